@@ -1,0 +1,56 @@
+"""The table of results: one row for each planned cell. Exports write it, and the report reads it."""
+
+import polars as pl
+
+SCHEMA = pl.Schema(
+    {
+        "suite": pl.String(),
+        "model": pl.String(),  # ids that start with "control/" are controls, not models
+        "approach": pl.String(),
+        "tier": pl.Int64(),
+        "question_id": pl.String(),
+        "category": pl.String(),
+        "repeat": pl.Int64(),  # from 0
+        "status": pl.String(),  # answered, failed (scores 0), or error, stale, missing (no score)
+        "answer": pl.String(),  # what followed ANSWER:
+        "score": pl.Float64(),  # typed: 0, 0.5 or 1
+        "judge": pl.Float64(),  # the jury's median; null where not judged or unscored
+        "evidence_recall": pl.Float64(),  # null where the question has no supporting records
+        "turns": pl.Int64(),
+        "latency_ms": pl.Float64(),
+        "cost_usd": pl.Float64(),  # null where the price is unknown
+        "template": pl.String(),
+        "question": pl.String(),
+        "gold": pl.String(),
+        "answerable": pl.Boolean(),
+        "refused": pl.Boolean(),
+        "exact_match": pl.Boolean(),
+        "token_overlap": pl.Float64(),
+        "failure": pl.String(),  # one of FAILURES where the score is below 1
+        "detail": pl.String(),  # why the cell failed, is in error or is stale
+        "judge_status": pl.String(),  # scored, unscored, or null where no judge has seen it
+        "judge_reason": pl.String(),
+        "over_answered": pl.Boolean(),
+        "gt_suspect": pl.Boolean(),
+        "judge_cost_usd": pl.Float64(),
+        "tool_mode": pl.String(),  # native, prompt, constrained or none
+        "tool_calls": pl.Int64(),
+        "repairs": pl.Int64(),
+        "protocol_errors": pl.Int64(),
+        "prompt_cut": pl.Boolean(),
+        "input_tokens": pl.Int64(),
+        "output_tokens": pl.Int64(),
+        "revision": pl.String(),
+        "attempt": pl.Int64(),  # the ledger's row, which holds the transcript
+    }
+)
+
+FAILURES = (
+    "protocol",
+    "query error",
+    "empty result",
+    "evidence missed",
+    "evidence misread",
+    "needless refusal",
+    "invented answer",
+)

@@ -1,0 +1,42 @@
+"""What a question is to the harness, whichever suite or template it came from."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Form = Literal["number", "count", "date", "name", "label", "list"]
+"""The shape of an answer. The prompt names it, and it chooses the scoring rule."""
+
+Value = float | int | str | list[str] | None
+"""An answer: a number, an ISO date, a name, a label or a list of names. None means unanswerable."""
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    """Made from the template and its parameters, so it survives a change of wording, tier or other questions."""
+    category: str
+    template: str
+    question: str
+    form: Form
+    answer: Value
+    supporting_ids: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    """For a label, every label that the question offers."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """Other right spellings of a gold name or list item, such as a drug's ingredient."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """What the wording was filled with. Reference solutions get these and never the answer."""
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+
+
+Solution = Generator[Call, dict[str, Any], Value]
+"""A reference solution: it yields tool calls, is sent each reply, and returns the answer.
+
+A refused call is answered with `{"error": message}`.
+"""
