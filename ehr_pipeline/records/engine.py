@@ -19,6 +19,11 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def exact_path(path: Path) -> str:
+    """A file to read, quoted so that DuckDB takes no sign in its path for a wildcard."""
+    return literal("".join(f"[{sign}]" if sign in "[*?" else sign for sign in str(path)))
+
+
 @contextmanager
 def connect(folder: Path | None = None) -> Iterator[Connection]:
     """A private connection, with a view for each Parquet file in `folder`."""
@@ -37,8 +42,8 @@ def connect(folder: Path | None = None) -> Iterator[Connection]:
 
 def view(db: Connection, path: Path) -> None:
     """Make a Parquet file readable under its stem."""
-    exact = "".join(f"[{sign}]" if sign in "[*?" else sign for sign in str(path))
-    db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM read_parquet({literal(exact)}, hive_partitioning = false)')
+    source = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
+    db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM {source}')
 
 
 def save(db: Connection, query: str, path: Path) -> None:

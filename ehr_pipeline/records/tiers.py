@@ -51,7 +51,9 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
     if not sizes:
         return [patients], [f"The data has {patients:,} patients, so there is one tier of that size."]
     left_out = " and ".join(f"{size:,}" for size in DEFAULT_TIERS if size > patients)
-    return sizes, [f"The data has {patients:,} patients, too few for a tier of {left_out}: left out."] if left_out else []
+    return sizes, [
+        f"The data has {patients:,} patients, too few for a tier of {left_out}: left out."
+    ] if left_out else []
 
 
 def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
@@ -82,7 +84,9 @@ def _cut(records: Records, size: int, out: Path) -> None:
             out / "organizations.parquet",
         )
         used = [f"SELECT DISTINCT '{kind}' AS kind, code FROM {table}" for table, kind in CODED_TABLES.items()]
-        used += [f"SELECT 'condition', reason_code FROM {table}" for table in ("encounters", "medications", "procedures")]
+        used += [
+            f"SELECT 'condition', reason_code FROM {table}" for table in ("encounters", "medications", "procedures")
+        ]
         engine.save(
             db,
             f"FROM names SEMI JOIN ({' UNION '.join(used)}) USING (kind, code) ORDER BY kind, code",
