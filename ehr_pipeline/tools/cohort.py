@@ -1,0 +1,197 @@
+"""Tools that select patients by condition, drug, age and gender, and count what they share."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
+from ehr_pipeline.tools.chart import EDGES, whole_years
+from ehr_pipeline.tools.replies import Row, percent, pick, reply
+from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
+from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
+from ehr_pipeline.tools.toolbox import Reply
+
+SAMPLE_IDS = 20
+"""How many ids a reply gives where the answer is a statistic."""
+
+_PATIENTS = """
+    MATCH (p:Patient)
+    OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->()
+    RETURN p.id AS id, p.name AS name, p.gender AS gender, p.birth_date AS birth_date, p.death_date AS death_date,
+           count(e) AS visits"""
+
+_HOLDERS = """
+    MATCH (c:Concept{concept})<-[:{edge}]-(p:Patient)
+    RETURN c.code AS code, collect(DISTINCT p.id) AS ids"""
+
+_GIVEN_FOR = """
+    MATCH (p:Patient)-[r:{edge}]->(c)
+    WHERE r.reason_code IN $codes
+    RETURN c.code AS code, count(*) AS records, min(r.id) AS example_id, count(DISTINCT p.id) AS patients"""
+
+
+@once_per_graph
+def _roster(graph: Store) -> dict[str, Row]:
+    return {row["id"]: row for row in graph.query(_PATIENTS)}
+
+
+def _holders(graph: Store, kind: Kind) -> dict[str, frozenset[str]]:
+    """For each code, everyone who ever had it. The sets share the roster's strings."""
+    roster = _roster(graph)
+    rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind]))
+    return {row["code"]: frozenset(roster[key]["id"] for key in row["ids"]) for row in rows}
+
+
+_HOLDERS_OF = {
+    "condition": once_per_graph(lambda graph: _holders(graph, "condition")),
+    "medication": once_per_graph(lambda graph: _holders(graph, "medication")),
+}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Everyone, living or dead, who ever met all the criteria."""
+
+    stores: Stores
+    ids: set[str]
+    matches: list[Match]
+
+    @classmethod
+    def select(
+        cls,
+        stores: Stores,
+        conditions: list[str] | None = None,
+        medications: list[str] | None = None,
+        age_min: int | None = None,
+        age_max: int | None = None,
+        gender: str | None = None,
+    ) -> Self:
+        if age_min is not None and age_max is not None and age_min > age_max:
+            raise RefusalError(f"age_min {age_min} is above age_max {age_max}.")
+        matches = [match(stores.graph, "condition", term) for term in conditions or () if term]
+        matches += [match(stores.graph, "medication", term) for term in medications or () if term]
+        roster = _roster(stores.graph)
+        ids = set(roster)
+        for found in matches:
+            holders = _HOLDERS_OF[found.kind](stores.graph)
+            ids &= set().union(*(holders.get(code, ()) for code in found.codes))
+        if gender:
+            ids = {key for key in ids if roster[key]["gender"] == gender}
+        if age_min is not None:
+            ids = {key for key in ids if _age(stores, roster[key]) >= age_min}
+        if age_max is not None:
+            ids = {key for key in ids if _age(stores, roster[key]) <= age_max}
+        return cls(stores, ids, matches)
+
+    @property
+    def heading(self) -> Row:
+        matched = [found.told() for found in self.matches]
+        return {"as_of": self.stores.tier.as_of, "matched": matched, "cohort_size": len(self.ids)}
+
+    def counts(self) -> Row:
+        roster = _roster(self.stores.graph)
+        size, visits = len(self.ids), sum(roster[key]["visits"] for key in self.ids)
+        return self.heading | {
+            "living": sum(roster[key]["death_date"] is None for key in self.ids),
+            "population": len(roster),
+            "percent_of_population": percent(size, len(roster)),
+            "visits_total": visits,
+            "visits_mean": round(visits / size, 4) if size else None,
+        }
+
+    def commonest(self, kind: Kind) -> list[Row]:
+        """Concepts by how many of the cohort ever had them."""
+        counts = {code: len(self.ids & holders) for code, holders in _HOLDERS_OF[kind](self.stores.graph).items()}
+        rows = [{"code": c, "patients": n, "percent": percent(n, len(self.ids))} for c, n in counts.items() if n]
+        return _ranked(self.stores, kind, rows)
+
+
+def _age(stores: Stores, patient: Row) -> int:
+    return whole_years(patient["birth_date"], patient["death_date"] or stores.tier.as_of)
+
+
+def _ranked(stores: Stores, kind: Kind, rows: list[Row]) -> list[Row]:
+    concepts = vocabularies(stores.graph)[kind].by_code
+    named = [concepts[row["code"]].label | row for row in rows]
+    return sorted(named, key=lambda row: (-row["patients"], row["description"], row["code"]))
+
+
+def find_cohort(
+    stores: Stores,
+    conditions: Terms | None = None,
+    medications: Terms | None = None,
+    age_min: Age | None = None,
+    age_max: Age | None = None,
+    gender: Gender | None = None,
+) -> Reply:
+    """List the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
+
+    Ages are whole years, both bounds included, and at death for the dead.
+    """
+    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    roster = _roster(stores.graph)
+    patients = [
+        pick(roster[key], "id", "name", "gender", "death_date", "visits") | {"age": _age(stores, roster[key])}
+        for key in sorted(cohort.ids)[: stores.limits.rows]
+    ]
+    return reply(cohort.counts(), {"patients": patients}, stores.limits.rows, {"patients": len(cohort.ids)})
+
+
+def count_cohort(
+    stores: Stores,
+    conditions: Terms | None = None,
+    medications: Terms | None = None,
+    age_min: Age | None = None,
+    age_max: Age | None = None,
+    gender: Gender | None = None,
+) -> Reply:
+    """Count the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
+
+    Also gives their total and mean number of visits. Ages are whole years, both bounds included, and at death for the
+    dead.
+    """
+    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    return reply(cohort.counts(), {"patient_ids": sorted(cohort.ids)}, min(SAMPLE_IDS, stores.limits.rows))
+
+
+def rank_conditions_in_cohort(
+    stores: Stores,
+    conditions: Terms | None = None,
+    medications: Terms | None = None,
+    age_min: Age | None = None,
+    age_max: Age | None = None,
+    gender: Gender | None = None,
+    include_findings: bool = False,
+    limit: Limit = 10,
+) -> Reply:
+    """The commonest conditions in a cohort (chosen as in count_cohort), by the number of patients who ever had each.
+
+    Those tagged (finding), (situation) or (person) are ranked only with include_findings.
+    """
+    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    concepts = vocabularies(stores.graph)["condition"].by_code
+    ranked = cohort.commonest("condition")
+    kept = [row for row in ranked if include_findings or not concepts[row["code"]].is_finding]
+    facts = cohort.heading | {"findings_left_out": len(ranked) - len(kept)}
+    return reply(facts, {"conditions": kept, "patient_ids": sorted(cohort.ids)}, min(limit, stores.limits.rows))
+
+
+def list_treatments_for_condition(stores: Stores, condition: Text, limit: Limit = 10) -> Reply:
+    """The commonest treatments of a condition, by number of patients.
+
+    medications and procedures: those whose recorded reason is the condition. cohort_medications: all that patients
+    with the condition were ever prescribed, for any reason.
+    """
+    cohort = Cohort.select(stores, [condition])
+    codes = cohort.matches[0].codes
+
+    def given(kind: Kind) -> list[Row]:
+        rows = stores.graph.query(_GIVEN_FOR.format(edge=EDGES[kind]), codes=codes) if codes else []
+        return _ranked(stores, kind, rows)
+
+    lists: dict[str, Any] = {
+        "medications": given("medication"),
+        "procedures": given("procedure"),
+        "cohort_medications": cohort.commonest("medication"),
+    }
+    return reply(cohort.heading, lists, min(limit, stores.limits.rows))

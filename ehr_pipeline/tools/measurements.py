@@ -1,0 +1,106 @@
+"""Tools that summarize one observation over a cohort, from each patient's latest numeric value."""
+
+import statistics
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
+from math import fsum
+from typing import Literal
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.tools.arguments import Text, Thresholds
+from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
+from ehr_pipeline.tools.replies import Row, percent, reply
+from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.temporal import one_observation
+from ehr_pipeline.tools.terms import match
+from ehr_pipeline.tools.toolbox import Reply
+
+_BASIS = "each patient's latest numeric value; of several at one time, the one with the greatest record id"
+
+_STATISTICS: dict[str, Callable[[list[float]], float]] = {
+    "avg": statistics.fmean,
+    "min": min,
+    "max": max,
+    "sum": fsum,
+    "median": statistics.median,
+}
+
+# Kuzu has no arg_max, so the greatest of "date|id|value|unit" stands in for it.
+_LATEST = """
+    MATCH (c:ConceptObservation {code: $code})<-[r:MEASURED]-(p:Patient)
+    WHERE r.value IS NOT NULL
+    RETURN p.id AS patient_id,
+           max(concat(CAST(r.date AS STRING), '|', r.id, '|', r.value_text, '|', coalesce(r.unit, ''))) AS latest"""
+
+
+def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
+    """What the reply says of the cohort, its values in order, and their record ids."""
+    if not term:
+        raise RefusalError("Give observation or observation_code.")
+    test = one_observation(match(stores.graph, "observation", term))
+    cohort = Cohort.select(stores, [condition] if condition else None)
+    rows = stores.graph.query(_LATEST, code=test.codes[0]) if test.codes and cohort.ids else []
+    records = [row["latest"].split("|", 3) for row in rows if row["patient_id"] in cohort.ids]
+    facts = cohort.heading | {
+        "basis": _BASIS,
+        "patients_with_value": len(records),
+        "units": dict(sorted(Counter(unit for _, _, _, unit in records).items())),
+    }
+    facts["matched"].append(test.told())
+    return facts, sorted(float(value) for _, _, value, _ in records), sorted(key for _, key, _, _ in records)
+
+
+def _statistic(name: str, values: list[float]) -> float | None:
+    if name == "count":
+        return len(values)
+    return round(_STATISTICS[name](values), 6) if values else None
+
+
+def aggregate_observation_for_cohort(
+    stores: Stores,
+    condition: Text | None = None,
+    observation: Text | None = None,
+    observation_code: Text | None = None,
+    aggregation: Literal["avg", "min", "max", "sum", "count", "median"] = "avg",
+) -> Reply:
+    """Aggregate each patient's latest numeric value of an observation (give its name or its code).
+
+    Covers everyone who ever had the condition, or all patients without one.
+    """
+    facts, values, ids = _latest(stores, condition, observation_code or observation)
+    facts |= {"aggregation": aggregation, "value": _statistic(aggregation, values)}
+    return reply(facts, {"record_ids": ids}, min(SAMPLE_IDS, stores.limits.rows))
+
+
+def cohort_observation_distribution(
+    stores: Stores,
+    condition: Text | None = None,
+    observation: Text | None = None,
+    observation_code: Text | None = None,
+    thresholds: Thresholds | None = None,
+) -> Reply:
+    """How many patients' latest numeric value of an observation is above, at or below each threshold, and between them.
+
+    Covers everyone who ever had the condition, or all patients without one. Percentages are of those with a value.
+    The default thresholds are the quartiles.
+    """
+    facts, values, ids = _latest(stores, condition, observation_code or observation)
+    if not thresholds and len(values) > 1:
+        thresholds = [round(quartile, 6) for quartile in statistics.quantiles(values, method="inclusive")]
+    cuts = sorted(set(thresholds or ()))
+    facts |= {name: _statistic(name, values) for name in ("min", "median", "avg", "max")}
+    facts["thresholds"] = [_around(cut, values) for cut in cuts]
+    edges = [(None, 0), *((cut, bisect_left(values, cut)) for cut in cuts), (None, len(values))]
+    facts["buckets"] = [
+        {"from": low, "below": high, "patients": end - start, "percent": percent(end - start, len(values))}
+        for (low, start), (high, end) in pairwise(edges)
+    ]
+    return reply(facts, {"record_ids": ids}, min(SAMPLE_IDS, stores.limits.rows))
+
+
+def _around(threshold: float, values: list[float]) -> Row:
+    below, above = bisect_left(values, threshold), len(values) - bisect_right(values, threshold)
+    counts = {"below": below, "at_or_above": len(values) - below, "above": above}
+    return {"threshold": threshold, **counts, **{f"percent_{k}": percent(n, len(values)) for k, n in counts.items()}}

@@ -1,0 +1,44 @@
+"""The shape that all curated replies share: JSON values, and lists that fit the limits and say when they were cut."""
+
+import json
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from ehr_pipeline.tools.toolbox import Reply
+
+Row = dict[str, Any]
+
+BYTES = 32_000
+"""The most that a curated reply may take as compact JSON."""
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_iso)
+
+
+def _iso(value: object) -> str:
+    if not isinstance(value, date):
+        raise TypeError(f"{type(value).__name__} is not a JSON value")
+    return value.isoformat()
+
+
+def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None) -> Reply:
+    """The facts, and the start of each list. `totals` gives the length of any list that was cut before it came here."""
+    totals = {name: len(items) for name, items in lists.items()} | (totals or {})
+    shown = {name: items[:rows] for name, items in lists.items()}
+    while True:
+        truncated = any(len(items) < totals[name] for name, items in shown.items())
+        text = compact({**facts, "totals": totals, "truncated": truncated, **shown})
+        if len(text.encode()) <= BYTES or not any(shown.values()):
+            return json.loads(text)
+        heaviest = max((name for name in shown if shown[name]), key=lambda name: len(compact(shown[name])))
+        shown[heaviest] = shown[heaviest][: len(shown[heaviest]) * 9 // 10]
+
+
+def pick(row: Row, *names: str) -> Row:
+    return {name: row[name] for name in names}
+
+
+def percent(part: float, whole: float) -> float | None:
+    return round(100 * part / whole, 2) if whole else None

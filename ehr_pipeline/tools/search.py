@@ -1,0 +1,70 @@
+"""Tools that turn a name into a patient's id or an observation's code."""
+
+from collections import Counter, defaultdict
+from string import digits
+
+from ehr_pipeline.tools.arguments import Limit, Text
+from ehr_pipeline.tools.chart import demographics
+from ehr_pipeline.tools.replies import Row, pick, reply
+from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
+from ehr_pipeline.tools.terms import vocabularies, words
+from ehr_pipeline.tools.toolbox import Reply
+
+_NEAR = 3
+
+
+class _Names:
+    """Patients by each word of their name, with and without the digits that Synthea appends.
+
+    Kuzu's full-text index ranks by any word. Here all must match, or a stranger's name would find a namesake.
+    """
+
+    def __init__(self, graph: Store) -> None:
+        self.names = {
+            row["id"]: row["name"] for row in graph.query("MATCH (p:Patient) RETURN p.id AS id, p.name AS name")
+        }
+        self.by_word: dict[str, set[str]] = defaultdict(set)
+        for patient_id, name in self.names.items():
+            for word in words(name):
+                self.by_word[word].add(patient_id)
+                self.by_word[word.rstrip(digits)].add(patient_id)
+
+    def with_all(self, query: str) -> list[str]:
+        """The shortest name first: that is the one with no word to spare."""
+        if query in self.names:
+            return [query]
+        holders = [self.by_word.get(word, set()) for word in words(query)]
+        found = set.intersection(*holders) if holders else set()
+        return sorted(found, key=lambda key: (len(self.names[key]), self.names[key], key))
+
+    def near(self, query: str) -> list[str]:
+        parts = {part for word in words(query) for part in (word, word.rstrip(digits)) if part}
+        shared = Counter(self.names[key] for part in parts for key in self.by_word.get(part, ()))
+        return sorted(shared, key=lambda name: (-shared[name], name))[:_NEAR]
+
+
+_names = once_per_graph(_Names)
+
+
+def search_patients(stores: Stores, query: Text, limit: Limit = 10) -> Reply:
+    """Find patients by name or id. Every word of the query must be in the name. Other tools take the id."""
+    names = _names(stores.graph)
+    found = names.with_all(query)
+    rows = min(limit, stores.limits.rows)
+    patients = [
+        pick(patient, "id", "name", "gender", "birth_date", "death_date", "age")
+        for patient_id in found[:rows]
+        if (patient := demographics(stores, patient_id))
+    ]
+    facts: Row = {"query": query}
+    if not found:
+        facts |= {"note": "No patient has this name or id.", "near": names.near(query)}
+    return reply(facts, {"patients": patients}, rows, {"patients": len(found)})
+
+
+def find_observation_concepts(stores: Stores, query: Text, limit: Limit = 10) -> Reply:
+    """Find the code of a lab test, vital sign or other observation from words such as "HbA1c". Best match first."""
+    vocabulary = vocabularies(stores.graph)["observation"]
+    concepts = [concept.label for _, concept in vocabulary.ranked(query)]
+    facts = {"matched": [vocabulary.match(query).told()]}
+    return reply(facts, {"concepts": concepts}, min(limit, stores.limits.rows))

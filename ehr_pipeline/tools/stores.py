@@ -1,0 +1,62 @@
+"""What the tools need of a tier's stores, stated here so that listing the tools imports no engine."""
+
+from collections.abc import Callable
+from datetime import date
+from functools import wraps
+from threading import Lock
+from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
+
+T = TypeVar("T")
+
+
+class Store(Protocol):
+    def query(self, text: str, /, **parameters: Any) -> list[dict[str, Any]]: ...
+
+    def untrusted(self, text: str, /) -> dict[str, Any]: ...
+
+
+class _Tier(Protocol):
+    @property
+    def as_of(self) -> date: ...
+
+
+class _Limits(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+
+class Stores(Protocol):
+    @property
+    def graph(self) -> Store: ...
+
+    @property
+    def sql(self) -> Store: ...
+
+    @property
+    def graph_schema(self) -> str: ...
+
+    @property
+    def sql_schema(self) -> str: ...
+
+    @property
+    def tier(self) -> _Tier: ...
+
+    @property
+    def limits(self) -> _Limits: ...
+
+
+def once_per_graph(load: Callable[[Store], T]) -> Callable[[Store], T]:
+    """Keep what `load` reads for as long as its graph lives. A built graph never changes."""
+    loaded: WeakKeyDictionary[Store, T] = WeakKeyDictionary()
+    lock = Lock()
+
+    @wraps(load)
+    def kept(graph: Store) -> T:
+        if graph not in loaded:
+            with lock:
+                if graph not in loaded:
+                    loaded[graph] = load(graph)
+        return loaded[graph]
+
+    return kept

@@ -1,0 +1,148 @@
+"""Tools that relate one patient's records in time."""
+
+import re
+from datetime import date
+from itertools import pairwise
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.tools.arguments import Day, Text
+from ehr_pipeline.tools.chart import Chart, day, when
+from ehr_pipeline.tools.replies import Row, percent, pick, reply
+from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.terms import KINDS, Match, match
+from ehr_pipeline.tools.toolbox import Reply
+
+
+def get_medication_adherence(
+    stores: Stores, patient_id: Text, medication_code: Text | None = None, medication_name: Text | None = None
+) -> Reply:
+    """How long a patient was prescribed a drug: each prescription, the unbroken periods, days covered and gaps.
+
+    Give the code or the name. An open prescription counts up to the last day of the records, or to death. The records
+    hold what was prescribed, not what was taken.
+    """
+    chart = Chart.open(stores, patient_id)
+    term = medication_code or medication_name
+    if not term:
+        raise RefusalError("Give medication_code or medication_name.")
+    drug = match(stores.graph, "medication", term)
+    records = chart.records("medication", drug.codes)
+    periods = _periods(records, min(stores.tier.as_of, chart.patient["death_date"] or date.max))
+    gaps = [_span(before["stop"], after["start"]) for before, after in pairwise(periods)]
+    covered = sum(period["days"] for period in periods)
+    spanned = covered + sum(gap["days"] for gap in gaps)
+    stops = [record["stop"] for record in records]
+    facts = chart.heading | {
+        "matched": [drug.told()],
+        "active": any(map(chart.is_active, records)),
+        "first_start": records[0]["start"] if records else None,
+        "last_stop": None if None in stops else max(stops, default=None),
+        "days_covered": covered,
+        "days_spanned": spanned,
+        "percent_covered": percent(covered, spanned),
+        "longest_gap_days": max((gap["days"] for gap in gaps), default=0),
+    }
+    prescriptions = [pick(record, "id", "code", "start", "stop", "encounter_id") for record in records]
+    return reply(facts, {"periods": periods, "gaps": gaps, "prescriptions": prescriptions}, stores.limits.rows)
+
+
+def _span(start: date, stop: date) -> Row:
+    return {"start": start, "stop": stop, "days": (stop - start).days}
+
+
+def _periods(prescriptions: list[Row], end: date) -> list[Row]:
+    """Prescriptions that touch or overlap are one period, so no day counts twice."""
+    periods: list[Row] = []
+    for prescription in prescriptions:
+        start = day(prescription["start"])
+        stop = max(start, day(prescription["stop"] or end))
+        if periods and start <= periods[-1]["stop"]:
+            periods[-1] = _span(periods[-1]["start"], max(stop, periods[-1]["stop"]))
+        else:
+            periods.append(_span(start, stop))
+    return periods
+
+
+def one_observation(test: Match) -> Match:
+    """Values of different tests must not be pooled, such as glucose in blood and in urine."""
+    if len(test.concepts) > 1:
+        choices = "; ".join(f"{concept.code} ({concept.description})" for concept in test.concepts[:10])
+        raise RefusalError(
+            f"{test.term!r} matches {len(test.concepts)} observations. Give one code, such as: {choices}."
+        )
+    return test
+
+
+def compare_observations(
+    stores: Stores, patient_id: Text, observation_code: Text, date_a: Day | None = None, date_b: Day | None = None
+) -> Reply:
+    """The change in a patient's numeric observation (a code or name) from date_a to date_b.
+
+    Takes the value nearest each date. Without date_a it takes the first value, and without date_b the latest.
+    """
+    chart = Chart.open(stores, patient_id)
+    test = one_observation(match(stores.graph, "observation", observation_code))
+    labs = [lab for lab in chart.records("observation", test.codes) if isinstance(lab["value"], float)]
+    facts = chart.heading | {"matched": [test.told()], "count": len(labs)}
+    if not labs:
+        facts |= dict.fromkeys(("a", "b", "change", "percent_change", "direction", "days_between"))
+        return reply(facts | {"note": "The patient has no numeric value of this observation."}, {}, stores.limits.rows)
+    a = _nearest(labs, date_a) if date_a else labs[0]
+    b = _nearest(labs, date_b) if date_b else labs[-1]
+    change = round(b["value"] - a["value"], 6)
+    facts |= {
+        "a": pick(a, "id", "date", "value", "unit", "encounter_id"),
+        "b": pick(b, "id", "date", "value", "unit", "encounter_id"),
+        "change": change,
+        "percent_change": percent(change, abs(a["value"])),
+        "direction": "increased" if change > 0 else "decreased" if change < 0 else "unchanged",
+        "days_between": (day(b["date"]) - day(a["date"])).days,
+    }
+    if a is b:
+        facts["note"] = "Both are the same record."
+    elif a["unit"] != b["unit"]:
+        facts["note"] = "The two units differ."
+    return reply(facts, {}, stores.limits.rows)
+
+
+def _nearest(labs: list[Row], target: date) -> Row:
+    """Of two that are equally near, the later."""
+    return min(reversed(labs), key=lambda lab: abs(day(lab["date"]) - target))
+
+
+def get_temporal_relation(stores: Stores, patient_id: Text, event_a: Text, event_b: Text) -> Reply:
+    """Whether event_a came before or after event_b for a patient, and the days from a to b.
+
+    An event is a date, or the first record of a condition, medication, procedure, observation or allergy, by name or
+    code. A prefix settles the kind, as in "medication: insulin".
+    """
+    chart = Chart.open(stores, patient_id)
+    (a, terms_a), (b, terms_b) = _event(chart, event_a), _event(chart, event_b)
+    facts = chart.heading | {"matched": terms_a + terms_b, "a": a, "b": b, "relation": None, "days_between": None}
+    if a and b:
+        days = (b["date"] - a["date"]).days
+        facts |= {"relation": "before" if days > 0 else "after" if days < 0 else "same_day", "days_between": days}
+    else:
+        missing = " or ".join(repr(term) for term, event in ((event_a, a), (event_b, b)) if not event)
+        facts["note"] = f"The patient has no record of {missing}."
+    return reply(facts, {}, stores.limits.rows)
+
+
+def _event(chart: Chart, text: str) -> tuple[Row | None, list[Row]]:
+    """The event if it happened, and what its term matched."""
+    if re.match(r"\d{4}-\d\d-\d\d", text):
+        try:
+            return {"kind": "date", "date": date.fromisoformat(text[:10])}, []
+        except ValueError:
+            raise RefusalError(f"{text[:10]} is not a day of the calendar.") from None
+    prefix, _, rest = text.partition(":")
+    named = [kind for kind in KINDS if kind == prefix.strip().lower()]
+    matches = [match(chart.stores.graph, kind, rest.strip() if named else text) for kind in named or KINDS]
+    # The kind is chosen before the chart is read, so a screening for a disease never stands in for the disease.
+    # An allergen is often named by the bare drug, which would always beat that drug's products.
+    best = min(matches, key=lambda found: (not found.concepts, found.kind == "allergy", found.fit))
+    records = chart.records(best.kind, best.codes)
+    if not records:
+        return None, [best.told()]
+    first = pick(records[0], "id", "code", "description", "encounter_id")
+    return {"kind": best.kind, "date": day(when(records[0])), **first}, [best.told()]
