@@ -1,0 +1,92 @@
+"""All that makes a model the same model from one run to the next. Nothing here calls it or imports LiteLLM."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.settings import ModelSettings
+
+OLLAMA_WINDOW = 32_768
+"""The most that Ollama is asked for unless `context_window` says more: it sets aside memory for all of it."""
+
+PARTS = ("model", "revision", "sampling", "endpoint", "weights")
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What was last seen of a model. The ledger keeps it, so that `ehr status` needs no network and no variables."""
+
+    endpoint: str | None = None
+    digest: str | None = None
+    window: int | None = None
+    native_tools: bool = True
+    version: str | None = None
+    """What the provider reported when it was last probed."""
+    probed: float = 0.0
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    settings: ModelSettings
+    temperature: float | str
+    observed: Observed
+
+    def __post_init__(self) -> None:
+        if secret := next((key for key in self.settings.options if key.endswith(("_key", "_token", "headers"))), None):
+            raise EhrError(f"{self.name}: {secret} cannot be an option. Name the key's variable in api_key_env.")
+
+    @property
+    def litellm_id(self) -> str:
+        """LiteLLM's `ollama/` route flattens the chat into one prompt and has no tools, so the chat route is used."""
+        model = self.settings.model or self.name
+        return model.replace("ollama/", "ollama_chat/", 1) if model.startswith("ollama/") else model
+
+    @property
+    def provider(self) -> str:
+        prefix, slash, _ = self.litellm_id.partition("/")
+        if not slash:
+            return "anthropic" if prefix.startswith("claude") else "openai"
+        return prefix.removesuffix("_chat")
+
+    @property
+    def api_base(self) -> str | None:
+        variables = (f"{self.provider.upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
+        return self.settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
+
+    @property
+    def endpoint(self) -> str | None:
+        """`api_base` without the parts of a URL that can hold a secret."""
+        if not self.api_base:
+            return None
+        url = urlsplit(self.api_base)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+    @property
+    def window(self) -> int | None:
+        seen = self.observed.window
+        return self.settings.context_window or (min(seen, OLLAMA_WINDOW) if seen else None)
+
+    @property
+    def revision(self) -> str:
+        """What the report and `ehr compare` call this version of the model."""
+        return self.settings.revision or (self.observed.digest or "")[:12] or self.observed.version or ""
+
+    def sampling(self) -> dict[str, Any]:
+        temperature = self.temperature if self.settings.temperature is None else self.settings.temperature
+        chosen = {"temperature": temperature, "max_tokens": self.settings.max_tokens} | self.settings.options
+        return {name: value for name, value in chosen.items() if value not in (None, "default")}
+
+    def parts(self) -> dict[str, str]:
+        """The model's share of a cell's key, by name so that `ehr status` can say which changed."""
+        values = (
+            self.litellm_id,
+            self.settings.revision,
+            (self.sampling(), self.window, self.settings.tool_mode, self.settings.repair),
+            self.endpoint or self.observed.endpoint,
+            self.observed.digest,
+        )
+        return {name: digest(value) for name, value in zip(PARTS, values, strict=True)}

@@ -1,0 +1,37 @@
+"""What can be learnt of a model for free: its endpoint and, from Ollama, its digest, window and abilities."""
+
+from dataclasses import replace
+
+import httpx
+
+from ehr_pipeline.models.faults import StoppedError
+from ehr_pipeline.models.identity import Identity, Observed
+
+
+def observe(identity: Identity) -> Observed:
+    observed = replace(identity.observed, endpoint=identity.endpoint)
+    if identity.provider != "ollama":
+        return observed
+    name = identity.litellm_id.partition("/")[2]
+    try:
+        with httpx.Client(base_url=identity.api_base or "http://localhost:11434", timeout=30) as ollama:
+            listed = ollama.get("/api/tags").raise_for_status().json()["models"]
+            weights = next(
+                (m["digest"] for m in listed if m["name"].lower() in (name.lower(), f"{name.lower()}:latest")), None
+            )
+            if weights is None:
+                raise StoppedError(
+                    f"{identity.name} is stopped because Ollama has no such model: `ollama pull {name}`."
+                )
+            shown = ollama.post("/api/show", json={"model": name}).raise_for_status().json()
+    except (httpx.HTTPError, ValueError, KeyError):
+        raise StoppedError(
+            f"{identity.name} is stopped because Ollama does not answer: start `ollama serve`, or set OLLAMA_API_BASE."
+        ) from None
+    windows = (size for key, size in shown.get("model_info", {}).items() if key.endswith(".context_length"))
+    return replace(
+        observed,
+        digest=weights,
+        window=next(windows, 8192),
+        native_tools="tools" in shown.get("capabilities", ["tools"]),
+    )

@@ -1,0 +1,71 @@
+"""What a model is sent and what comes back, in one shape whatever the provider or the tool mode."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+Message = dict[str, Any]
+"""A chat message in OpenAI's layout."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any] | None
+    """None where what the model wrote is not a JSON object."""
+    written: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: str
+    calls: tuple[ToolCall, ...] = ()
+    repairs: int = 0
+    tool_mode: str = "none"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    """US dollars. None where the price is unknown."""
+    seconds: float = 0.0
+    """The provider's time, without our waits for rate limits and retries."""
+    version: str | None = None
+    """The model's name as the provider reported it."""
+    prompt_cut: bool = False
+    reasoning: Message = field(default_factory=dict)
+    """Thinking that some providers require back, unchanged, with the tool results."""
+
+    def message(self) -> Message:
+        """The reply as a turn of the transcript. Unreadable arguments are kept as text: providers insist on JSON."""
+        if not self.calls:
+            return {"role": "assistant", "content": self.content}
+        calls = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {
+                    "name": call.name,
+                    "arguments": json.dumps({"unreadable": call.written} if call.arguments is None else call.arguments),
+                },
+            }
+            for call in self.calls
+        ]
+        return {"role": "assistant", "content": self.content or None, "tool_calls": calls} | self.reasoning
+
+
+class Contestant(Protocol):
+    """A model or a control, as the agent loop sees it."""
+
+    @property
+    def room(self) -> int | None:
+        """The tokens that a prompt may take, where that is known."""
+
+    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        """The next turn, within `seconds` of the provider's time. Messages that do not fit are cut in place."""

@@ -1,0 +1,217 @@
+"""Settings: `ehr.toml` in the working folder, then `EHR_*` variables, then flags. The later one wins."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, ValidationError
+
+from ehr_pipeline.errors import EhrError, suggestion
+from ehr_pipeline.workspace import Workspace
+
+
+def _listed(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, int) else value
+
+
+def _by_id(value: object) -> object:
+    """Models may be a plain list of ids, or a table of settings under each id."""
+    ids = _listed(value)
+    return {str(name): {} for name in ids} if isinstance(ids, list | tuple) else value
+
+
+def _tier(value: object) -> object:
+    text = str(value).strip().lower().replace(",", "").replace("_", "")
+    if text != "all" and not (text.isdecimal() and int(text) > 0):
+        raise ValueError("a tier is a number of patients, or all")
+    return text if text == "all" else int(text)
+
+
+Count = Annotated[int, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0)]
+Amount = Annotated[float, Field(ge=0)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+TierSize = Annotated[int | str, BeforeValidator(_tier)]
+ModelId = Annotated[str, StringConstraints(pattern=r"^[\w./:@+=~-]+$")]  # what a Dagster partition key can hold
+ApproachName = Annotated[str, StringConstraints(pattern=r"^[\w-]+$")]
+ToolMode = Literal["native", "prompt", "constrained"]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelSettings(_Section):
+    model: str | None = None
+    """The LiteLLM id, where the table's name is only a label."""
+    revision: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    temperature: Amount | Literal["default"] | None = None
+    max_tokens: Count | None = None
+    context_window: Count | None = None
+    tool_mode: ToolMode | Literal["auto"] = "auto"
+    repair: bool = True
+    options: dict[str, Any] = {}
+    """Further sampling arguments for LiteLLM, such as top_p."""
+    api_base: str | None = None
+    api_key_env: str | None = None
+    input_price: Amount | None = None
+    """US dollars for a million tokens."""
+    output_price: Amount | None = None
+
+
+class ProviderSettings(_Section):
+    requests_per_minute: Seconds | None = None
+    tokens_per_minute: Seconds | None = None
+    concurrency: Count | None = None
+    """Cells in flight in one run."""
+    runs: Count = 2
+    """The size of the provider's pool in Dagster: partitions in progress at once."""
+
+
+class ServerSettings(_Section):
+    command: Annotated[list[str], Field(min_length=1)]
+    env: dict[str, str] = {}
+    pass_env: Names = []
+    revision: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+
+
+Models = Annotated[dict[ModelId, ModelSettings], BeforeValidator(_by_id)]
+
+
+class Settings(_Section):
+    home: Path = Path(".ehr")
+    data: Path | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    tiers: Annotated[list[TierSize], BeforeValidator(_listed)] = []
+    seed: int | None = None
+    question_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+
+    suites: Names = ["ehr"]
+    models: Models = {}
+    approaches: Names = []
+    judges: Models = {}
+    sample: Count | None = None
+    repeats: Count = 1
+
+    temperature: Amount | Literal["default"] = 0.0
+    max_turns: Count = 20
+    max_rows: Count = 100
+    time_limit: Seconds = 300.0
+    query_time_limit: Seconds = 30.0
+    context_tokens: Count = 16_000
+    prompts: dict[str, str] = {}
+    servers: dict[ApproachName, ServerSettings] = {}
+
+    concurrency: Count = 8
+    budget: Amount | None = None
+    retries: Annotated[int, Field(ge=0)] = 5
+    retry_delay: Amount = 1.0
+    providers: dict[str, ProviderSettings] = {}
+    backfill_cron: str = "0 2 * * *"
+    probe_hours: Amount = 24.0
+    claim_seconds: Seconds = 60.0
+    ledger_url: SecretStr | None = None
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace(self.home)
+
+    @property
+    def pg_dsn(self) -> str | None:
+        return os.environ.get("PG_DSN") or None
+
+    def provider(self, name: str) -> ProviderSettings:
+        return self.providers.get(name) or ProviderSettings()
+
+
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "models": ModelSettings,
+    "judges": ModelSettings,
+    "providers": ProviderSettings,
+    "servers": ServerSettings,
+}
+
+
+def config_path() -> Path:
+    return Path(os.environ.get("EHR_CONFIG") or "ehr.toml").absolute()
+
+
+def load_settings(**flags: object) -> Settings:
+    """A flag that is None or empty was not given. Naming a model in a flag keeps that model's table from the file."""
+    values = _read_file(config_path())
+    _validate(values, lambda name: f"{config_path()}: {name}")
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in flags.items()}
+    for layer, place in (
+        (_read_environment(), lambda name: f"EHR_{name.split('.')[0].upper()}"),
+        (given, lambda name: f"--{_FLAG_NAMES.get(name.split('.')[0], name)}"),
+    ):
+        layer = {name: value for name, value in layer.items() if value not in (None, [], "")}
+        parsed = _validate(layer, place)
+        for name in layer.keys() & {"models", "judges"}:
+            layer[name] = {model: _model_table(values, name, model) for model in getattr(parsed, name)}
+        values |= layer
+    return Settings.model_validate(values)
+
+
+_FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}
+
+
+def _model_table(values: dict[str, Any], section: str, model: str) -> object:
+    """A judge with no table of its own is reached as the model of the same id is."""
+    tables = [values[name] for name in (section, "models") if isinstance(values.get(name), dict)]
+    return next((table[model] for table in tables if model in table), {})
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists() and not os.environ.get("EHR_CONFIG"):
+        return {}
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise EhrError(f"{path} is not valid TOML: {error}. Mend that line, and save the file as UTF-8.") from None
+    values = {name.lower().replace("-", "_"): value for name, value in values.items()}
+    for name in values.keys() & {"home", "data", "question_files"}:
+        value = values[name]
+        places = [
+            path.parent / Path(str(item)).expanduser() for item in (value if isinstance(value, list) else [value])
+        ]
+        values[name] = places if name == "question_files" else places[0] if places else None
+    return values
+
+
+def _read_environment() -> dict[str, Any]:
+    plural = {flag: name for name, flag in _FLAG_NAMES.items()}
+    values = {}
+    for variable, value in os.environ.items():
+        name = variable.removeprefix("EHR_").lower()
+        if not variable.startswith("EHR_") or name == "config":
+            continue
+        if (name := plural.get(name, name)) in Settings.model_fields:
+            values[name] = value
+        elif nearest := get_close_matches(name, Settings.model_fields, n=1, cutoff=0.85):
+            raise EhrError(f"{variable} is not a setting. Did you mean EHR_{nearest[0].upper()}?")
+    return values
+
+
+def _validate(values: dict[str, Any], place: Callable[[str], str]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        path = [str(part) for part in error["loc"] if not str(part).startswith(("constrained-", "literal[", "[key]"))]
+        where = place(".".join(path))
+        if error["type"] == "extra_forbidden":
+            section = _SECTIONS.get(path[0], Settings) if len(path) > 1 else Settings
+            raise EhrError(f"{where} is not a setting. {suggestion(path[-1], section.model_fields)}") from None
+        if error["type"] == "string_pattern_mismatch":
+            pattern = get_args(ModelId if path[0] != "servers" else ApproachName)[1].pattern
+            raise EhrError(
+                f"{where}: {error['input']!r} cannot name a partition. Use a label like {pattern}."
+            ) from None
+        raise EhrError(f"{where} cannot be {error['input']!r}: {error['msg'].removeprefix('Value error, ')}.") from None
