@@ -1,0 +1,117 @@
+"""What the gate is asked, and what it answers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Self
+
+Level = Literal["clear", "caution", "review", "halt"]
+LEVELS: tuple[Level, ...] = ("clear", "caution", "review", "halt")
+
+Kind = Literal["interaction", "allergy", "condition", "duplicate", "unknown", "unchecked", "concern"]
+Severity = Literal["severe", "moderate", "minor", "unknown"]
+Layer = Literal["edges", "allergy", "model", "gate"]
+Standing = Literal["proposed", "existing", "avoided"]
+
+_LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderate": "caution", "minor": "caution"}
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Free text as clinicians type it: "Coumadin 5mg", "stopped phenelzine", "PCN", "CKD 4". `a | b` holds both."""
+
+    drugs: tuple[str, ...] = ()
+    allergies: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("drugs", "allergies", "conditions"):
+            object.__setattr__(self, name, entries(getattr(self, name)))
+
+    def __or__(self, other: "Situation") -> "Situation":
+        return Situation(self.drugs + other.drugs, self.allergies + other.allergies, self.conditions + other.conditions)
+
+
+def entries(texts: Iterable[str]) -> tuple[str, ...]:
+    """Each text once, without blanks. A lone string is one entry and not its letters."""
+    return tuple(dict.fromkeys(filter(None, map(str.strip, [texts] if isinstance(texts, str) else texts))))
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A contraindication from outside the table: a drug against another drug, a class or a condition."""
+
+    drug: str
+    against: str
+    severity: str
+    """severe, major, absolute, contraindicated; moderate, relative; minor, mild. Any other word gives `review`."""
+    rationale: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Flag:
+    kind: Kind
+    severity: Severity
+    substances: tuple[str, ...]
+    rationale: str
+    layer: Layer
+    source: str
+    standing: Standing = "proposed"
+    """existing: no drug in question takes part. avoided: the text names one of the drugs only to warn against it."""
+
+    @property
+    def level(self) -> Level:
+        level = _LEVEL[self.severity]
+        if self.standing == "avoided":
+            return "caution"
+        return "review" if self.standing == "existing" and level == "halt" else level
+
+    def __str__(self) -> str:
+        note = {"proposed": "", "existing": ", already present", "avoided": ", named to be avoided"}[self.standing]
+        what = self.kind if self.severity == "unknown" else f"{self.severity} {self.kind}"
+        return f"{' + '.join(self.substances)} ({what}{note}): {self.rationale}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The verdict follows from the flags, so nothing that adds a flag can lower it."""
+
+    flags: tuple[Flag, ...] = ()
+    checked_against: tuple[str, ...] = ()
+    checked: Situation = Situation()
+    """What was understood, in the table's own names."""
+
+    def __post_init__(self) -> None:
+        gravest_first = sorted(dict.fromkeys(self.flags), key=lambda flag: -LEVELS.index(flag.level))
+        object.__setattr__(self, "flags", tuple(gravest_first))
+        object.__setattr__(self, "checked_against", entries(self.checked_against))
+
+    @property
+    def verdict(self) -> Level:
+        return self.flags[0].level if self.flags else "clear"
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        return entries(name for flag in self.flags if flag.kind == "unknown" for name in flag.substances)
+
+    def __or__(self, other: "Verdict") -> "Verdict":
+        sources = self.checked_against + other.checked_against
+        return Verdict(self.flags + other.flags, sources, self.checked | other.checked)
+
+    def unchecked(self, what: str, why: str) -> Self:
+        """This verdict, raised to `review` at least, because a store or a model could not be consulted."""
+        return replace(self, flags=(*self.flags, Flag("unchecked", "unknown", (what,), why, "gate", what)))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "flags": [asdict(flag) | {"substances": list(flag.substances)} for flag in self.flags],
+            "unknown": list(self.unknown),
+            "checked": {name: list(values) for name, values in asdict(self.checked).items()},
+            "checked_against": list(self.checked_against),
+        }
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> Self:
+        flags = tuple(Flag(**flag | {"substances": tuple(flag["substances"])}) for flag in value["flags"])
+        return cls(flags, tuple(value["checked_against"]), Situation(**value["checked"]))
