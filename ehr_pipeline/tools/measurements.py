@@ -27,12 +27,11 @@ _STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "median": statistics.median,
 }
 
-# Kuzu has no arg_max, so the greatest of "date|id|value|unit" stands in for it.
-_LATEST = """
+_VALUES = """
     MATCH (c:ConceptObservation {code: $code})<-[r:MEASURED]-(p:Patient)
     WHERE r.value IS NOT NULL
-    RETURN p.id AS patient_id,
-           max(concat(CAST(r.date AS STRING), '|', r.id, '|', r.value_text, '|', coalesce(r.unit, ''))) AS latest"""
+    RETURN p.id AS patient_id, r.date AS date, r.id AS id, r.value AS value, r.unit AS unit
+    ORDER BY date, id"""
 
 
 def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
@@ -41,15 +40,15 @@ def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Ro
         raise RefusalError("Give observation or observation_code.")
     test = one_observation(match(stores.graph, "observation", term))
     cohort = Cohort.select(stores, [condition] if condition else None)
-    rows = stores.graph.query(_LATEST, code=test.codes[0]) if test.codes and cohort.ids else []
-    records = [row["latest"].split("|", 3) for row in rows if row["patient_id"] in cohort.ids]
+    rows = stores.graph.query(_VALUES, code=test.codes[0]) if test.codes and cohort.ids else []
+    records = {row["patient_id"]: row for row in rows if row["patient_id"] in cohort.ids}.values()
     facts = cohort.heading | {
         "basis": _BASIS,
         "patients_with_value": len(records),
-        "units": dict(sorted(Counter(unit for _, _, _, unit in records).items())),
+        "units": dict(sorted(Counter(record["unit"] or "" for record in records).items())),
     }
     facts["matched"].append(test.told())
-    return facts, sorted(float(value) for _, _, value, _ in records), sorted(key for _, key, _, _ in records)
+    return facts, sorted(record["value"] for record in records), sorted(record["id"] for record in records)
 
 
 def _statistic(name: str, values: list[float]) -> float | None:

@@ -17,6 +17,7 @@ KINDS: tuple[Kind, ...] = ("condition", "medication", "procedure", "observation"
 
 _SUGGESTIONS = 5
 _TAG = re.compile(r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|substance|organism)\)\s*$", re.I)
+_STRENGTH = re.compile(r"(\d)(mg|mcg|ml)\b", re.I)
 _CAUSE = re.compile(r" (?:due to|associated with|caused by|secondary to|with|from) ", re.I)
 _SPECIMEN = re.compile(r"\[| in | by ")
 _NOT_THE_ILLNESS = frozenset({"history", "suspected", "risk", "awaiting"})
@@ -52,7 +53,8 @@ def words(text: str) -> list[str]:
 
 def _key(text: str) -> tuple[str, ...]:
     """The words of a name or term, without its SNOMED tag or plurals."""
-    return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words(_TAG.sub("", text)))
+    spaced = _STRENGTH.sub(r"\1 \2", _TAG.sub("", text))
+    return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words(spaced))
 
 
 class Fit(IntEnum):
