@@ -28,6 +28,7 @@ class Model:
         self._settings = identity.settings
         usual: ToolMode = "native" if identity.observed.native_tools else "constrained"
         self._mode: ToolMode = usual if self._settings.tool_mode == "auto" else self._settings.tool_mode
+        self._takes_schema = self._settings.tool_mode != "prompt"
         window = identity.window or gateway.listing(identity.litellm_id).get("max_input_tokens")
         self.room: int | None = window and window - min(self._settings.max_tokens or REPLY_TOKENS, window // 2)
 
@@ -55,6 +56,27 @@ class Model:
                 read = _read(completion, mode, tools, self._settings.repair, turn=len(messages))
                 return replace(read, tool_mode=ran, seconds=took, prompt_cut=cut)
 
+    async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
+        shape = f"\n\nReply with one JSON object and nothing else. Its schema: {json.dumps(schema)}"
+        if messages[0]["role"] != "system":
+            messages = [{"role": "system", "content": ""}, *messages]
+        cut = bool(self.room and fit(messages, self.room - count_tokens(shape)))
+        request: dict[str, Any] = {"messages": prompted.as_plain_chat(messages, shape)}
+        constrained = self._takes_schema
+        try:
+            completion, took = await self.client.complete(request | (_format(schema) if constrained else {}), seconds)
+        except UnsupportedError:
+            if not constrained:
+                raise
+            self._takes_schema = False
+            return await self.structured(messages, schema, seconds)
+        read = _read(completion, "prompt", [], mend=False, turn=0)
+        return replace(read, tool_mode="constrained" if constrained else "prompt", seconds=took, prompt_cut=cut)
+
+
+def _format(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+
 
 def _native(tools: list[Tool]) -> list[dict[str, Any]]:
     return [
@@ -70,10 +92,7 @@ def _request(mode: ToolMode, messages: list[Message], tools: list[Tool], extra: 
     if mode == "native":
         return {"messages": [dict(message) for message in messages]} | ({"tools": extra} if tools else {})
     request: dict[str, Any] = {"messages": prompted.as_plain_chat(messages, extra)}
-    if mode == "constrained":
-        schema = {"name": "reply", "schema": prompted.reply_schema(tools)}
-        request["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return request
+    return request | _format(prompted.reply_schema(tools)) if mode == "constrained" else request
 
 
 def _read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, turn: int) -> Reply:

@@ -69,3 +69,6 @@ class Contestant(Protocol):
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
         """The next turn, within `seconds` of the provider's time. Messages that do not fit are cut in place."""
+
+    async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
+        """A reply whose content should be JSON of this schema. The caller checks it: not every server enforces it."""
