@@ -1,42 +1,18 @@
 """Finding the tables of a Synthea export: a folder, the parent of its `csv/` folder, or a zip of either."""
 
-import gzip
 import re
-import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+import tempfile
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
 
 from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records.saved import SavedFile, zip_members
 from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.workspace import Workspace
 
-_TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})\.(csv|tsv)(\.gz)?", re.IGNORECASE)
+_TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})\.(csv|tsv|txt)(\.gz|\.zip)?", re.IGNORECASE)
 _DEPTHS = ("*", "*/*", "*/*/*")  # the folder itself, csv/, output/csv/
-
-
-@dataclass(frozen=True)
-class TableFile:
-    path: Path
-    member: str | None = None
-    """Its name inside the zip at `path`."""
-
-    def __str__(self) -> str:
-        return f"{self.path}/{self.member}" if self.member else str(self.path)
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with ExitStack() as stack:
-            if self.member:
-                stream = stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.member))
-            else:
-                stream = stack.enter_context(self.path.open("rb"))
-            if str(self).lower().endswith(".gz"):
-                stream = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
-            yield stream
 
 
 def sample_folder() -> Path:
@@ -45,16 +21,16 @@ def sample_folder() -> Path:
     return package / "sample" if (package / "sample").is_dir() else package.parent / "data" / "sample"
 
 
-def find_tables(export: Path) -> dict[str, TableFile]:
+def find_tables(export: Path) -> dict[str, SavedFile]:
     if not export.exists():
         raise EhrError(f"{export} does not exist. Give --data the folder of a Synthea CSV export.")
     files = _table_files(export)
-    folders = sorted({str(PurePosixPath(str(file)).parent) for file in files if _table_of(file) == "patients"})
+    folders = sorted({str(_name(file).parent) for file in files if _table_of(file) == "patients"})
     if len(folders) > 1:
         raise EhrError(f"{export} holds several exports ({', '.join(folders[:3])}). Give --data one of them.")
-    found: dict[str, TableFile] = {}
+    found: dict[str, SavedFile] = {}
     for file in files:
-        if folders and str(PurePosixPath(str(file)).parent) != folders[0]:
+        if folders and str(_name(file).parent) != folders[0]:
             continue
         other = found.setdefault(_table_of(file), file)
         if other != file:
@@ -64,24 +40,39 @@ def find_tables(export: Path) -> dict[str, TableFile]:
     return found
 
 
-def _table_of(file: TableFile) -> str:
-    return PurePosixPath(str(file)).name.split(".")[0].lower()
+def count_patients(export: Path) -> int:
+    """How many patients `ingest` will find, from the patients table alone."""
+    table = TABLES["patients"]
+    with tempfile.TemporaryDirectory(prefix="ehr-patients-") as scratch:
+        sheet = Sheet.open(find_tables(export)["patients"], table, Path(scratch))
+        position = sheet.headers.index("ID")
+        count = len({row[position] for _, row in sheet.grid.rows()} - {""})
+    if not count:
+        raise sheet.no_rows()
+    return count
 
 
-def _table_files(export: Path) -> list[TableFile]:
+def _name(file: SavedFile) -> PurePosixPath:
+    return PurePosixPath(str(file).replace("\\", "/"))  # some Windows programs write a zip's names so
+
+
+def _table_of(file: SavedFile) -> str:
+    return _name(file).name.split(".")[0].lower()
+
+
+def _table_files(export: Path) -> list[SavedFile]:
     if export.is_file():
-        if not zipfile.is_zipfile(export):
-            raise EhrError(f"{export} is neither a folder nor a whole zip. Give --data the folder of the CSVs.")
-        with zipfile.ZipFile(export) as archive:
-            names = sorted(archive.namelist())
-        return [TableFile(export, name) for name in names if _TABLE_FILE.fullmatch(PurePosixPath(name).name)]
+        if export.suffix.lower() != ".zip":
+            raise EhrError(f"{export} is neither a folder nor a zip. Give --data the folder of the CSVs.")
+        members = (SavedFile(export, name) for name in zip_members(export))
+        return [file for file in members if _TABLE_FILE.fullmatch(_name(file).name)]
     for pattern in _DEPTHS:
-        if files := [TableFile(path) for path in sorted(export.glob(pattern)) if _TABLE_FILE.fullmatch(path.name)]:
-            return files
+        if paths := [path for path in sorted(export.glob(pattern)) if _TABLE_FILE.fullmatch(path.name)]:
+            return [SavedFile.at(path) for path in paths]
     return []
 
 
-def export_digest(workspace: Workspace, files: dict[str, TableFile]) -> str:
+def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:
     """Names the files' bytes. A file whose size and times are as last seen is not read again."""
     seen = workspace.read("file-digests") or {}
     current = {}

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.export import TableFile, export_digest, find_tables
+from ehr_pipeline.records.export import export_digest, find_tables
+from ehr_pipeline.records.saved import SavedFile
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES
 from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.records.values import DateOrder, typed_query
@@ -51,13 +51,15 @@ def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None) -
     return Records.open(workspace.store("records", key, lambda out: _convert(find_tables(export), order, out)))
 
 
-def _convert(files: dict[str, TableFile], order: DateOrder | None, out: Path) -> None:
+def _convert(files: dict[str, SavedFile], order: DateOrder | None, out: Path) -> None:
     scratch = out / "scratch"
     scratch.mkdir()
     sheets = {name: Sheet.open(files[name], table, scratch) for name, table in TABLES.items()}
     with engine.connect() as db:
         for name, sheet in sheets.items():
             sheet.stage(db, scratch / f"staged_{name}.parquet")
+            if name in ("patients", "encounters") and not db.execute(f"FROM staged_{name} LIMIT 1").fetchall():
+                raise sheet.no_rows()
             db.execute(f"CREATE VIEW typed AS {typed_query(db, sheet, f'staged_{name}', order)}")
             if name in CODED_TABLES:
                 query = _with_ids(db, name)
@@ -71,9 +73,6 @@ def _convert(files: dict[str, TableFile], order: DateOrder | None, out: Path) ->
         engine.save(db, _concepts(), out / "concepts.parquet")
         rows = {name: db.execute(f"SELECT count(*) FROM {name}").fetchall()[0][0] for name in TABLES}
         as_of = db.execute("SELECT max(start)::DATE FROM encounters").fetchall()[0][0]
-    for name in ("patients", "encounters"):
-        if not rows[name]:
-            raise EhrError(f"{files[name]} has no rows. Export the table again.")
     shutil.rmtree(scratch)
     (out / "records.json").write_text(json.dumps({"as_of": as_of.isoformat(), "rows": rows}), encoding="utf-8")
 
@@ -138,7 +137,8 @@ def _check_reference(db: engine.Connection, sheet: Sheet, table: str, column: st
         raise sheet.problem(
             column,
             unknown[0][0],
-            f"is not in the {target} table, which may be cut short or from another export. Use the files of one export.",
+            f"is not in the {target} table, which may be cut short or from another export. "
+            "Use the files of one export.",
         )
 
 
@@ -148,7 +148,8 @@ def _concepts() -> str:
         f"SELECT '{kind}' AS kind, code, description, 1 AS weight FROM {name}" for name, kind in CODED_TABLES.items()
     ]
     uses += [
-        f"SELECT 'condition', reason_code, coalesce(reason_description, reason_code), 0 FROM {name} WHERE reason_code NOT NULL"
+        f"""SELECT 'condition', reason_code, coalesce(reason_description, reason_code), 0
+            FROM {name} WHERE reason_code NOT NULL"""
         for name in ("encounters", "medications", "procedures")
     ]
     return f"""

@@ -1,0 +1,67 @@
+"""Which candidates are asked. Order comes from hashes, so one changed record disturbs few questions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from itertools import zip_longest
+from typing import TYPE_CHECKING, TypeVar
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.questions.question import Question
+
+if TYPE_CHECKING:
+    from ehr_pipeline.questions.gold import Candidate
+
+T = TypeVar("T")
+
+LIST_SIZES = range(2, 13)
+
+
+def worth_asking(candidate: "Candidate") -> bool:
+    """A list is neither one item nor a page of them, and a number is not zero, of which 10% means nothing."""
+    if isinstance(candidate.answer, list):
+        return len(candidate.answer) in LIST_SIZES and not any(";" in item for item in candidate.answer)
+    return candidate.answer not in (None, 0)
+
+
+def queue(candidates: Iterable["Candidate"], seed: int) -> list["Candidate"]:
+    """One template's candidates in the order they are asked: no answer comes again before each has had its turn.
+
+    The commonest label stops one turn after all others have run out, so guessing it does not pay.
+    """
+    ranked = sorted(candidates, key=lambda candidate: digest(seed, candidate.template.name, candidate.parameters))
+    turns = _turns(ranked, lambda candidate: str(candidate.answer))
+    if ranked and ranked[0].template.form == "label" and ranked[0].answer is not None:
+        turns = turns[: 1 + sum(len(turn) > 1 for turn in turns)]
+    return [candidate for turn in turns for candidate in turn]
+
+
+def share_out(queues: list[list[T]], count: int) -> list[T]:
+    """Templates take turns, so the others fill in for one that runs out."""
+    return [item for turn in zip_longest(*queues) for item in turn if item is not None][:count]
+
+
+def sample(questions: list[Question], n: int, seed: int) -> list[Question]:
+    """Exactly `n` questions in their own order, with each category's share kept. A larger sample contains a smaller."""
+    if not 0 < n <= len(questions):
+        raise EhrError(f"A sample of {n} cannot be drawn from {len(questions)} questions. Use 1 to {len(questions)}.")
+    sizes = Counter(question.category for question in questions)
+    ranked = sorted(questions, key=lambda question: digest(seed, question.id))
+    # Sainte-Laguë's method, which never takes a seat back as the house grows, after one seat for each category.
+    seats = [
+        ((turn > 0, (turn + 0.5) / sizes[question.category], question.category), question.id)
+        for turn, members in enumerate(_turns(ranked, lambda question: question.category))
+        for question in members
+    ]
+    chosen = {question_id for _, question_id in sorted(seats)[:n]}
+    return [question for question in questions if question.id in chosen]
+
+
+def _turns(items: list[T], group: Callable[[T], Hashable]) -> list[list[T]]:
+    """The first item of each group, then the second of each, and so on."""
+    seen: Counter[Hashable] = Counter()
+    turns = defaultdict(list)
+    for item in items:
+        turns[seen[group(item)]].append(item)
+        seen[group(item)] += 1
+    return list(turns.values())

@@ -1,0 +1,91 @@
+"""A template: wordings, a gold query and three reference solutions, all over the same parameters."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ehr_pipeline.questions.question import Call, Form, Solution, Value
+from ehr_pipeline.questions.terms import untagged
+
+Parameters = dict[str, Any]
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Template:
+    name: str
+    form: Form
+    wordings: tuple[str, ...]
+    """Filled from the parameters. `{patient}`, `{condition}`, `{drug}` and `{lab}` give a name with its id or code."""
+    rule: str = ""
+    """What follows every wording: definitions, thresholds and the tie rule."""
+    choices: tuple[str, ...] = ()
+    gold: str
+    """DuckDB, over the tables of `gold.py`. A row for each candidate: its parameters, `answer` and supporting `ids`."""
+    candidates: str | None = None
+    """For a question whose answer depends on the tier: a row of parameters for each candidate. `gold` then runs on
+    each tier for each chosen one, with its parameters as `$name`."""
+    sql: str
+    cypher: str
+    """Like `sql`, the text for one tool call, with parameters as `$name`. Each selects a column `answer`."""
+    conclude: Callable[[Rows, Parameters], Value] | None = None
+    """Where the queries fetch facts and no `answer`, the rule that is applied to their rows."""
+    tools: Callable[[Parameters], Solution] | None
+    """None where the curated tools cannot express the question."""
+
+    def solve(self, parameters: Parameters, approach: str) -> Solution | None:
+        if approach == "graph":
+            return self._through_tools(self.tools(parameters)) if self.tools else None
+        if approach == "sql-t2s":
+            return self._through_query("run_sql", fill(self.sql, parameters, sql_string), parameters)
+        if approach == "graph-cypher":
+            return self._through_query("run_cypher", fill(self.cypher, parameters, cypher_string), parameters)
+        raise ValueError(f"{approach} has no reference solutions")
+
+    def _through_tools(self, solution: Solution) -> Solution:
+        return as_form((yield from solution), self.form)
+
+    def _through_query(self, tool: str, query: str, parameters: Parameters) -> Solution:
+        reply = yield Call(tool, {"query": query})
+        if "error" in reply or reply["truncated"] or not reply["rows"]:
+            return None
+        rows = [dict(zip(reply["columns"], row, strict=True)) for row in reply["rows"]]
+        if self.conclude:
+            return as_form(self.conclude(rows, parameters), self.form)
+        return as_form([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"], self.form)
+
+
+def as_form(value: Any, form: Form) -> Value:
+    """One spelling for what DuckDB, PostgreSQL, Kuzu and the tools each spell in their own way."""
+    if value is None:
+        return None
+    match form:
+        case "number":
+            return round(float(value), 4)
+        case "count":
+            return int(value)
+        case "date":
+            return str(value)[:10]
+        case "list":
+            return sorted({untagged(item) for item in value}) or None
+        case _:
+            return untagged(value)
+
+
+def sql_string(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def cypher_string(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def fill(query: str, parameters: Parameters, quote: Callable[[str], str]) -> str:
+    """The query with a literal for each `$name`: `run_sql` and `run_cypher` take text and no bound parameters."""
+
+    def literal(match: re.Match[str]) -> str:
+        value = parameters[match[1]]
+        return quote(value) if isinstance(value, str) else repr(value)
+
+    return re.sub(r"\$(\w+)", literal, re.sub(r"\n {8}", "\n", query).strip())

@@ -1,0 +1,86 @@
+"""How questions name measurements, conditions, drugs and people, and which other spellings are right too."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+
+class Lab(NamedTuple):
+    name: str
+    unit: str
+    """How the recorded unit starts. A patient with readings in any other is not asked about."""
+    high: float | None = None
+    """The threshold that cohort questions use."""
+
+
+LABS = {
+    "4548-4": Lab("hemoglobin A1c", "%", 6.5),
+    "2339-0": Lab("blood glucose", "mg/dL", 90),
+    "38483-4": Lab("blood creatinine", "mg/dL", 1.2),
+    "33914-3": Lab("estimated glomerular filtration rate", "mL/min"),
+    "2093-3": Lab("total cholesterol", "mg/dL", 200),
+    "18262-6": Lab("LDL cholesterol", "mg/dL", 130),
+    "2085-9": Lab("HDL cholesterol", "mg/dL", 60),
+    "2571-8": Lab("triglyceride level", "mg/dL", 150),
+    "6298-4": Lab("blood potassium", "mmol/L"),
+    "718-7": Lab("hemoglobin", "g/dL"),
+    "8480-6": Lab("systolic blood pressure", "mm[Hg]", 130),
+    "8462-4": Lab("diastolic blood pressure", "mm[Hg]", 80),
+    "8867-4": Lab("heart rate", "/min"),
+    "29463-7": Lab("body weight", "kg", 80),
+    "39156-5": Lab("body mass index", "kg/m2", 30),
+}
+"""The measurements that questions ask for, by LOINC code."""
+
+UNRECORDED_LABS = {
+    "1989-3": "vitamin D level",
+    "2132-9": "vitamin B12 level",
+    "2143-6": "cortisol level",
+    "3084-1": "uric acid level",
+    "2986-8": "testosterone level",
+}
+"""Ordinary tests that Synthea does not simulate."""
+
+SOCIAL_TAGS = ("finding", "situation", "person")
+"""Synthea files employment, schooling and the like as conditions, under these SNOMED CT tags."""
+
+_TAG = re.compile(
+    r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|morphologic abnormality|event|substance"
+    r"|organism|record artifact|physical object|observable entity|environment|qualifier value)\)$"
+)
+_AMOUNT = re.compile(r"^(NDA\d+ )?([\d.]+ (HR|ML|ACTUAT|DAY) )?", re.IGNORECASE)
+_SALT = re.compile(r" (hydrochloride|sodium|potassium|succinate|tartrate|sulfate|bitartrate|acetate|propionate)\b")
+
+
+def untagged(description: str) -> str:
+    """A description without its SNOMED CT tag, such as "(disorder)"."""
+    return " ".join(_TAG.sub("", description).split())
+
+
+def is_social(description: str) -> bool:
+    return description.endswith(tuple(f"({tag})" for tag in SOCIAL_TAGS))
+
+
+def drug_names(description: str) -> list[str]:
+    """A product's ingredients, with and without their salts, and its brand."""
+    brands = re.findall(r"\[(.+?)]", description)
+    if description.startswith("{"):  # a pack, whose description lists every tablet in it
+        return brands + [re.split(r" \d", brand)[0] for brand in brands]
+    parts = _AMOUNT.sub("", description).split(" / ")
+    ingredients = " / ".join(re.split(r"(?<!vitamin b) \d", part.lower())[0] for part in parts)
+    return [ingredients, _SALT.sub("", ingredients), *brands]
+
+
+def without_digits(name: str) -> str:
+    return re.sub(r"(?<=[^\W\d])\d+\b", "", name)
+
+
+def distinctive(spellings: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Each item's other spellings, less any that would also name another item."""
+    own = {item: {name.lower(): name for name in [*names, item]} for item, names in spellings.items()}
+    uses = Counter(name for names in own.values() for name in names)
+    kept = {
+        item: sorted(name for folded, name in names.items() if uses[folded] == 1 and name != item)
+        for item, names in own.items()
+    }
+    return {item: names for item, names in kept.items() if names}

@@ -1,0 +1,114 @@
+"""A file as people save it, packed or not and in any usual encoding, turned into plain UTF-8."""
+
+import codecs
+import gzip
+import io
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Self, cast
+
+import charset_normalizer
+
+from ehr_pipeline.errors import EhrError
+
+MB = 1_000_000
+MOST_EXPANSION = 200
+"""Past its first 100 MB, a table may be this many times the size of its archive. Synthea's are under 40 times."""
+_CHUNK = 1 << 20
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+    member: str | None = None
+    """Its name inside the zip at `path`."""
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """The file itself or, for a zip, the one file in it."""
+        if not path.is_file():
+            raise EhrError(f"There is no file {path}. Check the path.")
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+            raise EhrError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
+        if path.suffix.lower() != ".zip":
+            return cls(path)
+        names = zip_members(path)
+        if len(names) != 1:
+            raise EhrError(f"{path} holds {len(names)} files, not one table. Unpack it and give the table's path.")
+        return cls(path, names[0])
+
+    def copy_as_text(self, out: Path, most_bytes: int) -> None:
+        """Write it as UTF-8 with one kind of line end, one spelling of each accent and one kind of space."""
+        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+        decoder, lines = None, 1
+        with out.open("w", encoding="utf-8", newline="\n") as copy:
+            try:
+                for chunk in self._chunks(most_bytes):
+                    if decoder is None and not chunk.isascii():
+                        decoder = codecs.getincrementaldecoder(_encoding(chunk))()
+                    text = line_ends.decode(decoder.decode(chunk, not chunk) if decoder else chunk.decode(), not chunk)
+                    copy.write(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
+                    lines += text.count("\n")
+            except UnicodeDecodeError as error:
+                lines += error.object.count(b"\n", 0, error.start)
+                raise EhrError(
+                    f"{self}, line {lines}: this is not text in one encoding ({error.reason}). Save it as CSV UTF-8."
+                ) from None
+
+    def _chunks(self, most_bytes: int) -> Iterator[bytes]:
+        """Whole lines, about a megabyte at a time, and an empty chunk at the end."""
+        limit = min(most_bytes, max(100 * MB, MOST_EXPANSION * self.path.stat().st_size))
+        size = 0
+        try:
+            with self._open() as stream:
+                while chunk := stream.read(_CHUNK) + stream.readline(_CHUNK):
+                    size += len(chunk)
+                    if size > limit:
+                        remedy = "Use a smaller file" if limit == most_bytes else "If that is right, unpack it first"
+                        raise EhrError(f"{self} holds more than the limit of {limit // MB:,} MB. {remedy}.")
+                    yield chunk
+        except _DAMAGE as error:
+            raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
+        yield b""
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            if self.member:
+                archive = stack.enter_context(zipfile.ZipFile(self.path))
+                try:
+                    stream = stack.enter_context(archive.open(self.member))
+                except RuntimeError:
+                    raise EhrError(f"{self} has a password or an unusual compression. Unpack it first.") from None
+            else:
+                stream = stack.enter_context(self.path.open("rb"))
+            # By content, since a browser may unpack a download and leave its name.
+            packed = stream.read(2) == b"\x1f\x8b"
+            stream.seek(0)
+            yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))) if packed else stream
+
+
+def zip_members(path: Path) -> list[str]:
+    """The files in a zip, without the hidden ones that macOS adds."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except zipfile.BadZipFile:
+        raise EhrError(f"{path} is not a whole zip. Copy it again, or give the path of the unpacked files.") from None
+    return sorted(name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith("."))
+
+
+def _encoding(chunk: bytes) -> str:
+    # Whole 16-bit units, so that the cut cannot be taken for another encoding.
+    whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk
+    match = charset_normalizer.from_bytes(whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    return (match.encoding if match else "utf_8").replace("utf_8", "utf_8_sig")

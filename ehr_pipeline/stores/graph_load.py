@@ -1,0 +1,51 @@
+"""Bulk load of a tier into Kuzu."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.stores import facts, schema_text
+from ehr_pipeline.stores.graph import FILE, describe
+from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES, GraphTable, key
+from ehr_pipeline.stores.kuzu_engine import Database, literal
+
+BATCH_ROWS = 2_000_000
+BUFFER_MB = 2048
+
+
+def load(tier: Tier, folder: Path) -> None:
+    """Fill an empty folder with the database and the text of its schema."""
+    try:
+        with (
+            closing(Database(folder / FILE, buffer_mb=BUFFER_MB, writable=True)) as graph,
+            facts.connect(tier) as db,
+            tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging,
+        ):
+            for table in (*NODES, *EDGES):
+                graph.query(_definition(db, table))
+                for number, batch in enumerate(facts.batches(db, table.source, BATCH_ROWS)):
+                    path = Path(staging, f"{table.name}_{number}_rows.parquet")
+                    engine.save(db, table.query(batch), path)
+                    graph.query(f"COPY {table.name} FROM {literal(path)}")
+                    path.unlink()
+            for node, index, column, stemmer in TEXT_INDEXES:
+                graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
+            graph.query("CHECKPOINT")
+            text = f"{describe(graph.query)}\n\n{schema_text.GRAPH_NOTES}"
+    except RuntimeError as error:
+        if "IO exception" not in str(error):
+            raise
+        raise EhrError(f"The graph could not be written ({error}). Free some disk and run the command again.") from None
+    (folder / schema_text.FILE).write_text(text, encoding="utf-8")
+
+
+def _definition(db: engine.Connection, table: GraphTable) -> str:
+    columns = facts.columns(db, table.query())
+    properties = [f"`{name}` {kind.replace('VARCHAR', 'STRING')}" for name, kind in columns.items()]
+    if table.ends is None:
+        return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({key(table.name)}))"
+    ends = f"FROM {table.ends[0]} TO {table.ends[1]}"
+    return f"CREATE REL TABLE {table.name} ({', '.join([ends, *properties[2:]])})"

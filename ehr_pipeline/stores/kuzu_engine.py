@@ -1,0 +1,63 @@
+"""The one door to Kuzu."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import kuzu
+
+from ehr_pipeline.stores.limits import MIB
+from ehr_pipeline.stores.replies import Row
+
+_ADDRESS_SPACE = 2**36
+"""The largest database. Kuzu maps this much for each one that is open; by default 8 TB, which runs out."""
+
+
+def literal(text: object) -> str:
+    """A quoted Cypher string, for the places where Kuzu takes no bound parameter."""
+    return "'" + str(text).replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+class Database:
+    """An open database, for any number of threads. Kuzu reports every failure as a RuntimeError."""
+
+    def __init__(self, path: Path, *, buffer_mb: int, threads: int = 0, writable: bool = False) -> None:
+        self._database = kuzu.Database(
+            path,
+            read_only=not writable,
+            buffer_pool_size=buffer_mb * MIB,
+            max_num_threads=threads,
+            max_db_size=_ADDRESS_SPACE,
+        )
+        self._idle: list[kuzu.Connection] = []
+
+    @contextmanager
+    def stream(
+        self, text: str, parameters: dict[str, Any] | None = None, seconds: float | None = None
+    ) -> Iterator[tuple[list[str], Iterator[Any]]]:
+        """The column names and rows of one statement."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = kuzu.Connection(self._database)
+        try:
+            connection.set_query_timeout(max(1, round(seconds * 1000)) if seconds else 0)
+            result = connection.execute(text, parameters)
+            if isinstance(result, list):
+                raise ValueError("Kuzu was given several statements at once.")
+            try:
+                yield result.get_column_names(), result
+            finally:
+                result.close()
+        finally:
+            self._idle.append(connection)
+
+    def query(self, text: str, parameters: dict[str, Any] | None = None) -> list[Row]:
+        with self.stream(text, parameters) as (names, rows):
+            return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+        self._database.close()

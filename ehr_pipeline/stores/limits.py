@@ -1,0 +1,43 @@
+"""What a model-written query may use, and the two ways in which a store says no."""
+
+from dataclasses import dataclass, fields
+
+from ehr_pipeline.errors import EhrError, RefusalError
+
+MIB = 2**20
+
+
+class StoreDownError(EhrError):
+    """The store itself cannot be reached. Unlike a refusal, this is never the fault of the query."""
+
+    exit_status = 1
+
+
+@dataclass(frozen=True)
+class QueryLimits:
+    rows: int = 100
+    seconds: float = 30.0
+    """Counted from when the query starts to run, not while it waits for its turn."""
+    memory_mb: int = 1024
+    query_chars: int = 20_000
+    nesting: int = 32
+    """Brackets inside brackets."""
+    reply_bytes: int = 200_000
+    """The rows of one reply, as JSON."""
+    concurrent: int = 8
+    """How many such queries one store runs at once in one process."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if not 0 < (value := getattr(self, field.name)) < float("inf"):
+                raise EhrError(f"The query limit {field.name} is {value}. Set it to a number above 0.")
+
+    def out_of_time(self) -> RefusalError:
+        return RefusalError(
+            f"The query was stopped at the time limit of {self.seconds:g} seconds. Filter earlier or join less."
+        )
+
+    def out_of_memory(self) -> RefusalError:
+        return RefusalError(
+            f"The query was stopped at the memory limit of {self.memory_mb} MB. Filter earlier or aggregate."
+        )

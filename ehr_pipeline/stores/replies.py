@@ -1,0 +1,72 @@
+"""An engine's rows as the JSON that a model reads, the same for both engines."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.stores.limits import QueryLimits
+
+Row = dict[str, Any]
+Reply = dict[str, Any]
+
+_STORAGE_KEYS = ("_id", "_src", "_dst")
+"""Where Kuzu keeps a node or an edge. These differ from build to build and are of no use in a query."""
+_ERROR_CHARS = 600
+
+
+def plain(value: Any) -> Any:
+    """A value that strict JSON can hold."""
+    match value:
+        case None | bool() | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case Decimal():
+            whole = value.is_finite() and value.adjusted() < 40 and value == value.to_integral_value()
+            return int(value) if whole else plain(float(value))
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return str(value).removesuffix(", 0:00:00")
+        case bytes():
+            return value.hex()
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case dict() if "_label" in value:
+            return {key: plain(item) for key, item in value.items() if key not in _STORAGE_KEYS and item is not None}
+        case dict():
+            return {str(key): plain(item) for key, item in value.items()}
+    return str(value)
+
+
+def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLimits) -> Reply:
+    """As many rows as the limits allow, with a note if there were more."""
+    kept: list[Any] = []
+    room = limits.reply_bytes
+    note = None
+    for row in rows:
+        if len(kept) == limits.rows:
+            note = f"Cut to the first {limits.rows} rows; there are more. Aggregate or filter to cover them all."
+            break
+        values = plain(row)
+        room -= len(json.dumps(values)) + 2
+        if room < 0:
+            note = (
+                f"Cut to the first {len(kept)} rows, since the next would pass the limit of {limits.reply_bytes:,} "
+                "bytes. Return fewer or smaller values."
+            )
+            break
+        kept.append(values)
+    result = {"columns": list(columns), "rows": kept, "row_count": len(kept), "truncated": note is not None}
+    return result | {"note": note} if note else result
+
+
+def rejected(engine: str, message: str) -> RefusalError:
+    """An engine's own complaint, cut short, since it may quote a value of any size."""
+    message = message.strip()
+    cut = "…" if len(message) > _ERROR_CHARS else ""
+    return RefusalError(f"{engine} could not run the query: {message[:_ERROR_CHARS]}{cut}")

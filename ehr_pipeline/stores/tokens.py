@@ -1,0 +1,73 @@
+"""A query as tokens, and the rules that hold in both languages: one statement, of bounded length and depth.
+
+The engine is given the text with its comments blanked, so it cannot find code where the guard saw a comment.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.stores.limits import QueryLimits
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str
+    """The group of the language's pattern that matched: word, quoted, string, number or sign."""
+    text: str
+    """In lower case, and for a quoted name without its quotes."""
+
+    @property
+    def is_name(self) -> bool:
+        return self.kind in ("word", "quoted")
+
+    def is_sign(self, sign: str) -> bool:
+        return self.kind == "sign" and self.text == sign
+
+
+_EDGE = Token("edge", "")
+
+
+def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tuple[str, list[Token]]:
+    """The one statement in `text`, without comments or a final semicolon, and its tokens."""
+    if len(text) > limits.query_chars:
+        raise RefusalError(f"The query has {len(text):,} characters, and the limit is {limits.query_chars:,}.")
+    if odd := re.search(r"[\x00\ud800-\udfff]", text):
+        raise RefusalError(f"The query holds the character {odd[0]!a}, which is not text. Remove it.")
+    pieces, tokens = [], []
+    position = depth = 0
+    ended = False
+    while position < len(text):
+        found = language.match(text, position)
+        if found is None:
+            raise RefusalError(
+                f"The query cannot be read from {text[position : position + 20]!r}. Close every quote and comment, "
+                "write values in place of parameters, and send the query with no Markdown around it."
+            )
+        position, piece, kind = found.end(), found[0], str(found.lastgroup)
+        if kind in ("space", "comment") or piece == ";":
+            ended = ended or piece == ";"
+            pieces.append(re.sub(r"[^\n]", " ", piece))
+            continue
+        if ended:
+            raise RefusalError("Only one statement is allowed in a query. Send each in a call of its own.")
+        if kind == "sign":
+            depth = max(0, depth + (piece in "([{") - (piece in ")]}"))
+            if depth > limits.nesting:
+                raise RefusalError(f"The query nests brackets more than {limits.nesting} deep. Flatten it.")
+        pieces.append(piece)
+        tokens.append(Token(kind, (piece[1:-1] if kind == "quoted" else piece).lower()))
+    if not tokens:
+        raise RefusalError("The query is empty. Send one read-only statement.")
+    return "".join(pieces).strip(), tokens
+
+
+def with_neighbours(tokens: list[Token]) -> Iterator[tuple[Token, Token, Token]]:
+    """Each token between the one before and the one after."""
+    return zip([_EDGE, *tokens], tokens, [*tokens[1:], _EDGE], strict=False)
+
+
+def names(text: str) -> frozenset[str]:
+    """A list of names, written as running text."""
+    return frozenset(text.split())
