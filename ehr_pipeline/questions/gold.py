@@ -30,7 +30,7 @@ _SHARED = f"""
     CREATE TABLE labs (lab VARCHAR, unit VARCHAR, high DOUBLE);
     CREATE TABLE people AS
         SELECT *, first_name || ' ' || last_name AS name, death_date IS NULL AS living,
-               years(birth_date, least(death_date, as_of())) AS age
+               years(birth_date, coalesce(death_date, as_of())) AS age
         FROM patients;
 """
 

@@ -35,8 +35,8 @@ class Call:
     arguments: dict[str, Any]
 
 
-Solution = Generator[Call, dict[str, Any], Value]
-"""A reference solution: it yields tool calls, is sent each reply, and returns the answer.
+Solution = Generator[Call, dict[str, Any], Any]
+"""A reference solution: it yields tool calls, is sent each reply, and returns the answer, a `Value`.
 
 A refused call is answered with `{"error": message}`.
 """

@@ -44,7 +44,14 @@ class Template:
         raise ValueError(f"{approach} has no reference solutions")
 
     def _through_tools(self, solution: Solution) -> Solution:
-        return as_form((yield from solution), self.form)
+        """A refused call ends it with no answer."""
+        try:
+            call = next(solution)
+            while "error" not in (reply := (yield call)):
+                call = solution.send(reply)
+        except StopIteration as done:
+            return as_form(done.value, self.form)
+        return None
 
     def _through_query(self, tool: str, query: str, parameters: Parameters) -> Solution:
         reply = yield Call(tool, {"query": query})

@@ -125,5 +125,6 @@ def _shortfall(category: Category, found: list[Candidate], smallest: Tier) -> st
     unused = [template.name for template in category.templates if all(one.template is not template for one in found)]
     return (
         f"The category {category.name} has {len(found)} of its {category.count} questions: tier {smallest.size:,} has "
-        "too few records that make a clear, non-trivial one" + (f", and none for {', '.join(unused)}." if unused else ".")
+        "too few records that make a clear, non-trivial one"
+        + (f", and none for {', '.join(unused)}." if unused else ".")
     )

@@ -67,7 +67,9 @@ def check(text: str, limits: QueryLimits) -> str:
             )
         if clause == "call" and not (after.kind == "word" and after.text in _PROCEDURES):
             allowed = ", ".join(sorted(_PROCEDURES))
-            raise RefusalError(f"CALL is allowed only for {allowed}. For a subquery use WITH, EXISTS {{}} or COUNT {{}}.")
+            raise RefusalError(
+                f"CALL is allowed only for {allowed}. For a subquery use WITH, EXISTS {{}} or COUNT {{}}."
+            )
         if token.text in _PROCEDURES and after.is_sign("="):
             raise RefusalError("Settings cannot be changed.")
         if token.is_name and after.is_sign("(") and clause not in _KEYWORDS:

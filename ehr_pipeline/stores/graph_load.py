@@ -1,5 +1,6 @@
 """Bulk load of a tier into Kuzu."""
 
+import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -40,6 +41,7 @@ def load(tier: Tier, folder: Path) -> None:
             raise
         raise EhrError(f"The graph could not be written ({error}). Free some disk and run the command again.") from None
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
+    shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
 def _definition(db: engine.Connection, table: GraphTable) -> str:

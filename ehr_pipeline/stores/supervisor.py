@@ -33,6 +33,7 @@ _SETTINGS = {
     "max_connections": "200",
     "shared_buffers": "256MB",
     "work_mem": "32MB",
+    "temp_file_limit": "8GB",
     "random_page_cost": "1.1",
     "jit": "off",
     "timezone": "UTC",
@@ -40,7 +41,6 @@ _SETTINGS = {
     "wal_level": "minimal",
     "max_wal_senders": "0",
     "wal_init_zero": "off",
-    # Nothing is left to sync after a crash but the log; walking every file would take longer than the recovery.
     "log_checkpoints": "off",
     "log_min_messages": "fatal",
     "log_min_error_statement": "panic",
@@ -127,6 +127,8 @@ def _serve(binaries: Path, identity: unroot.Identity, sockets: Path, alone: thre
             pass
     finally:
         _stop(server)
+    if server.returncode == 1:  # it could not start, and would fail the same way again
+        sys.exit(1)
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

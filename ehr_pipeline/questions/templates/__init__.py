@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ehr_pipeline.questions.template import Template
-from ehr_pipeline.questions.templates import lookup
+from ehr_pipeline.questions.templates import cohort, lookup, multi_hop, reasoning, temporal, unanswerable
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,13 @@ class Category:
     answerable: bool = True
 
 
-CATEGORIES = (Category("simple-lookup", 72, lookup.TEMPLATES),)
+CATEGORIES = (
+    Category("simple-lookup", 72, lookup.TEMPLATES),
+    Category("multi-hop", 58, multi_hop.TEMPLATES),
+    Category("temporal", 56, temporal.TEMPLATES),
+    Category("cohort", 60, cohort.TEMPLATES),
+    Category("reasoning", 60, reasoning.TEMPLATES),
+    Category("unanswerable", 28, unanswerable.TEMPLATES, answerable=False),
+)
 
 TEMPLATES = {template.name: template for category in CATEGORIES for template in category.templates}

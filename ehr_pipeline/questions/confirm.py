@@ -1,0 +1,65 @@
+"""Gold is confirmed by running each reference solution on the real stores, before any model is paid."""
+
+import math
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.questions.question import Question, Solution, Value
+from ehr_pipeline.tools.toolbox import Toolbox
+
+_THREADS = 3
+
+
+@dataclass(frozen=True)
+class Solver:
+    approach: str
+    toolbox: Toolbox
+    solve: Callable[[Question], Solution | None]
+    curated: bool = False
+    """Curated tools need not express every question. They must never give another answer."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    problems: list[str]
+    ceiling: list[str]
+    """The ids of the questions that the curated tools cannot answer."""
+
+
+def confirm(questions: Iterable[Question], solvers: Iterable[Solver], stores: Any) -> Confirmation:
+    trials = [(question, solver) for solver in solvers for question in questions]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        outcomes = list(pool.map(lambda trial: _run(*trial, stores), trials))
+    problems, ceiling = [], []
+    for (question, solver), (answer, refusal) in zip(trials, outcomes, strict=True):
+        if solver.curated and answer is None:
+            ceiling += [question.id] * (question.answer is not None)
+        elif refusal or not _same(answer, question.answer):
+            found = f"is refused ({refusal})" if refusal else f"gives {answer!r}"
+            problems.append(f"{question.id}: gold is {question.answer!r}, but {solver.approach} {found}.")
+    return Confirmation(problems, ceiling)
+
+
+def _run(question: Question, solver: Solver, stores: Any) -> tuple[Value, str | None]:
+    solution, refusal = solver.solve(question), None
+    if solution is None:
+        return None, "it has no reference solution"
+    try:
+        call = next(solution)
+        while True:
+            try:
+                reply = solver.toolbox.call(stores, call.tool, call.arguments)
+            except RefusalError as error:
+                reply = {"error": (refusal := str(error))}
+            call = solution.send(reply)
+    except StopIteration as done:
+        return done.value, refusal
+
+
+def _same(found: Value, gold: Value) -> bool:
+    if isinstance(found, float) and isinstance(gold, float):
+        return math.isclose(found, gold, abs_tol=2e-4)  # both are rounded to four places
+    return found == gold

@@ -1,0 +1,286 @@
+"""Cohort questions: counts, means and rankings over everyone in the tier, so their gold differs by tier."""
+
+from ehr_pipeline.questions.question import Call, Solution
+from ehr_pipeline.questions.template import Parameters, Rows, Template
+
+EVERYONE = "Include everyone in the records, living or dead, who ever met the criteria."
+_LATEST = "Use each patient's latest numeric value; of several at one time, the one with the greatest record id."
+_AGE = "Age is in whole years on {as_of}, or at death."
+_TIES = "Rank by number of patients; a tie goes to the smaller code, compared as text."
+
+_HAS = "SELECT patient_id FROM diagnosed WHERE condition = $condition"
+_HAS_SQL = "SELECT patient_id FROM conditions WHERE code = $condition"
+_HAS_CYPHER = "MATCH (p:Patient)-[:HAS_CONDITION]->(:ConceptCondition {code: $condition}) WITH DISTINCT p"
+_COMMON = "(SELECT patient_id, condition FROM diagnosed SEMI JOIN common_conditions USING (condition))"
+
+_AGED_SQL = """
+        SELECT id FROM patients WHERE gender = $gender
+        AND extract(year FROM age(coalesce(death_date, DATE $as_of), birth_date)) BETWEEN $age_min AND $age_max"""
+_AGED_CYPHER = """
+        MATCH (p:Patient {gender: $gender})
+        WITH p, p.birth_date AS born, coalesce(p.death_date, date($as_of)) AS day
+        WITH p, ((date_part('year', day) - date_part('year', born)) * 10000
+                 + (date_part('month', day) - date_part('month', born)) * 100
+                 + date_part('day', day) - date_part('day', born)) / 10000 AS age
+        WHERE age >= $age_min AND age <= $age_max"""
+_AGED = "SELECT id FROM people WHERE gender = $gender AND age BETWEEN $age_min AND $age_max"
+_BANDS = (
+    "people JOIN (VALUES (18, 49), (50, 64), (65, 79), (50, 99)) t(age_min, age_max) ON age BETWEEN age_min AND age_max"
+)
+
+
+def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Template:
+    def tools(p: Parameters) -> Solution:
+        return (yield Call("count_cohort", {"conditions": [p[each] for each in names]}))["cohort_size"]
+
+    def all_of(query: str) -> str:
+        return " INTERSECT ".join(query.replace("$condition", f"${each}") for each in names)
+
+    columns = ", ".join(f"t{n}.condition AS {each}" for n, each in enumerate(names))
+    joins = "".join(
+        f" JOIN {_COMMON} t{n} ON t{n}.patient_id = t0.patient_id AND t{n}.condition > t{n - 1}.condition"
+        for n in range(1, len(names))
+    )
+    return Template(
+        name=name,
+        form="count",
+        wordings=wordings,
+        rule=EVERYONE,
+        candidates=f"SELECT {columns} FROM {_COMMON} t0{joins} GROUP BY ALL HAVING count(*) >= 3",
+        gold=f"SELECT count(*) AS answer, list(patient_id) AS ids FROM ({all_of(_HAS)})",
+        sql=f"SELECT count(DISTINCT patient_id) AS answer FROM ({all_of(_HAS_SQL)}) cohort",
+        cypher="\n".join(_HAS_CYPHER.replace("$condition", f"${each}") for each in names)
+        + "\nRETURN count(*) AS answer",
+        tools=tools,
+    )
+
+
+COUNT_ONE = _count_conditions(
+    "count-condition",
+    ("condition",),
+    "How many patients have been diagnosed with {condition}?",
+    "What is the number of patients with a record of {condition}?",
+)
+COUNT_TWO = _count_conditions(
+    "count-two-conditions",
+    ("condition", "condition2"),
+    "How many patients have had both {condition} and {condition2}?",
+    "Among patients with {condition}, how many also have a record of {condition2}?",
+)
+COUNT_THREE = _count_conditions(
+    "count-three-conditions",
+    ("condition", "condition2", "condition3"),
+    "How many patients have had all of {condition}, {condition2} and {condition3}?",
+    "Count the patients with {condition} who also have records of both {condition2} and {condition3}.",
+)
+
+
+def _count_drug(p: Parameters) -> Solution:
+    return (yield Call("count_cohort", {"medications": [p["drug"]]}))["cohort_size"]
+
+
+COUNT_DRUG = Template(
+    name="count-drug",
+    form="count",
+    wordings=("How many patients have been prescribed {drug}?", "To how many different patients was {drug} given?"),
+    rule=EVERYONE,
+    candidates="SELECT drug FROM prescribed GROUP BY drug HAVING count(*) >= 3",
+    gold="SELECT count(*) AS answer, list(patient_id) AS ids FROM prescribed WHERE drug = $drug",
+    sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE code = $drug",
+    cypher="""
+        MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {code: $drug}) RETURN count(DISTINCT p.id) AS answer""",
+    tools=_count_drug,
+)
+
+_LATEST_SQL = f"""
+        FROM (SELECT DISTINCT ON (patient_id) value FROM observations
+              WHERE code = $lab AND value IS NOT NULL AND patient_id IN ({_HAS_SQL})
+              ORDER BY patient_id, date DESC, id DESC) latest"""
+# With WITH in place of UNWIND, Kuzu takes the aggregate that follows for a nested one.
+_LATEST_CYPHER = f"""
+        {_HAS_CYPHER}
+        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{code: $lab}}) WHERE m.value IS NOT NULL
+        WITH p.id AS patient, max(concat(CAST(m.date AS STRING), '|', m.id, '|', CAST(m.value AS STRING))) AS latest
+        UNWIND [CAST(split_part(latest, '|', 3) AS DOUBLE)] AS value"""
+_MEASURED = f"FROM {_COMMON} JOIN latest USING (patient_id) JOIN labs USING (lab)"
+_ONE_UNIT = "count(*) >= 3 AND bool_and(starts_with(latest.unit, labs.unit))"
+
+
+def _mean_lab(p: Parameters) -> Solution:
+    arguments = {"condition": p["condition"], "observation_code": p["lab"]}
+    return (yield Call("aggregate_observation_for_cohort", arguments))["value"]
+
+
+MEAN_LAB = Template(
+    name="mean-latest-lab",
+    form="number",
+    wordings=(
+        "What is the mean latest {lab} of patients with {condition}?",
+        "Among patients diagnosed with {condition}, what is the average of their most recent {lab}?",
+    ),
+    rule=f"{EVERYONE} {_LATEST}",
+    candidates=f"SELECT condition, lab {_MEASURED} GROUP BY ALL HAVING {_ONE_UNIT}",
+    gold=f"SELECT avg(value) AS answer, list(id) AS ids FROM latest WHERE lab = $lab AND patient_id IN ({_HAS})",
+    sql=f"SELECT avg(value) AS answer {_LATEST_SQL}",
+    cypher=f"{_LATEST_CYPHER} RETURN avg(value) AS answer",
+    tools=_mean_lab,
+)
+
+
+def _share_over(p: Parameters) -> Solution:
+    arguments = {"condition": p["condition"], "observation_code": p["lab"], "thresholds": [p["threshold"]]}
+    found = yield Call("cohort_observation_distribution", arguments)
+    return 100 * found["thresholds"][0]["above"] / found["patients_with_value"]
+
+
+SHARE_OVER = Template(
+    name="share-over-threshold",
+    form="number",
+    wordings=(
+        "What percentage of patients with {condition} have a latest {lab} above {threshold}?",
+        "Among patients with {condition}, in what percentage is the most recent {lab} over {threshold}?",
+    ),
+    rule=f"{EVERYONE} {_LATEST} Leave out patients with no value.",
+    candidates=f"""
+        SELECT condition, lab, high AS threshold {_MEASURED} GROUP BY ALL
+        HAVING {_ONE_UNIT} AND avg((value > high)::INT) BETWEEN 0.1 AND 0.85""",
+    gold=f"""
+        SELECT 100 * avg((value > $threshold)::INT) AS answer, list(id) AS ids
+        FROM latest WHERE lab = $lab AND patient_id IN ({_HAS})""",
+    sql=f"SELECT 100 * avg((value > $threshold)::int) AS answer {_LATEST_SQL}",
+    cypher=f"{_LATEST_CYPHER} RETURN avg(CASE WHEN value > $threshold THEN 100.0 ELSE 0.0 END) AS answer",
+    tools=_share_over,
+)
+
+
+def _top_three(rows: Rows) -> list[str]:
+    return [row["description"] for row in sorted(rows, key=lambda row: (-row["patients"], row["code"]))[:3]]
+
+
+def _top_conditions(p: Parameters) -> Solution:
+    arguments = {name: p[name] for name in ("gender", "age_min", "age_max")} | {"limit": 100}
+    return _top_three((yield Call("rank_conditions_in_cohort", arguments))["conditions"])
+
+
+TOP_CONDITIONS = Template(
+    name="top-conditions",
+    form="list",
+    wordings=(
+        "What are the three most common conditions among {gender} patients aged {age_min} to {age_max}?",
+        "Among {gender} patients from {age_min} to {age_max} years old, which three diagnoses have the most had?",
+    ),
+    rule=f"{EVERYONE} {_AGE} Leave out conditions tagged (finding), (situation) or (person). {_TIES}",
+    candidates=f"""
+        SELECT gender, age_min, age_max FROM {_BANDS} JOIN diagnosed ON patient_id = id WHERE clinical(description)
+        GROUP BY ALL HAVING count(DISTINCT id) >= 3 AND count(DISTINCT condition) > 3""",
+    gold=f"""
+        SELECT list(description) AS answer, flatten(list(ids)) AS ids
+        FROM (SELECT condition, description, list(patient_id) AS ids FROM diagnosed
+              WHERE clinical(description) AND patient_id IN ({_AGED})
+              GROUP BY ALL ORDER BY len(ids) DESC, condition LIMIT 3)""",
+    sql=f"""
+        SELECT description AS answer FROM conditions
+        WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL})
+        GROUP BY code, description ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 3""",
+    cypher=f"""{_AGED_CYPHER}
+        MATCH (p)-[:HAS_CONDITION]->(c:ConceptCondition) WHERE NOT c.description =~ '.*[(](finding|situation|person)[)]'
+        RETURN c.code AS code, c.description AS answer, count(DISTINCT p.id) AS n ORDER BY n DESC, code LIMIT 3""",
+    tools=_top_conditions,
+)
+
+
+def _top_drugs(p: Parameters) -> Solution:
+    found = yield Call("list_treatments_for_condition", {"condition": p["condition"], "limit": 100})
+    return _top_three(found["cohort_medications"])
+
+
+TOP_DRUGS = Template(
+    name="top-drugs",
+    form="list",
+    wordings=(
+        "Which three medications have the most patients with {condition} been prescribed, for any reason?",
+        "Among patients with {condition}, what are the three most widely prescribed drugs, whatever they were for?",
+    ),
+    rule=f"{EVERYONE} {_TIES}",
+    candidates=f"""
+        SELECT condition FROM {_COMMON} JOIN prescribed USING (patient_id)
+        GROUP BY ALL HAVING count(DISTINCT drug) > 3""",
+    gold=f"""
+        SELECT list(description) AS answer, flatten(list(ids)) AS ids
+        FROM (SELECT drug, list(patient_id) AS ids FROM prescribed WHERE patient_id IN ({_HAS})
+              GROUP BY ALL ORDER BY len(ids) DESC, drug LIMIT 3)
+        JOIN concepts ON kind = 'medication' AND code = drug""",
+    sql=f"""
+        SELECT description AS answer FROM medications WHERE patient_id IN ({_HAS_SQL})
+        GROUP BY code, description ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 3""",
+    cypher=f"""
+        {_HAS_CYPHER}
+        MATCH (p)-[:PRESCRIBED]->(m:ConceptMedication)
+        RETURN m.code AS code, m.description AS answer, count(DISTINCT p.id) AS n ORDER BY n DESC, code LIMIT 3""",
+    tools=_top_drugs,
+)
+
+
+def _mean_visits(p: Parameters) -> Solution:
+    return (yield Call("count_cohort", {"conditions": [p["condition"]]}))["visits_mean"]
+
+
+MEAN_VISITS = Template(
+    name="mean-visits",
+    form="number",
+    wordings=(
+        "What is the mean number of encounters per patient among those with {condition}?",
+        "On average, how many visits of any kind does a patient with {condition} have on record?",
+    ),
+    rule=EVERYONE,
+    candidates="SELECT condition FROM common_conditions",
+    gold=f"""
+        SELECT (SELECT count(*) FROM encounters WHERE patient_id IN ({_HAS})) / count(*) AS answer,
+               list(patient_id) AS ids
+        FROM ({_HAS})""",
+    sql=f"""
+        SELECT count(e.id)::float / count(DISTINCT p.id) AS answer
+        FROM patients p LEFT JOIN encounters e ON e.patient_id = p.id WHERE p.id IN ({_HAS_SQL})""",
+    cypher=f"""
+        {_HAS_CYPHER}
+        OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->(:Encounter)
+        WITH p.id AS patient, count(e) AS visits RETURN avg(visits) AS answer""",
+    tools=_mean_visits,
+)
+
+EMERGENCY_USERS = Template(
+    name="count-emergency-users",
+    form="count",
+    wordings=(
+        "How many patients with {condition} had an emergency encounter that started in {year}?",
+        "Of the patients ever diagnosed with {condition}, how many began an emergency visit during {year}?",
+    ),
+    rule=EVERYONE,
+    candidates=f"""
+        SELECT condition, year(start) AS year FROM {_COMMON} JOIN encounters USING (patient_id)
+        WHERE encounter_class = 'emergency' GROUP BY ALL HAVING count(DISTINCT patient_id) >= 3""",
+    gold=f"""
+        SELECT count(DISTINCT patient_id) AS answer, list(patient_id) AS ids FROM encounters
+        WHERE encounter_class = 'emergency' AND year(start) = $year AND patient_id IN ({_HAS})""",
+    sql=f"""
+        SELECT count(DISTINCT patient_id) AS answer FROM encounters
+        WHERE encounter_class = 'emergency' AND extract(year FROM start) = $year AND patient_id IN ({_HAS_SQL})""",
+    cypher=f"""
+        {_HAS_CYPHER}
+        MATCH (p)-[:HAD_ENCOUNTER]->(e:Encounter {{encounter_class: 'emergency'}})
+        WHERE date_part('year', e.start) = $year RETURN count(DISTINCT p.id) AS answer""",
+    tools=None,  # no curated tool selects a cohort by its visits
+)
+
+TEMPLATES = (
+    COUNT_ONE,
+    COUNT_TWO,
+    COUNT_THREE,
+    COUNT_DRUG,
+    MEAN_LAB,
+    SHARE_OVER,
+    TOP_CONDITIONS,
+    TOP_DRUGS,
+    MEAN_VISITS,
+    EMERGENCY_USERS,
+)

@@ -1,0 +1,98 @@
+"""Each patient's whole record as one JSON document, and finding the patient that a question's text names."""
+
+import gzip
+import hashlib
+import json
+import re
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.workspace import Workspace
+
+VERSION = 1
+_BATCH_PATIENTS = 500
+_LONGEST_NAME = 6
+
+_VISITS = """
+    SELECT e.* EXCLUDE (provider_id, organization_id), d.name AS provider, o.name AS organization
+    FROM encounters e LEFT JOIN providers d ON d.id = provider_id LEFT JOIN organizations o ON o.id = e.organization_id"""
+_SOURCES = {"encounters": f"({_VISITS})"} | {
+    table: table for table in ("conditions", "medications", "allergies", "procedures", "observations")
+}
+
+
+def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
+    return workspace.store("snapshots", digest(VERSION, tier.digest), lambda out: _write(tier, out))
+
+
+def _write(tier: Tier, out: Path) -> None:
+    index = {}
+    with engine.connect(tier.folder) as db:
+        people = db.execute(
+            "SELECT id, first_name || ' ' || last_name, birth_date::VARCHAR, to_json(p) FROM patients p ORDER BY id"
+        ).fetchall()
+        for start in range(0, len(people), _BATCH_PATIENTS):
+            batch = people[start : start + _BATCH_PATIENTS]
+            tables = {
+                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in _SOURCES.items()
+            }
+            for patient_id, name, born, person in batch:
+                parts = "".join(f',"{table}":[{rows.get(patient_id, "")}]' for table, rows in tables.items())
+                text = f'{{"as_of":"{tier.as_of}","patient":{person}{parts}}}'.encode()
+                content = hashlib.sha256(text).hexdigest()[:32]
+                (out / f"{content}.json.gz").write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
+                index[patient_id] = (name, born, content)
+    (out / "index.json").write_text(json.dumps(index), encoding="utf-8")
+
+
+def _rows_by_patient(db: engine.Connection, source: str, first: str, last: str) -> dict[str, str]:
+    query = f"""
+        SELECT patient_id, string_agg(row, ',' ORDER BY id)
+        FROM (SELECT patient_id, id, to_json(struct_pack(*COLUMNS(* EXCLUDE (patient_id))))::VARCHAR AS row
+              FROM {source} WHERE patient_id BETWEEN $1 AND $2)
+        GROUP BY patient_id"""
+    return dict(db.execute(query, [first, last]).fetchall())
+
+
+class Snapshots:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def read(self, patient_id: str) -> dict[str, Any]:
+        return json.loads(gzip.decompress((self.folder / f"{self.digest(patient_id)}.json.gz").read_bytes()))
+
+    def digest(self, patient_id: str) -> str:
+        """Changes with this patient's records, and with no one else's."""
+        return self._index[patient_id][2]
+
+    def find(self, text: str) -> str | None:
+        """The one patient whose id or full name is in the text. Namesakes are told apart by a birth date in it."""
+        found = {word for word in re.findall(r"[\w-]+", text) if word in self._index}
+        if not found:
+            words = _words(text)
+            runs = (words[at : at + size] for at in range(len(words)) for size in range(2, _LONGEST_NAME + 1))
+            found = {patient_id for run in runs for patient_id in self._by_name.get(run, ())}
+        if len(found) > 1:
+            found = {patient_id for patient_id in found if self._index[patient_id][1] in text}
+        return found.pop() if len(found) == 1 else None
+
+    @cached_property
+    def _index(self) -> dict[str, list[str]]:
+        return json.loads((self.folder / "index.json").read_bytes())
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, ...], list[str]]:
+        by_name = defaultdict(list)
+        for patient_id, (name, *_) in self._index.items():
+            for spelling in {name, re.sub(r"\d", "", name)}:
+                by_name[_words(spelling)].append(patient_id)
+        return by_name
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.casefold()))

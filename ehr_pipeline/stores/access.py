@@ -1,0 +1,126 @@
+"""A tier's two stores: built on request, opened on first use, and closed together."""
+
+import shutil
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.stores import schema_text
+from ehr_pipeline.stores.graph import Graph
+from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ehr_pipeline.stores.postgres import Server
+    from ehr_pipeline.stores.sql import Sql
+
+VERSION = 1
+"""Raise it when the same tier would give other stores."""
+
+
+class Stores:
+    """Safe to share between threads."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        tier: Tier,
+        dsn: str | None = None,
+        limits: QueryLimits = QueryLimits(),  # noqa: B008, frozen
+        graph_path: Path | None = None,
+    ) -> None:
+        self.workspace, self.tier, self.limits = workspace, tier, limits
+        self._dsn = dsn
+        self.key = digest(VERSION, tier.digest, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
+        self.graph_folder = workspace.stores / f"graph-{self.key}"
+        self.sql_folder = workspace.stores / f"sql-{self.key}"
+        self.schema = _schema(self.sql_folder)
+        self._graph_path = graph_path
+        self._graph: Graph | None = None
+        self._server: Server | None = None
+        self._sql: Sql | None = None
+        self._open = ExitStack()
+        self._opening = threading.RLock()
+
+    @property
+    def graph(self) -> Graph:
+        if self._graph is None:
+            with self._opening:
+                self._graph = self._graph or self._open.enter_context(
+                    Graph(self._graph_path or self.graph_folder, self.limits)
+                )
+        return self._graph
+
+    @property
+    def server(self) -> "Server":
+        from ehr_pipeline.stores.postgres import Server
+
+        with self._opening:
+            self._server = self._server or self._open.enter_context(closing(Server(self.workspace, self._dsn)))
+        return self._server
+
+    @property
+    def sql(self) -> "Sql":
+        from ehr_pipeline.stores.sql import Sql
+
+        with self._opening:
+            self._sql = self._sql or self._open.enter_context(closing(Sql(self.server, self.schema, self.limits)))
+        return self._sql
+
+    @property
+    def graph_schema(self) -> str:
+        if self._graph_path:
+            return f"{self.graph.describe()}\n\n{schema_text.GRAPH_NOTES}"
+        return (self.graph_folder / schema_text.FILE).read_text(encoding="utf-8")
+
+    @property
+    def sql_schema(self) -> str:
+        return (self.sql_folder / schema_text.FILE).read_text(encoding="utf-8")
+
+    def build_graph(self) -> None:
+        from ehr_pipeline.stores import graph_load
+
+        self.workspace.store("graph", self.key, lambda out: graph_load.load(self.tier, out))
+
+    def build_sql(self) -> None:
+        from ehr_pipeline.stores import sql_load
+
+        # The folder comes first: it is how `ehr clean` knows that the schema is this workspace's.
+        self.workspace.store(
+            "sql", self.key, lambda out: (out / schema_text.FILE).write_text(sql_load.describe(self.tier), "utf-8")
+        )
+        sql_load.load(self.tier, self.server, self.schema)
+
+    def discard(self) -> None:
+        """Remove both stores, so that they are built again."""
+        drop_schemas(self.workspace, self._dsn, [self.sql_folder])
+        shutil.rmtree(self.graph_folder, ignore_errors=True)
+
+    def close(self) -> None:
+        with self._opening:
+            self._open.close()
+            self._graph = self._server = self._sql = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def drop_schemas(workspace: Workspace, dsn: str | None, folders: Iterable[Path]) -> None:
+    """Remove from PostgreSQL the tables that these `sql-…` folders stand for."""
+    from ehr_pipeline.stores import sql_load
+    from ehr_pipeline.stores.postgres import Server
+
+    with closing(Server(workspace, dsn)) as server, server.transaction() as admin:
+        for folder in folders:
+            sql_load.drop(admin, _schema(folder))
+
+
+def _schema(folder: Path) -> str:
+    return f"ehr_{folder.name.removeprefix('sql-')[:32]}"
