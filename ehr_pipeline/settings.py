@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, SecretStr, StringConstraints, ValidationError
 
 from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.workspace import Workspace
@@ -117,6 +117,9 @@ class Settings(_Section):
     probe_hours: Amount = 24.0
     claim_seconds: Seconds = 60.0
     ledger_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+
+    _in_file: dict[str, ModelSettings] = PrivateAttr(default_factory=dict)
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -125,6 +128,13 @@ class Settings(_Section):
     @property
     def pg_dsn(self) -> str | None:
         return os.environ.get("PG_DSN") or None
+
+    def model(self, name: str) -> ModelSettings:
+        """A model's or a judge's table, also where a flag has chosen other models."""
+        return self.models.get(name) or self.judges.get(name) or self._in_file.get(name) or ModelSettings()
+
+    def in_file(self, name: str) -> bool:
+        return name in self._in_file
 
     def provider(self, name: str) -> ProviderSettings:
         return self.providers.get(name) or ProviderSettings()
@@ -145,7 +155,7 @@ def config_path() -> Path:
 def load_settings(**flags: object) -> Settings:
     """A flag that is None or empty was not given. Naming a model in a flag keeps that model's table from the file."""
     values = _read_file(config_path())
-    _validate(values, lambda name: f"{config_path()}: {name}")
+    in_file = _validate(values, lambda name: f"{config_path()}: {name}")
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in flags.items()}
     for layer, place in (
         (_read_environment(), lambda name: f"EHR_{name.split('.')[0].upper()}"),
@@ -156,7 +166,9 @@ def load_settings(**flags: object) -> Settings:
         for name in layer.keys() & {"models", "judges"}:
             layer[name] = {model: _model_table(values, name, model) for model in getattr(parsed, name)}
         values |= layer
-    return Settings.model_validate(values)
+    settings = Settings.model_validate(values)
+    settings._in_file = in_file.judges | in_file.models
+    return settings
 
 
 _FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}

@@ -63,6 +63,11 @@ class Workspace:
                     shutil.rmtree(draft, ignore_errors=True)
         return final
 
+    def discard(self, store: Path) -> None:
+        """Remove a store. It loses its name first, so that no half of one is ever taken for whole."""
+        if store.exists():
+            shutil.rmtree(store.rename(store.with_name(f"gone-{uuid.uuid4().hex}")))
+
     def read(self, name: str) -> Any:
         """A small JSON document of the workspace, or None."""
         path = self.home / f"{name}.json"

@@ -40,6 +40,11 @@ SCHEMA = pl.Schema(
         "prompt_cut": pl.Boolean(),
         "input_tokens": pl.Int64(),
         "output_tokens": pl.Int64(),
+        "difficulty": pl.String(),
+        "tool_choice": pl.Float64(),  # the share of the question's expected tools that were called
+        "outcome": pl.String(),  # the suite's own word for how the cell ended
+        "faithfulness": pl.Float64(),
+        "relevancy": pl.Float64(),
         "revision": pl.String(),
         "attempt": pl.Int64(),  # the ledger's row, which holds the transcript
     }

@@ -12,7 +12,7 @@ from ehr_pipeline.settings import ModelSettings
 OLLAMA_WINDOW = 32_768
 """The most that Ollama is asked for unless `context_window` says more: it sets aside memory for all of it."""
 
-PARTS = ("model", "revision", "sampling", "endpoint", "weights")
+PARTS = ("model", "revision", "sampling", "endpoint", "weights", "provider's version")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Observed:
     native_tools: bool = True
     version: str | None = None
     """What the provider reported when it was last probed."""
+    first_version: str | None = None
+    """What it reported before any change. Only a departure from this is part of a cell's key."""
     probed: float = 0.0
 
 
@@ -88,5 +90,6 @@ class Identity:
             (self.sampling(), self.window, self.settings.tool_mode, self.settings.repair),
             self.endpoint or self.observed.endpoint,
             self.observed.digest,
+            None if self.observed.version == self.observed.first_version else self.observed.version,
         )
         return {name: digest(value) for name, value in zip(PARTS, values, strict=True)}

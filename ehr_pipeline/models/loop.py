@@ -1,5 +1,6 @@
 """The one agent loop: the model speaks, its tool calls run, and it speaks again until it calls none."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -40,7 +41,15 @@ class Episode:
     cost: float | None = 0.0
     seconds: float = 0.0
     """The provider's time. Tools have their own limit, so that one cell's slow query is never charged to another."""
+    tool_seconds: float = 0.0
     version: str | None = None
+    evidence: list[str] = field(default_factory=list)
+    """The ids of records that a prompt gave without their ids."""
+
+    @property
+    def latency(self) -> float:
+        """What a user would wait, without our own waits for rate limits and retries."""
+        return self.seconds + self.tool_seconds
 
     def count(self, reply: Reply) -> None:
         self.turns += 1
@@ -69,7 +78,9 @@ async def converse(
         if not reply.calls:
             return reply.content
         for call in reply.calls:
+            started = time.monotonic()
             result = await _carry_out(call, session, episode)
+            episode.tool_seconds += time.monotonic() - started
             episode.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     raise ContestantError("out of turns")
 

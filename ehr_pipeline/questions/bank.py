@@ -1,22 +1,19 @@
-"""The bank as the harness sees it: build it, read it, sample it, and solve a question by its reference solution."""
+"""The bank as the harness sees it: build it, read it, and solve a question by its reference solution."""
 
 import inspect
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.questions.question import Question, Solution
-from ehr_pipeline.questions.selection import sample
+from ehr_pipeline.questions.question import Question, Solution, read_lines, write_lines
 from ehr_pipeline.questions.templates import TEMPLATES
 from ehr_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
     from ehr_pipeline.records.tiers import Tier
-
-__all__ = ["APPROACHES", "Bank", "build_bank", "read_bank", "sample", "solution_version", "solve"]
 
 APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 """The approaches that have reference solutions."""
@@ -38,17 +35,18 @@ def build_bank(workspace: Workspace, smallest: "Tier", tier: "Tier", seed: int) 
         from ehr_pipeline.questions.writing import write_questions  # imports DuckDB, which reading a bank does not need
 
         questions, notes = write_questions(smallest, tier, seed)
-        lines = "".join(json.dumps(asdict(question)) + "\n" for question in questions)
-        (out / "questions.jsonl").write_text(lines, encoding="utf-8")
-        (out / "notes.json").write_text(json.dumps(notes), encoding="utf-8")
+        write_bank(Bank(questions, notes), out)
 
     return workspace.store("questions", digest(smallest.digest, tier.digest, seed, source_version()), build)
 
 
+def write_bank(bank: Bank, folder: Path) -> None:
+    write_lines(bank.questions, folder / "questions.jsonl")
+    (folder / "notes.json").write_text(json.dumps(bank.notes), encoding="utf-8")
+
+
 def read_bank(folder: Path) -> Bank:
-    rows = map(json.loads, (folder / "questions.jsonl").read_bytes().splitlines())
-    questions = [Question(**row | {name: tuple(row[name]) for name in ("supporting_ids", "choices")}) for row in rows]
-    return Bank(questions, json.loads((folder / "notes.json").read_bytes()))
+    return Bank(read_lines(folder / "questions.jsonl"), json.loads((folder / "notes.json").read_bytes()))
 
 
 def solve(question: Question, approach: str) -> Solution | None:

@@ -1,7 +1,9 @@
 """What a question is to the harness, whichever suite or template it came from."""
 
-from collections.abc import Generator
-from dataclasses import dataclass, field
+import json
+from collections.abc import Generator, Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 Form = Literal["number", "count", "date", "name", "label", "list"]
@@ -27,6 +29,20 @@ class Question:
     """Other right spellings of a gold name or list item, such as a drug's ingredient."""
     parameters: dict[str, Any] = field(default_factory=dict)
     """What the wording was filled with. Reference solutions get these and never the answer."""
+    difficulty: str | None = None
+    expected_tools: tuple[str, ...] = ()
+    graphs: tuple[str, ...] = ()
+    """For a biomedical question, the knowledge graphs that it needs."""
+
+
+def write_lines(questions: Iterable[Question], path: Path) -> None:
+    path.write_text("".join(json.dumps(asdict(question)) + "\n" for question in questions), encoding="utf-8")
+
+
+def read_lines(path: Path) -> list[Question]:
+    tuples = ("supporting_ids", "choices", "expected_tools", "graphs")
+    rows = map(json.loads, path.read_bytes().splitlines())
+    return [Question(**row | {name: tuple(row[name]) for name in tuples}) for row in rows]
 
 
 @dataclass(frozen=True)

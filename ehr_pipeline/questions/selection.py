@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, TypeVar
 
 from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions.question import Question
 
 if TYPE_CHECKING:
@@ -42,9 +41,7 @@ def share_out(queues: list[list[T]], count: int) -> list[T]:
 
 
 def sample(questions: list[Question], n: int, seed: int) -> list[Question]:
-    """Exactly `n` questions in their own order, with each category's share kept. A larger sample contains a smaller."""
-    if not 0 < n <= len(questions):
-        raise EhrError(f"A sample of {n} cannot be drawn from {len(questions)} questions. Use 1 to {len(questions)}.")
+    """Up to `n` questions in their own order, with each category's share kept. A larger sample contains a smaller."""
     sizes = Counter(question.category for question in questions)
     ranked = sorted(questions, key=lambda question: digest(seed, question.id))
     # Sainte-Laguë's method, which never takes a seat back as the house grows, after one seat for each category.

@@ -1,14 +1,18 @@
 """A user's small table, such as questions or results, read as forgivingly as an export's."""
 
+import json
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
+from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.grid import Grid, bare
 from ehr_pipeline.records.saved import MB, SavedFile
 
 LARGEST = 100 * MB
 """All rows are held in memory."""
+_NEXT_VALUE = re.compile(r"[^\s,\[\]]")
 
 
 def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]]:
@@ -30,6 +34,29 @@ def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]
         return [
             (line, {name: value for name, value in zip(names, row, strict=True) if name}) for line, row in grid.rows()
         ]
+
+
+def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
+    """The same for JSON objects: one on each line, or all in a list. Values keep their types."""
+    with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
+        copy = Path(scratch) / "rows.json"
+        SavedFile.at(path).copy_as_text(copy, LARGEST)
+        text = copy.read_text(encoding="utf-8")
+    rows, decoder = [], json.JSONDecoder()
+    line, counted, position = 1, 0, 0
+    while start := _NEXT_VALUE.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        try:
+            row, position = decoder.raw_decode(text, counted)
+        except (ValueError, RecursionError) as error:
+            line, cause = getattr(error, "lineno", line), getattr(error, "msg", "it is nested too deeply")
+            raise EhrError(f"{path}, line {line}: this is not JSON ({cause}). Mend it, or copy the file again.") from None
+        if not isinstance(row, dict):
+            raise EhrError(f"{path}, line {line}: this is not a JSON object. Write each row between braces.")
+        rows.append((line, {_snake_case(name): value for name, value in row.items()}))
+    if text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
+        raise EhrError(f"{path}, line {line}: the list does not end, so the file is cut short. Copy it again.")
+    return rows
 
 
 def _snake_case(header: str) -> str:

@@ -1,6 +1,5 @@
 """A tier's two stores: built on request, opened on first use, and closed together."""
 
-import shutil
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
     from ehr_pipeline.stores.postgres import Server
     from ehr_pipeline.stores.sql import Sql
 
-VERSION = 1
-"""Raise it when the same tier would give other stores."""
+LAYOUT = digest(1, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
+"""Raise its number when the same tier would give other stores."""
 
 
 class Stores:
@@ -35,7 +34,7 @@ class Stores:
     ) -> None:
         self.workspace, self.tier, self.limits = workspace, tier, limits
         self._dsn = dsn
-        self.key = digest(VERSION, tier.digest, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
+        self.key = digest(LAYOUT, tier.digest)
         self.graph_folder = workspace.stores / f"graph-{self.key}"
         self.sql_folder = workspace.stores / f"sql-{self.key}"
         self.schema = _schema(self.sql_folder)
@@ -98,7 +97,7 @@ class Stores:
     def discard(self) -> None:
         """Remove both stores, so that they are built again."""
         drop_schemas(self.workspace, self._dsn, [self.sql_folder])
-        shutil.rmtree(self.graph_folder, ignore_errors=True)
+        self.workspace.discard(self.graph_folder)
 
     def close(self) -> None:
         with self._opening:

@@ -1,0 +1,42 @@
+"""Built-in contestants that need no key. They are not models, and every report keeps them apart."""
+
+import json
+from typing import Any
+
+from ehr_pipeline.evaluation.answers import written
+from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.loop import ERROR
+from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
+from ehr_pipeline.questions.question import Solution
+
+PREFIX = "control/"
+REFERENCE, REFUSE = CONTROLS = ("control/reference", "control/refuse")
+
+
+def is_control(model: str) -> bool:
+    return model.startswith(PREFIX)
+
+
+class Control:
+    """Follows a reference solution through the real tools, and answers from their replies. With none, it refuses."""
+
+    room = None
+
+    def __init__(self, solution: Solution | None = None) -> None:
+        self._solution = solution
+
+    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        if self._solution is None:
+            return Reply(f"ANSWER: {written(None)}")
+        result: Any = None
+        if messages[-1]["role"] == "tool":
+            text = messages[-1]["content"]
+            result = {"error": text} if text.startswith(ERROR) else json.loads(text)
+        try:
+            call = self._solution.send(result)
+        except StopIteration as done:
+            return Reply(f"ANSWER: {written(done.value)}")
+        return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
+
+    async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
+        raise ContestantError("a control writes no JSON")

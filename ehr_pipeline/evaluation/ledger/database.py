@@ -1,0 +1,94 @@
+"""The one door to SQLAlchemy's engine: opening the ledger at its newest format, and transactions that outlast a restart."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.faults import redact
+from ehr_pipeline.settings import Settings
+
+T = TypeVar("T")
+
+FORMAT = 1
+FORMAT_TABLE = "ehr_ledger_format"
+_PATIENCE_SECONDS = 30
+
+
+class LedgerError(EhrError):
+    exit_status = 1
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.engine = create_engine(_url(settings), pool_size=4, max_overflow=16)
+        self._is_sqlite = self.engine.dialect.name == "sqlite"
+        if self._is_sqlite:
+            event.listen(self.engine, "connect", _prepare_sqlite)
+        if self.run(_format) < FORMAT:
+            with settings.workspace.lock("ledger"):
+                self.run(self._migrate)
+
+    def run(self, work: Callable[[Connection], T]) -> T:
+        """One transaction. While a server is restarting, it is tried again."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                with self.engine.begin() as connection:
+                    return work(connection)
+            except exc.DatabaseError as error:
+                if type(error) not in (exc.OperationalError, exc.DatabaseError):
+                    raise
+                cause = " ".join(redact(str(error.orig)).split())
+                if self._is_sqlite or time.monotonic() > deadline or "authentication failed" in cause:
+                    raise LedgerError(
+                        f"The ledger cannot be used ({cause}). Finished cells are kept: free some disk or check "
+                        "ledger_url, and run the same command again."
+                    ) from None
+            time.sleep(0.25)
+
+    def upsert(self, table: Table) -> Any:
+        """An INSERT that takes ON CONFLICT, which both databases spell alike."""
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        return (sqlite if self._is_sqlite else postgresql).insert(table)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self, connection: Connection) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        if self._is_sqlite:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "SELECT pg_advisory_xact_lock(20261225)")
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def _url(settings: Settings) -> URL:
+    if settings.ledger_url is None:
+        return URL.create("sqlite", database=str(settings.workspace.folder("ledger") / "ledger.sqlite"))
+    text = settings.ledger_url.get_secret_value()
+    if not text.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+        raise EhrError("ledger_url is not a PostgreSQL URL. Write it like postgresql://user:password@host:5432/name.")
+    return make_url(text).set(drivername="postgresql+psycopg")
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    # In WAL mode a commit then survives any death of the process without waiting for the disk.
+    connection.executescript("PRAGMA busy_timeout = 120000; PRAGMA synchronous = NORMAL")
+
+
+def _format(connection: Connection) -> int:
+    if not inspect(connection).has_table(FORMAT_TABLE):
+        return 0
+    found = str(connection.exec_driver_sql(f"SELECT version_num FROM {FORMAT_TABLE}").scalar() or 0)
+    if not found.isdecimal() or int(found) > FORMAT:
+        raise EhrError(f"The ledger has format {found}, and this release reads up to {FORMAT}. Upgrade ehr-pipeline.")
+    return int(found)

@@ -1,0 +1,80 @@
+"""The ledger's tables. A change here needs a migration, and a test compares the two."""
+
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+METADATA = MetaData()
+
+attempts = Table(
+    "ehr_attempts",
+    METADATA,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("contestant", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("approach", Text, nullable=False),
+    Column("tier", Integer, nullable=False),
+    Column("question_id", Text, nullable=False),
+    Column("repeat", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("answer", Text),
+    Column("reply_digest", Text),
+    Column("detail", Text),
+    Column("revision", Text, nullable=False),
+    Column("version", Text),
+    Column("cost_usd", Double),
+    Column("finished", Double, nullable=False),
+    Column("parts", Text, nullable=False),
+    Column("tallies", Text, nullable=False),
+    Index("ehr_attempts_by_key", "key"),
+    Index("ehr_attempts_by_model", "model", "approach", "tier"),
+    Index("ehr_attempts_by_contestant", "contestant", "approach", "tier"),
+)
+
+transcripts = Table(
+    "ehr_transcripts",
+    METADATA,
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
+    Column("zlib_json", LargeBinary, nullable=False),
+)
+
+scores = Table(
+    "ehr_scores",
+    METADATA,
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
+    Column("basis", Text, primary_key=True),
+    Column("grade", JSON, nullable=False),
+)
+
+verdicts = Table(
+    "ehr_verdicts",
+    METADATA,
+    Column("key", Text, primary_key=True),
+    Column("judge", Text, nullable=False),
+    Column("verdict", JSON, nullable=False),
+)
+
+plans = Table(
+    "ehr_plans",
+    METADATA,
+    Column("model", Text, primary_key=True),
+    Column("approach", Text, primary_key=True),
+    Column("tier", Integer, primary_key=True, autoincrement=False),
+    Column("sample", Integer),
+    Column("repeats", Integer, nullable=False),
+    Column("judges", JSON, nullable=False),
+    Column("from_file", Boolean, nullable=False),
+)
+
+sightings = Table("ehr_sightings", METADATA, Column("name", Text, primary_key=True), Column("seen", JSON, nullable=False))
+
+claims = Table(
+    "ehr_claims",
+    METADATA,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+spending = Table("ehr_spending", METADATA, Column("model", Text, primary_key=True), Column("usd", Double, nullable=False))
+
+pace = Table("ehr_pace", METADATA, Column("name", Text, primary_key=True), Column("free_at", Double, nullable=False))

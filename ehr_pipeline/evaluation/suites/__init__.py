@@ -1,0 +1,5 @@
+"""The suites, by name."""
+
+from ehr_pipeline.evaluation.suites import ehr
+
+SUITES = {suite.name: suite for suite in (ehr.SUITE,)}

@@ -1,0 +1,113 @@
+"""A user's own questions, from JSON Lines or CSV. Each has a literal answer or a SQL query that gives it."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError, RefusalError, suggestion
+from ehr_pipeline.questions.question import Form, Question, Value
+from ehr_pipeline.questions.spelling import NUMBER, dates_in, number
+from ehr_pipeline.questions.template import as_form
+from ehr_pipeline.records.rows import read_json_rows, read_rows
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: str
+    fields: dict[str, Any]
+
+    def problem(self, cause: str) -> EhrError:
+        return EhrError(f"{self.place}: {cause}")
+
+
+def read_entries(paths: list[Path]) -> list[Entry]:
+    entries: dict[str, Entry] = {}
+    for path in paths:
+        is_json = ".json" in path.name.lower() or ".ndjson" in path.name.lower()
+        for line, row in read_json_rows(path) if is_json else read_rows(path, {"question"}):
+            fields = {name: value for name, value in row.items() if value not in (None, "")}
+            entry = Entry(f"{path}, line {line}", fields)
+            if "question" not in fields:
+                raise entry.problem("there is no question. Write one, or delete the row.")
+            if ("answer" in fields) == ("sql" in fields):
+                raise entry.problem('give either an answer or sql. For no answer, write "unanswerable".')
+            fields["id"] = str(fields.get("id") or f"own-{digest(fields['question'])[:8]}")
+            if (other := entries.setdefault(fields["id"], entry)) is not entry:
+                raise entry.problem(f"it has the id or the question of {other.place}. Change or delete one.")
+    return sorted(entries.values(), key=lambda entry: entry.fields["id"])
+
+
+def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: bool | None = None) -> Question:
+    """`run_sql` is the tool that contestants have, so gold SQL is tried with `ehr tool run_sql`."""
+    fields = entry.fields
+    form = str(fields.get("form", "")).lower()
+    if form and form not in get_args(Form):
+        raise entry.problem(f"{form!r} is not a form. {suggestion(form, get_args(Form))}")
+    value = _from_sql(entry, run_sql, form) if "sql" in fields else fields["answer"]
+    if value is None or str(value).strip().lower() == "unanswerable":
+        if not form:  # a guess would differ from that of the answerable questions, and so give this one away
+            raise entry.problem("a question with no answer needs a form, such as number, date, name or list.")
+        value = None
+    chosen: Any = form or _form_of(value)
+    category = str(fields.get("category", "own")).lower()
+    return Question(
+        id=fields["id"],
+        category=category,
+        template=str(fields.get("template", fields["id"])),
+        question=str(fields["question"]),
+        form=chosen,
+        answer=None if value is None else _typed(entry, value, chosen, day_first),
+        choices=("yes", "no") if chosen == "label" and str(value).lower() in ("yes", "no", "true", "false") else (),
+    )
+
+
+def _from_sql(entry: Entry, run_sql: Callable[[str], dict[str, Any]], form: str) -> Any:
+    try:
+        reply = run_sql(str(entry.fields["sql"]))
+    except RefusalError as refusal:
+        raise entry.problem(f"its SQL was refused. {refusal}") from None
+    if reply["truncated"] or len(reply["columns"]) != 1:
+        raise entry.problem("its SQL must select one column and at most 100 rows.")
+    values = [value for (value,) in reply["rows"] if value is not None]
+    if form == "list" or (not form and len(values) > 1):
+        return values
+    if len(values) > 1:
+        raise entry.problem(f"its SQL gives {len(values)} rows for a {form}. Narrow it, or set form to list.")
+    return values[0] if values else None
+
+
+def _form_of(value: Any) -> Form:
+    text = str(value).strip()
+    if isinstance(value, list) or ";" in text or text.startswith("["):
+        return "list"
+    if text.lower() in ("yes", "no", "true", "false"):
+        return "label"
+    if re.fullmatch(NUMBER, text):
+        return "number"
+    return "date" if dates_in(text) else "name"
+
+
+def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Value:
+    text = str(value).strip()
+    if form == "list":
+        try:
+            items = value if isinstance(value, list) else json.loads(text) if text[0] == "[" else text.split(";")
+        except ValueError:
+            raise entry.problem("its answer is not a JSON list. Separate the items with semicolons.") from None
+        return as_form([str(item).strip() for item in items if str(item).strip().lower() not in ("", "none")], form) or []
+    if form in ("number", "count"):
+        if not re.fullmatch(NUMBER, text):
+            raise entry.problem(f"its answer {text[:80]!r} is not a number. Write it like 1234.5, with no unit.")
+        return int(number(text)) if number(text).is_integer() else number(text)
+    if form == "date":
+        readings = {tuple(dates_in(text, first)) for first in ((True, False) if day_first is None else (day_first,))}
+        if len(readings) > 1:
+            raise entry.problem(f"{text!r} can be read day first or month first. Write it like 2024-01-31.")
+        if len(found := readings.pop()) != 1:
+            raise entry.problem(f"its answer {text[:80]!r} is not a date. Write it like 2024-01-31.")
+        return found[0].isoformat()
+    return {"true": "yes", "false": "no"}.get(text.lower(), text.lower()) if form == "label" else text
