@@ -1,7 +1,7 @@
 """The benchmark as the settings and the workspace define it: its partitions, and the state of their cells."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Self
@@ -18,7 +18,7 @@ from ehr_pipeline.evaluation.suites import SUITES
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import sample
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,15 @@ class Bench:
         """Those, and the ones of earlier runs. The controls stand in only where there is nothing else."""
         chosen = self.chosen if self.settings.models or self._afresh or not self._plans else []
         order = list(self.choice.suite_of)
-        return sorted({*chosen, *self._plans}, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier))
+        return sorted(
+            {*chosen, *self._plans}, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier)
+        )
+
+    def narrowed(self, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[str]) -> list[Partition]:
+        """The partitions that match these flags. None of a kind means any."""
+        sizes = [self.builds.size(size) for size in load_settings(tiers=tuple(tiers)).tiers] if tiers else []
+        wanted = (sizes, models, approaches)
+        return [p for p in self.partitions if all(not own or part in own for part, own in zip(p, wanted, strict=True))]
 
     @cached_property
     def _plans(self) -> dict[Partition, Scope]:
@@ -156,7 +164,9 @@ class Bench:
             elif attempt.key not in current or current[attempt.key].status == "error":
                 current[attempt.key] = attempt
         questions = [each for each in arena.questions if model != REFERENCE or arena.solution_version(each)]
-        planned = {each.id for each in (sample(questions, scope.sample, self.builds.seed) if scope.sample else questions)}
+        planned = {
+            each.id for each in (sample(questions, scope.sample, self.builds.seed) if scope.sample else questions)
+        }
         repeats = max([scope.repeats, *(repeat + 1 for _, repeat in latest)])
         cells = []
         for question in questions:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, OutstandingError
@@ -40,6 +41,14 @@ class Builder:
         self._export = Path(self.data) if self.data else sample_folder()
         # A workspace that was moved to another machine goes on from the records that it holds.
         self._orphaned = not settings.data and not self._export.exists() and bool(last.records)
+
+    @classmethod
+    def as_built(cls, settings: Settings) -> Self:
+        """Of what the workspace holds, whatever has happened to the export or the settings since."""
+        builder = cls(settings.model_copy(update={"data": None, "date_order": None, "tiers": [], "seed": None}))
+        builder._orphaned = True
+        builder.recipe = str(builder.last.recipe)
+        return builder
 
     @cached_property
     def records_name(self) -> str:
@@ -78,16 +87,20 @@ class Builder:
         own_questions = [entry.fields for entry in self._own]
         return digest(self.records_name, self.sizes[0], self.seed, own_questions, self.settings.pg_dsn, code)
 
-    def outdated(self) -> list[int]:
+    def outdated(self, ask_server: bool = True) -> list[int]:
         """The tiers that are not yet published as these settings ask."""
         builds = Builds.read(self.workspace)
 
         def whole(size: int) -> bool:
             names = builds.tiers[size].stores.values()
-            has_server = self.settings.pg_dsn or (self.workspace.home / "postgres" / "data").exists()
-            return bool(has_server) and all((self.workspace.stores / name).exists() for name in names)
+            if not all((self.workspace.stores / name).exists() for name in names):
+                return False
+            with builds.open(self.settings, size) as stores:
+                return not ask_server or stores.is_loaded()
 
-        return [size for size in self.sizes if builds.recipe != self.recipe or size not in builds.tiers or not whole(size)]
+        return [
+            size for size in self.sizes if builds.recipe != self.recipe or size not in builds.tiers or not whole(size)
+        ]
 
     def tier(self, size: int) -> Tier:
         if size not in self.sizes:
@@ -178,7 +191,9 @@ class Builder:
             kept = {size: built for size, built in before.tiers.items() if size in self.sizes}
             tiers = dict(sorted(change(kept if before.recipe == self.recipe else {}).items()))
             notes = choose_sizes(self.wanted, self.patients)[1]
-            after = Builds(self.data, self.date_order, self.wanted, self.seed, self.records_name, self.recipe, notes, tiers)
+            after = Builds(
+                self.data, self.date_order, self.wanted, self.seed, self.records_name, self.recipe, notes, tiers
+            )
             if after != before:
                 self.workspace.write("builds", asdict(after))
 

@@ -32,7 +32,9 @@ def answering(bench: Bench, partition: Partition, cells: list[Cell]) -> Estimate
     if is_control(partition.model) or not cells:
         return Estimate()
     attempts = bench.ledger.attempts(**partition._asdict())
-    past = [tallies for each in attempts if each.status != "error" and (tallies := json.loads(each.tallies))["input_tokens"]]
+    past = [
+        tallies for each in attempts if each.status != "error" and (tallies := json.loads(each.tallies))["input_tokens"]
+    ]
     if len(past) >= _ENOUGH:
         read, wrote = (len(cells) * fmean(each[name] for each in past) for name in ("input_tokens", "output_tokens"))
     else:
@@ -49,7 +51,9 @@ def judging(bench: Bench, partition: Partition, cells: list[Cell]) -> Estimate:
     total = Estimate()
     for name in bench.scope(partition).judges:
         questions = [cell.question for cell in cells] + [case.question for case in waiting if case.judge == name]
-        read = sum(count_tokens(judge.PROMPT + each.question + str(each.answer)) + 2 * REPLY_TOKENS for each in questions)
+        read = sum(
+            count_tokens(judge.PROMPT + each.question + str(each.answer)) + 2 * REPLY_TOKENS for each in questions
+        )
         total += _priced(bench, name, read, len(questions) * REPLY_TOKENS / 2) if questions else Estimate()
     return total
 

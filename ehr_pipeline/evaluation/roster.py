@@ -29,22 +29,33 @@ class Roster:
         self.stopped: dict[str, str] = {}
         """For each model that can make no further call, the one sentence that says why."""
         self._described: dict[str, tuple[str, str]] = {}
+        self._looked_at: set[Partition] = set()
         self._slots: dict[str, asyncio.Semaphore] = {}
 
     def look(self, partitions: Iterable[Partition]) -> None:
         """Record what is free to learn of their models, judges and servers. Call it before any key is computed."""
-        bench, partitions = self._bench, list(partitions)
-        names = {name for each in partitions for name in (each.model, *bench.scope(each).judges) if not is_control(name)}
+        bench, partitions = self._bench, [each for each in partitions if each not in self._looked_at]
+        self._looked_at.update(partitions)
+        names = {
+            name for each in partitions for name in (each.model, *bench.scope(each).judges) if not is_control(name)
+        }
         for name in sorted(names):
-            identity = bench.identity(name)
-            try:
-                if (seen := observe(identity)) != identity.observed:
-                    bench.ledger.set_seen(f"model {name}", asdict(seen))
-            except StoppedError as stop:
-                self.stopped[name] = str(stop)
-        for name, tier in {(each.approach, each.tier) for each in partitions if each.approach in bench.settings.servers}:
+            self.look_at(name)
+        for name, tier in {
+            (each.approach, each.tier) for each in partitions if each.approach in bench.settings.servers
+        }:
             with bench.builds.open(bench.settings, tier) as stores:
-                bench.ledger.set_seen(f"server {name} {tier}", asyncio.run(servers.listing(name, bench.settings, stores)))
+                bench.ledger.set_seen(
+                    f"server {name} {tier}", asyncio.run(servers.listing(name, bench.settings, stores))
+                )
+
+    def look_at(self, name: str) -> None:
+        identity = self._bench.identity(name)
+        try:
+            if (seen := observe(identity)) != identity.observed:
+                self._bench.ledger.set_seen(f"model {name}", asdict(seen))
+        except StoppedError as stop:
+            self.stopped[name] = str(stop)
 
     def prepare(self, name: str) -> None:
         """LiteLLM takes seconds to import, which must not happen on the event loop."""
@@ -76,4 +87,6 @@ class Roster:
         version = (await model.reply(list(_PROBE), [], 60)).version
         answered = [each.version for each in ledger.attempts(model=name) if each.version]
         first = before.first_version or (answered[-1] if answered else version)
-        ledger.set_seen(f"model {name}", asdict(replace(before, version=version, first_version=first, probed=time.time())))
+        ledger.set_seen(
+            f"model {name}", asdict(replace(before, version=version, first_version=first, probed=time.time()))
+        )

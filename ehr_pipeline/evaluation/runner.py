@@ -86,12 +86,18 @@ class Runner:
             self._started[partition] = self._start(partition.model, cells, self._answer)
         return self._started[partition]
 
+    def start(self, recompute: dict[Partition, list[str]]) -> None:
+        """Start on all of these partitions, in this order."""
+        for partition, questions in recompute.items():
+            self.answer(partition, questions)
+
     def judge(self, partition: Partition) -> list[Future[None]]:
         cases = open_cases(self.bench, partition, self.bench.cells(partition))
-        return [
-            self._start(name, [case for case in cases if case.judge == name], self._judge)
-            for name in self.bench.scope(partition).judges
-        ]
+        judges = self.bench.scope(partition).judges
+        return [self.judge_cases(name, [case for case in cases if case.judge == name]) for name in judges]
+
+    def judge_cases(self, judge: str, cases: list[Case]) -> Future[None]:
+        return self._start(judge, cases, self._judge)
 
     def _start(self, model: str, items: list[T], work: Callable[[T], Awaitable[bool]]) -> Future[None]:
         """`work` gives False where another process holds the claim, and is then tried again."""
@@ -175,7 +181,9 @@ class Runner:
         _, model, approach = cell.partition
         if not is_control(model):
             return self.roster.models[model]
-        return Control(self.bench.arena_of(cell.partition).solve(cell.question, approach) if model == REFERENCE else None)
+        return Control(
+            self.bench.arena_of(cell.partition).solve(cell.question, approach) if model == REFERENCE else None
+        )
 
     async def _judge(self, case: Case) -> bool:
         ledger = self.bench.ledger
@@ -183,9 +191,9 @@ class Runner:
             return False
         try:
             if not ledger.verdicts([case.key]):
-                [(_, transcript)] = ledger.transcripts([case.attempt])
+                reply = case.reply or next(ledger.transcripts([case.attempt]))[1]["reply"]
                 model, seconds = self.roster.models[case.judge], self.bench.settings.time_limit
-                verdict = await judge.judge(model, case.rubric, case.question, transcript["reply"], seconds)
+                verdict = await judge.judge(model, case.rubric, case.question, reply, seconds)
                 ledger.add_verdict(case.key, case.judge, verdict)
                 self.progress.cost += verdict["cost_usd"] or 0.0
         except StoppedError as stop:

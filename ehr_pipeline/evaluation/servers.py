@@ -29,7 +29,9 @@ def tools(name: str, settings: Settings, stores: Stores, seen: dict[str, Any]) -
     files = (config_path().parent / word for word in server.command[1:])
     arguments = [file_digest(file) if os.path.isfile(file) else file.name for file in files]  # noqa: PTH113, never raises
     fingerprint = digest(Path(server.command[0]).name, arguments, server.env, server.revision, seen.get("tools"))
-    return Tools(fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: _connect(name, settings, stores))
+    return Tools(
+        fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: _connect(name, settings, stores)
+    )
 
 
 async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, Any]:
@@ -53,7 +55,9 @@ async def _connect(name: str, settings: Settings, stores: Stores) -> AsyncIterat
     }
     passed = {variable: os.environ[variable] for variable in server.pass_env if variable in os.environ}
     command, *arguments = (word.replace("{tier}", told["EHR_TIER"]) for word in server.command)
-    process = StdioServerParameters(command=command, args=arguments, env=told | passed | server.env, cwd=config_path().parent)
+    process = StdioServerParameters(
+        command=command, args=arguments, env=told | passed | server.env, cwd=config_path().parent
+    )
     async with AsyncExitStack() as stack:
         try:
             async with asyncio.timeout(_START_SECONDS):

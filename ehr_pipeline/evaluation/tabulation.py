@@ -100,6 +100,7 @@ def _judged(bench: Bench, partition: Partition, cells: list[Cell], charged: set[
         costs[case.attempt].append(0.0 if case.key in charged else known[case.key]["cost_usd"])
         charged.add(case.key)
     return {
-        attempt: verdicts.jury(each) | {"judge_cost_usd": None if None in costs[attempt] else sum(filter(None, costs[attempt]))}
+        attempt: verdicts.jury(each)
+        | {"judge_cost_usd": None if None in costs[attempt] else sum(filter(None, costs[attempt]))}
         for attempt, each in by_attempt.items()
     }

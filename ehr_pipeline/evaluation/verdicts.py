@@ -17,6 +17,8 @@ class Case:
     rubric: Rubric
     question: Question
     attempt: int
+    reply: str | None = None
+    """For an answer that is not an attempt's."""
 
 
 def cases(bench: Bench, partition: Partition, cells: list[Cell]) -> list[Case]:
@@ -24,7 +26,13 @@ def cases(bench: Bench, partition: Partition, cells: list[Cell]) -> list[Case]:
     rubric = bench.suite(partition.approach).rubric
     judges = {name: bench.model_parts(name) for name in bench.scope(partition).judges}
     return [
-        Case(verdict_key(parts, rubric, cell.question, cell.attempt.reply_digest), name, rubric, cell.question, cell.attempt.id)
+        Case(
+            verdict_key(parts, rubric, cell.question, cell.attempt.reply_digest),
+            name,
+            rubric,
+            cell.question,
+            cell.attempt.id,
+        )
         for name, parts in judges.items()
         for cell in cells
         if cell.attempt and cell.attempt.status == "answered"

@@ -8,6 +8,12 @@ Message = dict[str, Any]
 """A chat message in OpenAI's layout."""
 
 
+def as_text(message: Message) -> str:
+    """What a message says, with its tool calls, for people to read."""
+    calls = [f"{call['function']['name']}({call['function']['arguments']})" for call in message.get("tool_calls", [])]
+    return "\n".join(filter(None, [message["content"], *calls]))
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str

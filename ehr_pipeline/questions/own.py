@@ -98,7 +98,9 @@ def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Valu
             items = value if isinstance(value, list) else json.loads(text) if text[0] == "[" else text.split(";")
         except ValueError:
             raise entry.problem("its answer is not a JSON list. Separate the items with semicolons.") from None
-        return as_form([str(item).strip() for item in items if str(item).strip().lower() not in ("", "none")], form) or []
+        return (
+            as_form([str(item).strip() for item in items if str(item).strip().lower() not in ("", "none")], form) or []
+        )
     if form in ("number", "count"):
         if not re.fullmatch(NUMBER, text):
             raise entry.problem(f"its answer {text[:80]!r} is not a number. Write it like 1234.5, with no unit.")

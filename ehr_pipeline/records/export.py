@@ -12,6 +12,8 @@ from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.workspace import Workspace
 
 _TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})\.(csv|tsv|txt)(\.gz|\.zip)?", re.IGNORECASE)
+LABEL = "LABEL.txt"
+"""If an export has this file, every report on it repeats its text, such as that the data is multiplied."""
 _DEPTHS = ("*", "*/*", "*/*/*")  # the folder itself, csv/, output/csv/
 
 

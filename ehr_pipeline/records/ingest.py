@@ -9,7 +9,7 @@ from typing import Self
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.export import export_digest, find_tables
+from ehr_pipeline.records.export import LABEL, export_digest, find_tables
 from ehr_pipeline.records.saved import SavedFile
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES
 from ehr_pipeline.records.sheet import Sheet
@@ -43,12 +43,20 @@ class Records:
 
 
 def records_key(workspace: Workspace, export: Path, order: DateOrder | None = None) -> str:
-    return digest(VERSION, export_digest(workspace, find_tables(export)), order)
+    return digest(VERSION, export_digest(workspace, find_tables(export)), order, _label(export))
+
+
+def _label(export: Path) -> str | None:
+    return (export / LABEL).read_text(encoding="utf-8-sig", errors="replace") if (export / LABEL).is_file() else None
 
 
 def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None) -> Records:
-    key = records_key(workspace, export, order)
-    return Records.open(workspace.store("records", key, lambda out: _convert(find_tables(export), order, out)))
+    def build(out: Path) -> None:
+        _convert(find_tables(export), order, out)
+        if label := _label(export):
+            (out / LABEL).write_text(label, encoding="utf-8")
+
+    return Records.open(workspace.store("records", records_key(workspace, export, order), build))
 
 
 def _convert(files: dict[str, SavedFile], order: DateOrder | None, out: Path) -> None:

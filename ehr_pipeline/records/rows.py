@@ -50,7 +50,9 @@ def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
             row, position = decoder.raw_decode(text, counted)
         except (ValueError, RecursionError) as error:
             line, cause = getattr(error, "lineno", line), getattr(error, "msg", "it is nested too deeply")
-            raise EhrError(f"{path}, line {line}: this is not JSON ({cause}). Mend it, or copy the file again.") from None
+            raise EhrError(
+                f"{path}, line {line}: this is not JSON ({cause}). Mend it, or copy the file again."
+            ) from None
         if not isinstance(row, dict):
             raise EhrError(f"{path}, line {line}: this is not a JSON object. Write each row between braces.")
         rows.append((line, {_snake_case(name): value for name, value in row.items()}))

@@ -94,6 +94,13 @@ class Stores:
         )
         sql_load.load(self.tier, self.server, self.schema)
 
+    def is_loaded(self) -> bool:
+        """Whether the PostgreSQL server holds this tier."""
+        from ehr_pipeline.stores import sql_load
+
+        with self.server.transaction() as admin:
+            return sql_load.exists(admin, self.schema)
+
     def discard(self) -> None:
         """Remove both stores, so that they are built again."""
         drop_schemas(self.workspace, self._dsn, [self.sql_folder])

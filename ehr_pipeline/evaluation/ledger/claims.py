@@ -42,7 +42,9 @@ class Claims:
         self._closed.set()
         self._renewer.join()
         with suppress(LedgerError):
-            self._database.run(lambda connection: connection.execute(delete(claims).where(claims.c.owner == self._owner)))
+            self._database.run(
+                lambda connection: connection.execute(delete(claims).where(claims.c.owner == self._owner))
+            )
 
     def _renew(self) -> None:
         mine = update(claims).where(claims.c.owner == self._owner)

@@ -69,7 +69,9 @@ class Ledger(Database):
             yield attempt, json.loads(zlib.decompress(packed))
 
     def grades(self, attempts: Iterable[int]) -> dict[tuple[int, str], dict[str, Any]]:
-        return {(attempt, basis): grade for attempt, basis, grade in self._among(tables.scores, "attempt", list(attempts))}
+        return {
+            (attempt, basis): grade for attempt, basis, grade in self._among(tables.scores, "attempt", list(attempts))
+        }
 
     def add_grades(self, grades: dict[tuple[int, str], dict[str, Any]]) -> None:
         if rows := [{"attempt": attempt, "basis": basis, "grade": grade} for (attempt, basis), grade in grades.items()]:

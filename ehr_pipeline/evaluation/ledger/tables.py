@@ -65,7 +65,9 @@ plans = Table(
     Column("from_file", Boolean, nullable=False),
 )
 
-sightings = Table("ehr_sightings", METADATA, Column("name", Text, primary_key=True), Column("seen", JSON, nullable=False))
+sightings = Table(
+    "ehr_sightings", METADATA, Column("name", Text, primary_key=True), Column("seen", JSON, nullable=False)
+)
 
 claims = Table(
     "ehr_claims",
@@ -75,6 +77,8 @@ claims = Table(
     Column("expires", Double, nullable=False),
 )
 
-spending = Table("ehr_spending", METADATA, Column("model", Text, primary_key=True), Column("usd", Double, nullable=False))
+spending = Table(
+    "ehr_spending", METADATA, Column("model", Text, primary_key=True), Column("usd", Double, nullable=False)
+)
 
 pace = Table("ehr_pace", METADATA, Column("name", Text, primary_key=True), Column("free_at", Double, nullable=False))

@@ -1,0 +1,65 @@
+"""`ehr run --dry-run`: the cells that would run, and what they would cost."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ehr_pipeline.cli.printing import dollars, note, say, table
+from ehr_pipeline.evaluation import estimate
+from ehr_pipeline.evaluation.bench import Bench
+from ehr_pipeline.evaluation.building import Builder
+from ehr_pipeline.evaluation.cells import Cell, Partition
+from ehr_pipeline.settings import Settings
+
+LISTED = 200
+"""Past this many cells, they are given by partition only."""
+
+
+def within_the_data(settings: Settings, tiers: Sequence[int | str]) -> tuple[list[int | str], list[int]]:
+    """The tiers that can be built, and those that cannot: a design can be priced before its data is generated."""
+    patients = Builder(settings).patients
+    beyond = sorted({size for size in tiers if isinstance(size, int) and size > patients})
+    return [size for size in tiers if size not in beyond] or ["all"] * bool(beyond), beyond
+
+
+def show(bench: Bench, recompute: Sequence[str], beyond: list[int]) -> None:
+    todo: dict[Partition, list[Cell]] = {}
+    largest = max(partition.tier for partition in bench.chosen)
+    rows, total, judging = [], estimate.Estimate(), estimate.Estimate()
+    for partition in bench.chosen:
+        cells = bench.cells(partition)
+        plans = {partition.tier: [cell for cell in cells if cell.state != "done" or cell.question.id in recompute]}
+        plans |= {size: cells for size in beyond if partition.tier == largest}
+        for size, own in plans.items():
+            judging += estimate.judging(bench, partition, own)
+            if own:
+                todo[partition._replace(tier=size)] = own
+                total += (guess := estimate.answering(bench, partition, own))
+                why = Counter(_why(cell) if size == partition.tier else "missing" for cell in own)
+                reasons = ", ".join(f"{count} {reason}" for reason, count in why.most_common(3))
+                tokens = guess.input_tokens + guess.output_tokens
+                rows.append((partition.model, partition.approach, size, len(own), tokens, dollars(guess.cost), reasons))
+    count = sum(map(len, todo.values()))
+    if 0 < count <= LISTED:
+        listed = [(p.model, p.approach, p.tier, c.question.id, c.repeat) for p, own in todo.items() for c in own]
+        table(("model", "approach", "tier", "question", "repeat"), listed)
+        say()
+    if rows:
+        table(("model", "approach", "tier", "cells", "tokens", "cost", "why"), rows)
+    say(f"\n{count:,} cells would run: {_amount(total)}.")
+    if judging.input_tokens:
+        say(f"Judging: {_amount(judging)}.")
+    say("These are estimates, before any discount for cached prompts. No model was called.")
+    if beyond:
+        note(
+            f"The data is too small for tier {' and '.join(f'{size:,}' for size in beyond)}, so that is estimated from "
+            f"tier {largest:,}. A real run needs `ehr generate --patients {beyond[-1]}`."
+        )
+
+
+def _why(cell: Cell) -> str:
+    return {"stale": f"stale ({cell.why})", "done": "to recompute"}.get(cell.state, cell.state)
+
+
+def _amount(guess: estimate.Estimate) -> str:
+    cost = "at an unknown cost (set input_price and output_price)" if guess.cost is None else dollars(guess.cost)
+    return f"about {guess.input_tokens:,} tokens in and {guess.output_tokens:,} out, {cost}"

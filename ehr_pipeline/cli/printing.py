@@ -1,0 +1,70 @@
+"""Results go to standard output, and notes and progress to standard error. Nobody's text is read as markup."""
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+import click
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LOG_SECONDS = 10
+
+
+def say(text: object = "") -> None:
+    click.echo(_CONTROL.sub("\ufffd", str(text)))
+
+
+def note(text: object) -> None:
+    click.echo("\r\x1b[K" * sys.stderr.isatty() + _CONTROL.sub("\ufffd", str(text)), err=True)
+
+
+def dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.2f}" if amount >= 0.995 or not amount else f"${amount:.4f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of numbers are set to the right. No line is wrapped or cut, so that each can be searched."""
+    texts = [list(header), *([_text(value) for value in row] for row in rows)]
+    columns = list(zip(*texts, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    numeric = [all(re.fullmatch(r"[-+$\d.,e/]*|unknown", text) for text in column[1:]) for column in columns]
+    for row in texts:
+        cells = (text.rjust(w) if right else text.ljust(w) for text, w, right in zip(row, widths, numeric, strict=True))
+        say("  ".join(cells).rstrip())
+
+
+def _text(value: object) -> str:
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+@contextmanager
+def progress(read: Callable[[], tuple[int, int, float]]) -> Iterator[None]:
+    """Shows what `read` gives: finished and planned cells, and cost. In a terminal on one line, and else as a log."""
+    started, ended, live = time.monotonic(), threading.Event(), sys.stderr.isatty()
+
+    def line() -> str:
+        finished, planned, cost = read()
+        left = (
+            timedelta(seconds=round((time.monotonic() - started) * (planned - finished) / finished))
+            if finished
+            else "?"
+        )
+        return f"{finished:,}/{planned:,} cells and verdicts, {dollars(cost)}, {left} left"
+
+    def show() -> None:
+        while not ended.wait(0.25 if live else _LOG_SECONDS):
+            click.echo(f"\r\x1b[K{line()}" if live else line(), err=True, nl=not live)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        if read()[1]:
+            note(line())

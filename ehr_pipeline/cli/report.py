@@ -1,0 +1,48 @@
+"""`ehr report`: the page, figures and tables."""
+
+from pathlib import Path
+
+import click
+
+from ehr_pipeline.cli.printing import say
+from ehr_pipeline.errors import EhrError
+
+
+@click.command("report")
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="An export, or the paper's long format. Default: the workspace.",
+)
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
+)
+@click.option("--metric", type=click.Choice(["score", "judge"]), help="What to analyse. Default: the typed score.")
+@click.option(
+    "--margin", type=click.FloatRange(0, 1, min_open=True), default=0.05, help="For non-inferiority. Default: 0.05."
+)
+def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
+    """Write index.html, figures/ and tables/. No model is called."""
+    from ehr_pipeline.evaluation import tabulation
+    from ehr_pipeline.evaluation.bench import Bench
+    from ehr_pipeline.report import files, manifest
+    from ehr_pipeline.report.page import write_report
+    from ehr_pipeline.settings import load_settings
+
+    settings = load_settings()
+    if source:
+        results = files.read(source)
+        out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
+        say(write_report(results, out, manifest.of_file(source), None, metric, margin).absolute())
+        return
+    with Bench(settings) as bench, settings.workspace.lock("report"):
+        bench.builds.size()
+        results = tabulation.results(bench)
+        if metric == "judge" and not results["judge"].count():
+            raise EhrError("No judge has seen these cells. Run `ehr run --judge ID` first.")
+        if out is None:
+            out = settings.workspace.folder("report")
+            settings.workspace.write("report/version", None)
+        say(write_report(results, out, manifest.of_bench(bench), bench.ledger.transcripts, metric, margin).absolute())

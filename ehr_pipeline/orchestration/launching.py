@@ -1,0 +1,85 @@
+"""Materializing the assets in this process, as `ehr run` and the backfill job do. A run that would change nothing is skipped."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dagster as dg
+
+from ehr_pipeline import processes
+from ehr_pipeline.errors import OutstandingError
+from ehr_pipeline.evaluation import verdicts as judging
+from ehr_pipeline.evaluation.bench import Bench
+from ehr_pipeline.evaluation.cells import Cell, Partition
+from ehr_pipeline.orchestration import build_assets, cell_assets
+from ehr_pipeline.orchestration.harness import Harness
+from ehr_pipeline.orchestration.instance import PROCESS_TAG
+from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
+
+ASSETS = [build_assets.records, *build_assets.TIER_ASSETS, *cell_assets.PARTITION_ASSETS, cell_assets.report]
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def recorded_version(instance: dg.DagsterInstance, asset: str, key: str | None) -> str | None:
+    record = instance.get_latest_data_version_record(dg.AssetKey(asset), partition_key=key)
+    return (
+        (record.asset_materialization.tags or {}).get("dagster/data_version")
+        if record and record.asset_materialization
+        else None
+    )
+
+
+def has_work(bench: Bench, partition: Partition, cells: list[Cell]) -> bool:
+    """Whether a run of the partition could call a model."""
+    return any(cell.state != "done" for cell in cells) or bool(judging.open_cases(bench, partition, cells))
+
+
+def is_recorded(instance: dg.DagsterInstance, bench: Bench, partition: Partition, cells: list[Cell]) -> bool:
+    """Whether Dagster shows what the ledger holds."""
+    versions = cell_assets.versions(bench, partition, cells)
+    return all(recorded_version(instance, asset, key_of(partition)) == version for asset, version in versions.items())
+
+
+class Launcher:
+    def __init__(self, instance: dg.DagsterInstance, harness: Harness, tags: dict[str, str] | None = None) -> None:
+        self._instance, self._harness = instance, harness
+        self._tags = {PROCESS_TAG: processes.own_name()} | (tags or {})
+
+    def records(self) -> None:
+        self.materialize([build_assets.records])
+
+    def tier(self, size: int) -> None:
+        offer_tiers(self._instance, self._harness.builder.sizes)
+        self.materialize(build_assets.TIER_ASSETS, str(size))
+
+    def suite(self, name: str) -> None:
+        """Build what a suite needs beyond the tiers."""
+
+    def partition(self, partition: Partition, recompute: Sequence[str] = ()) -> None:
+        config = {"cells": {"config": {"recompute": list(recompute)}}}
+        self.materialize(cell_assets.PARTITION_ASSETS, key_of(partition), config)
+
+    def report(self) -> None:
+        self.materialize([cell_assets.report])
+
+    def materialize(self, assets: Iterable[Any], key: str | None = None, ops: dict[str, Any] | None = None) -> None:
+        """A failure is raised as the error that caused it."""
+        keys = [key for asset in assets for key in asset.keys]
+        try:
+            dg.materialize(
+                ASSETS,
+                selection=dg.AssetSelection.assets(*keys),
+                partition_key=key,
+                instance=self._instance,
+                resources={"harness": self._harness},
+                run_config=_QUIET | {"ops": ops or {}},
+                tags=self._tags,
+            )
+        except dg.Failure as failure:
+            raise failure.__cause__ or failure from None
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        except dg.DagsterError as error:
+            if type(error).__name__ != "DagsterAssetCheckFailedError":
+                raise
+            raise OutstandingError(str(error)) from None

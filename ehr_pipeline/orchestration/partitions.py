@@ -1,0 +1,43 @@
+"""Dagster's partitions. Both dimensions are dynamic, so a new model or tier needs no restart."""
+
+from collections.abc import Iterable
+
+import dagster as dg
+
+from ehr_pipeline.evaluation.cells import Partition
+
+TIERS = dg.DynamicPartitionsDefinition(name="tier")
+CONTESTANTS = dg.DynamicPartitionsDefinition(name="contestant")
+"""Keys are `approach:model`, since Dagster allows two dimensions and the tier is the other."""
+CELLS = dg.MultiPartitionsDefinition({"contestant": CONTESTANTS, "tier": TIERS})
+
+
+def key_of(partition: Partition) -> str:
+    return dg.MultiPartitionKey({"contestant": _contestant(partition), "tier": str(partition.tier)})
+
+
+def partition_of(key: str) -> Partition:
+    contestant, _, tier = key.rpartition("|")
+    approach, _, model = contestant.partition(":")
+    return Partition(int(tier), model, approach)
+
+
+def offer_tiers(instance: dg.DagsterInstance, sizes: Iterable[int]) -> None:
+    _set(instance, "tier", [str(size) for size in sizes])
+
+
+def offer(instance: dg.DagsterInstance, partitions: Iterable[Partition]) -> None:
+    _set(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))))
+
+
+def _contestant(partition: Partition) -> str:
+    return f"{partition.approach}:{partition.model}"
+
+
+def _set(instance: dg.DagsterInstance, name: str, keys: list[str]) -> None:
+    """A key that is taken away keeps its history, and finds it again when it comes back."""
+    present = instance.get_dynamic_partitions(name)
+    if new := [key for key in keys if key not in present]:
+        instance.add_dynamic_partitions(name, new)
+    for key in set(present) - set(keys):
+        instance.delete_dynamic_partition(name, key)

@@ -1,0 +1,29 @@
+"""Dagster's long-running processes, each started on the workspace's instance."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from ehr_pipeline.orchestration.instance import MODULE, environment
+from ehr_pipeline.settings import Settings
+
+_CODE = ("-m", MODULE)
+
+
+def command(service: str, host: str, port: int) -> list[str]:
+    address = ("--host", host, "--port", str(port))
+    module, *arguments = {
+        "dev": ("dagster", "dev", *_CODE, *address),
+        "webserver": ("dagster_webserver", *_CODE, *address),
+        "daemon": ("dagster.daemon", "run", *_CODE),
+        "worker": ("celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1"),
+    }[service]
+    return [sys.executable, "-m", module, *arguments]
+
+
+def become(service: str, settings: Settings, host: str = "127.0.0.1", port: int = 3000) -> NoReturn:
+    """Replace this process, so that signals reach the service itself."""
+    path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])}
+    quiet = {"PYTHONWARNINGS": os.environ.get("PYTHONWARNINGS", "ignore")}
+    os.execve(sys.executable, command(service, host, port), os.environ | environment(settings) | path | quiet)

@@ -1,0 +1,153 @@
+"""The published analysis, second half: its tests, which take questions to be independent."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from scipy import stats
+from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
+from statsmodels.stats.inter_rater import cohens_kappa
+
+from ehr_pipeline.report.descriptive import published
+from ehr_pipeline.report.study import Row, Study, Table, groups, place, side_by_side
+
+CUTOFFS = {"strict": 1.0, "lenient": 0.5}
+
+
+def _blocks(study: Study, across: str, least: int, left_out: list[str]) -> Iterator[tuple[Row, pl.DataFrame]]:
+    """Scores side by side, wherever there is something to compare."""
+    within = "model" if across == "approach" else "approach"
+    for key, cells in groups(study.scored, within, "tier"):
+        wide = side_by_side(cells, across)
+        if wide.width < least:
+            left_out.append(f"It needs at least {least} {across}{'es' if across == 'approach' else 's'}.")
+        elif wide.height < 2:
+            left_out.append(f"{place(key)}: fewer than two questions have a score from all.")
+        elif not np.ptp(wide.to_numpy(), axis=1).any():
+            left_out.append(f"{place(key)}: every question is tied.")
+        else:
+            yield published(key), wide
+
+
+def friedman(study: Study, across: str = "approach") -> Table:
+    rows, left_out = [], list[str]()
+    counted = "n_systems" if across == "approach" else "n_models"
+    for key, wide in _blocks(study, across, 3, left_out):
+        chi2, p = stats.friedmanchisquare(*wide.to_numpy().T)
+        rows.append(key | {"n_questions": wide.height, counted: wide.width, "chi2": float(chi2), "p": float(p)})
+    name, what = ("2_friedman", "approaches") if across == "approach" else ("friedman_models", "models")
+    return Table(name, f"Friedman across {what}", f"On the questions that all {what} have a score for.", rows, left_out)
+
+
+def friedman_across_models(study: Study) -> Table:
+    return friedman(study, "model")
+
+
+def wilcoxon(study: Study) -> Table:
+    rows, left_out = [], list[str]()
+    for key, wide in _blocks(study, "approach", 2, left_out):
+        pairs = list(combinations(wide.columns, 2))
+        for first, second in pairs:
+            a, b = wide[first].to_numpy(), wide[second].to_numpy()
+            if (a == b).all():
+                left_out.append(f"{place(key)}: {first} and {second} are tied on every question.")
+                continue
+            statistic, p = map(float, stats.wilcoxon(a, b, zero_method="pratt", method="asymptotic"))
+            delta = 2 * float(stats.mannwhitneyu(a, b, method="asymptotic").statistic) / len(a) ** 2 - 1
+            rows.append(
+                key
+                | {"sys_a": first, "sys_b": second, "mean_a": a.mean(), "mean_b": b.mean(), "diff": (a - b).mean()}
+                | {"n": len(a), "wilcoxon": statistic, "p": p, "p_bonf": min(1.0, p * len(pairs)), "cliff_delta": delta}
+            )
+    method = "Two-sided, normal approximation, Pratt's zeros, Bonferroni over the pairs. Cliff's δ is over all scores."
+    return Table("3_pairwise_wilcoxon", "Pairwise Wilcoxon", method, rows, left_out)
+
+
+def cochran(study: Study) -> Table:
+    rows, left_out = [], list[str]()
+    for key, wide in _blocks(study, "approach", 2, left_out):
+        for cutoff, least in CUTOFFS.items():
+            right = (wide.to_numpy() >= least).astype(int)
+            if np.ptp(right, axis=1).any():
+                found = cochrans_q(right)
+                rows.append(key | {"cutoff": cutoff, "n": wide.height, "q": found.statistic, "p": found.pvalue})
+            else:
+                left_out.append(f"{place(key)}: every question is tied at the {cutoff} cut-off.")
+    return Table("cochran_q", "Cochran's Q", "Strict counts a score of 1, and lenient 0.5 or more.", rows, left_out)
+
+
+def mcnemar_pairs(study: Study) -> Table:
+    rows, left_out = [], list[str]()
+    for key, wide in _blocks(study, "approach", 2, left_out):
+        pairs = list(combinations(wide.columns, 2))
+        for cutoff, least in CUTOFFS.items():
+            for first, second in pairs:
+                a, b = wide[first] >= least, wide[second] >= least
+                only_a, only_b = int((a & ~b).sum()), int((b & ~a).sum())
+                if not only_a + only_b:
+                    left_out.append(f"{place(key)}: {first} and {second} never differ at the {cutoff} cut-off.")
+                    continue
+                found = mcnemar([[0, only_a], [only_b, 0]], exact=False, correction=True)
+                rows.append(
+                    key
+                    | {"cutoff": cutoff, "sys_a": first, "sys_b": second, "only_a": only_a, "only_b": only_b}
+                    | {"chi2": found.statistic, "p": found.pvalue, "p_bonf": min(1.0, found.pvalue * len(pairs))}
+                )
+    return Table("mcnemar", "McNemar", "Continuity-corrected, Bonferroni over the pairs.", rows, left_out)
+
+
+def win_rates(study: Study) -> Table:
+    rows, left_out = [], list[str]()
+    for key, wide in _blocks(study, "approach", 2, left_out):
+        for first, second in combinations(wide.columns, 2):
+            sign = np.sign((wide[first] - wide[second]).to_numpy())
+            shares = {"a_wins": (sign > 0).mean(), "ties": (sign == 0).mean(), "b_wins": (sign < 0).mean()}
+            rows.append(key | {"sys_a": first, "sys_b": second, "n": len(sign)} | shares)
+    return Table("win_rates", "Win rates", "The share of questions on which each scores higher.", rows, left_out)
+
+
+def scaling(study: Study) -> Table:
+    rows, left_out = [], []
+    for key, cells in groups(study.scored, "model", "approach"):
+        if cells["tier"].n_unique() < 2:
+            left_out.append("It needs at least two tiers.")
+        elif cells["y"].n_unique() < 2 or len(cells) < 3:
+            left_out.append(f"{place(key)}: the scores are too few or all the same.")
+        else:
+            fit = stats.linregress(np.log10(cells["tier"].to_numpy()), cells["y"].to_numpy())
+            reach = stats.t.ppf(0.975, len(cells) - 2) * fit.stderr
+            rows.append(
+                published(key)
+                | {"slope_per_log10_tier": fit.slope, "ci_lo": fit.slope - reach, "ci_hi": fit.slope + reach}
+                | {"intercept": fit.intercept, "r": fit.rvalue, "p": fit.pvalue, "n": len(cells)}
+            )
+    return Table("4_scaling_regression", "Score on cohort size", "Least squares on log10 of the tier.", rows, left_out)
+
+
+def _agreement(study: Study, column: str, cuts: tuple[float, float]) -> tuple[list[Row], list[str]]:
+    rows, left_out = [], []
+    judged = study.planned.filter(pl.col("status") == "answered").drop_nulls(["judge", column])
+    for key, cells in groups(judged, "model"):
+        judge, other = cells["judge"].to_numpy(), cells[column].to_numpy()
+        if not (np.ptp(judge) and np.ptp(other)):
+            left_out.append(f"{place(key)}: one side gives every cell the same score.")
+            continue
+        table = np.zeros((3, 3))
+        np.add.at(table, (np.digitize(judge, (0.25, 0.76)), np.digitize(other, cuts)), 1)
+        with np.errstate(all="ignore"):
+            kappa = float(cohens_kappa(table, wt="linear", return_results=False))
+        rows.append(key | {"n": len(cells), "weighted_kappa": kappa, "spearman": stats.spearmanr(judge, other)[0]})
+    return rows, left_out if len(judged) else [f"No cell has both a judge's verdict and a {column.replace('_', ' ')}."]
+
+
+def agreement_with_overlap(study: Study) -> Table:
+    method = "Linearly weighted κ, with the overlap cut at 0.4 and 0.7, and Spearman's ρ."
+    return Table(
+        "6_fuzzy_judge_agreement", "Judge and token overlap", method, *_agreement(study, "token_overlap", (0.4, 0.7))
+    )
+
+
+def agreement_with_scorer(study: Study) -> Table:
+    method = "Linearly weighted κ and Spearman's ρ, over answered cells."
+    return Table("typed_judge_agreement", "Judge and typed scorer", method, *_agreement(study, "score", (0.25, 0.76)))

@@ -1,0 +1,96 @@
+"""Why cells fall short: wrong answers against refusals, evidence, ceilings, and the protocol."""
+
+import polars as pl
+
+from ehr_pipeline.evaluation.results import FAILURES
+from ehr_pipeline.report.study import Row, Study, Table, groups, mean
+
+_NO_DETAIL = ["The results do not record it."]
+
+
+def reliability(study: Study) -> Table:
+    rows = []
+    for key, cells in groups(study.scored.drop_nulls(["refused", "answerable"]), "model", "approach"):
+        right = cells["y"] == 1
+        wrong = ~right & ~cells["refused"] & (cells["status"] == "answered")
+        shares = {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
+        penalties = {"rs_0": 0, "rs_5": 5, "rs_10": 10, "rs_n": cells["question_id"].n_unique()}
+        rows.append(key | shares | {name: mean(right.cast(int) - c * wrong.cast(int)) for name, c in penalties.items()})
+    method = (
+        "EHRSQL's reliability score: 1 for a right answer or a right refusal, 0 for no answer, and minus the penalty "
+        "(0, 5, 10 or the number of questions) for a wrong one. Half credit counts as wrong."
+    )
+    return Table("reliability", "Wrong answers against refusals", method, rows, [] if rows else _NO_DETAIL)
+
+
+def causes(study: Study) -> Table:
+    rows = [
+        key | {"cells": len(cells)} | {cause: int((cells["failure"] == cause).sum()) for cause in FAILURES}
+        for key, cells in groups(study.scored.drop_nulls("refused"), "model", "approach")
+    ]
+    method = "Cells with a typed score below 1, each under the first cause that its transcript shows."
+    return Table("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
+
+
+def evidence(study: Study, ceilings: list[Row]) -> Table:
+    """`ceilings` are those that the build measured with the reference solutions."""
+    known = {(row["tier"], row["approach"]): row["ceiling"] for row in ceilings}
+    rows = []
+    for key, cells in groups(study.scored.drop_nulls("refused"), "model", "tier", "approach"):
+        recall = mean(cells["evidence_recall"])
+        ceiling = known.get(
+            (key["tier"], key["approach"]), recall if key["approach"] in ("sql-fts", "llm-only") else None
+        )
+        rows.append(key | {"mean": mean(cells["y"]), "evidence_recall": recall, "ceiling": ceiling})
+    method = (
+        "Evidence recall is the share of a question's supporting records that reached the model. The ceiling is what "
+        "the reference solutions score or, for an approach without tools, its evidence recall."
+    )
+    return Table("evidence", "Evidence and ceilings", method, rows, [] if rows else _NO_DETAIL)
+
+
+def protocol(study: Study) -> Table:
+    rows = [
+        key
+        | {"tool_modes": ", ".join(sorted(cells["tool_mode"].unique())), "mean_turns": mean(cells["turns"])}
+        | {"valid_tool_call": mean(cells["tool_calls"] > cells["protocol_errors"])}
+        | {"readable_answer": mean(cells["status"] == "answered"), "repaired": mean(cells["repairs"] > 0)}
+        | {"prompt_cut": mean(cells["prompt_cut"])}
+        for key, cells in groups(study.scored.drop_nulls("tool_mode"), "model", "approach")
+    ]
+    method = "Shares of cells. A valid call names a tool that exists, with a JSON object of arguments."
+    return Table("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
+
+
+def particular(study: Study) -> list[Table]:
+    """What only some suites measure."""
+    chose = [
+        key | {"tool_choice": mean(cells["tool_choice"]), "cells": len(cells)}
+        for key, cells in groups(study.scored.drop_nulls("tool_choice"), "model", "approach", "category")
+    ]
+    kinds = sorted(study.scored["outcome"].drop_nulls().unique())
+    ended = [
+        key | {"cells": len(cells)} | {kind: int((cells["outcome"] == kind).sum()) for kind in kinds}
+        for key, cells in groups(study.scored if kinds else study.scored.clear(), "model", "approach")
+    ]
+    hard = [
+        key | {"mean": mean(cells["y"]), "cells": len(cells)}
+        for key, cells in groups(study.scored.drop_nulls("difficulty"), "model", "approach", "difficulty")
+    ]
+    judged = [
+        key | {name: mean(cells[name]) for name in ("faithfulness", "relevancy")} | {"cells": len(cells)}
+        for key, cells in groups(study.scored.drop_nulls("faithfulness"), "model", "approach")
+    ]
+    tables = (
+        Table("outcomes", "How cells ended", "Counts, in this suite's own terms.", ended),
+        Table("tool_choice", "Tool choice", "The share of a question's expected tools that were called.", chose),
+        Table("difficulty", "Mean score by difficulty", "Every scored cell.", hard),
+        Table("plan_quality", "Faithfulness and relevancy", "The judge's mean grades of the plans shown.", judged),
+    )
+    return [table for table in tables if table.rows]
+
+
+def worst_first(cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells below full marks or in error. Partitions take turns, so that any first part is a fair sample."""
+    short = cells.filter((pl.col("y") < 1) | (pl.col("status") == "error")).sort("y", "question_id")
+    return short.sort(pl.int_range(pl.len()).over("model", "approach", "tier"), "model", "approach", "tier")

@@ -1,0 +1,111 @@
+"""Results as files: our exports, which a spreadsheet must not run as formulas, and the published long format."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.evaluation.results import SCHEMA
+from ehr_pipeline.records.rows import read_json_rows, read_rows
+
+_FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
+_PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}
+_CELL = ["suite", "model", "approach", "tier", "question_id", "repeat"]
+_STATUSES = ("answered", "failed", "error", "stale", "missing")
+_TRUTH = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False}
+
+
+def write_csv(frame: pl.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe, which `read` takes off again."""
+    frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).write_csv(path)
+
+
+def write(results: pl.DataFrame, path: Path) -> None:
+    writers = {".csv": write_csv, ".parquet": pl.DataFrame.write_parquet, ".jsonl": pl.DataFrame.write_ndjson}
+    if path.suffix.lower() not in writers:
+        raise EhrError(f"{path} does not say which format to write. End its name in .csv, .parquet or .jsonl.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        writers[path.suffix.lower()](results, draft)  # type: ignore[operator]
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: Path) -> pl.DataFrame:
+    """A file with no `status` lists only finished cells, so the rest of its grid is added as missing."""
+    rows = [(line, {_PUBLISHED.get(name, name): value for name, value in row.items()}) for line, row in _rows(path)]
+    if not rows:
+        raise EhrError(f"{path} has no rows. Export it again.")
+    if not any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge")):
+        raise EhrError(f"{path} has no score and no judge value in any row. Give it an export of finished cells.")
+    seen: dict[tuple[Any, ...], int] = {}
+    typed = []
+    for line, row in rows:
+        typed.append(cell := _typed(row, f"{path}, line {line}"))
+        if (first := seen.setdefault(tuple(cell[name] for name in _CELL), line)) != line:
+            raise EhrError(f"{path}, line {line}: this cell is also on line {first}. Delete one, or number its repeat.")
+    frame = pl.DataFrame({name: [cell.get(name) for cell in typed] for name in SCHEMA}, SCHEMA)
+    return (frame if "status" in rows[0][1] else _with_missing(frame)).sort(_CELL)
+
+
+def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
+    if path.suffix.lower() == ".parquet" and path.is_file():
+        try:
+            with path.open("rb") as stream:
+                return list(enumerate(pl.read_parquet(stream).rename(str.lower).iter_rows(named=True), 1))
+        except pl.exceptions.PolarsError as error:
+            raise EhrError(f"{path} is not whole Parquet ({error}). Export it again.") from None
+    if ".json" in path.name.lower():
+        return read_json_rows(path)
+    guarded = re.compile(f"'(?={_FORMULA[1:]})")
+    return [
+        (line, {name: value[1:] if guarded.match(value) else value for name, value in row.items()})
+        for line, row in read_rows(path, {"model", "tier"})
+    ]
+
+
+def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
+    cell: dict[str, Any] = {"suite": "ehr", "repeat": 0, "category": "all"}
+    for name in row.keys() & SCHEMA.keys():
+        text, kind = str(row[name]).strip(), SCHEMA[name]
+        if (
+            row[name] is None
+            or not text
+            or (kind != pl.String and text.lower() in ("na", "n/a", "nan", "null", "none"))
+        ):
+            continue
+        try:
+            cell[name] = (
+                text if kind == pl.String else _TRUTH[text.lower()] if kind == pl.Boolean else _number(text, kind)
+            )
+        except (KeyError, ValueError, OverflowError):
+            raise EhrError(f"{place}: {name} cannot be {text[:80]!r}. Mend it, or leave it empty.") from None
+    if absent := [name for name in _CELL if name not in cell]:
+        raise EhrError(f"{place}: there is no {absent[0]}. Every row needs model, approach, tier and question_id.")
+    for name in ("score", "judge"):
+        if not 0 <= cell.get(name, 0) <= 1:
+            raise EhrError(f"{place}: {name} is {cell[name]:g}. Scores run from 0 to 1.")
+    cell["status"] = cell.get("status", "answered" if cell.keys() & {"score", "judge"} else "missing").lower()
+    if cell["status"] not in _STATUSES or cell["tier"] < 1:
+        raise EhrError(f"{place}: the tier must be a number of patients, and the status one of {', '.join(_STATUSES)}.")
+    return cell
+
+
+def _number(text: str, kind: Any) -> float:
+    if kind == pl.Int64 and re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", text):
+        return int(re.sub(r"\D", "", text))
+    value = float(text.replace(",", "" if "." in text else "."))
+    if not abs(value) < 1e15 or (kind == pl.Int64 and not value.is_integer()):
+        raise ValueError(text)
+    return int(value) if kind == pl.Int64 else value
+
+
+def _with_missing(frame: pl.DataFrame) -> pl.DataFrame:
+    partitions = frame.select("suite", "model", "approach", "tier", "repeat").unique()
+    questions = frame.select("suite", "question_id", "category", "template").unique(["suite", "question_id"])
+    absent = partitions.join(questions, on="suite").join(frame, on=_CELL, how="anti")
+    return pl.concat([frame, absent.with_columns(status=pl.lit("missing"))], how="diagonal")

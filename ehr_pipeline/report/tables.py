@@ -1,0 +1,42 @@
+"""A table as CSV at full precision, as LaTeX, and as text for people."""
+
+from pathlib import Path
+
+from ehr_pipeline.report.files import write_csv
+from ehr_pipeline.report.study import Table
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
+
+
+def shown(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.1e}" if 1e-300 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
+    return str(value)
+
+
+def save(table: Table, folder: Path, prefix: str) -> None:
+    frame, name = table.frame, prefix + table.name
+    write_csv(frame, folder / f"{name}.csv")
+    lines = [
+        " & ".join(shown(value).translate(_LATEX) for value in row) + r" \\" for row in (frame.columns, *frame.rows())
+    ]
+    alignment = "".join("r" if kind.is_numeric() else "l" for kind in frame.dtypes)
+    latex = [
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        lines[0],
+        r"\hline",
+        *lines[1:],
+        r"\hline",
+        r"\end{tabular}",
+    ]
+    (folder / f"{name}.tex").write_text("\n".join(latex) + "\n", encoding="utf-8")

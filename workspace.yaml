@@ -1,0 +1,2 @@
+load_from:
+  - python_module: ehr_pipeline.orchestration.definitions
