@@ -129,7 +129,7 @@ def _summarize(results: "pl.DataFrame", harness: "Harness") -> None:
             (
                 *(partition.model, partition.approach, partition.tier, f"{own['score'].count()}/{len(own)}"),
                 *(mean(own[name]) for name in ("score", *judged)),
-                dollars(None if costs.null_count() else costs.sum()),
+                dollars(None if costs.null_count() else float(costs.sum())),
             )
         )
     table(("model", "approach", "tier", "cells", "score", *judged, "cost"), rows)

@@ -41,9 +41,8 @@ def command(
                 transcript(row.get("attempt", 0))
                 for each in bench.ledger.attempts(**partition._asdict(), question_id=question_id, repeat=row["repeat"]):
                     if each.id != row.get("attempt"):
-                        say(
-                            f"-- other attempt {each.id}: {each.status}, {each.answer or each.detail}, {dollars(each.cost_usd)}"
-                        )
+                        ending = f"{each.status}, {each.answer or each.detail}, {dollars(each.cost_usd)}"
+                        say(f"-- other attempt {each.id}: {ending}")
                         transcript(each.id if history else 0)
                 say()
     if not shown:

@@ -42,9 +42,7 @@ def command(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[s
     try:
         if Builder(settings).outdated(ask_server=False):
             outstanding = True
-            note(
-                "The data, questions or tiers have changed since the last build. `ehr build` shows which cells that affects."
-            )
+            note("The data, questions or tiers have changed. After `ehr build`, this shows the cells affected.")
     except EhrError as error:
         note(f"The next build would stop: {error}")
     raise click.exceptions.Exit(int(outstanding))

@@ -5,7 +5,6 @@ import json
 import click
 
 from ehr_pipeline.cli import options
-
 from ehr_pipeline.errors import EhrError, suggestion
 
 

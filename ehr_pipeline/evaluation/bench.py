@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, suggestion
@@ -121,10 +121,14 @@ class Bench:
 
     def scope(self, partition: Partition) -> Scope:
         settings = self.settings
-        asked = {"sample": settings.sample, "repeats": settings.repeats, "judges": tuple(settings.judges)}
+        asked: dict[str, Any] = {
+            "sample": settings.sample,
+            "repeats": settings.repeats,
+            "judges": tuple(settings.judges),
+        }
         before, is_chosen = self._plans.get(partition), partition in self.chosen
         if before is None or (is_chosen and self._afresh):
-            return Scope(**asked)  # type: ignore[arg-type]
+            return Scope(**asked)
         given = settings.model_fields_set if is_chosen else ()
         return Scope(**asdict(before) | {name: value for name, value in asked.items() if name in given})
 

@@ -45,7 +45,7 @@ class Builds:
     def size(self, wanted: int | str | None = None) -> int:
         """A built tier: by default the smallest, and for `all` the largest."""
         if not self.tiers:
-            raise EhrError("Nothing is built in this workspace yet. Run `ehr build`, or set EHR_HOME.")
+            raise EhrError("This workspace has no built and checked tier. Run `ehr build`, or set EHR_HOME.")
         size = min(self.tiers) if wanted is None else max(self.tiers) if wanted == "all" else int(wanted)
         if size not in self.tiers:
             built = ", ".join(map(str, sorted(self.tiers)))
@@ -58,9 +58,10 @@ class Builds:
             raise EhrError(f"{folder} is gone. Run `ehr build` to make it again.")
         return folder
 
-    def open(self, settings: Settings, size: int) -> Stores:
+    def open(self, settings: Settings, size: int, graph_path: Path | None = None) -> Stores:
         tier = Tier.open(self.folder(settings.workspace, size, "tier"))
-        return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings))
+        key = self.tiers[size].stores["graph"].removeprefix("graph-")
+        return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key)
 
 
 def query_limits(settings: Settings) -> QueryLimits:
@@ -76,5 +77,5 @@ def open_stores(tier: str | None) -> Stores:
     path = Path(override)
     folder = path if path.is_dir() else path.parent
     if not (folder / "tier.json").exists():
-        folder = builds.folder(settings.workspace, builds.size(wanted), "tier")
+        return builds.open(settings, builds.size(wanted), path)
     return Stores(settings.workspace, Tier.open(folder), settings.pg_dsn, query_limits(settings), graph_path=path)

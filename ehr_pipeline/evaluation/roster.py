@@ -1,6 +1,7 @@
 """The models of a run: looking at what each one is now, and one client for each."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -64,6 +65,7 @@ class Roster:
         revision = ""
         if not is_control(name):
             gateway.load()
+            gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
             identity, settings = self._bench.identity(name), self._bench.settings
             self.models[name] = Model(Client(identity, self._meter, settings.retries, settings.retry_delay))
             revision = identity.revision

@@ -5,6 +5,7 @@ Work on several partitions can be started at once and awaited one by one, so no 
 
 import asyncio
 import json
+import sys
 import threading
 import time
 from collections import Counter
@@ -62,6 +63,8 @@ class Runner:
         self._answerers: dict[tuple[str, int], asyncio.Future[Answerer]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._started: dict[Partition, Future[None]] = {}
+        # The loop gives up the interpreter at every socket and query, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(0.0002)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

@@ -106,7 +106,7 @@ def _record(kind: str, row: Row, visits: _Visits) -> str:
 
 
 def _chart(snapshot: Row) -> Iterator[Line]:
-    """What matters most comes first, since the end may be cut: problems and drugs, the latest of each test, the rest."""
+    """The end may be cut, so first come problems and drugs, the latest of each test, the rest."""
     yield _person(snapshot["patient"])
     rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
     for row in snapshot["observations"]:

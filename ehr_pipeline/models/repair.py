@@ -47,7 +47,7 @@ def read_arguments(written: object, repair: bool) -> tuple[dict[str, Any] | None
     """A call's arguments, or None if they cannot be read, and whether they needed repair."""
     value = (strict_json(written) if written.strip() else {}) if isinstance(written, str) else written
     if isinstance(value, dict) or written is None:
-        return value or {}, False
+        return value if isinstance(value, dict) else {}, False
     if not repair or not isinstance(written, str):
         return None, False
     text = value if isinstance(value, str) else written  # JSON inside a JSON string

@@ -76,7 +76,7 @@ def cell_plan(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harne
 def cells(
     context: dg.AssetExecutionContext, config: CellsConfig, harness: dg.ResourceParam[Harness]
 ) -> dg.MaterializeResult:
-    """A model's answers through one approach at one tier. Only cells that are stale, missing or in error are paid for."""
+    """A model's answers through one approach at one tier. Only cells that are not done are paid for."""
     with explained():
         partition, found = _partition(context, harness)
         bench, model = harness.bench, partition.model

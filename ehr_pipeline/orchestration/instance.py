@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
@@ -50,10 +51,15 @@ def environment(settings: Settings) -> dict[str, str]:
     return found | ({"EHR_CONFIG": str(config_path())} if config_path().exists() else {})
 
 
-def open_instance(settings: Settings) -> dg.DagsterInstance:
-    instance = dg.DagsterInstance.from_config(environment(settings)["DAGSTER_HOME"])
-    sweep(instance)
-    return instance
+@contextmanager
+def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
+    home = environment(settings)["DAGSTER_HOME"]
+    with dg.DagsterInstance.from_config(home) as instance, ExitStack() as held:
+        # Dagster connects anew for every query, and SQLite syncs to disk whenever its last connection closes.
+        for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
+            held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
+        sweep(instance)
+        yield instance
 
 
 def sweep(instance: dg.DagsterInstance) -> None:

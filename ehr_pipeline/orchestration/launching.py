@@ -1,4 +1,4 @@
-"""Materializing the assets in this process, as `ehr run` and the backfill job do. A run that would change nothing is skipped."""
+"""Materializing the assets in this process, as `ehr run` and the backfill job do."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -32,7 +32,7 @@ class Confirmation:
 def confirm(questions: Iterable[Question], solvers: Iterable[Solver], stores: Any) -> Confirmation:
     trials = [(question, solver) for solver in solvers for question in questions]
     with ThreadPoolExecutor(_THREADS) as pool:
-        outcomes = list(pool.map(lambda trial: _run(*trial, stores), trials))
+        outcomes = list(pool.map(lambda trial: _run(trial[0], trial[1], stores), trials))
     problems, ceiling = [], []
     for (question, solver), (answer, refusal) in zip(trials, outcomes, strict=True):
         if solver.curated and answer is None:

@@ -91,7 +91,8 @@ def charts(tier: Tier) -> Iterator[engine.Connection]:
     with _connect(tier) as db:
         db.execute(
             f"""CREATE TEMP TABLE subjects AS
-                FROM people QUALIFY count(*) OVER (PARTITION BY lower(name)) = 1 ORDER BY md5(id), id LIMIT {SUBJECTS}"""
+                FROM people QUALIFY count(*) OVER (PARTITION BY lower(name)) = 1
+                ORDER BY md5(id), id LIMIT {SUBJECTS}"""
         )
         for table in ("encounters", "conditions", "medications", "observations", "procedures", "allergies"):
             db.execute(

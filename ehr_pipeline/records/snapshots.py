@@ -20,7 +20,8 @@ _LONGEST_NAME = 6
 
 _VISITS = """
     SELECT e.* EXCLUDE (provider_id, organization_id), d.name AS provider, o.name AS organization
-    FROM encounters e LEFT JOIN providers d ON d.id = provider_id LEFT JOIN organizations o ON o.id = e.organization_id"""
+    FROM encounters e LEFT JOIN providers d ON d.id = provider_id
+    LEFT JOIN organizations o ON o.id = e.organization_id"""
 _SOURCES = {"encounters": f"({_VISITS})"} | {
     table: table for table in ("conditions", "medications", "allergies", "procedures", "observations")
 }

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings, filterwarnings
 
 import matplotlib
@@ -76,7 +77,7 @@ def bars(
     axis: Axes,
     places: Sequence[object],
     colours: Palette,
-    values: dict[tuple[object, str], Sequence[float]],
+    values: dict[Any, Any],
     label: str,
 ) -> None:
     """Grouped bars. A value is a height, alone or with the two ends of its interval."""

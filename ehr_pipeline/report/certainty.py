@@ -107,4 +107,4 @@ def detectable(cells: pl.DataFrame, pairs: list[Row]) -> float | None:
     if pairs:
         return sorted(pair["detectable"] for pair in pairs)[len(pairs) // 2]
     alone = paired(cells, cells.with_columns(y=pl.lit(0.0)))
-    return alone and alone.detectable * 2**0.5
+    return alone.detectable * 2**0.5 if alone else None

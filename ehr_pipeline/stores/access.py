@@ -31,10 +31,12 @@ class Stores:
         dsn: str | None = None,
         limits: QueryLimits = QueryLimits(),  # noqa: B008, frozen
         graph_path: Path | None = None,
+        key: str | None = None,
     ) -> None:
+        """`key` names stores that are built already, which may be of an earlier layout."""
         self.workspace, self.tier, self.limits = workspace, tier, limits
         self._dsn = dsn
-        self.key = digest(LAYOUT, tier.digest)
+        self.key = key or digest(LAYOUT, tier.digest)
         self.graph_folder = workspace.stores / f"graph-{self.key}"
         self.sql_folder = workspace.stores / f"sql-{self.key}"
         self.schema = _schema(self.sql_folder)

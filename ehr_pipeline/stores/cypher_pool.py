@@ -22,7 +22,7 @@ from ehr_pipeline.stores.replies import Reply
 _START_SECONDS = 120
 _GRACE_SECONDS = 0.25
 """Kuzu's own timeout, where it works, saves the worker. It gets this long to do so."""
-_PATIENCE_SECONDS = 0.1
+_PATIENCE_SECONDS = 1.0
 """A busy worker is mostly free again sooner than a new one can start, so a query waits this long for one."""
 _WATCH_SECONDS = 0.02
 

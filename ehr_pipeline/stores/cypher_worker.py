@@ -1,4 +1,4 @@
-"""The process that runs a model's Cypher. It reads a query from each line of input and writes a line of JSON for each."""
+"""The process that runs a model's Cypher. For each line of input, a query, it writes a line of JSON."""
 
 import fcntl
 import json

@@ -43,7 +43,7 @@ def columns(db: engine.Connection, query: str) -> dict[str, str]:
 
 
 def batches(db: engine.Connection, table: str, rows: int) -> list[str]:
-    """Conditions that split a table into runs of about `rows` rows. The Parquet is in patient order, so each is a seek."""
+    """Conditions that split a table into runs of about `rows` rows. In the sorted Parquet, each is a seek."""
     [(total,)] = db.execute(f"SELECT count(*) FROM {table}").fetchall()
     if total <= rows or "patient_id" not in columns(db, table):
         return ["true"] if total else []

@@ -19,6 +19,7 @@ Error = psycopg.Error
 _EMBEDDED_SECONDS = 120
 _OWN_SECONDS = 10
 """How long a server that refuses connections is taken to be restarting."""
+_DEFAULTS: dict[str, Any] = {"connect_timeout": _OWN_SECONDS, "client_encoding": "utf8"}
 
 
 class Server:
@@ -34,7 +35,7 @@ class Server:
         while True:
             address: dict[str, Any] = (self._embedded.address() if self._embedded else self._own) | overrides
             try:
-                return psycopg.connect(**{"connect_timeout": _OWN_SECONDS, "client_encoding": "utf8"} | address)
+                return psycopg.connect(**_DEFAULTS | address)
             except psycopg.OperationalError as error:
                 failure = self._embedded.failure() if self._embedded else None
                 if failure or time.monotonic() > deadline or "authentication failed" in str(error):

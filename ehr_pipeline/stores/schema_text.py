@@ -27,5 +27,5 @@ Notes:
   x ILIKE '%word%'. Round with round(x::numeric, 1).
 - patient_id, encounter_id, provider_id and organization_id hold the id of a row in the table of that name.
 - concepts has a row for each code, and its kind is 'condition', 'medication', 'observation', 'procedure' or 'allergy'.
-- treats and indicated_by link codes that some record gives as a reason. In complication_of, condition_code is the cause.
+- treats and indicated_by link codes that some record gives as a reason. complication_of's condition_code is the cause.
 {_MEANING}"""

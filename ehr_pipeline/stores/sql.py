@@ -54,7 +54,8 @@ class Sql:
 
         def run(connection: Connection) -> list[Row]:
             result = connection.execute(text, parameters or None)
-            return [dict(zip((column.name for column in result.description or ()), row, strict=True)) for row in result]
+            names = [column.name for column in result.description or ()]
+            return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
         return self._with_connection(run)
 

@@ -24,7 +24,8 @@ _OPENINGS = names("select with values table (")
 _WRITES = names("insert update delete merge into")
 
 IMPURE_FUNCTIONS = """
-    SELECT DISTINCT lower(proname) FROM pg_proc WHERE provolatile <> 'i' OR pronamespace <> 'pg_catalog'::regnamespace"""
+    SELECT DISTINCT lower(proname) FROM pg_proc
+    WHERE provolatile <> 'i' OR pronamespace <> 'pg_catalog'::regnamespace"""
 """Asked of the server itself, so that an extension's functions are covered too."""
 
 _HARMLESS = names("""

@@ -42,7 +42,7 @@ def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Ro
     cohort = Cohort.select(stores, [condition] if condition else None)
     rows = stores.graph.query(_VALUES, code=test.codes[0]) if test.codes and cohort.ids else []
     records = {row["patient_id"]: row for row in rows if row["patient_id"] in cohort.ids}.values()
-    facts = cohort.heading | {
+    facts: Row = cohort.heading | {
         "basis": _BASIS,
         "patients_with_value": len(records),
         "units": dict(sorted(Counter(record["unit"] or "" for record in records).items())),

@@ -1,8 +1,9 @@
 """A toolbox as an MCP server, for a client in memory or on stdio."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from anyio import CapacityLimiter, to_thread
 from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 
@@ -28,7 +29,7 @@ class _ToolboxServer(MCPServer):
         )
         self._toolbox = toolbox
         self._stores = stores
-        self._threads = CapacityLimiter(_THREADS)
+        self._threads = ThreadPoolExecutor(_THREADS)
 
     async def list_tools(self) -> list[Tool]:
         return [
@@ -37,8 +38,8 @@ class _ToolboxServer(MCPServer):
         ]
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> CallToolResult:
-        # A caller that runs out of time does not wait for its thread, which the store's own limit ends.
-        return await to_thread.run_sync(self._call, name, arguments, abandon_on_cancel=True, limiter=self._threads)
+        # Not anyio's threads, which walk every task of the loop at each call.
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, name, arguments)
 
     def _call(self, name: str, arguments: dict[str, Any]) -> CallToolResult:
         try:

@@ -1,4 +1,4 @@
-"""The one door to SQLAlchemy's engine: opening the ledger at its newest format, and transactions that outlast a restart."""
+"""Opening the ledger at its newest format, and transactions that outlast a restart."""
 
 import time
 from collections.abc import Callable

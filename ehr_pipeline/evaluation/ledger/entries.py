@@ -5,12 +5,20 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, delete, func, insert, or_, select
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, or_, select
 
 from ehr_pipeline.evaluation.ledger import tables
 from ehr_pipeline.evaluation.ledger.database import Database
 
 _BATCH = 500
+
+# Built once, since every cell runs them.
+_ADD_ATTEMPT = insert(tables.attempts).returning(tables.attempts.c.id)
+_ADD_TRANSCRIPT = insert(tables.transcripts)
+_END_CLAIM = delete(tables.claims).where(tables.claims.c.key == bindparam("key"))
+_LAST_FINISHED = select(func.max(tables.attempts.c.id)).where(
+    tables.attempts.c.key == bindparam("key"), tables.attempts.c.status != "error"
+)
 
 
 class Attempt(NamedTuple):
@@ -45,9 +53,9 @@ class Ledger(Database):
         packed = zlib.compress(json.dumps(transcript).encode(), 1)
 
         def write(connection: Connection) -> None:
-            added = connection.execute(insert(tables.attempts).returning(tables.attempts.c.id), values).scalar_one()
-            connection.execute(insert(tables.transcripts), {"attempt": added, "zlib_json": packed})
-            connection.execute(delete(tables.claims).where(tables.claims.c.key == attempt.key))
+            added = connection.execute(_ADD_ATTEMPT, values).scalar_one()
+            connection.execute(_ADD_TRANSCRIPT, {"attempt": added, "zlib_json": packed})
+            connection.execute(_END_CLAIM, {"key": attempt.key})
 
         self.run(write)
 
@@ -61,8 +69,7 @@ class Ledger(Database):
         return sorted(map(Attempt._make, self._rows(query)))
 
     def last_finished(self, key: str) -> int:
-        columns = tables.attempts.c
-        return self._rows(select(func.max(columns.id)).where(columns.key == key, columns.status != "error"))[0][0] or 0
+        return self.run(lambda connection: connection.execute(_LAST_FINISHED, {"key": key}).scalar()) or 0
 
     def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, dict[str, Any]]]:
         for attempt, packed in self._among(tables.transcripts, "attempt", list(attempts)):
@@ -114,5 +121,5 @@ class Ledger(Database):
 
 
 def _storable(value: object) -> object:
-    """A model can write NUL and half a surrogate pair, and neither database can hold both. The transcript keeps them."""
+    """A model can write NUL and half a surrogate pair, which a database refuses. The transcript keeps them."""
     return value.encode(errors="replace").decode().replace("\0", "?") if isinstance(value, str) else value

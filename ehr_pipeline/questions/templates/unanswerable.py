@@ -21,7 +21,8 @@ STRANGERS_DRUGS = replace(ACTIVE_DRUGS, name="no-patient-drugs", gold=_STRANGERS
 _NEVER = """
     SELECT s.id AS patient_id, code AS {parameter}
     FROM subjects s, (SELECT code, regexp_extract(lower(description), '[a-z]{{5,}}') AS word FROM {table}
-                      WHERE clinical(description) GROUP BY ALL ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 20) c
+                      WHERE clinical(description) GROUP BY ALL
+                      ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 20) c
     WHERE NOT EXISTS (FROM {table} r WHERE r.patient_id = s.id AND contains(lower(r.description), word))"""
 
 NEVER_DIAGNOSED = replace(
