@@ -10,7 +10,6 @@ from ehr_pipeline.cli.printing import dollars, note, progress, say, table
 from ehr_pipeline.errors import EhrError, OutstandingError
 
 if TYPE_CHECKING:
-    import dagster
     import polars as pl
 
     from ehr_pipeline.orchestration.harness import Harness
@@ -70,7 +69,7 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
             _evaluate(harness, instance, recompute)
 
 
-def _evaluate(harness: "Harness", instance: "dagster.DagsterInstance", recompute: tuple[str, ...]) -> None:
+def _evaluate(harness: "Harness", instance: Any, recompute: tuple[str, ...]) -> None:
     from ehr_pipeline.evaluation import tabulation, verdicts
     from ehr_pipeline.orchestration.launching import Launcher, has_work, is_recorded
     from ehr_pipeline.orchestration.partitions import offer

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Self, cast
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from ehr_pipeline.errors import EhrError
 
@@ -56,7 +56,7 @@ class SavedFile:
                     if decoder is None and not chunk.isascii():
                         decoder = codecs.getincrementaldecoder(_encoding(chunk))()
                     text = line_ends.decode(decoder.decode(chunk, not chunk) if decoder else chunk.decode(), not chunk)
-                    copy.write(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
+                    copy.write(unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\ufeff", ""))
                     lines += text.count("\n")
             except UnicodeDecodeError as error:
                 lines += error.object.count(b"\n", 0, error.start)
@@ -108,7 +108,5 @@ def zip_members(path: Path) -> list[str]:
 
 
 def _encoding(chunk: bytes) -> str:
-    # Whole 16-bit units, so that the cut cannot be taken for another encoding.
-    whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk
-    match = charset_normalizer.from_bytes(whole, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
-    return (match.encoding if match else "utf_8").replace("utf_8", "utf_8_sig")
+    whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk  # no half of a 16-bit unit
+    return UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"

@@ -68,7 +68,7 @@ def _thrift(cells: pl.DataFrame, close: list[str]) -> list[str]:
         each = {name: mean(cells.filter(pl.col("approach") == name)[column]) or 0.0 for name in close}
         if all(each.values()) and len(set(each.values())) > 1:
             best = min(each, key=each.__getitem__)
-            return [f"Of these, {best} is the {word}, at {unit.format(each[best])} a question."]
+            return [f"Of the close ones, {best} is the {word}, at {unit.format(each[best])} a question."]
     return []
 
 

@@ -30,7 +30,7 @@ class Database:
             max_num_threads=threads,
             max_db_size=_ADDRESS_SPACE,
         )
-        self._idle: list[kuzu.Connection] = []
+        self._idle: list[tuple[kuzu.Connection, dict[str, kuzu.PreparedStatement]]] = []
 
     @contextmanager
     def stream(
@@ -38,12 +38,14 @@ class Database:
     ) -> Iterator[tuple[list[str], Iterator[Any]]]:
         """The column names and rows of one statement."""
         try:
-            connection = self._idle.pop()
+            connection, prepared = self._idle.pop()
         except IndexError:
-            connection = kuzu.Connection(self._database)
+            connection, prepared = kuzu.Connection(self._database), {}
         try:
             connection.set_query_timeout(max(1, round(seconds * 1000)) if seconds else 0)
-            result = connection.execute(text, parameters)
+            if parameters and text not in prepared:  # only our own queries have any, and they are few
+                prepared[text] = kuzu.PreparedStatement(connection, text, parameters)
+            result = connection.execute(prepared[text] if parameters else text, parameters)
             if isinstance(result, list):
                 raise ValueError("Kuzu was given several statements at once.")
             try:
@@ -51,7 +53,7 @@ class Database:
             finally:
                 result.close()
         finally:
-            self._idle.append(connection)
+            self._idle.append((connection, prepared))
 
     def query(self, text: str, parameters: dict[str, Any] | None = None) -> list[Row]:
         with self.stream(text, parameters) as (names, rows):
@@ -59,5 +61,7 @@ class Database:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().close()
+            connection, prepared = self._idle.pop()
+            prepared.clear()
+            connection.close()
         self._database.close()
