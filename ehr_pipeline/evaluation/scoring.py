@@ -79,7 +79,8 @@ def _label(answer: str, gold: str, choices: tuple[str, ...]) -> float:
     named = {label for label in (*choices, gold) if f" {' '.join(words(label))} " in said}
     named -= {label for label in named if any(label != other and f" {label} " in f" {other} " for other in named)}
     denied = {"not", "or", "isnt", "never"} & (set(said.split()) - set(words(gold)))
-    return float(named == {gold} and not denied)
+    listed = {_key(part) for part in re.split(r"[,;/]", answer)} & {_key(label) for label in choices if label != gold}
+    return float(named == {gold} and not denied and not listed)
 
 
 def _list(answer: str, gold: list[list[Words]]) -> float:

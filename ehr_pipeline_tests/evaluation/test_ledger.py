@@ -1,0 +1,68 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import event
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.evaluation import cleaning
+from ehr_pipeline.evaluation.builds import open_stores
+from ehr_pipeline.evaluation.ledger import database
+from ehr_pipeline.evaluation.ledger.entries import Ledger
+from ehr_pipeline.evaluation.ledger.tables import METADATA
+from ehr_pipeline.settings import load_settings
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(project):
+    def differences(connection):
+        return compare_metadata(
+            MigrationContext.configure(connection, opts={"version_table": database.FORMAT_TABLE}), METADATA
+        )
+
+    assert Ledger(load_settings()).run(differences) == []
+
+
+def test_newer_formats_are_refused(project):
+    Ledger(load_settings()).close()
+    with closing(sqlite3.connect(project.home / "ledger/ledger.sqlite")) as db, db:
+        db.execute("UPDATE ehr_ledger_format SET version_num = '99'")
+    with pytest.raises(EhrError, match=r"ledger has format 99.*Upgrade"):
+        project.results()
+    (project.home / "workspace.json").write_text('{"format": 99}')
+    with pytest.raises(EhrError, match=r"workspace .* has format 99.*Upgrade"):
+        project.results()
+
+
+def test_a_full_ledger_stops_the_run_and_damages_nothing(project, monkeypatch):
+    project.run(sample=1)
+    create = database.create_engine
+
+    def cramped(*arguments, **options):
+        engine = create(*arguments, **options)
+        event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA max_page_count = 1"))
+        return engine
+
+    with monkeypatch.context() as patch, pytest.raises(EhrError, match="disk is full"):
+        patch.setattr(database, "create_engine", cramped)
+        project.run()
+    project.run()
+    assert project.states() == {("answered", None): 30} and len(project.attempts()) == 30
+
+
+def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(project):
+    project.run()
+    project.edit("csv/observations.csv", "9.0,%", "nine,%")
+    with pytest.raises(EhrError, match="line 8"):
+        project.build()
+    assert project.states() == {("answered", None): 30}
+    old = open_stores(None)
+    project.edit("csv/observations.csv", "nine,%", "9.5,%")
+    project.build()
+    assert cleaning.clean(load_settings())[0] == 6
+    with old, open_stores(None) as new:
+        assert not old.graph_folder.exists() and not old.is_loaded() and new.is_loaded()
+    project.edit("csv/observations.csv", "9.5,%", "9.0,%")
+    project.build()
+    assert (project.run(), len(project.attempts())) == (0, 30)

@@ -1,0 +1,115 @@
+"""A user's folder, with data, an ehr.toml and a workspace, and a scripted endpoint to run against."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from ehr_pipeline.evaluation import tabulation
+from ehr_pipeline.evaluation.bench import Bench
+from ehr_pipeline.evaluation.building import Builder
+from ehr_pipeline.evaluation.runner import Runner
+from ehr_pipeline.settings import load_settings
+from ehr_pipeline_tests.endpoint import calls
+
+MODEL = "openai/scripted"
+FIRST_CALLS = {
+    "search_patients": {"query": "Ada101"},
+    "run_sql": {"query": "SELECT count(*) AS patients FROM patients"},
+    "run_cypher": {"query": "MATCH (p:Patient) RETURN count(*) AS patients"},
+}
+
+
+def script(request):
+    """Not a model. It makes one call where it has tools, and then answers by the length of the question."""
+    if "response_format" in request:
+        return json.dumps({"reason": "scripted", "score": 1, "over_answered": False, "gt_suspect": False})
+    if request.get("tools") and request["messages"][-1]["role"] != "tool":
+        name = request["tools"][0]["function"]["name"]
+        return calls(name, FIRST_CALLS.get(name, {}))
+    return "ANSWER: " + ("unanswerable", "2020-01-15", "6.6")[len(question_of(request)) % 3]
+
+
+def question_of(request):
+    return request["messages"][1]["content"].rpartition("Question: ")[2]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.1)
+    return found
+
+
+class Project:
+    """Its folder must be the working folder."""
+
+    def __init__(self, folder: Path, endpoint=None):
+        self.folder, self.endpoint = folder, endpoint
+        self.home = folder / ".ehr"
+
+    def copy(self, folder, endpoint=None):
+        wait_for(lambda: not (self.home / "postgres/data/postmaster.pid").exists())
+        shutil.copytree(self.folder, folder)
+        return Project(folder, endpoint)
+
+    def configure(self, top="", model="", rest="", sample=6):
+        table = f'[models."{MODEL}"]\napi_base = "{self.endpoint.url}"\n{model}' if self.endpoint else ""
+        limit = f"sample = {sample}\n" if sample else ""
+        (self.folder / "ehr.toml").write_text(f'data = "csv"\nretry_delay = 0.01\n{limit}{top}\n{table}\n{rest}\n')
+
+    def edit(self, name, old, new):
+        text = (self.folder / name).read_text(encoding="utf-8")
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new), encoding="utf-8")
+
+    def build(self, **flags):
+        builder = Builder(load_settings(**flags))
+        for size in builder.outdated():
+            with builder.stores(size) as stores:
+                stores.build_graph()
+                stores.build_sql()
+                builder.publish(size)
+
+    def run(self, recompute=(), **flags):
+        """What `ehr run` does, without Dagster. Gives the number of requests that the endpoint got."""
+        before = len(self.endpoint.requests)
+        with Bench(load_settings(**flags), afresh=True) as bench, Runner(bench) as runner:
+            runner.roster.look(bench.chosen)
+            runner.start(dict.fromkeys(bench.chosen, list(recompute)))
+            for partition in bench.chosen:
+                bench.remember(partition)
+                runner.answer(partition).result()
+                for judged in runner.judge(partition):
+                    judged.result()
+            self.stopped = runner.roster.stopped
+        return len(self.endpoint.requests) - before
+
+    def results(self, **flags):
+        with Bench(load_settings(**flags)) as bench:
+            return tabulation.results(bench)
+
+    def states(self, **flags):
+        return Counter(self.results(**flags).select("status", "detail").iter_rows())
+
+    def attempts(self):
+        with Bench(load_settings()) as bench:
+            return bench.ledger.attempts()
+
+    def start(self, *words, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        command = [sys.executable, "-m", "ehr_pipeline", *map(str, words)]
+        return subprocess.Popen(command, cwd=self.folder, env=os.environ | (env or {}), **options)
+
+    def ehr(self, *words, status=0, env=None):
+        """The real command, in a process of its own."""
+        process = self.start(*words, env=env)
+        out, err = process.communicate(timeout=900)
+        assert "Traceback" not in err, err
+        assert process.returncode == status, out + err
+        return subprocess.CompletedProcess(words, status, out, err)

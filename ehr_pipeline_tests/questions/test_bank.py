@@ -1,0 +1,80 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from ehr_pipeline.evaluation.building import _SOLVERS
+from ehr_pipeline.questions.bank import build_bank, read_bank
+from ehr_pipeline.questions.confirm import confirm
+from ehr_pipeline.questions.selection import sample
+from ehr_pipeline.questions.templates import TEMPLATES
+from ehr_pipeline.records.export import sample_folder
+from ehr_pipeline.records.ingest import ingest
+from ehr_pipeline.records.tiers import cut_tier
+
+
+@pytest.fixture(scope="module")
+def bank(tiny_workspace, sample_tier):
+    return read_bank(build_bank(tiny_workspace, sample_tier, sample_tier, 42)).questions
+
+
+@pytest.fixture(scope="module")
+def tiny_bank(tiny_workspace, tiny_tier):
+    return read_bank(build_bank(tiny_workspace, tiny_tier, tiny_tier, 42))
+
+
+def test_the_sample_fills_every_category_and_template(bank):
+    counts = {"simple-lookup": 72, "multi-hop": 58, "temporal": 56, "cohort": 60, "reasoning": 60, "unanswerable": 28}
+    assert Counter(question.category for question in bank) == counts
+    assert len({question.question for question in bank}) == len({question.id for question in bank}) == 334
+    assert {question.template for question in bank} == TEMPLATES.keys() and len(TEMPLATES) >= 35
+    assert all(len(template.wordings) > 1 for template in TEMPLATES.values())
+    for question in bank:
+        assert (question.answer is None) == (question.category == "unanswerable") == (not question.supporting_ids)
+
+
+@pytest.mark.parametrize(
+    ("template", "parameters", "answer"),
+    [
+        ("latest-lab", {"patient_id": "p-ada", "lab": "4548-4"}, 6.6),
+        ("usual-provider", {"patient_id": "p-ada"}, "Gail11 Gray22"),
+        ("who-diagnosed", {"patient_id": "p-ben", "condition": "49436004"}, "Hugo33 Hale44"),
+        ("lab-at-prescription", {"patient_id": "p-ada", "drug": "860975", "lab": "4548-4"}, 8.4),
+        ("days-on-drug", {"patient_id": "p-ada", "drug": "849574"}, 14),
+        ("first-prescription", {"patient_id": "p-ada", "drug": "860975"}, "2020-01-15"),
+        ("diabetes-control", {"patient_id": "p-ben"}, "uncontrolled"),
+        ("diabetes-control", {"patient_id": "p-ada"}, "controlled"),
+    ],
+)
+def test_gold_is_what_a_reader_finds_in_the_tiny_data(tiny_bank, template, parameters, answer):
+    found = [
+        q.answer for q in tiny_bank.questions if q.template == template and parameters.items() <= q.parameters.items()
+    ]
+    assert found == [answer]
+
+
+def test_thin_data_gives_fewer_questions_and_says_so(tiny_bank):
+    assert any("category cohort has 0 of its 60" in note for note in tiny_bank.notes)
+
+
+def test_tiers_share_their_questions_and_differ_only_in_cohort_gold(tiny_workspace, sample_tier):
+    small = cut_tier(tiny_workspace, ingest(tiny_workspace, sample_folder()), 60)
+    lower, upper = (read_bank(build_bank(tiny_workspace, small, tier, 42)).questions for tier in (small, sample_tier))
+    assert [q.question for q in lower] == [q.question for q in upper]
+    assert {a.category for a, b in zip(lower, upper, strict=True) if a.answer != b.answer} == {"cohort"}
+    other = read_bank(build_bank(tiny_workspace, small, small, 7)).questions
+    assert len({q.id for q in other} & {q.id for q in lower}) < 200
+
+
+def test_wrong_gold_is_caught_by_all_three_reference_solutions(bank, sample_stores):
+    question = next(question for question in bank if question.template == "latest-lab")
+    assert confirm([question], _SOLVERS, sample_stores).problems == []
+    assert len(confirm([replace(question, answer=question.answer + 0.01)], _SOLVERS, sample_stores).problems) == 3
+
+
+def test_a_sample_is_stratified_and_a_larger_one_contains_it(bank):
+    samples = [sample(bank, size, 42) for size in (6, 30, 31, 167, 1000)]
+    assert [len(each) for each in samples] == [6, 30, 31, 167, 334]
+    assert all({q.id for q in a} < {q.id for q in b} for a, b in zip(samples, samples[1:], strict=False))  # noqa: RUF007
+    assert len({question.category for question in samples[0]}) == 6
+    assert Counter(question.category for question in samples[3])["simple-lookup"] == 36

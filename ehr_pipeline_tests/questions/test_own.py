@@ -1,0 +1,52 @@
+import re
+
+import pytest
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.questions import own
+
+JSON = """\
+{"id": "a", "question": "How many?", "sql": "SELECT count(*) FROM patients"}
+
+{"id": "b", "question": "When?", "answer": "2020-01-15"}
+{"id": "c", "question": "Which?", "answer": ["Salem", "Boston"]}
+{"id": "d", "question": "Mean?", "answer": 6.5}
+"""
+CSV = """\
+My questions
+SQL;Answer;Question;ID;Notes
+;6,5;Mean?;d;
+;"Boston; Salem";Which?;c;x
+;;;;
+;15.01.2020;When?;b;
+SELECT count(*) FROM patients;;How many?;a;
+"""
+
+
+def read(tmp_path, stores, name, text):
+    (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    return [own.question(entry, stores.sql.untrusted) for entry in own.read_entries([tmp_path / name])]
+
+
+def test_json_lines_and_a_spreadsheets_csv_give_the_same_questions(tmp_path, tiny_stores):
+    found = read(tmp_path, tiny_stores, "own.jsonl", JSON)
+    expected = [("number", 4), ("date", "2020-01-15"), ("list", ["Boston", "Salem"]), ("number", 6.5)]
+    assert [(question.form, question.answer) for question in found] == expected
+    assert read(tmp_path, tiny_stores, "own.csv", CSV) == found
+
+
+@pytest.mark.parametrize(
+    ("row", "told"),
+    [
+        ('{"question": "x"}', "line 6: give either an answer or sql"),
+        ('{"question": "x", "answer": "1/2/2020"}', "line 6: '1/2/2020' can be read day first or month first"),
+        ('{"question": "x", "sql": "DELETE FROM patients"}', "line 6: its SQL was refused"),
+        ('{"question": "x", "answer": "3", "form": "numbr"}', "Did you mean number?"),
+        ('{"question": "x", "answer": "unanswerable"}', "needs a form"),
+        ('{"id": "a", "question": "x", "answer": 1}', "line 6: it has the id or the question of"),
+        ('{"question": "x", "ans', "line 6: this is not JSON"),
+    ],
+)
+def test_a_bad_row_is_located(tmp_path, tiny_stores, row, told):
+    with pytest.raises(EhrError, match=re.escape(told)):
+        read(tmp_path, tiny_stores, "own.jsonl", JSON + row)

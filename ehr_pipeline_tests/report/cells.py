@@ -1,0 +1,29 @@
+"""Simulated results with a known truth."""
+
+import numpy as np
+import polars as pl
+
+from ehr_pipeline.evaluation.results import SCHEMA
+
+TEMPLATE_SIZES = [10] * 4 + [9] * 14 + [8] * 10 + [6] * 10 + [5] * 4 + [4] * 2  # as in the shipped bank
+
+
+def simulate(rng, means, tiers=(200,), repeats=1, model="simulated", slope=0.0, sizes=TEMPLATE_SIZES):
+    """Each template has its own difficulty, and suits each approach differently. Those effects average 0."""
+    template = np.repeat(np.arange(len(sizes)), sizes)
+    shared, parts = rng.uniform(-0.15, 0.15, len(sizes)), []
+    for approach, mean in means.items():
+        chance = mean + (shared + rng.uniform(-0.25, 0.25, len(sizes)))[template]
+        for step, tier in enumerate(tiers):
+            for repeat in range(repeats):
+                score = (rng.random(len(template)) < chance + step * slope).astype(float)
+                names = {"question_id": np.arange(len(template)).astype(str), "template": template.astype(str)}
+                same = {"approach": approach, "tier": tier, "repeat": repeat, "model": model}
+                parts.append(pl.DataFrame(names | {"score": score} | same))
+    return complete(pl.concat(parts))
+
+
+def complete(cells):
+    usual = {"suite": "ehr", "category": "all", "status": "answered", "repeat": 0, "tier": 200}
+    absent = {name: pl.lit(usual.get(name)) for name in SCHEMA if name not in cells.columns}
+    return cells.with_columns(**absent).select(SCHEMA.names()).cast(SCHEMA)
