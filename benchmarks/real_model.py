@@ -29,7 +29,7 @@ def share(found: pl.Series) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="its name in Ollama")
-    parser.add_argument("--sample", default="24")
+    parser.add_argument("--sample", default="12")
     parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/real-model"))
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

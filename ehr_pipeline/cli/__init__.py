@@ -3,6 +3,7 @@
 Commands import those layers inside their function, so that `ehr --help` loads no engine.
 """
 
+import signal
 import sys
 from importlib import import_module
 
@@ -48,6 +49,7 @@ def ehr() -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # being terminated cleans up as Ctrl-C does
     try:
         ehr(prog_name="ehr")
     except EhrError as error:

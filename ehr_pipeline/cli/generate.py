@@ -1,7 +1,6 @@
 """`ehr generate`: a new cohort from Synthea's jar."""
 
 import shlex
-import signal
 from pathlib import Path
 
 import click
@@ -34,11 +33,6 @@ def command(patients: int, seed: int, out: Path | None, jar: Path | None) -> Non
     from ehr_pipeline.records.generate import generate
 
     out = out or Path(f"synthea-{patients}-{seed}")
-    # Being terminated cleans up as Ctrl-C does, and does not leave Java running.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        count = generate(patients, seed, out, jar, lambda line: click.echo(line, err=True))
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    count = generate(patients, seed, out, jar, lambda line: click.echo(line, err=True))
     click.echo(f"Wrote {count:,} patients to {out}. Run the benchmark on them with:")
     click.echo(f"ehr run --data {shlex.quote(str(out))}")

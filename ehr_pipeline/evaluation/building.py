@@ -35,6 +35,7 @@ class Builder:
         same = self.data == last.data
         self.date_order = settings.date_order or (last.date_order if same else None)
         self.seed = last.seed if settings.seed is None else settings.seed
+        self.failure: OutstandingError | None = None
         self._also = list(also)
         self._wanted = settings.tiers or (last.wanted if same else [])
         self._kept = list(last.tiers) if same and not self._wanted else []
@@ -155,6 +156,7 @@ class Builder:
             problems = checks[name]()
         self.workspace.write(self._outcome(name, size), {"problems": problems, "ceiling": ceiling})
         if problems:
+            self.failure = failed_check(name, size, problems)
             self._save(lambda tiers: {other: built for other, built in tiers.items() if other != size}, withdraw=True)
         return problems
 

@@ -59,4 +59,4 @@ def judging(bench: Bench, partition: Partition, cells: list[Cell]) -> Estimate:
 
 
 def _priced(bench: Bench, model: str, read: float, wrote: float) -> Estimate:
-    return Estimate(round(read), round(wrote), gateway.price(bench.identity(model), round(read), round(wrote)))
+    return Estimate(round(read), round(wrote), gateway.likely_price(bench.identity(model), round(read), round(wrote)))

@@ -39,7 +39,7 @@ class TooLongError(ContestantError):
 
 _CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|balance|funds)|exceeded your current quota|credit balance|billing[_ ]error"
-    r"|billing hard limit|(specified|enforced) (api |workspace api )?(usage|spend) limit",
+    r"|billing hard limit|(specified|enforced) (api |workspace api )?(usage|spend) limit|spend_limit_reached",
     re.IGNORECASE,
 )
 _NO_KEY = re.compile(
@@ -65,7 +65,7 @@ def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> 
     said = " ".join(re.sub(r"^(litellm\.)?(\w+(Error|Exception):? (- )?)+", "", redact(text)).split())[:300]
     if status == 402 or _CREDIT.search(text):
         return StoppedError(f"{model} is stopped because its credit is spent: add credit and run again ({said}).")
-    if status == 401 or _NO_KEY.search(text) or (status == 403 and not re.search("moderat|flagged", text)):
+    if status == 401 or _NO_KEY.search(text) or (status == 403 and not re.search("moderat|flagged|guardrail", text)):
         return StoppedError(f"{model} is stopped because its API key is missing or refused: set a valid one.")
     if status != 429 and _TOO_LONG.search(text):
         return TooLongError(f"the prompt does not fit the model's window ({said})")

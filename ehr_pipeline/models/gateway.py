@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from statistics import median
 from types import ModuleType
 from typing import Any
 
@@ -57,8 +59,23 @@ def price(identity: Identity, input_tokens: int, output_tokens: int) -> float | 
     if identity.provider == "ollama":
         return 0.0
     row = listing(identity.litellm_id)
-    if "input_cost_per_token" not in row:
-        return None
+    return _listed_price(row, input_tokens, output_tokens) if "input_cost_per_token" in row else None
+
+
+def likely_price(identity: Identity, input_tokens: int, output_tokens: int) -> float | None:
+    """For an estimate only: where the price is not listed, the median of other hosts' prices for the same model."""
+    if (known := price(identity, input_tokens, output_tokens)) is not None or identity.api_base:
+        return known
+
+    def bare(litellm_id: str) -> str:
+        return re.sub(r"[\W_]", "", litellm_id.rpartition("/")[2].lower())
+
+    rows = [row for name, row in load().model_cost.items() if bare(name) == bare(identity.litellm_id)]
+    prices = [_listed_price(row, input_tokens, output_tokens) for row in rows if "input_cost_per_token" in row]
+    return median(prices) if prices else None
+
+
+def _listed_price(row: dict[str, Any], input_tokens: int, output_tokens: int) -> float:
     return input_tokens * row["input_cost_per_token"] + output_tokens * row.get("output_cost_per_token", 0)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import dagster as dg
 
 from ehr_pipeline import processes
-from ehr_pipeline.errors import OutstandingError
 from ehr_pipeline.evaluation import verdicts as judging
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
@@ -80,6 +79,4 @@ class Launcher:
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
-            if type(error).__name__ != "DagsterAssetCheckFailedError":
-                raise
-            raise OutstandingError(str(error)) from None
+            raise self._harness.builder.failure or error from None

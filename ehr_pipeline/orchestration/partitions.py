@@ -1,6 +1,6 @@
 """Dagster's partitions. Both dimensions are dynamic, so a new model or tier needs no restart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
@@ -26,7 +26,8 @@ def offer_tiers(instance: dg.DagsterInstance, sizes: Iterable[int]) -> None:
     _set(instance, "tier", [str(size) for size in sizes])
 
 
-def offer(instance: dg.DagsterInstance, partitions: Iterable[Partition]) -> None:
+def offer(instance: dg.DagsterInstance, partitions: Sequence[Partition]) -> None:
+    offer_tiers(instance, sorted({*map(int, instance.get_dynamic_partitions("tier")), *(p.tier for p in partitions)}))
     _set(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))))
 
 

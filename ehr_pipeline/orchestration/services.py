@@ -13,11 +13,12 @@ _CODE = ("-m", MODULE)
 
 def command(service: str, host: str, port: int) -> list[str]:
     address = ("--host", host, "--port", str(port))
+    name = ("--hostname", f"{os.getpid()}@%h")
     module, *arguments = {
         "dev": ("dagster", "dev", *_CODE, *address),
         "webserver": ("dagster_webserver", *_CODE, *address),
         "daemon": ("dagster.daemon", "run", *_CODE),
-        "worker": ("celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1"),
+        "worker": ("celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1", *name),
     }[service]
     return [sys.executable, "-m", module, *arguments]
 

@@ -109,4 +109,5 @@ def zip_members(path: Path) -> list[str]:
 
 def _encoding(chunk: bytes) -> str:
     whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk  # no half of a 16-bit unit
-    return UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+    found = UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or ""
+    return found if found.startswith(("utf-", "cp1252")) else "utf-8"  # any other is a guess

@@ -26,7 +26,7 @@ def load(tier: Tier, folder: Path) -> None:
             tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging,
         ):
             for table in (*NODES, *EDGES):
-                graph.query(_definition(db, table))
+                graph.query(definition(db, table))
                 for number, batch in enumerate(facts.batches(db, table.source, BATCH_ROWS)):
                     path = Path(staging, f"{table.name}_{number}_rows.parquet")
                     engine.save(db, table.query(batch), path)
@@ -44,7 +44,7 @@ def load(tier: Tier, folder: Path) -> None:
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
-def _definition(db: engine.Connection, table: GraphTable) -> str:
+def definition(db: engine.Connection, table: GraphTable) -> str:
     columns = facts.columns(db, table.query())
     properties = [f"`{name}` {kind.replace('VARCHAR', 'STRING')}" for name, kind in columns.items()]
     if table.ends is None:

@@ -66,11 +66,11 @@ def test_a_changed_tool_runs_only_its_approach(done, monkeypatch):
 
 
 def test_a_changed_row_spares_the_prompts_of_other_patients(done):
-    done.edit("csv/observations.csv", "9.0,%", "9.1,%")  # Ben's
+    done.edit("csv/observations.csv", "24.0,a", "24.5,a")  # Dov's
     done.build()
-    about_ben = done.results().filter(approach="llm-only")["question"].str.contains("p-ben").sum()
+    about_dov = done.results().filter(approach="llm-only")["question"].str.contains("p-dov").sum()
     stale = done.results().filter(status="stale")
-    assert 0 < about_ben < 6 and len(stale.filter(approach="llm-only")) == about_ben
+    assert 0 < about_dov < 6 and len(stale.filter(approach="llm-only")) == about_dov
     assert set(stale["detail"]) == {"data changed"} and len(stale.filter(approach="graph")) == 6
     assert done.run() == 36 + len(stale) - 18 < 48
 

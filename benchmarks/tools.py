@@ -1,0 +1,76 @@
+"""The curated tools at 20,000 multiplied patients, beside 200 patients and beside SQL written for each call.
+
+uv run python benchmarks/tools.py     # after benchmarks/build.py
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from measuring import verdict
+
+from ehr_pipeline.evaluation.builds import Builds
+from ehr_pipeline.questions import bank
+from ehr_pipeline.questions.question import Call, Question
+from ehr_pipeline.settings import Settings
+from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.tools.catalog import TOOLBOXES
+
+GRAPH = TOOLBOXES["graph"]
+
+
+def calls_of(question: Question, stores: Stores) -> list[Call]:
+    made, reply = [], None
+    solution = bank.solve(question, "graph")
+    try:
+        while solution:
+            made.append(solution.send(reply))
+            reply = GRAPH.call(stores, made[-1].tool, made[-1].arguments)
+    except StopIteration:
+        pass
+    return made
+
+
+def p95(name: str, works: list[Callable[[], object]]) -> float:
+    """Each is run once to warm the caches, and then timed once."""
+    times = []
+    for timed in (False, True):
+        for work in works:
+            started = time.perf_counter()
+            work()
+            times += [time.perf_counter() - started] * timed
+    print(
+        f"{name}: {len(times)} calls, median {1000 * np.median(times):.1f} ms, p95 {1000 * np.quantile(times, 0.95):.1f} ms"
+    )
+    return float(np.quantile(times, 0.95))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/build"))
+    settings = Settings(home=parser.parse_args().work / "home-20000")
+    builds = Builds.read(settings.workspace)
+    questions = [q for q in bank.read_bank(builds.folder(settings.workspace, 200, "questions")).questions if q.answer]
+    with builds.open(settings, 200) as small, builds.open(settings, 20_000) as large:
+
+        def on(stores: Stores, calls: list[Call]) -> list[Callable[[], object]]:
+            return [partial(GRAPH.call, stores, call.tool, call.arguments) for call in calls]
+
+        patient = [call for q in questions if q.category != "cohort" for call in calls_of(q, small)]
+        patient += [Call("search_patients", {"query": q.parameters["patient_name"]}) for q in questions[:40]]
+        ratio = p95("patient tools at 20,000", on(large, patient)) / p95("patient tools at 200", on(small, patient))
+        verdict("patient tools, p95, 20,000 ÷ 200", ratio, 2)
+        cohort = [q for q in questions if q.category == "cohort" and bank.solve(q, "graph")]
+        by_tools = p95("cohort tools", on(large, [call for q in cohort for call in calls_of(q, small)]))
+        queries = [next(bank.solve(q, "sql-t2s")).arguments["query"] for q in cohort]
+        with large.server.transaction() as admin:  # with parallel workers, which a model's queries do not get
+            admin.execute(f"SET search_path = {large.schema}")
+            by_sql = p95("the reference SQL", [partial(admin.execute, query) for query in queries])
+        verdict("cohort tools ÷ SQL, p95", by_tools / by_sql, 2)
+
+
+if __name__ == "__main__":
+    main()
