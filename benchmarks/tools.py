@@ -42,10 +42,9 @@ def p95(name: str, works: list[Callable[[], object]]) -> float:
             started = time.perf_counter()
             work()
             times += [time.perf_counter() - started] * timed
-    print(
-        f"{name}: {len(times)} calls, median {1000 * np.median(times):.1f} ms, p95 {1000 * np.quantile(times, 0.95):.1f} ms"
-    )
-    return float(np.quantile(times, 0.95))
+    median, high = np.quantile(times, [0.5, 0.95])
+    print(f"{name}: {len(times)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms")
+    return float(high)
 
 
 def main() -> None:

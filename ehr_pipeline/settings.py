@@ -100,6 +100,8 @@ class Settings(_Section):
     tiers: Annotated[list[TierSize], BeforeValidator(_listed)] = []
     seed: int | None = None
     question_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+    sources: Path | None = None
+    scenario_files: Annotated[list[Path], BeforeValidator(_listed)] = []
 
     suites: Names = ["ehr"]
     models: Models = {}
@@ -197,12 +199,12 @@ def _read_file(path: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise EhrError(f"{path} is not valid TOML: {error}. Mend that line, and save the file as UTF-8.") from None
     values = {name.lower().replace("-", "_"): value for name, value in values.items()}
-    for name in values.keys() & {"home", "data", "question_files"}:
+    for name in values.keys() & {"home", "data", "sources", "question_files", "scenario_files"}:
         value = values[name]
         places = [
             path.parent / Path(str(item)).expanduser() for item in (value if isinstance(value, list) else [value])
         ]
-        values[name] = places if name == "question_files" else places[0] if places else None
+        values[name] = places if name.endswith("_files") else places[0] if places else None
     return values
 
 

@@ -81,7 +81,7 @@ class Project:
         before = len(self.endpoint.requests)
         with Bench(load_settings(**flags), afresh=True) as bench, Runner(bench) as runner:
             runner.roster.look(bench.chosen)
-            runner.start(dict.fromkeys(bench.chosen, list(recompute)))
+            runner.start(dict.fromkeys(bench.chosen, recompute))
             for partition in bench.chosen:
                 bench.remember(partition)
                 runner.answer(partition).result()

@@ -24,6 +24,7 @@ COMMANDS = (
     "report",
     "compare",
     "judge-check",
+    "knowledge",
     "clean",
     "dev",
     "generate",

@@ -59,3 +59,14 @@ def build(harness: "Harness", launcher: "Launcher") -> None:
     builds = Builds.read(builder.workspace)
     for text in (*builds.notes, *read_bank(builds.folder(builder.workspace, builds.size(), "questions")).notes):
         note(text)
+
+
+def build_suite(harness: "Harness", launcher: "Launcher", name: str) -> None:
+    from ehr_pipeline.evaluation.builds import suite_folder
+    from ehr_pipeline.questions.bank import read_bank
+
+    if not getattr(harness, name).is_current():
+        note(f"Building and checking the {name} suite")
+        launcher.suite(name)
+    for text in read_bank(suite_folder(harness.settings.workspace, name, "questions")).notes:
+        note(text)

@@ -21,3 +21,14 @@ models = click.option(
 approaches = click.option("--approach", "approaches", multiple=True, metavar="NAME", help="May repeat. Default: all.")
 judges = click.option("--judge", "judges", multiple=True, metavar="ID", help="A LiteLLM model id. Several form a jury.")
 budget = click.option("--budget", type=float, metavar="USD", help="Stop when the workspace has spent this much in all.")
+sources = click.option(
+    "--sources", type=click.Path(path_type=Path), metavar="DIR", help="The biomedical files. Default: the last folder."
+)
+scenarios = click.option(
+    "--scenarios",
+    "scenario_files",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="PATH",
+    help="A BiomedQA scenario file, or a folder of them. May repeat.",
+)

@@ -32,6 +32,8 @@ PRESETS = {
     "--suite", "suites", multiple=True, metavar="NAME", help="ehr, biomed or safety. May repeat. Default: ehr."
 )
 @click.option("--sample", type=int, metavar="N", help="So many questions, stratified by category.")
+@options.sources
+@options.scenarios
 @options.seed
 @click.option("--repeats", type=int, metavar="N", help="Ask each question so many times.")
 @options.judges
@@ -49,7 +51,7 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
     settings = load_settings(**flags)
 
     from ehr_pipeline.cli import dry_run as dry
-    from ehr_pipeline.cli.build import build
+    from ehr_pipeline.cli.build import build, build_suite
     from ehr_pipeline.evaluation.bench import Choice
     from ehr_pipeline.orchestration.harness import Harness
     from ehr_pipeline.orchestration.instance import open_instance
@@ -61,8 +63,8 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
     with Harness(settings, tiers, by_command=True) as harness, open_instance(settings) as instance:
         launcher = Launcher(instance, harness)
         build(harness, launcher)
-        for suite in choice.suites:
-            launcher.suite(suite)
+        for suite in (name for name in choice.suites if name != "ehr"):
+            build_suite(harness, launcher, suite)
         if dry_run:
             dry.show(harness.bench, recompute, beyond)
         else:

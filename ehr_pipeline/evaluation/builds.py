@@ -9,6 +9,7 @@ from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.workspace import Workspace
 
@@ -64,6 +65,24 @@ class Builds:
         return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key)
 
 
+def published_suite(workspace: Workspace, name: str) -> dict[str, Any]:
+    """What another suite than `ehr` has built and checked, or nothing."""
+    return (workspace.read("suites") or {}).get(name, {})
+
+
+def publish_suite(workspace: Workspace, name: str, entry: dict[str, Any]) -> None:
+    with workspace.lock("builds"):
+        workspace.write("suites", (workspace.read("suites") or {}) | {name: entry})
+
+
+def suite_folder(workspace: Workspace, name: str, kind: str) -> Path:
+    folder = workspace.stores / published_suite(workspace, name).get("stores", {}).get(kind, "absent")
+    if not folder.exists():
+        remedy = "ehr knowledge build" if name == "biomed" else f"ehr run --suite {name} --dry-run"
+        raise EhrError(f"The {name} suite is not built in this workspace. Run `{remedy}`.")
+    return folder
+
+
 def query_limits(settings: Settings) -> QueryLimits:
     return QueryLimits(rows=settings.max_rows, seconds=settings.query_time_limit)
 
@@ -79,3 +98,7 @@ def open_stores(tier: str | None) -> Stores:
     if not (folder / "tier.json").exists():
         return builds.open(settings, builds.size(wanted), path)
     return Stores(settings.workspace, Tier.open(folder), settings.pg_dsn, query_limits(settings), graph_path=path)
+
+
+def open_knowledge(settings: Settings) -> Knowledge:
+    return Knowledge.open(suite_folder(settings.workspace, "biomed", "knowledge"), query_limits(settings))

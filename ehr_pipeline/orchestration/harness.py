@@ -13,6 +13,7 @@ from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.building import Builder
 from ehr_pipeline.evaluation.ledger.database import LedgerError
 from ehr_pipeline.evaluation.runner import Runner
+from ehr_pipeline.evaluation.suites.biomed_building import BiomedBuilder
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.limits import StoreDownError
@@ -37,6 +38,10 @@ class Harness:
     @cached_property
     def builder(self) -> Builder:
         return Builder(self.settings, self._tiers)
+
+    @cached_property
+    def biomed(self) -> BiomedBuilder:
+        return BiomedBuilder(self.builder)
 
     @cached_property
     def bench(self) -> Bench:
@@ -64,5 +69,7 @@ def explained() -> Iterator[None]:
     """What the user can fix fails the step with its one sentence, and is tried again only if that could help."""
     try:
         yield
+    except dg.DagsterExecutionInterruptedError:  # which a retry policy would otherwise take for a reason to go on
+        raise dg.Failure("Interrupted.", allow_retries=False) from KeyboardInterrupt()
     except (EhrError, OSError) as error:
         raise dg.Failure(str(error), allow_retries=isinstance(error, StoreDownError | LedgerError)) from error

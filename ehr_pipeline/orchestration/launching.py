@@ -1,6 +1,7 @@
 """Materializing the assets in this process, as `ehr run` and the backfill job do."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import dagster as dg
@@ -9,12 +10,19 @@ from ehr_pipeline import processes
 from ehr_pipeline.evaluation import verdicts as judging
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
-from ehr_pipeline.orchestration import build_assets, cell_assets
+from ehr_pipeline.orchestration import biomed_assets, build_assets, cell_assets
 from ehr_pipeline.orchestration.harness import Harness
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
 
-ASSETS = [build_assets.records, *build_assets.TIER_ASSETS, *cell_assets.PARTITION_ASSETS, cell_assets.report]
+SUITE_ASSETS = {"biomed": biomed_assets.ASSETS}
+ASSETS = [
+    *chain(*SUITE_ASSETS.values()),
+    build_assets.records,
+    *build_assets.TIER_ASSETS,
+    *cell_assets.PARTITION_ASSETS,
+    cell_assets.report,
+]
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -53,6 +61,7 @@ class Launcher:
 
     def suite(self, name: str) -> None:
         """Build what a suite needs beyond the tiers."""
+        self.materialize(SUITE_ASSETS[name])
 
     def partition(self, partition: Partition, recompute: Sequence[str] = ()) -> None:
         config = {"cells": {"config": {"recompute": list(recompute)}}}

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from ehr_pipeline.questions.question import Value
-from ehr_pipeline.questions.template import Parameters, Template, as_form, fill, sql_string
+from ehr_pipeline.questions.template import Parameters, Template, fill, sql_string
 from ehr_pipeline.questions.terms import LABS, SOCIAL_TAGS
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
@@ -142,7 +142,7 @@ def _rows(db: engine.Connection, query: str) -> list[dict[str, Any]]:
 
 
 def _candidate(template: Template, row: dict[str, Any]) -> Candidate:
-    answer, ids = as_form(row.pop("answer", None), template.form), row.pop("ids", None) or ()
+    answer, ids = template.typed(row.pop("answer", None)), row.pop("ids", None) or ()
     parameters = {name: _plain(value) for name, value in row.items()}
     return Candidate(template, parameters, answer, tuple(sorted(set(ids) - {None})))
 

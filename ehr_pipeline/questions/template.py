@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ehr_pipeline.content import digest
 from ehr_pipeline.questions.question import Call, Form, Solution, Value
 from ehr_pipeline.questions.terms import untagged
 
@@ -26,13 +27,18 @@ class Template:
     candidates: str | None = None
     """For a question whose answer depends on the tier: a row of parameters for each candidate. `gold` then runs on
     each tier for each chosen one, with its parameters as `$name`."""
-    sql: str
+    sql: str = ""
     cypher: str
     """Like `sql`, the text for one tool call, with parameters as `$name`. Each selects a column `answer`."""
     conclude: Callable[[Rows, Parameters], Value] | None = None
     """Where the queries fetch facts and no `answer`, the rule that is applied to their rows."""
     tools: Callable[[Parameters], Solution] | None
     """None where the curated tools cannot express the question."""
+    may_be_empty: bool = False
+    """Whether "none" can be the right answer. Otherwise an empty list means that the records cannot answer."""
+    difficulty: str | None = None
+    graphs: tuple[str, ...] = ()
+    expected_tools: tuple[str, ...] = ()
 
     def solve(self, parameters: Parameters, approach: str) -> Solution | None:
         if approach == "graph":
@@ -50,17 +56,25 @@ class Template:
             while "error" not in (reply := (yield call)):
                 call = solution.send(reply)
         except StopIteration as done:
-            return as_form(done.value, self.form)
+            return self.typed(done.value)
         return None
 
     def _through_query(self, tool: str, query: str, parameters: Parameters) -> Solution:
         reply = yield Call(tool, {"query": query})
-        if "error" in reply or reply["truncated"] or not reply["rows"]:
+        if "error" in reply or reply["truncated"] or not (reply["rows"] or self.may_be_empty):
             return None
         rows = [dict(zip(reply["columns"], row, strict=True)) for row in reply["rows"]]
         if self.conclude:
-            return as_form(self.conclude(rows, parameters), self.form)
-        return as_form([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"], self.form)
+            return self.typed(self.conclude(rows, parameters))
+        return self.typed([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"])
+
+    def worded(self, question_id: str, phrases: Parameters) -> str:
+        wording = self.wordings[int(digest(question_id), 16) % len(self.wordings)]
+        offer = f"Answer with one of: {', '.join(self.choices)}." if self.choices else ""
+        return " ".join(filter(None, (wording, self.rule, offer))).format(**phrases)
+
+    def typed(self, value: Any) -> Value:
+        return [] if value == [] and self.may_be_empty else as_form(value, self.form)
 
 
 def as_form(value: Any, form: Form) -> Value:

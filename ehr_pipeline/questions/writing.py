@@ -98,13 +98,11 @@ def _question(category: Category, candidate: Candidate, glossary: Glossary) -> Q
         _check_absent(parameters, glossary)
     elif "patient_id" in parameters:
         parameters["patient_name"] = glossary.patients[parameters["patient_id"]]
-    wording = template.wordings[int(digest(question_id), 16) % len(template.wordings)]
-    offer = f"Answer with one of: {', '.join(template.choices)}." if template.choices else ""
     return Question(
         id=question_id,
         category=category.name,
         template=template.name,
-        question=" ".join(filter(None, (wording, template.rule, offer))).format(**glossary.phrases(parameters)),
+        question=template.worded(question_id, glossary.phrases(parameters)),
         form=template.form,
         answer=candidate.answer,
         supporting_ids=candidate.ids,

@@ -1,7 +1,8 @@
 """The one door to DuckDB, which reads the CSVs, writes the Parquet and computes gold."""
 
+import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,13 +38,24 @@ def connect(folder: Path | None = None) -> Iterator[Connection]:
             db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
             for path in sorted(folder.glob("*.parquet")) if folder else ():
                 view(db, path)
-            yield db
+            try:
+                yield db
+            except duckdb.IOException as error:  # such as a full disk, which is the user's to mend
+                raise OSError(str(error)) from None
 
 
 def view(db: Connection, path: Path) -> None:
     """Make a Parquet file readable under its stem."""
     source = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
     db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM {source}')
+
+
+def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
+    """Add rows in one statement. DuckDB takes JSON much faster than it takes Python's values."""
+    kinds = [kind for _, kind, *_ in db.execute(f"DESCRIBE {table}").fetchall()]
+    values = ", ".join(f"row[{number}]::{kind}" for number, kind in enumerate(kinds, 1))
+    query = f"""INSERT INTO {table} SELECT {values} FROM (SELECT unnest(from_json($1, '[["VARCHAR"]]')) AS row)"""
+    db.execute(query, [json.dumps(rows)])
 
 
 def save(db: Connection, query: str, path: Path) -> None:

@@ -75,13 +75,18 @@ def _table_files(export: Path) -> list[SavedFile]:
 
 
 def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:
-    """Names the files' bytes. A file whose size and times are as last seen is not read again."""
-    seen = workspace.read("file-digests") or {}
+    digests = known_digests(workspace, "file-digests", {file.path for file in files.values()})
+    return digest({table: digests[file.path] for table, file in files.items()})
+
+
+def known_digests(workspace: Workspace, memo: str, paths: set[Path]) -> dict[Path, str]:
+    """Names each file's bytes. A file whose size and times are as last seen is not read again."""
+    seen = workspace.read(memo) or {}
     current = {}
-    for path in {file.path for file in files.values()}:
+    for path in paths:
         stat = path.stat()
         stamp = digest(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         current[path] = (stamp, seen.get(stamp) or file_digest(path))
     if dict(current.values()) != seen:
-        workspace.write("file-digests", dict(current.values()))
-    return digest({table: current[file.path][1] for table, file in files.items()})
+        workspace.write(memo, dict(current.values()))
+    return {path: content for path, (_, content) in current.items()}

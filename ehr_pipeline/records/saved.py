@@ -64,6 +64,14 @@ class SavedFile:
                     f"{self}, line {lines}: this is not text in one encoding ({error.reason}). Save it as CSV UTF-8."
                 ) from None
 
+    def start(self) -> str:
+        """Enough of the beginning to tell what the file is."""
+        try:
+            with self._open() as stream:
+                return stream.read(1 << 16).decode("utf-8-sig", errors="replace")
+        except _DAMAGE as error:
+            raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
+
     def _chunks(self, most_bytes: int) -> Iterator[bytes]:
         """Whole lines, about a megabyte at a time, and an empty chunk at the end."""
         limit = min(most_bytes, max(100 * MB, MOST_EXPANSION * self.path.stat().st_size))

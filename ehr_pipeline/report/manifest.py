@@ -35,7 +35,7 @@ def of_bench(bench: Bench) -> dict[str, Any]:
             "records": builds.records,
             "tiers": {size: Tier.open(builds.folder(workspace, size, "tier")).digest for size in builds.tiers},
             "stores": {size: built.stores for size, built in builds.tiers.items()},
-            "suites": workspace.read("suites") or {},
+            "suites": {name: entry["stores"] for name, entry in (workspace.read("suites") or {}).items()},
         },
         "versions": _versions() | {"scorer": grading.scorer_version()},
         "settings": bench.settings.model_dump(include=_SETTINGS) | {"seed": builds.seed},

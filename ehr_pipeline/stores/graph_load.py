@@ -1,7 +1,8 @@
-"""Bulk load of a tier into Kuzu."""
+"""Bulk load into Kuzu."""
 
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
 from ehr_pipeline.stores.graph import FILE, describe
-from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES, GraphTable, key
+from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES, GraphTable
 from ehr_pipeline.stores.kuzu_engine import Database, literal
 
 BATCH_ROWS = 2_000_000
@@ -18,36 +19,47 @@ BUFFER_MB = 2048
 
 
 def load(tier: Tier, folder: Path) -> None:
+    with facts.connect(tier) as db:
+        fill(db, (*NODES, *EDGES), TEXT_INDEXES, schema_text.GRAPH_NOTES, folder)
+    shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
+
+
+def fill(
+    db: engine.Connection,
+    tables: Iterable[GraphTable],
+    text_indexes: Iterable[tuple[str, str, str, str]],
+    notes: str,
+    folder: Path,
+    buffer_mb: int = BUFFER_MB,
+) -> None:
     """Fill an empty folder with the database and the text of its schema."""
     try:
         with (
-            closing(Database(folder / FILE, buffer_mb=BUFFER_MB, writable=True)) as graph,
-            facts.connect(tier) as db,
+            closing(Database(folder / FILE, buffer_mb=buffer_mb, writable=True)) as graph,
             tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging,
         ):
-            for table in (*NODES, *EDGES):
+            for table in tables:
                 graph.query(definition(db, table))
                 for number, batch in enumerate(facts.batches(db, table.source, BATCH_ROWS)):
                     path = Path(staging, f"{table.name}_{number}_rows.parquet")
                     engine.save(db, table.query(batch), path)
                     graph.query(f"COPY {table.name} FROM {literal(path)}")
                     path.unlink()
-            for node, index, column, stemmer in TEXT_INDEXES:
+            for node, index, column, stemmer in text_indexes:
                 graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
             graph.query("CHECKPOINT")
-            text = f"{describe(graph.query)}\n\n{schema_text.GRAPH_NOTES}"
+            text = f"{describe(graph.query)}\n\n{notes}"
     except RuntimeError as error:
         if "IO exception" not in str(error):
             raise
         raise EhrError(f"The graph could not be written ({error}). Free some disk and run the command again.") from None
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
-    shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
 def definition(db: engine.Connection, table: GraphTable) -> str:
     columns = facts.columns(db, table.query())
     properties = [f"`{name}` {kind.replace('VARCHAR', 'STRING')}" for name, kind in columns.items()]
     if table.ends is None:
-        return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({key(table.name)}))"
+        return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({next(iter(columns))}))"
     ends = f"FROM {table.ends[0]} TO {table.ends[1]}"
     return f"CREATE REL TABLE {table.name} ({', '.join([ends, *properties[2:]])})"

@@ -1,5 +1,5 @@
 """The suites, by name."""
 
-from ehr_pipeline.evaluation.suites import ehr
+from ehr_pipeline.evaluation.suites import biomed, ehr
 
-SUITES = {suite.name: suite for suite in (ehr.SUITE,)}
+SUITES = {suite.name: suite for suite in (ehr.SUITE, biomed.SUITE)}

@@ -1,0 +1,102 @@
+"""`ehr knowledge`: get the biomedical sources, and build their graph."""
+
+from pathlib import Path
+
+import click
+
+from ehr_pipeline.cli import options
+from ehr_pipeline.cli.printing import note, say, table
+from ehr_pipeline.errors import EhrError, OutstandingError, suggestion
+
+
+@click.group("knowledge")
+def command() -> None:
+    """Download the biomedical sources, and build their knowledge graph."""
+
+
+@command.command()
+@click.option("--source", "names", multiple=True, metavar="NAME", help="Only this one. May repeat.")
+@click.option("--non-commercial", is_flag=True, help="Also fetch the sources that allow only non-commercial use.")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
+)
+@click.option(
+    "--trials", type=click.IntRange(1), default=20_000, metavar="N", help="Trials with results. Default: 20,000."
+)
+@click.option("--mirror", metavar="URL", help="Fetch from a copy of the download folder, not from the publishers.")
+def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, trials: int, mirror: str | None) -> None:
+    """Fetch each publisher's files. Run it again to resume."""
+    import httpx
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress
+
+    from ehr_pipeline.knowledge.download import Downloader
+    from ehr_pipeline.knowledge.sources import SOURCES
+    from ehr_pipeline.settings import load_settings
+
+    for name in names:
+        if name not in SOURCES:
+            raise EhrError(f"There is no source {name!r}. {suggestion(name, SOURCES)}")
+        if SOURCES[name].non_commercial and not non_commercial:
+            raise EhrError(f"The licence of {name} is: {SOURCES[name].licence}. If that fits, add --non-commercial.")
+    folder, rows = out or load_settings().workspace.folder("sources"), []
+    bar = Progress("{task.description}", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
+    with bar, httpx.Client(follow_redirects=True, timeout=120) as client:
+        task = bar.add_task("")
+        downloader = Downloader(
+            client,
+            folder,
+            lambda name, has, size: bar.update(task, description=name, completed=has, total=size),
+            mirror,
+            trials,
+        )
+        for source in (SOURCES[name] for name in names or SOURCES):
+            state = "fetched" if source.files else "optional, by hand"
+            if source.non_commercial and not non_commercial:
+                state = "needs --non-commercial"
+            else:
+                note(f"{source.title}. Licence: {source.licence}")
+                try:
+                    downloader.source(source)
+                except OutstandingError as error:
+                    state = "failed"
+                    note(error)
+            rows.append((source.name, state, source.licence))
+    table(("source", "state", "licence"), rows)
+    say(f"\nBuild the graph with: ehr knowledge build{f' --sources {out}' if out else ''}")
+    if failed := [name for name, state, _ in rows if state == "failed"]:
+        raise OutstandingError(f"{', '.join(failed)} could not be fetched. The graph can be built without.")
+
+
+@command.command()
+@options.sources
+@options.scenarios
+def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
+    """Build the three graphs from the publishers' files, found anywhere under a folder."""
+    from ehr_pipeline.settings import load_settings
+
+    settings = load_settings(sources=sources, scenario_files=scenario_files)
+
+    from ehr_pipeline.cli.build import build_suite
+    from ehr_pipeline.evaluation.suites.biomed_building import GRAPHS
+    from ehr_pipeline.knowledge.graphs import facts_of
+    from ehr_pipeline.orchestration.harness import Harness
+    from ehr_pipeline.orchestration.instance import open_instance
+    from ehr_pipeline.orchestration.launching import Launcher
+
+    with Harness(settings) as harness, open_instance(settings) as instance:
+        build_suite(harness, Launcher(instance, harness), "biomed")
+        facts = {name: facts_of(harness.biomed.graph(name)) for name in GRAPHS}
+        matches = harness.biomed.matches()
+    used = {(name, file["source"], file["licence"]): None for name, own in facts.items() for file in own["files"]}
+    table(("graph", "source", "licence"), used)
+    say()
+    table(
+        ("graph", "table", "rows"), [(name, *counted) for name, own in facts.items() for counted in own["rows"].items()]
+    )
+    say()
+    rates = [
+        (name, own["names"], own["linked"], own["linked"] / own["names"], own.get("by_equal_strings"))
+        for name, own in matches.items()
+    ]
+    table(("names", "different", "linked", "rate", "by equal strings"), rates)

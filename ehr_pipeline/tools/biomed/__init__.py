@@ -1,0 +1,20 @@
+"""Curated tools over the biomedical knowledge graphs. Where BiomedQA has the same tool, its name is kept."""
+
+from typing import Any
+
+from ehr_pipeline.tools.biomed import drugs, proteins, trials
+from ehr_pipeline.tools.toolbox import Reply, Toolbox
+
+_PREFACE = (
+    "Read-only knowledge graphs of drugs, pathways and clinical trials. For research, not for clinical decisions."
+)
+
+
+def run_cypher(knowledge: Any, query: str) -> Reply:
+    """Run one read-only Cypher statement on the knowledge graphs. The reply says if its rows were cut."""
+    return knowledge.graph.untrusted(query)
+
+
+CURATED = Toolbox("biomed", 1, (*drugs.TOOLS, *proteins.TOOLS, *trials.TOOLS), lambda _: _PREFACE)
+CYPHER = Toolbox("biomed-cypher", 1, (run_cypher,), lambda knowledge: f"{_PREFACE}\n\n{knowledge.graph_schema}")
+TOOLBOXES = {toolbox.name: toolbox for toolbox in (CURATED, CYPHER)}

@@ -1,0 +1,83 @@
+"""From a name to a node's key, and a step from that node to its neighbours."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, Protocol
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.knowledge.identity import Lexicon
+from ehr_pipeline.tools.replies import Row, reply
+from ehr_pipeline.tools.stores import Store, once_per_graph
+from ehr_pipeline.tools.toolbox import Reply
+
+_NEAR = 5
+
+
+class Knowledge(Protocol):
+    graph: Store
+    limits: Any
+
+
+@once_per_graph
+def _drugs(graph: Store) -> tuple[Lexicon, dict[str, str]]:
+    rows = graph.query("MATCH (d:Drug) RETURN d.id AS id, d.name AS name, d.synonyms AS synonyms")
+    lexicon = Lexicon((row["id"], row["name"], [row["id"], *(row["synonyms"] or ())]) for row in rows)
+    return lexicon, {row["id"]: row["name"] for row in rows}
+
+
+def drugs_in(graph: Store, text: str) -> list[Row]:
+    lexicon, names = _drugs(graph)
+    return [{"id": drug_id, "name": names[drug_id]} for drug_id in lexicon.within(text)]
+
+
+def drug(knowledge: Knowledge, name: str) -> Row:
+    """By any of its names, with or without a salt or a dose."""
+    found = drugs_in(knowledge.graph, name)
+    if len(found) > 1:
+        raise RefusalError(
+            f"{name!r} names several drugs: {', '.join(each['name'] for each in found)}. Ask about each."
+        )
+    if not found:
+        near = get_close_matches(name.capitalize(), _drugs(knowledge.graph)[1].values(), _NEAR, 0.8)
+        raise RefusalError(f"No drug is called {name!r}.{_hint(near)}")
+    return found[0]
+
+
+@cache
+def _index(label: str, key: str, name: str) -> Callable[[Store], dict[str, list[str]]]:
+    def load(graph: Store) -> dict[str, list[str]]:
+        keys = defaultdict(list)
+        for row in graph.query(f"MATCH (n:{label}) RETURN n.{key} AS key, n.{name} AS name ORDER BY key"):
+            for spelling in {row["key"].casefold(), row["name"].casefold()}:
+                keys[spelling].append(row["key"])
+        return dict(keys)
+
+    return once_per_graph(load)
+
+
+def node(knowledge: Knowledge, label: str, text: str, key: str = "name", name: str = "name") -> str:
+    """The key of the one node with this key or name, in any letter case."""
+    index = _index(label, key, name)(knowledge.graph)
+    found = index.get(text.casefold(), [])
+    if len(found) > 1:
+        raise RefusalError(f"Several of {label} are called {text!r}. Give one id: {', '.join(found[:10])}.")
+    if not found:
+        near = sorted((known for known in index if text.casefold() in known), key=len)[:_NEAR]
+        raise RefusalError(f"There is no {label} called {text!r}.{_hint(near)}")
+    return found[0]
+
+
+def names(knowledge: Knowledge, pattern: str, value: str = "x.name", **parameters: Any) -> list[str]:
+    """The different values at the end of a pattern, in order."""
+    rows = knowledge.graph.query(f"MATCH {pattern} RETURN DISTINCT {value} AS value", **parameters)
+    return sorted(row["value"] for row in rows)
+
+
+def answer(knowledge: Knowledge, facts: Row, **lists: Any) -> Reply:
+    return reply(facts, lists, knowledge.limits.rows)
+
+
+def _hint(near: list[str]) -> str:
+    return f" The nearest are: {'; '.join(near)}." if near else ""
