@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import numpy as np
 import psutil
 
 
@@ -48,3 +49,16 @@ def verdict(name: str, ratio: float, target: float, at_least: bool = False) -> N
         f"{name}: {ratio:.3g} (target: at {'least' if at_least else 'most'} {target:g}) {'met' if met else 'MISSED'}",
         flush=True,
     )
+
+
+def p95(name: str, works: list[Callable[[], object]]) -> float:
+    """Each is run once to warm the caches, and then timed once."""
+    times = []
+    for timed in (False, True):
+        for work in works:
+            started = time.perf_counter()
+            work()
+            times += [time.perf_counter() - started] * timed
+    median, high = np.quantile(times, [0.5, 0.95])
+    print(f"{name}: {len(times)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms")
+    return float(high)

@@ -4,13 +4,11 @@ uv run python benchmarks/tools.py     # after benchmarks/build.py
 """
 
 import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from measuring import verdict
+from measuring import p95, verdict
 
 from ehr_pipeline.evaluation.builds import Builds
 from ehr_pipeline.questions import bank
@@ -32,19 +30,6 @@ def calls_of(question: Question, stores: Stores) -> list[Call]:
     except StopIteration:
         pass
     return made
-
-
-def p95(name: str, works: list[Callable[[], object]]) -> float:
-    """Each is run once to warm the caches, and then timed once."""
-    times = []
-    for timed in (False, True):
-        for work in works:
-            started = time.perf_counter()
-            work()
-            times += [time.perf_counter() - started] * timed
-    median, high = np.quantile(times, [0.5, 0.95])
-    print(f"{name}: {len(times)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms")
-    return float(high)
 
 
 def main() -> None:

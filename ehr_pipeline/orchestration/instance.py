@@ -35,7 +35,9 @@ def environment(settings: Settings) -> dict[str, str]:
     home = workspace.home / "dagster"
     if settings.ledger_url:
         _require_cluster()
-        found["DAGSTER_POSTGRES_URL"] = "postgresql://" + settings.ledger_url.get_secret_value().partition("://")[2]
+        found["DAGSTER_POSTGRES_URL"] = (
+            "postgresql+psycopg2://" + settings.ledger_url.get_secret_value().partition("://")[2]
+        )
     if settings.broker_url:
         _require_cluster()
         found["EHR_BROKER_URL"] = settings.broker_url.get_secret_value()

@@ -58,7 +58,9 @@ def fill(
 
 def definition(db: engine.Connection, table: GraphTable) -> str:
     columns = facts.columns(db, table.query())
-    properties = [f"`{name}` {kind.replace('VARCHAR', 'STRING')}" for name, kind in columns.items()]
+    properties = [
+        f"`{name}` {kind.replace('VARCHAR', 'STRING').replace('BIGINT', 'INT64')}" for name, kind in columns.items()
+    ]
     if table.ends is None:
         return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({next(iter(columns))}))"
     ends = f"FROM {table.ends[0]} TO {table.ends[1]}"

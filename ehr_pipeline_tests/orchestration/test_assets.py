@@ -15,7 +15,9 @@ KEY = key_of(Partition(4, MODEL, "llm-only"))
 
 def tick(sensor, instance, cursor=None):
     definitions = build_definitions(load_settings())
-    return sensor.evaluate_tick(dg.build_sensor_context(instance=instance, cursor=cursor, definitions=definitions))
+    return sensor.evaluate_tick(
+        dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=definitions)
+    )
 
 
 def test_every_asset_is_described_and_nothing_that_spends_is_on(project):
