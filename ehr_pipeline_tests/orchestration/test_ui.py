@@ -27,8 +27,6 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
         page.goto(f"{ui.url}/assets/cells?view=partitions&partition={quote(KEY)}")
         page.get_by_text("Materialize…").click()
         dialog = page.get_by_role("dialog")
-        page.wait_for_timeout(5000)
-        page.screenshot(path="/tmp/d1.png")
         dialog.get_by_role("button", name="Launch 1 run").click()
         wait_for(lambda: len(requests) == 6 and ui.is_idle())
         assert project.states() == {("answered", None): 6, ("missing", None): 6}
