@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from ehr_pipeline.content import digest
 from ehr_pipeline.evaluation.answers import written
 from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.questions.question import Question
@@ -73,12 +74,11 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
         {"role": "system", "content": rubric.prompt},
         {"role": "user", "content": json.dumps(case, ensure_ascii=False, indent=1)},
     ]
-    schema = {"type": "object", "properties": rubric.properties, "required": list(rubric.properties)}
     cost: float | None = 0.0
     why = f"no verdict could be read in {ASKS} tries"
     for _ in range(ASKS):
         try:
-            said = await model.structured(messages, schema | {"additionalProperties": False}, seconds)
+            said = await model.structured(messages, object_of(**rubric.properties), seconds)
         except ContestantError as error:
             why = str(error)
             break

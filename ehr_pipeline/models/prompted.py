@@ -46,13 +46,13 @@ def as_plain_chat(messages: list[Message], addition: str) -> list[Message]:
 
 def reply_schema(tools: list[Tool]) -> dict[str, Any]:
     """Either one valid call or the answer."""
-    calls = [_object(name={"type": "string", "enum": [tool.name]}, arguments=tool.schema) for tool in tools]
-    answer = _object(answer={"type": "string", "minLength": 1})
+    calls = [object_of(name={"type": "string", "enum": [tool.name]}, arguments=tool.schema) for tool in tools]
+    answer = object_of(answer={"type": "string", "minLength": 1})
     shared = {name: part for tool in tools for name, part in tool.schema.get("$defs", {}).items()}
     return {"anyOf": [*calls, answer]} | ({"$defs": shared} if shared else {}) if calls else answer
 
 
-def _object(**properties: dict[str, Any]) -> dict[str, Any]:
+def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

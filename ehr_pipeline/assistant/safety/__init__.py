@@ -1,4 +1,4 @@
 """The safety gate: drug, allergy and condition checks that need no model, and a model's review on top of them.
 
-Other packages import from `gate`. Research software, not a medical device.
+Research software, not a medical device.
 """

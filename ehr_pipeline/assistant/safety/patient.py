@@ -15,5 +15,5 @@ def situation_of_patient(stores: Stores, patient_id: str) -> Situation:
     return Situation(
         drugs=tuple(record["description"] for record in chart.records("medication") if chart.is_active(record)),
         allergies=tuple(record["description"] for record in chart.records("allergy")),
-        conditions=tuple(f"{record['description']} [code {record['code']}]" for record in conditions),
+        conditions=tuple(record["description"] for record in conditions),
     )

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 Level = Literal["clear", "caution", "review", "halt"]
 LEVELS: tuple[Level, ...] = ("clear", "caution", "review", "halt")
 
-Kind = Literal["interaction", "allergy", "condition", "duplicate", "unknown", "unchecked", "concern"]
+Kind = Literal["interaction", "allergy", "condition", "unknown", "unchecked", "concern"]
 Severity = Literal["severe", "moderate", "minor", "unknown"]
 Layer = Literal["edges", "allergy", "model", "gate"]
 Standing = Literal["proposed", "existing", "avoided"]
@@ -17,7 +17,7 @@ _LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderat
 
 @dataclass(frozen=True)
 class Situation:
-    """Free text as clinicians type it: "Coumadin 5mg", "stopped phenelzine", "PCN", "CKD 4". `a | b` holds both."""
+    """Free text as clinicians type it: "Coumadin 5mg", "PCN", "CKD 4". `a | b` holds both."""
 
     drugs: tuple[str, ...] = ()
     allergies: tuple[str, ...] = ()
@@ -90,10 +90,6 @@ class Verdict:
     def verdict(self) -> Level:
         return self.flags[0].level if self.flags else "clear"
 
-    @property
-    def unknown(self) -> tuple[str, ...]:
-        return entries(name for flag in self.flags if flag.kind == "unknown" for name in flag.substances)
-
     def __or__(self, other: "Verdict") -> "Verdict":
         sources = self.checked_against + other.checked_against
         return Verdict(self.flags + other.flags, sources, self.checked | other.checked)
@@ -106,7 +102,6 @@ class Verdict:
         return {
             "verdict": self.verdict,
             "flags": [asdict(flag) | {"substances": list(flag.substances)} for flag in self.flags],
-            "unknown": list(self.unknown),
             "checked": {name: list(values) for name, values in asdict(self.checked).items()},
             "checked_against": list(self.checked_against),
         }
