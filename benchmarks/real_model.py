@@ -46,6 +46,7 @@ def main() -> None:
     ehr("judge-check", "--judge", "constrained", "--each", "5")
     ehr("export", "cells.parquet")
     cells = pl.read_parquet(arguments.work / "cells.parquet").filter(pl.col("approach").is_in(TOOLS))
+    cells = cells.join(cells.filter(model="plain").drop_nulls("score"), on=["approach", "question_id"], how="semi")
     print("\n| Mode | Cells | Valid tool call | Readable answer | Mean score |\n|---|--:|--:|--:|--:|")
     for label in MODES:
         own = cells.filter(model=label).drop_nulls("score")

@@ -17,7 +17,7 @@ def command(service: str, host: str, port: int) -> list[str]:
     module, *arguments = {
         "dev": ("dagster", "dev", *_CODE, *address),
         "webserver": ("dagster_webserver", *_CODE, *address),
-        "daemon": ("dagster.daemon", "run", *_CODE),
+        "daemon": ("dagster._daemon", "run", *_CODE),
         "worker": ("celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1", *name),
     }[service]
     return [sys.executable, "-m", module, *arguments]

@@ -22,7 +22,7 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
     serve("--port", port := free_port())
     ui, page = Ui(port), browser.new_page(viewport={"width": 1500, "height": 800})
     page.set_default_timeout(40_000)
-    page.route("**/*", lambda route: route.continue_() if route.request.url.startswith(ui.url) else route.abort())
+    page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
     try:
         page.goto(f"{ui.url}/assets/cells?view=partitions&partition={quote(KEY)}")
         page.get_by_text("Materialize…").click()

@@ -11,7 +11,7 @@ from ehr_pipeline.assistant.safety.table import Substance, Table, Words, words
 
 T = TypeVar("T")
 
-_LONGEST_NAME = 5
+_LONGEST_NAME = 7
 _UNITS = {"mg", "mcg", "g", "meq", "units", "iu", "ug", "mmol"}
 _STEM = re.compile(
     r"\w{3,}(mab|nib|pril|sartan|olol|statin|cillin|mycin|micin|oxacin|cycline|azole|[aio]vir|parin|xaban|gatran|grel"
