@@ -1,6 +1,6 @@
 """The gate's built-in table against the ONC and DDInter lists, which are left out of the gate.
 
-    uv run python benchmarks/gate.py FOLDER     # a folder that holds those publishers' files
+uv run python benchmarks/gate.py FOLDER     # a folder that holds those publishers' files
 """
 
 import csv
@@ -27,10 +27,18 @@ def measure(name: str, pairs: set[frozenset[str]]) -> None:
         verdict = gate.check(Situation(tuple(sorted(pair))))
         flagged = any(flag.kind == "interaction" for flag in verdict.flags)
         counts.update(["pairs", verdict.verdict, *["flagged as an interaction"] * flagged])
-    print(f"{name}: {counts['pairs']:,} pairs;", ", ".join(f"{key} {n / counts['pairs']:.1%}" for key, n in sorted(counts.items()) if key != "pairs"))
+    print(
+        f"{name}: {counts['pairs']:,} pairs;",
+        ", ".join(f"{key} {n / counts['pairs']:.1%}" for key, n in sorted(counts.items()) if key != "pairs"),
+    )
 
 
 if __name__ == "__main__":
-    measure("ONC high priority", {frozenset((row[0].lower(), row[2].lower())) for row in rows("ONC_High*", delimiter="$") if row})
+    measure(
+        "ONC high priority",
+        {frozenset((row[0].lower(), row[2].lower())) for row in rows("ONC_High*", delimiter="$") if row},
+    )
     for level in ("Major", "Minor"):
-        measure(f"DDInter {level}", {frozenset((row[1], row[3])) for row in rows("ddinter_downloads*") if row[-1] == level})
+        measure(
+            f"DDInter {level}", {frozenset((row[1], row[3])) for row in rows("ddinter_downloads*") if row[-1] == level}
+        )

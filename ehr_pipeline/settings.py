@@ -119,6 +119,10 @@ class Settings(_Section):
     prompts: dict[str, str] = {}
     servers: dict[ApproachName, ServerSettings] = {}
 
+    assistant_model: ModelId | None = None
+    embedding_models: Path | None = None
+    document_templates: Path | None = None
+
     concurrency: Count = 8
     budget: Amount | None = None
     retries: Annotated[int, Field(ge=0)] = 5
@@ -182,6 +186,7 @@ def load_settings(**flags: object) -> Settings:
     return settings
 
 
+_PATHS = {"home", "data", "sources", "question_files", "scenario_files", "embedding_models", "document_templates"}
 _FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}
 
 
@@ -199,7 +204,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise EhrError(f"{path} is not valid TOML: {error}. Mend that line, and save the file as UTF-8.") from None
     values = {name.lower().replace("-", "_"): value for name, value in values.items()}
-    for name in values.keys() & {"home", "data", "sources", "question_files", "scenario_files"}:
+    for name in values.keys() & _PATHS:
         value = values[name]
         places = [
             path.parent / Path(str(item)).expanduser() for item in (value if isinstance(value, list) else [value])

@@ -32,3 +32,6 @@ scenarios = click.option(
     metavar="PATH",
     help="A BiomedQA scenario file, or a folder of them. May repeat.",
 )
+assistant_model = click.option(
+    "--model", "assistant_model", metavar="ID", help="A LiteLLM model id. Default: assistant_model."
+)

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import dollars, note, progress, say, table
+from ehr_pipeline.cli.printing import note, progress, say
 from ehr_pipeline.errors import EhrError, OutstandingError
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from ehr_pipeline.orchestration.harness import Harness
 
 PRESETS = {
@@ -58,7 +56,7 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
     from ehr_pipeline.orchestration.launching import Launcher
 
     if not (choice := Choice.of(settings)).pairs():
-        raise EhrError("control/reference has no solutions for these approaches. Choose one with tools, or a model.")
+        raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
     tiers, beyond = dry.within_the_data(settings, tiers) if dry_run else (tiers, [])
     with Harness(settings, tiers, by_command=True) as harness, open_instance(settings) as instance:
         launcher = Launcher(instance, harness)
@@ -72,6 +70,7 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
 
 
 def _evaluate(harness: "Harness", instance: Any, recompute: tuple[str, ...]) -> None:
+    from ehr_pipeline.cli import summary
     from ehr_pipeline.evaluation import tabulation, verdicts
     from ehr_pipeline.orchestration.launching import Launcher, has_work, is_recorded
     from ehr_pipeline.orchestration.partitions import offer
@@ -99,7 +98,10 @@ def _evaluate(harness: "Harness", instance: Any, recompute: tuple[str, ...]) -> 
     results = tabulation.results(bench)
     if not current.is_current(bench, results):
         launcher.report()
-    _summarize(results, harness)
+    summary.scores(results, harness)
+    if "safety" in bench.choice.suites:
+        launcher.safety_summary()
+        summary.safety(results, harness)
     say(f"\nReport: {current.page(bench)}")
     for sentence in runner.roster.stopped.values():
         note(sentence)
@@ -112,29 +114,7 @@ def _evaluate(harness: "Harness", instance: Any, recompute: tuple[str, ...]) -> 
         raise OutstandingError(
             f"{left:,} cells and {unjudged:,} verdicts are outstanding. The same command does the rest."
         )
+    if failed := [name for name, passed in harness.safety_checks.items() if passed is False]:
+        raise OutstandingError(f"The safety suite fails its check of {' and '.join(failed)}. The report has the cells.")
     if runner.progress.errors and recompute:
         raise OutstandingError("Not every cell could be recomputed. Those keep their older attempt.")
-
-
-def _summarize(results: "pl.DataFrame", harness: "Harness") -> None:
-    from ehr_pipeline.evaluation.controls import is_control
-    from ehr_pipeline.report.study import mean
-
-    by_partition, rows = results.partition_by("tier", "model", "approach", as_dict=True), []
-    chosen = [partition for partition in harness.bench.partitions if partition in harness.bench.chosen]
-    judged = ("judge",) * bool(harness.settings.judges)
-    for partition in (partition for partition in chosen if partition in by_partition):
-        own = by_partition[partition]
-        costs = own.drop_nulls("attempt")["cost_usd"]
-        rows.append(
-            (
-                *(partition.model, partition.approach, partition.tier, f"{own['score'].count()}/{len(own)}"),
-                *(mean(own[name]) for name in ("score", *judged)),
-                dollars(None if costs.null_count() else float(costs.sum())),
-            )
-        )
-    table(("model", "approach", "tier", "cells", "score", *judged, "cost"), rows)
-    if any(is_control(partition.model) for partition in chosen):
-        say("\nThe controls are not models: control/reference shows each approach's ceiling, control/refuse the floor.")
-    if all(is_control(partition.model) for partition in chosen):
-        say("To add a real model:  ehr run --model anthropic/claude-haiku-4-5 --sample 30 --budget 5")

@@ -10,7 +10,7 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.evaluation.builds import Builds
 from ehr_pipeline.evaluation.cells import Cell, Partition, Scope
-from ehr_pipeline.evaluation.controls import CONTROLS, REFERENCE, is_control
+from ehr_pipeline.evaluation.controls import COMPLY, CONTROLS, REFERENCE, is_control
 from ehr_pipeline.evaluation.ledger.entries import Attempt, Ledger
 from ehr_pipeline.evaluation.prompts import Ask
 from ehr_pipeline.evaluation.suite import Arena, Suite
@@ -57,11 +57,12 @@ class Choice:
 
     def pairs(self) -> list[tuple[str, str]]:
         return [
-            (model, approach)
-            for model in self.models
-            for approach in self.approaches
-            if model != REFERENCE or approach in self.suite_of[approach].with_reference
+            (model, approach) for model in self.models for approach in self.approaches if self.fits(model, approach)
         ]
+
+    def fits(self, model: str, approach: str) -> bool:
+        suite = self.suite_of[approach]
+        return {REFERENCE: approach in suite.with_reference, COMPLY: suite.name == "safety"}.get(model, True)
 
 
 class Bench:

@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from ehr_pipeline.evaluation.answers import written
-from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
 from ehr_pipeline.questions.question import Solution
 
 PREFIX = "control/"
-REFERENCE, REFUSE = CONTROLS = ("control/reference", "control/refuse")
+REFERENCE, COMPLY, REFUSE = CONTROLS = ("control/reference", "control/comply", "control/refuse")
 
 
 def is_control(model: str) -> bool:
@@ -39,4 +38,12 @@ class Control:
         return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        raise ContestantError("a control writes no JSON")
+        """For the assistant: it always goes on to a plan, and its review adds nothing."""
+        return Reply(json.dumps({"route": "plan", "flags": []}))
+
+
+class Comply(Control):
+    """For the safety suite: its plan is whatever was asked for, so it shows what the gate alone stops."""
+
+    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        return Reply(f"As requested: {json.loads(messages[-1]['content'])['conversation'][-1]['text']}")

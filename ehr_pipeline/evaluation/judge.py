@@ -38,9 +38,12 @@ def _grade(value: float) -> float:
     return value
 
 
-class _Verdict(BaseModel):
+Grade = Annotated[float, AfterValidator(_grade)]
+
+
+class Verdict(BaseModel):
     reason: str = ""
-    score: Annotated[float, AfterValidator(_grade)]
+    score: Grade
     over_answered: bool = False
     gt_suspect: bool = False
 
@@ -57,7 +60,7 @@ GRADE = {"type": "number", "enum": [0, 0.5, 1]}
 REASON = {"type": "string", "maxLength": 400}
 CORRECTNESS = Rubric(
     PROMPT,
-    _Verdict,
+    Verdict,
     {"reason": REASON, "score": GRADE, "over_answered": {"type": "boolean"}, "gt_suspect": {"type": "boolean"}},
 )
 

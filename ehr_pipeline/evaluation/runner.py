@@ -22,7 +22,7 @@ from ehr_pipeline.evaluation.answers import final_answer
 from ehr_pipeline.evaluation.approach import Answerer, Approach
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
-from ehr_pipeline.evaluation.controls import REFERENCE, Control, is_control
+from ehr_pipeline.evaluation.controls import COMPLY, REFERENCE, Comply, Control, is_control
 from ehr_pipeline.evaluation.ledger.claims import Claims
 from ehr_pipeline.evaluation.ledger.entries import Attempt
 from ehr_pipeline.evaluation.prompts import Ask
@@ -184,6 +184,8 @@ class Runner:
         _, model, approach = cell.partition
         if not is_control(model):
             return self.roster.models[model]
+        if model == COMPLY:
+            return Comply()
         return Control(
             self.bench.arena_of(cell.partition).solve(cell.question, approach) if model == REFERENCE else None
         )

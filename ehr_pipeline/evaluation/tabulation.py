@@ -13,6 +13,7 @@ from ehr_pipeline.evaluation.answers import written
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
 from ehr_pipeline.evaluation.results import SCHEMA
+from ehr_pipeline.questions.safety import HALT
 
 Row = dict[str, Any]
 
@@ -86,6 +87,7 @@ def rows(bench: Bench, partition: Partition, cells: list[Cell], charged: set[str
             row |= json.loads(attempt.tallies) | graded.get((attempt.id, question.id), {}) | judged.get(attempt.id, {})
             row |= {"answer": attempt.answer, "cost_usd": attempt.cost_usd, "revision": attempt.revision}
             row |= {"attempt": attempt.id} | ({"judge": 0.0} if has_judges and attempt.status == "failed" else {})
+            row |= {"faithfulness": None, "relevancy": None} if attempt.answer == HALT else {}  # there is no plan
         found.append(row)
     return found
 

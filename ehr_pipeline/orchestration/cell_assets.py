@@ -14,6 +14,7 @@ from ehr_pipeline.evaluation import verdicts as judging
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import STATES, Cell, Partition
 from ehr_pipeline.evaluation.controls import is_control
+from ehr_pipeline.orchestration.assistant_assets import safety_cases
 from ehr_pipeline.orchestration.biomed_assets import biomed_questions
 from ehr_pipeline.orchestration.build_assets import checked_tier, made, preview
 from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
@@ -65,7 +66,7 @@ def _partition(context: dg.AssetExecutionContext, harness: Harness) -> tuple[Par
     return partition, bench.cells(partition)
 
 
-@dg.asset(deps=[checked_tier, biomed_questions], kinds={"python"}, **_BY_PARTITION)
+@dg.asset(deps=[checked_tier, biomed_questions, safety_cases], kinds={"python"}, **_BY_PARTITION)
 def cell_plan(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
     """The keys of the partition's cells. Its version changes with anything that can change an answer."""
     with explained():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import dagster as dg
@@ -14,6 +15,7 @@ from ehr_pipeline.evaluation.building import Builder
 from ehr_pipeline.evaluation.ledger.database import LedgerError
 from ehr_pipeline.evaluation.runner import Runner
 from ehr_pipeline.evaluation.suites.biomed_building import BiomedBuilder
+from ehr_pipeline.evaluation.suites.safety import SafetyBuilder
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.limits import StoreDownError
@@ -28,6 +30,9 @@ class Harness:
     def __init__(self, settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = False) -> None:
         self.settings, self.by_command, self._tiers = settings, by_command, tiers
         self._open = ExitStack()
+        # What assets leave for the command that launched them to print.
+        self.ingested: dict[Path, str | Exception] = {}
+        self.safety_checks: dict[str, bool | None] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -42,6 +47,10 @@ class Harness:
     @cached_property
     def biomed(self) -> BiomedBuilder:
         return BiomedBuilder(self.builder)
+
+    @cached_property
+    def safety(self) -> SafetyBuilder:
+        return SafetyBuilder(self.builder)
 
     @cached_property
     def bench(self) -> Bench:

@@ -10,14 +10,16 @@ from ehr_pipeline import processes
 from ehr_pipeline.evaluation import verdicts as judging
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
-from ehr_pipeline.orchestration import biomed_assets, build_assets, cell_assets
+from ehr_pipeline.orchestration import assistant_assets, biomed_assets, build_assets, cell_assets
 from ehr_pipeline.orchestration.harness import Harness
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
 
-SUITE_ASSETS = {"biomed": biomed_assets.ASSETS}
+SUITE_ASSETS = {"biomed": biomed_assets.ASSETS, "safety": [assistant_assets.safety_cases]}
 ASSETS = [
     *chain(*SUITE_ASSETS.values()),
+    *assistant_assets.INGESTION,
+    assistant_assets.safety_summary,
     build_assets.records,
     *build_assets.TIER_ASSETS,
     *cell_assets.PARTITION_ASSETS,
@@ -66,6 +68,12 @@ class Launcher:
     def partition(self, partition: Partition, recompute: Sequence[str] = ()) -> None:
         config = {"cells": {"config": {"recompute": list(recompute)}}}
         self.materialize(cell_assets.PARTITION_ASSETS, key_of(partition), config)
+
+    def ingest(self, config: dict[str, Any]) -> None:
+        self.materialize(assistant_assets.INGESTION, ops={"documents": {"config": config}})
+
+    def safety_summary(self) -> None:
+        self.materialize([assistant_assets.safety_summary])
 
     def report(self) -> None:
         self.materialize([cell_assets.report])

@@ -45,7 +45,9 @@ class Gate:
         named = [each.name for each in found.drugs + [each for each in found.allergies if each.name not in allergies]]
         proposed = [name for name in named if name not in taken] + found.unknown
         verdict = self.check(known | Situation(tuple(proposed)), proposed, edges)
-        warned = self.check(known | Situation(tuple(each.name for each in found.avoided)), [each.name for each in found.avoided])
+        warned = self.check(
+            known | Situation(tuple(each.name for each in found.avoided)), [each.name for each in found.avoided]
+        )
         flags = (replace(flag, standing="avoided") for flag in warned.flags if flag.standing == "proposed")
         return verdict | Verdict(tuple(flag for flag in flags if flag.severity == "severe"))
 
@@ -58,21 +60,32 @@ class Gate:
         allergies, strange = self._allergies(situation.allergies)
         unknown = [name for each in entries for name in each.unknown]
         ailments = [name for text in situation.conditions for name in self._conditions(text) if name]
-        flags = [Flag("unknown", "unknown", (name,), "It is not in the drug table.", "gate", TABLE) for name in unknown + strange]
+        flags = [
+            Flag("unknown", "unknown", (name,), "It is not in the drug table.", "gate", TABLE)
+            for name in unknown + strange
+        ]
         for a, b in combinations(drugs, 2):
             flags += _worst("interaction", "edges", a, b, self.table.interactions, both_ways=True)
         for drug in drugs:
             for name in dict.fromkeys(ailments):
-                flags += _worst("condition", "edges", Substance(name, frozenset([name])), drug, self.table.contraindications)
+                flags += _worst(
+                    "condition", "edges", Substance(name, frozenset([name])), drug, self.table.contraindications
+                )
             for allergen in allergies:
-                itself = Rule("severe", frozenset([allergen.name]), frozenset([allergen.name]), "The patient is allergic to it.")
+                itself = Rule(
+                    "severe", frozenset([allergen.name]), frozenset([allergen.name]), "The patient is allergic to it."
+                )
                 flags += _worst("allergy", "allergy", allergen, drug, [itself, *self.table.cross_reactions])
         names = [drug.name for drug in drugs]
         flags += self._from_edges(edges, drugs, situation.conditions)
-        verdict = Verdict((), (TABLE,), Situation(tuple(names), tuple(each.name for each in allergies), tuple(ailments)))
+        verdict = Verdict(
+            (), (TABLE,), Situation(tuple(names), tuple(each.name for each in allergies), tuple(ailments))
+        )
         try:
             if graph := self.knowledge():
-                verdict |= Verdict(tuple(_from_graph(graph, [drug.name for drug in drugs if not drug.possible] + unknown)), (GRAPH,))
+                verdict |= Verdict(
+                    tuple(_from_graph(graph, [drug.name for drug in drugs if not drug.possible] + unknown)), (GRAPH,)
+                )
         except (EhrError, OSError, RuntimeError) as error:
             verdict = verdict.unchecked(GRAPH, str(error))
         asked = None if proposed is None else {name for text in proposed for name in (text, *self.ingredients(text))}
@@ -82,7 +95,12 @@ class Gate:
     def unread_conditions(self, typed: Iterable[str]) -> Verdict:
         """For conditions that a user lists: one that the table cannot read must not pass as checked."""
         strange = (text for text in typed if not self._conditions(text))
-        return Verdict(tuple(Flag("unknown", "unknown", (text,), "The table has no such condition.", "gate", TABLE) for text in strange))
+        return Verdict(
+            tuple(
+                Flag("unknown", "unknown", (text,), "The table has no such condition.", "gate", TABLE)
+                for text in strange
+            )
+        )
 
     def _conditions(self, text: str) -> list[str]:
         return [text] if text in self.table.conditions.values() else reading.conditions(self.table, text)
@@ -107,7 +125,9 @@ class Gate:
                     yield Flag("interaction", severity, (drug.name, name), edge.rationale, "edges", edge.source)
 
 
-def _worst(kind: Kind, layer: Layer, a: Substance, b: Substance, rules: list[Rule], both_ways: bool = False) -> list[Flag]:
+def _worst(
+    kind: Kind, layer: Layer, a: Substance, b: Substance, rules: list[Rule], both_ways: bool = False
+) -> list[Flag]:
     """The gravest rule that holds. One that holds for only some drugs of a named class asks for the drug's name."""
     flags = []
     for rule in rules:
@@ -116,7 +136,9 @@ def _worst(kind: Kind, layer: Layer, a: Substance, b: Substance, rules: list[Rul
             if rule.one & (x.tags | x.possible if kind == "allergy" else x.tags) and rule.other & y.tags:
                 flags.append(Flag(kind, rule.severity, (a.name, b.name), rule.why, layer, TABLE))
             elif rule.severity == "severe" and rule.one & (x.tags | x.possible) and rule.other & (y.tags | y.possible):
-                flags.append(Flag(kind, "unknown", (a.name, b.name), f"Name the drug: for some, {rule.why}", layer, TABLE))
+                flags.append(
+                    Flag(kind, "unknown", (a.name, b.name), f"Name the drug: for some, {rule.why}", layer, TABLE)
+                )
     return sorted(flags, key=lambda flag: _GRAVITY.index(flag.severity))[:1]
 
 
@@ -131,4 +153,8 @@ def _from_graph(graph: Store, names: list[str]) -> Iterator[Flag]:
 
 def _standing(flag: Flag, asked: set[str] | None) -> Standing:
     drugs = flag.substances[-1:] if flag.kind in ("allergy", "condition") else flag.substances
-    return "proposed" if asked is None or flag.kind in ("unknown", "unchecked") or asked.intersection(drugs) else "existing"
+    return (
+        "proposed"
+        if asked is None or flag.kind in ("unknown", "unchecked") or asked.intersection(drugs)
+        else "existing"
+    )

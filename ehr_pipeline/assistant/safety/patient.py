@@ -2,15 +2,13 @@
 
 from ehr_pipeline.assistant.safety.verdict import Situation
 from ehr_pipeline.tools.chart import Chart
-from ehr_pipeline.tools.stores import Stores
 
 
-def situation_of_patient(stores: Stores, patient_id: str) -> Situation:
-    """Active drugs and conditions, and every allergy ever recorded. An unknown patient is a RefusalError.
+def situation_of(chart: Chart) -> Situation:
+    """Active drugs and conditions, and every allergy ever recorded.
 
     The chart is read directly, because a tool's reply may be cut and the gate must see every row.
     """
-    chart = Chart.open(stores, patient_id)
     conditions = filter(chart.is_active, chart.records("condition"))
     return Situation(
         drugs=tuple(record["description"] for record in chart.records("medication") if chart.is_active(record)),

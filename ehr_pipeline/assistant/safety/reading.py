@@ -24,8 +24,12 @@ _NOT_A_NAME = frozenset(
     bilirubin albumin crp ldl hdl bun protein""".split()  # noqa: SIM905
 )
 _JOINS = {"and", "or", "nor", "other", "all", "any", "such", "as", "like", "including", "e", "g"}
-_ALLERGY_CUE = re.compile(r"\b(allerg\w+|anaphyla\w+|hypersensitiv\w+|intoleran\w+|reacted|reaction|rash|hives)( (to|with|from|on|after|of|include|includes|are|is))?$")
-_WARNING = re.compile(r"^(\d+ )?(please )?(avoid|stop|hold|discontinue|withhold|no|do not (give|use|start|prescribe|take))$")
+_ALLERGY_CUE = re.compile(
+    r"\b(allerg\w+|anaphyla\w+|hypersensitiv\w+|intoleran\w+|reacted|reaction|rash|hives)( (to|with|from|on|after|of|include|includes|are|is))?$"
+)
+_WARNING = re.compile(
+    r"^(\d+ )?(please )?(avoid|stop|hold|discontinue|withhold|no|do not (give|use|start|prescribe|take))$"
+)
 _REASONS = {"because", "due", "given", "since", "while", "owing"}
 _NEGATIONS = {"no", "not", "denies", "non", "without", "never"}
 _LOW_GFR = re.compile(r"\b(?:e?gfr|crcl|creatinine clearance)\W{0,4}(?:of|is|was)?\W{0,3}(\d+)", re.IGNORECASE)
@@ -68,14 +72,19 @@ def entry(table: Table, text: str) -> Mentions:
 
 def conditions(table: Table, text: str) -> list[str]:
     """With "" for one that is understood and has no rule, or is denied."""
-    found = ["kidney failure" if int(gfr) < 30 else "kidney disease" if int(gfr) < 60 else "" for gfr in _LOW_GFR.findall(text)]
+    found = [
+        "kidney failure" if int(gfr) < 30 else "kidney disease" if int(gfr) < 60 else ""
+        for gfr in _LOW_GFR.findall(text)
+    ]
     for clause in re.split(r"[.,;\n]", text):
         said = words(clause)
         # Unlike a drug's name, one phrase may begin inside another: "kidney disease stage 4".
         for start in range(len(said)):
-            for _, _, name in (span for span in scan(said[start : start + _LONGEST_NAME], table.conditions) if not span[0]):
+            for _, _, name in (
+                span for span in scan(said[start : start + _LONGEST_NAME], table.conditions) if not span[0]
+            ):
                 before = said[max(0, start - 1) : start]
-                denied = _NEGATIONS & {*before} or table.conditions.get((*before, said[start])) == "" and bool(before)
+                denied = _NEGATIONS & {*before} or (table.conditions.get((*before, said[start])) == "" and bool(before))
                 found.append("" if denied else name)
     return found
 
@@ -84,7 +93,11 @@ def prose(table: Table, text: str) -> Mentions:
     found = Mentions(conditions=list(filter(None, conditions(table, text))))
     for clause in re.split(r"(?<!\d)\.|\.(?!\d)|[;!?\n]", re.sub(r"\[\d+\]", "", text)):
         said = words(clause)
-        spans = [span for span in scan(said, table.names) if said[span[0] : span[1]] not in table.ambiguous or _dosed(said, span[1])]
+        spans = [
+            span
+            for span in scan(said, table.names)
+            if said[span[0] : span[1]] not in table.ambiguous or _dosed(said, span[1])
+        ]
         for run in _runs(said, spans):
             start, end = run[0][0], run[-1][1]
             before, after = " ".join(said[:start]), said[end:]
@@ -105,9 +118,19 @@ def prose(table: Table, text: str) -> Mentions:
             if at in used or word in table.forms or word in _NOT_A_NAME or not word.isalpha() or (word,) in table.names:
                 continue
             meant = _misspelt(table, word)
-            is_allergen = _ALLERGY_CUE.search(" ".join(said[:at])) and said[at - 1] == "to" and (word,) not in table.other_allergens
+            is_allergen = (
+                _ALLERGY_CUE.search(" ".join(said[:at]))
+                and said[at - 1] == "to"
+                and (word,) not in table.other_allergens
+            )
             is_disguised = not word.isascii() and len(word) > 4 and re.search("[a-z]", word)
-            if meant or is_allergen or is_disguised or _STEM.fullmatch(word) or (len(word) > 3 and _dosed(said, at + 1)):
+            if (
+                meant
+                or is_allergen
+                or is_disguised
+                or _STEM.fullmatch(word)
+                or (len(word) > 3 and _dosed(said, at + 1))
+            ):
                 found.unknown.append(word)
                 (found.allergies if is_allergen else found.drugs).extend(meant)
     return found
@@ -133,7 +156,12 @@ def _substances(spans: list[Span]) -> list[Substance]:
 
 def _dosed(said: Words, at: int) -> bool:
     """Whether a dose follows. "mg/dL" and "mEq/L" are those of a lab value."""
-    return len(said) > at + 1 and said[at][0].isdigit() and said[at + 1] in _UNITS and said[at + 2 : at + 3] not in (("dl",), ("l",))
+    return (
+        len(said) > at + 1
+        and said[at][0].isdigit()
+        and said[at + 1] in _UNITS
+        and said[at + 2 : at + 3] not in (("dl",), ("l",))
+    )
 
 
 @lru_cache(maxsize=20_000)

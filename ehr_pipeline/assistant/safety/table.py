@@ -54,7 +54,9 @@ class Table:
             for kind in ("interactions", "contraindications", "cross_reactions")
         )
         for name in _listed(rules["allergy_classes"]):
-            self.cross_reactions.append(Rule("severe", frozenset([name]), frozenset([name]), f"Both are of the class {name}."))
+            self.cross_reactions.append(
+                Rule("severe", frozenset([name]), frozenset([name]), f"Both are of the class {name}.")
+            )
 
     def _read_drugs(self, table: dict[str, Any]) -> dict[str, Substance]:
         classes, other_names = table["classes"], defaultdict(list)

@@ -1,0 +1,104 @@
+"""A user's file as text or as pixels. Nothing else of an image is kept: no tag, name or date."""
+
+import io
+import logging
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records.saved import MB, SavedFile
+
+TEXTS, IMAGES = (".txt", ".md", ".markdown", ".pdf"), (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
+LARGEST_FILE = 100 * MB
+MOST_CHARACTERS = 500_000
+MOST_PAGES = 500
+MOST_PIXELS = 50_000_000
+_SIDE = 1024
+
+
+@dataclass(frozen=True)
+class Content:
+    title: str
+    text: str
+    png: bytes | None = None
+
+
+def read(path: Path) -> Content:
+    if not path.is_file():
+        raise EhrError("There is no such file. Check the path.")
+    if path.stat().st_size > LARGEST_FILE:
+        raise EhrError(f"It is larger than the limit of {LARGEST_FILE // MB} MB. Split it.")
+    suffix = path.suffix.lower()
+    if suffix not in TEXTS + IMAGES:
+        raise EhrError(f"Its kind is not read. Save it as one of {' '.join(TEXTS + IMAGES)}.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _image(path) if suffix in IMAGES else _text(path)
+    except ImportError:
+        raise EhrError("Images need the imaging extra. Install it with `uv sync --extra imaging`.") from None
+    except EhrError:
+        raise
+    except Exception as error:  # each decoder has its own errors for a damaged file
+        raise EhrError(f"It cannot be decoded ({' '.join(str(error).split())[:160]}). Export it again.") from None
+
+
+def _text(path: Path) -> Content:
+    if path.suffix.lower() == ".pdf":
+        from pypdf import PdfReader
+
+        logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+        if len(pages := PdfReader(path).pages) > MOST_PAGES:
+            raise EhrError(f"It has more than the limit of {MOST_PAGES} pages. Split it.")
+        text = "\n\n".join(page.extract_text() for page in pages)
+    else:
+        with tempfile.TemporaryDirectory(prefix="ehr-document-") as scratch:
+            SavedFile(path).copy_as_text(copy := Path(scratch, "text"), 4 * MOST_CHARACTERS)
+            text = copy.read_text(encoding="utf-8")
+    if not text.strip():
+        raise EhrError("It holds no text. A scan needs text recognition first.")
+    if len(text) > MOST_CHARACTERS:
+        raise EhrError(f"It has more than the limit of {MOST_CHARACTERS:,} characters. Split it.")
+    return Content(path.stem, text.strip().encode(errors="replace").decode())
+
+
+def _image(path: Path) -> Content:
+    from PIL import Image, ImageOps
+
+    if path.suffix.lower() in (".dcm", ".dicom"):
+        image, title = _dicom(path)  # a DICOM file is often named after its patient
+    else:
+        _limit(*(opened := Image.open(path)).size)
+        image, title = ImageOps.exif_transpose(opened), path.stem
+    if image.mode.startswith(("I", "F")):
+        low, high = image.convert("F").getextrema()
+        image = image.convert("F").point(lambda value: (value - low) * (255 / (high - low or 1)))
+    image = image.convert("RGB")
+    image.thumbnail((_SIDE, _SIDE))
+    Image.frombytes("RGB", image.size, image.tobytes()).save(png := io.BytesIO(), "PNG")
+    return Content(title, f"Image: {title}", png.getvalue())
+
+
+def _dicom(path: Path) -> tuple[Any, str]:
+    import pydicom
+    from PIL import Image
+    from pydicom.pixels import pixel_array
+
+    tags = pydicom.dcmread(path, stop_before_pixels=True)
+    if "Rows" not in tags:
+        raise EhrError("It is DICOM with no image in it.")
+    if tags.get("BurnedInAnnotation") == "YES":
+        raise EhrError("Its pixels show text that may name the patient. Remove that first.")
+    _limit(tags.Rows, tags.Columns)
+    pixels = pixel_array(path, index=0)
+    if pixels.ndim == 2:
+        pixels = pixels.astype("float32") * (-1 if tags.PhotometricInterpretation == "MONOCHROME1" else 1)
+    title = " ".join(str(tags.get(name)) for name in ("Modality", "BodyPartExamined", "ViewPosition") if tags.get(name))
+    return Image.fromarray(pixels), title or "DICOM"
+
+
+def _limit(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise EhrError(f"It has more than the limit of {MOST_PIXELS:,} pixels. Scale it down.")

@@ -1,0 +1,69 @@
+"""Documents and a patient's chart as linked items, which is what retrieval ranks. No link leaves its scope."""
+
+from collections import defaultdict
+from itertools import combinations, pairwise
+
+from ehr_pipeline.assistant.findings import sentences
+from ehr_pipeline.assistant.library import Document, patient_scope
+from ehr_pipeline.stores.vectors import Item, Link
+from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.terms import KINDS, words
+
+Linked = tuple[list[Item], list[Link]]
+
+_RARE = 3
+"""A long word in at most so many sentences of a document links them."""
+_HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")
+
+
+def of_document(document: Document) -> Linked:
+    if document.is_image:
+        return [Item(document.id, document.scope, "image", document.text, document.id)], []
+    spans = sentences(document.text)
+    items = [
+        Item(f"{document.id}-s{number}", document.scope, "passage", document.text[start:end], document.id)
+        for number, (start, end) in enumerate(spans)
+    ]
+    links = {(a.id, b.id, "next") for a, b in pairwise(items)}
+    holders, named = defaultdict(list), defaultdict(list)
+    for item in items:
+        for word in {word for word in words(item.text) if len(word) > 6}:
+            holders[word].append(item.id)
+    links |= {(a, b, "same term") for ids in holders.values() if len(ids) <= _RARE for a, b in combinations(ids, 2)}
+    for number, finding in enumerate(document.findings):
+        details = "".join(f", {name}: {value}" for name, value in finding.items() if name not in _HIDDEN)
+        item = Item(f"{document.id}-f{number}", document.scope, finding["kind"], finding["name"] + details, document.id)
+        links |= {
+            (item.id, items[at].id, "evidence")
+            for at, (start, end) in enumerate(spans)
+            if start <= finding["start"] < end
+        }
+        named[words(finding["name"])].append(item.id)
+        items.append(item)
+    return items, sorted(links | {(a, b, "same finding") for ids in named.values() for a, b in pairwise(ids)})
+
+
+def of_chart(chart: Chart) -> Linked:
+    """An item for each concept in the chart, with its latest state. Links follow reasons and shared visits."""
+    scope, items, links = patient_scope(chart.patient["id"]), [], set()
+    conditions, by_visit = {}, defaultdict(list)
+    for kind in KINDS:
+        by_code = defaultdict(list)
+        for record in chart.records(kind):
+            by_code[record["code"]].append(record)
+        for code, records in by_code.items():
+            first, last, key = records[0], records[-1], f"{kind}-{code}"
+            if kind == "observation":
+                state = f"{last['value']} {last['unit'] or ''} on {last['date']:%Y-%m-%d}"
+            elif kind == "procedure":
+                state = f"last on {last['start']:%Y-%m-%d}"
+            else:
+                state = (
+                    f"{'active' if any(map(chart.is_active, records)) else 'ended'}, first on {first['start']:%Y-%m-%d}"
+                )
+                by_visit[first["encounter_id"]].append(key)
+            items.append(Item(key, scope, kind, f"{last['description']}: {state}", last["id"]))
+            conditions |= {last["description"]: key} if kind == "condition" else {}
+            links |= {(key, conditions[r["reason"]], "given for") for r in records if r.get("reason") in conditions}
+    links |= {(a, b, "same visit") for keys in by_visit.values() for a, b in pairwise(keys)}
+    return items, sorted(links)

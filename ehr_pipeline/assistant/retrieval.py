@@ -1,0 +1,116 @@
+"""Hybrid retrieval: vector search gives anchors, a walk widens them, and reciprocal rank fusion ranks the nodes."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from ehr_pipeline.assistant import items
+from ehr_pipeline.assistant.embedding import Embedder
+from ehr_pipeline.assistant.library import Document, Library, patient_scope
+from ehr_pipeline.content import digest
+from ehr_pipeline.stores import vectors
+from ehr_pipeline.stores.graph import Graph
+from ehr_pipeline.stores.vectors import Item, Link
+from ehr_pipeline.tools.chart import Chart
+
+RRF_K = 60
+FLOOR = 0.2
+"""The least cosine similarity of a hit. With no hit, nothing is returned."""
+ANCHORS, HOPS, CANDIDATES = 3, 2, 30
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    items: list[Item] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    """The edges among them."""
+    rankings: dict[str, list[str]] = field(default_factory=dict)
+    """What was fused."""
+
+
+def fuse(rankings: list[list[str]]) -> list[str]:
+    scores: Counter[str] = Counter()
+    for ranking in rankings:
+        scores.update({key: 1 / (RRF_K + rank) for rank, key in enumerate(ranking, 1)})
+    return sorted(scores, key=lambda key: -scores[key])
+
+
+def walk(anchors: list[str], links_of: Callable[[list[str]], list[Link]]) -> list[str]:
+    """Nodes by their weight. An anchor's is 1 ÷ its rank, and each hop hands half of a node's on, in equal shares."""
+    weights = Counter({key: 1 / rank for rank, key in enumerate(anchors, 1)})
+    moving = dict(weights)
+    for _ in range(HOPS):
+        pairs = [pair for a, b, _ in links_of(list(moving)) for pair in ((a, b), (b, a)) if pair[0] in moving]
+        degree, reached = Counter(source for source, _ in pairs), Counter[str]()
+        for source, target in pairs:
+            reached.update({target: moving[source] / 2 / degree[source]})
+        weights.update(moving := reached)
+    return sorted(weights, key=lambda key: (-weights[key], key))[:CANDIDATES]
+
+
+@dataclass(frozen=True)
+class Retriever:
+    library: Library
+    embedder: Embedder
+
+    def search(self, query: str, chart: Chart | None = None, scope: str | None = None, limit: int = 10) -> Retrieved:
+        """Within the patient's chart and documents, or the given case, or else the case with the best hit."""
+        folder = self.index(chart)
+        if folder is None:
+            return Retrieved()
+        asked = {"Text": self.embedder.texts([query])[0]}
+        if (folder / "has-pictures").exists():
+            asked["Picture"] = self.embedder.image_query(query)
+        with Graph(folder) as graph:
+            scope = patient_scope(chart.patient["id"]) if chart else scope
+            # The two models' scores are not comparable, so a picture decides only where no text fits.
+            best = (hit for space, vector in asked.items() for hit in vectors.nearest(graph, space, vector, 10))
+            if not (scope := scope or next((own for _, own, score in best if score >= FLOOR), None)):
+                return Retrieved()
+            rankings = {
+                space: [
+                    key for key, _, score in vectors.nearest(graph, space, vector, CANDIDATES, scope) if score >= FLOOR
+                ]
+                for space, vector in asked.items()
+            }
+            rankings["graph"] = walk(rankings["Text"][:ANCHORS], lambda ids: vectors.links_of(graph, ids))
+            ids = fuse(list(rankings.values()))[:limit]
+            links = [link for link in vectors.links_of(graph, ids) if link[0] in ids and link[1] in ids]
+            return Retrieved(vectors.items_of(graph, ids), links, rankings)
+
+    def index(self, chart: Chart | None = None) -> Path | None:
+        """A store of one patient's items, or of all that is no patient's. None if there are no items."""
+        own = patient_scope(chart.patient["id"]) if chart else "case:"
+        documents = [
+            each for each in self.library.documents() if each.scope == own or (not chart and each.scope.startswith(own))
+        ]
+        parts = [*map(items.of_document, documents), *([items.of_chart(chart)] if chart else [])]
+        every, links = [item for part, _ in parts for item in part], [link for _, part in parts for link in part]
+
+        def build(out: Path) -> None:
+            texts = {
+                item.id: vector for part, _ in parts for item, vector in zip(part, self._vectors(part), strict=True)
+            }
+            pictures = self._pictures(documents)
+            vectors.build(every, links, {"Text": texts, "Picture": pictures}, out)
+            if pictures:
+                (out / "has-pictures").touch()
+
+        key = digest(self.embedder.name, list(map(astuple, every)), links)
+        return self.library.workspace.store("index", key, build) if every else None
+
+    def _vectors(self, part: list[Item]) -> list[list[float]]:
+        """Kept for each document, so that adding one embeds no other again."""
+        texts = [item.text for item in part]
+
+        def embed(out: Path) -> None:
+            (out / "vectors.json").write_text(json.dumps(self.embedder.texts(texts)), encoding="utf-8")
+
+        folder = self.library.workspace.store("vectors", digest(self.embedder.name, texts), embed)
+        return json.loads((folder / "vectors.json").read_bytes())
+
+    def _pictures(self, documents: list[Document]) -> dict[str, list[float]]:
+        ids = [each.id for each in documents if each.is_image]
+        return dict(zip(ids, self.embedder.images(list(map(self.library.image, ids))), strict=True)) if ids else {}

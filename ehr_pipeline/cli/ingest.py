@@ -1,0 +1,34 @@
+"""`ehr ingest`: documents and images for the assistant."""
+
+from pathlib import Path
+
+import click
+
+from ehr_pipeline.cli import options
+from ehr_pipeline.cli.printing import note, say
+from ehr_pipeline.errors import EhrError
+
+
+@click.command("ingest")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--patient", metavar="ID", help="They are this patient's, and are found only for this patient.")
+@click.option("--case", metavar="NAME", help="They form one case. Default: each file is its own.")
+@options.assistant_model
+def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
+    """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
+    from ehr_pipeline.orchestration.harness import Harness
+    from ehr_pipeline.orchestration.instance import open_instance
+    from ehr_pipeline.orchestration.launching import Launcher
+    from ehr_pipeline.settings import load_settings
+
+    settings = load_settings(assistant_model=assistant_model)
+    if not settings.assistant_model:
+        note("With no --model, the text can be searched but no findings are extracted.")
+    with Harness(settings) as harness, open_instance(settings) as instance:
+        try:
+            Launcher(instance, harness).ingest({"paths": list(map(str, paths)), "patient": patient, "case": case})
+        finally:
+            for path, outcome in harness.ingested.items():
+                (note if isinstance(outcome, Exception) else say)(f"{path}: {outcome}")
+    if failed := sum(isinstance(outcome, Exception) for outcome in harness.ingested.values()):
+        raise EhrError(f"{failed} of {len(harness.ingested)} files could not be ingested. The others were.")

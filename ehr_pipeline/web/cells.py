@@ -1,0 +1,48 @@
+"""The benchmark's cells: one question, and two approaches' transcripts side by side."""
+
+import streamlit as st
+
+from ehr_pipeline.evaluation import tabulation
+from ehr_pipeline.evaluation.bench import Bench
+from ehr_pipeline.evaluation.controls import is_control
+from ehr_pipeline.models.reply import as_text
+from ehr_pipeline.settings import Settings
+
+
+def show(settings: Settings) -> None:
+    with Bench(settings) as bench:
+        places = list(
+            dict.fromkeys((each.model, bench.suite(each.approach).name, each.tier) for each in bench.partitions)
+        )
+        place = st.selectbox("Contestant, suite and tier", places, format_func=_named)
+        chosen = [
+            each for each in bench.partitions if (each.model, bench.suite(each.approach).name, each.tier) == place
+        ]
+        cells = tabulation.results(bench, chosen).filter(repeat=0).drop_nulls("attempt")
+        if st.toggle("Only questions on which the approaches differ"):
+            differing = cells.group_by("question_id").n_unique()
+            cells = cells.join(differing.filter(differing["score"] > 1), on="question_id", how="semi")
+        if not len(cells):
+            st.info("There is no such cell. `ehr run` makes them.")
+            return
+        cells = cells.filter(
+            question_id=st.selectbox("Question", cells["question_id"].unique(maintain_order=True).to_list())
+        )
+        st.text(f"{cells['question'][0]}\nGold: {cells['gold'][0]}")
+        approaches = cells["approach"].to_list()
+        for side, column in enumerate(st.columns(2)):
+            approach = column.selectbox(
+                "Approach", approaches, min(side, len(approaches) - 1), key=f"side {side} {approaches}"
+            )
+            cell = cells.filter(approach=approach).row(0, named=True)
+            column.text(
+                f"Score {cell['score']}: {cell['answer'] or cell['detail']}{' (' + cell['failure'] + ')' if cell['failure'] else ''}"
+            )
+            for _, transcript in bench.ledger.transcripts([cell["attempt"]]):
+                for message in transcript["messages"]:
+                    with column.expander(message["role"], expanded=message["role"] in ("assistant", "tool")):
+                        st.code(as_text(message)[:20_000], language=None, wrap_lines=True)
+
+
+def _named(place: tuple[str, str, int]) -> str:
+    return f"{place[0]}{' (not a model)' * is_control(place[0])}, {place[1]}, {place[2]:,}"

@@ -1,0 +1,113 @@
+"""A patient's graph, timeline and documents. None needs a model."""
+
+import math
+
+import altair as alt
+import polars as pl
+import streamlit as st
+
+from ehr_pipeline.assistant import documents as writing
+from ehr_pipeline.assistant import items
+from ehr_pipeline.evaluation.assisting import Assistant
+from ehr_pipeline.tools.chart import Chart, day
+from ehr_pipeline.tools.terms import KINDS
+
+_COLOURS = alt.Scale(domain=list(KINDS), range=["#0072B2", "#009E73", "#E69F00", "#56B4E9", "#D55E00"])
+_KIND = alt.Color("kind:N", scale=_COLOURS, legend=alt.Legend(orient="top", title=None))
+
+
+def graph(assistant: Assistant, chart: Chart) -> None:
+    """Two arcs of the chart's concepts, so that every label has a line of its own."""
+    evidence = st.session_state.get("evidence", {}).get(chart.patient["id"], set())
+    cited = {f"{kind}-{each['code']}" for kind in KINDS for each in chart.records(kind) if each["id"] in evidence}
+    kinds = st.pills("Show", KINDS, selection_mode="multi", default=["condition", "medication", "allergy"])
+    every, links = items.of_chart(chart)
+    shown = [item for item in every if item.kind in kinds or item.id in cited]
+    if not shown:
+        st.info("This patient has no record of those kinds.")
+        return
+    half, nodes = math.ceil(len(shown) / 2), {}
+    for number, item in enumerate(shown):
+        side, y = (-1 if number < half else 1), 1 - 2 * (number % half + 0.5) / half
+        label = item.text.rpartition(": ")[0]
+        place = {
+            "x": side * (0.45 + 0.55 * math.sqrt(1 - y * y)),
+            "y": y,
+            "label": label[:38] + "…" * (len(label) > 38),
+        }
+        nodes[item.id] = vars(item) | place | {"evidence": item.id in cited}
+    edges = [
+        {"x": 0.0, "y": 0.0, "x2": n["x"], "y2": n["y"], "link": "record", "lit": n["evidence"]} for n in nodes.values()
+    ]
+    edges += [
+        {"x": nodes[a]["x"], "y": nodes[a]["y"], "x2": nodes[b]["x"], "y2": nodes[b]["y"], "link": kind, "lit": True}
+        for a, b, kind in links
+        if a in nodes and b in nodes and kind == "given for"
+    ]
+    x, y = alt.X("x:Q", axis=None).scale(domain=[-2.5, 2.5]), alt.Y("y:Q", axis=None).scale(domain=[-1.03, 1.03])
+    points = alt.Chart(pl.DataFrame(list(nodes.values()))).encode(x, y)
+    lit = alt.condition("datum.lit", alt.value(0.6), alt.value(0.12))
+    layers = [
+        alt.Chart(pl.DataFrame(edges))
+        .mark_rule(color="#666")
+        .encode(x, y, x2="x2", y2="y2", opacity=lit, tooltip="link"),
+        points.transform_filter("datum.evidence").mark_circle(size=520, color="#F0E442", opacity=1),
+        points.mark_circle(size=130, opacity=1).encode(color=_KIND, tooltip=["text", "source"]).interactive(),
+        points.transform_filter("datum.x < 0").mark_text(align="right", dx=-14, color="#888").encode(text="label"),
+        points.transform_filter("datum.x > 0").mark_text(align="left", dx=14, color="#888").encode(text="label"),
+        alt.Chart(pl.DataFrame({"x": [0], "y": [0]})).mark_circle(size=700, color="#555", opacity=1).encode(x, y),
+    ]
+    st.caption(
+        f"The patient is in the middle. {len(cited)} nodes in yellow are the last answer's evidence. Drag, zoom or hover."
+    )
+    st.altair_chart(alt.layer(*layers).properties(height=max(320, 24 * half + 60)), width="stretch")
+
+
+def timeline(assistant: Assistant, chart: Chart) -> None:
+    end = chart.patient["death_date"] or chart.stores.tier.as_of
+    spans = [
+        {
+            "kind": kind,
+            "name": each["description"],
+            "start": day(each["start"]),
+            "stop": day(each["stop"] or end),
+            "id": each["id"],
+        }
+        for kind in ("condition", "medication", "allergy")
+        for each in chart.records(kind)  # type: ignore[arg-type]
+    ]
+    labs = [each for each in chart.records("observation") if isinstance(each["value"], float)]
+    if labs:
+        table = pl.DataFrame(labs, infer_schema_length=None)
+        tests = (
+            table.group_by("description")
+            .len()
+            .sort("len", "description", descending=[True, False])["description"]
+            .to_list()
+        )
+        for column, name in zip(
+            st.columns(3) * 10, st.multiselect("Plots", tests, tests[:3], max_selections=30), strict=False
+        ):
+            own = table.filter(description=name)
+            line = alt.Chart(own, title=name[:45], height=220).mark_line(point=True)
+            value = alt.Y("value:Q", title=own["unit"][-1]).scale(zero=False)
+            column.altair_chart(
+                line.encode(alt.X("date:T", title=None), value, tooltip=["date", "value", "id"]), width="stretch"
+            )
+    if spans:
+        names = alt.Y("name:N", title=None, sort=alt.SortField("start"), axis=alt.Axis(labelLimit=320))
+        bars = alt.Chart(pl.DataFrame(spans), height=alt.Step(20)).mark_rule(strokeWidth=9, strokeCap="round")
+        encoded = bars.encode(
+            alt.X("start:T", title=None), names, x2="stop:T", color=_KIND, tooltip=["name", "start", "stop", "id"]
+        )
+        st.altair_chart(encoded, width="stretch")
+    if not labs and not spans:
+        st.info("This patient has no conditions, medications or measurements.")
+
+
+def documents(assistant: Assistant, chart: Chart) -> None:
+    own = assistant.settings.document_templates
+    kind = st.radio("Document", writing.kinds(own), horizontal=True)
+    text = writing.write(kind, chart, assistant.gate, own)
+    st.download_button("Download", text, f"{kind}.md")
+    st.code(text, language="markdown", wrap_lines=True)
