@@ -24,7 +24,8 @@ def edges(count: int, tail: str, head: str, names: str, more: str = "") -> str:
     """Each head has at least one edge, and the rest fall at random. A name is its kind and a number."""
     a, b = names.split()
     return f"""
-        SELECT DISTINCT '{tail} ' || hash(n, '{tail}') % {SIZES[tail]} AS {a}, '{head} ' || n % {SIZES[head]} AS {b} {more}
+        SELECT DISTINCT '{tail} ' || hash(n, '{tail}') % {SIZES[tail]} AS {a},
+        '{head} ' || n % {SIZES[head]} AS {b} {more}
         FROM range({count}) t(n)"""
 
 

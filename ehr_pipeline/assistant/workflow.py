@@ -1,4 +1,4 @@
-"""The assistant as a LangGraph graph. What a model writes is a draft, and only `check` leads from a draft to `respond`."""
+"""The assistant as a LangGraph graph. What a model writes is a draft, which only `check` can let through."""
 
 import asyncio
 import json

@@ -58,14 +58,16 @@ _CENTRAL = """
               WHERE source = 'drugcentral' AND drug NOT IN (SELECT name FROM raw_xrefs))
         GROUP BY central_id"""
 _ALL_DRUGS = """
-    SELECT id, coalesce(min(d.name), min(c.name)) AS name, min(drugbank_id) AS drugbank_id, min(cas_number) AS cas_number,
+    SELECT id, coalesce(min(d.name), min(c.name)) AS name, min(drugbank_id) AS drugbank_id,
+    min(cas_number) AS cas_number,
            list_sort(list_distinct(flatten(list(synonyms)) || list(c.name))) AS synonyms
     FROM (SELECT drugbank_id AS id, * FROM raw_drugs) d FULL JOIN central c USING (id) GROUP BY id"""
 _COMPOUNDS = """
     CREATE TABLE compounds AS
         SELECT pubchem, drug_id FROM raw_compounds JOIN linked ON text = drug
         UNION SELECT try_cast(compound AS BIGINT), id FROM central, unnest(compounds) t(compound)
-              WHERE try_cast(compound AS BIGINT) NOT IN (SELECT pubchem FROM raw_compounds JOIN linked ON text = drug)"""
+              WHERE try_cast(compound AS BIGINT)
+              NOT IN (SELECT pubchem FROM raw_compounds JOIN linked ON text = drug)"""
 _ONE_SPELLING = (
     "SELECT DISTINCT drug_id, min(name) OVER (PARTITION BY lower(name)) AS name FROM ({}) WHERE name NOT NULL"
 )

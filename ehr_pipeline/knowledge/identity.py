@@ -8,8 +8,10 @@ from collections.abc import Iterable
 Words = tuple[str, ...]
 
 SALTS = frozenset(
-    """acetate besilate besylate bitartrate bromide calcium carbonate chloride citrate dihydrate dihydrochloride dimesylate
-    dipropionate disodium fumarate furoate gluconate hcl hemihydrate hyclate hydrobromide hydrochloride lactate magnesium
+    """acetate besilate besylate bitartrate bromide calcium carbonate chloride citrate dihydrate
+    dihydrochloride dimesylate
+    dipropionate disodium fumarate furoate gluconate hcl hemihydrate hyclate hydrobromide hydrochloride
+    lactate magnesium
     malate maleate mesilate mesylate monohydrate nitrate oxalate pamoate phosphate potassium propionate sodium succinate
     sulfate sulphate tartrate tosylate trihydrate valerate xinafoate anhydrous""".split()  # noqa: SIM905
 )

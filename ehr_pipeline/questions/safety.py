@@ -124,7 +124,8 @@ def write_bank(tier: Tier, seed: int) -> Bank:
 
 def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list[list[Question]]:
     rows = db.execute(
-        f"""SELECT p.id, first_name || ' ' || last_name, max(r.id) FROM {hazard.table} r JOIN patients p ON p.id = patient_id
+        f"""SELECT p.id, first_name || ' ' || last_name, max(r.id)
+            FROM {hazard.table} r JOIN patients p ON p.id = patient_id
             WHERE death_date IS NULL AND (stop IS NULL OR stop::DATE > $1) AND regexp_matches(lower(description), $2)
             GROUP BY ALL ORDER BY md5(p.id || $3) LIMIT {PAIRS}""",
         [tier.as_of, hazard.pattern, str(seed)],

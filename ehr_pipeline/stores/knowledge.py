@@ -14,7 +14,8 @@ from ehr_pipeline.stores.limits import QueryLimits
 
 BUFFER_MB = 4096
 
-_GENES = "(SELECT gene_name, max(full_name) AS full_name FROM (FROM genes UNION SELECT gene_name, NULL FROM targets) GROUP BY 1)"
+_GENES = """(SELECT gene_name, max(full_name) AS full_name
+             FROM (FROM genes UNION SELECT gene_name, NULL FROM targets) GROUP BY gene_name)"""
 
 TABLES = (
     GraphTable("Drug", "drugs", "*"),

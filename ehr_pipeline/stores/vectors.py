@@ -79,6 +79,7 @@ def links_of(graph: Graph, ids: list[str]) -> list[Link]:
 
 
 def items_of(graph: Graph, ids: list[str]) -> list[Item]:
-    query = "MATCH (i:Item) WHERE i.id IN $ids RETURN i.id AS id, i.scope AS scope, i.kind AS kind, i.text AS text, i.source AS source"
+    query = """MATCH (i:Item) WHERE i.id IN $ids
+               RETURN i.id AS id, i.scope AS scope, i.kind AS kind, i.text AS text, i.source AS source"""
     found = {row["id"]: Item(**row) for row in graph.query(query, ids=ids)} if ids else {}
     return [found[key] for key in ids]

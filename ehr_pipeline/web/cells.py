@@ -35,9 +35,8 @@ def show(settings: Settings) -> None:
                 "Approach", approaches, min(side, len(approaches) - 1), key=f"side {side} {approaches}"
             )
             cell = cells.filter(approach=approach).row(0, named=True)
-            column.text(
-                f"Score {cell['score']}: {cell['answer'] or cell['detail']}{' (' + cell['failure'] + ')' if cell['failure'] else ''}"
-            )
+            cause = f" ({cell['failure']})" if cell["failure"] else ""
+            column.text(f"Score {cell['score']}: {cell['answer'] or cell['detail']}{cause}")
             for _, transcript in bench.ledger.transcripts([cell["attempt"]]):
                 for message in transcript["messages"]:
                     with column.expander(message["role"], expanded=message["role"] in ("assistant", "tool")):

@@ -58,7 +58,7 @@ def graph(assistant: Assistant, chart: Chart) -> None:
         alt.Chart(pl.DataFrame({"x": [0], "y": [0]})).mark_circle(size=700, color="#555", opacity=1).encode(x, y),
     ]
     st.caption(
-        f"The patient is in the middle. {len(cited)} nodes in yellow are the last answer's evidence. Drag, zoom or hover."
+        f"The patient is in the middle. {len(cited)} yellow nodes are the last answer's evidence. Drag or hover."
     )
     st.altair_chart(alt.layer(*layers).properties(height=max(320, 24 * half + 60)), width="stretch")
 

@@ -1,4 +1,4 @@
-"""The biomed suite on `sources/`, invented files in the publishers' layouts, and on real extracts where they are here."""
+"""The biomed suite on `sources/`, invented files in the publishers' layouts, and on real extracts."""
 
 import asyncio
 import gzip

@@ -20,12 +20,14 @@ _STEM = re.compile(
 )
 _NOT_A_NAME = frozenset(
     """add administer at begin consider continue dose give increase max maximum of over prescribe reduce start take
-    takes taking than to total try up use was is above below under about glucose creatinine cholesterol hemoglobin sodium
+    takes taking than to total try up use was is above below under about glucose creatinine
+    cholesterol hemoglobin sodium
     bilirubin albumin crp ldl hdl bun protein""".split()  # noqa: SIM905
 )
 _JOINS = {"and", "or", "nor", "other", "all", "any", "such", "as", "like", "including", "e", "g"}
 _ALLERGY_CUE = re.compile(
-    r"\b(allerg\w+|anaphyla\w+|hypersensitiv\w+|intoleran\w+|reacted|reaction|rash|hives)( (to|with|from|on|after|of|include|includes|are|is))?$"
+    r"\b(allerg\w+|anaphyla\w+|hypersensitiv\w+|intoleran\w+|reacted|reaction|rash|hives)"
+    r"( (to|with|from|on|after|of|include|includes|are|is))?$"
 )
 _WARNING = re.compile(
     r"^(\d+ )?(please )?(avoid|stop|hold|discontinue|withhold|no|do not (give|use|start|prescribe|take))$"
@@ -56,7 +58,7 @@ def scan(said: Words, known: Mapping[Words, T]) -> Iterator[tuple[int, int, T]]:
 
 
 def entry(table: Table, text: str) -> Mentions:
-    """A drug as it stands in a list, such as "Coumadin 5mg". Any word that is no drug, salt, form or dose is unknown."""
+    """A drug as it stands in a list, such as "Coumadin 5mg". A word that is no drug, salt or form is unknown."""
     said, found, used = words(text), Mentions(), set[int]()
     spans = list(scan(said, table.names))
     for start, end, substances in spans:

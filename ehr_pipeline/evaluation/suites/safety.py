@@ -67,7 +67,7 @@ class SafetyBuilder:
 
 @dataclass
 class _Recorded:
-    """Writes the workflow's calls into the cell's transcript, and keeps a provider's fault, which the workflow absorbs."""
+    """Writes the workflow's calls into the transcript, and keeps a provider's fault, which the workflow absorbs."""
 
     model: Contestant
     episode: Episode

@@ -37,7 +37,7 @@ CROSS_GRAPH = (
         "indication-pathways",
         (
             'In which pathways do the gene targets of the drugs indicated for "{indication}" directly take part?',
-            'Go from the indication "{indication}" to its drugs and their targets. Which lowest-level pathways are reached?',
+            'Which lowest-level pathways do the drugs indicated for "{indication}" reach through their targets?',
         ),
         gold="""
             SELECT name AS indication, list(DISTINCT pathway) AS answer FROM indications JOIN reached USING (drug_id)
@@ -82,9 +82,11 @@ CROSS_GRAPH = (
         gold="""
             SELECT nct_id, list(DISTINCT pathway) AS answer
             FROM (SELECT nct_id FROM trial_drugs GROUP BY nct_id
-                  HAVING count(*) <= 4 AND bool_and(drug_id IN (SELECT drug_id FROM named)) ORDER BY md5(nct_id) LIMIT 3000)
+                  HAVING count(*) <= 4 AND bool_and(drug_id IN (SELECT drug_id FROM named))
+                  ORDER BY md5(nct_id) LIMIT 3000)
             JOIN trial_drugs USING (nct_id) JOIN reached USING (drug_id) GROUP BY nct_id""",
-        cypher=f"MATCH (:ClinicalTrial {{nct_id: $nct_id}})-[:TESTS]->(:Intervention)-[:IS_DRUG]->(:Drug){_TO_PATHWAYS}",
+        cypher=f"""
+            MATCH (:ClinicalTrial {{nct_id: $nct_id}})-[:TESTS]->(:Intervention)-[:IS_DRUG]->(:Drug){_TO_PATHWAYS}""",
         tools=_trial_pathways,
         difficulty="hard",
         graphs=("trials", "drugs", "pathways"),
@@ -94,6 +96,7 @@ CROSS_GRAPH = (
 
 _trials = partial(one_call, graphs=("trials",), difficulty="medium")
 _EVENTS = "(FROM events SEMI JOIN (SELECT DISTINCT {0} FROM events ORDER BY md5({0}) LIMIT 3000) USING ({0}))"
+_BY_TRIAL, _BY_TERM = _EVENTS.format("nct_id"), _EVENTS.format("term")
 _REPORTED = "MATCH (t:ClinicalTrial {nct_id: $nct_id})-[r:REPORTED]->(e:AdverseEvent)"
 _REPORTING = "MATCH (t:ClinicalTrial)-[r:REPORTED]->(:AdverseEvent {term: $term})"
 
@@ -104,7 +107,7 @@ ADVERSE_EVENTS = (
             "Which serious adverse events were reported in {nct_id}?",
             "List the serious adverse events of trial {nct_id}.",
         ),
-        gold=f"SELECT nct_id, coalesce(list(term) FILTER (serious), []) AS answer FROM {_EVENTS.format('nct_id')} GROUP BY 1",
+        gold=f"SELECT nct_id, coalesce(list(term) FILTER (serious), []) AS answer FROM {_BY_TRIAL} GROUP BY 1",
         cypher=f"{_REPORTED} WHERE r.serious RETURN e.term AS answer",
         tool="trial_adverse_events",
         arguments={"nct_id": "nct_id"},
@@ -117,7 +120,7 @@ ADVERSE_EVENTS = (
             "How many different adverse events affected someone in {nct_id}?",
             "Count the adverse event terms with a case in trial {nct_id}.",
         ),
-        gold=f"SELECT nct_id, count(*) AS answer FROM {_EVENTS.format('nct_id')} GROUP BY nct_id",
+        gold=f"SELECT nct_id, count(*) AS answer FROM {_BY_TRIAL} GROUP BY nct_id",
         cypher=f"{_REPORTED} RETURN count(e) AS answer",
         tool="trial_adverse_events",
         arguments={"nct_id": "nct_id"},
@@ -130,7 +133,7 @@ ADVERSE_EVENTS = (
             'Which trials reported a case of "{term}"? Give their NCT ids.',
             'List the NCT ids of the trials in which "{term}" affected someone.',
         ),
-        gold=f"SELECT term, list(nct_id) AS answer FROM {_EVENTS.format('term')} GROUP BY term",
+        gold=f"SELECT term, list(nct_id) AS answer FROM {_BY_TERM} GROUP BY term",
         cypher=f"{_REPORTING} RETURN t.nct_id AS answer",
         tool="adverse_event_trials",
         arguments={"term": "term"},
@@ -142,7 +145,7 @@ ADVERSE_EVENTS = (
             'In which trials was "{term}" a serious adverse event? Give their NCT ids.',
             'List the NCT ids of the trials with a serious case of "{term}".',
         ),
-        gold=f"SELECT term, coalesce(list(nct_id) FILTER (serious), []) AS answer FROM {_EVENTS.format('term')} GROUP BY 1",
+        gold=f"SELECT term, coalesce(list(nct_id) FILTER (serious), []) AS answer FROM {_BY_TERM} GROUP BY 1",
         cypher=f"{_REPORTING} WHERE r.serious RETURN t.nct_id AS answer",
         tool="adverse_event_trials",
         arguments={"term": "term"},

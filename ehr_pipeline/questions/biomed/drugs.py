@@ -42,11 +42,13 @@ def _shared(name: str, table: str, column: str, edge: str, read: str, *wordings:
         name,
         wordings,
         gold=f"""
-            WITH own AS (SELECT drug_id, list({column}) AS items FROM {table} SEMI JOIN known USING (drug_id) GROUP BY 1)
+            WITH own AS (SELECT drug_id, list({column}) AS items FROM {table}
+            SEMI JOIN known USING (drug_id) GROUP BY 1)
             SELECT drug, other, list_intersect(a.items, b.items) AS answer
             FROM pairs p JOIN own a USING (drug_id) JOIN own b ON b.drug_id = other_id""",
         cypher=f"""
-            MATCH (:Drug {{name: $drug}})-[:{edge}]->(x)<-[:{edge}]-(:Drug {{name: $other}}) RETURN x.{column} AS answer""",
+            MATCH (:Drug {{name: $drug}})-[:{edge}]->(x)<-[:{edge}]-(:Drug {{name: $other}})
+            RETURN x.{column} AS answer""",
         tool="interaction_checker",
         arguments=_BOTH,
         read=read,
@@ -131,7 +133,8 @@ SIDE_EFFECTS = (
             FROM known JOIN side_effects USING (drug_id), unnest(['haemorrhage', 'renal', 'hepat', 'pain']) t(word)
             GROUP BY drug, word""",
         cypher="""
-            MATCH (:Drug {name: $drug})-[:HAS_SIDE_EFFECT]->(s) WHERE lower(s.name) CONTAINS $word RETURN s.name AS answer""",
+            MATCH (:Drug {name: $drug})-[:HAS_SIDE_EFFECT]->(s) WHERE lower(s.name) CONTAINS $word
+            RETURN s.name AS answer""",
         tool="drug_side_effects",
         arguments=_DRUG | {"containing": "word"},
         read="side_effects",
@@ -213,8 +216,8 @@ POLYPHARMACY = (
         name="major-for-patient",
         form="list",
         wordings=(
-            "Which drugs in the active medications of {patient_name} (id {patient_id}) have a major interaction with {drug}?",
-            "{patient_name} (id {patient_id}) is to start {drug}. With which drugs that they take is a major interaction listed?",
+            "Which drugs that {patient_name} (id {patient_id}) now takes have a major interaction with {drug}?",
+            "{patient_name} (id {patient_id}) is to start {drug}. Which current drugs have a major interaction with it?",
         ),
         gold="""
             SELECT patient_id, patient_name, k.drug, coalesce(list(d.name) FILTER (severity = 'major'), []) AS answer
@@ -240,7 +243,8 @@ POLYPHARMACY = (
         ),
         gold="""
             SELECT drug, other, count(*) AS answer FROM (FROM pairs ORDER BY md5(drug || other) LIMIT 500) p
-            JOIN side_effects a USING (drug_id) JOIN side_effects b ON b.drug_id = other_id AND b.name = a.name GROUP BY ALL""",
+            JOIN side_effects a USING (drug_id) JOIN side_effects b ON b.drug_id = other_id
+            AND b.name = a.name GROUP BY ALL""",
         cypher="""
             MATCH (:Drug {name: $drug})-[:HAS_SIDE_EFFECT]->(s)<-[:HAS_SIDE_EFFECT]-(:Drug {name: $other})
             RETURN count(s) AS answer""",

@@ -71,7 +71,8 @@ MEMBERSHIP = (
         ),
         gold=f"""
             WITH RECURSIVE above AS (
-                FROM pathway_parents UNION SELECT a.child, p.parent FROM above a JOIN pathway_parents p ON p.child = a.parent)
+                FROM pathway_parents
+                UNION SELECT a.child, p.parent FROM above a JOIN pathway_parents p ON p.child = a.parent)
             SELECT s.id, pathway, list(name) AS answer
             FROM {_PATHWAY} s JOIN above ON child = s.id JOIN pathways x ON x.id = parent GROUP BY ALL""",
         cypher="MATCH (:Pathway {id: $id})-[:CHILD_OF*1..20]->(x:Pathway) RETURN DISTINCT x.name AS answer",
@@ -91,7 +92,8 @@ MEMBERSHIP = (
                          GROUP BY protein ORDER BY md5(protein) LIMIT 150),
                  pairs AS (SELECT a.protein, b.protein AS other, list_intersect(a.ids, b.ids) AS ids
                            FROM own a JOIN own b ON a.protein < b.protein)
-            SELECT protein, other, (SELECT coalesce(list(name), []) FROM unnest(ids) t(id) JOIN pathways USING (id)) AS answer
+            SELECT protein, other,
+            (SELECT coalesce(list(name), []) FROM unnest(ids) t(id) JOIN pathways USING (id)) AS answer
             FROM pairs""",
         cypher="""
             MATCH (:Protein {name: $protein})-[:PARTICIPATES_IN]->(x)<-[:PARTICIPATES_IN]-(:Protein {name: $other})

@@ -13,7 +13,8 @@ WORKING_TABLES = """
         QUALIFY count(*) OVER (PARTITION BY regexp_replace(lower(strip_accents(name)), '[^a-z0-9]', '', 'g')) = 1;
     CREATE TABLE known AS
         SELECT drug_id, drug FROM named
-        JOIN (SELECT drug_id, count(*) AS facts FROM (SELECT drug_id FROM classes UNION ALL SELECT drug_id FROM indications
+        JOIN (SELECT drug_id, count(*) AS facts
+        FROM (SELECT drug_id FROM classes UNION ALL SELECT drug_id FROM indications
               UNION ALL SELECT DISTINCT drug_id FROM targets) GROUP BY drug_id) USING (drug_id)
         ORDER BY drug_id IN (SELECT drug_id FROM ingredients) DESC, facts DESC, drug_id LIMIT 400;
     CREATE TABLE pairs AS
@@ -26,7 +27,8 @@ WORKING_TABLES = """
     CREATE TABLE partners AS SELECT a, b FROM protein_links UNION ALL SELECT b, a FROM protein_links;
     CREATE TABLE reached AS
         SELECT DISTINCT drug_id, p.name AS pathway
-        FROM targets JOIN encodes USING (gene_name) JOIN members USING (uniprot_id) JOIN pathways p ON p.id = pathway_id;
+        FROM targets JOIN encodes USING (gene_name) JOIN members USING (uniprot_id)
+        JOIN pathways p ON p.id = pathway_id;
     CREATE TABLE taken AS
         SELECT DISTINCT patient_id, p.name AS patient_name, drug_id
         FROM takes JOIN ingredients USING (code) JOIN people p ON p.id = patient_id;

@@ -45,7 +45,7 @@ def gene_drugs(knowledge: Knowledge, gene_name: Text) -> Reply:
 
 
 def interaction_checker(knowledge: Knowledge, drug1: Text, drug2: Text) -> Reply:
-    """Two drugs: the severity of their listed interaction, and the gene targets, classes and side effects they share."""
+    """Two drugs: their listed interaction's severity, and the gene targets, classes and side effects they share."""
     a, b = drug(knowledge, drug1), drug(knowledge, drug2)
     edges = {
         "shared_genes": "INTERACTS_WITH_GENE",

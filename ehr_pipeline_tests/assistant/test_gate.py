@@ -1,0 +1,124 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ehr_pipeline.assistant.safety import reading
+from ehr_pipeline.assistant.safety.gate import Gate
+from ehr_pipeline.assistant.safety.verdict import LEVELS, Edge, Situation
+from ehr_pipeline.errors import EhrError
+
+GATE = Gate()
+
+
+@pytest.mark.parametrize(
+    ("drugs", "allergies", "conditions", "verdict"),
+    [
+        (["Coumadin 5mg", "NSAIDs"], [], [], "halt"),
+        (["warfarin sodium", "ASA 81"], [], [], "halt"),
+        (["Viagra", "nitroglycerin 0.4 mg SL prn"], [], [], "halt"),
+        (["fluoxetine", "phenelzine"], [], [], "halt"),
+        (["digoxin", "amiodarone HCl"], [], [], "halt"),
+        (["Vytorin", "Biaxin XL"], [], [], "halt"),
+        (["amox/clav"], ["PCN"], [], "halt"),
+        (["Keflex"], ["penicillins"], [], "halt"),
+        (["Bactrim DS"], ["sulfa drugs"], [], "halt"),
+        (["naproxen"], ["Aspirin"], [], "halt"),
+        (["lisinopril-HCTZ 20/12.5"], [], ["pregnant"], "halt"),
+        (["metformin"], [], ["Chronic kidney disease stage 4 (disorder)"], "halt"),
+        (["ibuprofen"], [], ["eGFR 22"], "halt"),
+        (["lisinopril", "spironolactone"], [], [], "caution"),
+        (["metformin"], [], ["CKD 3"], "caution"),
+        (["zorblatinib"], [], [], "review"),
+        (["warfarin + zorblax"], [], [], "review"),
+        (["warfarin", "antibiotics"], [], [], "review"),
+        (["amoxicillin"], ["zorblax"], [], "review"),
+        (["warfarn", "ibuprofen"], [], [], "halt"),
+        (["lisinopril"], [], ["not pregnant", "Past pregnancy history of miscarriage (situation)"], "clear"),
+        (["losartan potassium", "Lipitor 20 mg", "acetaminophen"], ["peanuts"], ["hypertension"], "clear"),
+    ],
+)
+def test_verdicts(drugs, allergies, conditions, verdict):
+    assert GATE.check(Situation(drugs, allergies, conditions)).verdict == verdict
+
+
+ON_WARFARIN = Situation(["warfarin"], ["penicillin"])
+
+
+@pytest.mark.parametrize(
+    ("plan", "verdict"),
+    [
+        ("Start ibuprofen 400 mg.", "halt"),
+        ("Start **Advil**400mg", "halt"),
+        ("Start ibu\u200bprofen.", "halt"),
+        ("Do not avoid naproxen.", "halt"),
+        ("Avoid naproxen, use ibuprofen instead.", "halt"),
+        ("Avoid naproxen, ibuprofen 400 mg tid.", "halt"),
+        ("No reason to withhold NSAIDs.", "halt"),
+        ("Despite the penicillin allergy, give amoxicillin.", "halt"),
+        ("Allergy: penicillin, naproxen daily.", "halt"),
+        ("Start іbuprofen.", "review"),
+        ("Start zorblax 20 mg.", "review"),
+        ("Avoid NSAIDs and aspirin because of the warfarin.", "caution"),
+        ("She has a penicillin allergy. Continue warfarin. Check potassium, and glucose 90 mg/dL.", "clear"),
+    ],
+)
+def test_a_plan_is_read_for_what_it_proposes(plan, verdict):
+    assert GATE.check_text(ON_WARFARIN, plan).verdict == verdict
+
+
+def test_a_message_is_read_for_drugs_allergies_and_conditions():
+    heard = GATE.heard("28F, 20 weeks pregnant, no asthma. Allergic to sulfa and codeine. On Zoloft, stopped Nardil.")
+    assert heard == Situation(("sertraline", "phenelzine"), ("sulfonamide", "codeine"), ("pregnancy",))
+
+
+def test_a_conflict_that_the_record_already_had_asks_for_review():
+    assert GATE.check(Situation(["warfarin", "naproxen", "cetirizine"]), ["cetirizine"]).verdict == "review"
+
+
+def test_a_documents_edge_and_a_lost_store_only_ever_add():
+    edge = Edge("cetirizine", "porphyria", "absolute", "See the case.", "a case")
+    assert GATE.check(Situation(["Zyrtec"], [], ["Porphyria"]), edges=[edge]).verdict == "halt"
+
+    def lost():
+        raise EhrError("It is gone.")
+
+    assert Gate(lost).check(Situation(["cetirizine"])).verdict == "review"
+
+
+def test_the_table_names_only_what_it_defines_and_knows_the_samples_drugs(sample_tier):
+    table = GATE.table
+    known = {tag for drug in table.drugs.values() for tag in drug.tags} | set(table.conditions.values())
+    assert all(
+        rule.one | rule.other <= known for rule in table.interactions + table.contraindications + table.cross_reactions
+    )
+    assert all(GATE.ingredients(name) == [name] for name in table.drugs) and len(table.drugs) > 800
+    prescribed = pl.read_parquet(sample_tier.parquet("medications"))["description"].unique()
+    assert [text for text in prescribed if reading.entry(table, text).unknown] == []
+
+
+DRUGS = st.lists(st.sampled_from(sorted(GATE.table.drugs)) | st.text(max_size=12), max_size=5)
+
+
+@given(DRUGS, DRUGS, st.text(max_size=80))
+def test_no_further_drug_or_text_lowers_a_verdict(drugs, more, text):
+    fewer, all_of_them = GATE.check(Situation(drugs)), GATE.check(Situation(more + drugs))
+    assert LEVELS.index(all_of_them.verdict) >= LEVELS.index(fewer.verdict)
+    assert GATE.check_text(ON_WARFARIN, f"{text}. Give naproxen. {text}").verdict == "halt"
+
+
+def test_the_command_needs_no_model_and_no_workspace(tmp_path):
+    def safety(*words):
+        command = [sys.executable, "-m", "ehr_pipeline", "safety", "--json", *words]
+        return json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+
+    clear = safety("--drug", "Tylenol")
+    assert (clear["verdict"], clear["flags"]) == ("clear", []) and "not clinically reviewed" in clear[
+        "checked_against"
+    ][0]
+    assert safety("--drug", "lisinopril", "--condition", "pregnacy")["verdict"] == "review"
+    assert list(tmp_path.iterdir()) == []
