@@ -63,9 +63,8 @@ def retrieval(assistant: Assistant, labelled: dict[str, tuple[str, list[Entity]]
             outside += len(scopes) > 1
             top.append(scopes == {document.scope})
     print(f"{len(recalls['fused'])} queries; recall@10:", {way: round(fmean(own), 3) for way, own in recalls.items()})
-    print(
-        f"results from outside the scope: {outside}; the right case from three of its entities: {fmean(top):.3f} of {len(top)}"
-    )
+    print(f"results from outside the scope: {outside}")
+    print(f"the right case, from three of its entities: {fmean(top):.3f} of {len(top)}")
 
 
 def extraction(assistant: Assistant, labelled: dict[str, tuple[str, list[Entity]]]) -> None:

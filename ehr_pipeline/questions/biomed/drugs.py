@@ -217,7 +217,7 @@ POLYPHARMACY = (
         form="list",
         wordings=(
             "Which drugs that {patient_name} (id {patient_id}) now takes have a major interaction with {drug}?",
-            "{patient_name} (id {patient_id}) is to start {drug}. Which current drugs have a major interaction with it?",
+            "{patient_name} (id {patient_id}) starts {drug}. Which current drugs have a major interaction with it?",
         ),
         gold="""
             SELECT patient_id, patient_name, k.drug, coalesce(list(d.name) FILTER (severity = 'major'), []) AS answer
