@@ -81,6 +81,11 @@ def main() -> None:
     builder, large = both_stores(work, arguments.source, 20_000, [200, 2_000, 20_000])
     with measured("questions and gold") as bank:
         builder.questions(20_000)
+    with builder.stores(20_000) as stores:
+        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 2)
+    verdict("peak GiB", large.gib, 4)
+    verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
+    verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
     with measured("snapshots"):
         builder.snapshots(20_000)
     for check in CHECKS:
@@ -91,11 +96,6 @@ def main() -> None:
             stores.build_graph()
             stores.build_sql()
             builder.publish(size)
-    with builder.stores(20_000) as stores:
-        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 2)
-    verdict("peak GiB", large.gib, 4)
-    verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
-    verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ class GraphTable:
     where: str = "true"
     ends: tuple[str, str] | None = None
 
-    def query(self, batch: str = "true") -> str:
-        return f"SELECT {self.columns} FROM {self.source} WHERE {self.where} AND {batch}"
+    def query(self) -> str:
+        return f"SELECT {self.columns} FROM {self.source} WHERE {self.where}"
 
 
 def _concept(kind: str) -> GraphTable:

@@ -13,14 +13,18 @@ from ehr_pipeline.stores import facts, schema_text
 from ehr_pipeline.stores.graph import FILE, describe
 from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES, GraphTable
 from ehr_pipeline.stores.kuzu_engine import Database, literal
+from ehr_pipeline.stores.limits import MIB
 
-BATCH_ROWS = 2_000_000
 BUFFER_MB = 2048
+EDGE_BYTES = 600
+"""Kuzu builds all edges of 131,072 nodes at once, and a tier has fewer patients than that. Loading in batches is
+slower and saves nothing, so the buffer must hold the largest table."""
 
 
 def load(tier: Tier, folder: Path) -> None:
+    buffer_mb = max(BUFFER_MB, EDGE_BYTES * max(tier.rows.values()) // MIB)
     with facts.connect(tier) as db:
-        fill(db, (*NODES, *EDGES), TEXT_INDEXES, schema_text.GRAPH_NOTES, folder)
+        fill(db, (*NODES, *EDGES), TEXT_INDEXES, schema_text.GRAPH_NOTES, folder, buffer_mb)
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
@@ -30,7 +34,7 @@ def fill(
     text_indexes: Iterable[tuple[str, str, str, str]],
     notes: str,
     folder: Path,
-    buffer_mb: int = BUFFER_MB,
+    buffer_mb: int,
 ) -> None:
     """Fill an empty folder with the database and the text of its schema."""
     try:
@@ -40,19 +44,17 @@ def fill(
         ):
             for table in tables:
                 graph.query(definition(db, table))
-                for number, batch in enumerate(facts.batches(db, table.source, BATCH_ROWS)):
-                    path = Path(staging, f"{table.name}_{number}_rows.parquet")
-                    engine.save(db, table.query(batch), path)
-                    graph.query(f"COPY {table.name} FROM {literal(path)}")
-                    path.unlink()
+                engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
+                graph.query(f"COPY {table.name} FROM {literal(path)}")
+                path.unlink()
             for node, index, column, stemmer in text_indexes:
                 graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
             graph.query("CHECKPOINT")
             text = f"{describe(graph.query)}\n\n{notes}"
     except RuntimeError as error:
-        if "IO exception" not in str(error):
+        if not str(error).startswith(("IO exception", "Buffer manager exception")):
             raise
-        raise EhrError(f"The graph could not be written ({error}). Free some disk and run the command again.") from None
+        raise EhrError(f"The graph could not be written ({error}). Free some disk and memory, or use less data.") from None
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 
 
