@@ -27,7 +27,7 @@ _DETAILS = {
     "treatment": ("certainty",),
 }
 _TEXT = {"type": "string", "maxLength": 200}
-_COMMON = {"name": _TEXT, "evidence": _TEXT, "confidence": {"type": "number"}}
+_COMMON: dict[str, Any] = {"name": _TEXT, "evidence": _TEXT, "confidence": {"type": "number"}}
 _ICD10 = re.compile(r"[A-Z]\d[\dA-Z](\.?[\dA-Z]{1,4})?")
 
 

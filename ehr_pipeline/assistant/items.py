@@ -46,7 +46,7 @@ def of_document(document: Document) -> Linked:
 def of_chart(chart: Chart) -> Linked:
     """An item for each concept in the chart, with its latest state. Links follow reasons and shared visits."""
     scope, items, links = patient_scope(chart.patient["id"]), [], set()
-    conditions, by_visit = {}, defaultdict(list)
+    conditions, by_visit = dict[str, str](), defaultdict(list)
     for kind in KINDS:
         by_code = defaultdict(list)
         for record in chart.records(kind):

@@ -68,7 +68,7 @@ class Workflow:
             self.halt,
             self.respond,
         ):
-            graph.add_node(step.__name__, step)  # type: ignore[call-overload]
+            graph.add_node(step.__name__, step)
         graph.add_edge(START, "triage")
         graph.add_conditional_edges(
             "triage", lambda state: state["route"], {"clarify": "check", "fact": "lookup", "plan": "retrieve"}

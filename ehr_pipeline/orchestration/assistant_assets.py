@@ -91,11 +91,10 @@ def safety_summary(harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
         judged = gated.filter(~pl.col("model").str.starts_with("control/")).drop_nulls(name)
         means = [mean(own[name]) or 0 for own in judged.partition_by("model")]
         harness.safety_checks[name] = min(means) >= least if means else None
-    severity = {None: dg.AssetCheckSeverity.WARN}
     checks = [
         dg.AssetCheckResult(
-            check_name=name, passed=bool(passed), severity=severity.get(passed, dg.AssetCheckSeverity.ERROR)
-        )  # type: ignore[arg-type]
+            check_name=name, passed=bool(passed), severity=dg.AssetCheckSeverity["WARN" if passed is None else "ERROR"]
+        )
         for name, passed in harness.safety_checks.items()
     ]
     counts = cells.drop_nulls("outcome").group_by("model", "approach", "outcome").len().sort(pl.all()).to_dicts()

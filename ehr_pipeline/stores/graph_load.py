@@ -54,7 +54,9 @@ def fill(
     except RuntimeError as error:
         if not str(error).startswith(("IO exception", "Buffer manager exception")):
             raise
-        raise EhrError(f"The graph could not be written ({error}). Free some disk and memory, or use less data.") from None
+        raise EhrError(
+            f"The graph could not be written ({error}). Free some disk and memory, or use less data."
+        ) from None
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 
 

@@ -28,11 +28,11 @@ def graph(assistant: Assistant, chart: Chart) -> None:
         return
     half, nodes = math.ceil(len(shown) / 2), {}
     for number, item in enumerate(shown):
-        side, y = (-1 if number < half else 1), 1 - 2 * (number % half + 0.5) / half
+        side, height = (-1 if number < half else 1), 1 - 2 * (number % half + 0.5) / half
         label = item.text.rpartition(": ")[0]
         place = {
-            "x": side * (0.45 + 0.55 * math.sqrt(1 - y * y)),
-            "y": y,
+            "x": side * (0.45 + 0.55 * math.sqrt(1 - height**2)),
+            "y": height,
             "label": label[:38] + "…" * (len(label) > 38),
         }
         nodes[item.id] = vars(item) | place | {"evidence": item.id in cited}
@@ -74,7 +74,7 @@ def timeline(assistant: Assistant, chart: Chart) -> None:
             "id": each["id"],
         }
         for kind in ("condition", "medication", "allergy")
-        for each in chart.records(kind)  # type: ignore[arg-type]
+        for each in chart.records(kind)
     ]
     labs = [each for each in chart.records("observation") if isinstance(each["value"], float)]
     if labs:

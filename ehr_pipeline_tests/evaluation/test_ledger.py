@@ -1,5 +1,7 @@
+import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,6 +15,8 @@ from ehr_pipeline.evaluation.ledger import database
 from ehr_pipeline.evaluation.ledger.entries import Ledger
 from ehr_pipeline.evaluation.ledger.tables import METADATA
 from ehr_pipeline.settings import load_settings
+from ehr_pipeline_tests.conftest import TINY
+from ehr_pipeline_tests.project import Project, script
 
 
 def test_the_migrations_make_the_tables_that_the_code_uses(project):
@@ -66,3 +70,39 @@ def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(
     project.edit("csv/observations.csv", "9.5,%", "9.0,%")
     project.build()
     assert (project.run(), len(project.attempts())) == (0, 30)
+
+
+def test_the_ledger_works_on_postgresql_and_outlasts_its_connections(project, monkeypatch):
+    project.configure(
+        "budget = 9", "input_price = 1\noutput_price = 1", "[providers.openai]\nrequests_per_minute = 60_000"
+    )
+    with open_stores(None) as stores, stores.server.connect() as admin:
+        admin.autocommit = True
+        admin.execute("CREATE DATABASE ledger")
+        monkeypatch.setenv("EHR_LEDGER_URL", f"postgresql://postgres@/ledger?host={admin.info.host}")
+
+        def cut_off(request):
+            if len(project.endpoint.requests) == 20:
+                admin.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'ledger'")
+            return script(request)
+
+        project.endpoint.script = cut_off
+        assert (project.run(), project.run()) == (48, 0)
+        assert Ledger(load_settings()).spent() == pytest.approx(48 * 110 / 1e6) and len(project.attempts()) == 30
+    assert not (project.home / "ledger").exists()
+
+
+def test_a_workspace_of_the_first_commit_that_stored_cells_opens_whole(tmp_path, monkeypatch):
+    """`format_1` is its ledger as SQL and its two JSON files. Its stores are left out, and are built again."""
+    stored, project = Path(__file__).parent / "format_1", Project(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(TINY, "csv")
+    shutil.copytree(stored, project.home, ignore=shutil.ignore_patterns("*.sql"))
+    (project.home / "ledger").mkdir()
+    with closing(sqlite3.connect(project.home / "ledger/ledger.sqlite")) as db:
+        db.executescript((stored / "ledger.sql").read_text(encoding="utf-8"))
+    project.build()
+    cells = project.results()
+    assert cells.select("status", "answer", "judge").rows() == [("answered", "6.6", 0.5)] * 4
+    transcripts = dict(Ledger(load_settings()).transcripts(cells["attempt"]))
+    assert sorted(len(each["messages"]) for each in transcripts.values()) == [3, 3, 5, 5]

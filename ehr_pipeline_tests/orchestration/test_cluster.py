@@ -54,6 +54,8 @@ def test_two_workers_share_a_backfill_and_it_ends_complete_when_one_is_killed(pr
     ui.ask(f"mutation {{launchRun(executionParams: {{selector: {ui.selector(jobName='backfill')}}}) {{__typename}}}}")
 
     def working():
+        assert ui.runs("backfill")[0]["status"] != "FAILURE"
+        time.sleep(0.5)
         return {int(claim.owner.split()[1]) for claim in ledger.run(lambda to: to.execute(claims.select()).all())}
 
     wait_for(lambda: working() == {worker.pid for worker in workers} and len(ledger.attempts()) > 4, 300)

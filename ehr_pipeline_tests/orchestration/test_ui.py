@@ -36,8 +36,8 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
         wait_for(lambda: len(ui.ask(offered)["assetNodeOrError"]["partitionKeys"]) == 4)
         page.goto(f"{ui.url}/assets/cells?view=partitions")
         page.get_by_text("Materialize…").click()
-        for button in dialog.get_by_role("button", name="All", exact=True).all():
-            button.click()
+        for dimension in range(2):
+            dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
         dialog.get_by_text("Backfill only failed and missing partitions").click()
         dialog.get_by_role("button", name=re.compile("^Launch")).click()
         wait_for(lambda: len(requests) == 24 and ui.is_idle(), 240)

@@ -59,7 +59,7 @@ class Table:
             )
 
     def _read_drugs(self, table: dict[str, Any]) -> dict[str, Substance]:
-        classes, other_names = table["classes"], defaultdict(list)
+        classes, other_names = table["classes"], defaultdict[str, list[str]](list)
 
         def members(name: str) -> set[str]:
             found = set()
@@ -69,7 +69,7 @@ class Table:
                 found |= members(drug[1:]) if drug.startswith("@") else {drug}
             return found
 
-        tags, in_class = defaultdict(set), {name: members(name) for name in classes}
+        tags, in_class = defaultdict[str, set[str]](set), {name: members(name) for name in classes}
         for name, own in in_class.items():
             for drug in own:
                 tags[drug] |= {drug, name}
@@ -79,8 +79,8 @@ class Table:
             whole = Substance(name, frozenset.intersection(*each), frozenset.union(*each))
             for text in (name, *_listed(table["words"].get(name, ""))):
                 self.names |= dict.fromkeys(_with_plural(text), (whole,))
-        for name, drug in drugs.items():
-            self.names |= {words(text): (drug,) for text in (name, *other_names[name]) if text}
+        for name, one in drugs.items():
+            self.names |= {words(text): (one,) for text in (name, *other_names[name]) if text}
         for parts, brands in table["combinations"].items():
             self.names |= {words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in _listed(brands)}
         return drugs

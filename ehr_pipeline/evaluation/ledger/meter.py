@@ -18,7 +18,9 @@ class LedgerMeter:
         self._ledger, self._settings = ledger, settings
         self._unpriced: set[str] = set()
         insert = ledger.upsert(spending)
-        self._spend = insert.on_conflict_do_update(["model"], set_={"usd": spending.c.usd + insert.excluded.usd})
+        self._spend = insert.on_conflict_do_update(
+            index_elements=["model"], set_={"usd": spending.c.usd + insert.excluded.usd}
+        )
 
     async def admit(self, identity: Identity, tokens: int) -> None:
         self._check_budget(identity)
@@ -61,5 +63,7 @@ class LedgerMeter:
         now, seconds = time.time(), 60 * amount / per_minute
         later = case((pace.c.free_at > now, pace.c.free_at), else_=now) + seconds
         statement = self._ledger.upsert(pace).values(name=name, free_at=now + seconds)
-        statement = statement.on_conflict_do_update(["name"], set_={"free_at": later}).returning(pace.c.free_at)
+        statement = statement.on_conflict_do_update(index_elements=["name"], set_={"free_at": later}).returning(
+            pace.c.free_at
+        )
         return self._ledger.run(lambda connection: connection.execute(statement).scalar_one()) - seconds - now
