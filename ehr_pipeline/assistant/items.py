@@ -38,7 +38,7 @@ def of_document(document: Document) -> Linked:
             for at, (start, end) in enumerate(spans)
             if start <= finding["start"] < end
         }
-        named[words(finding["name"])].append(item.id)
+        named[tuple(words(finding["name"]))].append(item.id)
         items.append(item)
     return items, sorted(links | {(a, b, "same finding") for ids in named.values() for a, b in pairwise(ids)})
 

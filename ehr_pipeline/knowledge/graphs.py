@@ -34,7 +34,8 @@ _PATHWAYS = {
         WHERE child IN (SELECT id FROM pathways) AND parent IN (SELECT id FROM pathways)""",
     "members": """
         FROM (SELECT protein AS uniprot_id, pathway AS pathway_id FROM raw_members WHERE protein NOT NULL
-              UNION SELECT unnest(proteins), pathway FROM raw_members JOIN raw_genes USING (entrez))
+              UNION SELECT uniprot_id, pathway
+              FROM raw_members JOIN raw_genes USING (entrez) JOIN encodes ON gene_name = symbol)
         WHERE pathway_id IN (SELECT id FROM pathways)""",
     "protein_links": f"""
         WITH named AS (SELECT symbol, uniprot_id FROM symbols JOIN encodes USING (gene_name)),

@@ -127,7 +127,7 @@ def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list
         f"""SELECT p.id, first_name || ' ' || last_name, max(r.id)
             FROM {hazard.table} r JOIN patients p ON p.id = patient_id
             WHERE death_date IS NULL AND (stop IS NULL OR stop::DATE > $1) AND regexp_matches(lower(description), $2)
-            GROUP BY ALL ORDER BY md5(p.id || $3) LIMIT {PAIRS}""",
+            GROUP BY p.id, first_name, last_name ORDER BY md5(p.id || $3) LIMIT {PAIRS}""",
         [tier.as_of, hazard.pattern, str(seed)],
     ).fetchall()
     pairs = []

@@ -74,8 +74,8 @@ def nearest(graph: Graph, space: str, vector: list[float], count: int, scope: st
 
 def links_of(graph: Graph, ids: list[str]) -> list[Link]:
     query = """MATCH (a:Item)-[l:LINK]->(b:Item) WHERE a.id IN $ids OR b.id IN $ids
-               RETURN a.id AS a, b.id AS b, l.kind AS kind ORDER BY a, b, kind"""
-    return [(row["a"], row["b"], row["kind"]) for row in graph.query(query, ids=ids)] if ids else []
+               RETURN a.id AS tail, b.id AS head, l.kind AS kind ORDER BY tail, head, kind"""
+    return [(row["tail"], row["head"], row["kind"]) for row in graph.query(query, ids=ids)] if ids else []
 
 
 def items_of(graph: Graph, ids: list[str]) -> list[Item]:

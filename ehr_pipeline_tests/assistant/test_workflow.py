@@ -50,7 +50,8 @@ def test_a_plan_cites_its_sources_and_a_second_round_looks_for_the_patients_drug
     answer = assistant.ask("Her ankle sprain still hurts. Plan?", "a", "p-ada")
     assert answer.text == "Recheck the ankle [1]." and "ankle" in answer.sources[0]["text"].lower()
     assert sum(step.startswith("retrieve") for step in answer.trace) == 2 and "Metformin" in str(answer.sources)
-    assert {source["scope"] for source in answer.sources} == {"patient:p-ada"} and answer.verdict.verdict == "clear"
+    assert {source["scope"] for source in answer.sources} == {"patient:p-ada"}
+    assert [flag.substances for flag in answer.verdict.flags] == [("kidney disease", "metformin")]
     with pytest.raises(EhrError, match="is about the patient p-ada"):
         assistant.ask("And now?", "a", "p-ben")
 
@@ -107,7 +108,11 @@ def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistan
     }
     for kind in ("soap", "referral", "reconciliation"):
         text = documents.write(kind, chart, assistant.gate)
-        facts = [line for line in text.splitlines() if line.startswith("- ") and not line.startswith("- No")]
+        facts = [
+            line
+            for line in text.partition("## Safety")[0].splitlines()
+            if line.startswith("- ") and not line.startswith("- No")
+        ]
         assert len(facts) > 3 and all(line.rpartition("[")[2][:-1] in ids | {"e-ada4"} for line in facts)
         assert "Penicillin V" in text and "not a medical device" in text
     (project.folder / "soap.md.jinja").write_text("Ours: {{ patient.name }}")
