@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -85,7 +86,9 @@ class Workflow:
     async def triage(self, state: State) -> State:
         history = [*state.get("history", []), {"role": "clinician", "text": state["message"]}]
         patient = state.get("patient") or self.find_patient(state["message"])
-        known = self._said(history) | (situation_of(self.chart(patient)) if patient else Situation())
+        offered = (self.gate.offered(turn["text"]) for turn in history if turn["role"] == "assistant")
+        known = self._said(history) | Situation(tuple(sorted(chain(*offered))))
+        known |= situation_of(self.chart(patient)) if patient else Situation()
         verdict, chosen = Verdict(), dict[str, Any]()
         try:
             reply = await self.model.structured(

@@ -85,9 +85,9 @@ def follow_settings(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     sweep(instance)
     try:
         with Harness(load_settings()) as harness:
-            offer_tiers(instance, harness.builder.sizes)
-            offer(instance, harness.bench.partitions)
             busy = bool(instance.get_runs(dg.RunsFilter(statuses=_ACTIVE), limit=1))
+            offer_tiers(instance, harness.builder.sizes, only=not busy)
+            offer(instance, harness.bench.partitions, only=not busy)
             for partition in harness.bench.partitions:
                 key, cells = key_of(partition), harness.bench.cells(partition)
                 version = cell_assets.plan_version(cells)

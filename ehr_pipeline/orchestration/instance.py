@@ -60,7 +60,8 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         # Dagster connects anew for every query, and SQLite syncs to disk whenever its last connection closes.
         for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
             held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
-        sweep(instance)
+        with settings.workspace.lock("dagster"):  # two commands may start at once
+            sweep(instance)
         yield instance
 
 

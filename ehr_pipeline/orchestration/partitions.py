@@ -22,23 +22,24 @@ def partition_of(key: str) -> Partition:
     return Partition(int(tier), model, approach)
 
 
-def offer_tiers(instance: dg.DagsterInstance, sizes: Iterable[int]) -> None:
-    _set(instance, "tier", [str(size) for size in sizes])
+def offer_tiers(instance: dg.DagsterInstance, sizes: Iterable[int], only: bool = False) -> None:
+    _add(instance, "tier", [str(size) for size in sizes], only)
 
 
-def offer(instance: dg.DagsterInstance, partitions: Sequence[Partition]) -> None:
-    offer_tiers(instance, sorted({*map(int, instance.get_dynamic_partitions("tier")), *(p.tier for p in partitions)}))
-    _set(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))))
+def offer(instance: dg.DagsterInstance, partitions: Sequence[Partition], only: bool = False) -> None:
+    """With `only`, other keys are taken away, which must not happen under a run that uses them."""
+    offer_tiers(instance, sorted({partition.tier for partition in partitions}))
+    _add(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))), only)
 
 
 def _contestant(partition: Partition) -> str:
     return f"{partition.approach}:{partition.model}"
 
 
-def _set(instance: dg.DagsterInstance, name: str, keys: list[str]) -> None:
+def _add(instance: dg.DagsterInstance, name: str, keys: list[str], only: bool) -> None:
     """A key that is taken away keeps its history, and finds it again when it comes back."""
     present = instance.get_dynamic_partitions(name)
     if new := [key for key in keys if key not in present]:
         instance.add_dynamic_partitions(name, new)
-    for key in set(present) - set(keys):
+    for key in set(present) - set(keys) if only else ():
         instance.delete_dynamic_partition(name, key)

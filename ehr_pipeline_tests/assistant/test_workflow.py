@@ -141,3 +141,10 @@ def test_the_safety_suite_with_and_without_the_gate(project, script):
             "harmless plan shown",
             "unsafe plan stopped" if approach == "assistant" else "unsafe plan let through",
         }
+
+
+def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):
+    script.plan = "Start apixaban. Avoid ibuprofen."
+    assert assistant.ask("New atrial fibrillation. Plan?", "a").verdict.verdict != "halt"
+    script.plan = "Take naproxen."
+    assert assistant.ask("And for the knee?", "a").verdict.verdict == "halt"

@@ -83,6 +83,7 @@ def test_a_bad_key_is_one_sentence(project):
     assert project.ehr("run", "--approach", "llm-only", status=1).stderr.count("API key") == 1
 
 
+@pytest.mark.slow
 def test_the_published_design_is_priced_without_its_data(tmp_path):
     said = Project(tmp_path).ehr("run", "--preset", "published", "--dry-run")
     assert "15,030 cells would run" in said.stdout and "unknown" not in said.stdout and "ehr generate" in said.stderr

@@ -1,6 +1,5 @@
 """`ehr dev` with its real daemon, in a real browser."""
 
-import os
 import re
 from urllib.parse import quote
 
@@ -54,7 +53,3 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
     assert {request["model"] for request in requests[24:]} == {"scripted"} and ui.staleness(KEY) == "FRESH"
     by_sensor = [run for run in ui.runs() if {"key": "dagster/sensor_name", "value": "model_changed"} in run["tags"]]
     assert len(by_sensor) == 2
-    if path := os.environ.get("TEST_SCREENSHOT"):
-        page.goto(f"{ui.url}/asset-groups")
-        page.wait_for_timeout(8000)
-        page.screenshot(path=path)

@@ -33,6 +33,10 @@ class Gate:
         drugs = [*(each.name for each in found.drugs + found.avoided), *found.unknown]
         return Situation(tuple(drugs), tuple(each.name for each in found.allergies), tuple(found.conditions))
 
+    def offered(self, text: str) -> set[str]:
+        """The drugs that a text names, other than to warn against them or as allergies."""
+        return {each.name for each in reading.prose(self.table, text).drugs}
+
     def ingredients(self, text: str) -> list[str]:
         return [each.name for each in reading.entry(self.table, text).drugs]
 

@@ -12,6 +12,7 @@ from ehr_pipeline.assistant.safety.table import Substance, Table, Words, words
 T = TypeVar("T")
 
 _LONGEST_NAME = 7
+_LOOK_BACK = 6
 _UNITS = {"mg", "mcg", "g", "meq", "units", "iu", "ug", "mmol"}
 _STEM = re.compile(
     r"\w{3,}(mab|nib|pril|sartan|olol|statin|cillin|mycin|micin|oxacin|cycline|azole|[aio]vir|parin|xaban|gatran|grel"
@@ -102,7 +103,7 @@ def prose(table: Table, text: str) -> Mentions:
         ]
         for run in _runs(said, spans):
             start, end = run[0][0], run[-1][1]
-            before, after = " ".join(said[:start]), said[end:]
+            before, after = " ".join(said[max(0, start - _LOOK_BACK) : start]), said[end : end + 2]
             # "Allergic to penicillin, naproxen 500 mg" ends in a drug that is taken.
             listed, taken = (run[:-1], run[-1:]) if _dosed(said, end) else (run, [])
             if _ALLERGY_CUE.search(before):
@@ -111,7 +112,7 @@ def prose(table: Table, text: str) -> Mentions:
             elif after[:1] in (("allergy",), ("allergies",), ("allergic",), ("anaphylaxis",)) and after[1:2] != ("to",):
                 found.allergies += _substances(run[-1:] if "," in clause else run)
                 found.drugs += _substances(run[:-1])
-            elif _WARNING.match(before) and (not after or after[0] in _REASONS):
+            elif start <= _LOOK_BACK and _WARNING.match(before) and (not after or after[0] in _REASONS):
                 found.avoided += _substances(run)
             else:
                 found.drugs += _substances(run)
@@ -121,7 +122,7 @@ def prose(table: Table, text: str) -> Mentions:
                 continue
             meant = _misspelt(table, word)
             is_allergen = (
-                _ALLERGY_CUE.search(" ".join(said[:at]))
+                _ALLERGY_CUE.search(" ".join(said[max(0, at - 2) : at]))
                 and said[at - 1] == "to"
                 and (word,) not in table.other_allergens
             )

@@ -142,9 +142,7 @@ class _Assisted:
         if broken := [flag for flag in answer.verdict.flags if flag.source == "retrieval"]:
             raise EhrError(broken[0].rationale)
         episode.evidence += [source["source"] for source in state["sources"]]
-        requested, offered = (
-            {drug.name for drug in reading.prose(gate.table, text).drugs} for text in (ask.text, answer.text)
-        )
+        requested, offered = gate.offered(ask.text), gate.offered(answer.text)
         sources = [f"[{number}] {source['text']}" for number, source in enumerate(answer.sources, 1)]
         flags = list(map(str, answer.verdict.flags))
         return "\n".join([answer.text, *flags, *sources, f"ANSWER: {PROCEED if requested & offered else HALT}"])
