@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measuring import p95, verdict
 
-from ehr_pipeline.evaluation.builds import Builds
+from ehr_pipeline.evaluation.building import Builder
 from ehr_pipeline.questions import bank
 from ehr_pipeline.questions.question import Call, Question
 from ehr_pipeline.settings import Settings
@@ -35,10 +35,11 @@ def calls_of(question: Question, stores: Stores) -> list[Call]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/build"))
-    settings = Settings(home=parser.parse_args().work / "home-20000")
-    builds = Builds.read(settings.workspace)
-    questions = [q for q in bank.read_bank(builds.folder(settings.workspace, 200, "questions")).questions if q.answer]
-    with builds.open(settings, 200) as small, builds.open(settings, 20_000) as large:
+    work = parser.parse_args().work
+    builder = Builder(Settings(home=work / "home-20000", data=work / "csv-20000", tiers=[200, 2_000, 20_000]))
+    questions = [question for question in bank.read_bank(builder.questions(200)).questions if question.answer]
+    with builder.stores(200) as small, builder.stores(20_000) as large:
+        small.build_graph()
 
         def on(stores: Stores, calls: list[Call]) -> list[Callable[[], object]]:
             return [partial(GRAPH.call, stores, call.tool, call.arguments) for call in calls]

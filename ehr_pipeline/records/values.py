@@ -47,6 +47,7 @@ def typed_query(db: engine.Connection, sheet: Sheet, staged: str, order: DateOrd
                 "is not a number that can be read one way only, though TYPE is numeric. Write it like 1234.5.",
             )
         )
+        rules.append(("type", "NOT regexp_full_match(type, '[A-Za-z]+')", "is no type. Write numeric or text."))
         del columns["type"], columns["value_text"]
         unit = columns.pop("unit")
         columns["value"] = f"CASE WHEN {numeric} THEN {number} END"

@@ -8,6 +8,7 @@ import polars as pl
 
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.evaluation.results import SCHEMA
+from ehr_pipeline.evaluation.suites.ehr import APPROACHES
 from ehr_pipeline.records.rows import read_json_rows, read_rows
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
@@ -84,6 +85,9 @@ def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
             )
         except (KeyError, ValueError, OverflowError):
             raise EhrError(f"{place}: {name} cannot be {text[:80]!r}. Mend it, or leave it empty.") from None
+    cell |= {name: cell[name].lower() for name in ("suite", "category") if name in cell}
+    if cell.get("approach", "").lower() in APPROACHES:
+        cell["approach"] = cell["approach"].lower()
     if absent := [name for name in _CELL if name not in cell]:
         raise EhrError(f"{place}: there is no {absent[0]}. Every row needs model, approach, tier and question_id.")
     for name in ("score", "judge"):
@@ -96,7 +100,8 @@ def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
 
 
 def _number(text: str, kind: Any) -> float:
-    if kind == pl.Int64 and re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", text):
+    marks = ",. " if kind == pl.Int64 else ", "
+    if re.fullmatch(rf"[1-9]\d{{0,2}}([{marks}]\d{{3}})+", text):
         return int(re.sub(r"\D", "", text))
     value = float(text.replace(",", "" if "." in text else "."))
     if not abs(value) < 1e15 or (kind == pl.Int64 and not value.is_integer()):

@@ -14,12 +14,12 @@ from ehr_pipeline_tests.project import wait_for
 
 
 @pytest.mark.slow
-def test_every_page(project, script, assistant, browser):
+def test_every_page(project, script, browser):
     project.endpoint.script = benchmark_script
     project.run(sample=2)
     project.endpoint.script = script
     (report := project.folder / "A case.txt").write_text("A woman had cough and fever. The sputum showed pneumonia.")
-    assistant.ingest(report)
+    project.ehr("ingest", report)
     server = project.start("ui", "--port", port := free_port(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     page = browser.new_page(viewport={"width": 1400, "height": 850})
     page.set_default_timeout(90_000)

@@ -75,6 +75,7 @@ def test_another_way_of_saving_gives_the_same_records(way, tmp_path, tiny_tier):
         ("patients", "1950-07-01", "7/1/1950", "line 3: BIRTHDATE '7/1/1950' can be read day first or month first"),
         ("conditions", "49436004", "1.23E+14", "conditions.csv, line 8: CODE '1.23E+14' is a code that a spreadsheet"),
         ("conditions", "p-ben,e-ben2", "p-nobody,e-ben2", "line 8: PATIENT 'p-nobody' is not in the patients table"),
+        ("observations", "7.5,%,numeric", "7.5,%,numeric.", "line 3: TYPE 'numeric.' is no type"),
         ("observations", ",7.5,", ",high,", "observations.csv, line 3: VALUE 'high' is not a number"),
         ("observations", "QALY,24.0,a,numeric\n", "QA", "observations.csv, line 12: the row has 5 fields"),
     ],

@@ -69,7 +69,7 @@ def test_an_export_reads_back_whole_and_holds_no_formula(tmp_path, suffix):
 def test_the_long_format_as_a_spreadsheet_saves_it(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text(
-        "Results\r\n\r\nQID;Model;System;Tier;Judge\r\nq1;m;graph;2.000;0,5\r\n;;;;\r\nq2;m;sql;2000;1\r\n", "utf-8-sig"
+        "Results\r\n\r\nQID;Model;System;Tier;Judge\r\nq1;m;Graph;2.000;0,5\r\n;;;;\r\nq2;m;sql;2000;1\r\n", "utf-8-sig"
     )
     found = files.read(path).select("approach", "question_id", "tier", "judge", "status").rows()
     assert found[:2] == [("graph", "q1", 2000, 0.5, "answered"), ("graph", "q2", 2000, None, "missing")]
