@@ -23,8 +23,8 @@ def show(assistant: Assistant, patient: str | None) -> None:
         ids = {record for source in answer.sources for record in source["source"].split()}
         st.session_state.setdefault("evidence", {})[answer.patient] = ids
     for said, answer in turns:
-        st.chat_message("user", avatar="🩺").text(said)
-        with st.chat_message("assistant", avatar="📋"):
+        st.chat_message("user").text(said)
+        with st.chat_message("assistant"):
             _answer(assistant, answer)
 
 

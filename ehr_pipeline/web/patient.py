@@ -13,6 +13,7 @@ from ehr_pipeline.tools.chart import Chart, day
 from ehr_pipeline.tools.terms import KINDS
 
 _COLOURS = alt.Scale(domain=list(KINDS), range=["#0072B2", "#009E73", "#E69F00", "#56B4E9", "#D55E00"])
+_DATES = alt.Axis(format="%b %Y", labelSeparation=12)
 _KIND = alt.Color("kind:N", scale=_COLOURS, legend=alt.Legend(orient="top", title=None))
 
 
@@ -85,20 +86,24 @@ def timeline(assistant: Assistant, chart: Chart) -> None:
             .sort("len", "description", descending=[True, False])["description"]
             .to_list()
         )
-        for column, name in zip(
-            st.columns(3) * 10, st.multiselect("Plots", tests, tests[:3], max_selections=30), strict=False
-        ):
+        chosen = st.multiselect("Plots", tests, tests[:3], max_selections=30)
+        for column, name in zip(st.columns(3) * 10, chosen, strict=False):
             own = table.filter(description=name)
             line = alt.Chart(own, title=name[:45], height=220).mark_line(point=True)
             value = alt.Y("value:Q", title=own["unit"][-1]).scale(zero=False)
             column.altair_chart(
-                line.encode(alt.X("date:T", title=None), value, tooltip=["date", "value", "id"]), width="stretch"
+                line.encode(alt.X("date:T", title=None, axis=_DATES), value, tooltip=["date", "value", "id"]),
+                width="stretch",
             )
     if spans:
         names = alt.Y("name:N", title=None, sort=alt.SortField("start"), axis=alt.Axis(labelLimit=320))
         bars = alt.Chart(pl.DataFrame(spans), height=alt.Step(20)).mark_rule(strokeWidth=9, strokeCap="round")
         encoded = bars.encode(
-            alt.X("start:T", title=None), names, x2="stop:T", color=_KIND, tooltip=["name", "start", "stop", "id"]
+            alt.X("start:T", title=None, axis=_DATES),
+            names,
+            x2="stop:T",
+            color=_KIND,
+            tooltip=["name", "start", "stop", "id"],
         )
         st.altair_chart(encoded, width="stretch")
     if not labs and not spans:
