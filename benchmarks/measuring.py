@@ -54,11 +54,11 @@ def verdict(name: str, ratio: float, target: float, at_least: bool = False) -> N
 def p95(name: str, works: list[Callable[[], object]]) -> float:
     """Each is run once to warm the caches, and then timed once."""
     times = []
-    for timed in (False, True):
-        for work in works:
-            started = time.perf_counter()
-            work()
-            times += [time.perf_counter() - started] * timed
-    median, high = np.quantile(times, [0.5, 0.95])
-    print(f"{name}: {len(times)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms")
+    for work in works * 2:
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    median, high = np.quantile(times[len(works) :], [0.5, 0.95])
+    cold = max(times[: len(works)])
+    print(f"{name}: {len(works)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms; cold, {cold:.2f} s")
     return float(high)

@@ -33,9 +33,11 @@ _PATIENT = """
            p.race AS race, p.ethnicity AS ethnicity, p.marital_status AS marital_status, p.city AS city,
            p.state AS state"""
 
+# Without the hint, a filter on the edge makes Kuzu start from the concepts and read every edge.
 _RECORDS = """
     MATCH (p:Patient {{id: $id}})-[r:{edge}]->(c)
     {where}
+    HINT (p JOIN r) JOIN c
     RETURN r.id AS id, c.code AS code, {columns}, r.encounter_id AS encounter_id"""
 
 _ENCOUNTERS = """

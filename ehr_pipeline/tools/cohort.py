@@ -1,5 +1,6 @@
 """Tools that select patients by condition, drug, age and gender, and count what they share."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,8 +27,9 @@ _HOLDERS = """
 
 _GIVEN_FOR = """
     MATCH (p:Patient)-[r:{edge}]->(c)
-    WHERE r.reason_code IN $codes
-    RETURN c.code AS code, count(*) AS records, min(r.id) AS example_id, count(DISTINCT p.id) AS patients"""
+    WHERE r.reason_code IS NOT NULL
+    RETURN r.reason_code AS reason, c.code AS code, count(*) AS records, min(r.id) AS example_id,
+           collect(DISTINCT p.id) AS ids"""
 
 
 @once_per_graph
@@ -46,6 +48,20 @@ _HOLDERS_OF = {
     "condition": once_per_graph(lambda graph: _holders(graph, "condition")),
     "medication": once_per_graph(lambda graph: _holders(graph, "medication")),
 }
+
+
+@once_per_graph
+def _treatments(graph: Store) -> dict[Kind, list[Row]]:
+    """For each reason and treatment, who was given it. Kuzu cannot index an edge, so this reads them all, once."""
+    roster = _roster(graph)
+    kinds: tuple[Kind, ...] = ("medication", "procedure")
+    return {
+        kind: [
+            row | {"ids": [roster[key]["id"] for key in row["ids"]]}
+            for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind]))
+        ]
+        for kind in kinds
+    }
 
 
 @dataclass(frozen=True)
@@ -186,7 +202,19 @@ def list_treatments_for_condition(stores: Stores, condition: Text, limit: Limit 
     codes = cohort.matches[0].codes
 
     def given(kind: Kind) -> list[Row]:
-        rows = stores.graph.query(_GIVEN_FOR.format(edge=EDGES[kind]), codes=codes) if codes else []
+        by_code = defaultdict(list)
+        for row in _treatments(stores.graph)[kind]:
+            if row["reason"] in codes:
+                by_code[row["code"]].append(row)
+        rows = [
+            {
+                "code": code,
+                "records": sum(row["records"] for row in same),
+                "example_id": min(row["example_id"] for row in same),
+                "patients": len(set().union(*(row["ids"] for row in same))),
+            }
+            for code, same in by_code.items()
+        ]
         return _ranked(stores, kind, rows)
 
     lists: dict[str, Any] = {

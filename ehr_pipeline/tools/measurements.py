@@ -12,7 +12,7 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Text, Thresholds
 from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
 from ehr_pipeline.tools.replies import Row, percent, reply
-from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
 from ehr_pipeline.tools.temporal import one_observation
 from ehr_pipeline.tools.terms import match
 from ehr_pipeline.tools.toolbox import Reply
@@ -33,6 +33,23 @@ _VALUES = """
     RETURN p.id AS patient_id, r.date AS date, r.id AS id, r.value AS value, r.unit AS unit
     ORDER BY date, id"""
 
+_KEPT_CODES = 32
+
+
+@once_per_graph
+def _kept(_: Store) -> dict[str, list[Row]]:
+    return {}
+
+
+def _last_of_each(graph: Store, code: str) -> list[Row]:
+    """Each patient's latest value. Finding them reads every value of the code, so recent codes are kept."""
+    kept = _kept(graph)
+    if (rows := kept.get(code)) is None:
+        if len(kept) >= _KEPT_CODES:
+            kept.clear()
+        rows = kept[code] = list({row["patient_id"]: row for row in graph.query(_VALUES, code=code)}.values())
+    return rows
+
 
 def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
     """What the reply says of the cohort, its values in order, and their record ids."""
@@ -40,8 +57,8 @@ def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Ro
         raise RefusalError("Give observation or observation_code.")
     test = one_observation(match(stores.graph, "observation", term))
     cohort = Cohort.select(stores, [condition] if condition else None)
-    rows = stores.graph.query(_VALUES, code=test.codes[0]) if test.codes and cohort.ids else []
-    records = {row["patient_id"]: row for row in rows if row["patient_id"] in cohort.ids}.values()
+    rows = _last_of_each(stores.graph, test.codes[0]) if test.codes and cohort.ids else []
+    records = [row for row in rows if row["patient_id"] in cohort.ids]
     facts: Row = cohort.heading | {
         "basis": _BASIS,
         "patients_with_value": len(records),
