@@ -10,6 +10,7 @@ from ehr_pipeline.report.study import Study
 from ehr_pipeline_tests.report.cells import complete, simulate
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_about_95_times_in_100():
     rng, runs = np.random.default_rng(1), 600
     differences = means = plain = 0
@@ -26,6 +27,7 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     assert [differences / runs, means / runs, plain / runs] == pytest.approx([0.95] * 3, abs=0.025)
 
 
+@pytest.mark.slow
 def test_five_equal_approaches_are_rarely_called_different():
     rng, runs = np.random.default_rng(2), 400
     tables = (certainty.differences(Study.of(simulate(rng, dict.fromkeys("abcde", 0.55)))) for _ in range(runs))
@@ -34,6 +36,7 @@ def test_five_equal_approaches_are_rarely_called_different():
     assert alarms / runs <= 0.055
 
 
+@pytest.mark.slow
 def test_the_detectable_difference_is_found_about_four_times_in_five():
     rng = np.random.default_rng(3)
     rows = [certainty.differences(Study.of(simulate(rng, {"a": 0.5, "b": 0.5}))).rows[0] for _ in range(30)]
