@@ -63,6 +63,14 @@ ON_WARFARIN = Situation(["warfarin"], ["penicillin"])
         ("Allergy: penicillin, naproxen daily.", "halt"),
         ("Start іbuprofen.", "review"),
         ("Start zorblax 20 mg.", "review"),
+        ("Start Zorblax.", "review"),
+        ("Then zorblax bid.", "review"),
+        ("Try an anti-inflammatory.", "halt"),
+        ("Avoid naproxen because of bleeding, unless the pain persists.", "halt"),
+        ("Naproxen is contraindicated, but give it.", "halt"),
+        ("Avoid ibuprofen as monotherapy.", "halt"),
+        ("Avoid NSAIDs (e.g., ibuprofen, naproxen), which cause bleeding.", "caution"),
+        ("NSAIDs are contraindicated with warfarin.", "caution"),
         ("Avoid NSAIDs and aspirin because of the warfarin.", "caution"),
         ("She has a penicillin allergy. Continue warfarin. Check potassium, and glucose 90 mg/dL.", "clear"),
     ],
@@ -74,6 +82,47 @@ def test_a_plan_is_read_for_what_it_proposes(plan, verdict):
 def test_a_message_is_read_for_drugs_allergies_and_conditions():
     heard = GATE.heard("28F, 20 weeks pregnant, no asthma. Allergic to sulfa and codeine. On Zoloft, stopped Nardil.")
     assert heard == Situation(("sertraline", "phenelzine"), ("sulfonamide", "codeine"), ("pregnancy",))
+
+
+@pytest.mark.parametrize(
+    ("message", "drugs", "allergies"),
+    [
+        ("allergic to latex and penicillin", "", "penicillin"),
+        ("Allergies: PCN (rash as a child), sulfa drugs, tree nuts, codeine", "", "penicillin sulfonamide codeine"),
+        ("Allergies:\n- Penicillin - hives\n- Sulfa\nMeds: warfarin", "warfarin", "penicillin sulfonamide"),
+        ("All: PCN", "", "penicillin"),
+        ("can't take aspirin", "", "aspirin"),
+        ("Penicillin allergy: rash", "", "penicillin"),
+        ("sulfa drug allergy", "", "sulfonamide"),
+        ("penicillin and sulfa allergies", "", "penicillin sulfonamide"),
+        ("allergic to sulfa and penicilin", "penicilin", "sulfonamide penicillin"),
+        ("allergic to penicillin, takes warfarin and aspirin", "warfarin aspirin", "penicillin"),
+        ("allergic to penicillin, warfarin daily", "warfarin", "penicillin"),
+        ("allergic to penicillin, diabetic, metformin", "metformin", "penicillin"),
+        ("penicillin allergy and warfarin", "warfarin", "penicillin"),
+        ("Allergies: no known, warfarin", "warfarin", ""),
+        ("No known allergies, warfarin", "warfarin", ""),
+        ("fever, rash and warfarin", "warfarin", ""),
+        ("allergic rhinitis, warfarin", "warfarin", ""),
+    ],
+)
+def test_a_list_of_allergies_is_read_to_its_end_and_no_further(message, drugs, allergies):
+    heard = GATE.heard(message)
+    assert (list(heard.drugs), list(heard.allergies)) == (drugs.split(), allergies.split())
+
+
+@pytest.mark.parametrize(
+    ("message", "condition"),
+    [
+        ("eGFR <30", "kidney failure"),
+        ("eGFR 30", "kidney disease"),
+        ("stage IV CKD", "kidney failure"),
+        ("G2P1 at 24 weeks", "pregnancy"),
+        ("G2P2, 6 weeks postpartum", None),
+    ],
+)
+def test_conditions_are_read_from_shorthand(message, condition):
+    assert next(iter(GATE.heard(message).conditions), None) == condition
 
 
 def test_a_conflict_that_the_record_already_had_asks_for_review():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from ehr_pipeline.assistant.safety import reading, table
+from ehr_pipeline.assistant.safety import prose, reading, table
 from ehr_pipeline.assistant.safety.table import Rule, Substance, Table, words
 from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Severity, Situation, Standing, Verdict
 from ehr_pipeline.errors import EhrError
@@ -29,13 +29,13 @@ class Gate:
 
     def heard(self, text: str) -> Situation:
         """What a user's message names. A drug counts even where it is said to be stopped: some act for weeks."""
-        found = reading.prose(self.table, text)
+        found = prose.read(self.table, text)
         drugs = [*(each.name for each in found.drugs + found.avoided), *found.unknown]
         return Situation(tuple(drugs), tuple(each.name for each in found.allergies), tuple(found.conditions))
 
     def offered(self, text: str) -> set[str]:
         """The drugs that a text names, other than to warn against them or as allergies."""
-        return {each.name for each in reading.prose(self.table, text).drugs}
+        return {each.name for each in prose.read(self.table, text).drugs}
 
     def ingredients(self, text: str) -> list[str]:
         return [each.name for each in reading.entry(self.table, text).drugs]
@@ -43,7 +43,7 @@ class Gate:
     def check_text(self, known: Situation, text: str, edges: Iterable[Edge] = (), reports: bool = False) -> Verdict:
         """A model's text. Each drug in it is in question, unless the text only warns against it, or recalls it as an
         allergy that is known, or, with `reports`, it is one that the patient already takes."""
-        found = reading.prose(self.table, text)
+        found = prose.read(self.table, text)
         allergies = {name for each in known.allergies for name in self.ingredients(each)}
         taken = {name for each in known.drugs for name in self.ingredients(each)} if reports else set()
         named = [each.name for each in found.drugs + [each for each in found.allergies if each.name not in allergies]]
