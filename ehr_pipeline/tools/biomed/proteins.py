@@ -1,10 +1,31 @@
 """Tools over the pathway graph, and from drugs and indications into it."""
 
+import sys
+from collections import defaultdict
+
 from ehr_pipeline.tools.arguments import Text
 from ehr_pipeline.tools.biomed.lookup import Knowledge, answer, drug, names, node
+from ehr_pipeline.tools.stores import Store, once_per_graph
 from ehr_pipeline.tools.toolbox import Reply
 
-TO_PATHWAYS = "-[:INTERACTS_WITH_GENE]->(g:Gene)-[:ENCODES]->(:Protein)-[:PARTICIPATES_IN]->(x:Pathway)"
+
+@once_per_graph
+def _pathways_of(graph: Store) -> dict[str, list[str]]:
+    """For each gene. Kuzu scans a whole node table at each hop after the first, so these two are taken once."""
+    rows = graph.query(
+        """MATCH (g:Gene)-[:ENCODES]->(:Protein)-[:PARTICIPATES_IN]->(x:Pathway)
+           RETURN g.gene_name AS gene, collect(DISTINCT x.name) AS pathways"""
+    )
+    return {row["gene"]: list(map(sys.intern, row["pathways"])) for row in rows}
+
+
+def _reached(knowledge: Knowledge, drugs: str, key: str) -> dict[str, list[str]]:
+    """The pathways of the targets of the drugs that a pattern ends in, each with those genes in order."""
+    reached = defaultdict(list)
+    for gene in names(knowledge, f"{drugs}-[:INTERACTS_WITH_GENE]->(g:Gene)", "g.gene_name", key=key):
+        for pathway in _pathways_of(knowledge.graph).get(gene, ()):
+            reached[pathway].append(gene)
+    return reached
 
 
 def _protein(knowledge: Knowledge, text: str) -> str:
@@ -57,19 +78,16 @@ def pathway_members(knowledge: Knowledge, pathway: Text) -> Reply:
 def drug_pathways(knowledge: Knowledge, drug_name: Text) -> Reply:
     """The pathways in which a drug's gene targets directly take part, each with those genes."""
     found = drug(knowledge, drug_name)
-    rows = knowledge.graph.query(
-        f"MATCH (:Drug {{id: $id}}){TO_PATHWAYS} RETURN x.name AS pathway, collect(DISTINCT g.gene_name) AS genes",
-        id=found["id"],
-    )
-    rows.sort(key=lambda row: (-len(row["genes"]), row["pathway"]))
-    return answer(knowledge, {"drug": found}, pathways=[row | {"genes": sorted(row["genes"])} for row in rows])
+    reached = _reached(knowledge, "(:Drug {id: $key})", found["id"])
+    order = sorted(reached, key=lambda pathway: (-len(reached[pathway]), pathway))
+    return answer(knowledge, {"drug": found}, pathways=[{"pathway": name, "genes": reached[name]} for name in order])
 
 
 def indication_pathways(knowledge: Knowledge, indication: Text) -> Reply:
     """From an indication to its drugs, their gene targets, and the pathways in which those directly take part."""
     found = node(knowledge, "Indication", indication)
-    pathways = names(knowledge, f"(:Indication {{name: $name}})<-[:HAS_INDICATION]-(:Drug){TO_PATHWAYS}", name=found)
-    return answer(knowledge, {"indication": found}, pathways=pathways)
+    reached = _reached(knowledge, "(:Indication {name: $key})<-[:HAS_INDICATION]-(:Drug)", found)
+    return answer(knowledge, {"indication": found}, pathways=sorted(reached))
 
 
 TOOLS = (
