@@ -67,7 +67,8 @@ class Roster:
             gateway.load()
             gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
             identity, settings = self._bench.identity(name), self._bench.settings
-            self.models[name] = Model(Client(identity, self._meter, settings.retries, settings.retry_delay))
+            client = Client(identity, self._meter, settings.retries, settings.retry_delay, settings.concurrency)
+            self.models[name] = Model(client)
             revision = identity.revision
         self._described[name] = (digest(self._bench.model_parts(name)), revision)
 

@@ -18,6 +18,8 @@ MAX_RETRY_AFTER = 600.0
 GIVE_UP_AFTER = 8
 """Requests in a row that end in error, each after all its retries, before the model is stopped."""
 MAX_REPLY_CHARACTERS = 200_000
+_WIDEST_GAP = 0.05
+"""Seconds between two requests: more than our own work on one."""
 
 
 class Meter(Protocol):
@@ -36,8 +38,11 @@ class Client:
     meter: Meter
     retries: int
     retry_delay: float
+    concurrency: int = 1
     stopped: StoppedError | None = None
     _errors_in_a_row: int = 0
+    _quickest: float | None = None
+    _next_start: float = 0.0
 
     async def complete(self, request: dict[str, Any], seconds: float) -> tuple[Completion, float]:
         """The reply, and the seconds that the provider took over it."""
@@ -72,6 +77,7 @@ class Client:
 
     async def _once(self, request: dict[str, Any], seconds: float) -> tuple[Completion, float]:
         estimate = prompt_tokens(request["messages"]) + count_tokens(str(request.get("tools", "")))
+        await self._stagger()
         if not self.stopped:
             await self.meter.admit(self.identity, estimate)
         if self.stopped:
@@ -83,9 +89,20 @@ class Client:
         except TimeoutError:
             raise ContestantError("out of time") from None
         took = time.monotonic() - started
+        self._quickest = min(took, self._quickest or took)
         used = completion.input_tokens + completion.output_tokens
         await self.meter.charge(self.identity, completion.cost, used - estimate if used else 0)
         return _usable(completion), took
+
+    async def _stagger(self) -> None:
+        """Requests that leave together come back together, and then each waits for our work on all the others.
+
+        So they are spread out, at a rate a little above the most that the provider's speed and `concurrency` allow.
+        """
+        now = time.monotonic()
+        start = max(now, self._next_start)
+        self._next_start = start + min(_WIDEST_GAP, 0.9 * (self._quickest or 0) / self.concurrency)
+        await asyncio.sleep(start - now)
 
 
 def _usable(completion: Completion) -> Completion:
