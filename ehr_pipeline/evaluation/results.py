@@ -50,6 +50,8 @@ SCHEMA = pl.Schema(
     }
 )
 
+STATUSES = ("answered", "failed", "error", "stale", "missing")
+
 FAILURES = (
     "protocol",
     "query error",

@@ -4,18 +4,18 @@ from itertools import combinations
 
 import polars as pl
 
+from ehr_pipeline.evaluation.results import STATUSES
 from ehr_pipeline.report.inference import ALPHA, holm, paired
 from ehr_pipeline.report.study import Row, Study, Table, by_model_and_tier, groups, mean, place
 
 MARGIN = 0.05
-_STATUSES = ("answered", "failed", "error", "stale", "missing")
 
 
 def accounting(study: Study) -> Table:
     rows = [
         key
         | {"planned": len(cells)}
-        | {status: int((cells["status"] == status).sum()) for status in _STATUSES}
+        | {status: int((cells["status"] == status).sum()) for status in STATUSES}
         | {"scored": cells["y"].count(), "judge_unscored": int((cells["judge_status"] == "unscored").sum())}
         for key, cells in groups(study.planned, "model", "tier", "approach")
     ]

@@ -1,20 +1,23 @@
 """Results as files: our exports, which a spreadsheet must not run as formulas, and the published long format."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.results import SCHEMA
+from ehr_pipeline.evaluation.results import SCHEMA, STATUSES
 from ehr_pipeline.evaluation.suites.ehr import APPROACHES
 from ehr_pipeline.records.rows import read_json_rows, read_rows
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}
 _CELL = ["suite", "model", "approach", "tier", "question_id", "repeat"]
-_STATUSES = ("answered", "failed", "error", "stale", "missing")
+_FRACTIONS = [name for name, kind in SCHEMA.items() if kind == pl.Float64]
+_GROUPED = r"[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False}
 
 
@@ -44,9 +47,9 @@ def read(path: Path) -> pl.DataFrame:
     if not any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge")):
         raise EhrError(f"{path} has no score and no judge value in any row. Give it an export of finished cells.")
     seen: dict[tuple[Any, ...], int] = {}
-    typed = []
+    typed, mark = [], _decimal_mark(row.get(name) for _, row in rows for name in _FRACTIONS)
     for line, row in rows:
-        typed.append(cell := _typed(row, f"{path}, line {line}"))
+        typed.append(cell := _typed(row, f"{path}, line {line}", mark))
         if (first := seen.setdefault(tuple(cell[name] for name in _CELL), line)) != line:
             raise EhrError(f"{path}, line {line}: this cell is also on line {first}. Delete one, or number its repeat.")
     frame = pl.DataFrame({name: [cell.get(name) for cell in typed] for name in SCHEMA}, SCHEMA)
@@ -69,7 +72,7 @@ def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
     ]
 
 
-def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
+def _typed(row: dict[str, Any], place: str, mark: str | None) -> dict[str, Any]:
     cell: dict[str, Any] = {"suite": "ehr", "repeat": 0, "category": "all"}
     for name in row.keys() & SCHEMA.keys():
         text, kind = str(row[name]).strip(), SCHEMA[name]
@@ -80,9 +83,12 @@ def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
         ):
             continue
         try:
-            cell[name] = (
-                text if kind == pl.String else _TRUTH[text.lower()] if kind == pl.Boolean else _number(text, kind)
-            )
+            if kind == pl.Float64 and not mark and re.fullmatch(_GROUPED.format(","), text):
+                raise EhrError(f"{place}: in {name} {text!r}, a comma can mark thousands or decimals. Write 1234.5.")
+            if kind.is_numeric():
+                cell[name] = _number(text, kind, mark if isinstance(row[name], str) else ".")
+            else:
+                cell[name] = _TRUTH[text.lower()] if kind == pl.Boolean else text
         except (KeyError, ValueError, OverflowError):
             raise EhrError(f"{place}: {name} cannot be {text[:80]!r}. Mend it, or leave it empty.") from None
     cell |= {name: cell[name].lower() for name in ("suite", "category") if name in cell}
@@ -94,16 +100,23 @@ def _typed(row: dict[str, Any], place: str) -> dict[str, Any]:
         if not 0 <= cell.get(name, 0) <= 1:
             raise EhrError(f"{place}: {name} is {cell[name]:g}. Scores run from 0 to 1.")
     cell["status"] = cell.get("status", "answered" if cell.keys() & {"score", "judge"} else "missing").lower()
-    if cell["status"] not in _STATUSES or cell["tier"] < 1:
-        raise EhrError(f"{place}: the tier must be a number of patients, and the status one of {', '.join(_STATUSES)}.")
+    if cell["status"] not in STATUSES or cell["tier"] < 1:
+        raise EhrError(f"{place}: the tier must be a number of patients, and the status one of {', '.join(STATUSES)}.")
     return cell
 
 
-def _number(text: str, kind: Any) -> float:
-    marks = ",. " if kind == pl.Int64 else ", "
-    if re.fullmatch(rf"[1-9]\d{{0,2}}([{marks}]\d{{3}})+", text):
-        return int(re.sub(r"\D", "", text))
-    value = float(text.replace(",", "" if "." in text else "."))
+def _decimal_mark(values: Iterable[object]) -> str | None:
+    """The commoner one among the values that can be read one way only, such as 0,5."""
+    texts = (str(value) for value in values if not re.fullmatch(_GROUPED.format(",."), str(value)))
+    marks = Counter(found[1] for text in texts if (found := re.search(r"([,.])\d+$", text)))
+    return max(marks, key=marks.__getitem__, default=None)
+
+
+def _number(text: str, kind: Any, mark: str | None) -> float:
+    thousands = ",. '" if kind == pl.Int64 else ". '" if mark == "," else ", '"
+    if grouped := re.fullmatch(rf"({_GROUPED.format(thousands)})(?P<rest>[,.]\d+)?", text):
+        text = re.sub(r"\D", "", grouped[1]) + (grouped["rest"] or "")
+    value = float(text.replace(",", "."))
     if not abs(value) < 1e15 or (kind == pl.Int64 and not value.is_integer()):
         raise ValueError(text)
     return int(value) if kind == pl.Int64 else value

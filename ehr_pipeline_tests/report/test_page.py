@@ -82,6 +82,27 @@ def test_the_long_format_as_a_spreadsheet_saves_it(tmp_path):
             files.read(tmp_path / "bad.csv")
 
 
+@pytest.mark.parametrize(
+    ("score", "latency", "read"),
+    [
+        ("0,5", "10.420", 10420),
+        ("0,5", "10,420", 10.42),
+        ("0,5", "1.234,5", 1234.5),
+        ("0.5", "10,420", 10420),
+        ("0.5", "10.420", 10.42),
+        ("0.5", "1 234.5", 1234.5),
+        ("1", "10,420", None),
+    ],
+)
+def test_a_files_own_decimal_mark_settles_its_thousands(tmp_path, score, latency, read):
+    (path := tmp_path / "a.csv").write_text(f"qid;model;system;tier;score;latency_ms\nq;m;a;200;{score};{latency}\n")
+    if read is None:
+        with pytest.raises(EhrError, match=r"line 2.*thousands or decimals"):
+            files.read(path)
+    else:
+        assert files.read(path)["latency_ms"][0] == read
+
+
 def test_a_folder_of_the_users_own_figures_is_not_overwritten(tmp_path):
     (tmp_path / "figures").mkdir()
     with pytest.raises(EhrError, match="another --out"):
