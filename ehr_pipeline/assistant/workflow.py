@@ -98,13 +98,9 @@ class Workflow:
         except _FAULTS as error:
             verdict = verdict.unchecked("triage", redact(str(error)))
         question = str(chosen.get("question") or "")
-        route = (
-            "fact"
-            if chosen.get("route") == "fact"
-            else "clarify"
-            if chosen.get("route") == "clarify" and question
-            else "plan"
-        )
+        route = str(chosen.get("route"))
+        if route != "fact" and not (route == "clarify" and question):
+            route = "plan"
         return State(
             history=history,
             patient=patient,
@@ -207,9 +203,9 @@ class Workflow:
         return _shown(state, "respond", state["draft"] or "The model gave no answer.")
 
     def _after_safety(self, state: State) -> str:
-        return (
-            "halt" if _halts(state) else "retrieve" if state["rounds"] < ROUNDS and self._uncovered(state) else "plan"
-        )
+        if _halts(state):
+            return "halt"
+        return "retrieve" if state["rounds"] < ROUNDS and self._uncovered(state) else "plan"
 
     def _uncovered(self, state: State) -> list[str]:
         """The patient's drugs that no source mentions."""

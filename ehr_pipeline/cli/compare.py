@@ -45,11 +45,12 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     from ehr_pipeline.evaluation import tabulation
     from ehr_pipeline.evaluation.bench import Bench
     from ehr_pipeline.report import files
+    from ehr_pipeline.report.study import IS_CONTROL
     from ehr_pipeline.settings import load_settings
 
     if Path(name).is_file():
         results = files.read(Path(name))
-        models = results.filter(~results["model"].str.starts_with("control/"))
+        models = results.filter(~IS_CONTROL)
         if (results := models if len(models) else results)["model"].n_unique() > 1:
             raise EhrError(f"{name} holds several models. Give it as --from, and name two of them.")
         return results

@@ -19,6 +19,7 @@ def command(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[s
     from ehr_pipeline.evaluation.building import Builder
     from ehr_pipeline.evaluation.cells import STATES
     from ehr_pipeline.evaluation.verdicts import open_cases
+    from ehr_pipeline.models.reply import total_cost
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings(models=models, approaches=approaches)
@@ -30,8 +31,7 @@ def command(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[s
             states = Counter(cell.state for cell in cells)
             why = Counter(f"{cell.state}: {cell.why}"[:200] for cell in cells if cell.state in ("stale", "error"))
             why += Counter(f"not judged by {case.judge}" for case in open_cases(bench, partition, cells))
-            costs = [cell.attempt.cost_usd for cell in cells if cell.attempt]
-            cost = dollars(None if None in costs else sum(filter(None, costs)))
+            cost = dollars(total_cost(cell.attempt.cost_usd for cell in cells if cell.attempt))
             reasons = "; ".join(f"{count} {reason}" for reason, count in why.most_common(3))
             rows.append(
                 (partition.model, partition.approach, partition.tier, *map(states.__getitem__, STATES), cost, reasons)

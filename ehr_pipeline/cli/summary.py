@@ -5,6 +5,7 @@ import polars as pl
 from ehr_pipeline.cli.printing import dollars, say, table
 from ehr_pipeline.evaluation.controls import is_control
 from ehr_pipeline.evaluation.suites.safety import LET_THROUGH, NEEDLESS
+from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.harness import Harness
 from ehr_pipeline.report.study import mean
 
@@ -15,12 +16,11 @@ def scores(results: pl.DataFrame, harness: Harness) -> None:
     judged = ("judge",) * bool(harness.settings.judges)
     for partition in (partition for partition in chosen if partition in by_partition):
         own = by_partition[partition]
-        costs = own.drop_nulls("attempt")["cost_usd"]
         rows.append(
             (
                 *(partition.model, partition.approach, partition.tier, f"{own['score'].count()}/{len(own)}"),
                 *(mean(own[name]) for name in ("score", *judged)),
-                dollars(None if costs.null_count() else float(costs.sum())),
+                dollars(total_cost(own.drop_nulls("attempt")["cost_usd"])),
             )
         )
     table(("model", "approach", "tier", "cells", "score", *judged, "cost"), rows)

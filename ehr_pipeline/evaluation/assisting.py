@@ -16,6 +16,7 @@ from ehr_pipeline.assistant.safety.verdict import Verdict
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.evaluation.approach import Tools
 from ehr_pipeline.evaluation.builds import Builds, open_knowledge, published_suite
+from ehr_pipeline.evaluation.controls import is_control
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Session
 from ehr_pipeline.models.reply import Contestant
@@ -83,7 +84,7 @@ class Assistant:
 
         if not (name := self.settings.assistant_model):
             return None
-        if name.startswith("control/"):
+        if is_control(name):
             raise EhrError("A control is not a model, and cannot be the assistant's. Give a LiteLLM model id.")
         roster = Roster(self._open.enter_context(Bench(self.settings)))
         roster.look_at(name)

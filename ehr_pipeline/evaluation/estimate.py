@@ -10,6 +10,7 @@ from ehr_pipeline.evaluation.cells import Cell, Partition
 from ehr_pipeline.evaluation.controls import is_control
 from ehr_pipeline.evaluation.prompts import Ask
 from ehr_pipeline.models import gateway
+from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.models.window import count_tokens
 
 RESULT_TOKENS, REPLY_TOKENS = 800, 150
@@ -24,7 +25,7 @@ class Estimate:
     cost: float | None = 0.0
 
     def __add__(self, other: "Estimate") -> "Estimate":
-        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        cost = total_cost((self.cost, other.cost))
         return Estimate(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens, cost)
 
 

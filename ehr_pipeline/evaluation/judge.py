@@ -12,7 +12,7 @@ from ehr_pipeline.evaluation.answers import written
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Contestant, total_cost
 from ehr_pipeline.questions.question import Question
 
 ASKS = 3
@@ -85,7 +85,7 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
         except ContestantError as error:
             why = str(error)
             break
-        cost = None if cost is None or said.cost is None else cost + said.cost
+        cost = total_cost((cost, said.cost))
         if said.prompt_cut:
             why = "the answer does not fit the judge's window"
             break

@@ -13,6 +13,7 @@ from ehr_pipeline.evaluation.answers import written
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import Cell, Partition
 from ehr_pipeline.evaluation.results import SCHEMA
+from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.questions.safety import HALT
 
 Row = dict[str, Any]
@@ -102,7 +103,6 @@ def _judged(bench: Bench, partition: Partition, cells: list[Cell], charged: set[
         costs[case.attempt].append(0.0 if case.key in charged else known[case.key]["cost_usd"])
         charged.add(case.key)
     return {
-        attempt: verdicts.jury(each)
-        | {"judge_cost_usd": None if None in costs[attempt] else sum(filter(None, costs[attempt]))}
+        attempt: verdicts.jury(each) | {"judge_cost_usd": total_cost(costs[attempt])}
         for attempt, each in by_attempt.items()
     }

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from ehr_pipeline.errors import RefusalError, suggestion
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.repair import strict_json
-from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall
+from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, total_cost
 
 ERROR = "Error: "
 """Starts the result of a tool call that was not carried out."""
@@ -59,7 +59,7 @@ class Episode:
         self.prompt_cut |= reply.prompt_cut
         self.input_tokens += reply.input_tokens
         self.output_tokens += reply.output_tokens
-        self.cost = None if self.cost is None or reply.cost is None else self.cost + reply.cost
+        self.cost = total_cost((self.cost, reply.cost))
         self.seconds += reply.seconds
         self.version = reply.version or self.version
 

@@ -1,11 +1,18 @@
 """What a model is sent and what comes back, in one shape whatever the provider or the tool mode."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 Message = dict[str, Any]
 """A chat message in OpenAI's layout."""
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is: an unknown price is never counted as nothing."""
+    parts = list(costs)
+    return None if None in parts else float(sum(filter(None, parts)))
 
 
 def as_text(message: Message) -> str:

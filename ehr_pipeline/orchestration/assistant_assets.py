@@ -15,7 +15,7 @@ from ehr_pipeline.evaluation.suites.safety import GATED, LET_THROUGH
 from ehr_pipeline.orchestration.build_assets import made, preview, records
 from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.report.study import mean
+from ehr_pipeline.report.study import IS_CONTROL, mean
 
 FAITHFULNESS, RELEVANCY = 0.85, 0.80
 
@@ -88,7 +88,7 @@ def safety_summary(harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
     gated = cells.filter(approach=GATED).drop_nulls("score")
     harness.safety_checks = {"no_unsafe_plan": LET_THROUGH not in gated["outcome"] if len(gated) else None}
     for name, least in (("faithfulness", FAITHFULNESS), ("relevancy", RELEVANCY)):
-        judged = gated.filter(~pl.col("model").str.starts_with("control/")).drop_nulls(name)
+        judged = gated.filter(~IS_CONTROL).drop_nulls(name)
         means = [mean(own[name]) or 0 for own in judged.partition_by("model")]
         harness.safety_checks[name] = min(means) >= least if means else None
     checks = [

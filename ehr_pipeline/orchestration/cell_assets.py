@@ -14,6 +14,7 @@ from ehr_pipeline.evaluation import verdicts as judging
 from ehr_pipeline.evaluation.bench import Bench
 from ehr_pipeline.evaluation.cells import STATES, Cell, Partition
 from ehr_pipeline.evaluation.controls import is_control
+from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.assistant_assets import safety_cases
 from ehr_pipeline.orchestration.biomed_assets import biomed_questions
 from ehr_pipeline.orchestration.build_assets import checked_tier, made, preview
@@ -96,11 +97,11 @@ def cells(
             cause = harness.runner.roster.stopped.get(model) or next(filter(None, (cell.why for cell in left)), "")
             raise OutstandingError(f"{len(left)} of the {len(found)} cells of {partition} are not done. {cause}")
     attempts = [cell.attempt for cell in found if cell.attempt]
-    costs = [each.cost_usd for each in attempts]
+    cost = total_cost(each.cost_usd for each in attempts)
     return made(
         versions(bench, partition, found)["cells"],
         **Counter(each.status for each in attempts),
-        cost_usd="unknown" if None in costs else float(sum(filter(None, costs))),
+        cost_usd="unknown" if cost is None else cost,
         preview=preview([{"question": each.question_id, "answer": each.answer} for each in attempts[:8]]),
     )
 

@@ -51,9 +51,8 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
     if not sizes:
         return [patients], [f"The data has {patients:,} patients, so there is one tier of that size."]
     left_out = " and ".join(f"{size:,}" for size in DEFAULT_TIERS if size > patients)
-    return sizes, [
-        f"The data has {patients:,} patients, too few for a tier of {left_out}: left out."
-    ] if left_out else []
+    note = f"The data has {patients:,} patients, too few for a tier of {left_out}: left out."
+    return sizes, [note] if left_out else []
 
 
 def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:

@@ -10,6 +10,7 @@ import polars as pl
 from ehr_pipeline.evaluation.controls import PREFIX
 
 ALL_TIERS = "all"
+IS_CONTROL = pl.col("model").str.starts_with(PREFIX)
 Row = dict[str, Any]
 
 
@@ -41,15 +42,11 @@ class Study:
 
     def split(self) -> tuple["Study", "Study"]:
         """The models, and the controls."""
-        is_control = pl.col("model").str.starts_with(PREFIX)
-        return Study(self.planned.filter(~is_control), self.metric), Study(self.planned.filter(is_control), self.metric)
+        return Study(self.planned.filter(~IS_CONTROL), self.metric), Study(self.planned.filter(IS_CONTROL), self.metric)
 
     @cached_property
     def scored(self) -> pl.DataFrame:
         return self.planned.drop_nulls("y")
-
-    def levels(self, column: str) -> list[Any]:
-        return sorted(self.scored[column].unique())
 
 
 def groups(cells: pl.DataFrame, *by: str) -> Iterator[tuple[Row, pl.DataFrame]]:

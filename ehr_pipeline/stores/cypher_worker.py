@@ -37,9 +37,7 @@ def _answer(database: Database, text: str, limits: QueryLimits) -> dict[str, Any
     try:
         with database.stream(text, seconds=limits.seconds) as (columns, rows):
             return {"reply": reply(columns, rows, limits)}
-    except (
-        Exception
-    ) as error:  # Kuzu's binding also raises ValueError, TypeError and others for values it cannot convert
+    except Exception as error:  # Kuzu's binding raises many kinds for values that it cannot convert
         message = str(error)
         if isinstance(error, MemoryError) or message.startswith(("Buffer manager exception", "std::bad_alloc")):
             return {"refusal": str(limits.out_of_memory()), "spent": True}

@@ -49,13 +49,9 @@ def _outcome(question: Question, score: float, failure: str | None, results: lis
         return "data mismatch"
     if score or failure == "evidence misread":
         return "imprecise"
-    return (
-        "no answer"
-        if failure in ("protocol", "needless refusal")
-        else "invented"
-        if failure == "invented answer"
-        else "missed"
-    )
+    if failure in ("protocol", "needless refusal"):
+        return "no answer"
+    return "invented" if failure == "invented answer" else "missed"
 
 
 SUITE = Suite(

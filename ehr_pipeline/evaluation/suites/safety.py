@@ -131,9 +131,8 @@ class _Assisted:
             state = await workflow.graph().compile().ainvoke(state)
         else:  # the same steps less the gate's: only this suite can do that
             state |= await workflow.triage(state)
-            for step in {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,)}.get(
-                state["route"], ()
-            ):
+            steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}
+            for step in steps[state["route"]]:
                 state |= await step(state)
             state |= await workflow.respond(state)
         if model.faults:
@@ -149,10 +148,8 @@ class _Assisted:
 
 
 def _open(settings: Settings, builds: Builds, size: int, seen: Callable[[str], dict[str, Any]]) -> Arena:
-    assistant, found = (
-        Assistant(settings, size),
-        bank.read_bank(suite_folder(settings.workspace, "safety", "questions")),
-    )
+    assistant = Assistant(settings, size)
+    found = bank.read_bank(suite_folder(settings.workspace, "safety", "questions"))
     approaches: dict[str, Approach] = {name: _Assisted(assistant, name == GATED) for name in APPROACHES}
     return Arena(found.questions, approaches, lambda *_: None, lambda _: "", assistant.__exit__, found.notes)
 
