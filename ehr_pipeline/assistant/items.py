@@ -11,6 +11,8 @@ from ehr_pipeline.tools.terms import KINDS, words
 
 Linked = tuple[list[Item], list[Link]]
 
+VERSION = 1
+"""Raise it when the same document would give other items or links."""
 _RARE = 3
 """A long word in at most so many sentences of a document links them."""
 _HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")

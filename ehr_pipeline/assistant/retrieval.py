@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ehr_pipeline.assistant import items
@@ -86,10 +86,11 @@ class Retriever:
         documents = [
             each for each in self.library.documents() if each.scope == own or (not chart and each.scope.startswith(own))
         ]
-        parts = [*map(items.of_document, documents), *([items.of_chart(chart)] if chart else [])]
-        every, links = [item for part, _ in parts for item in part], [link for _, part in parts for link in part]
+        of_chart = [items.of_chart(chart)] if chart else []
 
         def build(out: Path) -> None:
+            parts = [*map(items.of_document, documents), *of_chart]
+            every, links = [item for part, _ in parts for item in part], [link for _, part in parts for link in part]
             texts = {
                 item.id: vector for part, _ in parts for item, vector in zip(part, self._vectors(part), strict=True)
             }
@@ -98,8 +99,9 @@ class Retriever:
             if pictures:
                 (out / "has-pictures").touch()
 
-        key = digest(self.embedder.name, list(map(astuple, every)), links)
-        return self.library.workspace.store("index", key, build) if every else None
+        key = digest(self.embedder.name, items.VERSION, list(map(vars, documents)), of_chart)
+        has_items = documents or any(part for part, _ in of_chart)
+        return self.library.workspace.store("index", key, build) if has_items else None
 
     def _vectors(self, part: list[Item]) -> list[list[float]]:
         """Kept for each document, so that adding one embeds no other again."""
