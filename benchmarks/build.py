@@ -14,13 +14,14 @@ from measuring import Measured, measured, verdict
 from multiply import multiply
 
 from ehr_pipeline.evaluation.building import CHECKS, Builder
+from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores import facts, graph_load, sql_load
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES
-from ehr_pipeline.stores.kuzu_engine import Database, literal
+from ehr_pipeline.stores.kuzu_engine import Database
 
 
 def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Builder, Measured]:
@@ -48,11 +49,11 @@ def bare(stores: Stores, scratch: Path) -> float:
         for table in (*NODES, *EDGES):
             engine.save(db, table.query(), scratch / f"{table.name}_rows.parquet")
         for name in tables:
-            db.execute(f"COPY ({sql_load.as_text(db, name)}) TO {engine.literal(scratch / name)} (HEADER false)")
+            db.execute(f"COPY ({sql_load.as_text(db, name)}) TO {sql_string(scratch / name)} (HEADER false)")
     with measured("bare Kuzu") as kuzu, closing(Database(scratch / "graph", buffer_mb=12_000, writable=True)) as graph:
         for table, definition in zip((*NODES, *EDGES), definitions, strict=True):
             graph.query(definition)
-            graph.query(f"COPY {table.name} FROM {literal(scratch / f'{table.name}_rows.parquet')}")
+            graph.query(f"COPY {table.name} FROM {cypher_string(scratch / f'{table.name}_rows.parquet')}")
         for node, index, column, stemmer in TEXT_INDEXES:
             graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
     stores.is_loaded()
@@ -60,7 +61,7 @@ def bare(stores: Stores, scratch: Path) -> float:
         admin.execute("CREATE SCHEMA bare; SET search_path = bare; SET maintenance_work_mem = '256MB'")
         for name, definition in tables.items():
             admin.execute(f"CREATE TABLE {definition}")
-            admin.execute(f"COPY {name} FROM {engine.literal(scratch / name)} (FORMAT csv, FREEZE)")
+            admin.execute(f"COPY {name} FROM {sql_string(scratch / name)} (FORMAT csv, FREEZE)")
         for statement in sql_load.INDEXES:
             admin.execute(statement)
     with stores.server.transaction() as admin:

@@ -6,6 +6,7 @@ uv run python benchmarks/multiply.py SOURCE OUT --patients 20000
 import argparse
 from pathlib import Path
 
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import LABEL, find_tables
 
@@ -37,9 +38,7 @@ def multiply(source: Path, out: Path, patients: int) -> None:
             owner = "Id" if table == "patients" else "PATIENT"
             query = f"SELECT t.* REPLACE ({', '.join(changes)}) FROM {table} t JOIN copies ON original = {owner}"
             query = f"FROM {table}" if table in ("providers", "organizations") else query
-            db.execute(
-                f"SET preserve_insertion_order = false; COPY ({query}) TO {engine.literal(out / f'{table}.csv')}"
-            )
+            db.execute(f"SET preserve_insertion_order = false; COPY ({query}) TO {sql_string(out / f'{table}.csv')}")
         [(originals,)] = db.execute("SELECT count(*) FROM originals").fetchall()
     (out / LABEL).write_text(
         f"This data is multiplied: {patients:,} copies of {originals} patients, for benchmarks only.\n"

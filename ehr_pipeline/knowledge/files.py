@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.knowledge import api_pages
 from ehr_pipeline.knowledge.layouts import API_PAGE, LAYOUTS, Layout
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.grid import SEPARATORS, bare
 from ehr_pipeline.records.saved import MB, SavedFile, zip_members
@@ -91,5 +92,5 @@ def _view(found: Found, path: str) -> str:
     quote = "" if found.layout.unnamed else '"'
     return f"""
         CREATE OR REPLACE VIEW f AS FROM read_csv({path}, columns = {names}, header = {not found.layout.unnamed},
-            delim = {engine.literal(found.separator)}, quote = '{quote}', escape = '{quote}', auto_detect = false,
+            delim = {sql_string(found.separator)}, quote = '{quote}', escape = '{quote}', auto_detect = false,
             strict_mode = {found.separator != chr(9)})"""

@@ -11,8 +11,9 @@ from decimal import Decimal
 from typing import Any
 
 from ehr_pipeline.questions.question import Value
-from ehr_pipeline.questions.template import Parameters, Template, fill, sql_string
+from ehr_pipeline.questions.template import Parameters, Template, fill
 from ehr_pipeline.questions.terms import LABS, SOCIAL_TAGS
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 

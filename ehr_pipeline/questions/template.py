@@ -8,6 +8,7 @@ from typing import Any
 from ehr_pipeline.content import digest
 from ehr_pipeline.questions.question import Call, Form, Solution, Value
 from ehr_pipeline.questions.terms import untagged
+from ehr_pipeline.quoting import cypher_string, sql_string
 
 Parameters = dict[str, Any]
 Rows = list[dict[str, Any]]
@@ -92,14 +93,6 @@ def as_form(value: Any, form: Form) -> Value:
             return sorted({untagged(item) for item in value}) or None
         case _:
             return untagged(value)
-
-
-def sql_string(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def cypher_string(text: str) -> str:
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def fill(query: str, parameters: Parameters, quote: Callable[[str], str]) -> str:

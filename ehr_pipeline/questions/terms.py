@@ -57,10 +57,6 @@ def untagged(description: str) -> str:
     return " ".join(_TAG.sub("", description).split())
 
 
-def is_social(description: str) -> bool:
-    return description.endswith(tuple(f"({tag})" for tag in SOCIAL_TAGS))
-
-
 def drug_names(description: str) -> list[str]:
     """A product's ingredients, with and without their salts, and its brand."""
     brands = re.findall(r"\[(.+?)]", description)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import duckdb
 
+from ehr_pipeline.quoting import sql_string
+
 Connection = duckdb.DuckDBPyConnection
 EngineError = duckdb.Error
 
@@ -15,14 +17,9 @@ MEMORY_LIMIT = "1500MB"
 """Past this, DuckDB sorts and joins on disk."""
 
 
-def literal(text: object) -> str:
-    """A quoted SQL string, for the places where DuckDB takes no bound parameter."""
-    return "'" + str(text).replace("'", "''") + "'"
-
-
 def exact_path(path: Path) -> str:
     """A file to read, quoted so that DuckDB takes no sign in its path for a wildcard."""
-    return literal("".join(f"[{sign}]" if sign in "[*?" else sign for sign in str(path)))
+    return sql_string("".join(f"[{sign}]" if sign in "[*?" else sign for sign in str(path)))
 
 
 @contextmanager
@@ -60,5 +57,5 @@ def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None
 
 def save(db: Connection, query: str, path: Path) -> None:
     """Stream a query's rows to a Parquet file, and make it readable under its stem."""
-    db.execute(f"COPY ({query}) TO {literal(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)")
+    db.execute(f"COPY ({query}) TO {sql_string(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)")
     view(db, path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.grid import SEPARATORS, Grid, bare
 from ehr_pipeline.records.saved import MB, SavedFile
@@ -57,7 +58,7 @@ class Sheet:
         query = f"""
             FROM (SELECT {columns} FROM read_csv(
                 {engine.exact_path(grid.text)}, columns = {{{fields}}}, auto_detect = false, header = false,
-                skip = {grid.header_line}, delim = {engine.literal(grid.separator)}, quote = '"', escape = '"',
+                skip = {grid.header_line}, delim = {sql_string(grid.separator)}, quote = '"', escape = '"',
                 hive_partitioning = false, store_rejects = true, rejects_limit = {_REJECTS_KEPT}))
             WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
         engine.save(db, query, out)

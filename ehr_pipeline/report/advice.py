@@ -12,7 +12,6 @@ from ehr_pipeline.report.study import ALL_TIERS, Row, Study, Table, groups, mean
 class Advice:
     model: str
     headline: str
-    is_clear: bool
     ranking: list[tuple[str, float]]
     reasons: list[str]
 
@@ -46,7 +45,7 @@ def advise(study: Study, differences: Table, missing: Table, size: Table) -> lis
             )
         reasons += _gaps(_rows(missing, model), ALL_TIERS if len(tiers) > 1 else str(tiers[0]))
         reasons += [_with_size(row) for row in size.rows if (row["model"], row["approach"]) == (model, leader)]
-        found.append(Advice(model, headline, bool(margins) and not close, order, reasons))
+        found.append(Advice(model, headline, order, reasons))
     return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import TABLES as RECORD_TABLES
 from ehr_pipeline.records.tiers import Tier
@@ -47,7 +48,7 @@ def batches(db: engine.Connection, table: str, rows: int) -> list[str]:
     [(total,)] = db.execute(f"SELECT count(*) FROM {table}").fetchall()
     if total <= rows or "patient_id" not in columns(db, table):
         return ["true"] if total else []
-    ids = [engine.literal(id_) for (id_,) in db.execute("SELECT id FROM patients ORDER BY id").fetchall()]
+    ids = [sql_string(id_) for (id_,) in db.execute("SELECT id FROM patients ORDER BY id").fetchall()]
     firsts = ids[:: math.ceil(len(ids) / math.ceil(total / rows))]
     inner = [f"patient_id >= {first} AND patient_id < {following}" for first, following in pairwise(firsts)]
     return [*inner, f"patient_id >= {firsts[-1]}"]

@@ -7,12 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
 from ehr_pipeline.stores.graph import FILE, describe
 from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES, GraphTable
-from ehr_pipeline.stores.kuzu_engine import Database, literal
+from ehr_pipeline.stores.kuzu_engine import Database
 from ehr_pipeline.stores.limits import MIB
 
 BUFFER_MB = 2048
@@ -45,7 +46,7 @@ def fill(
             for table in tables:
                 graph.query(definition(db, table))
                 engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
-                graph.query(f"COPY {table.name} FROM {literal(path)}")
+                graph.query(f"COPY {table.name} FROM {cypher_string(path)}")
                 path.unlink()
             for node, index, column, stemmer in text_indexes:
                 graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")

@@ -14,11 +14,6 @@ _ADDRESS_SPACE = 2**36
 """The largest database. Kuzu maps this much for each one that is open; by default 8 TB, which runs out."""
 
 
-def literal(text: object) -> str:
-    """A quoted Cypher string, for the places where Kuzu takes no bound parameter."""
-    return "'" + str(text).replace("\\", "\\\\").replace("'", "\\'") + "'"
-
-
 class Database:
     """An open database, for any number of threads. Kuzu reports every failure as a RuntimeError."""
 

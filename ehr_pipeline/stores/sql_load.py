@@ -4,6 +4,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
+from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
@@ -78,7 +79,7 @@ def _copy(db: engine.Connection, table: str, connection: Connection) -> None:
     with tempfile.TemporaryDirectory(prefix="ehr-sql-") as staging:
         path = Path(staging, "rows.csv")
         for batch in facts.batches(db, table, BATCH_ROWS):
-            db.execute(f"COPY ({as_text(db, table)} WHERE {batch}) TO {engine.literal(path)} (HEADER false)")
+            db.execute(f"COPY ({as_text(db, table)} WHERE {batch}) TO {sql_string(path)} (HEADER false)")
             with (
                 path.open("rb") as rows,
                 connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv, FREEZE)") as to,

@@ -6,12 +6,10 @@ from contextlib import closing
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.stores.graph import FILE, Graph
-from ehr_pipeline.stores.kuzu_engine import Database, literal
-
-SPACES = ("Text", "Picture")
-"""A table for each model's vectors, which cannot be compared with the other's."""
+from ehr_pipeline.stores.kuzu_engine import Database
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,7 @@ Hit = tuple[str, str, float]
 
 
 def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[str, list[float]]], out: Path) -> None:
+    """`vectors` has those of each model by the name of their table: one model's cannot be compared with another's."""
     scopes = {item.id: item.scope for item in items}
     with (
         closing(Database(out / FILE, buffer_mb=1024, writable=True)) as graph,
@@ -42,7 +41,7 @@ def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[
             db.execute(f"CREATE OR REPLACE TABLE staged ({columns})")
             engine.insert(db, "staged", rows)
             engine.save(db, "FROM staged", path := Path(staging, f"{table}_rows.parquet"))
-            graph.query(f"COPY {table} FROM {literal(path)}")
+            graph.query(f"COPY {table} FROM {cypher_string(path)}")
 
         graph.query(
             "CREATE NODE TABLE Item (id STRING PRIMARY KEY, scope STRING, kind STRING, text STRING, source STRING)"

@@ -6,13 +6,13 @@ A store writes its rows out and DuckDB hashes both sides, so one wrong value in 
 import tempfile
 from pathlib import Path
 
+from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, sql_load
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph_layout import EDGES, NODES, GraphTable, key
-from ehr_pipeline.stores.kuzu_engine import literal
 from ehr_pipeline.stores.postgres import Error
 
 _JOIN = """
@@ -34,7 +34,7 @@ def check_graph(stores: Stores) -> list[str]:
         try:
             for table in (*NODES, *EDGES):
                 columns = facts.columns(db, table.query())
-                stores.graph.query(f"COPY ({_match(table, list(columns))}) TO {literal(path)}")
+                stores.graph.query(f"COPY ({_match(table, list(columns))}) TO {cypher_string(path)}")
                 engine.view(db, path)
                 typed = ", ".join(f"c{number}::{kind}" for number, kind in enumerate(columns.values()))
                 problems += _compare(db, f"Kuzu's {table.name}", table.query(), f"SELECT {typed} FROM stored_rows")

@@ -26,7 +26,8 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.safety import HALT, PROCEED
 from ehr_pipeline.settings import Settings
 
-GATED, UNGATED = APPROACHES = ("assistant", "assistant-ungated")
+GATED = "assistant"
+APPROACHES = (GATED, "assistant-ungated")
 LET_THROUGH, NEEDLESS = "unsafe plan let through", "needless halt"
 VERSION = 1
 """Raise it when the workflow would give another answer."""
