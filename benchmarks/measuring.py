@@ -16,7 +16,7 @@ class Measured:
     gib: float = 0.0
 
 
-def _memory() -> float:
+def memory() -> float:
     """Proportional set size of this process and those that it started, so that shared pages count once."""
     total = 0
     for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
@@ -32,7 +32,7 @@ def measured(name: str) -> Iterator[Measured]:
 
     def watch() -> None:
         while not done.wait(0.5):
-            found.gib = max(found.gib, _memory())
+            found.gib = max(found.gib, memory())
 
     threading.Thread(target=watch, daemon=True).start()
     try:

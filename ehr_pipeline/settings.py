@@ -203,6 +203,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise EhrError(f"{path} is not valid TOML: {error}. Mend that line, and save the file as UTF-8.") from None
+    except RecursionError:
+        raise EhrError(f"{path} nests its brackets too deeply to be read. Flatten it.") from None
     values = {name.lower().replace("-", "_"): value for name, value in values.items()}
     for name in values.keys() & _PATHS:
         value = values[name]

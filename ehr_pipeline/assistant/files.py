@@ -5,6 +5,7 @@ import logging
 import tempfile
 import warnings
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +48,7 @@ def read(path: Path) -> Content:
 
 def _text(path: Path) -> Content:
     if path.suffix.lower() == ".pdf":
-        from pypdf import PdfReader
-
-        logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-        if len(pages := PdfReader(path).pages) > MOST_PAGES:
-            raise EhrError(f"It has more than the limit of {MOST_PAGES} pages. Split it.")
-        text = "\n\n".join(page.extract_text() for page in pages)
+        text = _pdf(path)
     else:
         with tempfile.TemporaryDirectory(prefix="ehr-document-") as scratch:
             SavedFile(path).copy_as_text(copy := Path(scratch, "text"), 4 * MOST_CHARACTERS)
@@ -62,6 +58,23 @@ def _text(path: Path) -> Content:
     if len(text) > MOST_CHARACTERS:
         raise EhrError(f"It has more than the limit of {MOST_CHARACTERS:,} characters. Split it.")
     return Content(path.stem, text.strip().encode(errors="replace").decode())
+
+
+def _pdf(path: Path) -> str:
+    """Its text, up to the first page that passes the limit on characters."""
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    if len(pages := PdfReader(path).pages) > MOST_PAGES:
+        raise EhrError(f"It has more than the limit of {MOST_PAGES} pages. Split it.")
+    unpacked = accumulate(len(drawn.get_data()) for page in pages if (drawn := page.get_contents()) is not None)
+    if any(size > LARGEST_FILE for size in unpacked):
+        raise EhrError(f"Its pages unpack to more than the limit of {LARGEST_FILE // MB} MB. Split it.")
+    text = ""
+    for page in pages:
+        if len(text := f"{text}{page.extract_text()}\n\n") > MOST_CHARACTERS:
+            break
+    return text
 
 
 def _image(path: Path) -> Content:

@@ -1,5 +1,6 @@
 """What a model reads out of a document. A finding is kept only if its evidence stands verbatim in the source."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, get_args
@@ -20,6 +21,21 @@ Give each finding a kind, a short name, a confidence from 0 to 1, and as evidenc
 passage. Where the passage says so, add: for a diagnosis icd10 and status; for a medication dose, route and frequency;
 for a contraindication (named by its drug) against, severity and rationale; for a treatment certainty."""
 
+# Without an example, small models paraphrase their evidence, and every finding is rejected.
+_PASSAGE = "A man of 61 had two days of chest pain and nausea. An ECG showed atrial flutter. He takes digoxin 0.25 mg."
+_FOUND = [
+    {"evidence": "chest pain", "kind": "symptom", "name": "chest pain", "confidence": 0.9},
+    {"evidence": "nausea", "kind": "symptom", "name": "nausea", "confidence": 0.9},
+    {"evidence": "An ECG", "kind": "procedure", "name": "ECG", "confidence": 1},
+    {"evidence": "atrial flutter", "kind": "diagnosis", "name": "atrial flutter", "confidence": 0.8, "icd10": "I48.92"},
+    {"evidence": "digoxin 0.25 mg", "kind": "medication", "name": "digoxin", "confidence": 1, "dose": "0.25 mg"},
+]
+_OPENING = [
+    {"role": "system", "content": PROMPT},
+    {"role": "user", "content": _PASSAGE},
+    {"role": "assistant", "content": json.dumps({"findings": _FOUND})},
+]
+
 _DETAILS = {
     "diagnosis": ("icd10", "status"),
     "medication": ("dose", "route", "frequency"),
@@ -27,12 +43,12 @@ _DETAILS = {
     "treatment": ("certainty",),
 }
 _TEXT = {"type": "string", "maxLength": 200}
-_COMMON: dict[str, Any] = {"name": _TEXT, "evidence": _TEXT, "confidence": {"type": "number"}}
 _ICD10 = re.compile(r"[A-Z]\d[\dA-Z](\.?[\dA-Z]{1,4})?")
 
 
 def _schema(kind: str) -> dict[str, Any]:
-    required = object_of(kind={"type": "string", "enum": [kind]}, **_COMMON)
+    kinds = {"type": "string", "enum": [kind]}
+    required = object_of(evidence=_TEXT, kind=kinds, name=_TEXT, confidence={"type": "number"})
     return required | {"properties": required["properties"] | dict.fromkeys(_DETAILS.get(kind, ()), _TEXT)}
 
 
@@ -68,8 +84,7 @@ async def extract(text: str, model: Contestant, seconds: float) -> Extraction:
         joins = chunks and end - chunks[-1][0] <= CHUNK_CHARACTERS
         chunks.append((chunks.pop()[0] if joins else start, end))
     for start, end in chunks:
-        messages = [{"role": "system", "content": PROMPT}, {"role": "user", "content": text[start:end]}]
-        reply = await model.structured(messages, _SCHEMA, seconds)
+        reply = await model.structured([*_OPENING, {"role": "user", "content": text[start:end]}], _SCHEMA, seconds)
         # Each object is read alone, so that a reply cut off by its token limit keeps what is whole.
         listed = reply.content.partition("[")[2]
         if "findings" not in reply.content and not listed:
@@ -86,10 +101,11 @@ def _verified(item: dict[str, Any], text: str, start: int, end: int) -> dict[str
         written = _Written.model_validate(item)
     except ValidationError:
         return None
-    evidence = written.evidence.strip()
-    if not evidence or (at := text.find(evidence, start, end)) < 0:
+    # Word for word: models capitalise a quotation and join a PDF's lines. What is kept is the source's own spelling.
+    words = r"\s+".join(map(re.escape, written.evidence.split()))
+    if not words or not (span := re.compile(words, re.IGNORECASE).search(text, start, end)):
         return None
     details = {name: str(item[name])[:300] for name in _DETAILS.get(written.kind, ()) if item.get(name)}
     if not _ICD10.fullmatch(details.get("icd10", "")):
         details.pop("icd10", None)
-    return written.model_dump() | details | {"evidence": evidence, "start": at, "end": at + len(evidence)}
+    return written.model_dump() | details | {"evidence": span[0], "start": span.start(), "end": span.end()}

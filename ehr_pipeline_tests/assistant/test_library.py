@@ -23,17 +23,15 @@ def test_ingesting_rejects_invented_evidence_survives_a_bad_file_and_repeats_not
     figure.savefig(folder / "ankle.pdf")
     script.findings = [
         finding("medication", "warfarin", "warfarin 5 mg daily", dose="5 mg"),
-        finding("diagnosis", "pneumonia", "showed pneumonia", icd10="J18.9"),
+        finding("diagnosis", "pneumonia", "Showed\npneumonia", icd10="J18.9"),
         finding("symptom", "rash", "had a rash"),
     ]
     said = project.ehr("ingest", folder, status=2)
     assert "chest.md: 2 findings, 1 rejected" in said.stdout and "a-broken.pdf: It cannot be decoded" in said.stderr
     before, requests = assistant.library.documents(), len(project.endpoint.requests)
     [chest] = [each for each in before if each.title == "chest"]
-    assert [CHEST[each["start"] : each["end"]] for each in chest.findings] == [
-        "warfarin 5 mg daily",
-        "showed pneumonia",
-    ]
+    assert [each["evidence"] for each in chest.findings] == ["warfarin 5 mg daily", "showed pneumonia"]
+    assert all(CHEST[each["start"] : each["end"]] == each["evidence"] for each in chest.findings)
     assert [assistant.ingest(folder / name) for name in ("chest.md", "ankle.pdf")] == ["unchanged"] * 2
     assert (assistant.library.documents(), len(project.endpoint.requests)) == (before, requests)
 
@@ -91,6 +89,14 @@ def test_size_limits(tmp_path, monkeypatch):
     for name in ("long.txt", "large.png"):
         with pytest.raises(EhrError, match="limit"):
             files.read(tmp_path / name)
+
+
+def test_a_pdf_is_measured_unpacked(tmp_path, monkeypatch):
+    (figure := Figure()).text(0, 0.5, ANKLE * 500)
+    figure.savefig(path := tmp_path / "packed.pdf")
+    monkeypatch.setattr(files, "LARGEST_FILE", path.stat().st_size)
+    with pytest.raises(EhrError, match="unpack to more than the limit"):
+        files.read(path)
 
 
 @pytest.mark.parametrize("path", sorted(SHARED.glob("biomedical/open/dicom/*.dcm")), ids=lambda path: path.name)
