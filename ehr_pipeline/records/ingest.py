@@ -16,7 +16,7 @@ from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.records.values import DateOrder, typed_query
 from ehr_pipeline.workspace import Workspace
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same CSVs would give other Parquet."""
 
 _ID_PREFIXES = {

@@ -1,6 +1,7 @@
 """A user's small table, such as questions or results, read as forgivingly as an export's."""
 
 import json
+import logging
 import re
 import tempfile
 from pathlib import Path
@@ -31,9 +32,10 @@ def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]
             )
         if twice := [name for name in names if name and names.count(name) > 1]:
             raise grid.problem(grid.header_line, f"two columns are named {twice[0]}. Delete or rename one.")
-        return [
+        rows = [
             (line, {name: value for name, value in zip(names, row, strict=True) if name}) for line, row in grid.rows()
         ]
+    return _told_if_empty(rows, path)
 
 
 def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
@@ -55,10 +57,20 @@ def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
             ) from None
         if not isinstance(row, dict):
             raise EhrError(f"{path}, line {line}: this is not a JSON object. Write each row between braces.")
-        rows.append((line, {_snake_case(name): value for name, value in row.items()}))
+        rows.append((line, {_snake_case(name): _trimmed(value) for name, value in row.items()}))
     if text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
         raise EhrError(f"{path}, line {line}: the list does not end, so the file is cut short. Copy it again.")
+    return _told_if_empty(rows, path)
+
+
+def _told_if_empty(rows: list[Any], path: Path) -> list[Any]:
+    if not rows:
+        logging.getLogger(__name__).warning("%s has no rows. Check that it was saved whole.", path)
     return rows
+
+
+def _trimmed(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
 
 
 def _snake_case(header: str) -> str:

@@ -56,7 +56,8 @@ class SavedFile:
                     if decoder is None and not chunk.isascii():
                         decoder = codecs.getincrementaldecoder(_encoding(chunk))()
                     text = line_ends.decode(decoder.decode(chunk, not chunk) if decoder else chunk.decode(), not chunk)
-                    copy.write(unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\ufeff", ""))
+                    text = unicodedata.normalize("NFC", text)
+                    copy.write(text.replace("\u00a0", " ").replace("\ufeff", "").replace("\0", ""))
                     lines += text.count("\n")
             except UnicodeDecodeError as error:
                 lines += error.object.count(b"\n", 0, error.start)

@@ -16,6 +16,7 @@ _ABSENT = "('NA', 'N/A', 'n/a', 'NULL', 'null', 'None', 'NaN', 'nan', 'NaT', '-'
 _ISO = "CASE WHEN {0}[5] = '-' THEN try_strptime({0}, ['%Y-%m-%dT%H:%M:%SZ', '%Y-%m-%d']) END"
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?\d{4}\b")
 _SPREADSHEET_DAMAGE = r"\d+([.,]\d+)?[eE]\+\d+|[A-Za-z]{3}-\d+|\d+-[A-Za-z]{3}(-\d+)?|\d+[/.]\d+[/.]\d+"
+_GROUPED_CODE = r"[1-9]\d{0,2}([, ]\d{3})+"
 _CASE = {"gender": "upper", "marital_status": "upper"} | dict.fromkeys(
     ("encounter_class", "type", "race", "ethnicity"), "lower"
 )
@@ -38,6 +39,8 @@ def typed_query(db: engine.Connection, sheet: Sheet, staged: str, order: DateOrd
                     "Use the original export, or open the column as text.",
                 )
             )
+            no_code = f"NOT regexp_full_match({columns[column.name]}, '\\w[!-~]*')"
+            rules.append((column.name, no_code, "is not a code. Restore it from the original export."))
     if sheet.table.name == "observations":
         numeric, number = "lower(type) = 'numeric'", _number(db, staged)
         rules.append(
@@ -73,7 +76,9 @@ def _expression(column: Column, spellings: str | None) -> str:
         lookup = f"(SELECT moment FROM {spellings} WHERE spelling = {name})" if spellings else "NULL"
         return f"coalesce({_ISO.format(name)}, {lookup})::{column.type}"
     if column.type == "code":
-        return f"CASE WHEN ends_with({name}, '.0') THEN {name}[:-3] ELSE {_present(column)} END"
+        return f"""CASE WHEN ends_with({name}, '.0') THEN {name}[:-3]
+                        WHEN regexp_full_match({name}, '{_GROUPED_CODE}') THEN translate({name}, ', ', '')
+                        ELSE {_present(column)} END"""
     if name in _CASE:
         return f"{_CASE[name]}({name})"
     if name.endswith("description"):

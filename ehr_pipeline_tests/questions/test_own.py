@@ -35,6 +35,13 @@ def test_json_lines_and_a_spreadsheets_csv_give_the_same_questions(tmp_path, tin
     assert read(tmp_path, tiny_stores, "own.csv", CSV) == found
 
 
+def test_a_file_with_no_rows_is_named_and_spaces_around_a_value_do_not_count(tmp_path, tiny_stores, caplog):
+    assert read(tmp_path, tiny_stores, "a.csv", "question,answer\n") == read(tmp_path, tiny_stores, "b.jsonl", "") == []
+    assert "a.csv has no rows" in caplog.text and "b.jsonl has no rows" in caplog.text
+    [found] = read(tmp_path, tiny_stores, "c.jsonl", '{"id": " a ", "question": "x", "answer": 3, "form": " count "}')
+    assert (found.id, found.form) == ("a", "count")
+
+
 @pytest.mark.parametrize(
     ("row", "told"),
     [

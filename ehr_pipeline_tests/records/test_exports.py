@@ -47,6 +47,8 @@ WAYS = {
     "Windows-1252": lambda to: saved(to, encoding="cp1252"),
     "UTF-16 with tabs": lambda to: saved(to, encoding="utf-16", delimiter="\t"),
     "decimal commas": lambda to: saved(to, each_value(lambda v: re.sub(r"^(\d+)\.(\d)$", r"\1,\2", v)), delimiter=";"),
+    "codes with thousands": lambda to: saved(to, each_value(lambda v: f"{int(v):,}" if v.isdigit() else v)),
+    "padded with NUL": lambda to: saved(to, each_value(lambda v: f"{v}\0")),
     "all quoted": lambda to: saved(to, quoting=csv.QUOTE_ALL),
     "other order": lambda to: saved(to, lambda rows: [row[::-1] for row in [rows[0], *rows[:0:-1]]]),
     "lower case, extra column": lambda to: saved(
@@ -74,6 +76,7 @@ def test_another_way_of_saving_gives_the_same_records(way, tmp_path, tiny_tier):
         ("patients", "1950-07-01", "1950-13-45", "patients.csv, line 3: BIRTHDATE '1950-13-45'"),
         ("patients", "1950-07-01", "7/1/1950", "line 3: BIRTHDATE '7/1/1950' can be read day first or month first"),
         ("conditions", "49436004", "1.23E+14", "conditions.csv, line 8: CODE '1.23E+14' is a code that a spreadsheet"),
+        ("conditions", "49436004", "#VALUE!", "conditions.csv, line 8: CODE '#VALUE!' is not a code"),
         ("conditions", "p-ben,e-ben2", "p-nobody,e-ben2", "line 8: PATIENT 'p-nobody' is not in the patients table"),
         ("observations", "7.5,%,numeric", "7.5,%,numeric.", "line 3: TYPE 'numeric.' is no type"),
         ("observations", ",7.5,", ",high,", "observations.csv, line 3: VALUE 'high' is not a number"),
