@@ -2,7 +2,7 @@
 
 import click
 
-from ehr_pipeline.cli.printing import say
+from ehr_pipeline.cli.printing import note, say
 
 
 @click.command("clean")
@@ -14,8 +14,9 @@ def command(dry_run: bool) -> None:
 
     settings = load_settings()
     if dry_run:
-        for folder in cleaning.superseded(settings):
+        for folder in (folders := cleaning.superseded(settings)):
             say(folder)
+        note(f"{len(folders)} superseded stores would be removed.")
         return
     removed, freed = cleaning.clean(settings)
     say(f"Removed {removed} superseded stores: {freed / 1e6:,.0f} MB of files, and their PostgreSQL tables.")
