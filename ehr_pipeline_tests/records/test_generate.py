@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import pytest
 from ehr_pipeline.records.export import find_tables
 from ehr_pipeline_tests.conftest import TINY
 
-STAND_IN = f"""#!{sys.executable}
+STAND_IN = f"""
 import json, os, pathlib, shutil, sys, time
 
 pathlib.Path(__file__).with_name("arguments.json").write_text(json.dumps(sys.argv[1:]))
@@ -40,7 +41,8 @@ def start(tmp_path, folder):
     def start(*arguments, then="", **variables):
         java = tmp_path / "bin" / "java"
         java.parent.mkdir(exist_ok=True)
-        java.write_text(STAND_IN + then)
+        java.with_suffix(".py").write_text(STAND_IN + then)
+        java.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$0.py" "$@"\n')  # a #! line takes no space
         java.chmod(0o755)
         environment = {"PATH": str(java.parent), "JAVA_HOME": "", "SYNTHEA_JAR": "synthea.jar"} | variables
         return subprocess.Popen(
