@@ -107,7 +107,7 @@ def test_an_existing_export_is_refused_before_synthea_starts(run, folder, tmp_pa
     result = run("--out", "old")
     assert (result.returncode, "already exists" in result.stderr) == (2, True)
     assert (folder / "old" / "patients.csv").read_text() == "mine"
-    assert names(tmp_path / "bin") == ["java"]
+    assert names(tmp_path / "bin") == ["java", "java.py"]
 
 
 def test_an_export_that_appears_during_the_run_is_not_overwritten(run, folder):
