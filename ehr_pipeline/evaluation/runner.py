@@ -4,6 +4,7 @@ Work on several partitions can be started at once and awaited one by one, so no 
 """
 
 import asyncio
+import gc
 import json
 import sys
 import threading
@@ -65,6 +66,7 @@ class Runner:
         self._started: dict[Partition, Future[None]] = {}
         # The loop gives up the interpreter at every socket and query, and by default waits 5 ms to get it back.
         sys.setswitchinterval(0.0002)
+        gc.set_threshold(50_000)  # at the default of 700, full collections stall every cell in flight
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
