@@ -13,6 +13,6 @@ def test_a_real_model_answers_and_judges(project):
     model = f"ollama/{NAME}"
     project.configure("max_turns = 2", rest=f'[models."{model}"]\napi_base = "{BASE}"\nmax_tokens = 120', sample=1)
     project.ehr("run", "--model", model, "--judge", model, "--approach", "sql-t2s", "--approach", "llm-only")
-    cells = project.results(models=[model])
+    cells = project.results(models=[model], approaches=["sql-t2s", "llm-only"])
     assert len(cells) == cells["score"].count() == 2 and cells["output_tokens"].min() > 0
     assert cells["revision"].str.len_chars().min() == 12 and cells["tool_mode"][0] in ("native", "constrained")
