@@ -77,7 +77,7 @@ class Workflow:
         graph.add_edge("retrieve", "safety")
         graph.add_conditional_edges("safety", self._after_safety, ["halt", "retrieve", "plan"])
         graph.add_edge("plan", "check")
-        graph.add_edge("lookup", "check")
+        graph.add_conditional_edges("lookup", lambda state: state["route"], {"fact": "check", "plan": "retrieve"})
         graph.add_conditional_edges("check", lambda state: "halt" if _halts(state) else "respond", ["halt", "respond"])
         graph.add_edge("halt", END)
         graph.add_edge("respond", END)
@@ -158,15 +158,17 @@ class Workflow:
         return State(draft=draft, trace=[*state["trace"], "plan: drafted"])
 
     async def lookup(self, state: State) -> State:
+        """With no records to open, the question goes on to the documents, and the verdict says why."""
         episode = Episode(
             _chat(prompts.FACT, {"patient_id": state["patient"], "conversation": state["history"][-_TURNS_SHOWN:]})
         )
-        draft, verdict = "", _verdict(state)
+        draft, route, verdict = "", "plan", _verdict(state)
         try:
             async with self.tools() as session:
+                route = "fact"
                 draft = await converse(self.model, episode, session, seconds=self.seconds)
         except* _FAULTS as errors:
-            verdict = verdict.unchecked("the answer", redact(str(errors.exceptions[0])))
+            verdict = verdict.unchecked("the lookup", redact(str(errors.exceptions[0])))
         calls = [call["function"] for message in episode.messages for call in message.get("tool_calls", ())]
         results = [message["content"] for message in episode.messages if message["role"] == "tool"]
         sources = [
@@ -181,6 +183,7 @@ class Workflow:
         ]
         return State(
             draft=draft,
+            route=route,
             sources=sources,
             verdict=verdict.as_json(),
             trace=[*state["trace"], f"lookup: {len(calls)} tool calls"],

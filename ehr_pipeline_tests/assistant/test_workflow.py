@@ -1,6 +1,8 @@
 import pytest
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.evaluation.assisting import Assistant
+from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, calls
 from ehr_pipeline_tests.project import MODEL
 
@@ -85,6 +87,16 @@ def test_a_fact_is_looked_up_with_the_tools(assistant, script):
     assert (answer.text, answer.verdict.verdict) == ("Warfarin: True", "clear") and answer.sources[0][
         "source"
     ].startswith("med-")
+
+
+def test_with_no_records_a_question_of_fact_goes_to_the_documents(project, script):
+    (report := project.folder / "case.txt").write_text("A woman had cough and fever. The sputum showed pneumonia.")
+    script.route, script.plan = "fact", "Pneumonia [1]."
+    with Assistant(load_settings(home=project.folder / "empty")) as assistant:
+        assistant.ingest(report)
+        answer = assistant.ask("What did the sputum show?", "a")
+    assert answer.text == "Pneumonia [1]." and "sputum" in answer.sources[0]["text"]
+    assert answer.verdict.verdict == "review" and "ehr build" in str(answer.verdict.flags[0])
 
 
 def test_the_command_line_remembers_a_thread_on_disk(project, script):
