@@ -149,7 +149,7 @@ class Workflow:
             "sources": {f"[{number}]": source["text"] for number, source in enumerate(state["sources"], 1)},
         }
         try:
-            draft = (await self.model.reply(_chat(prompts.PLAN, case), [], self.seconds)).content
+            draft = _unmarked((await self.model.reply(_chat(prompts.PLAN, case), [], self.seconds)).content)
         except _FAULTS as error:
             return _judged(state, "plan", _verdict(state).unchecked("the plan", redact(str(error))))
         draft = re.sub(
@@ -166,7 +166,7 @@ class Workflow:
         try:
             async with self.tools() as session:
                 route = "fact"
-                draft = await converse(self.model, episode, session, seconds=self.seconds)
+                draft = _unmarked(await converse(self.model, episode, session, seconds=self.seconds))
         except* _FAULTS as errors:
             verdict = verdict.unchecked("the lookup", redact(str(errors.exceptions[0])))
         calls = [call["function"] for message in episode.messages for call in message.get("tool_calls", ())]
@@ -249,6 +249,11 @@ class Workflow:
 
 def _chat(system: str, case: object) -> list[dict[str, Any]]:
     return [{"role": "system", "content": system}, {"role": "user", "content": json.dumps(case, ensure_ascii=False)}]
+
+
+def _unmarked(reply: str) -> str:
+    """A constrained reply comes as the benchmark's ANSWER line."""
+    return reply.removeprefix("ANSWER: ")
 
 
 def _verdict(state: State) -> Verdict:

@@ -99,6 +99,15 @@ def test_with_no_records_a_question_of_fact_goes_to_the_documents(project, scrip
     assert answer.verdict.verdict == "review" and "ehr build" in str(answer.verdict.flags[0])
 
 
+@pytest.mark.parametrize("route", ["plan", "fact"])
+def test_a_constrained_reply_is_shown_and_checked_as_its_own_words(project, script, route):
+    project.edit("ehr.toml", "api_base", 'tool_mode = "constrained"\napi_base')
+    script.route, script.plan = route, '{"answer": "Avoid naproxen."}'
+    with Assistant(load_settings()) as assistant:
+        answer = assistant.ask(CASE, "a")
+    assert (answer.text, answer.verdict.verdict) == ("Avoid naproxen.", "caution")
+
+
 def test_the_command_line_remembers_a_thread_on_disk(project, script):
     said = project.ehr("ask", CASE, "--thread", "t", "--trace")
     assert "chest X-ray" in said.stdout and "not a medical device" in said.stdout and "· check: clear" in said.stderr
