@@ -70,11 +70,12 @@ def _pdf(path: Path) -> str:
     unpacked = accumulate(len(drawn.get_data()) for page in pages if (drawn := page.get_contents()) is not None)
     if any(size > LARGEST_FILE for size in unpacked):
         raise EhrError(f"Its pages unpack to more than the limit of {LARGEST_FILE // MB} MB. Split it.")
-    text = ""
+    texts = []
     for page in pages:
-        if len(text := f"{text}{page.extract_text()}\n\n") > MOST_CHARACTERS:
+        texts.append(page.extract_text())
+        if sum(map(len, texts)) > MOST_CHARACTERS:
             break
-    return text
+    return "\n\n".join(texts)
 
 
 def _image(path: Path) -> Content:

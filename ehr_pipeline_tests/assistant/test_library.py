@@ -1,4 +1,5 @@
 import pytest
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from ehr_pipeline.assistant import files
@@ -89,6 +90,20 @@ def test_size_limits(tmp_path, monkeypatch):
     for name in ("long.txt", "large.png"):
         with pytest.raises(EhrError, match="limit"):
             files.read(tmp_path / name)
+
+
+def test_a_pdf_at_the_limit_is_read_whole_and_a_longer_one_is_never_cut(tmp_path, monkeypatch):
+    whole = "first page\n\nsecond page"
+    with PdfPages(path := tmp_path / "two.pdf") as pdf:
+        for page in whole.split("\n\n"):
+            (figure := Figure()).text(0, 0.5, page)
+            pdf.savefig(figure)
+    monkeypatch.setattr(files, "MOST_CHARACTERS", len(whole))
+    assert files.read(path).text == whole
+    for limit in range(len(whole)):
+        monkeypatch.setattr(files, "MOST_CHARACTERS", limit)
+        with pytest.raises(EhrError, match="characters"):
+            files.read(path)
 
 
 def test_a_pdf_is_measured_unpacked(tmp_path, monkeypatch):
