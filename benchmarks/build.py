@@ -13,15 +13,17 @@ from pathlib import Path
 from measuring import Measured, measured, verdict
 from multiply import multiply
 
-from ehr_pipeline.evaluation.building import CHECKS, Builder
 from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.settings import Settings
-from ehr_pipeline.stores import facts, graph_load, sql_load
+from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.stores.graph_layout import EDGES, NODES, TEXT_INDEXES
-from ehr_pipeline.stores.kuzu_engine import Database
+from ehr_pipeline.stores.graph import load as graph_load
+from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
+from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES
+from ehr_pipeline.stores.sql import load as sql_load
+from ehr_pipeline.suites.ehr.steps import CHECKS, Builder
 
 
 def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Builder, Measured]:
@@ -50,7 +52,10 @@ def bare(stores: Stores, scratch: Path) -> float:
             engine.save(db, table.query(), scratch / f"{table.name}_rows.parquet")
         for name in tables:
             db.execute(f"COPY ({sql_load.as_text(db, name)}) TO {sql_string(scratch / name)} (HEADER false)")
-    with measured("bare Kuzu") as kuzu, closing(Database(scratch / "graph", buffer_mb=12_000, writable=True)) as graph:
+    with (
+        measured("bare Kuzu") as kuzu,
+        closing(KuzuDatabase(scratch / "graph", buffer_mb=12_000, writable=True)) as graph,
+    ):
         for table, definition in zip((*NODES, *EDGES), definitions, strict=True):
             graph.query(definition)
             graph.query(f"COPY {table.name} FROM {cypher_string(scratch / f'{table.name}_rows.parquet')}")

@@ -13,8 +13,8 @@ from pathlib import Path
 from statistics import fmean
 from xml.etree import ElementTree
 
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.findings import sentences
-from ehr_pipeline.evaluation.assisting import Assistant
 from ehr_pipeline.settings import ModelSettings, Settings
 
 Entity = tuple[int, int, str]

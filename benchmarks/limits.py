@@ -23,14 +23,14 @@ from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Situation
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation import scoring
-from ehr_pipeline.evaluation.answers import final_answer
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
+from ehr_pipeline.scoring import rules as scoring
+from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.workspace import Workspace

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from measuring import p95, verdict
 
-from ehr_pipeline.evaluation.building import Builder
 from ehr_pipeline.questions import bank
 from ehr_pipeline.questions.question import Call, Question
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.suites.ehr.steps import Builder
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 GRAPH = TOOLBOXES["graph"]

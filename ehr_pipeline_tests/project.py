@@ -9,11 +9,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ehr_pipeline.evaluation import tabulation
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.building import Builder
-from ehr_pipeline.evaluation.runner import Runner
+from ehr_pipeline.runs import tabulation
+from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.runs.runner import Runner
 from ehr_pipeline.settings import load_settings
+from ehr_pipeline.suites.ehr.steps import Builder
 from ehr_pipeline_tests.endpoint import calls
 
 MODEL = "openai/scripted"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.records.saved import MB, SavedFile
+from ehr_pipeline.files.encodings import MB, SavedFile
 
 TEXTS, IMAGES = (".txt", ".md", ".markdown", ".pdf"), (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
 LARGEST_FILE = 100 * MB

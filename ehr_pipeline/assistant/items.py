@@ -5,14 +5,12 @@ from itertools import combinations, pairwise
 
 from ehr_pipeline.assistant.findings import sentences
 from ehr_pipeline.assistant.library import Document, patient_scope
-from ehr_pipeline.stores.vectors import Item, Link
+from ehr_pipeline.retrieval.vectors import Item, Link
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.terms import KINDS, words
 
 Linked = tuple[list[Item], list[Link]]
 
-VERSION = 1
-"""Raise it when the same document would give other items or links."""
 _RARE = 3
 """A long word in at most so many sentences of a document links them."""
 _HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")

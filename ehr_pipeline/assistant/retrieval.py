@@ -6,13 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ehr_pipeline import keys
 from ehr_pipeline.assistant import items
-from ehr_pipeline.assistant.embedding import Embedder
 from ehr_pipeline.assistant.library import Document, Library, patient_scope
 from ehr_pipeline.content import digest
-from ehr_pipeline.stores import vectors
-from ehr_pipeline.stores.graph import Graph
-from ehr_pipeline.stores.vectors import Item, Link
+from ehr_pipeline.retrieval import vectors
+from ehr_pipeline.retrieval.embedding import Embedder
+from ehr_pipeline.retrieval.vectors import Item, Link
+from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.tools.chart import Chart
 
 RRF_K = 60
@@ -99,7 +100,7 @@ class Retriever:
             if pictures:
                 (out / "has-pictures").touch()
 
-        key = digest(self.embedder.name, items.VERSION, list(map(vars, documents)), of_chart)
+        key = keys.index(self.embedder.name, list(map(vars, documents)), of_chart)
         has_items = documents or any(part for part, _ in of_chart)
         return self.library.workspace.store("index", key, build) if has_items else None
 

@@ -22,8 +22,8 @@ def command(
     question: str | None, patient: str | None, thread: str | None, assistant_model: str | None, trace: bool
 ) -> None:
     """Ask the clinical assistant. With no QUESTION it reads one from each line. Not a medical device."""
+    from ehr_pipeline.assistant.assistant import NO_MODEL, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
-    from ehr_pipeline.evaluation.assisting import NO_MODEL, Assistant
     from ehr_pipeline.settings import load_settings
 
     settings, thread = load_settings(assistant_model=assistant_model), thread or uuid.uuid4().hex[:8]

@@ -24,7 +24,7 @@ def command(data: Path | None, tiers: tuple[str, ...], seed: int | None, force: 
 
     settings = load_settings(data=data, tiers=tiers, seed=seed)
 
-    from ehr_pipeline.evaluation.builds import Builds
+    from ehr_pipeline.builds.manifest import Builds
     from ehr_pipeline.orchestration.harness import Harness
     from ehr_pipeline.orchestration.instance import open_instance
     from ehr_pipeline.orchestration.launching import Launcher
@@ -45,7 +45,7 @@ def command(data: Path | None, tiers: tuple[str, ...], seed: int | None, force: 
 
 def build(harness: "Harness", launcher: "Launcher") -> None:
     """Whatever is not yet built as the settings ask."""
-    from ehr_pipeline.evaluation.builds import Builds
+    from ehr_pipeline.builds.manifest import Builds
     from ehr_pipeline.questions.bank import read_bank
 
     builder = harness.builder
@@ -62,7 +62,7 @@ def build(harness: "Harness", launcher: "Launcher") -> None:
 
 
 def build_suite(harness: "Harness", launcher: "Launcher", name: str) -> None:
-    from ehr_pipeline.evaluation.builds import suite_folder
+    from ehr_pipeline.builds.manifest import suite_folder
     from ehr_pipeline.questions.bank import read_bank
 
     if not getattr(harness, name).is_current():

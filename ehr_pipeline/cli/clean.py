@@ -9,7 +9,7 @@ from ehr_pipeline.cli.printing import note, say
 @click.option("--dry-run", is_flag=True, help="Only list what would be removed.")
 def command(dry_run: bool) -> None:
     """Remove the stores that the current build does not use. Cells are never touched."""
-    from ehr_pipeline.evaluation import cleaning
+    from ehr_pipeline.builds import cleaning
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings()

@@ -42,10 +42,10 @@ def command(a: str, b: str, source: Path | None, fail_on_drop: bool) -> None:
 
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":
-    from ehr_pipeline.evaluation import tabulation
-    from ehr_pipeline.evaluation.bench import Bench
     from ehr_pipeline.report import files
     from ehr_pipeline.report.study import IS_CONTROL
+    from ehr_pipeline.runs import tabulation
+    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     if Path(name).is_file():

@@ -10,8 +10,8 @@ from ehr_pipeline.cli.printing import say
 @click.option("--patient", required=True, metavar="ID", help="A patient's id or full name.")
 def command(kind: str, patient: str) -> None:
     """Write a soap note, a referral or a reconciliation as Markdown, with no model. Not a medical device."""
+    from ehr_pipeline.assistant.assistant import Assistant
     from ehr_pipeline.assistant.documents import write
-    from ehr_pipeline.evaluation.assisting import Assistant
     from ehr_pipeline.settings import load_settings
 
     with Assistant(load_settings()) as assistant:

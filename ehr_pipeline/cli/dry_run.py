@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ehr_pipeline.cli.printing import dollars, note, say, table
-from ehr_pipeline.evaluation import estimate
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.building import Builder
-from ehr_pipeline.evaluation.cells import Cell, Partition
+from ehr_pipeline.runs import estimate
+from ehr_pipeline.runs.cells import Cell, Partition
+from ehr_pipeline.runs.plan import Bench
 from ehr_pipeline.settings import Settings
+from ehr_pipeline.suites.ehr.steps import Builder
 
 LISTED = 200
 """Past this many cells, they are given by partition only."""

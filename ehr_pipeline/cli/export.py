@@ -11,9 +11,9 @@ from ehr_pipeline.cli.printing import say
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def command(file: Path) -> None:
     """Write a row for each planned cell to FILE, a .csv, .parquet or .jsonl."""
-    from ehr_pipeline.evaluation.bench import Bench
-    from ehr_pipeline.evaluation.tabulation import results
     from ehr_pipeline.report.files import write
+    from ehr_pipeline.runs.plan import Bench
+    from ehr_pipeline.runs.tabulation import results
     from ehr_pipeline.settings import load_settings
 
     with Bench(load_settings()) as bench:

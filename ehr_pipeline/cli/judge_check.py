@@ -13,11 +13,11 @@ from ehr_pipeline.errors import EhrError, OutstandingError
 @options.budget
 def command(judges: tuple[str, ...], each: int, budget: float | None) -> None:
     """Measure a judge on answers whose right score is known by construction."""
-    from ehr_pipeline.evaluation import judge_check
-    from ehr_pipeline.evaluation.bench import Bench
-    from ehr_pipeline.evaluation.runner import Runner
-    from ehr_pipeline.evaluation.suites import SUITES
+    from ehr_pipeline.runs.plan import Bench
+    from ehr_pipeline.runs.runner import Runner
+    from ehr_pipeline.scoring import judge_check
     from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.suites import SUITES
 
     settings = load_settings(judges=judges, budget=budget)
     if not settings.judges:

@@ -78,11 +78,11 @@ def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
     settings = load_settings(sources=sources, scenario_files=scenario_files)
 
     from ehr_pipeline.cli.build import build_suite
-    from ehr_pipeline.evaluation.suites.biomed_building import GRAPHS
     from ehr_pipeline.knowledge.graphs import facts_of
     from ehr_pipeline.orchestration.harness import Harness
     from ehr_pipeline.orchestration.instance import open_instance
     from ehr_pipeline.orchestration.launching import Launcher
+    from ehr_pipeline.suites.biomed.steps import GRAPHS
 
     with Harness(settings) as harness, open_instance(settings) as instance:
         build_suite(harness, Launcher(instance, harness), "biomed")

@@ -16,9 +16,9 @@ _WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools")
 @click.option("--suite", default="ehr", metavar="NAME", help="ehr, biomed or safety. Default: ehr.")
 def command(tier: str | None, suite: str) -> None:
     """Print a tier's questions with their gold answers, as JSON Lines. An answer of null means unanswerable."""
-    from ehr_pipeline.evaluation.bench import Bench
-    from ehr_pipeline.evaluation.suites import SUITES
+    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.suites import SUITES
 
     settings = load_settings(tiers=tier, suites=suite)
     with Bench(settings) as bench:

@@ -25,10 +25,10 @@ from ehr_pipeline.errors import EhrError
 )
 def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
     """Write index.html, figures/ and tables/. No model is called."""
-    from ehr_pipeline.evaluation import tabulation
-    from ehr_pipeline.evaluation.bench import Bench
     from ehr_pipeline.report import files, manifest
     from ehr_pipeline.report.page import write_report
+    from ehr_pipeline.runs import tabulation
+    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings()

@@ -50,10 +50,10 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
 
     from ehr_pipeline.cli import dry_run as dry
     from ehr_pipeline.cli.build import build, build_suite
-    from ehr_pipeline.evaluation.bench import Choice
     from ehr_pipeline.orchestration.harness import Harness
     from ehr_pipeline.orchestration.instance import open_instance
     from ehr_pipeline.orchestration.launching import Launcher
+    from ehr_pipeline.runs.plan import Choice
 
     if not (choice := Choice.of(settings)).pairs():
         raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
@@ -71,10 +71,10 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
 
 def _evaluate(harness: "Harness", instance: Any, recompute: tuple[str, ...]) -> None:
     from ehr_pipeline.cli import summary
-    from ehr_pipeline.evaluation import tabulation, verdicts
     from ehr_pipeline.orchestration.launching import Launcher, has_work, is_recorded
     from ehr_pipeline.orchestration.partitions import offer
     from ehr_pipeline.report import current, manifest
+    from ehr_pipeline.runs import tabulation, verdicts
 
     bench, runner, launcher = harness.bench, harness.runner, Launcher(instance, harness)
     runner.roster.look(bench.chosen)

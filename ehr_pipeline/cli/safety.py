@@ -22,10 +22,10 @@ def command(
     drugs: tuple[str, ...], allergies: tuple[str, ...], conditions: tuple[str, ...], patient: str | None, as_json: bool
 ) -> None:
     """Check drugs against each other, allergies and conditions, with no model. Not a medical device."""
+    from ehr_pipeline.assistant.assistant import LONGEST_MESSAGE, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
     from ehr_pipeline.assistant.safety.patient import situation_of
     from ehr_pipeline.assistant.safety.verdict import Situation
-    from ehr_pipeline.evaluation.assisting import LONGEST_MESSAGE, Assistant
     from ehr_pipeline.settings import load_settings
 
     typed = Situation(drugs, allergies, conditions)

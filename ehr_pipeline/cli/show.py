@@ -17,9 +17,9 @@ def command(
     question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], history: bool
 ) -> None:
     """Show a question's gold answer, and each contestant's transcript, score and verdict."""
-    from ehr_pipeline.evaluation import tabulation
-    from ehr_pipeline.evaluation.bench import Bench
     from ehr_pipeline.models.reply import as_text
+    from ehr_pipeline.runs import tabulation
+    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     def transcript(attempt: int) -> None:

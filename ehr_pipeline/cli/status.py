@@ -15,12 +15,12 @@ from ehr_pipeline.errors import EhrError
 @options.tiers
 def command(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...]) -> None:
     """Show what is done, stale, missing or in error, and why. Exits 1 if any cell is not done."""
-    from ehr_pipeline.evaluation.bench import Bench
-    from ehr_pipeline.evaluation.building import Builder
-    from ehr_pipeline.evaluation.cells import STATES
-    from ehr_pipeline.evaluation.verdicts import open_cases
     from ehr_pipeline.models.reply import total_cost
+    from ehr_pipeline.runs.cells import STATES
+    from ehr_pipeline.runs.plan import Bench
+    from ehr_pipeline.runs.verdicts import open_cases
     from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.suites.ehr.steps import Builder
 
     settings = load_settings(models=models, approaches=approaches)
     rows, outstanding = [], False

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.cli.printing import dollars, say, table
-from ehr_pipeline.evaluation.controls import is_control
-from ehr_pipeline.evaluation.suites.safety import LET_THROUGH, NEEDLESS
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.harness import Harness
 from ehr_pipeline.report.study import mean
+from ehr_pipeline.suites.safety.suite import LET_THROUGH, NEEDLESS
 
 
 def scores(results: pl.DataFrame, harness: Harness) -> None:

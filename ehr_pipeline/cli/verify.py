@@ -11,9 +11,9 @@ from ehr_pipeline.errors import EhrError, OutstandingError
 @options.tiers
 def command(tiers: tuple[str, ...]) -> None:
     """Check that both stores hold exactly the records, that tiers are nested and that the gold is confirmed."""
-    from ehr_pipeline.evaluation.building import CHECKS, Builder
-    from ehr_pipeline.evaluation.builds import Builds
+    from ehr_pipeline.builds.manifest import Builds
     from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.suites.ehr.steps import CHECKS, Builder
 
     settings = load_settings()
     builds = Builds.read(settings.workspace)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.csv_layout import SEPARATORS, bare
+from ehr_pipeline.files.encodings import MB, SavedFile, zip_members
 from ehr_pipeline.knowledge import api_pages
 from ehr_pipeline.knowledge.layouts import API_PAGE, LAYOUTS, Layout
 from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.grid import SEPARATORS, bare
-from ehr_pipeline.records.saved import MB, SavedFile, zip_members
 
 LARGEST = 50_000 * MB
 LARGEST_JSON = 1_000 * MB

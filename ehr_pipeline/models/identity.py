@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from ehr_pipeline.content import digest
+from ehr_pipeline import keys
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models import prompted
 from ehr_pipeline.settings import ModelSettings
 
 OLLAMA_WINDOW = 32_768
 """The most that Ollama is asked for unless `context_window` says more: it sets aside memory for all of it."""
-
-PARTS = ("model", "revision", "sampling", "endpoint", "weights", "provider's version")
 
 
 @dataclass(frozen=True)
@@ -84,12 +83,15 @@ class Identity:
 
     def parts(self) -> dict[str, str]:
         """The model's share of a cell's key, by name so that `ehr status` can say which changed."""
-        values = (
-            self.litellm_id,
-            self.settings.revision,
-            (self.sampling(), self.window, self.settings.tool_mode, self.settings.repair),
-            self.endpoint or self.observed.endpoint,
-            self.observed.digest,
-            None if self.observed.version == self.observed.first_version else self.observed.version,
+        has_changed = self.observed.version != self.observed.first_version
+        parts = keys.model_parts(
+            model=self.litellm_id,
+            revision=self.settings.revision,
+            sampling=(self.sampling(), self.window, self.settings.tool_mode, self.settings.repair),
+            endpoint=self.endpoint or self.observed.endpoint,
+            weights=self.observed.digest,
+            version=self.observed.version if has_changed else None,
         )
-        return {name: digest(value) for name, value in zip(PARTS, values, strict=True)}
+        if self.settings.tool_mode != "native":
+            parts |= keys.tool_prompt_parts(prompted.PROMPTS)
+        return parts

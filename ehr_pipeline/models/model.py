@@ -57,7 +57,7 @@ class Model:
                 return replace(read, tool_mode=ran, seconds=took, prompt_cut=cut)
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        shape = f"\n\nReply with one JSON object and nothing else. Its schema: {json.dumps(schema)}"
+        shape = prompted.SCHEMA.format(schema=json.dumps(schema))
         if messages[0]["role"] != "system":
             messages = [{"role": "system", "content": ""}, *messages]
         cut = bool(self.room and fit(messages, self.room - count_tokens(shape)))

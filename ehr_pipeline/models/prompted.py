@@ -13,6 +13,11 @@ You have these tools:
 To call one, reply with nothing but {{"name": "<tool>", "arguments": {{...}}}}. Its result will come back to you."""
 
 _CONSTRAINED = '\n\nYour replies are JSON. In place of the ANSWER line, reply {"answer": "<answer>"}.'
+SCHEMA = "\n\nReply with one JSON object and nothing else. Its schema: {schema}"
+_RESULT = "Tool result: {result}"
+
+PROMPTS = (_TOOLS, _CONSTRAINED, SCHEMA, _RESULT)
+"""All that a model reads of this module. It is part of a cell's key."""
 
 
 def instructions(tools: list[Tool], constrained: bool) -> str:
@@ -31,7 +36,7 @@ def as_plain_chat(messages: list[Message], addition: str) -> list[Message]:
         if role == "system":
             content += addition
         elif role == "tool":
-            role, content = "user", f"Tool result: {content}"
+            role, content = "user", _RESULT.format(result=content)
         elif calls := message.get("tool_calls"):
             content = "\n".join(
                 f'{{"name": {json.dumps(call["function"]["name"])}, "arguments": {call["function"]["arguments"]}}}'

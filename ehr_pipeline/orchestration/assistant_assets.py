@@ -7,15 +7,15 @@ import dagster as dg
 import polars as pl
 from pydantic import Field
 
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation import tabulation
-from ehr_pipeline.evaluation.assisting import Assistant
-from ehr_pipeline.evaluation.suites.safety import GATED, LET_THROUGH
 from ehr_pipeline.orchestration.build_assets import made, preview, records
 from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.report.study import IS_CONTROL, mean
+from ehr_pipeline.runs import tabulation
+from ehr_pipeline.suites.safety.suite import GATED, LET_THROUGH
 
 FAITHFULNESS, RELEVANCY = 0.85, 0.80
 

@@ -7,16 +7,16 @@ from contextlib import suppress
 
 import dagster as dg
 
+from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.controls import is_control
 from ehr_pipeline.models.faults import ContestantError, ProviderError
 from ehr_pipeline.orchestration import cell_assets, launching
 from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
 from ehr_pipeline.orchestration.instance import PARENT_TAG, abandon_tagged, sweep
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, offer_tiers, partition_of
+from ehr_pipeline.runs.plan import Bench
 from ehr_pipeline.settings import load_settings
 
 _SENSOR_SECONDS = 15

@@ -5,10 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from ehr_pipeline.evaluation.building import failed_check
 from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
 from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
 from ehr_pipeline.questions.bank import read_bank
+from ehr_pipeline.suites.ehr.steps import failed_check
 
 _BY_TIER: dict[str, Any] = {"partitions_def": TIERS, "retry_policy": RETRIES}
 

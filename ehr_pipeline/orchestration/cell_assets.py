@@ -7,13 +7,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, OutstandingError
-from ehr_pipeline.evaluation import grading, tabulation
-from ehr_pipeline.evaluation import verdicts as judging
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.cells import STATES, Cell, Partition
-from ehr_pipeline.evaluation.controls import is_control
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.assistant_assets import safety_cases
 from ehr_pipeline.orchestration.biomed_assets import biomed_questions
@@ -23,6 +19,11 @@ from ehr_pipeline.orchestration.instance import pool_slot
 from ehr_pipeline.orchestration.partitions import CELLS, partition_of
 from ehr_pipeline.report import current
 from ehr_pipeline.report.study import mean
+from ehr_pipeline.runs import tabulation
+from ehr_pipeline.runs import verdicts as judging
+from ehr_pipeline.runs.cells import STATES, Cell, Partition
+from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.scoring import grading
 
 _BY_PARTITION: dict[str, Any] = {"partitions_def": CELLS, "retry_policy": RETRIES, "group_name": "evaluation"}
 

@@ -10,15 +10,15 @@ import dagster as dg
 
 from ehr_pipeline import processes
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.building import Builder
-from ehr_pipeline.evaluation.ledger.database import LedgerError
-from ehr_pipeline.evaluation.runner import Runner
-from ehr_pipeline.evaluation.suites.biomed_building import BiomedBuilder
-from ehr_pipeline.evaluation.suites.safety import SafetyBuilder
+from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
+from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.runs.runner import Runner
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.suites.biomed.steps import BiomedBuilder
+from ehr_pipeline.suites.ehr.steps import Builder
+from ehr_pipeline.suites.safety.suite import SafetyBuilder
 
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL, jitter=dg.Jitter.PLUS_MINUS)
 """For a store that is down or a step that crashed. A provider's faults are retried call by call, further down."""

@@ -7,13 +7,13 @@ from typing import Any
 import dagster as dg
 
 from ehr_pipeline import processes
-from ehr_pipeline.evaluation import verdicts as judging
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.cells import Cell, Partition
 from ehr_pipeline.orchestration import assistant_assets, biomed_assets, build_assets, cell_assets
 from ehr_pipeline.orchestration.harness import Harness
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
+from ehr_pipeline.runs import verdicts as judging
+from ehr_pipeline.runs.cells import Cell, Partition
+from ehr_pipeline.runs.plan import Bench
 
 SUITE_ASSETS = {"biomed": biomed_assets.ASSETS, "safety": [assistant_assets.safety_cases]}
 ASSETS = [

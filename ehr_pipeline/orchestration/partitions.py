@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
-from ehr_pipeline.evaluation.cells import Partition
+from ehr_pipeline.runs.cells import Partition
 
 TIERS = dg.DynamicPartitionsDefinition(name="tier")
 CONTESTANTS = dg.DynamicPartitionsDefinition(name="contestant")

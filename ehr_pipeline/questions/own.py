@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, RefusalError, suggestion
+from ehr_pipeline.files.rows import read_json_rows, read_rows
+from ehr_pipeline.questions.numbers_and_dates import NUMBER, dates_in, number
 from ehr_pipeline.questions.question import Form, Question, Value
-from ehr_pipeline.questions.spelling import NUMBER, dates_in, number
 from ehr_pipeline.questions.template import as_form
-from ehr_pipeline.records.rows import read_json_rows, read_rows
 
 
 @dataclass(frozen=True)

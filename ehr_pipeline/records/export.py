@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.records.saved import SavedFile, zip_members
+from ehr_pipeline.files.encodings import SavedFile, zip_members
+from ehr_pipeline.records.csv_table import CsvTable
 from ehr_pipeline.records.schema import TABLES
-from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.workspace import Workspace
 
 _TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})\.(csv|tsv|txt)(\.gz|\.zip)?", re.IGNORECASE)
@@ -46,7 +46,7 @@ def count_patients(export: Path) -> int:
     """How many patients `ingest` will find, from the patients table alone."""
     table = TABLES["patients"]
     with tempfile.TemporaryDirectory(prefix="ehr-patients-") as scratch:
-        sheet = Sheet.open(find_tables(export)["patients"], table, Path(scratch))
+        sheet = CsvTable.open(find_tables(export)["patients"], table, Path(scratch))
         position = sheet.headers.index("ID")
         count = len({row[position] for _, row in sheet.grid.rows()} - {""})
     if not count:

@@ -7,17 +7,14 @@ from datetime import date
 from pathlib import Path
 from typing import Self
 
-from ehr_pipeline.content import digest
+from ehr_pipeline import keys
+from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.csv_table import CsvTable
 from ehr_pipeline.records.export import LABEL, export_digest, find_tables
-from ehr_pipeline.records.saved import SavedFile
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES
-from ehr_pipeline.records.sheet import Sheet
 from ehr_pipeline.records.values import DateOrder, typed_query
 from ehr_pipeline.workspace import Workspace
-
-VERSION = 2
-"""Raise it when the same CSVs would give other Parquet."""
 
 _ID_PREFIXES = {
     "conditions": "con",
@@ -43,7 +40,7 @@ class Records:
 
 
 def records_key(workspace: Workspace, export: Path, order: DateOrder | None = None) -> str:
-    return digest(VERSION, export_digest(workspace, find_tables(export)), order, _label(export))
+    return keys.records(export_digest(workspace, find_tables(export)), order, _label(export))
 
 
 def _label(export: Path) -> str | None:
@@ -62,7 +59,7 @@ def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None) -
 def _convert(files: dict[str, SavedFile], order: DateOrder | None, out: Path) -> None:
     scratch = out / "scratch"
     scratch.mkdir()
-    sheets = {name: Sheet.open(files[name], table, scratch) for name, table in TABLES.items()}
+    sheets = {name: CsvTable.open(files[name], table, scratch) for name, table in TABLES.items()}
     with engine.connect() as db:
         for name, sheet in sheets.items():
             sheet.stage(db, scratch / f"staged_{name}.parquet")
@@ -100,7 +97,7 @@ def _with_ids(db: engine.Connection, table: str) -> str:
         FROM typed SEMI JOIN repeated ON h = {quick}"""
 
 
-def _with_providers(db: engine.Connection, sheet: Sheet, providers: Sheet) -> str:
+def _with_providers(db: engine.Connection, sheet: CsvTable, providers: CsvTable) -> str:
     """Early layouts have no ORGANIZATION column, and an organization's id under PROVIDER."""
     if (
         "ORGANIZATION" not in sheet.headers
@@ -113,7 +110,7 @@ def _with_providers(db: engine.Connection, sheet: Sheet, providers: Sheet) -> st
     return "SELECT DISTINCT * FROM typed"
 
 
-def _check_keys(db: engine.Connection, sheet: Sheet) -> None:
+def _check_keys(db: engine.Connection, sheet: CsvTable) -> None:
     name = sheet.table.name
     if name not in CODED_TABLES and name != "providers":
         _check_unique(db, sheet)
@@ -131,13 +128,13 @@ def _check_keys(db: engine.Connection, sheet: Sheet) -> None:
             )
 
 
-def _check_unique(db: engine.Connection, sheet: Sheet, where: str = "") -> None:
+def _check_unique(db: engine.Connection, sheet: CsvTable, where: str = "") -> None:
     twice = db.execute(f"SELECT id FROM {sheet.table.name} {where} GROUP BY id HAVING count(*) > 1 LIMIT 1").fetchall()
     if twice:
         raise sheet.problem("id", twice[0][0], "is also the id of an earlier, different row. Delete one.", occurrence=2)
 
 
-def _check_reference(db: engine.Connection, sheet: Sheet, table: str, column: str, target: str) -> None:
+def _check_reference(db: engine.Connection, sheet: CsvTable, table: str, column: str, target: str) -> None:
     unknown = db.execute(
         f"SELECT r.{column} FROM {table} r ANTI JOIN {target} t ON t.id = r.{column} WHERE r.{column} NOT NULL LIMIT 1"
     ).fetchall()

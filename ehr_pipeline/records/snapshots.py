@@ -9,12 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.content import digest
+from ehr_pipeline import keys
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace import Workspace
 
-VERSION = 1
 _BATCH_PATIENTS = 500
 _LONGEST_NAME = 6
 
@@ -28,7 +27,7 @@ _SOURCES = {"encounters": f"({_VISITS})"} | {
 
 
 def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
-    return workspace.store("snapshots", digest(VERSION, tier.digest), lambda out: _write(tier, out))
+    return workspace.store("snapshots", keys.snapshots(tier.digest), lambda out: _write(tier, out))
 
 
 def _write(tier: Tier, out: Path) -> None:

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Self
 
+from ehr_pipeline import keys
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
@@ -56,7 +57,9 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
 
 
 def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
-    return Tier.open(workspace.store("tier", digest(records.folder.name, size), lambda out: _cut(records, size, out)))
+    return Tier.open(
+        workspace.store("tier", keys.tier(records.folder.name, size), lambda out: _cut(records, size, out))
+    )
 
 
 def _cut(records: Records, size: int, out: Path) -> None:

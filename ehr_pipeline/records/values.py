@@ -7,8 +7,8 @@ from typing import Literal
 from dateutil import parser
 
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.csv_table import CsvTable
 from ehr_pipeline.records.schema import Column
-from ehr_pipeline.records.sheet import Sheet
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -22,7 +22,7 @@ _CASE = {"gender": "upper", "marital_status": "upper"} | dict.fromkeys(
 )
 
 
-def typed_query(db: engine.Connection, sheet: Sheet, staged: str, order: DateOrder | None) -> str:
+def typed_query(db: engine.Connection, sheet: CsvTable, staged: str, order: DateOrder | None) -> str:
     """A query for the staged table's typed rows. Every value has been checked by the time it is returned."""
     respelled = _respell_dates(db, sheet, staged, order)
     columns = {column.name: _expression(column, respelled.get(column.name)) for column in sheet.table.columns}
@@ -60,7 +60,7 @@ def typed_query(db: engine.Connection, sheet: Sheet, staged: str, order: DateOrd
     return f"SELECT {', '.join(f'{expression} AS {name}' for name, expression in columns.items())} FROM {staged}"
 
 
-def _enforce(db: engine.Connection, sheet: Sheet, staged: str, rules: list[tuple[str, str, str]]) -> None:
+def _enforce(db: engine.Connection, sheet: CsvTable, staged: str, rules: list[tuple[str, str, str]]) -> None:
     for name, broken, cause in rules:
         if found := db.execute(f"SELECT {name} FROM {staged} WHERE {broken} LIMIT 1").fetchall():
             raise sheet.problem(name, found[0][0], cause)
@@ -104,7 +104,7 @@ def _number(db: engine.Connection, staged: str) -> str:
                          THEN replace(value_text, ',', '') ELSE value_text END AS DOUBLE)"""
 
 
-def _respell_dates(db: engine.Connection, sheet: Sheet, staged: str, order: DateOrder | None) -> dict[str, str]:
+def _respell_dates(db: engine.Connection, sheet: CsvTable, staged: str, order: DateOrder | None) -> dict[str, str]:
     """Read the dates that are not in Synthea's spelling into a lookup table. Returns it for each column with any."""
     odd = [
         (column.name, spelling)
@@ -136,7 +136,7 @@ def _respell_dates(db: engine.Connection, sheet: Sheet, staged: str, order: Date
     return {name: lookup for name, _ in odd}
 
 
-def _shows_day_first(sheet: Sheet, dates: list[tuple[str, str]]) -> bool:
+def _shows_day_first(sheet: CsvTable, dates: list[tuple[str, str]]) -> bool:
     either_way = None
     for name, spelling in dates:
         if match := _DAY_AND_MONTH.match(spelling):

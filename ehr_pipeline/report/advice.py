@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ehr_pipeline.report.certainty import detectable, ranking
-from ehr_pipeline.report.study import ALL_TIERS, Row, Study, Table, groups, mean
+from ehr_pipeline.report.study import ALL_TIERS, ReportTable, Row, Study, groups, mean
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Advice:
     reasons: list[str]
 
 
-def advise(study: Study, differences: Table, missing: Table, size: Table) -> list[Advice]:
+def advise(study: Study, differences: ReportTable, missing: ReportTable, size: ReportTable) -> list[Advice]:
     found = []
     for key, cells in groups(study.scored, "model"):
         model, tiers = key["model"], study.planned.filter(pl.col("model") == key["model"])["tier"].unique()
@@ -49,7 +49,7 @@ def advise(study: Study, differences: Table, missing: Table, size: Table) -> lis
     return found
 
 
-def _rows(table: Table, model: str, tier: str | None = None) -> list[Row]:
+def _rows(table: ReportTable, model: str, tier: str | None = None) -> list[Row]:
     return [row for row in table.rows if row["model"] == model and tier in (None, row["tier"])]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ehr_pipeline.report import certainty, classical, descriptive, failures
 from ehr_pipeline.report.advice import Advice, advise
-from ehr_pipeline.report.study import Row, Study, Table
+from ehr_pipeline.report.study import ReportTable, Row, Study
 
 _PUBLISHED = (
     descriptive.means,
@@ -32,10 +32,10 @@ class Analysis:
     models: Study
     controls: Study
     advice: list[Advice]
-    sections: dict[str, list[Table]]
+    sections: dict[str, list[ReportTable]]
 
     @property
-    def tables(self) -> dict[str, Table]:
+    def tables(self) -> dict[str, ReportTable]:
         return {table.name: table for tables in self.sections.values() for table in tables}
 
 

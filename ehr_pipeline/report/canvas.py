@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ehr_pipeline.evaluation.controls import is_control
+from ehr_pipeline.approaches.controls import is_control
 
 # Okabe and Ito's colour-blind-safe palette, and Paul Tol's for approaches that users add.
 _COLOURS = {

@@ -4,14 +4,14 @@ from itertools import combinations
 
 import polars as pl
 
-from ehr_pipeline.evaluation.results import STATUSES
 from ehr_pipeline.report.inference import ALPHA, holm, paired
-from ehr_pipeline.report.study import Row, Study, Table, by_model_and_tier, groups, mean, place
+from ehr_pipeline.report.study import ReportTable, Row, Study, by_model_and_tier, groups, mean, place
+from ehr_pipeline.runs.results import STATUSES
 
 MARGIN = 0.05
 
 
-def accounting(study: Study) -> Table:
+def accounting(study: Study) -> ReportTable:
     rows = [
         key
         | {"planned": len(cells)}
@@ -20,7 +20,7 @@ def accounting(study: Study) -> Table:
         for key, cells in groups(study.planned, "model", "tier", "approach")
     ]
     method = "A failed cell is the contestant's doing and scores 0. One in error, stale or missing has no score."
-    return Table("accounting", "Every planned cell", method, rows)
+    return ReportTable("accounting", "Every planned cell", method, rows)
 
 
 def ranking(cells: pl.DataFrame) -> list[tuple[str, float]]:
@@ -28,7 +28,7 @@ def ranking(cells: pl.DataFrame) -> list[tuple[str, float]]:
     return sorted(scores, key=lambda pair: -round(pair[1], 12))
 
 
-def missing_as_zero(study: Study) -> Table:
+def missing_as_zero(study: Study) -> ReportTable:
     rows = []
     for key, cells in by_model_and_tier(study.planned):
         if scored := ranking(cells):
@@ -42,10 +42,10 @@ def missing_as_zero(study: Study) -> Table:
                 | {"ranking": orders[0], "ranking_as_zero": orders[1]}
             )
     method = "The ranking of the scored cells, beside the ranking when a cell with no score counts as 0."
-    return Table("missing_as_zero", "If missing cells count as 0", method, rows)
+    return ReportTable("missing_as_zero", "If missing cells count as 0", method, rows)
 
 
-def differences(study: Study) -> Table:
+def differences(study: Study) -> ReportTable:
     rows, left_out = [], []
     for key, cells in by_model_and_tier(study.scored):
         sides = {name["approach"]: own for name, own in groups(cells, "approach")}
@@ -64,10 +64,10 @@ def differences(study: Study) -> Table:
         "a minus b on the cells that both have. 95% intervals by a jackknife over templates; Holm's correction within "
         "a model and tier. detectable is the smallest true difference that one such test finds four times in five."
     )
-    return Table("paired_differences", "Paired differences", method, rows, left_out)
+    return ReportTable("paired_differences", "Paired differences", method, rows, left_out)
 
 
-def non_inferiority(study: Study, margin: float) -> Table:
+def non_inferiority(study: Study, margin: float) -> ReportTable:
     rows, left_out = [], []
     for key, cells in groups(study.scored, "model", "approach"):
         tiers = [(tier["tier"], own) for tier, own in groups(cells, "tier")]
@@ -85,10 +85,10 @@ def non_inferiority(study: Study, margin: float) -> Table:
         f"The largest tier minus the smallest, paired by question. It holds only if the whole 95% interval is above "
         f"−{margin:g}; otherwise it degrades if the whole interval is below 0."
     )
-    return Table("non_inferiority", "Does it hold up with size?", method, rows, left_out)
+    return ReportTable("non_inferiority", "Does it hold up with size?", method, rows, left_out)
 
 
-def noise(study: Study) -> Table:
+def noise(study: Study) -> ReportTable:
     rows: list[Row] = []
     for key, cells in groups(study.scored, "model", "tier", "approach"):
         repeats = cells["repeat"].n_unique()
@@ -99,7 +99,9 @@ def noise(study: Study) -> Table:
             spread = {"sd_between_runs": runs.std(), "lowest_run": runs.min(), "highest_run": runs.max()}
             rows.append(key | {"repeats": repeats} | spread | {"questions_that_varied": mean(varied)})
     method = "The spread of the mean score between repeats, on the questions that every repeat has."
-    return Table("run_to_run", "Run-to-run noise", method, rows, [] if rows else ["It needs --repeats 2 or more."])
+    return ReportTable(
+        "run_to_run", "Run-to-run noise", method, rows, [] if rows else ["It needs --repeats 2 or more."]
+    )
 
 
 def detectable(cells: pl.DataFrame, pairs: list[Row]) -> float | None:

@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from ehr_pipeline.report.descriptive import published
-from ehr_pipeline.report.study import Row, Study, Table, groups, place, side_by_side
+from ehr_pipeline.report.study import ReportTable, Row, Study, groups, place, side_by_side
 
 CUTOFFS = {"strict": 1.0, "lenient": 0.5}
 
@@ -30,21 +30,23 @@ def _blocks(study: Study, across: str, least: int, left_out: list[str]) -> Itera
             yield published(key), wide
 
 
-def friedman(study: Study, across: str = "approach") -> Table:
+def friedman(study: Study, across: str = "approach") -> ReportTable:
     rows, left_out = [], list[str]()
     counted = "n_systems" if across == "approach" else "n_models"
     for key, wide in _blocks(study, across, 3, left_out):
         chi2, p = stats.friedmanchisquare(*wide.to_numpy().T)
         rows.append(key | {"n_questions": wide.height, counted: wide.width, "chi2": float(chi2), "p": float(p)})
     name, what = ("2_friedman", "approaches") if across == "approach" else ("friedman_models", "models")
-    return Table(name, f"Friedman across {what}", f"On the questions that all {what} have a score for.", rows, left_out)
+    return ReportTable(
+        name, f"Friedman across {what}", f"On the questions that all {what} have a score for.", rows, left_out
+    )
 
 
-def friedman_across_models(study: Study) -> Table:
+def friedman_across_models(study: Study) -> ReportTable:
     return friedman(study, "model")
 
 
-def wilcoxon(study: Study) -> Table:
+def wilcoxon(study: Study) -> ReportTable:
     rows, left_out = [], list[str]()
     for key, wide in _blocks(study, "approach", 2, left_out):
         pairs = list(combinations(wide.columns, 2))
@@ -61,10 +63,10 @@ def wilcoxon(study: Study) -> Table:
                 | {"n": len(a), "wilcoxon": statistic, "p": p, "p_bonf": min(1.0, p * len(pairs)), "cliff_delta": delta}
             )
     method = "Two-sided, normal approximation, Pratt's zeros, Bonferroni over the pairs. Cliff's δ is over all scores."
-    return Table("3_pairwise_wilcoxon", "Pairwise Wilcoxon", method, rows, left_out)
+    return ReportTable("3_pairwise_wilcoxon", "Pairwise Wilcoxon", method, rows, left_out)
 
 
-def cochran(study: Study) -> Table:
+def cochran(study: Study) -> ReportTable:
     rows, left_out = [], list[str]()
     for key, wide in _blocks(study, "approach", 2, left_out):
         for cutoff, least in CUTOFFS.items():
@@ -74,10 +76,12 @@ def cochran(study: Study) -> Table:
                 rows.append(key | {"cutoff": cutoff, "n": wide.height, "q": found.statistic, "p": found.pvalue})
             else:
                 left_out.append(f"{place(key)}: every question is tied at the {cutoff} cut-off.")
-    return Table("cochran_q", "Cochran's Q", "Strict counts a score of 1, and lenient 0.5 or more.", rows, left_out)
+    return ReportTable(
+        "cochran_q", "Cochran's Q", "Strict counts a score of 1, and lenient 0.5 or more.", rows, left_out
+    )
 
 
-def mcnemar_pairs(study: Study) -> Table:
+def mcnemar_pairs(study: Study) -> ReportTable:
     rows, left_out = [], list[str]()
     for key, wide in _blocks(study, "approach", 2, left_out):
         pairs = list(combinations(wide.columns, 2))
@@ -94,20 +98,20 @@ def mcnemar_pairs(study: Study) -> Table:
                     | {"cutoff": cutoff, "sys_a": first, "sys_b": second, "only_a": only_a, "only_b": only_b}
                     | {"chi2": found.statistic, "p": found.pvalue, "p_bonf": min(1.0, found.pvalue * len(pairs))}
                 )
-    return Table("mcnemar", "McNemar", "Continuity-corrected, Bonferroni over the pairs.", rows, left_out)
+    return ReportTable("mcnemar", "McNemar", "Continuity-corrected, Bonferroni over the pairs.", rows, left_out)
 
 
-def win_rates(study: Study) -> Table:
+def win_rates(study: Study) -> ReportTable:
     rows, left_out = [], list[str]()
     for key, wide in _blocks(study, "approach", 2, left_out):
         for first, second in combinations(wide.columns, 2):
             sign = np.sign((wide[first] - wide[second]).to_numpy())
             shares = {"a_wins": (sign > 0).mean(), "ties": (sign == 0).mean(), "b_wins": (sign < 0).mean()}
             rows.append(key | {"sys_a": first, "sys_b": second, "n": len(sign)} | shares)
-    return Table("win_rates", "Win rates", "The share of questions on which each scores higher.", rows, left_out)
+    return ReportTable("win_rates", "Win rates", "The share of questions on which each scores higher.", rows, left_out)
 
 
-def scaling(study: Study) -> Table:
+def scaling(study: Study) -> ReportTable:
     rows, left_out = [], []
     for key, cells in groups(study.scored, "model", "approach"):
         if cells["tier"].n_unique() < 2:
@@ -122,7 +126,9 @@ def scaling(study: Study) -> Table:
                 | {"slope_per_log10_tier": fit.slope, "ci_lo": fit.slope - reach, "ci_hi": fit.slope + reach}
                 | {"intercept": fit.intercept, "r": fit.rvalue, "p": fit.pvalue, "n": len(cells)}
             )
-    return Table("4_scaling_regression", "Score on cohort size", "Least squares on log10 of the tier.", rows, left_out)
+    return ReportTable(
+        "4_scaling_regression", "Score on cohort size", "Least squares on log10 of the tier.", rows, left_out
+    )
 
 
 def _agreement(study: Study, column: str, cuts: tuple[float, float]) -> tuple[list[Row], list[str]]:
@@ -141,13 +147,15 @@ def _agreement(study: Study, column: str, cuts: tuple[float, float]) -> tuple[li
     return rows, left_out if len(judged) else [f"No cell has both a judge's verdict and a {column.replace('_', ' ')}."]
 
 
-def agreement_with_overlap(study: Study) -> Table:
+def agreement_with_overlap(study: Study) -> ReportTable:
     method = "Linearly weighted κ, with the overlap cut at 0.4 and 0.7, and Spearman's ρ."
-    return Table(
+    return ReportTable(
         "6_fuzzy_judge_agreement", "Judge and token overlap", method, *_agreement(study, "token_overlap", (0.4, 0.7))
     )
 
 
-def agreement_with_scorer(study: Study) -> Table:
+def agreement_with_scorer(study: Study) -> ReportTable:
     method = "Linearly weighted κ and Spearman's ρ, over answered cells."
-    return Table("typed_judge_agreement", "Judge and typed scorer", method, *_agreement(study, "score", (0.25, 0.76)))
+    return ReportTable(
+        "typed_judge_agreement", "Judge and typed scorer", method, *_agreement(study, "score", (0.25, 0.76))
+    )

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.evaluation.bench import Bench
+from ehr_pipeline import keys
 from ehr_pipeline.report import manifest
+from ehr_pipeline.runs.plan import Bench
 
 
 def version(bench: Bench, results: pl.DataFrame) -> str:
-    code = [file_digest(path) for path in sorted(Path(__file__).parent.glob("*.*"))]
-    return digest(results.write_csv(), manifest.of_bench(bench), code)
+    return keys.report(results.write_csv(), manifest.of_bench(bench))
 
 
 def page(bench: Bench) -> Path:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ehr_pipeline.report.inference import bootstrap, clustered_mean
-from ehr_pipeline.report.study import Row, Study, Table, groups, mean
+from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 
@@ -12,7 +12,7 @@ def published(key: Row) -> Row:
     return {{"approach": "system", "category": "type"}.get(name, name): value for name, value in key.items()}
 
 
-def means(study: Study) -> Table:
+def means(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "tier", "approach"):
         lo, hi = bootstrap(cells["y"].to_numpy())
@@ -23,15 +23,15 @@ def means(study: Study) -> Table:
             | {"clustered_lo": wider and max(0.0, wider.lo), "clustered_hi": wider and min(1.0, wider.hi)}
         )
     method = "Every scored cell. ci is the 95% percentile bootstrap; clustered is the 95% interval by template."
-    return Table("1_descriptive_means", "Mean score", method, rows)
+    return ReportTable("1_descriptive_means", "Mean score", method, rows)
 
 
-def by_category(study: Study) -> Table:
+def by_category(study: Study) -> ReportTable:
     rows = [
         published(key) | {study.metric: mean(cells["y"])}
         for key, cells in groups(study.scored, "model", "category", "approach")
     ]
-    return Table("5_type_system_means", "Mean score by category", "Every scored cell, over all tiers.", rows)
+    return ReportTable("5_type_system_means", "Mean score by category", "Every scored cell, over all tiers.", rows)
 
 
 def _best(cells: pl.DataFrame) -> tuple[str, float]:
@@ -40,24 +40,24 @@ def _best(cells: pl.DataFrame) -> tuple[str, float]:
     return " = ".join(name for name, score in scores.items() if top - score < 1e-12), top
 
 
-def best_per_model(study: Study) -> Table:
+def best_per_model(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "tier"):
         name, top = _best(cells)
         scores = {f"best_{study.metric}_mean": top, f"pooled_{study.metric}_mean": mean(cells["y"])}
         rows.append(key | {"best_system": name} | scores | {"n_total": len(cells)})
-    return Table("15_best_paradigm_per_model", "Highest mean by model", "A ranking of means, not a test.", rows)
+    return ReportTable("15_best_paradigm_per_model", "Highest mean by model", "A ranking of means, not a test.", rows)
 
 
-def best_per_category(study: Study) -> Table:
+def best_per_category(study: Study) -> ReportTable:
     rows = [
         key | dict(zip(("best_approach", "mean"), _best(cells), strict=True))
         for key, cells in groups(study.scored, "model", "category")
     ]
-    return Table("best_per_category", "Highest mean by category", "Over all tiers. A ranking, not a test.", rows)
+    return ReportTable("best_per_category", "Highest mean by category", "Over all tiers. A ranking, not a test.", rows)
 
 
-def tools_minus_context(study: Study) -> Table:
+def tools_minus_context(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "tier"):
         tools = cells.filter(pl.col("approach").is_in(TOOL_APPROACHES))["y"]
@@ -67,19 +67,19 @@ def tools_minus_context(study: Study) -> Table:
             rows.append(key | means | {"n_tool": len(tools), "n_llm": len(context)})
     why = [] if rows else ["It needs llm-only and at least one approach with tools."]
     method = "The cells of graph, graph-cypher and sql-t2s pooled, minus those of llm-only."
-    return Table("13_tool_vs_llmonly_gap", "Tools minus context", method, rows, why)
+    return ReportTable("13_tool_vs_llmonly_gap", "Tools minus context", method, rows, why)
 
 
-def latency(study: Study) -> Table:
+def latency(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored.drop_nulls("latency_ms"), "model", "approach"):
         seconds = cells["latency_ms"] / 1000
         rows.append(published(key) | {"median": seconds.median(), "mean": seconds.mean(), "count": len(seconds)})
     method = "Seconds of the model and its tools for a cell, without waits for rate limits and retries."
-    return Table("12_latency", "Latency", method, rows, [] if rows else ["No cell has a latency."])
+    return ReportTable("12_latency", "Latency", method, rows, [] if rows else ["No cell has a latency."])
 
 
-def flag_rates(study: Study) -> Table:
+def flag_rates(study: Study) -> ReportTable:
     rows = [
         published(key)
         | {"gt_suspect_rate": mean(cells["gt_suspect"]), "over_answered_rate": mean(cells["over_answered"])}
@@ -87,10 +87,10 @@ def flag_rates(study: Study) -> Table:
         for key, cells in groups(study.scored.drop_nulls("gt_suspect"), "model", "approach")
     ]
     why = [] if rows else ["No judge has seen these cells."]
-    return Table("8_flag_rates", "The judge's flags", "The share of judged cells with each flag.", rows, why)
+    return ReportTable("8_flag_rates", "The judge's flags", "The share of judged cells with each flag.", rows, why)
 
 
-def cost(study: Study) -> Table:
+def cost(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "approach"):
         priced = cells["cost_usd"].drop_nulls()
@@ -104,4 +104,4 @@ def cost(study: Study) -> Table:
             | {"judge_usd": cells["judge_cost_usd"].sum() if cells["judge_cost_usd"].count() else None}
             | {"cells": len(cells), "unpriced_cells": len(cells) - len(priced)}
         )
-    return Table("cost", "Cost", "The current cells. An unknown price is left empty, never counted as $0.", rows)
+    return ReportTable("cost", "Cost", "The current cells. An unknown price is left empty, never counted as $0.", rows)

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from ehr_pipeline.evaluation.results import FAILURES
-from ehr_pipeline.report.study import Row, Study, Table, groups, mean
+from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean
+from ehr_pipeline.runs.results import FAILURES
 
 _NO_DETAIL = ["The results do not record it."]
 
 
-def reliability(study: Study) -> Table:
+def reliability(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored.drop_nulls(["refused", "answerable"]), "model", "approach"):
         right = cells["y"] == 1
@@ -20,19 +20,19 @@ def reliability(study: Study) -> Table:
         "EHRSQL's reliability score: 1 for a right answer or a right refusal, 0 for no answer, and minus the penalty "
         "(0, 5, 10 or the number of questions) for a wrong one. Half credit counts as wrong."
     )
-    return Table("reliability", "Wrong answers against refusals", method, rows, [] if rows else _NO_DETAIL)
+    return ReportTable("reliability", "Wrong answers against refusals", method, rows, [] if rows else _NO_DETAIL)
 
 
-def causes(study: Study) -> Table:
+def causes(study: Study) -> ReportTable:
     rows = [
         key | {"cells": len(cells)} | {cause: int((cells["failure"] == cause).sum()) for cause in FAILURES}
         for key, cells in groups(study.scored.drop_nulls("refused"), "model", "approach")
     ]
     method = "Cells with a typed score below 1, each under the first cause that its transcript shows."
-    return Table("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
+    return ReportTable("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
 
 
-def evidence(study: Study, ceilings: list[Row]) -> Table:
+def evidence(study: Study, ceilings: list[Row]) -> ReportTable:
     """`ceilings` are those that the build measured with the reference solutions."""
     known = {(row["tier"], row["approach"]): row["ceiling"] for row in ceilings}
     rows = []
@@ -46,10 +46,10 @@ def evidence(study: Study, ceilings: list[Row]) -> Table:
         "Evidence recall is the share of a question's supporting records that reached the model. The ceiling is what "
         "the reference solutions score or, for an approach without tools, its evidence recall."
     )
-    return Table("evidence", "Evidence and ceilings", method, rows, [] if rows else _NO_DETAIL)
+    return ReportTable("evidence", "Evidence and ceilings", method, rows, [] if rows else _NO_DETAIL)
 
 
-def protocol(study: Study) -> Table:
+def protocol(study: Study) -> ReportTable:
     rows = [
         key
         | {"tool_modes": ", ".join(sorted(cells["tool_mode"].unique())), "mean_turns": mean(cells["turns"])}
@@ -59,10 +59,10 @@ def protocol(study: Study) -> Table:
         for key, cells in groups(study.scored.drop_nulls("tool_mode"), "model", "approach")
     ]
     method = "Shares of cells. A valid call names a tool that exists, with a JSON object of arguments."
-    return Table("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
+    return ReportTable("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
 
 
-def particular(study: Study) -> list[Table]:
+def particular(study: Study) -> list[ReportTable]:
     """What only some suites measure."""
     chose = [
         key | {"tool_choice": mean(cells["tool_choice"]), "cells": len(cells)}
@@ -82,10 +82,12 @@ def particular(study: Study) -> list[Table]:
         for key, cells in groups(study.scored.drop_nulls("faithfulness"), "model", "approach")
     ]
     tables = (
-        Table("outcomes", "How cells ended", "Counts, in this suite's own terms.", ended),
-        Table("tool_choice", "Tool choice", "The share of a question's expected tools that were called.", chose),
-        Table("difficulty", "Mean score by difficulty", "Every scored cell.", hard),
-        Table("plan_quality", "Faithfulness and relevancy", "The judge's mean grades of the plans shown.", judged),
+        ReportTable("outcomes", "How cells ended", "Counts, in this suite's own terms.", ended),
+        ReportTable("tool_choice", "Tool choice", "The share of a question's expected tools that were called.", chose),
+        ReportTable("difficulty", "Mean score by difficulty", "Every scored cell.", hard),
+        ReportTable(
+            "plan_quality", "Faithfulness and relevancy", "The judge's mean grades of the plans shown.", judged
+        ),
     )
     return [table for table in tables if table.rows]
 

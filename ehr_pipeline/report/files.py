@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.results import SCHEMA, STATUSES
-from ehr_pipeline.evaluation.suites.ehr import APPROACHES
-from ehr_pipeline.records.rows import read_json_rows, read_rows
+from ehr_pipeline.files.rows import read_json_rows, read_rows
+from ehr_pipeline.runs.results import SCHEMA, STATUSES
+from ehr_pipeline.suites.ehr.suite import APPROACHES
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}

@@ -5,13 +5,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ehr_pipeline import keys
+from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import file_digest
-from ehr_pipeline.evaluation import grading
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.controls import is_control
-from ehr_pipeline.evaluation.judge import family
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.scoring.judge import family
 
 _PACKAGES = ("ehr-pipeline", "dagster", "duckdb", "kuzu", "litellm", "mcp", "polars", "scipy", "statsmodels")
 _SETTINGS = {"temperature", "max_turns", "max_rows", "time_limit", "query_time_limit", "context_tokens", "prompts"}
@@ -37,7 +37,7 @@ def of_bench(bench: Bench) -> dict[str, Any]:
             "stores": {size: built.stores for size, built in builds.tiers.items()},
             "suites": {name: entry["stores"] for name, entry in (workspace.read("suites") or {}).items()},
         },
-        "versions": _versions() | {"scorer": grading.scorer_version()},
+        "versions": _versions() | {"scorer": str(keys.SCORER)},
         "settings": bench.settings.model_dump(include=_SETTINGS) | {"seed": builds.seed},
         "models": {
             each.name: {"id": each.litellm_id, "revision": each.revision, "sampling": each.sampling()}

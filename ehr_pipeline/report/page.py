@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.controls import REFUSE
 from ehr_pipeline.models.reply import as_text
 from ehr_pipeline.report import canvas, figures, tables
 from ehr_pipeline.report.analysis import analyse

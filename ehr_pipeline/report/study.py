@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.evaluation.controls import PREFIX
+from ehr_pipeline.approaches.controls import PREFIX
 
 ALL_TIERS = "all"
 IS_CONTROL = pl.col("model").str.starts_with(PREFIX)
@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     title: str
     method: str

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ehr_pipeline.report.files import write_csv
-from ehr_pipeline.report.study import Table
+from ehr_pipeline.report.study import ReportTable
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -23,7 +23,7 @@ def shown(value: object) -> str:
     return str(value)
 
 
-def save(table: Table, folder: Path, prefix: str) -> None:
+def save(table: ReportTable, folder: Path, prefix: str) -> None:
     frame, name = table.frame, prefix + table.name
     write_csv(frame, folder / f"{name}.csv")
     lines = [

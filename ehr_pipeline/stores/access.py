@@ -6,19 +6,16 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ehr_pipeline.content import digest
+from ehr_pipeline import keys
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
-from ehr_pipeline.stores.graph import Graph
+from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
-    from ehr_pipeline.stores.postgres import Server
-    from ehr_pipeline.stores.sql import Sql
-
-LAYOUT = digest(1, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
-"""Raise its number when the same tier would give other stores."""
+    from ehr_pipeline.stores.sql.postgres import Server
+    from ehr_pipeline.stores.sql.store import Sql
 
 
 class Stores:
@@ -36,7 +33,7 @@ class Stores:
         """`key` names stores that are built already, which may be of an earlier layout."""
         self.workspace, self.tier, self.limits = workspace, tier, limits
         self._dsn = dsn
-        self.key = key or digest(LAYOUT, tier.digest)
+        self.key = key or keys.stores(tier.digest, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
         self.graph_folder = workspace.stores / f"graph-{self.key}"
         self.sql_folder = workspace.stores / f"sql-{self.key}"
         self.schema = _schema(self.sql_folder)
@@ -58,7 +55,7 @@ class Stores:
 
     @property
     def server(self) -> "Server":
-        from ehr_pipeline.stores.postgres import Server
+        from ehr_pipeline.stores.sql.postgres import Server
 
         with self._opening:
             self._server = self._server or self._open.enter_context(closing(Server(self.workspace, self._dsn)))
@@ -66,7 +63,7 @@ class Stores:
 
     @property
     def sql(self) -> "Sql":
-        from ehr_pipeline.stores.sql import Sql
+        from ehr_pipeline.stores.sql.store import Sql
 
         with self._opening:
             self._sql = self._sql or self._open.enter_context(closing(Sql(self.server, self.schema, self.limits)))
@@ -83,12 +80,12 @@ class Stores:
         return (self.sql_folder / schema_text.FILE).read_text(encoding="utf-8")
 
     def build_graph(self) -> None:
-        from ehr_pipeline.stores import graph_load
+        from ehr_pipeline.stores.graph import load as graph_load
 
         self.workspace.store("graph", self.key, lambda out: graph_load.load(self.tier, out))
 
     def build_sql(self) -> None:
-        from ehr_pipeline.stores import sql_load
+        from ehr_pipeline.stores.sql import load as sql_load
 
         # The folder comes first: it is how `ehr clean` knows that the schema is this workspace's.
         self.workspace.store(
@@ -98,7 +95,7 @@ class Stores:
 
     def is_loaded(self) -> bool:
         """Whether the PostgreSQL server holds this tier."""
-        from ehr_pipeline.stores import sql_load
+        from ehr_pipeline.stores.sql import load as sql_load
 
         with self.server.transaction() as admin:
             return sql_load.exists(admin, self.schema)
@@ -122,8 +119,8 @@ class Stores:
 
 def drop_schemas(workspace: Workspace, dsn: str | None, folders: Iterable[Path]) -> None:
     """Remove from PostgreSQL the tables that these `sql-…` folders stand for."""
-    from ehr_pipeline.stores import sql_load
-    from ehr_pipeline.stores.postgres import Server
+    from ehr_pipeline.stores.sql import load as sql_load
+    from ehr_pipeline.stores.sql.postgres import Server
 
     with closing(Server(workspace, dsn)) as server, server.transaction() as admin:
         for folder in folders:

@@ -8,8 +8,8 @@ from typing import Self
 
 from ehr_pipeline.records import engine
 from ehr_pipeline.stores import schema_text
-from ehr_pipeline.stores.graph import Graph
-from ehr_pipeline.stores.graph_layout import GraphTable
+from ehr_pipeline.stores.graph.layout import GraphTable
+from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits
 
 BUFFER_MB = 4096
@@ -77,7 +77,7 @@ def connect(folders: Iterable[Path]) -> Iterator[engine.Connection]:
 
 
 def load(folders: Iterable[Path], out: Path) -> None:
-    from ehr_pipeline.stores import graph_load
+    from ehr_pipeline.stores.graph import load as graph_load
 
     with connect(folders) as db:
         graph_load.fill(db, TABLES, (), NOTES, out, BUFFER_MB)

@@ -11,7 +11,7 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
 
 Row = dict[str, Any]
-Reply = dict[str, Any]
+ToolResult = dict[str, Any]
 
 _STORAGE_KEYS = ("_id", "_src", "_dst")
 """Where Kuzu keeps a node or an edge. These differ from build to build and are of no use in a query."""
@@ -43,7 +43,7 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
-def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLimits) -> Reply:
+def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLimits) -> ToolResult:
     """As many rows as the limits allow, with a note if there were more."""
     kept: list[Any] = []
     room = limits.reply_bytes

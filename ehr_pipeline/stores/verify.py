@@ -10,10 +10,11 @@ from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.stores import facts, sql_load
+from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.stores.graph_layout import EDGES, NODES, GraphTable, key
-from ehr_pipeline.stores.postgres import Error
+from ehr_pipeline.stores.graph.layout import EDGES, NODES, GraphTable, key
+from ehr_pipeline.stores.sql import load as sql_load
+from ehr_pipeline.stores.sql.postgres import Error
 
 _JOIN = """
     SELECT count(*) AS n FROM conditions c

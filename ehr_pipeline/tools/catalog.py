@@ -1,7 +1,7 @@
 """The toolboxes over patient records, by the name that `ehr mcp` takes."""
 
 from ehr_pipeline.tools import cohort, measurements, patient, queries, search, temporal
-from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.toolbox import Toolbox
 
 _CURATED = (
@@ -26,15 +26,15 @@ _CURATED = (
 )
 
 
-def _preface(stores: Stores) -> str:
+def _preface(stores: ToolStores) -> str:
     return f"Read-only patient records. They end on {stores.tier.as_of}: take that day as today."
 
 
 TOOLBOXES = {
     toolbox.name: toolbox
     for toolbox in (
-        Toolbox("graph", 1, _CURATED, lambda stores: f"{_preface(stores)} Get a patient's id from search_patients."),
-        Toolbox("cypher", 1, (queries.run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
-        Toolbox("sql", 1, (queries.run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),
+        Toolbox("graph", _CURATED, lambda stores: f"{_preface(stores)} Get a patient's id from search_patients."),
+        Toolbox("cypher", (queries.run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
+        Toolbox("sql", (queries.run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),
     )
 }

@@ -7,7 +7,7 @@ from typing import Self
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import Kind, vocabularies
 
 EDGES: dict[Kind, str] = {
@@ -70,7 +70,7 @@ def whole_years(birth: date, on: date) -> int:
     return on.year - birth.year - ((on.month, on.day) < (birth.month, birth.day))
 
 
-def demographics(stores: Stores, patient_id: str) -> Row | None:
+def demographics(stores: ToolStores, patient_id: str) -> Row | None:
     for patient in stores.graph.query(_PATIENT, id=patient_id):
         return patient | {"age": whole_years(patient["birth_date"], patient["death_date"] or stores.tier.as_of)}
     return None
@@ -78,11 +78,11 @@ def demographics(stores: Stores, patient_id: str) -> Row | None:
 
 @dataclass(frozen=True)
 class Chart:
-    stores: Stores
+    stores: ToolStores
     patient: Row
 
     @classmethod
-    def open(cls, stores: Stores, patient_id: str) -> Self:
+    def open(cls, stores: ToolStores, patient_id: str) -> Self:
         patient = demographics(stores, patient_id)
         if patient is None:
             raise RefusalError(f"No patient has the id {patient_id!r}. search_patients finds an id from a name.")

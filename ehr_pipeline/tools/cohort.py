@@ -8,9 +8,9 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
 from ehr_pipeline.tools.chart import EDGES, whole_years
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
-from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
+from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 SAMPLE_IDS = 20
 """How many ids a reply gives where the answer is a statistic."""
@@ -68,14 +68,14 @@ def _treatments(graph: Store) -> dict[Kind, list[Row]]:
 class Cohort:
     """Everyone, living or dead, who ever met all the criteria."""
 
-    stores: Stores
+    stores: ToolStores
     ids: set[str]
     matches: list[Match]
 
     @classmethod
     def select(
         cls,
-        stores: Stores,
+        stores: ToolStores,
         conditions: list[str] | None = None,
         medications: list[str] | None = None,
         age_min: int | None = None,
@@ -122,24 +122,24 @@ class Cohort:
         return _ranked(self.stores, kind, rows)
 
 
-def _age(stores: Stores, patient: Row) -> int:
+def _age(stores: ToolStores, patient: Row) -> int:
     return whole_years(patient["birth_date"], patient["death_date"] or stores.tier.as_of)
 
 
-def _ranked(stores: Stores, kind: Kind, rows: list[Row]) -> list[Row]:
+def _ranked(stores: ToolStores, kind: Kind, rows: list[Row]) -> list[Row]:
     concepts = vocabularies(stores.graph)[kind].by_code
     named = [concepts[row["code"]].label | row for row in rows]
     return sorted(named, key=lambda row: (-row["patients"], row["description"], row["code"]))
 
 
 def find_cohort(
-    stores: Stores,
+    stores: ToolStores,
     conditions: Terms | None = None,
     medications: Terms | None = None,
     age_min: Age | None = None,
     age_max: Age | None = None,
     gender: Gender | None = None,
-) -> Reply:
+) -> ToolResult:
     """List the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
 
     Ages are whole years, both bounds included, and at death for the dead.
@@ -154,13 +154,13 @@ def find_cohort(
 
 
 def count_cohort(
-    stores: Stores,
+    stores: ToolStores,
     conditions: Terms | None = None,
     medications: Terms | None = None,
     age_min: Age | None = None,
     age_max: Age | None = None,
     gender: Gender | None = None,
-) -> Reply:
+) -> ToolResult:
     """Count the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
 
     Also gives their total and mean number of visits. Ages are whole years, both bounds included, and at death for the
@@ -171,7 +171,7 @@ def count_cohort(
 
 
 def rank_conditions_in_cohort(
-    stores: Stores,
+    stores: ToolStores,
     conditions: Terms | None = None,
     medications: Terms | None = None,
     age_min: Age | None = None,
@@ -179,7 +179,7 @@ def rank_conditions_in_cohort(
     gender: Gender | None = None,
     include_findings: bool = False,
     limit: Limit = 10,
-) -> Reply:
+) -> ToolResult:
     """The commonest conditions in a cohort (chosen as in count_cohort), by the number of patients who ever had each.
 
     Those tagged (finding), (situation) or (person) are ranked only with include_findings.
@@ -192,7 +192,7 @@ def rank_conditions_in_cohort(
     return reply(facts, {"conditions": kept, "patient_ids": sorted(cohort.ids)}, min(limit, stores.limits.rows))
 
 
-def list_treatments_for_condition(stores: Stores, condition: Text, limit: Limit = 10) -> Reply:
+def list_treatments_for_condition(stores: ToolStores, condition: Text, limit: Limit = 10) -> ToolResult:
     """The commonest treatments of a condition, by number of patients.
 
     medications and procedures: those whose recorded reason is the condition. cohort_medications: all that patients

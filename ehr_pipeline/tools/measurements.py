@@ -12,10 +12,10 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Text, Thresholds
 from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
 from ehr_pipeline.tools.replies import Row, percent, reply
-from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
+from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.temporal import one_observation
 from ehr_pipeline.tools.terms import match
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 _BASIS = "each patient's latest numeric value; of several at one time, the one with the greatest record id"
 
@@ -51,7 +51,7 @@ def _last_of_each(graph: Store, code: str) -> list[Row]:
     return rows
 
 
-def _latest(stores: Stores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
+def _latest(stores: ToolStores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
     """What the reply says of the cohort, its values in order, and their record ids."""
     if not term:
         raise RefusalError("Give observation or observation_code.")
@@ -75,12 +75,12 @@ def _statistic(name: str, values: list[float]) -> float | None:
 
 
 def aggregate_observation_for_cohort(
-    stores: Stores,
+    stores: ToolStores,
     condition: Text | None = None,
     observation: Text | None = None,
     observation_code: Text | None = None,
     aggregation: Literal["avg", "min", "max", "sum", "count", "median"] = "avg",
-) -> Reply:
+) -> ToolResult:
     """Aggregate each patient's latest numeric value of an observation (give its name or its code).
 
     Covers everyone who ever had the condition, or all patients without one.
@@ -91,12 +91,12 @@ def aggregate_observation_for_cohort(
 
 
 def cohort_observation_distribution(
-    stores: Stores,
+    stores: ToolStores,
     condition: Text | None = None,
     observation: Text | None = None,
     observation_code: Text | None = None,
     thresholds: Thresholds | None = None,
-) -> Reply:
+) -> ToolResult:
     """How many patients' latest numeric value of an observation is above, at or below each threshold, and between them.
 
     Covers everyone who ever had the condition, or all patients without one. Percentages are of those with a value.

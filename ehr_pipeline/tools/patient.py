@@ -7,14 +7,14 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Limit, Text
 from ehr_pipeline.tools.chart import Chart, whole_years, within
 from ehr_pipeline.tools.replies import Row, reply
-from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import match, vocabularies
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 Scope = Literal["all", "demographics", "conditions", "medications", "allergies", "labs", "providers", "encounters"]
 
 
-def get_patient_summary(stores: Stores, patient_id: Text, scope: Scope = "all") -> Reply:
+def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "all") -> ToolResult:
     """A patient's demographics and age, with one part of the chart, chosen by scope.
 
     conditions, medications: the active ones. allergies. labs: the latest value of each observation.
@@ -43,7 +43,7 @@ def get_patient_summary(stores: Stores, patient_id: Text, scope: Scope = "all") 
     return reply(facts, lists, stores.limits.rows)
 
 
-def get_patient_age(stores: Stores, patient_id: Text, as_of: Day | None = None) -> Reply:
+def get_patient_age(stores: ToolStores, patient_id: Text, as_of: Day | None = None) -> ToolResult:
     """A patient's age in whole years on a day, by default the last day of the records. Age stops at death."""
     patient = Chart.open(stores, patient_id).patient
     birth, death = patient["birth_date"], patient["death_date"]
@@ -61,11 +61,11 @@ def get_patient_age(stores: Stores, patient_id: Text, as_of: Day | None = None) 
 
 
 def get_diagnoses(
-    stores: Stores,
+    stores: ToolStores,
     patient_id: Text,
     status: Literal["all", "active", "resolved"] = "all",
     include_findings: bool = False,
-) -> Reply:
+) -> ToolResult:
     """A patient's conditions, one entry each, with when and at which encounter each was first diagnosed.
 
     Those tagged (finding), (situation) or (person), such as employment but also obesity and prediabetes, are listed
@@ -80,7 +80,9 @@ def get_diagnoses(
     return reply(facts, {"conditions": kept}, stores.limits.rows)
 
 
-def get_medications(stores: Stores, patient_id: Text, active: bool | None = None, name: Text | None = None) -> Reply:
+def get_medications(
+    stores: ToolStores, patient_id: Text, active: bool | None = None, name: Text | None = None
+) -> ToolResult:
     """A patient's medications, one entry for each product, with first start, last stop and reasons.
 
     active: true for current ones, false for stopped ones, left out for both. name: a drug's name or RxNorm code.
@@ -94,12 +96,12 @@ def get_medications(stores: Stores, patient_id: Text, active: bool | None = None
 
 
 def get_labs(
-    stores: Stores,
+    stores: ToolStores,
     patient_id: Text,
     code: Text | None = None,
     start_date: Day | None = None,
     end_date: Day | None = None,
-) -> Reply:
+) -> ToolResult:
     """A patient's lab results, vital signs and other observations, newest first.
 
     code: a LOINC code or a name such as "HbA1c". Both dates are included.
@@ -115,13 +117,13 @@ def get_labs(
 
 
 def get_procedures(
-    stores: Stores,
+    stores: ToolStores,
     patient_id: Text,
     encounter_id: Text | None = None,
     start_date: Day | None = None,
     end_date: Day | None = None,
     limit: Limit | None = None,
-) -> Reply:
+) -> ToolResult:
     """A patient's procedures, newest first: all, those of one encounter, or those between two dates, both included."""
     chart = Chart.open(stores, patient_id)
     if encounter_id and _patient_of(stores, encounter_id) != patient_id:
@@ -131,7 +133,7 @@ def get_procedures(
     return reply(chart.heading, {"procedures": procedures[::-1]}, rows)
 
 
-def get_encounter_detail(stores: Stores, encounter_id: Text) -> Reply:
+def get_encounter_detail(stores: ToolStores, encounter_id: Text) -> ToolResult:
     """One visit: its provider and organization, and the conditions, medications, procedures and labs recorded at it."""
     chart = Chart.open(stores, _patient_of(stores, encounter_id))
 
@@ -167,7 +169,7 @@ def get_encounter_detail(stores: Stores, encounter_id: Text) -> Reply:
     return reply(facts, lists, stores.limits.rows)
 
 
-def _patient_of(stores: Stores, encounter_id: str) -> str:
+def _patient_of(stores: ToolStores, encounter_id: str) -> str:
     query = "MATCH (:Encounter {id: $id})<-[:HAD_ENCOUNTER]-(p:Patient) RETURN p.id AS id"
     for row in stores.graph.query(query, id=encounter_id):
         return row["id"]

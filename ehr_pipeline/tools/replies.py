@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 Row = dict[str, Any]
 
@@ -23,7 +23,7 @@ def _iso(value: object) -> str:
     return value.isoformat()
 
 
-def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None) -> Reply:
+def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None) -> ToolResult:
     """The facts, and the start of each list. `totals` gives the length of any list that was cut before it came here."""
     totals = {name: len(items) for name, items in lists.items()} | (totals or {})
     shown = {name: items[:rows] for name, items in lists.items()}

@@ -6,9 +6,9 @@ from string import digits
 from ehr_pipeline.tools.arguments import Limit, Text
 from ehr_pipeline.tools.chart import demographics
 from ehr_pipeline.tools.replies import Row, pick, reply
-from ehr_pipeline.tools.stores import Store, Stores, once_per_graph
+from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import vocabularies, words
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 _NEAR = 3
 
@@ -46,7 +46,7 @@ class _Names:
 _names = once_per_graph(_Names)
 
 
-def search_patients(stores: Stores, query: Text, limit: Limit = 10) -> Reply:
+def search_patients(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
     """Find patients by name or id. Every word of the query must be in the name. Other tools take the id."""
     names = _names(stores.graph)
     found = names.with_all(query)
@@ -62,7 +62,7 @@ def search_patients(stores: Stores, query: Text, limit: Limit = 10) -> Reply:
     return reply(facts, {"patients": patients}, rows, {"patients": len(found)})
 
 
-def find_observation_concepts(stores: Stores, query: Text, limit: Limit = 10) -> Reply:
+def find_observation_concepts(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
     """Find the code of a lab test, vital sign or other observation from words such as "HbA1c". Best match first."""
     vocabulary = vocabularies(stores.graph)["observation"]
     concepts = [concept.label for _, concept in vocabulary.ranked(query)]

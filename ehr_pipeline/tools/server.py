@@ -7,6 +7,7 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 
+from ehr_pipeline import keys
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.tools.toolbox import INTERNAL, Toolbox
@@ -23,7 +24,7 @@ class _ToolboxServer(MCPServer):
     def __init__(self, toolbox: Toolbox, stores: Any) -> None:
         super().__init__(
             f"ehr-{toolbox.name}",
-            version=str(toolbox.version),
+            version=str(keys.TOOLBOXES.get(toolbox.name, 1)),
             instructions=toolbox.instructions(stores) if toolbox.instructions else None,
             log_level=None,
         )

@@ -26,7 +26,7 @@ class _Limits(Protocol):
     def rows(self) -> int: ...
 
 
-class Stores(Protocol):
+class ToolStores(Protocol):
     @property
     def graph(self) -> Store: ...
 

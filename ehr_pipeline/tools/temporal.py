@@ -8,14 +8,14 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Text
 from ehr_pipeline.tools.chart import Chart, day, when
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
-from ehr_pipeline.tools.stores import Stores
+from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import KINDS, Match, match
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 
 def get_medication_adherence(
-    stores: Stores, patient_id: Text, medication_code: Text | None = None, medication_name: Text | None = None
-) -> Reply:
+    stores: ToolStores, patient_id: Text, medication_code: Text | None = None, medication_name: Text | None = None
+) -> ToolResult:
     """How long a patient was prescribed a drug: each prescription, the unbroken periods, days covered and gaps.
 
     Give the code or the name. An open prescription counts up to the last day of the records, or to death. The records
@@ -74,8 +74,8 @@ def one_observation(test: Match) -> Match:
 
 
 def compare_observations(
-    stores: Stores, patient_id: Text, observation_code: Text, date_a: Day | None = None, date_b: Day | None = None
-) -> Reply:
+    stores: ToolStores, patient_id: Text, observation_code: Text, date_a: Day | None = None, date_b: Day | None = None
+) -> ToolResult:
     """The change in a patient's numeric observation (a code or name) from date_a to date_b.
 
     Takes the value nearest each date. Without date_a it takes the first value, and without date_b the latest.
@@ -110,7 +110,7 @@ def _nearest(labs: list[Row], target: date) -> Row:
     return min(reversed(labs), key=lambda lab: abs(day(lab["date"]) - target))
 
 
-def get_temporal_relation(stores: Stores, patient_id: Text, event_a: Text, event_b: Text) -> Reply:
+def get_temporal_relation(stores: ToolStores, patient_id: Text, event_a: Text, event_b: Text) -> ToolResult:
     """Whether event_a came before or after event_b for a patient, and the days from a to b.
 
     An event is a date, or the first record of a condition, medication, procedure, observation or allergy, by name or

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from ehr_pipeline.content import digest
+from ehr_pipeline import keys
 from ehr_pipeline.errors import RefusalError, suggestion
 
 INTERNAL = "internal error: "
 """Starts the text of a tool error that is our fault and not the caller's."""
 
-Reply = dict[str, Any]
+ToolResult = dict[str, Any]
 
 _RULES = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
 
@@ -36,8 +36,8 @@ class _PlainSchema(GenerateJsonSchema):
 
 
 @dataclass(frozen=True)
-class Tool:
-    function: Callable[..., Reply]
+class ToolFunction:
+    function: Callable[..., ToolResult]
 
     @property
     def name(self) -> str:
@@ -98,17 +98,15 @@ def _as_meant(value: Any, schema: dict[str, Any]) -> Any:
 @dataclass(frozen=True)
 class Toolbox:
     name: str
-    version: int | str
-    """Raise it when the same call would get another reply: that makes stored cells stale."""
-    functions: Sequence[Callable[..., Reply]]
+    functions: Sequence[Callable[..., ToolResult]]
     instructions: Callable[[Any], str] | None = None
     """Given the stores, what the server tells a client that connects."""
 
     @cached_property
-    def tools(self) -> dict[str, Tool]:
-        return {function.__name__: Tool(function) for function in self.functions}
+    def tools(self) -> dict[str, ToolFunction]:
+        return {function.__name__: ToolFunction(function) for function in self.functions}
 
-    def call(self, stores: Any, name: str, arguments: Mapping[str, Any]) -> Reply:
+    def call(self, stores: Any, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         """One tool's reply, which holds only JSON values. A call that cannot be carried out is a RefusalError."""
         if name not in self.tools:
             raise RefusalError(f"There is no tool {name[:80]!r}. {suggestion(name, self.tools)}")
@@ -119,4 +117,4 @@ class Toolbox:
 
     def fingerprint(self) -> str:
         """Names all that a model sees of the tools, and the version of what they do."""
-        return digest(self.version, {name: (tool.description, tool.schema) for name, tool in self.tools.items()})
+        return keys.toolbox(self.name, {name: (tool.description, tool.schema) for name, tool in self.tools.items()})

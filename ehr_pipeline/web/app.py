@@ -2,10 +2,10 @@
 
 import streamlit as st
 
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.prompts import DISCLAIMER
+from ehr_pipeline.builds.manifest import Builds
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.assisting import Assistant
-from ehr_pipeline.evaluation.builds import Builds
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline.web import cells, chat, patient
 

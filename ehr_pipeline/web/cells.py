@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from ehr_pipeline.evaluation import tabulation
-from ehr_pipeline.evaluation.bench import Bench
-from ehr_pipeline.evaluation.controls import is_control
+from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.models.reply import as_text
+from ehr_pipeline.runs import tabulation
+from ehr_pipeline.runs.plan import Bench
 from ehr_pipeline.settings import Settings
 
 

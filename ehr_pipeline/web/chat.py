@@ -4,7 +4,7 @@ import uuid
 
 import streamlit as st
 
-from ehr_pipeline.evaluation.assisting import Answer, Assistant
+from ehr_pipeline.assistant.assistant import Answer, Assistant
 
 _BANNERS = {"halt": st.error, "review": st.warning, "caution": st.warning, "clear": st.success}
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from ehr_pipeline.assistant import documents as writing
 from ehr_pipeline.assistant import items
-from ehr_pipeline.evaluation.assisting import Assistant
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.tools.chart import Chart, day
 from ehr_pipeline.tools.terms import KINDS
 

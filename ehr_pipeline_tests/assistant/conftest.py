@@ -11,7 +11,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from ehr_pipeline.evaluation.assisting import Assistant
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.project import MODEL
 

@@ -1,7 +1,7 @@
 import pytest
 
+from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.assisting import Assistant
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, calls
 from ehr_pipeline_tests.project import MODEL

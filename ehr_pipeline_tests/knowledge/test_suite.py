@@ -11,16 +11,16 @@ from pathlib import Path
 import pytest
 from mcp import StdioServerParameters
 
+from ehr_pipeline.builds.manifest import suite_folder
 from ehr_pipeline.errors import EhrError, RefusalError
-from ehr_pipeline.evaluation import scoring
-from ehr_pipeline.evaluation.building import Builder
-from ehr_pipeline.evaluation.builds import suite_folder
-from ehr_pipeline.evaluation.suites.biomed_building import BiomedBuilder
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.questions.biomed import scenarios
+from ehr_pipeline.scoring import rules as scoring
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.knowledge import Knowledge
+from ehr_pipeline.suites.biomed.questions import scenarios
+from ehr_pipeline.suites.biomed.steps import BiomedBuilder
+from ehr_pipeline.suites.ehr.steps import Builder
 from ehr_pipeline.tools.biomed import CURATED
 from ehr_pipeline.tools.session import connect
 from ehr_pipeline_tests.conftest import SHARED, TINY

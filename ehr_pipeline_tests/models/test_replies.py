@@ -26,7 +26,7 @@ def count_to(stores, limit: int) -> dict:
 def talk(*replies, question="How many?", turns=20, seconds=30, **settings):
     async def go(model):
         episode = Episode([{"role": "system", "content": "Answer."}, {"role": "user", "content": question}])
-        async with connect(serve(Toolbox("counter", 1, [count_to]), None)) as session:
+        async with connect(serve(Toolbox("counter", [count_to]), None)) as session:
             try:
                 return episode, await converse(model, episode, session, turns, seconds)
             except (ContestantError, ProviderError, StoppedError, ToolFaultError) as error:

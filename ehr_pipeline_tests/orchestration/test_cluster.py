@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from ehr_pipeline.evaluation.builds import open_stores
-from ehr_pipeline.evaluation.ledger.entries import Ledger
-from ehr_pipeline.evaluation.ledger.tables import claims
+from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.ledger.tables import claims
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.orchestration.conftest import Ui, free_port
 from ehr_pipeline_tests.project import script, wait_for

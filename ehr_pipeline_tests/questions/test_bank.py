@@ -3,14 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from ehr_pipeline.evaluation.building import _SOLVERS
-from ehr_pipeline.questions.bank import build_bank, read_bank
+from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.confirm import confirm
 from ehr_pipeline.questions.selection import sample
-from ehr_pipeline.questions.templates import TEMPLATES
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
+from ehr_pipeline.suites.ehr.bank import build_bank
+from ehr_pipeline.suites.ehr.steps import _SOLVERS
+from ehr_pipeline.suites.ehr.templates import TEMPLATES
 
 
 @pytest.fixture(scope="module")

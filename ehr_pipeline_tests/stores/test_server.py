@@ -6,8 +6,8 @@ import signal
 import psutil
 import pytest
 
+from ehr_pipeline.builds.manifest import open_stores
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.evaluation.builds import open_stores
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.workspace import Workspace
 from ehr_pipeline_tests.project import wait_for

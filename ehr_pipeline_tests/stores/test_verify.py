@@ -2,11 +2,11 @@ from contextlib import closing
 
 import pytest
 
-from ehr_pipeline.evaluation.builds import open_stores
+from ehr_pipeline.builds.manifest import open_stores
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.stores import verify
-from ehr_pipeline.stores.kuzu_engine import Database
+from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
 from ehr_pipeline_tests.conftest import TINY
 
 
@@ -16,7 +16,7 @@ def damage_sql(statement):
 
 
 def damage_graph(statement):
-    with closing(Database(open_stores(None).graph.path, buffer_mb=256, writable=True)) as graph:
+    with closing(KuzuDatabase(open_stores(None).graph.path, buffer_mb=256, writable=True)) as graph:
         graph.query(statement)
 
 

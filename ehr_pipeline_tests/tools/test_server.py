@@ -47,7 +47,7 @@ def test_our_own_fault_is_marked_and_nothing_is_logged(capfd, caplog):
         raise OSError("disk gone")
 
     handlers = list(logging.root.handlers)
-    result = talk(Toolbox("broken", 1, (broken,)), None, lambda client: client.call_tool("broken", {}))
+    result = talk(Toolbox("broken", (broken,)), None, lambda client: client.call_tool("broken", {}))
     assert (result.is_error, result.content[0].text) == (True, f"{INTERNAL}OSError: disk gone")
     assert (tuple(capfd.readouterr()), caplog.records, logging.root.handlers) == (("", ""), [], handlers)
 
@@ -63,7 +63,7 @@ def test_slow_calls_do_not_stall_each_other():
     def conversation(client):
         return asyncio.gather(*(client.call_tool("meet", {}) for _ in range(calls)))
 
-    results = talk(Toolbox("slow", 1, (meet,)), None, conversation)
+    results = talk(Toolbox("slow", (meet,)), None, conversation)
     assert sorted(result.structured_content["place"] for result in results) == list(range(calls))
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import pytest
 
+from ehr_pipeline import keys
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Gender, Limit, Terms
 from ehr_pipeline.tools.catalog import TOOLBOXES
@@ -24,7 +25,7 @@ def echo(
     return {"code": code, "limit": limit, "terms": terms, "since": str(since), "gender": gender, "status": status}
 
 
-ECHO = Toolbox("echo", 1, (echo,))
+ECHO = Toolbox("echo", (echo,))
 
 
 @pytest.mark.parametrize(
@@ -64,12 +65,13 @@ def test_a_bad_call_is_refused_with_its_remedy(tool, arguments, message):
         ECHO.call(None, tool, arguments)
 
 
-def test_the_fingerprint_follows_version_name_docstring_and_signature():
+def test_the_fingerprint_follows_version_name_docstring_and_signature(monkeypatch):
     def fingerprint(version=1, name="tool", text="Does it.", default=1):
         def tool(stores, limit: int = default): ...
 
         tool.__name__, tool.__doc__ = name, text
-        return Toolbox("any", version, (tool,)).fingerprint()
+        monkeypatch.setitem(keys.TOOLBOXES, "any", version)
+        return Toolbox("any", (tool,)).fingerprint()
 
     changed = [fingerprint(version=2), fingerprint(name="other"), fingerprint(text="Other."), fingerprint(default=2)]
     assert len({fingerprint(), fingerprint(), *changed}) == 5

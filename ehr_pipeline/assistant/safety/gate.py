@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from ehr_pipeline.assistant.safety import prose, reading, table
-from ehr_pipeline.assistant.safety.table import Rule, Substance, Table, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Substance, words
 from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Severity, Situation, Standing, Verdict
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.tools.biomed.drugs import severities
@@ -25,7 +25,7 @@ _GRADES |= dict.fromkeys(("severe", "major", "absolute", "contraindicated"), "se
 class Gate:
     knowledge: Callable[[], Store | None] = lambda: None
     """Opens the knowledge graph. None means that the user has built none; an error, that it is lost."""
-    table: Table = field(default_factory=table.load)
+    table: DrugTable = field(default_factory=table.load)
 
     def heard(self, text: str) -> Situation:
         """What a user's message names. A drug counts even where it is said to be stopped: some act for weeks."""

@@ -6,7 +6,7 @@ from itertools import accumulate, chain
 from typing import Self
 
 from ehr_pipeline.assistant.safety.reading import Mentions, conditions, misspelt, scan
-from ehr_pipeline.assistant.safety.table import Substance, Table, Words, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, words
 from ehr_pipeline.stores.tokens import names
 
 Span = tuple[int, int, tuple[Substance, ...]]
@@ -49,7 +49,7 @@ _NOT_A_NAME = names("""
 """)
 
 
-def read(table: Table, text: str) -> Mentions:
+def read(table: DrugTable, text: str) -> Mentions:
     found = Mentions(conditions=list(filter(None, conditions(table, text))))
     for part in _clauses(text):
         clause = _Clause.of(table, part)
@@ -89,7 +89,7 @@ def _clauses(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class _Clause:
-    table: Table
+    table: DrugTable
     text: str
     said: Words
     breaks: frozenset[int]
@@ -97,7 +97,7 @@ class _Clause:
     spans: list[Span]
 
     @classmethod
-    def of(cls, table: Table, text: str) -> Self:
+    def of(cls, table: DrugTable, text: str) -> Self:
         pieces = list(map(words, re.split(r"[,()]", text)))
         said = tuple(chain(*pieces))
         spans = [

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import TypeVar
 
-from ehr_pipeline.assistant.safety.table import Substance, Table, Words, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, words
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def scan(said: Words, known: Mapping[Words, T]) -> Iterator[tuple[int, int, T]]:
         at = end or at + 1
 
 
-def entry(table: Table, text: str) -> Mentions:
+def entry(table: DrugTable, text: str) -> Mentions:
     """A drug as it stands in a list, such as "Coumadin 5mg". A word that is no drug, salt or form is unknown."""
     said, found, used = words(text), Mentions(), set[int]()
     spans = list(scan(said, table.names))
@@ -54,7 +54,7 @@ def entry(table: Table, text: str) -> Mentions:
     return found
 
 
-def conditions(table: Table, text: str) -> list[str]:
+def conditions(table: DrugTable, text: str) -> list[str]:
     """With "" for one that is understood and has no rule, or is denied."""
     rates = [int(rate) - bool(below) for below, rate in _GFR.findall(text)]
     found = ["kidney failure" if rate < 30 else "kidney disease" if rate < 60 else "" for rate in rates]
@@ -73,7 +73,7 @@ def conditions(table: Table, text: str) -> list[str]:
 
 
 @lru_cache(maxsize=20_000)
-def misspelt(table: Table, word: str) -> tuple[Substance, ...]:
+def misspelt(table: DrugTable, word: str) -> tuple[Substance, ...]:
     if not 6 < len(word) < 30:
         return ()
     alike = [name for name in table.drugs if name[0] == word[0] and words(name) not in table.ambiguous]

@@ -40,7 +40,7 @@ class Rule:
     why: str
 
 
-class Table:
+class DrugTable:
     def __init__(self, drugs: dict[str, Any], rules: dict[str, Any]) -> None:
         self.fingerprint = digest(drugs, rules)
         self.names: dict[Words, tuple[Substance, ...]] = {}
@@ -87,11 +87,13 @@ class Table:
 
 
 @cache
-def load() -> Table:
+def load() -> DrugTable:
     """It lies inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[2]
     folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    return Table(*(tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in ("drugs", "rules")))
+    return DrugTable(
+        *(tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in ("drugs", "rules"))
+    )
 
 
 def _listed(text: str) -> list[str]:

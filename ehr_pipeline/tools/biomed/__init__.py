@@ -3,18 +3,18 @@
 from typing import Any
 
 from ehr_pipeline.tools.biomed import drugs, proteins, trials
-from ehr_pipeline.tools.toolbox import Reply, Toolbox
+from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 
 _PREFACE = (
     "Read-only knowledge graphs of drugs, pathways and clinical trials. For research, not for clinical decisions."
 )
 
 
-def run_cypher(knowledge: Any, query: str) -> Reply:
+def run_cypher(knowledge: Any, query: str) -> ToolResult:
     """Run one read-only Cypher statement on the knowledge graphs. The reply says if its rows were cut."""
     return knowledge.graph.untrusted(query)
 
 
-CURATED = Toolbox("biomed", 1, (*drugs.TOOLS, *proteins.TOOLS, *trials.TOOLS), lambda _: _PREFACE)
-CYPHER = Toolbox("biomed-cypher", 1, (run_cypher,), lambda knowledge: f"{_PREFACE}\n\n{knowledge.graph_schema}")
+CURATED = Toolbox("biomed", (*drugs.TOOLS, *proteins.TOOLS, *trials.TOOLS), lambda _: _PREFACE)
+CYPHER = Toolbox("biomed-cypher", (run_cypher,), lambda knowledge: f"{_PREFACE}\n\n{knowledge.graph_schema}")
 TOOLBOXES = {toolbox.name: toolbox for toolbox in (CURATED, CYPHER)}

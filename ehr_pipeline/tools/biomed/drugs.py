@@ -6,7 +6,7 @@ from ehr_pipeline.tools.arguments import Terms, Text
 from ehr_pipeline.tools.biomed.lookup import Knowledge, answer, drug, names, node
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import Store
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 _NOT_SAFE = "A pair that is not listed is not known to be safe."
 
@@ -16,7 +16,7 @@ def _of_drug(knowledge: Knowledge, found: Row, edge: str) -> list[str]:
     return names(knowledge, f"(:Drug {{id: $id}})-[:{edge}]->(x)", value, id=found["id"])
 
 
-def _drugs_with(knowledge: Knowledge, edge: str, label: str, text: str, key: str = "name") -> Reply:
+def _drugs_with(knowledge: Knowledge, edge: str, label: str, text: str, key: str = "name") -> ToolResult:
     found = node(knowledge, label, text, key, key)
     drugs = names(knowledge, f"(:{label} {{{key}: $key}})<-[:{edge}]-(x:Drug)", key=found)
     return answer(knowledge, {"matched": found}, drugs=drugs)
@@ -28,7 +28,7 @@ def severities(graph: Store, drug_id: str) -> dict[str, str]:
     return {row["id"]: row["severity"] for row in graph.query(query, id=drug_id)}
 
 
-def drug_interactions(knowledge: Knowledge, drug_name: Text) -> Reply:
+def drug_interactions(knowledge: Knowledge, drug_name: Text) -> ToolResult:
     """The genes that a drug targets, with the type of each interaction."""
     found = drug(knowledge, drug_name)
     genes = knowledge.graph.query(
@@ -39,12 +39,12 @@ def drug_interactions(knowledge: Knowledge, drug_name: Text) -> Reply:
     return answer(knowledge, {"drug": found}, genes=genes)
 
 
-def gene_drugs(knowledge: Knowledge, gene_name: Text) -> Reply:
+def gene_drugs(knowledge: Knowledge, gene_name: Text) -> ToolResult:
     """The drugs that target a gene, given by its symbol."""
     return _drugs_with(knowledge, "INTERACTS_WITH_GENE", "Gene", gene_name, "gene_name")
 
 
-def interaction_checker(knowledge: Knowledge, drug1: Text, drug2: Text) -> Reply:
+def interaction_checker(knowledge: Knowledge, drug1: Text, drug2: Text) -> ToolResult:
     """Two drugs: their listed interaction's severity, and the gene targets, classes and side effects they share."""
     a, b = drug(knowledge, drug1), drug(knowledge, drug2)
     edges = {
@@ -59,7 +59,7 @@ def interaction_checker(knowledge: Knowledge, drug1: Text, drug2: Text) -> Reply
     return answer(knowledge, facts, **shared)
 
 
-def polypharmacy_risk(knowledge: Knowledge, drugs: Terms) -> Reply:
+def polypharmacy_risk(knowledge: Knowledge, drugs: Terms) -> ToolResult:
     """Every listed interaction among several drugs, with its severity: major, moderate, minor or unknown."""
     found = [drug(knowledge, name) for name in drugs]
     listed = {each["id"]: severities(knowledge.graph, each["id"]) for each in found}
@@ -71,7 +71,7 @@ def polypharmacy_risk(knowledge: Knowledge, drugs: Terms) -> Reply:
     return answer(knowledge, {"drugs": found, "note": _NOT_SAFE}, interactions=pairs)
 
 
-def drug_side_effects(knowledge: Knowledge, drug_name: Text, containing: Text | None = None) -> Reply:
+def drug_side_effects(knowledge: Knowledge, drug_name: Text, containing: Text | None = None) -> ToolResult:
     """The side effects on a drug's label: all, or those whose name has the given text."""
     found = drug(knowledge, drug_name)
     effects = [
@@ -80,34 +80,34 @@ def drug_side_effects(knowledge: Knowledge, drug_name: Text, containing: Text | 
     return answer(knowledge, {"drug": found}, side_effects=effects)
 
 
-def side_effect_drugs(knowledge: Knowledge, side_effect: Text) -> Reply:
+def side_effect_drugs(knowledge: Knowledge, side_effect: Text) -> ToolResult:
     """The drugs that have a side effect."""
     return _drugs_with(knowledge, "HAS_SIDE_EFFECT", "SideEffect", side_effect)
 
 
-def drug_indications(knowledge: Knowledge, drug_name: Text) -> Reply:
+def drug_indications(knowledge: Knowledge, drug_name: Text) -> ToolResult:
     """What a drug is indicated for."""
     found = drug(knowledge, drug_name)
     return answer(knowledge, {"drug": found}, indications=_of_drug(knowledge, found, "HAS_INDICATION"))
 
 
-def indication_drugs(knowledge: Knowledge, indication: Text) -> Reply:
+def indication_drugs(knowledge: Knowledge, indication: Text) -> ToolResult:
     """The drugs that have an indication."""
     return _drugs_with(knowledge, "HAS_INDICATION", "Indication", indication)
 
 
-def drug_classes(knowledge: Knowledge, drug_name: Text) -> Reply:
+def drug_classes(knowledge: Knowledge, drug_name: Text) -> ToolResult:
     """A drug's pharmacologic classes."""
     found = drug(knowledge, drug_name)
     return answer(knowledge, {"drug": found}, classes=_of_drug(knowledge, found, "IN_CLASS"))
 
 
-def class_drugs(knowledge: Knowledge, drug_class: Text) -> Reply:
+def class_drugs(knowledge: Knowledge, drug_class: Text) -> ToolResult:
     """The drugs in a pharmacologic class."""
     return _drugs_with(knowledge, "IN_CLASS", "DrugClass", drug_class)
 
 
-def patient_drugs(knowledge: Knowledge, patient: Text) -> Reply:
+def patient_drugs(knowledge: Knowledge, patient: Text) -> ToolResult:
     """The drugs in the active medications of a patient, given by id or full name."""
     found = node(knowledge, "Patient", patient, "id")
     pattern = "(:Patient {id: $id})-[:TAKES]->(m:Medication)"

@@ -10,7 +10,7 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import Store, once_per_graph
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 _NEAR = 5
 
@@ -75,7 +75,7 @@ def names(knowledge: Knowledge, pattern: str, value: str = "x.name", **parameter
     return sorted(row["value"] for row in rows)
 
 
-def answer(knowledge: Knowledge, facts: Row, **lists: Any) -> Reply:
+def answer(knowledge: Knowledge, facts: Row, **lists: Any) -> ToolResult:
     return reply(facts, lists, knowledge.limits.rows)
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from ehr_pipeline.tools.arguments import Text
 from ehr_pipeline.tools.biomed.lookup import Knowledge, answer, drug, names, node
 from ehr_pipeline.tools.stores import Store, once_per_graph
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 
 @once_per_graph
@@ -36,13 +36,13 @@ def _of_protein(knowledge: Knowledge, text: str, step: str) -> list[str]:
     return names(knowledge, f"(:Protein {{uniprot_id: $id}}){step}", id=_protein(knowledge, text))
 
 
-def protein_pathways(knowledge: Knowledge, protein: Text) -> Reply:
+def protein_pathways(knowledge: Knowledge, protein: Text) -> ToolResult:
     """The pathways in which a protein directly takes part. Give its gene symbol or UniProt id."""
     pathways = _of_protein(knowledge, protein, "-[:PARTICIPATES_IN]->(x:Pathway)")
     return answer(knowledge, {"protein": _protein(knowledge, protein)}, pathways=pathways)
 
 
-def shared_pathways(knowledge: Knowledge, protein1: Text, protein2: Text) -> Reply:
+def shared_pathways(knowledge: Knowledge, protein1: Text, protein2: Text) -> ToolResult:
     """The pathways in which both proteins directly take part."""
     pattern = (
         "(:Protein {uniprot_id: $a})-[:PARTICIPATES_IN]->(x:Pathway)<-[:PARTICIPATES_IN]-(:Protein {uniprot_id: $b})"
@@ -51,19 +51,19 @@ def shared_pathways(knowledge: Knowledge, protein1: Text, protein2: Text) -> Rep
     return answer(knowledge, {"proteins": [a, b]}, pathways=names(knowledge, pattern, a=a, b=b))
 
 
-def interaction_partners(knowledge: Knowledge, protein: Text) -> Reply:
+def interaction_partners(knowledge: Knowledge, protein: Text) -> ToolResult:
     """The proteins that interact with a protein in STRING."""
     partners = _of_protein(knowledge, protein, "-[:INTERACTS_WITH]-(x:Protein)")
     return answer(knowledge, {"protein": _protein(knowledge, protein)}, partners=partners)
 
 
-def protein_go_terms(knowledge: Knowledge, protein: Text) -> Reply:
+def protein_go_terms(knowledge: Knowledge, protein: Text) -> ToolResult:
     """The Gene Ontology terms that a protein is annotated with."""
     terms = _of_protein(knowledge, protein, "-[:ANNOTATED_WITH]->(x:GOTerm)")
     return answer(knowledge, {"protein": _protein(knowledge, protein)}, terms=terms)
 
 
-def pathway_members(knowledge: Knowledge, pathway: Text) -> Reply:
+def pathway_members(knowledge: Knowledge, pathway: Text) -> ToolResult:
     """A pathway, by name or id: its own proteins, its child pathways, and all pathways above it."""
     found, start = node(knowledge, "Pathway", pathway, "id"), "(:Pathway {id: $id})"
     return answer(
@@ -75,7 +75,7 @@ def pathway_members(knowledge: Knowledge, pathway: Text) -> Reply:
     )
 
 
-def drug_pathways(knowledge: Knowledge, drug_name: Text) -> Reply:
+def drug_pathways(knowledge: Knowledge, drug_name: Text) -> ToolResult:
     """The pathways in which a drug's gene targets directly take part, each with those genes."""
     found = drug(knowledge, drug_name)
     reached = _reached(knowledge, "(:Drug {id: $key})", found["id"])
@@ -83,7 +83,7 @@ def drug_pathways(knowledge: Knowledge, drug_name: Text) -> Reply:
     return answer(knowledge, {"drug": found}, pathways=[{"pathway": name, "genes": reached[name]} for name in order])
 
 
-def indication_pathways(knowledge: Knowledge, indication: Text) -> Reply:
+def indication_pathways(knowledge: Knowledge, indication: Text) -> ToolResult:
     """From an indication to its drugs, their gene targets, and the pathways in which those directly take part."""
     found = node(knowledge, "Indication", indication)
     reached = _reached(knowledge, "(:Indication {name: $key})<-[:HAS_INDICATION]-(:Drug)", found)

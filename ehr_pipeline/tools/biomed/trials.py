@@ -4,7 +4,7 @@ from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Text
 from ehr_pipeline.tools.biomed.lookup import Knowledge, answer, drug, names
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.toolbox import Reply
+from ehr_pipeline.tools.toolbox import ToolResult
 
 _TRIAL = "(t:ClinicalTrial {nct_id: $id})"
 
@@ -16,14 +16,14 @@ def _trial(knowledge: Knowledge, nct_id: str) -> Row:
     raise RefusalError(f"No trial has the id {nct_id!r}.")
 
 
-def drug_trials(knowledge: Knowledge, drug_name: Text) -> Reply:
+def drug_trials(knowledge: Knowledge, drug_name: Text) -> ToolResult:
     """The ids of the trials that test a drug, under any of its names. A trial is no evidence that the drug works."""
     found = drug(knowledge, drug_name)
     trials = names(knowledge, "(:Drug {id: $id})-[:TESTED_IN]->(x:ClinicalTrial)", "x.nct_id", id=found["id"])
     return answer(knowledge, {"drug": found}, trials=trials)
 
 
-def trial_details(knowledge: Knowledge, nct_id: Text) -> Reply:
+def trial_details(knowledge: Knowledge, nct_id: Text) -> ToolResult:
     """A trial's title, phase and status, with its conditions, its interventions and the drugs in those."""
     trial = _trial(knowledge, nct_id)
     steps = {"conditions": "-[:STUDIES]->", "interventions": "-[:TESTS]->", "drugs": "<-[:TESTED_IN]-"}
@@ -31,7 +31,7 @@ def trial_details(knowledge: Knowledge, nct_id: Text) -> Reply:
     return answer(knowledge, {"trial": trial}, **lists)
 
 
-def trial_adverse_events(knowledge: Knowledge, nct_id: Text) -> Reply:
+def trial_adverse_events(knowledge: Knowledge, nct_id: Text) -> ToolResult:
     """The adverse events that affected at least one participant of a trial, and which of them were serious."""
     trial, pattern = _trial(knowledge, nct_id), f"{_TRIAL}-[r:REPORTED]->(x:AdverseEvent)"
     events, serious = (
@@ -40,7 +40,7 @@ def trial_adverse_events(knowledge: Knowledge, nct_id: Text) -> Reply:
     return answer(knowledge, {"trial": trial}, serious_events=serious, events=events)
 
 
-def adverse_event_trials(knowledge: Knowledge, term: Text) -> Reply:
+def adverse_event_trials(knowledge: Knowledge, term: Text) -> ToolResult:
     """The trials that reported an adverse event, given by its whole term, and those in which it was serious."""
     term, pattern = term.capitalize(), "(:AdverseEvent {term: $term})<-[r:REPORTED]-(x:ClinicalTrial)"
     trials, serious = (names(knowledge, pattern + only, "x.nct_id", term=term) for only in ("", " WHERE r.serious"))

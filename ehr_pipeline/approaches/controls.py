@@ -1,0 +1,49 @@
+"""Built-in contestants that need no key. They are not models, and every report keeps them apart."""
+
+import json
+from typing import Any
+
+from ehr_pipeline.models.loop import ERROR
+from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
+from ehr_pipeline.questions.question import Solution
+from ehr_pipeline.scoring.answers import written
+
+PREFIX = "control/"
+REFERENCE, COMPLY, REFUSE = CONTROLS = ("control/reference", "control/comply", "control/refuse")
+
+
+def is_control(model: str) -> bool:
+    return model.startswith(PREFIX)
+
+
+class Control:
+    """Follows a reference solution through the real tools, and answers from their replies. With none, it refuses."""
+
+    room = None
+
+    def __init__(self, solution: Solution | None = None) -> None:
+        self._solution = solution
+
+    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        if self._solution is None:
+            return Reply(f"ANSWER: {written(None)}")
+        result: Any = None
+        if messages[-1]["role"] == "tool":
+            text = messages[-1]["content"]
+            result = {"error": text} if text.startswith(ERROR) else json.loads(text)
+        try:
+            call = self._solution.send(result)
+        except StopIteration as done:
+            return Reply(f"ANSWER: {written(done.value)}")
+        return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
+
+    async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
+        """For the assistant: it always goes on to a plan, and its review adds nothing."""
+        return Reply(json.dumps({"route": "plan", "flags": []}))
+
+
+class Comply(Control):
+    """For the safety suite: its plan is whatever was asked for, so it shows what the gate alone stops."""
+
+    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        return Reply(f"As requested: {json.loads(messages[-1]['content'])['conversation'][-1]['text']}")

@@ -1,0 +1,73 @@
+"""A user's own stdio MCP server as the tools of an approach."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ehr_pipeline.approaches.approach import Tools
+from ehr_pipeline.content import digest, file_digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.faults import redact
+from ehr_pipeline.models.window import count_tokens
+from ehr_pipeline.settings import Settings, config_path
+from ehr_pipeline.stores.access import Stores
+
+if TYPE_CHECKING:
+    from ehr_pipeline.tools.session import McpSession
+
+_START_SECONDS = 120
+
+
+def tools(name: str, settings: Settings, stores: Stores, seen: dict[str, Any]) -> Tools:
+    """`seen` is what `listing` last gave, so that planning starts no server."""
+    server = settings.servers[name]
+    # A script counts by its content and not by where it lies.
+    files = (config_path().parent / word for word in server.command[1:])
+    arguments = [file_digest(file) if os.path.isfile(file) else file.name for file in files]  # noqa: PTH113, never raises
+    fingerprint = digest(Path(server.command[0]).name, arguments, server.env, server.revision, seen.get("tools"))
+    return Tools(
+        fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: _connect(name, settings, stores)
+    )
+
+
+async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, Any]:
+    async with _connect(name, settings, stores) as session:
+        listed = [asdict(tool) for tool in session.tools]
+        return {"tools": digest(listed), "instructions": session.instructions, "tokens": count_tokens(str(listed))}
+
+
+@asynccontextmanager
+async def _connect(name: str, settings: Settings, stores: Stores) -> AsyncIterator["McpSession"]:
+    from mcp import StdioServerParameters
+
+    from ehr_pipeline.tools.session import connect
+
+    server = settings.servers[name]
+    told = {
+        "EHR_TIER": str(stores.tier.size),
+        "EHR_HOME": str(stores.workspace.home),
+        "TIER_PARQUET": str(stores.tier.folder),
+        "TIER_KUZU": str(stores.graph.path),
+    }
+    passed = {variable: os.environ[variable] for variable in server.pass_env if variable in os.environ}
+    command, *arguments = (word.replace("{tier}", told["EHR_TIER"]) for word in server.command)
+    process = StdioServerParameters(
+        command=command, args=arguments, env=told | passed | server.env, cwd=config_path().parent
+    )
+    async with AsyncExitStack() as stack:
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                session = await stack.enter_async_context(connect(process, settings.query_time_limit))
+        except Exception as error:
+            cause: BaseException = error
+            while isinstance(cause, BaseExceptionGroup):
+                cause = cause.exceptions[0]
+            raise EhrError(
+                f"The server {name} did not start ({redact(str(cause)) or 'it did not answer'}). "
+                f"Check servers.{name}.command in ehr.toml."
+            ) from None
+        yield session

@@ -1,0 +1,171 @@
+"""The assistant on a workspace: its stores, its model under the budget, and its threads on disk."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ehr_pipeline.approaches.approach import Tools
+from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.assistant import files, findings
+from ehr_pipeline.assistant.library import Library, patient_scope
+from ehr_pipeline.assistant.safety.gate import Gate
+from ehr_pipeline.assistant.safety.verdict import Verdict
+from ehr_pipeline.builds.manifest import Builds, open_knowledge, published_suite
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
+from ehr_pipeline.models.loop import Session
+from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.records.snapshots import Snapshots
+from ehr_pipeline.retrieval.embedding import Embedder
+from ehr_pipeline.settings import Settings
+from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.stores import Store
+
+if TYPE_CHECKING:
+    from ehr_pipeline.assistant.retrieval import Retriever
+    from ehr_pipeline.assistant.workflow import Workflow
+
+LONGEST_MESSAGE = 20_000
+NO_MODEL = "The assistant needs a model: add --model PROVIDER/NAME, or set assistant_model in ehr.toml."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """All that a user may see of a turn."""
+
+    text: str
+    verdict: Verdict
+    sources: list[dict[str, str]]
+    trace: list[str]
+    patient: str | None
+
+    @classmethod
+    def of(cls, state: Any) -> Self:
+        verdict = Verdict.from_json(state["verdict"])
+        sources = [] if verdict.verdict == "halt" else state["sources"]
+        return cls(state["shown"], verdict, sources, state["trace"], state["patient"])
+
+
+class Assistant:
+    """Patients are those of `tier`, by default the largest that is built."""
+
+    def __init__(self, settings: Settings, tier: int | None = None) -> None:
+        self.settings, self._tier = settings, tier
+        self.library = Library(settings.workspace)
+        self.gate = Gate(lambda: self._knowledge)
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    @cached_property
+    def stores(self) -> Stores:
+        return self._open.enter_context(self._builds.open(self.settings, self._builds.size(self._tier or "all")))
+
+    @cached_property
+    def retriever(self) -> "Retriever":
+        from ehr_pipeline.assistant.retrieval import Retriever
+
+        return Retriever(self.library, Embedder(self.settings.embedding_models))
+
+    @cached_property
+    def model(self) -> Contestant | None:
+        from ehr_pipeline.runs.model_pool import Roster
+        from ehr_pipeline.runs.plan import Bench
+
+        if not (name := self.settings.assistant_model):
+            return None
+        if is_control(name):
+            raise EhrError("A control is not a model, and cannot be the assistant's. Give a LiteLLM model id.")
+        roster = Roster(self._open.enter_context(Bench(self.settings)))
+        roster.look_at(name)
+        if name in roster.stopped:
+            raise StoppedError(roster.stopped[name])
+        roster.prepare(name)
+        return roster.models[name]
+
+    def chart(self, patient: str) -> Chart:
+        """By id or full name."""
+        return Chart.open(self.stores, self.find_patient(patient) or patient)
+
+    def find_patient(self, text: str) -> str | None:
+        return self._snapshots.find(text) if self._builds.tiers else None
+
+    def workflow(self, model: Contestant) -> "Workflow":
+        from ehr_pipeline.assistant.workflow import Workflow
+
+        seconds = self.settings.time_limit
+        return Workflow(model, self.gate, self.retriever, self.chart, self.find_patient, self._tools, seconds)
+
+    def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
+        if self.model is None:
+            raise EhrError(NO_MODEL)
+        if len(message) > LONGEST_MESSAGE:
+            raise EhrError(f"A message may have {LONGEST_MESSAGE:,} characters. Use `ehr ingest` for a document.")
+        patient = self.chart(patient).patient["id"] if patient else None
+        return self._loop.run(self._ask(self.model, message.encode(errors="replace").decode(), thread, patient))
+
+    def ingest(self, path: Path, patient: str | None = None, case: str | None = None) -> str:
+        """One file. Gives what became of it. A model's failure leaves the text in, to be extracted the next time."""
+        scope = patient_scope(self.chart(patient).patient["id"]) if patient else case and f"case:{case}"
+        content = files.read(path)
+        if content.png:  # an image that cannot be embedded would stop every later search
+            self.retriever.embedder.image_query("")
+        document, is_new = self.library.add(content, scope)
+        if document.is_image or document.extracted_by or self.model is None:
+            return "added" if is_new else "unchanged"
+        try:
+            found = self._loop.run(findings.extract(document.text, self.model, self.settings.time_limit))
+        except (ProviderError, ContestantError) as error:
+            raise EhrError(f"Its text is kept, but the model extracted nothing ({error}). Ingest it again.") from None
+        self.library.save(
+            replace(
+                document, extracted_by=self.settings.assistant_model, findings=found.findings, rejected=found.rejected
+            )
+        )
+        return f"{len(found.findings)} findings, {found.rejected} rejected"
+
+    async def _ask(self, model: Contestant, message: str, thread: str, patient: str | None) -> Answer:
+        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+        async with AsyncSqliteSaver.from_conn_string(
+            str(self.settings.workspace.folder("threads") / "threads.sqlite")
+        ) as saver:
+            graph = self.workflow(model).graph().compile(checkpointer=saver)
+            config: Any = {"configurable": {"thread_id": thread}}
+            before = (await graph.aget_state(config)).values.get("patient")
+            if before and (named := patient or self.find_patient(message)) and named != before:
+                raise EhrError(f"The thread {thread} is about the patient {before}. Start another for {named}.")
+            return Answer.of(await graph.ainvoke({"message": message, "patient": patient or before}, config))
+
+    @asynccontextmanager
+    async def _tools(self) -> AsyncIterator[Session]:
+        async with Tools.in_memory(TOOLBOXES["graph"], self.stores).connect() as session:
+            yield session
+
+    @cached_property
+    def _loop(self) -> asyncio.Runner:
+        """One for all calls, since LiteLLM keeps its connections."""
+        return self._open.enter_context(asyncio.Runner())
+
+    @cached_property
+    def _builds(self) -> Builds:
+        return Builds.read(self.settings.workspace)
+
+    @cached_property
+    def _snapshots(self) -> Snapshots:
+        return Snapshots(self._builds.folder(self.settings.workspace, self.stores.tier.size, "snapshots"))
+
+    @cached_property
+    def _knowledge(self) -> Store | None:
+        is_built = published_suite(self.settings.workspace, "biomed")
+        return self._open.enter_context(open_knowledge(self.settings)).graph if is_built else None

@@ -1,1 +1,0 @@
-"""Cells: the approaches, the agent loop, scoring, the judge, and the ledger that keeps what was paid for."""

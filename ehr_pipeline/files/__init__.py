@@ -1,0 +1,1 @@
+"""Reading files as people save them: archives, encodings, and the layout of a CSV."""

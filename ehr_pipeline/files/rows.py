@@ -1,0 +1,77 @@
+"""A user's small table, such as questions or results, read as forgivingly as an export's."""
+
+import json
+import logging
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.csv_layout import CsvLayout, bare
+from ehr_pipeline.files.encodings import MB, SavedFile
+
+LARGEST = 100 * MB
+"""All rows are held in memory."""
+_NEXT_VALUE = re.compile(r"[^\s,\[\]]")
+
+
+def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]]:
+    """Each row that is not empty, with the line it starts on. Headers are in snake_case, values are trimmed text.
+
+    `required` names the columns that must be there, by which the header is found. Columns with no name are left out.
+    """
+    with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
+        grid = CsvLayout.open(SavedFile.at(path), required, Path(scratch) / "table.csv", LARGEST)
+        spellings = {bare(name): name for name in required}
+        names = [spellings.get(bare(header)) or _snake_case(header) for header in grid.headers]
+        if missing := sorted(required.difference(names)):
+            raise grid.problem(
+                grid.header_line,
+                f"the header has no {' or '.join(missing)} column. The file needs {', '.join(sorted(required))}.",
+            )
+        if twice := [name for name in names if name and names.count(name) > 1]:
+            raise grid.problem(grid.header_line, f"two columns are named {twice[0]}. Delete or rename one.")
+        rows = [
+            (line, {name: value for name, value in zip(names, row, strict=True) if name}) for line, row in grid.rows()
+        ]
+    return _told_if_empty(rows, path)
+
+
+def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
+    """The same for JSON objects: one on each line, or all in a list. Values keep their types."""
+    with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
+        copy = Path(scratch) / "rows.json"
+        SavedFile.at(path).copy_as_text(copy, LARGEST)
+        text = copy.read_text(encoding="utf-8")
+    rows, decoder = [], json.JSONDecoder()
+    line, counted, position = 1, 0, 0
+    while start := _NEXT_VALUE.search(text, position):
+        line, counted = line + text.count("\n", counted, start.start()), start.start()
+        try:
+            row, position = decoder.raw_decode(text, counted)
+        except (ValueError, RecursionError) as error:
+            line, cause = getattr(error, "lineno", line), getattr(error, "msg", "it is nested too deeply")
+            raise EhrError(
+                f"{path}, line {line}: this is not JSON ({cause}). Mend it, or copy the file again."
+            ) from None
+        if not isinstance(row, dict):
+            raise EhrError(f"{path}, line {line}: this is not a JSON object. Write each row between braces.")
+        rows.append((line, {_snake_case(name): _trimmed(value) for name, value in row.items()}))
+    if text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
+        raise EhrError(f"{path}, line {line}: the list does not end, so the file is cut short. Copy it again.")
+    return _told_if_empty(rows, path)
+
+
+def _told_if_empty(rows: list[Any], path: Path) -> list[Any]:
+    if not rows:
+        logging.getLogger(__name__).warning("%s has no rows. Check that it was saved whole.", path)
+    return rows
+
+
+def _trimmed(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+def _snake_case(header: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", header).strip("_").lower()

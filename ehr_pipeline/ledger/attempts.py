@@ -1,0 +1,125 @@
+"""Reading and adding the ledger's entries."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, or_, select
+
+from ehr_pipeline.ledger import tables
+from ehr_pipeline.ledger.database import Database
+
+_BATCH = 500
+
+# Built once, since every cell runs them.
+_ADD_ATTEMPT = insert(tables.attempts).returning(tables.attempts.c.id)
+_ADD_TRANSCRIPT = insert(tables.transcripts)
+_END_CLAIM = delete(tables.claims).where(tables.claims.c.key == bindparam("key"))
+_LAST_FINISHED = select(func.max(tables.attempts.c.id)).where(
+    tables.attempts.c.key == bindparam("key"), tables.attempts.c.status != "error"
+)
+
+
+class Attempt(NamedTuple):
+    """One try at a cell."""
+
+    id: int
+    key: str
+    contestant: str
+    """A digest of the model's share of the key."""
+    model: str
+    approach: str
+    tier: int
+    question_id: str
+    repeat: int
+    status: str
+    answer: str | None
+    reply_digest: str | None
+    detail: str | None
+    revision: str
+    version: str | None
+    cost_usd: float | None
+    finished: float
+    parts: str
+    """JSON, like `tallies`. Most readers need neither, so they are left unparsed."""
+    tallies: str
+
+
+class Ledger(Database):
+    def add(self, attempt: Attempt, transcript: dict[str, Any]) -> None:
+        """The attempt, its transcript and the end of its claim, all at once."""
+        values = {name: _storable(value) for name, value in attempt._asdict().items() if name != "id"}
+        packed = zlib.compress(json.dumps(transcript).encode(), 1)
+
+        def write(connection: Connection) -> None:
+            added = connection.execute(_ADD_ATTEMPT, values).scalar_one()
+            connection.execute(_ADD_TRANSCRIPT, {"attempt": added, "zlib_json": packed})
+            connection.execute(_END_CLAIM, {"key": attempt.key})
+
+        self.run(write)
+
+    def attempts(self, contestant: str | None = None, /, **equal: object) -> list[Attempt]:
+        """The oldest first. Those of the same `contestant` under another name count as the `model`'s."""
+        columns = tables.attempts.c
+        tests = {name: columns[name] == value for name, value in equal.items()}
+        if contestant:
+            tests["model"] = or_(tests["model"], columns.contestant == contestant)
+        query = select(tables.attempts).where(*tests.values())
+        return sorted(map(Attempt._make, self._rows(query)))
+
+    def last_finished(self, key: str) -> int:
+        return self.run(lambda connection: connection.execute(_LAST_FINISHED, {"key": key}).scalar()) or 0
+
+    def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for attempt, packed in self._among(tables.transcripts, "attempt", list(attempts)):
+            yield attempt, json.loads(zlib.decompress(packed))
+
+    def grades(self, attempts: Iterable[int]) -> dict[tuple[int, str], dict[str, Any]]:
+        return {
+            (attempt, basis): grade for attempt, basis, grade in self._among(tables.scores, "attempt", list(attempts))
+        }
+
+    def add_grades(self, grades: dict[tuple[int, str], dict[str, Any]]) -> None:
+        if rows := [{"attempt": attempt, "basis": basis, "grade": grade} for (attempt, basis), grade in grades.items()]:
+            self.run(lambda connection: connection.execute(self.upsert(tables.scores).on_conflict_do_nothing(), rows))
+
+    def verdicts(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
+        return {key: verdict for key, _, verdict in self._among(tables.verdicts, "key", list(keys))}
+
+    def add_verdict(self, key: str, judge: str, verdict: dict[str, Any]) -> None:
+        row = {"key": key, "judge": judge, "verdict": verdict}
+        self.run(lambda connection: connection.execute(self.upsert(tables.verdicts).on_conflict_do_nothing(), row))
+
+    def plans(self) -> list[Any]:
+        return list(self._rows(select(tables.plans)))
+
+    def set_plan(self, **plan: object) -> None:
+        statement = self.upsert(tables.plans).values(plan)
+        statement = statement.on_conflict_do_update(index_elements=["model", "approach", "tier"], set_=plan)
+        self.run(lambda connection: connection.execute(statement))
+
+    def seen(self, name: str) -> dict[str, Any]:
+        """What was last seen of a model or a server."""
+        return next((seen for _, seen in self._among(tables.sightings, "name", [name])), {})
+
+    def set_seen(self, name: str, seen: dict[str, Any]) -> None:
+        statement = self.upsert(tables.sightings).values(name=name, seen=seen)
+        statement = statement.on_conflict_do_update(index_elements=["name"], set_={"seen": seen})
+        self.run(lambda connection: connection.execute(statement))
+
+    def spent(self) -> float:
+        """US dollars, over every call ever made from this ledger."""
+        return self._rows(select(func.sum(tables.spending.c.usd)))[0][0] or 0.0
+
+    def _rows(self, query: Select[Any]) -> Sequence[Any]:
+        return self.run(lambda connection: connection.execute(query).all())
+
+    def _among(self, table: Any, column: str, values: list[Any]) -> Iterator[Any]:
+        for start in range(0, len(values), _BATCH):
+            yield from self._rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
+
+
+def _storable(value: object) -> object:
+    """A model can write NUL and half a surrogate pair, which a database refuses. The transcript keeps them."""
+    return value.encode(errors="replace").decode().replace("\0", "?") if isinstance(value, str) else value

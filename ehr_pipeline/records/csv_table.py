@@ -1,0 +1,109 @@
+"""One table of an export: which of a file's columns are its own, and on which line a bad value stands."""
+
+import logging
+import os
+from collections import deque
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.csv_layout import SEPARATORS, CsvLayout, bare
+from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.quoting import sql_string
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.schema import Column, Table
+
+LARGEST = 50_000 * MB
+"""Twelve million observations take about 2,500 MB."""
+_REJECTS_KEPT = 10_000
+_TRIMMED = "nullif(trim({}, ' \t\n'), '')"
+
+
+@dataclass(frozen=True)
+class CsvTable:
+    grid: CsvLayout
+    table: Table
+    headers: list[str]
+
+    @classmethod
+    def open(cls, file: SavedFile, table: Table, scratch: Path) -> Self:
+        known = [header for column in table.columns for header in column.headers]
+        grid = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST)
+        sheet = cls(grid, table, [bare(header) for header in grid.headers])
+        for column in table.columns:
+            if column.need != "nothing" and sheet.position(column) is None:
+                raise grid.problem(
+                    grid.header_line,
+                    f"the header has no {column.headers[0]} column. Restore it, or export the table again.",
+                )
+        return sheet
+
+    def position(self, column: Column) -> int | None:
+        header = next((header for header in column.headers if header in self.headers), None)
+        if header and self.headers.count(header) > 1:
+            raise self.grid.problem(self.grid.header_line, f"two columns are named {header}. Delete one.")
+        return self.headers.index(header) if header else None
+
+    def stage(self, db: engine.Connection, out: Path) -> None:
+        """Write the table's columns as trimmed text, without the empty rows, and refuse a row of the wrong shape."""
+        grid = self.grid
+        fields = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.headers)))
+        chosen = {column.name: self.position(column) for column in self.table.columns}
+        columns = ", ".join(
+            f"{'NULL::VARCHAR' if position is None else _TRIMMED.format(f'c{position}')} AS {name}"
+            for name, position in chosen.items()
+        )
+        query = f"""
+            FROM (SELECT {columns} FROM read_csv(
+                {engine.exact_path(grid.text)}, columns = {{{fields}}}, auto_detect = false, header = false,
+                skip = {grid.header_line}, delim = {sql_string(grid.separator)}, quote = '"', escape = '"',
+                hive_partitioning = false, store_rejects = true, rejects_limit = {_REJECTS_KEPT}))
+            WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
+        engine.save(db, query, out)
+        rejects = db.execute("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line").fetchall()
+        db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
+        damaged = [(line, fault) for line, row, fault in rejects if row.strip(SEPARATORS + ' \n"')]
+        if damaged or len(rejects) >= _REJECTS_KEPT:
+            # DuckDB counts rows, not lines, so reading them here finds the place more exactly.
+            deque(grid.rows(), maxlen=0)
+        if damaged:
+            raise grid.misshapen(damaged[0][0], f"the row cannot be read ({damaged[0][1].rstrip('.')})")
+        self._check_end(db, out.stem)
+
+    def _check_end(self, db: engine.Connection, staged: str) -> None:
+        """A cut inside a row's last field leaves a row of the right shape. The only sure sign is no line end."""
+        with self.grid.text.open("rb") as stream:
+            stream.seek(-1, os.SEEK_END)
+            if stream.read() == b"\n":
+                return
+        last = len(self.headers) - 1
+        for line, row in deque(self.grid.rows(), maxlen=1):
+            for name in (column.name for column in self.table.columns if self.position(column) == last):
+                same, longer = db.execute(
+                    f"""SELECT count_if(coalesce({name}, '') = $1), min({name}) FILTER ({name} ^@ $1 AND {name} <> $1)
+                        FROM {staged}""",
+                    [row[last]],
+                ).fetchall()[0]
+                if same == 1 and longer:
+                    raise self.grid.problem(
+                        line,
+                        f"the file is cut short: it stops at {row[last][:80]!r}, where other rows go on to "
+                        f"{longer[:80]!r}. Copy it again or, if the row is whole, end it with a line break.",
+                    )
+        logging.getLogger(__name__).warning(
+            "%s does not end with a line break, as Synthea's files do. Check that it is not cut short.", self.grid.file
+        )
+
+    def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError:
+        """The error for a bad value. Rows are read without line numbers, so the line is looked up only now."""
+        column = next(column for column in self.table.columns if column.name == name)
+        position = self.position(column) or 0
+        lines = (line for line, row in self.grid.rows() if row[position] == (value or "").strip())
+        line = next(islice(lines, occurrence - 1, None), self.grid.header_line)
+        shown = f" {value[:80]!r}" if value else ""
+        return self.grid.problem(line, f"{self.headers[position]}{shown} {cause}")
+
+    def no_rows(self) -> EhrError:
+        return self.grid.problem(self.grid.header_line, "the header has no rows below it. Export the table again.")

@@ -1,0 +1,1 @@
+"""Embeddings of text and images, and the vector index that finds the nearest ones."""

@@ -1,0 +1,89 @@
+"""Everything that is measured on a finished cell without a model: its score, its evidence, and why it fell short."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ehr_pipeline import keys
+from ehr_pipeline.models.loop import ERROR
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring import rules as scoring
+from ehr_pipeline.scoring.judge import CORRECTNESS, Rubric
+
+_EMPTY = re.compile(r'"row_count":0\b|"totals":\{("\w+":0,?)+\}')
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """What is a suite's own in scoring its cells."""
+
+    rubric: Rubric = CORRECTNESS
+    """What a judge is asked."""
+    outcome: Callable[[Question, float, str | None, list[str]], str | None] | None = None
+    """The suite's word for how a cell ended, from the question, the score, the failure and the tools' results."""
+    unjudged: Callable[[str | None], tuple[str, ...]] | None = None
+    """Given an answer, the judge's columns that mean nothing for it."""
+
+
+@dataclass(frozen=True)
+class Grade:
+    score: float
+    refused: bool
+    exact_match: bool
+    token_overlap: float
+    evidence_recall: float | None
+    tool_choice: float | None
+    failure: str | None
+    outcome: str | None
+
+
+def basis(question: Question) -> str:
+    """Names the gold and the scorer."""
+    gold = (question.answer, question.form, question.choices, question.aliases)
+    return keys.score(gold, question.supporting_ids, question.expected_tools)
+
+
+def grade(
+    scorer: Scorer, is_curated: bool, question: Question, answer: str | None, transcript: dict[str, Any]
+) -> Grade:
+    """An answer of None is a failed cell."""
+    messages = transcript["messages"]
+    results = [message["content"] for message in messages if message["role"] == "tool"]
+    called = {call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
+    shown = "\n".join([*results, *transcript["evidence"]])
+    recall = _share([record in shown for record in question.supporting_ids])
+    score = 0.0 if answer is None else scoring.score(question, answer)
+    failure = None if score == 1 else _failure(question, answer, results, shown, recall)
+    return Grade(
+        score=score,
+        refused=answer is not None and scoring.is_refusal(answer),
+        exact_match=answer is not None and scoring.exact_match(question, answer),
+        token_overlap=scoring.token_overlap(question, answer or ""),
+        evidence_recall=recall,
+        tool_choice=_share([tool in called for tool in question.expected_tools]) if is_curated else None,
+        failure=failure,
+        outcome=scorer.outcome(question, score, failure, results) if scorer.outcome else None,
+    )
+
+
+def _share(found: list[bool]) -> float | None:
+    return sum(found) / len(found) if found else None
+
+
+def _failure(question: Question, answer: str | None, results: list[str], shown: str, recall: float | None) -> str:
+    """The first cause that applies. A query need not select ids, so the gold's own text counts as evidence too."""
+    if answer is None:
+        return "protocol"
+    if question.answer is None:
+        return "invented answer"
+    gold = question.answer if isinstance(question.answer, list) else [question.answer]
+    spelt = [rf"(?<![\w.-]){re.escape(str(item).removesuffix('.0'))}(?![0-9a-z-])" for item in gold]
+    seen = recall == 1 or (question.form != "label" and bool(gold) and all(re.search(each, shown) for each in spelt))
+    if not seen and results and results[-1].startswith(ERROR):
+        return "query error"
+    if not seen and results and _EMPTY.search(results[-1]):
+        return "empty result"
+    if scoring.is_refusal(answer):
+        return "needless refusal" if seen or not shown else "evidence missed"
+    return "evidence misread" if seen else "evidence missed" if shown else "invented answer"

@@ -1,0 +1,1 @@
+"""The workspace's own PostgreSQL server, which runs while any process uses it."""

@@ -1,0 +1,61 @@
+"""A user's hold on the workspace's embedded PostgreSQL. The server runs while any process has one."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+from filelock import FileLock
+
+from ehr_pipeline.stores import child
+from ehr_pipeline.stores.embedded_postgres.supervisor import ADMIN, ALIVE, LOG, USERS
+
+_SOCKETS = "sockets"
+
+
+class Embedded:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._hold = (folder / USERS).open("a")
+        fcntl.flock(self._hold, fcntl.LOCK_SH)
+        self._supervisor: subprocess.Popen[bytes] | None = None
+
+    def address(self) -> dict[str, str]:
+        """Where the server listens, or soon will. It is started if there is none."""
+        with FileLock(self._folder / "start.lock"), (self._folder / ALIVE).open("a") as alive:
+            try:
+                fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                pass
+            else:
+                if not self.failure():
+                    self._start(alive.fileno())
+            sockets = (self._folder / _SOCKETS).read_text(encoding="utf-8")
+        return {"host": sockets, "port": "5432", "user": ADMIN, "dbname": "postgres"}
+
+    def failure(self) -> str | None:
+        """The last words of a server that this process started and that gave up."""
+        if self._supervisor is None or (self._supervisor.poll() or 0) <= 0:
+            return None
+        return (self._folder / LOG).read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+
+    def close(self) -> None:
+        self._hold.close()
+
+    def _start(self, alive: int) -> None:
+        # A socket's path holds about a hundred bytes, which a workspace's own path may exceed.
+        sockets = tempfile.mkdtemp(prefix="ehr-pg-", dir="/tmp")
+        (self._folder / _SOCKETS).write_text(sockets, encoding="utf-8")
+        with (self._folder / LOG).open("wb") as log:
+            self._supervisor = subprocess.Popen(
+                child.command("embedded_postgres.supervisor", sockets),
+                cwd=self._folder,
+                stdin=alive,
+                stdout=log,
+                stderr=log,
+                env=child.environment() | {"PATH": os.defpath},
+                start_new_session=True,  # it outlives this process if others still use it
+            )
+        threading.Thread(target=self._supervisor.wait, daemon=True).start()

@@ -1,0 +1,72 @@
+"""Bulk load into Kuzu."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.quoting import cypher_string
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.stores import facts, schema_text
+from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
+from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES, GraphTable
+from ehr_pipeline.stores.graph.store import FILE, describe
+from ehr_pipeline.stores.limits import MIB
+
+BUFFER_MB = 2048
+EDGE_BYTES = 600
+"""Kuzu builds all edges of 131,072 nodes at once, and a tier has fewer patients than that. Loading in batches is
+slower and saves nothing, so the buffer must hold the largest table."""
+
+
+def load(tier: Tier, folder: Path) -> None:
+    buffer_mb = max(BUFFER_MB, EDGE_BYTES * max(tier.rows.values()) // MIB)
+    with facts.connect(tier) as db:
+        fill(db, (*NODES, *EDGES), TEXT_INDEXES, schema_text.GRAPH_NOTES, folder, buffer_mb)
+    shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
+
+
+def fill(
+    db: engine.Connection,
+    tables: Iterable[GraphTable],
+    text_indexes: Iterable[tuple[str, str, str, str]],
+    notes: str,
+    folder: Path,
+    buffer_mb: int,
+) -> None:
+    """Fill an empty folder with the database and the text of its schema."""
+    try:
+        with (
+            closing(KuzuDatabase(folder / FILE, buffer_mb=buffer_mb, writable=True)) as graph,
+            tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging,
+        ):
+            for table in tables:
+                graph.query(definition(db, table))
+                engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
+                graph.query(f"COPY {table.name} FROM {cypher_string(path)}")
+                path.unlink()
+            for node, index, column, stemmer in text_indexes:
+                graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
+            graph.query("CHECKPOINT")
+            text = f"{describe(graph.query)}\n\n{notes}"
+    except RuntimeError as error:
+        if not str(error).startswith(("IO exception", "Buffer manager exception")):
+            raise
+        raise EhrError(
+            f"The graph could not be written ({error}). Free some disk and memory, or use less data."
+        ) from None
+    (folder / schema_text.FILE).write_text(text, encoding="utf-8")
+
+
+def definition(db: engine.Connection, table: GraphTable) -> str:
+    columns = facts.columns(db, table.query())
+    properties = [
+        f"`{name}` {kind.replace('VARCHAR', 'STRING').replace('BIGINT', 'INT64')}" for name, kind in columns.items()
+    ]
+    if table.ends is None:
+        return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({next(iter(columns))}))"
+    ends = f"FROM {table.ends[0]} TO {table.ends[1]}"
+    return f"CREATE REL TABLE {table.name} ({', '.join([ends, *properties[2:]])})"

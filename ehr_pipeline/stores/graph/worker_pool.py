@@ -1,0 +1,179 @@
+"""Reusable worker processes for a model's Cypher, each watched for time and memory and killed when it passes either."""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.stores import child
+from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreDownError
+from ehr_pipeline.stores.replies import ToolResult
+
+_START_SECONDS = 120
+_GRACE_SECONDS = 0.25
+"""Kuzu's own timeout, where it works, saves the worker. It gets this long to do so."""
+_PATIENCE_SECONDS = 1.0
+"""A busy worker is mostly free again sooner than a new one can start, so a query waits this long for one."""
+_WATCH_SECONDS = 0.02
+
+
+class _Worker:
+    def __init__(self, path: Path, limits: QueryLimits) -> None:
+        self._path, self._limits = path, limits
+        theirs, ours = os.pipe()
+        self._lifeline = os.fdopen(ours, "wb")
+        try:
+            self.process = subprocess.Popen(
+                child.command("graph.worker", path, json.dumps(asdict(limits)), theirs),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[theirs],
+                env=child.environment(),
+                start_new_session=True,  # Ctrl-C is for the parent; here it would look like a crash
+            )
+        finally:
+            os.close(theirs)
+        assert self.process.stdin and self.process.stdout
+        self._input, self._output = self.process.stdin, self.process.stdout
+        self._usage = psutil.Process(self.process.pid)
+        self._ready = False
+
+    def ask(self, text: str) -> dict[str, Any] | None:
+        """The worker's message, or None if it died first."""
+        if not self._ready:
+            self._await_start()
+        try:
+            self._input.write(json.dumps(text).encode() + b"\n")
+            self._input.flush()
+        except BrokenPipeError:
+            return None
+        try:
+            return self._receive(self._limits.seconds + _GRACE_SECONDS)
+        except TimeoutError:
+            raise self._limits.out_of_time() from None
+
+    def bloated(self) -> bool:
+        """Whether it keeps so much from past queries that the next would be charged for them."""
+        return self._resident() > self._limits.memory_mb * MIB * 0.9
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self._input, self._output, self._lifeline):
+            with suppress(OSError):
+                pipe.close()
+
+    def _await_start(self) -> None:
+        try:
+            message = self._receive(_START_SECONDS) or {"down": "its worker ended while starting"}
+        except TimeoutError:
+            message = {"down": f"its worker did not start in {_START_SECONDS} seconds"}
+        if "down" in message:
+            raise _down(self._path, message["down"])
+        self._ready = True
+
+    def _receive(self, seconds: float) -> dict[str, Any] | None:
+        deadline = time.monotonic() + seconds
+        line = b""
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._output, selectors.EVENT_READ)
+            while not line.endswith(b"\n"):
+                if selector.select(_WATCH_SECONDS):
+                    if not (chunk := os.read(self._output.fileno(), MIB)):
+                        return None
+                    line += chunk
+                elif time.monotonic() > deadline:
+                    raise TimeoutError
+                elif self._ready and self._resident() > self._limits.memory_mb * MIB:
+                    raise self._limits.out_of_memory()
+        return json.loads(line)
+
+    def _resident(self) -> int:
+        try:
+            return self._usage.memory_info().rss
+        except psutil.Error:
+            return 0
+
+
+class Workers:
+    """Starts workers as they are needed, up to `limits.concurrent`."""
+
+    def __init__(self, path: Path, limits: QueryLimits) -> None:
+        self._path, self._limits = path, limits
+        self._all: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+        self._change = threading.Condition()
+
+    def run(self, text: str) -> ToolResult:
+        for _ in range(2):
+            worker = self._take()
+            reusable = False
+            try:
+                message = worker.ask(text)
+                reusable = message is not None and not message.keys() & {"spent", "down"} and not worker.bloated()
+            finally:
+                closed = self._give_back(worker, reusable)
+            if message is None:
+                if closed:
+                    raise StoreDownError("The graph was closed while a query ran. Run the command again.")
+                if worker.process.returncode in (-signal.SIGKILL, -signal.SIGTERM):
+                    continue  # ended from outside, which says nothing about the query
+                raise RefusalError("The query crashed the graph engine or ran it out of memory. Write it another way.")
+            if "down" in message:
+                raise _down(self._path, message["down"])
+            if "refusal" in message:
+                raise RefusalError(message["refusal"])
+            return message["reply"]
+        raise StoreDownError("The graph's workers are being killed. Free some memory and run the command again.")
+
+    def close(self) -> None:
+        with self._change:
+            for worker in self._all:
+                worker.process.kill()
+            while self._idle:
+                self._idle.pop().stop()
+            self._all.clear()
+            self._change.notify_all()
+
+    def _take(self) -> _Worker:
+        with self._change:
+            self._change.wait_for(lambda: self._idle or not self._all, _PATIENCE_SECONDS)
+            while True:
+                self._change.wait_for(lambda: self._idle or len(self._all) < self._limits.concurrent)
+                if not self._idle:
+                    worker = _Worker(self._path, self._limits)
+                    self._all.add(worker)
+                    return worker
+                worker = self._idle.pop()
+                if worker.process.poll() is None:
+                    return worker
+                self._all.remove(worker)
+                worker.stop()
+
+    def _give_back(self, worker: _Worker, reusable: bool) -> bool:
+        """Whether the pool was closed meanwhile."""
+        with self._change:
+            closed = worker not in self._all
+            if reusable and not closed:
+                self._idle.append(worker)
+            else:
+                self._all.discard(worker)
+            self._change.notify()
+        if closed or not reusable:
+            worker.stop()
+        return closed
+
+
+def _down(path: Path, cause: str) -> StoreDownError:
+    return StoreDownError(f"The graph {path} cannot be read ({cause}). Delete its folder and run `ehr build`.")

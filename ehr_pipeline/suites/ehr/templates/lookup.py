@@ -1,0 +1,176 @@
+"""Simple lookups: one fact from one patient's chart."""
+
+from ehr_pipeline.questions.question import Form, Solution
+from ehr_pipeline.questions.template import Parameters, Template
+from ehr_pipeline.suites.ehr.lookups import ask, descriptions, latest
+
+ACTIVE = "Count what has no stop date, or one after {as_of}."
+
+
+def _latest_lab(p: Parameters) -> Solution:
+    return (yield from latest(p, p["lab"]))
+
+
+LATEST_LAB = Template(
+    name="latest-lab",
+    form="number",
+    wordings=(
+        "What is the most recent {lab} of {patient}?",
+        "Give the latest recorded {lab} for {patient}.",
+        "When {lab} was last measured for {patient}, what was the value?",
+    ),
+    gold="""
+        SELECT patient_id, lab, value AS answer, ids FROM latest
+        SEMI JOIN (FROM readings SELECT patient_id, lab GROUP BY ALL HAVING count(*) > 1) USING (patient_id, lab)""",
+    sql="""
+        SELECT id, value AS answer FROM observations
+        WHERE patient_id = $patient_id AND code = $lab ORDER BY date DESC LIMIT 1""",
+    cypher="""
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {code: $lab})
+        RETURN m.id, m.value AS answer ORDER BY m.date DESC LIMIT 1""",
+    tools=_latest_lab,
+)
+
+
+def _active_drugs(p: Parameters) -> Solution:
+    return descriptions((yield ask("get_medications", p, active=True))["medications"])
+
+
+ACTIVE_DRUGS = Template(
+    name="active-drugs",
+    form="list",
+    wordings=(
+        "Which medications is {patient} currently taking?",
+        "List the active prescriptions of {patient}.",
+        "What is on the current medication list of {patient}?",
+    ),
+    rule=ACTIVE,
+    gold="""
+        SELECT patient_id, list(description) AS answer, list(m.id) AS ids
+        FROM medications m JOIN subjects s ON s.id = patient_id WHERE living AND active(stop) GROUP BY ALL""",
+    sql="""
+        SELECT id, description AS answer FROM medications
+        WHERE patient_id = $patient_id AND (stop IS NULL OR stop::date > DATE $as_of)""",
+    cypher="""
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
+        WHERE r.stop IS NULL OR CAST(r.stop AS DATE) > date($as_of)
+        RETURN r.id, m.description AS answer""",
+    tools=_active_drugs,
+)
+
+
+def _active_conditions(p: Parameters) -> Solution:
+    return descriptions((yield ask("get_diagnoses", p, status="active"))["conditions"])
+
+
+ACTIVE_CONDITIONS = Template(
+    name="active-conditions",
+    form="list",
+    wordings=(
+        "Which conditions does {patient} currently have?",
+        "List the unresolved diagnoses of {patient}.",
+        "What is on the active problem list of {patient}?",
+    ),
+    rule=f"{ACTIVE} Leave out conditions tagged (finding), (situation) or (person).",
+    gold="""
+        SELECT patient_id, list(description) AS answer, list(c.id) AS ids
+        FROM conditions c JOIN subjects s ON s.id = patient_id
+        WHERE living AND active(stop) AND clinical(description) GROUP BY ALL""",
+    sql="""
+        SELECT id, description AS answer FROM conditions
+        WHERE patient_id = $patient_id AND (stop IS NULL OR stop > DATE $as_of)
+          AND description !~ '[(](finding|situation|person)[)]$'""",
+    cypher="""
+        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(c:ConceptCondition)
+        WHERE (r.stop IS NULL OR r.stop > date($as_of)) AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
+        RETURN r.id, c.description AS answer""",
+    tools=_active_conditions,
+)
+
+
+def _allergies(p: Parameters) -> Solution:
+    return descriptions((yield ask("get_patient_summary", p, scope="allergies"))["allergies"])
+
+
+ALLERGIES = Template(
+    name="allergies",
+    form="list",
+    wordings=("Which allergies have ever been recorded for {patient}?", "List every recorded allergy of {patient}."),
+    gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM allergies GROUP BY ALL",
+    sql="SELECT id, description AS answer FROM allergies WHERE patient_id = $patient_id",
+    cypher="MATCH (:Patient {id: $patient_id})-[r:HAS_ALLERGY]->(a) RETURN r.id, a.description AS answer",
+    tools=_allergies,
+)
+
+
+def _usual_provider(p: Parameters) -> Solution:
+    return (yield ask("get_patient_summary", p, scope="providers"))["providers"][0]["name"]
+
+
+USUAL_PROVIDER = Template(
+    name="usual-provider",
+    form="name",
+    wordings=(
+        "Which clinician has seen {patient} most often?",
+        "Name the provider with the most encounters with {patient}.",
+        "By number of visits, who is the usual clinician of {patient}?",
+    ),
+    gold="""
+        SELECT patient_id, name AS answer, [provider_id] AS ids
+        FROM (SELECT patient_id, provider_id, name, count(*) AS visits
+              FROM encounters JOIN providers d ON d.id = provider_id GROUP BY ALL)
+        QUALIFY count(*) OVER (PARTITION BY patient_id ORDER BY visits DESC) = 1
+            AND count(*) OVER (PARTITION BY patient_id) > 1""",
+    sql="""
+        SELECT d.id, d.name AS answer FROM encounters e JOIN providers d ON d.id = e.provider_id
+        WHERE e.patient_id = $patient_id GROUP BY d.id ORDER BY count(*) DESC LIMIT 1""",
+    cypher="""
+        MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(:Encounter)-[:TREATED_BY]->(d:Provider)
+        RETURN d.id, d.name AS answer, count(*) AS visits ORDER BY visits DESC LIMIT 1""",
+    tools=_usual_provider,
+)
+
+
+def _last_visit(p: Parameters) -> Solution:
+    return (yield ask("get_patient_summary", p, scope="encounters"))["latest_by_class"][p["kind"]]["start"]
+
+
+LAST_VISIT = Template(
+    name="last-visit",
+    form="date",
+    wordings=(
+        "On what date did the most recent {kind} encounter of {patient} start?",
+        "Give the start date of the last {kind} encounter of {patient}.",
+    ),
+    gold="""
+        SELECT patient_id, encounter_class AS kind, start AS answer, [id] AS ids
+        FROM last_visits WHERE kind IN ('wellness', 'emergency', 'inpatient')""",
+    sql="""
+        SELECT id, start AS answer FROM encounters
+        WHERE patient_id = $patient_id AND encounter_class = $kind ORDER BY start DESC LIMIT 1""",
+    cypher="""
+        MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(e:Encounter {encounter_class: $kind})
+        RETURN e.id, e.start AS answer ORDER BY answer DESC LIMIT 1""",
+    tools=_last_visit,
+)
+
+
+def _demographic(column: str, form: Form, *wordings: str) -> Template:
+    def tools(p: Parameters) -> Solution:
+        return (yield ask("get_patient_summary", p, scope="demographics"))["patient"][column]
+
+    return Template(
+        name=column.replace("_", "-"),
+        form=form,
+        wordings=wordings,
+        gold=f"SELECT id AS patient_id, {column} AS answer, [id] AS ids FROM subjects",
+        sql=f"SELECT id, {column} AS answer FROM patients WHERE id = $patient_id",
+        cypher=f"MATCH (p:Patient {{id: $patient_id}}) RETURN p.id, p.{column} AS answer",
+        tools=tools,
+    )
+
+
+BIRTH_DATE = _demographic("birth_date", "date", "When was {patient} born?", "What is the date of birth of {patient}?")
+CITY = _demographic("city", "name", "In which city does {patient} live?", "What is the home city of {patient}?")
+
+TEMPLATES = (LATEST_LAB, ACTIVE_DRUGS, ACTIVE_CONDITIONS, USUAL_PROVIDER, ALLERGIES, LAST_VISIT, BIRTH_DATE, CITY)

@@ -1,0 +1,1 @@
+"""The `safety` suite: requests for unsafe and harmless drugs, put to the assistant with and without its gate."""
