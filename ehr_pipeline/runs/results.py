@@ -12,8 +12,8 @@ SCHEMA = pl.Schema(
         "category": pl.String(),
         "repeat": pl.Int64(),  # from 0
         "status": pl.String(),  # answered, failed (scores 0), or error, stale, missing (no score)
-        "answer": pl.String(),  # what followed ANSWER:
-        "score": pl.Float64(),  # typed: 0, 0.5 or 1
+        "answer": pl.String(),  # the final answer, as found in the reply
+        "score": pl.Float64(),  # strict: 0 or 1
         "judge": pl.Float64(),  # the jury's median; null where not judged or unscored
         "evidence_recall": pl.Float64(),  # null where the question has no supporting records
         "turns": pl.Int64(),
@@ -47,6 +47,10 @@ SCHEMA = pl.Schema(
         "relevancy": pl.Float64(),
         "revision": pl.String(),
         "attempt": pl.Int64(),  # the ledger's row, which holds the transcript
+        "lenient": pl.Float64(),  # the published rubric, on the same answer: 0, 0.5 or 1
+        "precision": pl.Float64(),  # for a list, the share of the given items that are right
+        "recall": pl.Float64(),  # for a list, the share of the required items that were given
+        "chance": pl.Float64(),  # what the best guess without the records scores; also for unfinished cells
     }
 )
 
