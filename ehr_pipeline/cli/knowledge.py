@@ -26,11 +26,10 @@ def command() -> None:
 @click.option("--mirror", metavar="URL", help="Fetch from a copy of the download folder, not from the publishers.")
 def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, trials: int, mirror: str | None) -> None:
     """Fetch each publisher's files. Run it again to resume."""
-    import httpx
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    from ehr_pipeline.knowledge.download import Downloader
+    from ehr_pipeline.knowledge.download import Downloader, http_client
     from ehr_pipeline.knowledge.sources import SOURCES
     from ehr_pipeline.settings import load_settings
 
@@ -41,7 +40,7 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
             raise EhrError(f"The licence of {name} is: {SOURCES[name].licence}. If that fits, add --non-commercial.")
     folder, rows = out or load_settings().workspace.folder("sources"), []
     bar = Progress("{task.description}", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
-    with bar, httpx.Client(follow_redirects=True, timeout=120) as client:
+    with bar, http_client() as client:
         task = bar.add_task("")
         downloader = Downloader(
             client,
@@ -56,16 +55,16 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
                 state = "needs --non-commercial"
             else:
                 note(f"{source.title}. Licence: {source.licence}")
-                try:
-                    downloader.source(source)
-                except OutstandingError as error:
+                for failure in downloader.source(source):
                     state = "failed"
-                    note(error)
+                    note(failure)
             rows.append((source.name, state, source.licence))
     table(("source", "state", "licence"), rows)
     say(f"\nBuild the graph with: ehr knowledge build{f' --sources {out}' if out else ''}")
     if failed := [name for name, state, _ in rows if state == "failed"]:
-        raise OutstandingError(f"{', '.join(failed)} could not be fetched. The graph can be built without.")
+        raise OutstandingError(
+            f"{', '.join(failed)} could not be fetched in full. The graph can be built from the rest."
+        )
 
 
 @command.command()

@@ -2,18 +2,35 @@
 
 import hashlib
 import json
+import math
+import re
+import shutil
+import urllib.error
+import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
 
 import httpx
 
-from ehr_pipeline.errors import OutstandingError
-from ehr_pipeline.knowledge.sources import Source
+from ehr_pipeline.knowledge.sources import LAST_FIXED_DATE, RELEASE_DATE, Source
 
 SUMS = "SHA256SUMS"
 PAGE_SIZE = 500
+USER_AGENT = "ehr-pipeline"
+_SILENT_SECONDS = 120
 _SECTIONS = "ProtocolSection,DerivedSection,AdverseEventsModule"
+
+
+class _WrongFileError(Exception):
+    """What the server gave is not the file."""
+
+
+def http_client() -> httpx.Client:
+    """The client for a `Downloader`."""
+    timeout = httpx.Timeout(_SILENT_SECONDS, connect=15)
+    return httpx.Client(follow_redirects=True, timeout=timeout, headers={"User-Agent": USER_AGENT})
 
 
 @dataclass
@@ -26,52 +43,84 @@ class Downloader:
     """An address with the layout of `folder`. If it has a SHA256SUMS, files must match that."""
     trials: int = 20_000
 
-    def source(self, source: Source) -> None:
-        for name, url in source.files.items():
-            url = f"{self.mirror.rstrip('/')}/{source.name}/{name}" if self.mirror else url
+    def source(self, source: Source) -> list[str]:
+        """Fetch each of the source's files, whatever becomes of the others. Gives a sentence for each that failed."""
+        failures = []
+        for file, url in source.files.items():
+            name = f"{source.name}/{file}"
+            if self.mirror:
+                url = f"{self.mirror.rstrip('/')}/{name}"
             try:
-                if name == "studies.json":
+                if file == "studies.json":
                     self._pages(source.name, url)
+                elif RELEASE_DATE in name:
+                    date = self._release_date(name, url)
+                    self._file(name.replace(RELEASE_DATE, date), url.replace(RELEASE_DATE, date))
                 else:
-                    self._file(f"{source.name}/{name}", url)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                cause = f"status {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
-                raise OutstandingError(
-                    f"{source.name}/{name} could not be fetched ({cause}). Run the command again to resume, or save "
-                    f"the file under {self.folder} yourself."
-                ) from None
+                    self._file(name, url)
+            except (httpx.HTTPError, httpx.InvalidURL, HTTPException, OSError, _WrongFileError) as error:
+                failures.append(
+                    f"{name} could not be fetched ({_cause(error)}). Run the command again to resume, or save it "
+                    f"from {source.files[file]} under {self.folder} yourself."
+                )
+        return failures
+
+    def _release_date(self, name: str, url: str) -> str:
+        """The date in a file's name: that of the release already here, or else the newest that the server lists."""
+
+        def dates(pattern: str, text: str) -> list[str]:
+            return re.findall(re.escape(pattern).replace(RELEASE_DATE, r"(\d{8})"), text)
+
+        # A second release beside the first would be read with it.
+        here = dates(name, "\n".join(each for each in self._sums() if (self.folder / each).exists()))
+        known = here or dates(name, "\n".join(self._published()))
+        if known:
+            return max(known)
+        folder_url, _, file = url.rpartition("/")
+        listing = self.client.get(f"{folder_url}/")
+        listed = dates(file, listing.text) if listing.is_success else []
+        if listed:
+            return max(listed)
+        if self.mirror:
+            return LAST_FIXED_DATE
+        listing.raise_for_status()
+        raise _WrongFileError("its folder lists no such file")
 
     def _pages(self, source: str, url: str) -> None:
         """The trials that have results."""
         query = {"pageSize": str(PAGE_SIZE), "fields": _SECTIONS, "aggFilters": "results:with"}
-        for number in range(1, -(-self.trials // PAGE_SIZE) + 1):
+        for number in range(1, math.ceil(self.trials / PAGE_SIZE) + 1):
             page = self._file(f"{source}/studies-{number:04}.json", str(httpx.URL(url, params=query)))
-            if not (token := json.loads(page.read_bytes()).get("nextPageToken")):
+            token = json.loads(page.read_bytes()).get("nextPageToken")
+            if not token:
                 return
             query["pageToken"] = token
 
     def _file(self, name: str, url: str) -> Path:
-        path, sums = self.folder / name, _read_sums(self.folder / SUMS)
+        path, sums = self.folder / name, self._sums()
         if path.exists() and sums.get(name) == _sha256(path):
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
         part, mark = path.with_name(f"{path.name}.part"), path.with_name(f"{path.name}.validator")
-        self._stream(name, url, part, mark)
+        if path.suffix == ".json" and not self.mirror:
+            self._fetch_with_urllib(name, url, part)
+        else:
+            self._stream(name, url, part, mark)
         found = _sha256(part)
-        with part.open("rb") as start:
-            is_page = start.read(200).lstrip().lower().startswith((b"<!doctype", b"<html"))
-        if is_page or self._published().get(name, found) != found:
-            part.unlink()
-            cause = "is a web page, which may ask for a login" if is_page else "does not match its checksum"
-            raise OutstandingError(f"{name} {cause}. Try again, or save the file under {self.folder} yourself.")
-        part.replace(path)
+        fault = _fault_in(part, path.suffix)
+        if self._published().get(name, found) != found:
+            fault = "it does not match its checksum"
         mark.unlink(missing_ok=True)
+        if fault:
+            part.unlink()
+            raise _WrongFileError(fault)
+        part.replace(path)
         lines = (f"{value}  {key}\n" for key, value in sorted((sums | {name: found}).items()))
         (self.folder / SUMS).write_text("".join(lines), encoding="utf-8")
         return path
 
     def _stream(self, name: str, url: str, part: Path, mark: Path) -> None:
-        """It resumes only where the server can tell that the file is still the same."""
+        """Fetch a file into `part`. It resumes only where the server can tell that the file is still the same."""
         validator = mark.read_text(encoding="utf-8") if mark.exists() and part.exists() else ""
         headers = {"Range": f"bytes={part.stat().st_size}-", "If-Range": validator} if validator else {}
         with self.client.stream("GET", url, headers=headers | {"Accept-Encoding": "identity"}) as reply:
@@ -87,13 +136,46 @@ class Downloader:
                     self.tell(name, file.tell(), size)
         return None
 
+    def _fetch_with_urllib(self, name: str, url: str, part: Path) -> None:
+        """Fetch a page of trials. ClinicalTrials.gov is reported to answer urllib, and to give httpx a 403."""
+        self.tell(name, 0, None)
+        request = urllib.request.Request(url, headers={"User-Agent": USER_AGENT, "Accept": "application/json"})
+        with urllib.request.urlopen(request, timeout=_SILENT_SECONDS) as reply, part.open("wb") as file:
+            shutil.copyfileobj(reply, file)
+
+    def _sums(self) -> dict[str, str]:
+        path = self.folder / SUMS
+        return _parse(path.read_text(encoding="utf-8", errors="replace")) if path.exists() else {}
+
     def _published(self) -> dict[str, str]:
         reply = self.client.get(f"{self.mirror.rstrip('/')}/{SUMS}") if self.mirror else None
         return _parse(reply.text) if reply and reply.is_success else {}
 
 
-def _read_sums(path: Path) -> dict[str, str]:
-    return _parse(path.read_text(encoding="utf-8")) if path.exists() else {}
+def _fault_in(part: Path, suffix: str) -> str | None:
+    """What shows that a download is not the file that was asked for."""
+    with part.open("rb") as stream:
+        start = stream.read(200).lstrip().lower()
+    if not start:
+        return "it is empty"
+    if start.startswith((b"<!doctype", b"<html")):
+        return "it is a web page, which may ask for a login"
+    if suffix == ".json":
+        try:
+            is_page = isinstance(json.loads(part.read_bytes()), dict)
+        except ValueError:
+            is_page = False
+        if not is_page:
+            return "it is not a whole page of JSON"
+    return None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"status {error.response.status_code}"
+    if isinstance(error, urllib.error.HTTPError):
+        return f"status {error.code}"
+    return str(error) or type(error).__name__
 
 
 def _parse(text: str) -> dict[str, str]:

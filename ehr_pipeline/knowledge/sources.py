@@ -5,6 +5,11 @@ from typing import Literal
 
 GraphName = Literal["drugs", "pathways", "trials"]
 
+RELEASE_DATE = "YYYYMMDD"
+"""Stands in a file's name for the date of the publisher's current release, which the download finds."""
+LAST_FIXED_DATE = "20240710"
+"""The date that is asked of a mirror that lists no files. Mirrors were first made of this WikiPathways release."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -51,7 +56,7 @@ SOURCES = {
             "DGIdb",
             "drugs",
             "differs by contributor; some are non-commercial",
-            _under("https://dgidb.org/data/latest/", "interactions.tsv"),
+            _under("https://github.com/dgidb/dgidb-data/releases/latest/download/", "interactions.tsv"),
             non_commercial=True,
         ),
         Source(
@@ -72,7 +77,7 @@ SOURCES = {
             "CC BY-NC-SA 4.0",
             _under(
                 "https://ddinter.scbdd.com/static/media/download/",
-                *(f"ddinter_downloads_code_{letter}.csv" for letter in "ABDHLPRV"),
+                *(f"ddinter_downloads_code_{letter}.csv" for letter in "ABCDGHJLMNPRSV"),
             ),
             non_commercial=True,
         ),
@@ -105,7 +110,7 @@ SOURCES = {
             "WikiPathways",
             "pathways",
             "CC0",
-            _under("https://data.wikipathways.org/20240710/gmt/", "wikipathways-20240710-gmt-Homo_sapiens.gmt"),
+            _under("https://data.wikipathways.org/current/gmt/", f"wikipathways-{RELEASE_DATE}-gmt-Homo_sapiens.gmt"),
         ),
         Source(
             "string",
@@ -120,7 +125,8 @@ SOURCES = {
             "pathways",
             "CC BY 4.0",
             _under("https://current.geneontology.org/ontology/", "go-basic.obo")
-            | _under("https://current.geneontology.org/annotations/", "goa_human.gaf.gz"),
+            # Saved under the name that it used to have, so that no folder comes to hold two releases.
+            | {"goa_human.gaf.gz": "https://current.geneontology.org/annotations/gaf/HUMAN-uniprot.gaf.gz"},
         ),
         Source(
             "clinicaltrials",
