@@ -17,12 +17,12 @@ def rows_of(page: Any) -> Rows:
         for name in _at(protocol, "conditionsModule.conditions") or ():
             rows["raw_conditions"].append((nct_id, name, None))
         for mesh in _at(study, "derivedSection.conditionBrowseModule.meshes") or ():
-            rows["raw_conditions"].append((nct_id, mesh["term"], mesh["id"]))
+            rows["raw_conditions"].append((nct_id, mesh.get("term"), mesh.get("id")))
         for each in _at(protocol, "armsInterventionsModule.interventions") or ():
             rows["raw_interventions"].append((nct_id, each.get("name"), each.get("type"), None))
         for kind in ("serious", "other"):
             for event in _at(study, f"resultsSection.adverseEventsModule.{kind}Events") or ():
-                affected = sum(group.get("numAffected", 0) for group in event.get("stats", ()))
+                affected = sum(group.get("numAffected") or 0 for group in event.get("stats") or ())
                 rows["raw_events"].append((nct_id, event.get("term"), kind == "serious", affected))
     return rows
 

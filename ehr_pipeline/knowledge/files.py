@@ -1,96 +1,109 @@
-"""Finding the publishers' files anywhere under a folder, and reading them into the raw tables."""
+"""Finding the publishers' files anywhere under a folder, and telling what each one is."""
 
-import json
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.files.csv_layout import SEPARATORS, bare
-from ehr_pipeline.files.encodings import MB, SavedFile, zip_members
-from ehr_pipeline.knowledge import api_pages
+from ehr_pipeline.files.csv_layout import HEADER_WITHIN, SEPARATORS, bare
+from ehr_pipeline.files.encodings import SavedFile, zip_members
 from ehr_pipeline.knowledge.layouts import API_PAGE, LAYOUTS, Layout
-from ehr_pipeline.quoting import sql_string
-from ehr_pipeline.records import engine
 
-LARGEST = 50_000 * MB
-LARGEST_JSON = 1_000 * MB
 _TEXT = re.compile(r"[^.].*\.(csv|tsv|txt|json|gmt|gaf|obo)(\.gz)?", re.IGNORECASE)
+_NOT_DATA = re.compile(r"\..*|SHA256SUMS|.*\.validator")
+"""Hidden files, and those in which the download keeps its own records."""
+_MOST_NAMED = 40
 
 
 @dataclass(frozen=True)
 class Found:
+    """A publisher's file. One that is not a table has no `fields`."""
+
     file: SavedFile
     layout: Layout
     separator: str = "\t"
-    columns: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
+    """The header as it is written or, where there is none, the widest of the first rows."""
+    lines_above: int = 0
+    """The lines of comments or titles above the table."""
+
+    @property
+    def name(self) -> str:
+        return _name(self.file)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names by which the layout's queries know the columns."""
+        if self.layout.unnamed:
+            return [f"C{number}" for number in range(len(self.fields))]
+        names = [bare(field) for field in self.fields]
+        return [name if name and names.count(name) == 1 else f"X{number}" for number, name in enumerate(names)]
 
 
 def find(folder: Path) -> list[Found]:
+    """Each file under the folder that is in a publisher's layout."""
     if not folder.is_dir():
         raise EhrError(f"There is no folder {folder}. Run `ehr knowledge download`, or give --sources your own.")
-    files = []
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-        files += (
-            [SavedFile(path, name) for name in zip_members(path)]
-            if path.suffix.lower() == ".zip"
-            else [SavedFile(path)]
-        )
-    found = [known for file in files if _TEXT.fullmatch(_name(file)) and (known := _recognize(file))]
+    recognised = [_recognise(file) for file in _files_under(folder) if _TEXT.fullmatch(_name(file))]
+    found = [each for each in recognised if each]
     if not found:
-        raise EhrError(f"{folder} holds none of the publishers' files. docs/biomed.md lists those that are read.")
+        remedy = unrecognised(folder, found) or "docs/biomed.md lists those that are read."
+        raise EhrError(f"{folder} holds none of the publishers' files. {remedy}")
     return found
+
+
+def unrecognised(folder: Path, found: list[Found]) -> str | None:
+    """A note that names the other files under the folder, if there are any. Those that look like data come first."""
+    known = {each.file for each in found}
+    others = [file for file in _files_under(folder) if file not in known and not _NOT_DATA.fullmatch(_name(file))]
+    if not others:
+        return None
+    others.sort(key=lambda file: not _TEXT.fullmatch(_name(file)))
+    names = ", ".join(str(Path(str(file)).relative_to(folder)) for file in others[:_MOST_NAMED])
+    if len(others) > _MOST_NAMED:
+        names += f" and {len(others) - _MOST_NAMED:,} more"
+    return f"Not recognised, and so not read: {names}. docs/biomed.md lists the files that are read."
+
+
+def _files_under(folder: Path) -> list[SavedFile]:
+    files: list[SavedFile] = []
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        if path.suffix.lower() == ".zip" and not path.name.startswith("."):
+            files += [SavedFile(path, name) for name in zip_members(path)]
+        else:
+            files.append(SavedFile(path))
+    return files
 
 
 def _name(file: SavedFile) -> str:
     return PurePosixPath(str(file)).name
 
 
-def _recognize(file: SavedFile) -> Found | None:
-    start = file.start()
+def _recognise(file: SavedFile) -> Found | None:
+    start = file.start().replace("\0", "").lstrip("\ufffd")  # what UTF-16 leaves when it is read as UTF-8
     if ".json" in _name(file).lower():
         return Found(file, API_PAGE) if '"protocolSection"' in start else None
-    line = start.lstrip().partition("\n")[0].rstrip("\r")
-    separator = max(SEPARATORS, key=line.count) if set(SEPARATORS) & set(line) else " "
-    columns = tuple(map(bare, line.split(separator)))
-    for layout in LAYOUTS:
-        if re.search(layout.name, _name(file), re.IGNORECASE) and set(layout.header.upper().split()) <= set(columns):
+    lines = re.split(r"\r\n?|\n", start)[:HEADER_WITHIN]
+    layouts = [layout for layout in LAYOUTS if re.search(layout.name, _name(file), re.IGNORECASE)]
+    for number, line in enumerate(lines):
+        separator = max(SEPARATORS, key=line.count) if set(SEPARATORS) & set(line) else " "
+        fields = tuple(line.split(separator))
+        columns = set(map(bare, fields))
+        for layout in layouts:
             if layout.unnamed:
-                return Found(file, layout, "\t", tuple(f"C{number}" for number in range(line.count("\t") + 1)))
-            return Found(file, layout, separator, columns if layout.header else ())
+                return _without_header(file, layout, lines)
+            if not layout.header:
+                return Found(file, layout)
+            if columns.issuperset(layout.header.upper().split()):
+                return Found(file, layout, separator, fields, number)
     return None
 
 
-def load(db: engine.Connection, found: Found) -> None:
-    with tempfile.TemporaryDirectory(prefix="ehr-knowledge-") as scratch:
-        text = Path(scratch, "source.txt")
-        found.file.copy_as_text(text, LARGEST_JSON if found.layout is API_PAGE else LARGEST)
-        try:
-            if found.layout is API_PAGE:
-                for table, rows in api_pages.rows_of(json.loads(text.read_bytes())).items():
-                    engine.insert(db, table, rows)
-                return
-            db.execute(_view(found, engine.exact_path(text)))
-            for table, query in found.layout.rows.items():
-                db.execute(f"INSERT INTO {table} {query}")
-        except (engine.EngineError, ValueError, KeyError, TypeError, AttributeError) as error:
-            cause = " ".join(str(error).split("Possible")[0].split())[:300]
-            raise EhrError(f"{found.file} cannot be read ({cause}). Download it again, or move it away.") from None
-
-
-def _view(found: Found, path: str) -> str:
-    if not found.columns:
-        return f"""
-            CREATE OR REPLACE VIEW whole AS FROM read_text({path});
-            CREATE OR REPLACE VIEW lines AS FROM read_csv({path}, columns = {{line: 'VARCHAR'}}, header = false,
-                delim = '\x01', quote = '', auto_detect = false)"""
-    names = {
-        name if found.columns.count(name) == 1 and name else f"X{at}": "VARCHAR"
-        for at, name in enumerate(found.columns)
-    }
-    quote = "" if found.layout.unnamed else '"'
-    return f"""
-        CREATE OR REPLACE VIEW f AS FROM read_csv({path}, columns = {names}, header = {not found.layout.unnamed},
-            delim = {sql_string(found.separator)}, quote = '{quote}', escape = '{quote}', auto_detect = false,
-            strict_mode = {found.separator != chr(9)})"""
+def _without_header(file: SavedFile, layout: Layout, lines: list[str]) -> Found:
+    """The table starts at the first line that is no comment and holds two values."""
+    rows = {number: line.split("\t") for number, line in enumerate(lines) if not line.startswith("#")}
+    rows = {number: fields for number, fields in rows.items() if len(list(filter(str.strip, fields))) > 1}
+    if not rows:
+        raise EhrError(f"{file} has no rows of values with tabs between them. Download it again, or move it away.")
+    widest = max(rows.values(), key=len)
+    return Found(file, layout, "\t", tuple(widest), min(rows))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.knowledge import files
+from ehr_pipeline.knowledge import files, raw_tables
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.knowledge.layouts import RAW
 from ehr_pipeline.knowledge.sources import SOURCES, GraphName
@@ -56,7 +56,7 @@ _CENTRAL = """
         SELECT central_id, min(name) AS name, list(identifier) FILTER (type = 'PUBCHEM_CID') AS compounds,
                min(identifier) FILTER (type = 'DRUGBANK_ID' AND identifier IN (SELECT drugbank_id FROM raw_drugs)) AS id
         FROM (FROM raw_xrefs UNION ALL SELECT drug, drug, NULL, NULL FROM raw_targets
-              WHERE source = 'drugcentral' AND drug NOT IN (SELECT name FROM raw_xrefs))
+              WHERE source = 'drugcentral' AND drug NOT NULL AND drug NOT IN (SELECT name FROM raw_xrefs))
         GROUP BY central_id"""
 _ALL_DRUGS = """
     SELECT id, coalesce(min(d.name), min(c.name)) AS name, min(drugbank_id) AS drugbank_id,
@@ -126,13 +126,12 @@ def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: 
         db.execute(RAW)
         for path in (path for folder in earlier for path in folder.glob("*.parquet")):
             engine.view(db, path)
-        for each in found:
-            files.load(db, each)
+        notes = [note for each in found for note in raw_tables.load(db, each)]
         matches = {"pathways": _pathways, "drugs": _drugs, "trials": _trials}[graph](db, out)
         rows = {path.stem: _count(db, path.stem) for path in sorted(out.glob("*.parquet"))}
     present = {each.layout.source for each in found}
     missing = [name for name, source in SOURCES.items() if source.graph == graph and name not in present]
-    facts = {"files": provenance, "missing": missing, "rows": rows, "matches": matches}
+    facts = {"files": provenance, "missing": missing, "rows": rows, "matches": matches, "notes": notes}
     (out / "graph.json").write_text(json.dumps(facts, indent=1), encoding="utf-8")
 
 

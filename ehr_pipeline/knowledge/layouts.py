@@ -28,6 +28,16 @@ RAW = """
     CREATE MACRO pubchem(stitch) AS stitch[5:]::BIGINT;
 """
 
+NEEDED = {
+    "raw_drugs": ("drugbank_id", "name"),
+    "raw_xrefs": ("central_id", "name"),
+    "raw_compounds": ("pubchem",),
+    "raw_genes": ("symbol",),
+    "raw_pathways": ("name",),
+    "raw_terms": ("name",),
+}
+"""The columns without which a row would spoil its graph. In other tables, a blank simply links to nothing."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -156,7 +166,7 @@ LAYOUTS = (
                 SELECT fields[3], fields[5] FROM (SELECT string_split(line, chr(9)) AS fields FROM lines)
                 WHERE fields[1] = 'UniProtKB' AND NOT starts_with(fields[4], 'NOT')"""
         },
-        name=r"goa_human\.gaf",
+        name=r"(goa_human|HUMAN-uniprot)\.gaf",
     ),
     Layout(
         "go",

@@ -1,0 +1,173 @@
+"""Reading a publisher's file into the raw tables, with its comments, short rows and words for "no value" mended."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.encodings import MB
+from ehr_pipeline.knowledge import api_pages
+from ehr_pipeline.knowledge.files import Found
+from ehr_pipeline.knowledge.layouts import API_PAGE, NEEDED, RAW
+from ehr_pipeline.quoting import sql_string
+from ehr_pipeline.records import engine
+
+LARGEST = 50_000 * MB
+LARGEST_JSON = 1_000 * MB
+
+_NO_VALUE = r"'NULL', 'null', '\N', '#N/A', 'NaN', 'nan'"
+"""What databases, spreadsheets and pandas write for a missing value."""
+_NO_NAME = f"{_NO_VALUE}, 'NA', 'N/A', 'None'"
+"""These mean the same in a column of `_NAMES`. Elsewhere NA is a trial's phase, or DrugCentral's influenza gene."""
+_NAMES = {"GENENAME", "DRUGNAME", "DRUGA", "DRUGB", "COMMONNAME", "INDICATIONFDB", "CLASS", "ADVERSEEVENTTERM"}
+
+
+def load(db: engine.Connection, found: Found) -> list[str]:
+    """Add the file's rows to the raw tables. Gives notes on what was mended or is missing."""
+    with _as_text(found) as text:
+        if found.layout is API_PAGE:
+            for table, rows in api_pages.rows_of(json.loads(text.read_bytes())).items():
+                engine.insert(db, table, rows)
+            return []
+        if found.fields:
+            _view_mended(db, found, text)
+            notes = _notes(db, found, text)
+        else:
+            _view_lines(db, text)
+            notes = []
+        if not _insert(db, found, only_whole=True):
+            notes.append(f"{found.name} gives no rows. Check that it was saved whole.")
+        return notes
+
+
+def is_changed_by_mending(found: Found) -> bool:
+    """Whether the file gives other raw rows than it does when it is read to the letter.
+
+    Graphs were first built to the letter, so only such a file may change their keys. A `NULL` in a column that is not
+    used changes nothing, and a file that cannot be read to the letter never gave a graph.
+    """
+    if not found.fields:
+        return False
+    with _as_text(found) as text:
+        try:
+            to_the_letter = _summary(found, text, mended=False)
+        except engine.EngineError:
+            return False
+        return to_the_letter != _summary(found, text, mended=True)
+
+
+@contextmanager
+def _as_text(found: Found) -> Iterator[Path]:
+    """A working copy in plain UTF-8. A failure to read it becomes a sentence that names the file."""
+    with tempfile.TemporaryDirectory(prefix="ehr-knowledge-") as scratch:
+        text = Path(scratch, "source.txt")
+        found.file.copy_as_text(text, LARGEST_JSON if found.layout is API_PAGE else LARGEST)
+        try:
+            yield text
+        except (engine.EngineError, ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = " ".join(str(error).split("Possible")[0].split("LINE ")[0].split())[:300]
+            raise EhrError(f"{found.file} cannot be read ({cause}). Download it again, or move it away.") from None
+
+
+def _summary(found: Found, text: Path, mended: bool) -> list[object]:
+    """The number of rows that the file gives to each raw table, and a checksum of them."""
+    with engine.connect() as db:
+        db.execute(RAW)
+        if mended:
+            _view_mended(db, found, text)
+        else:
+            db.execute(
+                f"CREATE VIEW f AS FROM read_csv({_csv_arguments(found, text, quoted=not found.layout.unnamed)})"
+            )
+        _insert(db, found, only_whole=mended)
+        return [db.execute(f"SELECT count(*), sum(hash(t)) FROM {table} t").fetchall() for table in found.layout.rows]
+
+
+def _insert(db: engine.Connection, found: Found, only_whole: bool) -> int:
+    """Run the layout's queries, and give the number of rows added. `only_whole` drops those that lack an id or name."""
+    added = 0
+    for table, query in found.layout.rows.items():
+        added += db.execute(f"INSERT INTO {table} {query}").fetchall()[0][0]
+        for column in NEEDED.get(table, ()) if only_whole else ():
+            db.execute(f"DELETE FROM {table} WHERE {column} IS NULL")
+    return added
+
+
+def _view_lines(db: engine.Connection, text: Path) -> None:
+    path = engine.exact_path(text)
+    db.execute(f"""
+        CREATE OR REPLACE VIEW whole AS FROM read_text({path});
+        CREATE OR REPLACE VIEW lines AS FROM read_csv({path}, columns = {{line: 'VARCHAR'}}, header = false,
+            delim = '\x01', quote = '', auto_detect = false)""")
+
+
+def _view_mended(db: engine.Connection, found: Found, text: Path) -> None:
+    """Make the views `written`, in which only the fields that a short row lacks are null, and `f`, for the layout."""
+    first, last = found.columns[0], found.columns[-1]
+    is_comment = f"""starts_with("{first}", '#') AND ("{first}"[2] IN ('', ' ') OR coalesce("{last}", '') = '')"""
+    is_header = "false" if found.layout.unnamed else f""""{first}" = {sql_string(found.fields[0].strip('"'))}"""
+    # Publishers' own stray spaces stay, so that their files give the graphs that they always gave.
+    is_spaced = all(field != field.strip() for field in found.fields[1:-1] or found.fields[1:])
+    values = []
+    for name in found.columns:
+        value = f'trim("{name}")' if is_spaced else f'"{name}"'
+        values.append(f"""if({value} IN ('', {_words_for_none(name)}), NULL, {value}) AS "{name}" """)
+    # A file with no header comes without quoting, so a quote in it is text, unless a program has quoted every field.
+    is_quoted = not found.layout.unnamed or all(field.startswith('"') for field in found.fields)
+    arguments = _csv_arguments(found, _without_top(text, found.lines_above), is_quoted)
+    db.execute(f"""
+        CREATE OR REPLACE VIEW written AS
+            FROM read_csv({arguments}, null_padding = true, nullstr = '\x01', parallel = false)
+            WHERE NOT ({is_comment} OR {is_header});
+        CREATE OR REPLACE VIEW f AS SELECT {", ".join(values)} FROM written""")
+
+
+def _without_top(text: Path, lines: int) -> Path:
+    """The text without its first lines. DuckDB's `skip` takes a quote in a comment for the start of a field."""
+    if not lines:
+        return text
+    rest = text.with_name("table.txt")
+    with text.open("rb") as stream, rest.open("wb") as copy:
+        copy.writelines(islice(stream, lines, None))
+    return rest
+
+
+def _words_for_none(column: str) -> str:
+    return _NO_NAME if column in _NAMES else _NO_VALUE
+
+
+def _csv_arguments(found: Found, text: Path, quoted: bool) -> str:
+    quote = '"' if quoted else ""
+    is_strict = found.separator != "\t"  # publishers leave stray quotes in their tab-separated files
+    return f"""
+        {engine.exact_path(text)}, columns = {dict.fromkeys(found.columns, "VARCHAR")},
+        header = {not found.layout.unnamed}, delim = {sql_string(found.separator)}, quote = '{quote}',
+        escape = '{quote}', auto_detect = false, strict_mode = {is_strict}"""
+
+
+def _notes(db: engine.Connection, found: Found, text: Path) -> list[str]:
+    """Count the mended rows. A short last row with no line end is not mended: the file was cut short there."""
+    is_short = f'"{found.columns[-1]}" IS NULL'
+    has_word = " OR ".join(f'"{name}" IN ({_words_for_none(name)})' for name in found.columns)
+    query = f"SELECT count(*) FILTER ({is_short}), count(*) FILTER ({has_word}), last({is_short}) FROM written"
+    short, with_word, last_is_short = db.execute(query).fetchall()[0]
+    if last_is_short and not _ends_a_line(text):
+        raise EhrError(f"{found.file} is cut short: it ends in the middle of a row. Download it again.")
+    counts = {"are short": short, "hold NULL or the like": with_word}
+    mended = " and ".join(f"{count:,} {fault}" for fault, count in counts.items() if count)
+    if not mended:
+        return []
+    return [
+        f"Of the rows of {found.name}, {mended}. Those values are read as blank, and a row that then lacks a name "
+        "or an id is left out."
+    ]
+
+
+def _ends_a_line(text: Path) -> bool:
+    with text.open("rb") as stream:
+        stream.seek(-1, os.SEEK_END)
+        return stream.read() == b"\n"
