@@ -16,6 +16,10 @@ class OutstandingError(EhrError):
     exit_status = 1
 
 
+class ApproachStoppedError(OutstandingError):
+    """What an approach relies on keeps failing, so no further cell of it is paid for in this run."""
+
+
 class RefusalError(EhrError):
     """A tool call that was not carried out. The message is written for the model or person who made the call."""
 
