@@ -27,7 +27,7 @@ INDEX = 1
 """How documents and charts become the assistant's index."""
 SCORER = 1
 """How a reply is scored."""
-REPORT = 1
+REPORT = 2
 """How results become a report."""
 
 # Raising one of these makes paid cells stale, so it needs an upgrade step in docs/operating.md.

@@ -1,98 +1,92 @@
-"""Which approach to ship for each model, in plain words, claiming no more than the tests show."""
-
-from dataclasses import dataclass
+"""The reasons on a model's card, in plain words. Each figure in them is also in a table, and comes with its n."""
 
 import polars as pl
 
-from ehr_pipeline.report.certainty import detectable, ranking
-from ehr_pipeline.report.study import ALL_TIERS, ReportTable, Row, Study, groups, mean
+from ehr_pipeline.report import certainty, unfinished
+from ehr_pipeline.report.head_to_head import Pair
+from ehr_pipeline.report.ranking import Standing
+from ehr_pipeline.report.study import Study, mean
+from ehr_pipeline.report.tables import dollars
 
 
-@dataclass(frozen=True)
-class Advice:
-    model: str
-    headline: str
-    ranking: list[tuple[str, float]]
-    reasons: list[str]
+def reasons(
+    study: Study, ranked: list[Standing], leads: list[Pair], chance: float | None, margin: float, is_close: bool
+) -> list[str]:
+    """`study` holds one model's cells, and `leads` its leader against each rival."""
+    cells, leader = study.planned, ranked[0]
+    said = []
+    tested = [pair for pair in leads if pair.test]
+    if tested:
+        closest = min(tested, key=lambda pair: (pair.is_clear_lead, pair.difference))
+        said += _lead(closest, cells["repeat"].n_unique() > 1)
+    if any(pair.planned and not pair.without_score and not pair.test for pair in leads):
+        said.append("A test needs questions from at least two templates.")
+    if is_close and leads:
+        said += _thrift(study.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
+    if chance is not None and leader.score is not None and leader.score <= chance:
+        said.append(f"{leader.approach} does no better than guessing without the records, which scores {chance:.3f}.")
+    said += unfinished.sentences(cells)
+    if leader.scored:
+        said += _bounds(leads)
+    if any(pair.planned < cells.n_unique(["tier", "question_id"]) for pair in leads):
+        said.append("The approaches were not all given the same cells, so each pair is compared on those it shares.")
+    return said + _with_size(Study(cells.filter(approach=leader.approach), study.metric, study.scale), margin)
 
 
-def advise(study: Study, differences: ReportTable, missing: ReportTable, size: ReportTable) -> list[Advice]:
-    found = []
-    for key, cells in groups(study.scored, "model"):
-        model, tiers = key["model"], study.planned.filter(pl.col("model") == key["model"])["tier"].unique()
-        pairs = _rows(differences, model, ALL_TIERS if cells["tier"].n_unique() > 1 else str(cells["tier"][0]))
-        order = ranking(cells)
-        leader = order[0][0]
-        margins = {name: _lead(pairs, leader, name) for name, _ in order[1:]}
-        close = [name for name, lead in margins.items() if not (lead and lead["different"] and lead["difference"] > 0)]
-        reasons = []
-        if not margins:
-            headline = f"Only {leader} was run, so there is nothing to compare it with."
-        elif close:
-            headline = f"Too close to call between {_and([leader, *close])}."
-            reasons += _thrift(cells, [leader, *close])
-        else:
-            headline = f"Ship {leader}."
-        if margins and (lead := margins[order[1][0]]):
-            reasons.insert(0, (
-                f"On the cells that both have, {leader} minus {order[1][0]} is {lead['difference']:+.3f} "
-                f"(95% interval {lead['ci_lo']:+.3f} to {lead['ci_hi']:+.3f}; corrected p = {lead['p_holm']:.2g})."
-            ))  # fmt: skip
-        if (least := detectable(cells, pairs)) is not None:
-            questions = cells["question_id"].n_unique()
-            reasons.append(
-                f"With {questions} questions, a difference under about {min(least, 1):.2f} would likely be missed."
-            )
-        reasons += _gaps(_rows(missing, model), ALL_TIERS if len(tiers) > 1 else str(tiers[0]))
-        reasons += [_with_size(row) for row in size.rows if (row["model"], row["approach"]) == (model, leader)]
-        found.append(Advice(model, headline, order, reasons))
-    return found
-
-
-def _rows(table: ReportTable, model: str, tier: str | None = None) -> list[Row]:
-    return [row for row in table.rows if row["model"] == model and tier in (None, row["tier"])]
-
-
-def _lead(pairs: list[Row], first: str, second: str) -> Row | None:
-    for row in pairs:
-        if (row["a"], row["b"]) == (first, second):
-            return row
-        if (row["b"], row["a"]) == (first, second):
-            return row | {"difference": 0.0 - row["difference"], "ci_lo": -row["ci_hi"], "ci_hi": -row["ci_lo"]}
-    return None
+def _lead(pair: Pair, has_repeats: bool) -> list[str]:
+    test = pair.test
+    assert test is not None
+    averaged = ", with repeats averaged" if has_repeats else ""
+    said = [
+        f"On the {test.n:,} cells that both have{averaged}, {pair.a} scores {pair.mean_a:.3f} and {pair.b} "
+        f"{pair.mean_b:.3f}: a difference of {test.mean:+.3f} (95% interval {test.lo:+.3f} to {test.hi:+.3f}; "
+        f"corrected p = {pair.p_holm:.2g})."
+    ]
+    if not pair.is_clear_lead:
+        said.append(f"Between these two, a difference under {min(test.detectable, 1):.3f} could well be missed.")
+    return said
 
 
 def _thrift(cells: pl.DataFrame, close: list[str]) -> list[str]:
-    for column, word, unit in (("cost_usd", "cheapest", "${:.4f}"), ("latency_ms", "fastest", "{:,.0f} ms")):
-        each = {name: mean(cells.filter(pl.col("approach") == name)[column]) or 0.0 for name in close}
-        if all(each.values()) and len(set(each.values())) > 1:
-            best = min(each, key=each.__getitem__)
-            return [f"Of the close ones, {best} is the {word}, at {unit.format(each[best])} a question."]
+    """Names the cheapest of the close approaches or, where a price is unknown, the fastest."""
+    for column in ("cost_usd", "latency_ms"):
+        values = {name: cells.filter(approach=name)[column] for name in close}
+        means = {name: mean(own) or 0.0 for name, own in values.items()}
+        if any(own.null_count() for own in values.values()) or len(set(means.values())) < 2:
+            continue
+        best = min(means, key=means.__getitem__)
+        if column == "cost_usd":
+            amount = f"the cheapest, at {dollars(100 * means[best])} for 100 questions"
+        else:
+            amount = f"the fastest, at a mean of {means[best] / 1000:.3g} s a question"
+        return [f"Of the close ones, {best} is {amount} ({len(values[best]):,} cells)."]
     return []
 
 
-def _gaps(rows: list[Row], whole: str) -> list[str]:
-    overall = next(row for row in rows if row["tier"] == whole)
-    if not overall["without_score"]:
-        return ["Every planned cell has a score."]
-    changes = [
-        f"from {row['winner']} to {row['winner_as_zero']} "
-        + ("over all tiers" if row["tier"] == ALL_TIERS else f"at tier {int(row['tier']):,}")
-        for row in rows
-        if row["winner_changes"]
+def _bounds(leads: list[Pair]) -> list[str]:
+    unfinished_pairs = [pair for pair in leads if pair.without_score]
+    if not unfinished_pairs:
+        return []
+    pair = min(unfinished_pairs, key=lambda pair: pair.worst.mean)
+    return [
+        f"Once finished, {pair.a} minus {pair.b} could be anything from {pair.worst.mean:+.3f} to "
+        f"{pair.best.mean:+.3f} on their {pair.planned:,} cells."
     ]
-    reordered = any(row["ranking_changes"] for row in rows)
-    effect = "the winner stays but the ranking below it changes" if reordered else "the ranking stays the same"
-    effect = f"the winner changes {_and(changes)}" if changes else effect
-    return [f"{overall['without_score']:,} planned cells have no score. If they count as 0, {effect}."]
 
 
-def _with_size(row: Row) -> str:
-    said = {"holds": "loses less than", "degrades": "gets worse, and may lose more than"}.get(
-        row["verdict"], "cannot be shown to lose less than"
-    )
-    return f"From {row['from_tier']:,} to {row['to_tier']:,} patients, {row['approach']} {said} {row['margin']:g}."
+def _with_size(leader: Study, margin: float) -> list[str]:
+    verdicts = {
+        "holds": f"it loses less than {margin:g}",
+        "degrades": "it gets worse",
+        "not shown": f"a loss of {margin:g} is not ruled out",
+    }
+    return [
+        f"From {row['from_tier']:,} to {row['to_tier']:,} patients, {row['approach']} changes by {row['change']:+.3f} "
+        f"({row['ci_lo']:+.3f} to {row['ci_hi']:+.3f}, on {row['pairs']:,} questions): {verdicts[row['verdict']]}."
+        for row in certainty.non_inferiority(leader, margin).rows
+    ]
 
 
-def _and(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+def listed(names: list[str]) -> str:
+    """The names as in a sentence: a, b and c."""
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,10 +1,11 @@
 """All that the report says of one suite."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
-from ehr_pipeline.report import certainty, classical, descriptive, failures
-from ehr_pipeline.report.advice import Advice, advise
-from ehr_pipeline.report.study import ReportTable, Row, Study
+from ehr_pipeline.report import certainty, chance, classical, descriptive, failures, ranking
+from ehr_pipeline.report.decision import Decision, decide_suite
+from ehr_pipeline.report.study import ReportTable, Study
 
 _PUBLISHED = (
     descriptive.means,
@@ -31,7 +32,7 @@ _PUBLISHED = (
 class Analysis:
     models: Study
     controls: Study
-    advice: list[Advice]
+    decisions: list[Decision]
     sections: dict[str, list[ReportTable]]
 
     @property
@@ -39,27 +40,32 @@ class Analysis:
         return {table.name: table for tables in self.sections.values() for table in tables}
 
 
-def analyse(study: Study, ceilings: list[Row], margin: float) -> Analysis:
+def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
     models, controls = study.split()
-    sections, advice = {"Accounting": [certainty.accounting(study)]}, []
+    decisions = decide_suite(study, manifest, margin)
+    sections = {"Accounting": [certainty.accounting(study)]}
     if len(models.scored):
-        differences, size = certainty.differences(models), certainty.non_inferiority(models, margin)
-        missing = certainty.missing_as_zero(models)
-        advice = advise(models, differences, missing, size)
-        sections["Accounting"].append(missing)
-        sections["How sure"] = [differences, size, certainty.noise(models)]
+        sections["Accounting"] += [certainty.missing_bounds(models), certainty.missing_as_zero(models)]
+        sections["How sure"] = [
+            ranking.table({decision.model: decision.standings for decision in decisions}),
+            certainty.differences(models),
+            chance.against_scores(models),
+            certainty.non_inferiority(models, margin),
+            certainty.noise(models),
+        ]
         sections["Why cells fall short"] = [
             *failures.particular(models),
             failures.causes(models),
             failures.reliability(models),
-            failures.evidence(models, ceilings),
+            failures.evidence(models, manifest),
             failures.protocol(models),
         ]
         sections["The published analysis"] = [make(models) for make in _PUBLISHED]
     if len(controls.scored):
-        own = (descriptive.means(controls), descriptive.by_category(controls), failures.evidence(controls, ceilings))
+        own = (descriptive.means(controls), descriptive.by_category(controls), failures.evidence(controls, manifest))
         sections["Controls, which are not models"] = [
             replace(table, name=f"controls_{table.name.lstrip('0123456789_')}")
             for table in (*own, *failures.particular(controls))
         ]
-    return Analysis(models, controls, advice, sections)
+    sections["Guessing"] = [chance.by_category(study)]
+    return Analysis(models, controls, decisions, sections)

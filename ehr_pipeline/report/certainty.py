@@ -1,10 +1,10 @@
 """How sure one can be: paired differences, non-inferiority, noise, and what missing cells could change."""
 
-from itertools import combinations
-
 import polars as pl
 
-from ehr_pipeline.report.inference import ALPHA, holm, paired
+from ehr_pipeline.report.head_to_head import head_to_head
+from ehr_pipeline.report.inference import ALPHA, paired
+from ehr_pipeline.report.ranking import shared_means
 from ehr_pipeline.report.study import ReportTable, Row, Study, by_model_and_tier, groups, mean, place
 from ehr_pipeline.runs.results import STATUSES
 
@@ -23,16 +23,11 @@ def accounting(study: Study) -> ReportTable:
     return ReportTable("accounting", "Every planned cell", method, rows)
 
 
-def ranking(cells: pl.DataFrame) -> list[tuple[str, float]]:
-    scores = [(key["approach"], mean(own["y"]) or 0.0) for key, own in groups(cells.drop_nulls("y"), "approach")]
-    return sorted(scores, key=lambda pair: -round(pair[1], 12))
-
-
 def missing_as_zero(study: Study) -> ReportTable:
     rows = []
     for key, cells in by_model_and_tier(study.planned):
-        if scored := ranking(cells):
-            zeroed = ranking(cells.with_columns(pl.col("y").fill_null(0)))
+        if scored := shared_means(cells):
+            zeroed = shared_means(cells.with_columns(pl.col("y").fill_null(0))) or scored
             orders = [", ".join(f"{name} {score:.3f}" for name, score in order) for order in (scored, zeroed)]
             rows.append(
                 key
@@ -41,30 +36,53 @@ def missing_as_zero(study: Study) -> ReportTable:
                 | {"ranking_changes": [name for name, _ in scored] != [name for name, _ in zeroed]}
                 | {"ranking": orders[0], "ranking_as_zero": orders[1]}
             )
-    method = "The ranking of the scored cells, beside the ranking when a cell with no score counts as 0."
-    return ReportTable("missing_as_zero", "If missing cells count as 0", method, rows)
+    method = (
+        "The ranking on the cells that all approaches share, beside the same when a cell with no score counts as 0. "
+        "The decision does not rest on this guess."
+    )
+    why = [] if rows else ["The approaches have no scored cell in common."]
+    return ReportTable("missing_as_zero", "If missing cells count as 0", method, rows, why)
 
 
 def differences(study: Study) -> ReportTable:
     rows, left_out = [], []
-    for key, cells in by_model_and_tier(study.scored):
-        sides = {name["approach"]: own for name, own in groups(cells, "approach")}
-        found = {(a, b): paired(sides[a], sides[b]) for a, b in combinations(sides, 2)}
-        usable = {pair: each for pair, each in found.items() if each}
-        left_out += [f"{place(key)}: {a} and {b} share fewer than two templates." for a, b in found if not found[a, b]]
-        left_out += [] if found else ["It needs at least two approaches."]
-        for ((a, b), each), p in zip(usable.items(), holm([each.p for each in usable.values()]), strict=True):
+    for key, cells in by_model_and_tier(study.planned):
+        pairs = head_to_head(cells)
+        if not pairs:
+            left_out.append("It needs at least two approaches.")
+        for pair in pairs:
+            if (test := pair.test) is None:
+                left_out.append(f"{place(key)}: {pair.a} and {pair.b} have scores for under two templates in common.")
+                continue
             rows.append(
                 key
-                | {"a": a, "b": b, "difference": each.mean, "ci_lo": each.lo, "ci_hi": each.hi, "p": each.p}
-                | {"p_holm": p, "different": p < ALPHA, "detectable": each.detectable}
-                | {"pairs": each.n, "clusters": each.clusters}
+                | {"a": pair.a, "b": pair.b, "difference": test.mean, "ci_lo": test.lo, "ci_hi": test.hi, "p": test.p}
+                | {"p_holm": pair.p_holm, "different": pair.p_holm < ALPHA, "detectable": test.detectable}
+                | {"pairs": test.n, "clusters": test.clusters, "mean_a": pair.mean_a, "mean_b": pair.mean_b}
             )
     method = (
         "a minus b on the cells that both have. 95% intervals by a jackknife over templates; Holm's correction within "
-        "a model and tier. detectable is the smallest true difference that one such test finds four times in five."
+        "a model and tier."
     )
     return ReportTable("paired_differences", "Paired differences", method, rows, left_out)
+
+
+def missing_bounds(study: Study) -> ReportTable:
+    rows = [
+        key
+        | {"a": pair.a, "b": pair.b, "planned_pairs": pair.planned, "without_score": pair.without_score}
+        | {"least_difference": pair.worst.mean, "p_least": pair.worst.p}
+        | {"most_difference": pair.best.mean, "p_most": pair.best.p}
+        for key, cells in groups(study.planned, "model")
+        for pair in head_to_head(cells)
+        if pair.without_score
+    ]
+    method = (
+        "a minus b over all tiers, once every cell that was planned for both is finished. It is least if a's missing "
+        "cells are all wrong and b's all right, and most the other way round."
+    )
+    why = [] if rows else ["No pair of approaches lacks a cell."]
+    return ReportTable("missing_bounds", "What the missing cells could change", method, rows, why)
 
 
 def non_inferiority(study: Study, margin: float) -> ReportTable:
@@ -79,7 +97,7 @@ def non_inferiority(study: Study, margin: float) -> ReportTable:
         rows.append(
             key
             | {"from_tier": tiers[0][0], "to_tier": tiers[-1][0], "change": found.mean, "ci_lo": found.lo}
-            | {"ci_hi": found.hi, "margin": margin, "verdict": verdict}
+            | {"ci_hi": found.hi, "margin": margin, "verdict": verdict, "pairs": found.n}
         )
     method = (
         f"The largest tier minus the smallest, paired by question. It holds only if the whole 95% interval is above "
@@ -102,11 +120,3 @@ def noise(study: Study) -> ReportTable:
     return ReportTable(
         "run_to_run", "Run-to-run noise", method, rows, [] if rows else ["It needs --repeats 2 or more."]
     )
-
-
-def detectable(cells: pl.DataFrame, pairs: list[Row]) -> float | None:
-    """For the typical pair of approaches. One approach is compared with an unrelated rival that varies as much."""
-    if pairs:
-        return sorted(pair["detectable"] for pair in pairs)[len(pairs) // 2]
-    alone = paired(cells, cells.with_columns(y=pl.lit(0.0)))
-    return alone.detectable * 2**0.5 if alone else None

@@ -1,8 +1,11 @@
 """Why cells fall short: wrong answers against refusals, evidence, ceilings, and the protocol."""
 
+from typing import Any
+
 import polars as pl
 
-from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean
+from ehr_pipeline.report import glossary
+from ehr_pipeline.report.study import ReportTable, Study, groups, mean
 from ehr_pipeline.runs.results import FAILURES
 
 _NO_DETAIL = ["The results do not record it."]
@@ -32,15 +35,14 @@ def causes(study: Study) -> ReportTable:
     return ReportTable("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
 
 
-def evidence(study: Study, ceilings: list[Row]) -> ReportTable:
-    """`ceilings` are those that the build measured with the reference solutions."""
-    known = {(row["tier"], row["approach"]): row["ceiling"] for row in ceilings}
+def evidence(study: Study, manifest: dict[str, Any]) -> ReportTable:
+    """The manifest's ceilings are those that the build measured with the reference solutions."""
+    known = {(row["tier"], row["approach"]): row["ceiling"] for row in manifest.get("ceilings", [])}
+    without_tools = {name for name, about in glossary.approaches(manifest).items() if not about["has_tools"]}
     rows = []
     for key, cells in groups(study.scored.drop_nulls("refused"), "model", "tier", "approach"):
         recall = mean(cells["evidence_recall"])
-        ceiling = known.get(
-            (key["tier"], key["approach"]), recall if key["approach"] in ("sql-fts", "llm-only") else None
-        )
+        ceiling = known.get((key["tier"], key["approach"]), recall if key["approach"] in without_tools else None)
         rows.append(key | {"mean": mean(cells["y"]), "evidence_recall": recall, "ceiling": ceiling})
     method = (
         "Evidence recall is the share of a question's supporting records that reached the model. The ceiling is what "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special
 from statsmodels.stats.multitest import multipletests
 
 ALPHA = 0.05
@@ -25,30 +25,64 @@ class Clustered:
     clusters: int
 
 
-def clustered_mean(values: np.ndarray, clusters: np.ndarray) -> Clustered | None:
-    """The leave-one-cluster-out jackknife, with Student's t. None with fewer than two clusters."""
+def clustered_mean(values: np.ndarray, clusters: np.ndarray, questions: int | None = None) -> Clustered | None:
+    """The leave-one-cluster-out jackknife, with Student's t. None with fewer than two clusters.
+
+    `questions` is the number of different questions behind the values, where that is not one each.
+    """
     _, index = np.unique(clusters, return_inverse=True)
     sums, sizes = np.bincount(index, values), np.bincount(index)
     count, n = len(sums), len(values)
     if count < 2:
         return None
     mean = float(sums.sum() / n)
-    error = float(np.sqrt((count - 1) / count * np.sum(((sums.sum() - sums) / (n - sizes) - mean) ** 2)))
-    t = stats.t(count - 1)
+    error = _jackknife_error((sums.sum() - sums) / (n - sizes), mean)
+    critical, for_power = special.stdtrit(count - 1, [1 - ALPHA / 2, 0.8]).tolist()
     if error < 1e-12:  # no spread was seen, which leaves the rule of three
-        error = min(1.0, 3 / n) / t.ppf(1 - ALPHA / 2)
-    reach = float(error * t.ppf(1 - ALPHA / 2))
+        error = min(1.0, 3 / (questions or n)) / critical
+    reach = error * critical
     # No test can be surer than a coin's falling one way for every cluster that differs at all.
     floor = min(1.0, 2.0 ** (1 - int(np.count_nonzero(np.abs(sums) > 1e-12))))
-    p = max(float(2 * t.sf(abs(mean) / error)), floor)
-    return Clustered(mean, mean - reach, mean + reach, p, reach + float(error * t.ppf(0.8)), n, count)
+    p = max(float(2 * special.stdtr(count - 1, -abs(mean) / error)), floor)
+    return Clustered(mean, mean - reach, mean + reach, p, reach + error * for_power, n, count)
+
+
+def _jackknife_error(without_each: np.ndarray, estimate: float) -> float:
+    count = len(without_each)
+    return float(np.sqrt((count - 1) / count * np.sum((without_each - estimate) ** 2)))
+
+
+def clustered(cells: pl.DataFrame, value: pl.Expr) -> Clustered | None:
+    """The clustered mean of `value` over these cells."""
+    values = cells.select(value.cast(pl.Float64)).to_series().to_numpy()
+    clusters = cells["cluster"].rank("dense").to_numpy()
+    return clustered_mean(values, clusters, cells["question_id"].n_unique()) if len(cells) else None
+
+
+def interval(cells: pl.DataFrame, column: str = "y") -> tuple[float, float] | tuple[None, None]:
+    """The ends of the 95% interval of a mean that lies between 0 and 1."""
+    found = clustered(cells, pl.col(column))
+    return (max(0.0, found.lo), min(1.0, found.hi)) if found else (None, None)
+
+
+def unpaired_interval(a: pl.DataFrame, b: pl.DataFrame) -> tuple[float, float] | tuple[None, None]:
+    """The ends of the 95% interval of a's mean minus b's, by the same jackknife."""
+    if min(a["cluster"].n_unique(), b["cluster"].n_unique()) < 2:
+        return None, None
+    left, right = (side.group_by("cluster").agg(total=pl.col("y").sum(), size=pl.len()) for side in (a, b))
+    both = left.join(right, on="cluster", how="full", coalesce=True).fill_null(0).sort("cluster")
+    sums, sizes = both.select("total", "total_right").to_numpy(), both.select("size", "size_right").to_numpy()
+    means, without_each = sums.sum(0) / sizes.sum(0), (sums.sum(0) - sums) / (sizes.sum(0) - sizes)
+    gap = float(means[0] - means[1])
+    error = _jackknife_error(without_each[:, 0] - without_each[:, 1], gap)
+    reach = error * float(special.stdtrit(len(both) - 1, 1 - ALPHA / 2))
+    return gap - reach, gap + reach
 
 
 def paired(a: pl.DataFrame, b: pl.DataFrame, on: Sequence[str] = ("question_id", "tier")) -> Clustered | None:
     """The mean of a minus b, over the cells that both have a score for."""
     left, right = (side.group_by(*on).agg(pl.col("y").mean(), pl.col("cluster").first()) for side in (a, b))
-    both = left.join(right, on=list(on)).sort(*on)
-    return clustered_mean((both["y"] - both["y_right"]).to_numpy(), both["cluster"].to_numpy()) if len(both) else None
+    return clustered(left.join(right, on=list(on)).sort(*on), pl.col("y") - pl.col("y_right"))
 
 
 def holm(p_values: list[float]) -> list[float]:

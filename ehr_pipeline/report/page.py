@@ -17,14 +17,16 @@ from ehr_pipeline.models.reply import as_text
 from ehr_pipeline.report import canvas, figures, tables
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
+from ehr_pipeline.report.decision import as_json
 from ehr_pipeline.report.failures import worst_first
 from ehr_pipeline.report.study import Study, groups
+from ehr_pipeline.report.study import studies as all_studies
 
 TRANSCRIPTS = 1_000
 """So many failed cells have their transcript in the page. `ehr show` has them all, uncut."""
 MESSAGE_CHARACTERS = 1_500
 
-_PARTS = ("figures", "tables", "manifest.json", "index.html")
+_PARTS = ("figures", "tables", "manifest.json", "decision.json", "index.html")
 _LISTED = ("model", "approach", "tier", "question_id", "category", "y", "failure", "detail", "question", "gold")
 
 Transcripts = Callable[[Iterable[int]], Iterable[tuple[int, dict[str, Any]]]]
@@ -44,11 +46,12 @@ def write_report(
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         draft = Path(scratch)
-        studies = {key["suite"]: Study.of(cells, metric) for key, cells in groups(results, "suite")}
-        names = sorted(studies, key=lambda name: name != "ehr")
+        studies = all_studies(results, metric)
         for folder in ("figures", "tables"):
             (draft / folder).mkdir()
-        suites = [_suite(name, studies[name], draft, manifest, margin) for name in names]
+        suites = [_suite(name, studies[name], draft, manifest, margin) for name in studies]
+        decisions = as_json([decision for suite in suites for decision in suite["analysis"].decisions])
+        (draft / "decision.json").write_text(json.dumps(decisions, indent=1), encoding="utf-8")
         manifest = manifest | {"margin": margin, "metric": {name: study.metric for name, study in studies.items()}}
         (draft / "manifest.json").write_text(json.dumps(manifest, indent=1, default=str), encoding="utf-8")
         failed = _failed([study.planned for study in studies.values()], transcripts)
@@ -61,7 +64,7 @@ def write_report(
 
 
 def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any], margin: float) -> dict[str, Any]:
-    analysis = analyse(study, manifest.get("ceilings", []), margin)
+    analysis = analyse(study, manifest, margin)
     prefix = "" if name == "ehr" else "".join(sign if sign.isalnum() else "_" for sign in name[:60]) + "_"
     for table in analysis.tables.values():
         if table.rows:
@@ -105,4 +108,5 @@ def _turn(message: dict[str, Any]) -> tuple[str, str]:
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     environment.filters["shown"] = tables.shown
+    environment.filters["zipped"] = lambda names, own: [(name, own[n].score) for n, name in enumerate(names)]
     return environment.get_template("page.html")

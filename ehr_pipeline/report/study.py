@@ -1,7 +1,7 @@
 """One suite's results, arranged as the statistics need them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,10 @@ import polars as pl
 
 from ehr_pipeline.approaches.controls import PREFIX
 
+MAIN_SUITE = "ehr"
 ALL_TIERS = "all"
+NO_TIER = 0
+"""The tier of a suite that reads no patients."""
 IS_CONTROL = pl.col("model").str.starts_with(PREFIX)
 Row = dict[str, Any]
 
@@ -33,20 +36,40 @@ class Study:
     planned: pl.DataFrame
     """Every planned cell, with its score under `y` and what it is clustered by under `cluster`."""
     metric: str
+    """The column of the results that `y` is."""
+    scale: str
+    """What that column measures: strict, lenient or judge."""
 
     @classmethod
     def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
-        """The typed score by default, and the judge's where there is no other."""
-        metric = metric or ("judge" if results["score"].is_null().all() and results["judge"].count() else "score")
-        return cls(results.with_columns(y=pl.col(metric), cluster=pl.coalesce("template", "question_id")), metric)
+        """Study `metric`: by default the typed score, or the judge's where there is no other."""
+        if metric is None:
+            metric = "judge" if results["judge"].count() and not results["score"].count() else "score"
+        scale = "strict" if metric == "score" else metric
+        if metric != "judge" and predates_strict_scores(results):
+            metric, scale = "score", "lenient"
+        cells = results.with_columns(y=pl.col(metric), cluster=pl.coalesce("template", "question_id"))
+        return cls(cells, metric, scale)
 
     def split(self) -> tuple["Study", "Study"]:
-        """The models, and the controls."""
-        return Study(self.planned.filter(~IS_CONTROL), self.metric), Study(self.planned.filter(IS_CONTROL), self.metric)
+        """The cells of the models, and those of the controls."""
+        models, controls = self.planned.filter(~IS_CONTROL), self.planned.filter(IS_CONTROL)
+        return replace(self, planned=models), replace(self, planned=controls)
 
     @cached_property
     def scored(self) -> pl.DataFrame:
         return self.planned.drop_nulls("y")
+
+
+def predates_strict_scores(results: pl.DataFrame) -> bool:
+    """An export with no `lenient` beside its `score` holds the published rubric under that name."""
+    return bool(results["score"].count()) and not results["lenient"].count()
+
+
+def studies(results: pl.DataFrame, metric: str | None = None) -> dict[str, Study]:
+    """A study of each suite, with the main suite first."""
+    found = {key["suite"]: Study.of(cells, metric) for key, cells in groups(results, "suite")}
+    return {name: found[name] for name in sorted(found, key=lambda name: name != MAIN_SUITE)}
 
 
 def groups(cells: pl.DataFrame, *by: str) -> Iterator[tuple[Row, pl.DataFrame]]:
@@ -70,7 +93,16 @@ def side_by_side(cells: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def place(key: Row) -> str:
-    return ", ".join(f"tier {value}" if name == "tier" else str(value) for name, value in key.items())
+    words = [str(value) for name, value in key.items() if name != "tier"]
+    if str(key.get("tier", NO_TIER)) != str(NO_TIER):
+        words.append(f"tier {key['tier']}")
+    return ", ".join(words)
+
+
+def per_question(cells: pl.DataFrame) -> pl.DataFrame:
+    """One approach's scored cells with their repeats averaged, since a question asked twice is still one question."""
+    averaged = cells.group_by("tier", "question_id").agg(pl.col("y").mean(), pl.col("cluster").first())
+    return averaged.sort("tier", "question_id")
 
 
 def mean(values: pl.Series) -> float | None:

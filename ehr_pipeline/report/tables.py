@@ -1,5 +1,6 @@
 """A table as CSV at full precision, as LaTeX, and as text for people."""
 
+import math
 from pathlib import Path
 
 from ehr_pipeline.report.files import write_csv
@@ -21,6 +22,13 @@ def shown(value: object) -> str:
         case float():
             return f"{value:.1e}" if 1e-300 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
     return str(value)
+
+
+def dollars(amount: float) -> str:
+    """An amount in cents or, where it is smaller than that shows, to two significant digits."""
+    if amount >= 0.1 or amount <= 0:
+        return f"${amount:,.2f}"
+    return f"${amount:.{1 - math.floor(math.log10(amount))}f}"
 
 
 def save(table: ReportTable, folder: Path, prefix: str) -> None:

@@ -25,5 +25,15 @@ def simulate(rng, means, tiers=(200,), repeats=1, model="simulated", slope=0.0, 
 
 def complete(cells):
     usual = {"suite": "ehr", "category": "all", "status": "answered", "repeat": 0, "tier": 200}
+    if "lenient" not in cells.columns:
+        cells = cells.with_columns(lenient="score")
     absent = {name: pl.lit(usual.get(name)) for name in SCHEMA if name not in cells.columns}
     return cells.with_columns(**absent).select(SCHEMA.names()).cast(SCHEMA)
+
+
+def unscored(cells, where, status="error", detail=None):
+    """The same results, with no score in the cells that `where` picks."""
+    changes = {"score": None, "lenient": None, "status": status, "detail": detail}
+    return cells.with_columns(
+        pl.when(where).then(pl.lit(value)).otherwise(name).alias(name) for name, value in changes.items()
+    )

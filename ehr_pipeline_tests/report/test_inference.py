@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 
 from ehr_pipeline.report import certainty, classical, failures
-from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.comparison import compare
 from ehr_pipeline.report.inference import bootstrap, clustered_mean
 from ehr_pipeline.report.study import Study
@@ -56,16 +55,6 @@ def test_three_questions_prove_nothing():
 def test_no_loss_with_size_must_be_shown(slope, repeats, sizes, verdict):
     cells = simulate(np.random.default_rng(4), {"a": 0.6}, (200, 20_000), repeats, slope=slope, sizes=sizes)
     assert certainty.non_inferiority(Study.of(cells), 0.05).rows[0]["verdict"] == verdict
-
-
-def test_the_advice_is_as_sure_as_the_data():
-    def headline(means):
-        return analyse(Study.of(simulate(np.random.default_rng(5), means)), [], 0.05).advice[0].headline
-
-    assert headline({"a": 0.3, "b": 0.7}) == "Ship b."
-    assert (
-        headline({"a": 0.6, "b": 0.6, "c": 0.1}).replace("b and a", "a and b") == "Too close to call between a and b."
-    )
 
 
 def by_hand(**scores):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(not PAPER.exists(), reason="the published result
 
 @pytest.fixture(scope="module")
 def analysis():
-    return analyse(Study.of(files.read(PAPER / "long_format.csv")), [], 0.05)
+    return analyse(Study.of(files.read(PAPER / "long_format.csv")), {}, 0.05)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in PAPER.glob("[0-9]*.csv")))
@@ -32,6 +32,6 @@ def test_every_published_number_is_reproduced(analysis, name):
 
 def test_counting_missing_cells_as_zero_changes_haikus_winner(analysis):
     assert analysis.tables["accounting"].frame.select("planned", "missing").sum().row(0) == (15_030, 1_390)
-    haiku = analysis.advice[0]
-    assert haiku.headline == "Too close to call between sql-t2s and graph-cypher."
-    assert "the winner changes from sql-t2s to graph-cypher" in " ".join(haiku.reasons)
+    haiku = analysis.tables["missing_as_zero"].rows[0]
+    assert (haiku["winner"], haiku["winner_as_zero"]) == ("sql-t2s", "graph-cypher")
+    assert [decision.decision for decision in analysis.decisions] == ["incomplete"] * 3

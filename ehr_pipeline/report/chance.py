@@ -1,0 +1,35 @@
+"""Chance: what the best guess made without the records would score. It is measured on the strict score alone."""
+
+import polars as pl
+
+from ehr_pipeline.report.inference import interval
+from ehr_pipeline.report.study import ReportTable, Study, groups, mean
+
+
+def of_cells(cells: pl.DataFrame, scale: str) -> float | None:
+    """The chance on these cells' questions, or None unless every one of them has it."""
+    questions = cells.unique(["tier", "question_id"]).sort("tier", "question_id")
+    if scale != "strict" or questions["chance"].null_count():
+        return None
+    return mean(questions["chance"])
+
+
+def by_category(study: Study) -> ReportTable:
+    rows = [
+        key | {"questions": cells["question_id"].n_unique(), "chance": of_cells(cells, study.scale)}
+        for key, cells in groups(study.planned, "category")
+    ]
+    rows = [row for row in rows if row["chance"] is not None]
+    why = "The results do not record it." if study.scale == "strict" else "It is measured on the strict score only."
+    method = "What the best guess made without the records would score on the planned questions."
+    return ReportTable("chance", "Chance by category", method, rows, [] if rows else [why])
+
+
+def against_scores(study: Study) -> ReportTable:
+    rows = []
+    for key, cells in groups(study.scored, "model", "category", "approach"):
+        lo, hi = interval(cells)
+        scores = {"n": len(cells), "mean": mean(cells["y"]), "clustered_lo": lo, "clustered_hi": hi}
+        rows.append(key | scores | {"chance": of_cells(cells, study.scale)})
+    method = "Every scored cell, over all tiers, beside what guessing would score on the same questions."
+    return ReportTable("categories", "Score and chance by category", method, rows)

@@ -1,0 +1,168 @@
+"""Which approach to ship for each model. The page's cards, decision.json and `ehr run` all say what is decided here."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from ehr_pipeline.report import advice, chance, privacy, unfinished
+from ehr_pipeline.report.certainty import MARGIN
+from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
+from ehr_pipeline.report.inference import ALPHA, clustered
+from ehr_pipeline.report.ranking import Standing, shared_cells, standings
+from ehr_pipeline.report.study import Study, groups, studies
+
+SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What one suite's cells show of one model."""
+
+    model: str
+    suite: str
+    decision: str
+    approach: str | None
+    """The approach to ship. It is None unless the decision is to ship."""
+    headline: str
+    reasons: list[str]
+    command: str | None
+    """What finishes the cells that have no score, where there are any."""
+    scale: str
+    chance: float | None
+    """What guessing scores on the cells that the standings are from."""
+    standings: list[Standing]
+    leads: list[Pair]
+    """The leader against each of its rivals."""
+    without_score: dict[str, int]
+
+    @property
+    def sentence(self) -> str:
+        """The decision in one line, for a terminal."""
+        remedy = f" To finish: {self.command}" if self.decision == INCOMPLETE else ""
+        return f"{self.model}: {self.headline}{remedy}"
+
+
+def decide(
+    results: pl.DataFrame, manifest: dict[str, Any] | None = None, metric: str | None = None, margin: float = MARGIN
+) -> list[Decision]:
+    """A decision for each model in each suite, with the main suite's first. Controls get none."""
+    manifest = manifest or {}
+    by_suite = studies(privacy.shareable_results(results, manifest), metric)
+    return [decision for study in by_suite.values() for decision in decide_suite(study, manifest, margin)]
+
+
+def decide_suite(study: Study, manifest: dict[str, Any], margin: float) -> list[Decision]:
+    models, _ = study.split()
+    return [
+        _decide_model(Study(cells, study.metric, study.scale), manifest, margin)
+        for _, cells in groups(models.planned, "model")
+    ]
+
+
+def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Decision:
+    cells = study.planned
+    pairs = head_to_head(cells)
+    ranked = standings(cells, pairs)
+    leader = ranked[0].approach
+    leads = against_rivals(pairs, leader)
+    guessing = _chance_on_shared_cells(study, ranked)
+    if not len(study.scored):
+        decision, headline = INCOMPLETE, "Incomplete: no cell has a score."
+    elif not leads:
+        decision, headline = _alone(study, leader)
+    else:
+        decision, headline = _among_rivals(leader, leads)
+    without_score = unfinished.counts(cells)
+    needs_cells = bool(without_score) or decision == INCOMPLETE
+    return Decision(
+        model=cells["model"][0],
+        suite=cells["suite"][0],
+        decision=decision,
+        approach=leader if decision == SHIP else None,
+        headline=headline,
+        reasons=advice.reasons(study, ranked, leads, guessing, margin, is_close=decision == TOO_CLOSE),
+        command=unfinished.command(cells, manifest, study.scale) if needs_cells else None,
+        scale=study.scale,
+        chance=guessing,
+        standings=ranked,
+        leads=leads,
+        without_score=without_score,
+    )
+
+
+def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
+    """Ship only what beats every rival however the missing cells end."""
+    unbeaten = [pair for pair in leads if not pair.is_won]
+    if not unbeaten:
+        return SHIP, f"Ship {leader}."
+    if strangers := [pair.b for pair in unbeaten if not pair.planned]:
+        return INCOMPLETE, f"Incomplete: {leader} has no cell in common with {advice.listed(strangers)}."
+    if any(pair.without_score and pair.worst.mean <= 0 for pair in unbeaten):
+        return INCOMPLETE, "Incomplete: the missing cells could change the winner."
+    if all(pair.without_score and pair.best.is_clear_lead for pair in unbeaten):
+        return INCOMPLETE, f"Incomplete: {leader} leads, but the missing cells decide whether it clearly wins."
+    return TOO_CLOSE, f"Too close to call between {advice.listed([leader, *(pair.b for pair in unbeaten)])}."
+
+
+def _alone(study: Study, approach: str) -> tuple[str, str]:
+    """The only rival of an approach that ran alone is guessing."""
+    cells = study.planned
+    if cells["y"].null_count():
+        return INCOMPLETE, f"Incomplete: only {approach} was run, and it is not finished."
+    if chance.of_cells(cells, study.scale) is None:
+        return TOO_CLOSE, f"Only {approach} was run, so there is nothing to compare it with."
+    lead = clustered(cells, pl.col("y") - pl.col("chance"))
+    if lead and lead.mean > 0 and lead.p < ALPHA:
+        return SHIP, f"Ship {approach}, the only approach that was run. It beats guessing, but had no other rival."
+    return TOO_CLOSE, f"Only {approach} was run, and it is not shown to beat guessing."
+
+
+def _chance_on_shared_cells(study: Study, ranked: list[Standing]) -> float | None:
+    names = [standing.approach for standing in ranked if standing.shared]
+    if not names:
+        return None
+    shared = shared_cells(study.planned.filter(pl.col("approach").is_in(names)))[names[0]]
+    return chance.of_cells(study.planned.join(shared, on=["tier", "question_id"], how="semi"), study.scale)
+
+
+def as_json(decisions: list[Decision]) -> dict[str, Any]:
+    """The content of decision.json: for each model its first suite's decision, and under `suites` that of each."""
+    found: dict[str, Any] = {}
+    for decision in decisions:
+        entry = _entry(decision)
+        found.setdefault(decision.model, entry | {"suites": {}})["suites"][decision.suite] = entry
+    return found
+
+
+def _entry(decision: Decision) -> dict[str, Any]:
+    planned = sum(standing.planned for standing in decision.standings)
+    scored = sum(standing.scored for standing in decision.standings)
+    return {
+        "decision": decision.decision,
+        "approach": decision.approach,
+        "headline": decision.headline,
+        "reasons": decision.reasons,
+        "command": decision.command,
+        "suite": decision.suite,
+        "metric": decision.scale,
+        "chance": decision.chance,
+        "cells": {"planned": planned, "scored": scored} | decision.without_score,
+        "ranking": [asdict(standing) for standing in decision.standings],
+        "comparisons": [_comparison(pair) for pair in decision.leads],
+    }
+
+
+def _comparison(pair: Pair) -> dict[str, Any]:
+    return {
+        "a": pair.a,
+        "b": pair.b,
+        "pairs": pair.test.n if pair.test else None,
+        "difference": pair.difference,
+        "ci_lo": pair.test.lo if pair.test else None,
+        "ci_hi": pair.test.hi if pair.test else None,
+        "p_holm": pair.p_holm if pair.test else None,
+        "without_score": pair.without_score,
+        "least_difference": pair.worst.mean if pair.planned else None,
+        "most_difference": pair.best.mean if pair.planned else None,
+    }

@@ -1,0 +1,79 @@
+"""The order of a model's approaches, on cells that they share, so that none gains from having had the easier ones."""
+
+from dataclasses import asdict, dataclass
+
+import polars as pl
+
+from ehr_pipeline.report.head_to_head import Pair, against_rivals
+from ehr_pipeline.report.inference import interval
+from ehr_pipeline.report.study import ReportTable, groups, mean, per_question
+
+
+@dataclass(frozen=True)
+class Standing:
+    approach: str
+    scored: int
+    planned: int
+    shared: int = 0
+    """How many questions, counting each tier's, the score is from. It is 0 for an approach that is not ranked."""
+    score: float | None = None
+    ci_lo: float | None = None
+    ci_hi: float | None = None
+
+
+def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """For each approach that has a score, its scores on the questions that all of those have one for."""
+    scored = cells.drop_nulls("y")
+    shared = scored.filter(pl.col("approach").n_unique().over("tier", "question_id") == pl.col("approach").n_unique())
+    return {key["approach"]: per_question(own) for key, own in groups(shared, "approach")}
+
+
+def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
+    """Each approach and its mean on the shared cells, the highest first."""
+    means = [(name, mean(own["y"]) or 0.0) for name, own in shared_cells(cells).items()]
+    return sorted(means, key=lambda each: -round(each[1], 12))
+
+
+def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Standing]:
+    """One model's approaches, the leader first.
+
+    An approach with few cells leaves few for all to share. Where the order on those would contradict the pairs' own
+    tests, it is left unranked, and the others are ranked on the cells that they share.
+    """
+    counts = {key["approach"]: (own["y"].count(), len(own)) for key, own in groups(cells, "approach")}
+    ranked = [name for name, (scored, _) in counts.items() if scored]
+    shared: dict[str, pl.DataFrame] = {}
+    order: list[str] = []
+    if ranked:
+        leader = max(ranked, key=lambda name: (_narrowest_lead(pairs, name), counts[name][0]))
+    while ranked:
+        own = cells.filter(pl.col("approach").is_in(ranked))
+        shared = shared_cells(own)
+        order = sorted(shared, key=lambda name: (-round(mean(shared[name]["y"]) or 0.0, 12), name != leader))
+        if order[:1] == [leader] and not _contradicts(order, pairs):
+            break
+        ranked.remove(min((name for name in ranked if name != leader), key=counts.__getitem__))
+    found = [
+        Standing(name, *counts[name], len(shared[name]), mean(shared[name]["y"]), *interval(shared[name]))
+        for name in order
+    ]
+    return found + [Standing(name, *counts[name]) for name in counts if name not in order]
+
+
+def _narrowest_lead(pairs: list[Pair], approach: str) -> float:
+    leads = [pair.difference for pair in against_rivals(pairs, approach) if pair.difference is not None]
+    return round(min(leads, default=-1.0), 12)
+
+
+def _contradicts(order: list[str], pairs: list[Pair]) -> bool:
+    return any(
+        pair.is_clear_lead and pair.b in order[:position]
+        for position, name in enumerate(order)
+        for pair in against_rivals(pairs, name)
+    )
+
+
+def table(by_model: dict[str, list[Standing]]) -> ReportTable:
+    rows = [{"model": model} | asdict(standing) for model, own in by_model.items() for standing in own]
+    method = "The cards' scores: means over all tiers, on the cells that a model's ranked approaches all have."
+    return ReportTable("ranking", "Ranking on shared cells", method, rows)
