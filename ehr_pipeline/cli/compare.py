@@ -1,5 +1,6 @@
 """`ehr compare`: what changed between two models, or two revisions of one."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,34 +12,75 @@ from ehr_pipeline.errors import EhrError, OutstandingError, suggestion
 if TYPE_CHECKING:
     import polars as pl
 
+    from ehr_pipeline.report.comparison import Comparison
+
 
 @click.command("compare")
 @click.argument("a")
 @click.argument("b")
 @click.option("--from", "source", type=click.Path(path_type=Path), metavar="FILE", help="Take both from an export.")
-@click.option("--fail-on-drop", is_flag=True, help="Exit 1 if B is significantly worse than A on any approach.")
-def command(a: str, b: str, source: Path | None, fail_on_drop: bool) -> None:
+@click.option("--metric", type=click.Choice(["score", "lenient", "judge"]), help="Default: the strict score.")
+@click.option(
+    "--fail-on-drop",
+    is_flag=True,
+    help="Exit 1 if cells are missing, or B is significantly worse than A on an approach or a template.",
+)
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 1),
+    metavar="X",
+    help="Let an approach's score fall by this much, such as 0.02, and exit 1 if it falls by more.",
+)
+@click.option("--min-score", type=click.FloatRange(0, 1), metavar="X", help="Exit 1 if B scores less on any approach.")
+def command(
+    a: str,
+    b: str,
+    source: Path | None,
+    metric: str | None,
+    fail_on_drop: bool,
+    max_drop: float | None,
+    min_score: float | None,
+) -> None:
     """Show what changed from A to B, question by question.
 
-    Each is a model's id, ID@REVISION, or an export that holds one model.
+    Each is a model's id, ID@REVISION, or an export that holds one model. --max-drop and --min-score imply
+    --fail-on-drop.
     """
+    from ehr_pipeline.report import gate
     from ehr_pipeline.report.comparison import compare
 
-    found = compare(_side(a, source), _side(b, source))
-    if found.changed:
-        columns = ("question_id", "approach", "tier", "y", "y_b", "answer", "answer_b", "gold_b")
+    limits = [limit for limit in (max_drop, min_score) if limit is not None]
+    if any(map(math.isnan, limits)):
+        raise EhrError("--max-drop and --min-score take a number from 0 to 1.")
+    is_gate = fail_on_drop or bool(limits)
+    found = compare(_side(a, source), _side(b, source), metric)
+    if len(found.both):
+        _show(found)
+    elif not is_gate:
+        raise EhrError("The two have scores for too few of the same cells to be compared. Run both on the same ones.")
+    objections = gate.objections(found, max_drop, min_score)
+    for sentence in objections:
+        say(sentence)
+    if not objections:
+        say("No drop is significant." if max_drop is None else f"No drop is beyond --max-drop {max_drop:g}.")
+    elif is_gate:
+        raise OutstandingError(f"The gate fails. {objections[0]}")
+
+
+def _show(found: "Comparison") -> None:
+    changed, approaches = found.changed, found.approaches
+    if changed:
         rows = [
-            [value[:40] if n > 4 and value else value for n, value in enumerate(map(row.get, columns))]
-            for row in found.changed
+            [row[name] for name in ("question_id", "approach", "tier", "y", "y_b")]
+            + [row[name] and row[name][:40] for name in ("answer", "answer_b", "gold_b")]
+            for row in changed
         ]
         table(("question", "approach", "tier", "A", "B", "A's answer", "B's answer", "gold"), rows)
         say()
-    table(list(found.approaches[0]), [list(row.values()) for row in found.approaches])
-    say(f"\n{len(found.changed):,} scores changed. {found.unpaired:,} cells have a score on one side only.")
-    verdict = f"B is significantly worse on {', '.join(found.drops)}." if found.drops else "No drop is significant."
-    say(verdict)
-    if found.drops and fail_on_drop:
-        raise OutstandingError(verdict)
+    table(list(approaches[0]), [list(row.values()) for row in approaches])
+    say(f"\n{len(changed):,} scores changed. {found.unpaired:,} cells have a score on one side only.")
+    if found.after.scale != "strict":
+        say(f"These are {found.after.scale} scores, not strict ones.")
 
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":

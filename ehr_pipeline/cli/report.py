@@ -19,12 +19,16 @@ from ehr_pipeline.errors import EhrError
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
 )
-@click.option("--metric", type=click.Choice(["score", "judge"]), help="What to analyse. Default: the typed score.")
+@click.option(
+    "--metric",
+    type=click.Choice(["score", "lenient", "judge"]),
+    help="The strict score (the default), the published rubric, or the judge's.",
+)
 @click.option(
     "--margin", type=click.FloatRange(0, 1, min_open=True), default=0.05, help="For non-inferiority. Default: 0.05."
 )
 def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
-    """Write index.html, figures/ and tables/. No model is called."""
+    """Write index.html, decision.json, figures/ and tables/. No model is called."""
     from ehr_pipeline.report import files, manifest
     from ehr_pipeline.report.page import write_report
     from ehr_pipeline.runs import tabulation

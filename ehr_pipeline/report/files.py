@@ -10,8 +10,8 @@ import polars as pl
 
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.rows import read_json_rows, read_rows
+from ehr_pipeline.report.glossary import PUBLISHED_APPROACHES
 from ehr_pipeline.runs.results import SCHEMA, STATUSES
-from ehr_pipeline.suites.ehr.suite import APPROACHES
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}
@@ -44,7 +44,8 @@ def read(path: Path) -> pl.DataFrame:
     rows = [(line, {_PUBLISHED.get(name, name): value for name, value in row.items()}) for line, row in _rows(path)]
     if not rows:
         raise EhrError(f"{path} has no rows. Export it again.")
-    if not any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge")):
+    has_a_score = any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge"))
+    if not has_a_score and not {"status", "score"} <= rows[0][1].keys():
         raise EhrError(f"{path} has no score and no judge value in any row. Give it an export of finished cells.")
     seen: dict[tuple[Any, ...], int] = {}
     typed, mark = [], _decimal_mark(row.get(name) for _, row in rows for name in _FRACTIONS)
@@ -92,16 +93,18 @@ def _typed(row: dict[str, Any], place: str, mark: str | None) -> dict[str, Any]:
         except (KeyError, ValueError, OverflowError):
             raise EhrError(f"{place}: {name} cannot be {text[:80]!r}. Mend it, or leave it empty.") from None
     cell |= {name: cell[name].lower() for name in ("suite", "category") if name in cell}
-    if cell.get("approach", "").lower() in APPROACHES:
+    if cell.get("approach", "").lower() in PUBLISHED_APPROACHES:
         cell["approach"] = cell["approach"].lower()
     if absent := [name for name in _CELL if name not in cell]:
         raise EhrError(f"{place}: there is no {absent[0]}. Every row needs model, approach, tier and question_id.")
-    for name in ("score", "judge"):
+    for name in ("score", "lenient", "judge", "chance"):
         if not 0 <= cell.get(name, 0) <= 1:
             raise EhrError(f"{place}: {name} is {cell[name]:g}. Scores run from 0 to 1.")
     cell["status"] = cell.get("status", "answered" if cell.keys() & {"score", "judge"} else "missing").lower()
-    if cell["status"] not in STATUSES or cell["tier"] < 1:
+    if cell["status"] not in STATUSES or cell["tier"] < 0:
         raise EhrError(f"{place}: the tier must be a number of patients, and the status one of {', '.join(STATUSES)}.")
+    if cell["status"] not in ("answered", "failed"):  # such a cell has no score, whatever a spreadsheet filled in
+        cell |= {"score": None, "lenient": None, "judge": None}
     return cell
 
 

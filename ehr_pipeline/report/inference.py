@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from scipy import special
-from statsmodels.stats.multitest import multipletests
 
 ALPHA = 0.05
 DRAWS = 10_000
@@ -86,7 +85,11 @@ def paired(a: pl.DataFrame, b: pl.DataFrame, on: Sequence[str] = ("question_id",
 
 
 def holm(p_values: list[float]) -> list[float]:
-    return multipletests(p_values, method="holm")[1].tolist() if p_values else []
+    """Holm's step-down correction. That of statsmodels collects garbage on every call, which is slow."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1.0).tolist()
 
 
 def bootstrap(values: np.ndarray) -> tuple[float, float]:

@@ -36,9 +36,9 @@ class Study:
     planned: pl.DataFrame
     """Every planned cell, with its score under `y` and what it is clustered by under `cluster`."""
     metric: str
-    """The column of the results that `y` is."""
+    """The name under which `y` was asked for: score, lenient or judge."""
     scale: str
-    """What that column measures: strict, lenient or judge."""
+    """What `y` measures: strict, lenient or judge."""
 
     @classmethod
     def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
@@ -46,10 +46,10 @@ class Study:
         if metric is None:
             metric = "judge" if results["judge"].count() and not results["score"].count() else "score"
         scale = "strict" if metric == "score" else metric
+        scores = pl.col(metric)
         if metric != "judge" and predates_strict_scores(results):
-            metric, scale = "score", "lenient"
-        cells = results.with_columns(y=pl.col(metric), cluster=pl.coalesce("template", "question_id"))
-        return cls(cells, metric, scale)
+            scores, scale = pl.col("score"), "lenient"
+        return cls(results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id")), metric, scale)
 
     def split(self) -> tuple["Study", "Study"]:
         """The cells of the models, and those of the controls."""
@@ -62,8 +62,9 @@ class Study:
 
 
 def predates_strict_scores(results: pl.DataFrame) -> bool:
-    """An export with no `lenient` beside its `score` holds the published rubric under that name."""
-    return bool(results["score"].count()) and not results["lenient"].count()
+    """An export with half marks in `score`, or no `lenient` beside it, holds the published rubric under that name."""
+    scores = results["score"].drop_nulls()
+    return len(scores) > 0 and (not results["lenient"].count() or not scores.is_in([0.0, 1.0]).all())
 
 
 def studies(results: pl.DataFrame, metric: str | None = None) -> dict[str, Study]:

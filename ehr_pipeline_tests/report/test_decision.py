@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from ehr_pipeline.report.decision import as_json, decide
+from ehr_pipeline_tests.report import simulations
 from ehr_pipeline_tests.report.cells import simulate, unscored
 
 NUMBER = pl.col("question_id").cast(int)
@@ -111,3 +112,13 @@ def test_each_suite_has_its_decision_and_controls_have_none():
 def test_the_lenient_rubric_decides_only_when_asked():
     cells = study({"a": 0.3, "b": 0.7}).with_columns(lenient=1 - pl.col("score"))
     assert (verdict(cells), verdict(cells, metric="lenient")) == (("ship", "b"), ("ship", "a"))
+
+
+@pytest.mark.parametrize("loss", ["a's wrong answers", "both of those"])
+def test_ship_is_rarely_wrong_when_the_missing_cells_flatter_one_approach(loss):
+    assert simulations.wrong_ships(np.random.default_rng(1), 60, {"a": 0.6, "b": 0.6}, loss, 0.3) <= 0.05
+
+
+def test_a_clearly_better_approach_still_ships_with_a_few_cells_missing():
+    found = simulations.shipped(np.random.default_rng(2), 20, {"a": 0.45, "b": 0.7}, "both of those", 0.05)
+    assert found.count("b") >= 17

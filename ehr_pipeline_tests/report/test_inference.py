@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from statsmodels.stats.multitest import multipletests
 
 from ehr_pipeline.report import certainty, classical, failures
-from ehr_pipeline.report.comparison import compare
-from ehr_pipeline.report.inference import bootstrap, clustered_mean
+from ehr_pipeline.report.inference import bootstrap, clustered_mean, holm
 from ehr_pipeline.report.study import Study
 from ehr_pipeline_tests.report.cells import complete, simulate
 
@@ -44,6 +44,11 @@ def test_the_detectable_difference_is_found_about_four_times_in_five():
     assert np.mean([table.rows[0]["different"] for table in runs]) == pytest.approx(0.8, abs=0.08)
 
 
+def test_holms_correction_is_that_of_statsmodels():
+    p_values = [0.04, 0.001, 0.6, 0.04, 0.012, 0.9]
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1]) and holm([]) == []
+
+
 def test_three_questions_prove_nothing():
     assert clustered_mean(np.ones(3), np.arange(3)).p >= 0.25
 
@@ -75,10 +80,3 @@ def test_reliability_and_noise_by_hand():
     twice = pl.concat([by_hand(a=[1.0, 1.0]).with_columns(repeat=0), by_hand(a=[1.0, 0.0]).with_columns(repeat=1)])
     [row] = certainty.noise(Study.of(complete(twice))).rows
     assert (row["sd_between_runs"], row["questions_that_varied"]) == pytest.approx((0.125**0.5, 0.5))
-
-
-def test_compare_tells_a_drop_from_noise_and_from_a_gain():
-    rng = np.random.default_rng(6)
-    good, alike, bad = (simulate(rng, {"graph": mean}) for mean in (0.65, 0.65, 0.3))
-    assert (compare(good, bad).drops, compare(bad, good).drops, compare(good, alike).drops) == (["graph"], [], [])
-    assert len(compare(good, bad).changed) == (good["score"] != bad["score"]).sum()

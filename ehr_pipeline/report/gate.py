@@ -1,0 +1,104 @@
+"""The gate for a user's CI: the reasons why B may not replace A. docs/statistics.md has its error rates."""
+
+import numpy as np
+import polars as pl
+
+from ehr_pipeline.report import unfinished
+from ehr_pipeline.report.comparison import ALL, Comparison
+from ehr_pipeline.report.sign_flips import collapse_p_values, drop_p_values
+from ehr_pipeline.report.study import groups, mean
+
+# How often each test may raise a false alarm. Where nothing else changed, they catch six answers lost anywhere, five
+# lost in one template, and a template of four that is lost whole.
+_WHOLE_LEVEL = 0.016
+_TEMPLATE_LEVEL = 0.032
+_COLLAPSE_LEVEL = 0.004
+_ROUNDING = 1e-9
+
+Changes = dict[str, np.ndarray]
+"""For each named group of questions, B's score minus A's on each of them."""
+
+
+def objections(comparison: Comparison, max_drop: float | None = None, min_score: float | None = None) -> list[str]:
+    """A sentence for each reason to fail. With none, the gate passes."""
+    return [*missing(comparison), *drops(comparison, max_drop), *_below(comparison, min_score)]
+
+
+def missing(comparison: Comparison) -> list[str]:
+    """A cell without a score could hide any drop."""
+    said = [
+        f"{name} is not finished. {unfinished.sentences(side.planned)[0]}"
+        for name, side in (("A", comparison.before), ("B", comparison.after))
+        if side.planned["y"].null_count()
+    ]
+    absent = comparison.not_planned_for_b
+    if len(absent):
+        approaches = ", ".join(sorted(absent["approach"].unique()))
+        said.append(f"{len(absent):,} of A's cells are missing from B ({approaches}). Run both on the same ones.")
+    if not said and comparison.both.is_empty():
+        said.append("The two have no cell in common. Run both on the same ones.")
+    return said
+
+
+def drops(comparison: Comparison, max_drop: float | None = None) -> list[str]:
+    """Where B is worse than A.
+
+    `max_drop` takes the place of the test of each approach as a whole. A template then has to fall by significantly
+    more than that.
+    """
+    if comparison.both.is_empty():
+        return []
+    by_approach, by_template = _changes(comparison.both)
+    if max_drop is None:
+        said = _significant(by_approach, _WHOLE_LEVEL, 0.0)
+    else:
+        said = [
+            f"B is worse on {row['approach']} by {-row['change']:.3f}, which is more than --max-drop {max_drop:g}."
+            for row in comparison.approaches
+            if -row["change"] > max_drop + _ROUNDING
+        ]
+    return said + _significant(by_template, _TEMPLATE_LEVEL, max_drop or 0.0)
+
+
+def _changes(both: pl.DataFrame) -> tuple[Changes, Changes]:
+    """The changes by approach, and by template. Tiers are averaged, since they ask the same questions."""
+    is_alone = pl.col("question_id").n_unique().over("suite", "cluster") == 1
+    questions = (
+        both.with_columns(kind=pl.when(is_alone).then("category").otherwise("cluster"))
+        .group_by("suite", "approach", "question_id", maintain_order=True)
+        .agg(pl.col("kind").first(), change=(pl.col("y_b") - pl.col("y")).mean())
+    )
+    by_template: Changes = {}
+    for key, own in groups(questions, "kind"):
+        by_template |= {f"the {key['kind']} questions of {name}": each for name, each in _by_approach(own).items()}
+    return _by_approach(questions), by_template
+
+
+def _by_approach(questions: pl.DataFrame) -> Changes:
+    """Each approach's changes and, where more than one has any, all of them together."""
+    found = {key["approach"]: own["change"].to_numpy() for key, own in groups(questions, "approach")}
+    if sum(changes.any() for changes in found.values()) > 1:
+        found[f"{ALL} approaches"] = questions["change"].to_numpy()
+    return found
+
+
+def _significant(changes: Changes, level: float, allowed: float) -> list[str]:
+    falls = drop_p_values([own + allowed for own in changes.values()])
+    collapses = collapse_p_values(list(changes.values()))
+    return [
+        f"B is significantly worse on {name}: {own.mean():+.3f} over {len(own):,} questions "
+        f"(corrected p = {min(fall, collapse):.2g})."
+        for (name, own), fall, collapse in zip(changes.items(), falls, collapses, strict=True)
+        if -own.mean() > allowed and (fall <= level or collapse <= _COLLAPSE_LEVEL)
+    ]
+
+
+def _below(comparison: Comparison, min_score: float | None) -> list[str]:
+    if min_score is None:
+        return []
+    scores = {key["approach"]: mean(own["y"]) or 0.0 for key, own in groups(comparison.after.scored, "approach")}
+    return [
+        f"B scores {score:.3f} on {name}, which is below --min-score {min_score:g}."
+        for name, score in scores.items()
+        if score < min_score - _ROUNDING
+    ]
