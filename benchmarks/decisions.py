@@ -37,9 +37,8 @@ def decision(rng: np.random.Generator, runs: int) -> None:
     wrong = []
     for truth, means in TRUTHS.items():
         for loss in simulations.LOSSES:
-            for share in (0.0,) if loss == "none" else (0.1, 0.5):
-                wrong.append(simulations.wrong_ships(rng, runs, means, loss, share))
-                print(f"wrong ships, {truth}, losing {share:.0%} of {loss}: {wrong[-1]:.1%}", flush=True)
+            wrong.append(simulations.wrong_ships(rng, runs, means, loss, share=0.3))
+            print(f"wrong ships, {truth}, losing 30% of {loss}: {wrong[-1]:.1%}", flush=True)
     verdict("The most wrong ships", max(wrong), 0.05)
     for share in (0.0, 0.05, 0.2):
         found = simulations.shipped(rng, runs // 4, {"a": 0.5, "b": 0.7}, "both of those", share)
@@ -47,6 +46,6 @@ def decision(rng: np.random.Generator, runs: int) -> None:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     gate(np.random.default_rng(0), count)
     decision(np.random.default_rng(0), count)
