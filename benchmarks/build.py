@@ -13,6 +13,10 @@ from pathlib import Path
 from measuring import Measured, measured, verdict
 from multiply import multiply
 
+from ehr_pipeline import suites
+from ehr_pipeline.builds import patients as steps
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import sample_folder
@@ -23,23 +27,18 @@ from ehr_pipeline.stores.graph import load as graph_load
 from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
 from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES
 from ehr_pipeline.stores.sql import load as sql_load
-from ehr_pipeline.suites.ehr.steps import CHECKS, Builder
+from ehr_pipeline.suites.ehr.steps import CHECKS, questions
 
 
-def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Builder, Measured]:
+def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Build, Measured]:
     multiply(source, work / f"csv-{patients}", patients)
-    builder = Builder(Settings(home=work / f"home-{patients}", data=work / f"csv-{patients}", tiers=tiers))
+    settings = Settings(home=work / f"home-{patients}", data=work / f"csv-{patients}", tiers=tiers)
+    build = Build(suites.available(settings)["ehr"], Cohort(settings), patients)
     with measured(f"{patients:,} multiplied patients, CSV to both stores") as whole:
-        with measured("  records"):
-            print(" ", builder.records.rows)
-        with measured("  tier"):
-            stores = builder.stores(patients)
-        with stores:
-            with measured("  Kuzu"):
-                stores.build_graph()
-            with measured("  PostgreSQL"):
-                stores.build_sql()
-    return builder, whole
+        for step in (steps.records, steps.tier, steps.graph_store, steps.sql_store):
+            with measured(f"  {step.name}"):
+                build.made(step)
+    return build, whole
 
 
 def bare(stores: Stores, scratch: Path) -> float:
@@ -84,24 +83,23 @@ def main() -> None:
     for made in (*work.glob("home-*"), work / "bare"):
         shutil.rmtree(made, ignore_errors=True)
     _, small = both_stores(work, arguments.source, 2_000, [2_000])
-    builder, large = both_stores(work, arguments.source, 20_000, [200, 2_000, 20_000])
+    build, large = both_stores(work, arguments.source, 20_000, [200, 2_000, 20_000])
     with measured("questions and gold") as bank:
-        builder.questions(20_000)
-    with builder.stores(20_000) as stores:
+        build.made(questions)
+    with steps.stores_of(build) as stores:
         verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 2)
     verdict("peak GiB", large.gib, 4)
     verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
     verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
     with measured("snapshots"):
-        builder.snapshots(20_000)
+        build.made(steps.snapshots)
     for check in CHECKS:
-        with measured(f"check {check}"):
-            print(*builder.check(check, 20_000), sep="\n", end="")
-    for size in builder.sizes:
-        with builder.stores(size) as stores:
-            stores.build_graph()
-            stores.build_sql()
-            builder.publish(size)
+        with measured(f"check {check.name}"):
+            print(*build.check(check).problems, sep="\n", end="")
+    for size in build.sizes:
+        for step in (steps.graph_store, steps.sql_store):
+            build.at(size).made(step)
+        build.at(size).publish()
 
 
 if __name__ == "__main__":

@@ -10,11 +10,15 @@ from pathlib import Path
 
 from measuring import p95, verdict
 
-from ehr_pipeline.questions import bank
+from ehr_pipeline import suites
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.cohort import Cohort
+from ehr_pipeline.builds.patients import stores_of
+from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call, Question
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.suites.ehr.steps import Builder
+from ehr_pipeline.suites.ehr import bank, steps
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 GRAPH = TOOLBOXES["graph"]
@@ -36,10 +40,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/build"))
     work = parser.parse_args().work
-    builder = Builder(Settings(home=work / "home-20000", data=work / "csv-20000", tiers=[200, 2_000, 20_000]))
-    questions = [question for question in bank.read_bank(builder.questions(200)).questions if question.answer]
-    with builder.stores(200) as small, builder.stores(20_000) as large:
-        small.build_graph()
+    settings = Settings(home=work / "home-20000", data=work / "csv-20000", tiers=[200, 2_000, 20_000])
+    build = Build(suites.available(settings)["ehr"], Cohort(settings))
+    questions = [question for question in read_bank(build.folder(steps.questions)).questions if question.answer]
+    with stores_of(build) as small, stores_of(build.at(20_000)) as large:
 
         def on(stores: Stores, calls: list[Call]) -> list[Callable[[], object]]:
             return [partial(GRAPH.call, stores, call.tool, call.arguments) for call in calls]

@@ -11,7 +11,7 @@ from inspect_ai.scorer import includes
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import ToolDef
 
-from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 with open_stores(None) as stores:

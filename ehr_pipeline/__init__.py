@@ -1,5 +1,15 @@
 """A benchmark of the ways a language model can read patient records. Research software, not a medical device.
 
-The supported interface is the `ehr` command, `ehr.toml`, the MCP tools and `ehr_pipeline.orchestration.definitions`.
-Every other module is internal.
+    import ehr_pipeline
+
+    results = ehr_pipeline.run(models=["anthropic/claude-haiku-4-5"], sample=30, budget=5)
+    results.cells, results.decision, results.report
+
+The supported interface is the names below, the `ehr` command, `ehr.toml`, the MCP tools and
+`ehr_pipeline.orchestration.definitions`. Every other module is internal.
 """
+
+from ehr_pipeline.api import Results, build, results, run
+from ehr_pipeline.errors import EhrError
+
+__all__ = ["EhrError", "Results", "build", "results", "run"]

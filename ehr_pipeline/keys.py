@@ -145,9 +145,19 @@ def questions(*made_from: object) -> str:
     return digest(QUESTIONS, *made_from)
 
 
-def check(name: str, checked_stores: Sequence[str]) -> str:
+def step(made_from: object, input_stores: Sequence[str]) -> str:
+    """The key of any other step's store, from what it declares and from the stores of its inputs."""
+    return digest(made_from, input_stores)
+
+
+def build(tier: int, steps: Mapping[str, object]) -> str:
+    """The key of a suite's whole build at a tier, from what each step declares."""
+    return digest(tier, steps)
+
+
+def check(name: str, build_key: str) -> str:
     """The key of a check's outcome. Gold is confirmed by the reference solutions, through the toolboxes."""
-    return digest(name, checked_stores, SOLUTIONS, TOOLBOXES)
+    return digest(name, build_key, SOLUTIONS, TOOLBOXES)
 
 
 def knowledge_graph(file_digests: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,7 @@ from ehr_pipeline.workspace import Workspace
 def _listed(value: object) -> object:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
-    return [value] if isinstance(value, int) else value
+    return [value] if isinstance(value, int | Path) else value
 
 
 def _by_id(value: object) -> object:
@@ -148,6 +148,9 @@ class Settings(_Section):
         """A model's or a judge's table, also where a flag has chosen other models."""
         return self.models.get(name) or self.judges.get(name) or self._in_file.get(name) or ModelSettings()
 
+    def names_model(self, name: str) -> bool:
+        return name in (*self.models, *self.judges, *self._in_file, self.assistant_model)
+
     def in_file(self, name: str) -> bool:
         return name in self._in_file
 
@@ -168,18 +171,33 @@ def config_path() -> Path:
 
 
 def load_settings(**flags: object) -> Settings:
-    """A flag that is None or empty was not given. Naming a model in a flag keeps that model's table from the file."""
+    """The settings with a command's flags on top. A flag that is None or empty was not given."""
+    return _layered(flags, lambda name: f"--{_FLAG_NAMES.get(name.split('.')[0], name)}")
+
+
+def settings_from_arguments(arguments: Mapping[str, object]) -> Settings:
+    """The settings with the keyword arguments of a function of the API on top."""
+    return _layered(arguments, lambda name: name)
+
+
+def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> Settings:
+    """Naming a model in a later layer keeps that model's table from the file."""
     values = _read_file(config_path())
     in_file = _validate(values, lambda name: f"{config_path()}: {name}")
-    given = {name: list(value) if isinstance(value, tuple) else value for name, value in flags.items()}
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in top.items()}
     for layer, place in (
         (_read_environment(), lambda name: f"EHR_{name.split('.')[0].upper()}"),
-        (given, lambda name: f"--{_FLAG_NAMES.get(name.split('.')[0], name)}"),
+        (given, place_on_top),
     ):
-        layer = {name: value for name, value in layer.items() if value not in (None, [], "")}
+        layer = {name: value for name, value in layer.items() if value not in (None, [], {}, "")}
         parsed = _validate(layer, place)
-        for name in layer.keys() & {"models", "judges"}:
-            layer[name] = {model: _model_table(values, name, model) for model in getattr(parsed, name)}
+        for section in ("models", "judges"):
+            if section in layer:
+                layer[section] = {
+                    model: _model_table(model, values.get(section), layer.get("models"), values.get("models"))
+                    | table.model_dump(exclude_unset=True)
+                    for model, table in getattr(parsed, section).items()
+                }
         values |= layer
     settings = Settings.model_validate(values)
     settings._in_file = in_file.judges | in_file.models
@@ -190,10 +208,10 @@ _PATHS = {"home", "data", "sources", "question_files", "scenario_files", "embedd
 _FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}
 
 
-def _model_table(values: dict[str, Any], section: str, model: str) -> object:
-    """A judge with no table of its own is reached as the model of the same id is."""
-    tables = [values[name] for name in (section, "models") if isinstance(values.get(name), dict)]
-    return next((table[model] for table in tables if model in table), {})
+def _model_table(model: str, *sections: Any) -> dict[str, Any]:
+    """The model's table in the first section that has one. A judge with none is reached as the model of its id is."""
+    tables = (section[model] for section in sections if isinstance(section, dict) and model in section)
+    return next((dict(table) for table in tables), {})
 
 
 def _read_file(path: Path) -> dict[str, Any]:

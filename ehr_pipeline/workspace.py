@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from ehr_pipeline.errors import EhrError
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

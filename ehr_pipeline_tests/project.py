@@ -9,11 +9,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs.plan import Bench
-from ehr_pipeline.runs.runner import Runner
+import ehr_pipeline
+from ehr_pipeline.api.reading import open_plan
+from ehr_pipeline.report import current
 from ehr_pipeline.settings import load_settings
-from ehr_pipeline.suites.ehr.steps import Builder
 from ehr_pipeline_tests.endpoint import calls
 
 MODEL = "openai/scripted"
@@ -68,38 +67,30 @@ class Project:
         assert old in text
         (self.folder / name).write_text(text.replace(old, new), encoding="utf-8")
 
-    def build(self, **flags):
-        builder = Builder(load_settings(**flags))
-        for size in builder.outdated():
-            with builder.stores(size) as stores:
-                stores.build_graph()
-                stores.build_sql()
-                builder.publish(size)
+    def build(self, **settings):
+        ehr_pipeline.build(**settings)
 
-    def run(self, recompute=(), **flags):
-        """What `ehr run` does, without Dagster. Gives the number of requests that the endpoint got."""
+    def run(self, **settings):
+        """Gives the number of requests that the endpoint got. The results are left in `last`."""
         before = len(self.endpoint.requests)
-        with Bench(load_settings(**flags), afresh=True) as bench, Runner(bench) as runner:
-            runner.roster.look(bench.chosen)
-            runner.start(dict.fromkeys(bench.chosen, recompute))
-            for partition in bench.chosen:
-                bench.remember(partition)
-                runner.answer(partition).result()
-                for judged in runner.judge(partition):
-                    judged.result()
-            self.stopped = runner.roster.stopped
+        self.last = ehr_pipeline.run(**settings)
         return len(self.endpoint.requests) - before
 
-    def results(self, **flags):
-        with Bench(load_settings(**flags)) as bench:
-            return tabulation.results(bench)
+    @property
+    def problems(self):
+        return " ".join(self.last.problems)
+
+    def results(self, **settings):
+        """The cells of `ehr_pipeline.results`, without drawing the report."""
+        with open_plan(load_settings(**settings)) as plan:
+            return current.results(plan)
 
     def states(self, **flags):
         return Counter(self.results(**flags).select("status", "detail").iter_rows())
 
     def attempts(self):
-        with Bench(load_settings()) as bench:
-            return bench.ledger.attempts()
+        with open_plan(load_settings()) as plan:
+            return plan.ledger.attempts()
 
     def start(self, *words, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options

@@ -5,9 +5,9 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.errors import EhrError
@@ -25,13 +25,31 @@ _START_SECONDS = 120
 def tools(name: str, settings: Settings, stores: Stores, seen: dict[str, Any]) -> Tools:
     """`seen` is what `listing` last gave, so that planning starts no server."""
     server = settings.servers[name]
-    # A script counts by its content and not by where it lies.
-    files = (config_path().parent / word for word in server.command[1:])
-    arguments = [file_digest(file) if os.path.isfile(file) else file.name for file in files]  # noqa: PTH113, never raises
-    fingerprint = digest(Path(server.command[0]).name, arguments, server.env, server.revision, seen.get("tools"))
+    program, *arguments = server.command
+    known = [_argument(word, stores.tier.size) for word in arguments]
+    fingerprint = keys.server(_program(program), known, server.env, server.revision, seen.get("tools"))
     return Tools(
         fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: _connect(name, settings, stores)
     )
+
+
+def _program(word: str) -> str:
+    """An interpreter counts by its name alone, wherever it is installed. A script counts by its content too."""
+    path = config_path().parent / word
+    if "/" in word and os.path.isfile(path):  # noqa: PTH113, never raises
+        with path.open("rb") as start:
+            if start.read(2) == b"#!":
+                return file_digest(path)
+    return path.name
+
+
+def _argument(word: str, tier: int) -> str:
+    """A file counts by its content. Any other argument counts in full, apart from the place of the project's folder."""
+    folder = config_path().parent
+    path = folder / word.replace("{tier}", str(tier))
+    if os.path.isfile(path):  # noqa: PTH113, never raises
+        return file_digest(path)
+    return word.removeprefix("./").replace(f"{folder}/", "")
 
 
 async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,16 @@ from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.library import Library, patient_scope
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Verdict
-from ehr_pipeline.builds.manifest import Builds, open_knowledge, published_suite
+from ehr_pipeline.builds.manifest import Built, pick_tier
+from ehr_pipeline.builds.published import knowledge_build, open_knowledge, open_tier, patient_tiers
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Session
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.retrieval.embedding import Embedder
+from ehr_pipeline.runs.model_pool import ModelPool
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.tools.catalog import TOOLBOXES
@@ -69,7 +72,7 @@ class Assistant:
 
     @cached_property
     def stores(self) -> Stores:
-        return self._open.enter_context(self._builds.open(self.settings, self._builds.size(self._tier or "all")))
+        return self._open.enter_context(open_tier(self.settings, self._built))
 
     @cached_property
     def retriever(self) -> "Retriever":
@@ -79,26 +82,22 @@ class Assistant:
 
     @cached_property
     def model(self) -> Contestant | None:
-        from ehr_pipeline.runs.model_pool import Roster
-        from ehr_pipeline.runs.plan import Bench
-
         if not (name := self.settings.assistant_model):
             return None
         if is_control(name):
             raise EhrError("A control is not a model, and cannot be the assistant's. Give a LiteLLM model id.")
-        roster = Roster(self._open.enter_context(Bench(self.settings)))
-        roster.look_at(name)
-        if name in roster.stopped:
-            raise StoppedError(roster.stopped[name])
-        roster.prepare(name)
-        return roster.models[name]
+        models = ModelPool(self.settings, self._open.enter_context(closing(Ledger(self.settings))))
+        models.look_at(name)
+        if name in models.stopped:
+            raise StoppedError(models.stopped[name])
+        return models.model(name)
 
     def chart(self, patient: str) -> Chart:
         """By id or full name."""
         return Chart.open(self.stores, self.find_patient(patient) or patient)
 
     def find_patient(self, text: str) -> str | None:
-        return self._snapshots.find(text) if self._builds.tiers else None
+        return self._snapshots.find(text) if self._tiers else None
 
     def workflow(self, model: Contestant) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow
@@ -158,14 +157,19 @@ class Assistant:
         return self._open.enter_context(asyncio.Runner())
 
     @cached_property
-    def _builds(self) -> Builds:
-        return Builds.read(self.settings.workspace)
+    def _tiers(self) -> dict[int, Built]:
+        return patient_tiers(self.settings)
+
+    @property
+    def _built(self) -> Built:
+        return pick_tier(self._tiers, self._tier or "all")
 
     @cached_property
     def _snapshots(self) -> Snapshots:
-        return Snapshots(self._builds.folder(self.settings.workspace, self.stores.tier.size, "snapshots"))
+        return Snapshots(self._built.folder(self.settings.workspace, "snapshots"))
 
     @cached_property
     def _knowledge(self) -> Store | None:
-        is_built = published_suite(self.settings.workspace, "biomed")
-        return self._open.enter_context(open_knowledge(self.settings)).graph if is_built else None
+        if knowledge_build(self.settings) is None:
+            return None
+        return self._open.enter_context(open_knowledge(self.settings)).graph

@@ -101,18 +101,28 @@ class Retriever:
                 (out / "has-pictures").touch()
 
         key = keys.index(self.embedder.name, list(map(vars, documents)), of_chart)
-        has_items = documents or any(part for part, _ in of_chart)
-        return self.library.workspace.store("index", key, build) if has_items else None
+        if not documents and not any(part for part, _ in of_chart):
+            return None
+        workspace, note = self.library.workspace, f"in-use/{digest(own)}"
+        folder = workspace.store("index", key, build)
+        if folder.name not in (workspace.read(note) or []):  # so that `ehr clean` leaves these stores
+            vector_stores = [
+                self._vector_store(part).name for part, _ in (*map(items.of_document, documents), *of_chart)
+            ]
+            workspace.write(note, [folder.name, *vector_stores])
+        return folder
 
     def _vectors(self, part: list[Item]) -> list[list[float]]:
-        """Kept for each document, so that adding one embeds no other again."""
+        return json.loads((self._vector_store(part) / "vectors.json").read_bytes())
+
+    def _vector_store(self, part: list[Item]) -> Path:
+        """Vectors are kept for each document, so that adding one embeds no other again."""
         texts = [item.text for item in part]
 
         def embed(out: Path) -> None:
             (out / "vectors.json").write_text(json.dumps(self.embedder.texts(texts)), encoding="utf-8")
 
-        folder = self.library.workspace.store("vectors", digest(self.embedder.name, texts), embed)
-        return json.loads((folder / "vectors.json").read_bytes())
+        return self.library.workspace.store("vectors", digest(self.embedder.name, texts), embed)
 
     def _pictures(self, documents: list[Document]) -> dict[str, list[float]]:
         ids = [each.id for each in documents if each.is_image]

@@ -4,17 +4,19 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from ehr_pipeline.builds.manifest import Builds
+from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import drop_schemas
 
 
 def superseded(settings: Settings) -> list[Path]:
     workspace = settings.workspace
-    builds = Builds.read(workspace)
-    used = {builds.records, *(name for built in builds.tiers.values() for name in built.stores.values())}
-    for suite in (workspace.read("suites") or {}).values():
-        used.update(suite["stores"].values())
+    manifest = Manifest.read(workspace)
+    used = {manifest.records}
+    for tiers in manifest.suites.values():
+        used.update(name for built in tiers for name in built.stores.values())
+    for note in (workspace.home / "in-use").glob("*.json"):  # of stores that are made on demand, such as an index
+        used.update(workspace.read(f"in-use/{note.stem}"))
     return sorted(folder for folder in workspace.stores.glob("*") if folder.name not in used)
 
 

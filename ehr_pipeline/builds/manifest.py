@@ -1,104 +1,88 @@
-"""What the workspace has built and checked. A tier enters `builds.json` only when all of its checks have passed."""
+"""The manifest, `builds.json`: the data that the workspace was given, and the stores that have passed their checks."""
 
-import os
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from ehr_pipeline.builds import format_1
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.settings import Settings, load_settings
-from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.stores.knowledge import Knowledge
-from ehr_pipeline.stores.limits import QueryLimits
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import FORMAT, Workspace
 
 DEFAULT_SEED = 42
 
 
 @dataclass(frozen=True)
 class Built:
-    """One tier. Stores are given by their folder's name."""
+    """One suite at one tier, as it was published."""
 
+    size: int
+    key: str | None
+    """Names all that it was built from. None where a release of format 1 built it."""
     stores: dict[str, str]
-    ceiling: float
-    """The share of the generated questions that the curated tools can answer."""
+    """The name of each step's folder."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    remembered: dict[str, Any] = field(default_factory=dict)
+    withdrawn: bool = False
+    """Whether it has failed a check since."""
+
+    def folder(self, workspace: Workspace, step: str) -> Path:
+        folder = workspace.stores / self.stores[step]
+        if not folder.exists():
+            raise EhrError(f"{folder} is gone. Run `ehr build` to make it again.")
+        return folder
 
 
-@dataclass(frozen=True)
-class Builds:
+@dataclass
+class Manifest:
     data: str | None = None
     """The export's path. None is the shipped sample."""
     date_order: Any = None
     wanted: list[int | str] = field(default_factory=list)
     seed: int = DEFAULT_SEED
     records: str | None = None
-    recipe: str | None = None
-    """Names all that the tiers were built from."""
     notes: list[str] = field(default_factory=list)
-    tiers: dict[int, Built] = field(default_factory=dict)
+    suites: dict[str, list[Built]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, workspace: Workspace) -> Self:
-        saved = workspace.read("builds") or {"tiers": {}}
-        return cls(**saved | {"tiers": {int(size): Built(**built) for size, built in saved["tiers"].items()}})
+        saved = workspace.read("builds") or {"suites": {}}
+        if "suites" not in saved:
+            saved = format_1.migrate(saved, workspace.read("suites") or {})
+        suites = {name: [Built(**built) for built in tiers] for name, tiers in saved["suites"].items()}
+        return cls(**saved | {"suites": suites})
 
-    def size(self, wanted: int | str | None = None) -> int:
-        """A built tier: by default the smallest, and for `all` the largest."""
-        if not self.tiers:
-            raise EhrError("This workspace has no built and checked tier. Run `ehr build`, or set EHR_HOME.")
-        size = min(self.tiers) if wanted is None else max(self.tiers) if wanted == "all" else int(wanted)
-        if size not in self.tiers:
-            built = ", ".join(map(str, sorted(self.tiers)))
-            raise EhrError(f"Tier {size} is not built; the workspace has {built}. Run `ehr build --tier {size}`.")
-        return size
+    @classmethod
+    @contextmanager
+    def change(cls, workspace: Workspace) -> Iterator[Self]:
+        """The manifest as it is now. What the caller changes is saved in one step."""
+        with workspace.lock("builds"):
+            manifest = cls.read(workspace)
+            before = asdict(manifest)
+            yield manifest
+            if asdict(manifest) != before:
+                workspace.write("workspace", {"format": FORMAT})
+                workspace.write("builds", asdict(manifest))
 
-    def folder(self, workspace: Workspace, size: int, kind: str) -> Path:
-        folder = workspace.stores / self.tiers[size].stores[kind]
-        if not folder.exists():
-            raise EhrError(f"{folder} is gone. Run `ehr build` to make it again.")
-        return folder
+    def tiers(self, suite: str) -> dict[int, Built]:
+        """The tiers at which a suite may be asked, the smallest first."""
+        return {built.size: built for built in self.suites.get(suite, []) if not built.withdrawn}
 
-    def open(self, settings: Settings, size: int, graph_path: Path | None = None) -> Stores:
-        tier = Tier.open(self.folder(settings.workspace, size, "tier"))
-        key = self.tiers[size].stores["graph"].removeprefix("graph-")
-        return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key)
-
-
-def published_suite(workspace: Workspace, name: str) -> dict[str, Any]:
-    """What another suite than `ehr` has built and checked, or nothing."""
-    return (workspace.read("suites") or {}).get(name, {})
+    def holding(self, step: str) -> dict[int, Built]:
+        """The tiers that have this step's store, whichever suite built it."""
+        found = [built for suite in self.suites for built in self.tiers(suite).values() if step in built.stores]
+        return {built.size: built for built in sorted(found, key=lambda built: built.size)}
 
 
-def publish_suite(workspace: Workspace, name: str, entry: dict[str, Any]) -> None:
-    with workspace.lock("builds"):
-        workspace.write("suites", (workspace.read("suites") or {}) | {name: entry})
-
-
-def suite_folder(workspace: Workspace, name: str, kind: str) -> Path:
-    folder = workspace.stores / published_suite(workspace, name).get("stores", {}).get(kind, "absent")
-    if not folder.exists():
-        remedy = "ehr knowledge build" if name == "biomed" else f"ehr run --suite {name} --dry-run"
-        raise EhrError(f"The {name} suite is not built in this workspace. Run `{remedy}`.")
-    return folder
-
-
-def query_limits(settings: Settings) -> QueryLimits:
-    return QueryLimits(rows=settings.max_rows, seconds=settings.query_time_limit)
-
-
-def open_stores(tier: str | None) -> Stores:
-    """The stores that a command serves. KUZU_DB_PATH names another graph, and a graph's own folder needs no build."""
-    settings = load_settings(tiers=tier)
-    builds, wanted = Builds.read(settings.workspace), settings.tiers[0] if len(settings.tiers) == 1 else None
-    if not (override := os.environ.get("KUZU_DB_PATH")):
-        return builds.open(settings, builds.size(wanted))
-    path = Path(override)
-    folder = path if path.is_dir() else path.parent
-    if not (folder / "tier.json").exists():
-        return builds.open(settings, builds.size(wanted), path)
-    return Stores(settings.workspace, Tier.open(folder), settings.pg_dsn, query_limits(settings), graph_path=path)
-
-
-def open_knowledge(settings: Settings) -> Knowledge:
-    return Knowledge.open(suite_folder(settings.workspace, "biomed", "knowledge"), query_limits(settings))
+def pick_tier(tiers: dict[int, Built], wanted: int | str | None = None) -> Built:
+    """One of these tiers: by default the smallest, and for `all` the largest."""
+    if not tiers:
+        raise EhrError("This workspace has no built and checked tier. Run `ehr build`, or set EHR_HOME.")
+    if wanted is None:
+        return tiers[min(tiers)]
+    size = max(tiers) if wanted == "all" else int(wanted)
+    if size not in tiers:
+        built = ", ".join(map(str, sorted(tiers)))
+        raise EhrError(f"Tier {size} is not built; the workspace has {built}. Run `ehr build --tier {size}`.")
+    return tiers[size]

@@ -9,6 +9,7 @@ from importlib import import_module
 
 import click
 
+from ehr_pipeline import environment
 from ehr_pipeline.errors import EhrError
 
 COMMANDS = (
@@ -57,7 +58,8 @@ def ehr() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being terminated cleans up as Ctrl-C does
     try:
-        ehr(prog_name="ehr")
+        with environment.borrowed():
+            ehr(prog_name="ehr")
     except EhrError as error:
         click.echo(f"ehr: {error}", err=True)
         sys.exit(error.exit_status)

@@ -1,16 +1,11 @@
 """`ehr build`: records, stores and questions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import note, table
-
-if TYPE_CHECKING:
-    from ehr_pipeline.orchestration.harness import Harness
-    from ehr_pipeline.orchestration.launching import Launcher
+from ehr_pipeline.cli.printing import LISTENER, table
 
 
 @click.command("build")
@@ -24,49 +19,16 @@ def command(data: Path | None, tiers: tuple[str, ...], seed: int | None, force: 
 
     settings = load_settings(data=data, tiers=tiers, seed=seed)
 
-    from ehr_pipeline.builds.manifest import Builds
-    from ehr_pipeline.orchestration.harness import Harness
-    from ehr_pipeline.orchestration.instance import open_instance
-    from ehr_pipeline.orchestration.launching import Launcher
+    from ehr_pipeline.api import building
+    from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.questions.bank import read_bank
     from ehr_pipeline.records.tiers import Tier
 
-    with Harness(settings) as harness, open_instance(settings) as instance:
-        for size in harness.builder.sizes if force else ():
-            harness.builder.stores(size).discard()
-        build(harness, Launcher(instance, harness))
-    builds, rows = Builds.read(settings.workspace), []
-    for size in builds.tiers:
-        counts = Tier.open(builds.folder(settings.workspace, size, "tier")).rows
-        questions = read_bank(builds.folder(settings.workspace, size, "questions")).questions
+    building.build(settings, LISTENER, force)
+    rows = []
+    for size, built in Manifest.read(settings.workspace).holding("questions").items():
+        counts = Tier.open(built.folder(settings.workspace, "tier")).rows
+        questions = read_bank(built.folder(settings.workspace, "questions")).questions
         rows.append((size, counts["encounters"], counts["observations"], len(questions)))
-    table(("tier", "encounters", "observations", "questions"), rows)
-
-
-def build(harness: "Harness", launcher: "Launcher") -> None:
-    """Whatever is not yet built as the settings ask."""
-    from ehr_pipeline.builds.manifest import Builds
-    from ehr_pipeline.questions.bank import read_bank
-
-    builder = harness.builder
-    if outdated := builder.outdated():
-        note(f"Reading {builder.data or 'the shipped sample'}")
-        launcher.records()
-    for size in outdated:
-        note(f"Building and checking tier {size:,}")
-        launcher.tier(size)
-    builder.remember()
-    builds = Builds.read(builder.workspace)
-    for text in (*builds.notes, *read_bank(builds.folder(builder.workspace, builds.size(), "questions")).notes):
-        note(text)
-
-
-def build_suite(harness: "Harness", launcher: "Launcher", name: str) -> None:
-    from ehr_pipeline.builds.manifest import suite_folder
-    from ehr_pipeline.questions.bank import read_bank
-
-    if not getattr(harness, name).is_current():
-        note(f"Building and checking the {name} suite")
-        launcher.suite(name)
-    for text in read_bank(suite_folder(harness.settings.workspace, name, "questions")).notes:
-        note(text)
+    if rows:
+        table(("tier", "encounters", "observations", "questions"), rows)

@@ -84,10 +84,10 @@ def _show(found: "Comparison") -> None:
 
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":
+    from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import files
     from ehr_pipeline.report.study import IS_CONTROL
     from ehr_pipeline.runs import tabulation
-    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     if Path(name).is_file():
@@ -102,14 +102,13 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
         if name not in results["model"]:
             raise EhrError(f"{source} has no model {name}. {suggestion(name, results['model'].unique())}")
         return results.filter(results["model"] == name)
-    with Bench(load_settings()) as bench:
-        bench.builds.size()
-        known = {partition.model for partition in bench.partitions}
+    with open_plan(load_settings()) as plan:
+        known = {partition.model for partition in plan.partitions}
         if name in known:
-            return tabulation.results(bench, [each for each in bench.partitions if each.model == name])
+            return tabulation.results(plan.standing(each) for each in plan.partitions if each.model == name)
         if model not in known:
             raise EhrError(f"The workspace has no model {name}. {suggestion(name, known)}")
-        revisions = {attempt.revision for attempt in bench.ledger.attempts(model=model)}
+        revisions = {attempt.revision for attempt in plan.ledger.attempts(model=model)}
         if revision not in revisions:
             raise EhrError(f"{model} has no revision {revision!r}. It has {', '.join(map(repr, sorted(revisions)))}.")
-        return tabulation.results_at(bench, model, revision)
+        return tabulation.results_at((plan.standing(each) for each in plan.partitions if each.model == model), revision)

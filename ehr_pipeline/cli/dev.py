@@ -2,7 +2,7 @@
 
 import click
 
-from ehr_pipeline.cli.printing import note
+from ehr_pipeline.cli.printing import LISTENER, note
 from ehr_pipeline.errors import EhrError
 
 
@@ -18,18 +18,16 @@ def command(port: int, host: str, only: str | None) -> None:
     if only == "worker" and not settings.broker_url:
         raise EhrError("A worker needs a broker. Set EHR_BROKER_URL to a Redis URL.")
 
-    from ehr_pipeline.cli.build import build
+    from ehr_pipeline.api import building
+    from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.orchestration import services
-    from ehr_pipeline.orchestration.harness import Harness
-    from ehr_pipeline.orchestration.instance import open_instance
-    from ehr_pipeline.orchestration.launching import Launcher
     from ehr_pipeline.orchestration.partitions import offer
 
     if only in (None, "daemon"):
-        with Harness(settings) as harness, open_instance(settings) as instance:
-            if not harness.builder.last.tiers:
-                build(harness, Launcher(instance, harness))
-            offer(instance, harness.bench.partitions)
+        if not Manifest.read(settings.workspace).suites:
+            building.build(settings, LISTENER)
+        with building.launching(settings, by_command=False) as (pipeline, launcher):
+            offer(launcher.instance, pipeline.plan.offered)
     if only in (None, "webserver"):
         note(f"Dagster will be at http://{host}:{port}")
     services.become(only or "dev", settings, host, port)

@@ -3,37 +3,44 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ehr_pipeline.cli.printing import dollars, note, say, table
+from ehr_pipeline.api import building, running
+from ehr_pipeline.builds.cohort import Cohort
+from ehr_pipeline.cli.printing import LISTENER, dollars, note, say, table
 from ehr_pipeline.runs import estimate
 from ehr_pipeline.runs.cells import Cell, Partition
-from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.settings import Settings
-from ehr_pipeline.suites.ehr.steps import Builder
 
 LISTED = 200
 """Past this many cells, they are given by partition only."""
 
 
-def within_the_data(settings: Settings, tiers: Sequence[int | str]) -> tuple[list[int | str], list[int]]:
-    """The tiers that can be built, and those that cannot: a design can be priced before its data is generated."""
-    patients = Builder(settings).patients
+def show(settings: Settings, tiers: Sequence[int | str], recompute: Sequence[str]) -> None:
+    """A design can be priced before its data is generated, so tiers that the data is too small for are estimated."""
+    patients = Cohort(settings).patients if tiers else 0
     beyond = sorted({size for size in tiers if isinstance(size, int) and size > patients})
-    return [size for size in tiers if size not in beyond] or ["all"] * bool(beyond), beyond
+    within = [size for size in tiers if size not in beyond]
+    if beyond and not within:
+        within = ["all"]
+    with building.launching(settings, within) as (pipeline, launcher):
+        running.prepare(pipeline, launcher, LISTENER)
+        _estimate(pipeline.plan, recompute, beyond)
 
 
-def show(bench: Bench, recompute: Sequence[str], beyond: list[int]) -> None:
+def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
     todo: dict[Partition, list[Cell]] = {}
-    largest = max(partition.tier for partition in bench.chosen)
+    largest = max(partition.tier for partition in plan.chosen)
     rows, total, judging = [], estimate.Estimate(), estimate.Estimate()
-    for partition in bench.chosen:
-        cells = bench.cells(partition)
+    for partition in plan.chosen:
+        standing = plan.standing(partition)
+        cells = standing.cells
         plans = {partition.tier: [cell for cell in cells if cell.state != "done" or cell.question.id in recompute]}
         plans |= {size: cells for size in beyond if partition.tier == largest}
         for size, own in plans.items():
-            judging += estimate.judging(bench, partition, own)
+            judging += estimate.judging(plan.models, standing, own)
             if own:
                 todo[partition._replace(tier=size)] = own
-                total += (guess := estimate.answering(bench, partition, own))
+                total += (guess := estimate.answering(plan.models, standing, own))
                 why = Counter(_why(cell) if size == partition.tier else "missing" for cell in own)
                 reasons = ", ".join(f"{count} {reason}" for reason, count in why.most_common(3))
                 tokens = guess.input_tokens + guess.output_tokens

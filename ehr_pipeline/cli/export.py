@@ -11,12 +11,11 @@ from ehr_pipeline.cli.printing import say
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def command(file: Path) -> None:
     """Write a row for each planned cell to FILE, a .csv, .parquet or .jsonl."""
+    from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report.files import write
-    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.runs.tabulation import results
     from ehr_pipeline.settings import load_settings
 
-    with Bench(load_settings()) as bench:
-        bench.builds.size()
-        write(table := results(bench), file)
+    with open_plan(load_settings()) as plan:
+        write(table := results(plan.standings()), file)
     say(f"Wrote {len(table):,} cells to {file}")

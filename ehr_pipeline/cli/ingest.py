@@ -16,19 +16,18 @@ from ehr_pipeline.errors import EhrError
 @options.assistant_model
 def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
     """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
-    from ehr_pipeline.orchestration.harness import Harness
-    from ehr_pipeline.orchestration.instance import open_instance
-    from ehr_pipeline.orchestration.launching import Launcher
+    from ehr_pipeline.api import building
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings(assistant_model=assistant_model)
     if not settings.assistant_model:
         note("With no --model, the text can be searched but no findings are extracted.")
-    with Harness(settings) as harness, open_instance(settings) as instance:
+    config = {"paths": list(map(str, paths)), "patient": patient, "case": case}
+    with building.launching(settings) as (pipeline, launcher):
         try:
-            Launcher(instance, harness).ingest({"paths": list(map(str, paths)), "patient": patient, "case": case})
+            launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})
         finally:
-            for path, outcome in harness.ingested.items():
+            for path, outcome in pipeline.ingested.items():
                 (note if isinstance(outcome, Exception) else say)(f"{path}: {outcome}")
-    if failed := sum(isinstance(outcome, Exception) for outcome in harness.ingested.values()):
-        raise EhrError(f"{failed} of {len(harness.ingested)} files could not be ingested. The others were.")
+    if failed := sum(isinstance(outcome, Exception) for outcome in pipeline.ingested.values()):
+        raise EhrError(f"{failed} of {len(pipeline.ingested)} files could not be ingested. The others were.")

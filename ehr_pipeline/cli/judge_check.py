@@ -13,24 +13,25 @@ from ehr_pipeline.errors import EhrError, OutstandingError
 @options.budget
 def command(judges: tuple[str, ...], each: int, budget: float | None) -> None:
     """Measure a judge on answers whose right score is known by construction."""
-    from ehr_pipeline.runs.plan import Bench
+    from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.builds.manifest import pick_tier
     from ehr_pipeline.runs.runner import Runner
     from ehr_pipeline.scoring import judge_check
     from ehr_pipeline.settings import load_settings
-    from ehr_pipeline.suites import SUITES
 
     settings = load_settings(judges=judges, budget=budget)
     if not settings.judges:
         raise EhrError("There is no judge to check. Name one with --judge ID.")
     rows, unseen = [], 0
-    with Bench(settings) as bench, Runner(bench) as runner:
-        probes = judge_check.probes(bench.arena(SUITES["ehr"], bench.builds.size()).questions, each, bench.builds.seed)
+    with open_plan(settings) as plan, Runner(settings, plan.ledger, plan.models) as runner:
+        task = plan.tasks.get(plan.choice.every_suite["ehr"], pick_tier(plan.manifest.tiers("ehr")).size)
+        probes = judge_check.probes(task.bank.questions, each, plan.manifest.seed)
         for name in settings.judges:
-            runner.roster.look_at(name)
-            cases = [probe.case(name, bench.model_parts(name)) for probe in probes]
-            with progress(lambda: (runner.progress.finished, runner.progress.planned, runner.progress.cost)):
-                runner.judge_cases(name, cases).result()
-            known = bench.ledger.verdicts(case.key for case in cases)
+            plan.models.look_at(name)
+            cases = [probe.case(name, plan.models.parts(name)) for probe in probes]
+            with progress(runner.progress):
+                runner.judge(cases)
+            known = plan.ledger.verdicts(case.key for case in cases)
             given = [
                 (probe, known[case.key].get("score"))
                 for probe, case in zip(probes, cases, strict=True)
@@ -43,7 +44,7 @@ def command(judges: tuple[str, ...], each: int, budget: float | None) -> None:
                 expected = None if kind == "all" else judge_check.KINDS[kind][1]
                 rows.append((name, kind, expected, len(own), right, unscored, right / len(own) if own else None))
     table(("judge", "answer", "should get", "judged", "right", "unscored", "accuracy"), rows)
-    for sentence in (*runner.roster.stopped.values(), *runner.progress.errors):
+    for sentence in (*plan.models.stopped.values(), *runner.progress.errors):
         say(sentence)
     if unseen:
         raise OutstandingError(f"{unseen} answers were not judged. The same command does the rest.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import note, say, table
+from ehr_pipeline.cli.printing import LISTENER, note, say, table
 from ehr_pipeline.errors import EhrError, OutstandingError, suggestion
 
 
@@ -74,19 +74,19 @@ def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
     """Build the three graphs from the publishers' files, found anywhere under a folder."""
     from ehr_pipeline.settings import load_settings
 
-    settings = load_settings(sources=sources, scenario_files=scenario_files)
+    chosen = load_settings(sources=sources, scenario_files=scenario_files)
+    settings = chosen.model_copy(update={"suites": ["biomed"], "approaches": []})
 
-    from ehr_pipeline.cli.build import build_suite
+    from ehr_pipeline.api import building
+    from ehr_pipeline.builds.manifest import Manifest, pick_tier
     from ehr_pipeline.knowledge.graphs import facts_of
-    from ehr_pipeline.orchestration.harness import Harness
-    from ehr_pipeline.orchestration.instance import open_instance
-    from ehr_pipeline.orchestration.launching import Launcher
-    from ehr_pipeline.suites.biomed.steps import GRAPHS
+    from ehr_pipeline.suites.biomed import steps
+    from ehr_pipeline.suites.biomed.sources import GRAPHS
 
-    with Harness(settings) as harness, open_instance(settings) as instance:
-        build_suite(harness, Launcher(instance, harness), "biomed")
-        facts = {name: facts_of(harness.biomed.graph(name)) for name in GRAPHS}
-        matches = harness.biomed.matches()
+    building.build(settings, LISTENER)
+    built = pick_tier(Manifest.read(settings.workspace).tiers("biomed"))
+    facts = {name: facts_of(built.folder(settings.workspace, step)) for name, step in GRAPHS.items()}
+    matches = steps.matches([built.folder(settings.workspace, step.name) for step in steps.PARQUET])
     used = {(name, file["source"], file["licence"]): None for name, own in facts.items() for file in own["files"]}
     table(("graph", "source", "licence"), used)
     say()

@@ -13,7 +13,7 @@ def command(server: str, tier: str | None) -> None:
 
     KUZU_DB_PATH and PG_DSN override the tier.
     """
-    from ehr_pipeline.suites.toolboxes import TOOLBOXES, open_for
+    from ehr_pipeline.builds.published import TOOLBOXES, open_for
     from ehr_pipeline.tools.server import serve
 
     with open_for(server, tier) as stores:

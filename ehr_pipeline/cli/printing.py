@@ -4,11 +4,17 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import click
+
+from ehr_pipeline.api.outcome import Listener
+
+if TYPE_CHECKING:
+    from ehr_pipeline.runs.runner import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LOG_SECONDS = 10
@@ -42,12 +48,12 @@ def _text(value: object) -> str:
 
 
 @contextmanager
-def progress(read: Callable[[], tuple[int, int, float]]) -> Iterator[None]:
-    """Shows what `read` gives: finished and planned cells, and cost. In a terminal on one line, and else as a log."""
+def progress(work: "Progress") -> Iterator[None]:
+    """Show the finished and planned cells and their cost: in a terminal on one line, and else as a log."""
     started, ended, live = time.monotonic(), threading.Event(), sys.stderr.isatty()
 
     def line() -> str:
-        finished, planned, cost = read()
+        finished, planned, cost = work.finished, work.planned.total(), work.cost
         left = (
             timedelta(seconds=round((time.monotonic() - started) * (planned - finished) / finished))
             if finished
@@ -66,5 +72,8 @@ def progress(read: Callable[[], tuple[int, int, float]]) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
-        if read()[1]:
+        if work.planned.total():
             note(line())
+
+
+LISTENER = Listener(note, note, progress)

@@ -16,16 +16,16 @@ _WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools")
 @click.option("--suite", default="ehr", metavar="NAME", help="ehr, biomed or safety. Default: ehr.")
 def command(tier: str | None, suite: str) -> None:
     """Print a tier's questions with their gold answers, as JSON Lines. An answer of null means unanswerable."""
-    from ehr_pipeline.runs.plan import Bench
+    from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.builds.manifest import pick_tier
     from ehr_pipeline.settings import load_settings
-    from ehr_pipeline.suites import SUITES
 
     settings = load_settings(tiers=tier, suites=suite)
-    with Bench(settings) as bench:
-        size = bench.builds.size(settings.tiers[0] if tier else None)
-        if size not in SUITES[suite].tiers(settings, bench.builds):
-            raise EhrError(f"The {suite} suite is not built at tier {size}. Run `ehr run --suite {suite} --dry-run`.")
-        for question in bench.arena(SUITES[suite], size).questions:
+    with open_plan(settings) as plan:
+        if not (tiers := plan.manifest.tiers(suite)):
+            raise EhrError(f"The {suite} suite is not built. Run `ehr run --suite {suite} --dry-run`.")
+        size = pick_tier(tiers, settings.tiers[0] if tier else None).size
+        for question in plan.tasks.get(plan.choice.every_suite[suite], size).bank.questions:
             fields = {name: getattr(question, name) for name in _FIELDS}
             fields |= {name: value for name in _WHERE_GIVEN if (value := getattr(question, name))}
             click.echo(json.dumps(fields, ensure_ascii=False))

@@ -29,10 +29,10 @@ from ehr_pipeline.errors import EhrError
 )
 def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
     """Write index.html, decision.json, figures/ and tables/. No model is called."""
+    from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import files, manifest
     from ehr_pipeline.report.page import write_report
     from ehr_pipeline.runs import tabulation
-    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings()
@@ -41,12 +41,11 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
         say(write_report(results, out, manifest.of_file(source), None, metric, margin).absolute())
         return
-    with Bench(settings) as bench, settings.workspace.lock("report"):
-        bench.builds.size()
-        results = tabulation.results(bench)
+    with open_plan(settings) as plan, settings.workspace.lock("report"):
+        results = tabulation.results(plan.standings())
         if metric == "judge" and not results["judge"].count():
             raise EhrError("No judge has seen these cells. Run `ehr run --judge ID` first.")
         if out is None:
             out = settings.workspace.folder("report")
             settings.workspace.write("report/version", None)
-        say(write_report(results, out, manifest.of_bench(bench), bench.ledger.transcripts, metric, margin).absolute())
+        say(write_report(results, out, manifest.of_plan(plan), plan.ledger.transcripts, metric, margin).absolute())

@@ -17,29 +17,29 @@ def command(
     question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], history: bool
 ) -> None:
     """Show a question's gold answer, and each contestant's transcript, score and verdict."""
+    from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.models.reply import as_text
     from ehr_pipeline.runs import tabulation
-    from ehr_pipeline.runs.plan import Bench
     from ehr_pipeline.settings import load_settings
 
     def transcript(attempt: int) -> None:
-        for _, found in bench.ledger.transcripts([attempt]):
+        for _, found in plan.ledger.transcripts([attempt]):
             for message in found["messages"]:
                 say(f"[{message['role']}] {as_text(message)}")
 
     shown = False
-    with Bench(load_settings()) as bench:
-        bench.builds.size()
-        for partition in bench.narrowed(models, approaches, tiers):
-            cells = [cell for cell in bench.cells(partition) if cell.question.id == question_id]
-            for row in tabulation.rows(bench, partition, cells, set()):
+    with open_plan(load_settings()) as plan:
+        for partition in plan.narrowed(models, approaches, tiers):
+            standing = plan.standing(partition)
+            cells = [cell for cell in standing.cells if cell.question.id == question_id]
+            for row in tabulation.rows(standing, cells, set()):
                 shown = True
                 say(f"== {partition}, repeat {row['repeat']}: {row['status']}")
                 for name in ("question", "gold", "answer", "score", "failure", "detail", "judge", "judge_reason"):
                     if row.get(name) is not None:
                         say(f"{name}: {row[name]}")
                 transcript(row.get("attempt", 0))
-                for each in bench.ledger.attempts(**partition._asdict(), question_id=question_id, repeat=row["repeat"]):
+                for each in plan.ledger.attempts(**partition._asdict(), question_id=question_id, repeat=row["repeat"]):
                     if each.id != row.get("attempt"):
                         ending = f"{each.status}, {each.answer or each.detail}, {dollars(each.cost_usd)}"
                         say(f"-- other attempt {each.id}: {ending}")

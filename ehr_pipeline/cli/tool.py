@@ -15,7 +15,7 @@ from ehr_pipeline.errors import EhrError, suggestion
 @click.option("--suite", type=click.Choice(["ehr", "biomed"]), default="ehr", help="Which graph run_cypher reads.")
 def command(name: str, tier: str | None, arguments: str, suite: str) -> None:
     """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
-    from ehr_pipeline.suites.toolboxes import TOOLBOXES, open_for
+    from ehr_pipeline.builds.published import TOOLBOXES, open_for
 
     boxes = sorted(TOOLBOXES.values(), key=lambda toolbox: toolbox.name.startswith("biomed") == (suite == "biomed"))
     owners = {tool: toolbox for toolbox in boxes for tool in toolbox.tools}

@@ -11,19 +11,24 @@ from ehr_pipeline.errors import EhrError, OutstandingError
 @options.tiers
 def command(tiers: tuple[str, ...]) -> None:
     """Check that both stores hold exactly the records, that tiers are nested and that the gold is confirmed."""
-    from ehr_pipeline.builds.manifest import Builds
+    from ehr_pipeline import suites
+    from ehr_pipeline.builds.build import Build
+    from ehr_pipeline.builds.cohort import Cohort
+    from ehr_pipeline.builds.manifest import Manifest, pick_tier
     from ehr_pipeline.settings import load_settings
-    from ehr_pipeline.suites.ehr.steps import CHECKS, Builder
 
     settings = load_settings()
-    builds = Builds.read(settings.workspace)
-    if not builds.records:
+    manifest, known, failed = Manifest.read(settings.workspace), suites.available(settings), 0
+    published = [(known[name], built) for name in known for built in manifest.suites.get(name, [])]
+    if not published:
         raise EhrError("Nothing is built in this workspace yet. Run `ehr build`, or set EHR_HOME.")
-    builder, failed = Builder.as_built(settings), 0
-    for size in builder.sizes_of(load_settings(tiers=tiers).tiers) if tiers else builder.sizes:
-        for name in CHECKS:
-            problems = builder.check(name, size)
-            say(f"{'FAIL' if problems else 'ok  '}  tier {size}  {name}")
+    by_size = {built.size: built for _, built in published}
+    sizes = [pick_tier(by_size, size).size for size in load_settings(tiers=tiers).tiers] if tiers else list(by_size)
+    for suite, built in published:
+        build = Build.as_published(suite, Cohort(settings), built)
+        for check in suite.checks if built.size in sizes else ():
+            problems = build.check(check).problems
+            say(f"{'FAIL' if problems else 'ok  '}  tier {built.size}  {check.name}")
             for problem in problems[:10]:
                 say(f"      {problem}")
             failed += bool(problems)

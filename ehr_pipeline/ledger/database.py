@@ -1,11 +1,11 @@
 """Opening the ledger at its newest format, and transactions that outlast a restart."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.faults import redact
@@ -13,7 +13,7 @@ from ehr_pipeline.settings import Settings
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_TABLE = "ehr_ledger_format"
 _PATIENCE_SECONDS = 30
 
@@ -26,6 +26,13 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.engine = create_engine(_url(settings), pool_size=4, max_overflow=16)
         self._is_sqlite = self.engine.dialect.name == "sqlite"
+        self._settings = settings
+        self._retrying = Retrying(
+            retry=retry_if_exception(self._may_be_restarting),
+            stop=stop_after_delay(_PATIENCE_SECONDS),
+            wait=wait_fixed(0.25),
+            reraise=True,
+        )
         if self._is_sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
         if self.run(_format) < FORMAT:
@@ -34,21 +41,22 @@ class Database:
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """One transaction. While a server is restarting, it is tried again."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            try:
-                with self.engine.begin() as connection:
-                    return work(connection)
-            except exc.DatabaseError as error:
-                if type(error) not in (exc.OperationalError, exc.DatabaseError):
-                    raise
-                cause = " ".join(redact(str(error.orig)).split())
-                if self._is_sqlite or time.monotonic() > deadline or "authentication failed" in cause:
-                    raise LedgerError(
-                        f"The ledger cannot be used ({cause}). Finished cells are kept: free some disk or check "
-                        "ledger_url, and run the same command again."
-                    ) from None
-            time.sleep(0.25)
+        try:
+            return self._retrying(self._transaction, work)
+        except exc.DatabaseError as error:
+            if not _is_unusable(error):
+                raise
+            raise LedgerError(
+                f"The ledger cannot be used ({' '.join(redact(str(error.orig)).split())}). Finished cells are kept: "
+                "free some disk or check ledger_url, and run the same command again."
+            ) from None
+
+    def _transaction(self, work: Callable[[Connection], T]) -> T:
+        with self.engine.begin() as connection:
+            return work(connection)
+
+    def _may_be_restarting(self, error: BaseException) -> bool:
+        return not self._is_sqlite and _is_unusable(error) and "authentication failed" not in str(error)
 
     def upsert(self, table: Table) -> Any:
         """An INSERT that takes ON CONFLICT, which both databases spell alike."""
@@ -66,9 +74,14 @@ class Database:
         if self._is_sqlite:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "SELECT pg_advisory_xact_lock(20261225)")
-        config = Config(attributes={"connection": connection})
+        config = Config(attributes={"connection": connection, "settings": self._settings})
         config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
         command.upgrade(config, "head")
+
+
+def _is_unusable(error: BaseException) -> bool:
+    """Whether the database itself is at fault, and not our statement."""
+    return type(error) in (exc.OperationalError, exc.DatabaseError)
 
 
 def _url(settings: Settings) -> URL:

@@ -12,7 +12,7 @@ Message = dict[str, Any]
 def total_cost(costs: Iterable[float | None]) -> float | None:
     """Unknown if any part is: an unknown price is never counted as nothing."""
     parts = list(costs)
-    return None if None in parts else float(sum(filter(None, parts)))
+    return None if None in parts else round(float(sum(filter(None, parts))), 12)
 
 
 def as_text(message: Message) -> str:

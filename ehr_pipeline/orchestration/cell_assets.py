@@ -1,31 +1,30 @@
-"""From checked tiers to the report. The ledger holds the results; these assets fill it and show what it holds."""
+"""From checked suites to the report. The ledger holds the results; these assets fill it and show what it holds."""
 
 from collections import Counter
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.models.reply import total_cost
-from ehr_pipeline.orchestration.assistant_assets import safety_cases
-from ehr_pipeline.orchestration.biomed_assets import biomed_questions
-from ehr_pipeline.orchestration.build_assets import checked_tier, made, preview
-from ehr_pipeline.orchestration.harness import RETRIES, Harness, explained
+from ehr_pipeline.orchestration import recorded
 from ehr_pipeline.orchestration.instance import pool_slot
-from ehr_pipeline.orchestration.partitions import CELLS, partition_of
+from ehr_pipeline.orchestration.metadata import made
+from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
+from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
 from ehr_pipeline.report import current
 from ehr_pipeline.report.study import mean
 from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs import verdicts as judging
-from ehr_pipeline.runs.cells import STATES, Cell, Partition
-from ehr_pipeline.runs.plan import Bench
-from ehr_pipeline.scoring import grading
+from ehr_pipeline.runs.standing import Standing
+
+PARTITION_ASSETS = ("cell_plan", "cells", "scores", "verdicts")
 
 _BY_PARTITION: dict[str, Any] = {"partitions_def": CELLS, "retry_policy": RETRIES, "group_name": "evaluation"}
+_NO_CELLS = "Dagster pairs every contestant with every tier. This approach has no such tier, so there are no cells."
 
 
 class CellsConfig(dg.Config):
@@ -33,128 +32,145 @@ class CellsConfig(dg.Config):
     reuse_only: bool = Field(default=False, description="Call no model: only record what the ledger already holds.")
 
 
-def plan_version(found: list[Cell]) -> str:
-    return digest([cell.key for cell in found])
+def assets(last_steps: Sequence[str]) -> list[dg.AssetsDefinition]:
+    """The assets of every partition, and the report. They follow the last step of each chosen suite."""
+    return [
+        dg.asset(deps=last_steps, kinds={"python"}, **_BY_PARTITION)(cell_plan),
+        dg.asset(deps=["cell_plan"], kinds={"litellm", "mcp"}, **_BY_PARTITION)(cells),
+        dg.asset(deps=["cells", "cell_plan", *last_steps], kinds={"polars"}, **_BY_PARTITION)(scores),
+        dg.asset(deps=["cells", "cell_plan", *last_steps], kinds={"litellm"}, **_BY_PARTITION)(verdicts),
+        report,
+    ]
 
 
-def versions(bench: Bench, partition: Partition, found: list[Cell]) -> dict[str, str]:
-    """The data version that each of these assets has, or would get now."""
-    answered = digest([(cell.key, cell.attempt and cell.attempt.id) for cell in found])
-    return {
-        "cell_plan": plan_version(found),
-        "cells": answered,
-        "scores": digest(answered, [grading.basis(cell.question) for cell in found]),
-        "verdicts": digest(answered, [case.key for case in judging.cases(bench, partition, found)]),
-    }
+@explained()
+def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
+    """The cells' keys, and how many are done. Its version changes with anything that can change an answer."""
+    standing = _standing(context, pipeline)
+    if standing is None:
+        return made("none", note=_NO_CELLS)
+    return made(recorded.versions(standing)["cell_plan"], **recorded.counts(standing))
 
 
-def plan_metadata(found: list[Cell]) -> dict[str, Any]:
-    states = Counter(cell.state for cell in found)
-    reasons = Counter(cell.why for cell in found if cell.state in ("stale", "error"))
-    return {state: states[state] for state in STATES} | {"why": dict(reasons.most_common(10))}
-
-
-def _partition(context: dg.AssetExecutionContext, harness: Harness) -> tuple[Partition, list[Cell]]:
-    """Dagster offers every pairing of its two dimensions. One that makes no sense has no cells."""
-    partition, bench = partition_of(context.partition_key), harness.bench
-    if partition.approach not in bench.choice.suite_of:
-        raise EhrError(f"There is no longer an approach {partition.approach}. Put its server back in ehr.toml.")
-    suite = bench.suite(partition.approach)
-    if not (tiers := suite.tiers(bench.settings, bench.builds)) or partition.tier not in bench.builds.tiers:
-        raise EhrError(f"The {suite.name} suite is not built at tier {partition.tier}. Materialize its assets first.")
-    if partition.tier not in tiers:
-        return partition, []
-    harness.runner.roster.look([partition])
-    return partition, bench.cells(partition)
-
-
-@dg.asset(deps=[checked_tier, biomed_questions, safety_cases], kinds={"python"}, **_BY_PARTITION)
-def cell_plan(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
-    """The keys of the partition's cells. Its version changes with anything that can change an answer."""
-    with explained():
-        _, found = _partition(context, harness)
-    return made(plan_version(found), **plan_metadata(found))
-
-
-@dg.asset(deps=[cell_plan], kinds={"litellm", "mcp"}, **_BY_PARTITION)
+@explained()
 def cells(
-    context: dg.AssetExecutionContext, config: CellsConfig, harness: dg.ResourceParam[Harness]
+    context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
-    """A model's answers through one approach at one tier. Only cells that are not done are paid for."""
-    with explained():
-        partition, found = _partition(context, harness)
-        bench, model = harness.bench, partition.model
-        unknown = set(config.recompute) - {cell.question.id for cell in found}
-        if unknown:
-            raise EhrError(f"{partition} has no question {min(unknown)}. `ehr questions` lists the ids.")
-        if found and not config.reuse_only:
-            bench.remember(partition)
-            provider = "controls" if is_control(model) else bench.identity(model).provider
-            slot = pool_slot(context.instance, context.run.run_id, provider, bench.settings.provider(provider).runs)
-            with nullcontext() if harness.by_command else slot:  # a command has started all its partitions already
-                harness.runner.answer(partition, config.recompute).result()
-            found = bench.cells(partition)
-        if left := [cell for cell in found if cell.state != "done"]:
-            cause = harness.runner.roster.stopped.get(model) or next(filter(None, (cell.why for cell in left)), "")
-            raise OutstandingError(f"{len(left)} of the {len(found)} cells of {partition} are not done. {cause}")
-    attempts = [cell.attempt for cell in found if cell.attempt]
-    cost = total_cost(each.cost_usd for each in attempts)
+    """A model's answers through one approach at one tier. Can spend money, on the cells that are not done."""
+    standing = _standing(context, pipeline, look=not config.reuse_only)
+    if standing is None:
+        return made("none", note=_NO_CELLS)
+    partition, not_recomputed = standing.partition, []
+    if unknown := set(config.recompute) - {cell.question.id for cell in standing.cells}:
+        raise EhrError(f"{partition} has no question {min(unknown)}. `ehr questions` lists the ids.")
+    if not config.reuse_only:
+        pipeline.plan.remember(partition)
+        try:
+            with _provider_slot(context, pipeline, partition.model):
+                pipeline.runner.answer(standing, config.recompute)
+        finally:
+            standing = pipeline.plan.standing(partition)
+            context.log_event(recorded.plan_event(standing))
+        not_recomputed = pipeline.runner.due(standing, config.recompute)
+    _require_done(context, pipeline, standing)
+    if not_recomputed:
+        cause = pipeline.plan.models.stopped.get(partition.model) or next(iter(pipeline.runner.progress.errors), "")
+        raise OutstandingError(
+            f"{len(not_recomputed)} cells of {partition} could not be recomputed, and keep their older answer. {cause}"
+        )
+    attempts = [cell.attempt for cell in standing.cells if cell.attempt]
     return made(
-        versions(bench, partition, found)["cells"],
+        recorded.versions(standing)["cells"],
         **Counter(each.status for each in attempts),
-        cost_usd="unknown" if cost is None else cost,
-        preview=preview([{"question": each.question_id, "answer": each.answer} for each in attempts[:8]]),
+        cost_usd=recorded.dollars(total_cost(each.cost_usd for each in attempts)),
+        preview=[{"question": each.question_id, "answer": each.answer} for each in attempts[:8]],
     )
 
 
-@dg.asset(deps=[cells, checked_tier], kinds={"polars"}, **_BY_PARTITION)
-def scores(context: dg.AssetExecutionContext, harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
-    """Typed scores of 0, 0.5 or 1. A changed scorer or gold answer scores again with no call."""
-    with explained():
-        partition, found = _partition(context, harness)
-        table = tabulation.frame(tabulation.rows(harness.bench, partition, found, set()))
-    by_category = {name: mean(own["score"]) for (name,), own in table.group_by("category", maintain_order=True)}
+@explained()
+def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
+    """The score of every cell of the partition. A changed scorer or gold answer scores again with no call."""
+    standing = _standing(context, pipeline)
+    if standing is None:
+        return made("none", note=_NO_CELLS)
+    _require_done(context, pipeline, standing)
+    table = tabulation.results([standing])
     return made(
-        versions(harness.bench, partition, found)["scores"],
+        recorded.versions(standing)["scores"],
         score=mean(table["score"]),
         scored=table["score"].count(),
         evidence_recall=mean(table["evidence_recall"]),
-        by_category=by_category,
+        by_category={name: mean(own["score"]) for (name,), own in table.group_by("category", maintain_order=True)},
     )
 
 
-@dg.asset(deps=[cells, checked_tier], kinds={"litellm"}, **_BY_PARTITION)
+@explained()
 def verdicts(
-    context: dg.AssetExecutionContext, config: CellsConfig, harness: dg.ResourceParam[Harness]
+    context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
-    """Each judge's verdict on each answer. With no judge in the settings, there is nothing to do."""
-    with explained():
-        partition, found = _partition(context, harness)
-        bench = harness.bench
-        if found and not config.reuse_only:
-            for started in harness.runner.judge(partition):
-                started.result()
-        if left := judging.open_cases(bench, partition, found):
-            cause = harness.runner.roster.stopped.get(left[0].judge, "Its requests ended in errors.")
-            raise OutstandingError(f"{left[0].judge} has not judged {len(left)} answers of {partition}. {cause}")
-        table = tabulation.frame(tabulation.rows(bench, partition, found, set()))
+    """Each judge's verdict on each answer. Can spend money, on answers that a judge in the settings has not seen."""
+    standing = _standing(context, pipeline, look=not config.reuse_only)
+    if standing is None:
+        return made("none", note=_NO_CELLS)
+    _require_done(context, pipeline, standing)
+    if standing.open_cases and not config.reuse_only:
+        pipeline.runner.judge(standing.open_cases)
+        standing = pipeline.plan.standing(standing.partition)
+    if left := standing.open_cases:
+        cause = pipeline.plan.models.stopped.get(left[0].judge, "Materialize it again for the rest.")
+        raise OutstandingError(f"{left[0].judge} has not judged {len(left)} answers of {standing.partition}. {cause}")
+    table = tabulation.results([standing])
     return made(
-        versions(bench, partition, found)["verdicts"],
-        judges=list(bench.scope(partition).judges),
+        recorded.versions(standing)["verdicts"],
+        judges=list(standing.scope.judges),
         judge_score=mean(table["judge"]),
         unscored=int((table["judge_status"] == "unscored").sum()),
-        cost_usd=float(table["judge_cost_usd"].sum()),
+        cost_usd=recorded.dollars(float(table["judge_cost_usd"].sum())),
     )
 
 
-@dg.asset(deps=[scores, verdicts], group_name="report", kinds={"scipy", "matplotlib"}, retry_policy=RETRIES)
-def report(harness: dg.ResourceParam[Harness]) -> dg.MaterializeResult:
+@dg.asset(deps=["scores", "verdicts"], group_name="report", kinds={"scipy", "matplotlib"}, retry_policy=RETRIES)
+@explained()
+def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The page, figures and tables, over every partition of the workspace."""
-    with explained():
-        results = tabulation.results(harness.bench)
-        path = current.write(harness.bench, results)
-    counts = {"planned": len(results), "scored": results["score"].count()}
-    return made(current.version(harness.bench, results), path=dg.MetadataValue.path(path), **counts)
+    plan = pipeline.plan
+    with current.up_to_date(plan) as results:
+        path = dg.MetadataValue.path(current.page(plan))
+        return made(current.version(plan, results), path=path, planned=len(results), scored=results["score"].count())
 
 
-PARTITION_ASSETS = [cell_plan, cells, scores, verdicts]
+def _standing(context: dg.AssetExecutionContext, pipeline: Pipeline, look: bool = False) -> Standing | None:
+    """How the run's partition stands, or None if its approach has no such tier."""
+    partition, plan = partition_of(context.partition_key), pipeline.plan
+    if partition.approach not in plan.choice.suite_of:
+        raise EhrError(f"There is no longer an approach {partition.approach}. Put it back in ehr.toml.")
+    suite = plan.choice.suite_of[partition.approach]
+    if partition.tier not in plan.built_tiers(partition.approach):
+        if plan.built_tiers(partition.approach) and partition.tier not in pipeline.build(suite.name).sizes:
+            return None
+        raise EhrError(f"The {suite.name} suite is not built at tier {partition.tier}. Materialize its assets first.")
+    if look:
+        pipeline.look_at([partition])
+    return plan.standing(partition)
+
+
+def _require_done(context: dg.AssetExecutionContext, pipeline: Pipeline, standing: Standing) -> None:
+    """Fail the step if any cell is not done, after showing what was spent and scored so far."""
+    if not standing.unfinished:
+        return
+    partition, facts = standing.partition, recorded.progress(standing)
+    for asset in ("cells", "scores"):
+        context.log_event(dg.AssetObservation(asset, partition=key_of(partition), metadata=facts))
+    states = Counter(f"{cell.state} ({cell.why})" if cell.why else cell.state for cell in standing.unfinished)
+    told = ", ".join(f"{count} {state}" for state, count in states.most_common(3))
+    remedy = pipeline.plan.models.stopped.get(partition.model, "Materialize `cells` to answer them.")
+    error = OutstandingError(f"Of the {len(standing.cells)} cells of {partition}, these are not done: {told}. {remedy}")
+    raise dg.Failure(str(error), metadata=facts, allow_retries=False) from error
+
+
+def _provider_slot(context: dg.AssetExecutionContext, pipeline: Pipeline, model: str) -> AbstractContextManager[None]:
+    """Runs that Dagster launches share a pool for each provider. A command's runs share its `concurrency` instead."""
+    if pipeline.by_command:
+        return nullcontext()
+    provider = "controls" if is_control(model) else pipeline.plan.models.identity(model).provider
+    return pool_slot(context.instance, context.run.run_id, provider, pipeline.settings.provider(provider).runs)

@@ -2,9 +2,11 @@
 
 import dagster as dg
 
-from ehr_pipeline.orchestration import automation
-from ehr_pipeline.orchestration.harness import from_environment
-from ehr_pipeline.orchestration.launching import ASSETS
+from ehr_pipeline import environment, suites
+from ehr_pipeline.orchestration import backfill, sensors
+from ehr_pipeline.orchestration.assets import every_asset
+from ehr_pipeline.orchestration.launching import evaluate
+from ehr_pipeline.orchestration.pipeline import from_environment
 from ehr_pipeline.settings import Settings, load_settings
 
 
@@ -17,13 +19,14 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         broker = {"env": "EHR_BROKER_URL"}  # by name, so that its password is not stored with each run
         executor = celery_executor.configured({"broker": broker, "backend": broker})
     return dg.Definitions(
-        assets=ASSETS,
-        jobs=[automation.evaluate, automation.backfill],
-        sensors=[automation.follow_settings, automation.model_changed],
-        schedules=[automation.backfill_schedule(settings.backfill_cron)],
-        resources={"harness": from_environment},
+        assets=every_asset(settings, suites.available(settings)),
+        jobs=[evaluate, backfill.backfill],
+        sensors=[sensors.follow_settings, sensors.model_changed],
+        schedules=[backfill.schedule(settings.backfill_cron)],
+        resources={"pipeline": from_environment},
         executor=executor,
     )
 
 
-defs = build_definitions(load_settings())
+with environment.borrowed():
+    defs = build_definitions(load_settings())

@@ -26,6 +26,7 @@ concurrency: {runs: {max_concurrent_runs: 4}}
 run_monitoring: {enabled: true, free_slots_after_run_end_seconds: 60}
 """
 _POSTGRES = "storage: {postgres: {postgres_url: {env: DAGSTER_POSTGRES_URL}}}\n"
+ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 
@@ -60,9 +61,19 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         # Dagster connects anew for every query, and SQLite syncs to disk whenever its last connection closes.
         for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
             held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
+        _keep_log_handlers(instance)
         with settings.workspace.lock("dagster"):  # two commands may start at once
             sweep(instance)
         yield instance
+
+
+def _keep_log_handlers(instance: dg.DagsterInstance) -> None:
+    """At each run Dagster sets up Python's logging anew, even with nothing to set up.
+
+    That closes the calling program's own handlers, and deadlocks with a run in another thread.
+    """
+    handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
+    instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
 
 
 def sweep(instance: dg.DagsterInstance) -> None:

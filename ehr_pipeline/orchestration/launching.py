@@ -1,99 +1,82 @@
-"""Materializing the assets in this process, as `ehr run` and the backfill job do."""
+"""Materializing the assets in this process, as the API, the backfill job and the free sensor do."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
 from ehr_pipeline import processes
-from ehr_pipeline.orchestration import assistant_assets, biomed_assets, build_assets, cell_assets
-from ehr_pipeline.orchestration.harness import Harness
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.step import Step
+from ehr_pipeline.orchestration.assets import every_asset
+from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
-from ehr_pipeline.runs import verdicts as judging
-from ehr_pipeline.runs.cells import Cell, Partition
-from ehr_pipeline.runs.plan import Bench
-
-SUITE_ASSETS = {"biomed": biomed_assets.ASSETS, "safety": [assistant_assets.safety_cases]}
-ASSETS = [
-    *chain(*SUITE_ASSETS.values()),
-    *assistant_assets.INGESTION,
-    assistant_assets.safety_summary,
-    build_assets.records,
-    *build_assets.TIER_ASSETS,
-    *cell_assets.PARTITION_ASSETS,
-    cell_assets.report,
-]
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.runs.cells import Partition
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
-
-def recorded_version(instance: dg.DagsterInstance, asset: str, key: str | None) -> str | None:
-    record = instance.get_latest_data_version_record(dg.AssetKey(asset), partition_key=key)
-    return (
-        (record.asset_materialization.tags or {}).get("dagster/data_version")
-        if record and record.asset_materialization
-        else None
-    )
-
-
-def has_work(bench: Bench, partition: Partition, cells: list[Cell]) -> bool:
-    """Whether a run of the partition could call a model."""
-    return any(cell.state != "done" for cell in cells) or bool(judging.open_cases(bench, partition, cells))
-
-
-def is_recorded(instance: dg.DagsterInstance, bench: Bench, partition: Partition, cells: list[Cell]) -> bool:
-    """Whether Dagster shows what the ledger holds."""
-    versions = cell_assets.versions(bench, partition, cells)
-    return all(recorded_version(instance, asset, key_of(partition)) == version for asset, version in versions.items())
+evaluate = dg.define_asset_job(
+    "evaluate",
+    PARTITION_ASSETS,
+    description="Answers, scores and judges one model × approach × tier. Pays for each of its cells and verdicts that "
+    "is not done, up to the budget.",
+)
 
 
 class Launcher:
-    def __init__(self, instance: dg.DagsterInstance, harness: Harness, tags: dict[str, str] | None = None) -> None:
-        self._instance, self._harness = instance, harness
+    """Each method is one Dagster run or several. A failure is raised as the error that caused it."""
+
+    def __init__(self, instance: dg.DagsterInstance, pipeline: Pipeline, tags: dict[str, str] | None = None) -> None:
+        self.instance, self._pipeline = instance, pipeline
         self._tags = {PROCESS_TAG: processes.own_name()} | (tags or {})
 
-    def records(self) -> None:
-        self.materialize([build_assets.records])
+    def shared_steps(self, build: Build) -> None:
+        """Run the steps that all of a suite's tiers share, with their checks."""
+        self._steps([step for step in build.recipe.steps if not step.per_tier])
 
-    def tier(self, size: int) -> None:
-        offer_tiers(self._instance, self._harness.builder.sizes)
-        self.materialize(build_assets.TIER_ASSETS, str(size))
+    def tier_steps(self, build: Build) -> None:
+        """Run the steps of one tier, with their checks."""
+        offer_tiers(self.instance, build.sizes)
+        self._steps([step for step in build.recipe.steps if step.per_tier], str(build.size))
 
-    def suite(self, name: str) -> None:
-        """Build what a suite needs beyond the tiers."""
-        self.materialize(SUITE_ASSETS[name])
+    def partition(self, partition: Partition, recompute: Sequence[str] = (), reuse_only: bool = False) -> None:
+        """Run the `evaluate` job."""
+        ops = {
+            "cells": {"config": {"recompute": list(recompute), "reuse_only": reuse_only}},
+            "verdicts": {"config": {"reuse_only": reuse_only}},
+        }
+        self._execute(self._evaluate, key_of(partition), ops)
 
-    def partition(self, partition: Partition, recompute: Sequence[str] = ()) -> None:
-        config = {"cells": {"config": {"recompute": list(recompute)}}}
-        self.materialize(cell_assets.PARTITION_ASSETS, key_of(partition), config)
+    def materialize(self, names: Iterable[str], key: str | None = None, ops: dict[str, Any] | None = None) -> None:
+        self._execute(self._job(dg.define_asset_job("materialize", dg.AssetSelection.assets(*names))), key, ops)
 
-    def ingest(self, config: dict[str, Any]) -> None:
-        self.materialize(assistant_assets.INGESTION, ops={"documents": {"config": config}})
+    def _steps(self, steps: list[Step], key: str | None = None) -> None:
+        if steps:
+            self.materialize([step.name for step in steps], key)
 
-    def safety_summary(self) -> None:
-        self.materialize([assistant_assets.safety_summary])
+    @cached_property
+    def _assets(self) -> Any:
+        return every_asset(self._pipeline.settings, self._pipeline.suites)
 
-    def report(self) -> None:
-        self.materialize([cell_assets.report])
+    @cached_property
+    def _evaluate(self) -> dg.JobDefinition:
+        return self._job(evaluate)
 
-    def materialize(self, assets: Iterable[Any], key: str | None = None, ops: dict[str, Any] | None = None) -> None:
-        """A failure is raised as the error that caused it."""
-        keys = [key for asset in assets for key in asset.keys]
+    def _job(self, job: Any) -> dg.JobDefinition:
+        return dg.Definitions(self._assets, jobs=[job], resources={"pipeline": self._pipeline}).resolve_job_def(
+            job.name
+        )
+
+    def _execute(self, job: dg.JobDefinition, key: str | None, ops: dict[str, Any] | None) -> None:
+        config = _QUIET | {"ops": ops or {}}
         try:
-            dg.materialize(
-                ASSETS,
-                selection=dg.AssetSelection.assets(*keys),
-                partition_key=key,
-                instance=self._instance,
-                resources={"harness": self._harness},
-                run_config=_QUIET | {"ops": ops or {}},
-                tags=self._tags,
-            )
+            job.execute_in_process(config, self.instance, key, tags=self._tags)
         except dg.Failure as failure:
             raise failure.__cause__ or failure from None
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
-            raise self._harness.builder.failure or error from None
+            raise self._pipeline.failed_check or error from None

@@ -23,12 +23,14 @@ def partition_of(key: str) -> Partition:
 
 
 def offer_tiers(instance: dg.DagsterInstance, sizes: Iterable[int], only: bool = False) -> None:
-    _add(instance, "tier", [str(size) for size in sizes], only)
+    _add(instance, "tier", [str(size) for size in sorted(set(sizes))], only)
 
 
-def offer(instance: dg.DagsterInstance, partitions: Sequence[Partition], only: bool = False) -> None:
+def offer(
+    instance: dg.DagsterInstance, partitions: Sequence[Partition], more_tiers: Iterable[int] = (), only: bool = False
+) -> None:
     """With `only`, other keys are taken away, which must not happen under a run that uses them."""
-    offer_tiers(instance, sorted({partition.tier for partition in partitions}))
+    offer_tiers(instance, [*more_tiers, *(partition.tier for partition in partitions)], only)
     _add(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))), only)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,13 +15,13 @@ _CODE = ("-m", MODULE)
 def command(service: str, host: str, port: int) -> list[str]:
     address = ("--host", host, "--port", str(port))
     name = ("--hostname", f"{os.getpid()}@%h")
-    module, *arguments = {
-        "dev": ("dagster", "dev", *_CODE, *address),
-        "webserver": ("dagster_webserver", *_CODE, *address),
-        "daemon": ("dagster._daemon", "run", *_CODE),
-        "worker": ("celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1", *name),
+    arguments = {
+        "dev": ("-m", "dagster", "dev", *_CODE, *address),
+        "webserver": ("-m", "dagster_webserver", *_CODE, *address),
+        "daemon": (str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), "run", *_CODE),
+        "worker": ("-m", "celery", "-A", f"{__package__}.worker", "worker", "--pool=threads", "--concurrency=1", *name),
     }[service]
-    return [sys.executable, "-m", module, *arguments]
+    return [sys.executable, *arguments]
 
 
 def become(service: str, settings: Settings, host: str = "127.0.0.1", port: int = 3000) -> NoReturn:

@@ -1,32 +1,45 @@
 """The workspace's own report, which is drawn again only when something in it would differ."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
 from ehr_pipeline import keys
 from ehr_pipeline.report import manifest
-from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.runs import tabulation
+from ehr_pipeline.runs.plan import Plan
 
 
-def version(bench: Bench, results: pl.DataFrame) -> str:
-    return keys.report(results.write_csv(), manifest.of_bench(bench))
+def results(plan: Plan) -> pl.DataFrame:
+    """The results of the whole workspace, with what other runs have planned in the meantime."""
+    plan.refresh()
+    return tabulation.results(plan.standings())
 
 
-def page(bench: Bench) -> Path:
-    return bench.settings.workspace.home / "report" / "index.html"
+def version(plan: Plan, cells: pl.DataFrame) -> str:
+    return keys.report(cells.write_csv(), manifest.of_plan(plan))
 
 
-def is_current(bench: Bench, results: pl.DataFrame) -> bool:
-    return page(bench).exists() and bench.settings.workspace.read("report/version") == version(bench, results)
+def page(plan: Plan) -> Path:
+    return plan.settings.workspace.home / "report" / "index.html"
 
 
-def write(bench: Bench, results: pl.DataFrame) -> Path:
-    from ehr_pipeline.report.page import write_report
+def is_current(plan: Plan, cells: pl.DataFrame) -> bool:
+    return page(plan).exists() and plan.settings.workspace.read("report/version") == version(plan, cells)
 
-    workspace = bench.settings.workspace
+
+@contextmanager
+def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
+    """Bring the report up to date, and hold it so. Its results are read under the lock, so the last report has all."""
+    workspace = plan.settings.workspace
     with workspace.lock("report"):
-        workspace.write("report/version", None)
-        write_report(results, page(bench).parent, manifest.of_bench(bench), bench.ledger.transcripts)
-        workspace.write("report/version", version(bench, results))
-    return page(bench)
+        cells = results(plan)
+        if not is_current(plan, cells):
+            from ehr_pipeline.report.page import write_report
+
+            workspace.write("report/version", None)
+            write_report(cells, page(plan).parent, manifest.of_plan(plan), plan.ledger.transcripts)
+            workspace.write("report/version", version(plan, cells))
+        yield cells

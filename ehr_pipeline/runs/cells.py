@@ -39,7 +39,7 @@ class Cell:
     attempt: Attempt | None
     """The latest finished attempt with this key, or else the latest in error."""
     outdated: Attempt | None
-    """Where there is none: the latest finished attempt at this question under another key."""
+    """Where there is no such attempt, the latest finished attempt at this question under another key."""
 
     @property
     def state(self) -> State:

@@ -1,90 +1,87 @@
-"""The models of a run: looking at what each one is now, and one client for each."""
+"""The models of a run: what identifies each one now, and one client for each."""
 
 import asyncio
 import gc
+import threading
 import time
-from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict, replace
 
-from ehr_pipeline.approaches import servers
+from ehr_pipeline import keys
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.content import digest
+from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.meter import LedgerMeter
 from ehr_pipeline.models import gateway
 from ehr_pipeline.models.client import Client
 from ehr_pipeline.models.faults import StoppedError
+from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.models.model import Model
 from ehr_pipeline.models.observe import observe
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.settings import ModelSettings, Settings
 
 _PROBE = [{"role": "user", "content": "Reply with OK."}]
 
 
-class Roster:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._meter = LedgerMeter(bench.ledger, bench.settings)
-        self.models: dict[str, Model] = {}
+class ModelPool:
+    """With `afresh`, a model that the settings name is taken exactly as they give it, as a run must take it."""
+
+    def __init__(self, settings: Settings, ledger: Ledger, afresh: bool = True) -> None:
+        self._afresh = afresh
+        self._settings, self._ledger = settings, ledger
+        self._meter = LedgerMeter(ledger, settings)
         self.stopped: dict[str, str] = {}
         """For each model that can make no further call, the one sentence that says why."""
-        self._described: dict[str, tuple[str, str]] = {}
-        self._looked_at: set[Partition] = set()
+        self._models: dict[str, Model] = {}
         self._slots: dict[str, asyncio.Semaphore] = {}
+        self._preparing = threading.Lock()
 
-    def look(self, partitions: Iterable[Partition]) -> None:
-        """Record what is free to learn of their models, judges and servers. Call it before any key is computed."""
-        bench, partitions = self._bench, [each for each in partitions if each not in self._looked_at]
-        self._looked_at.update(partitions)
-        names = {
-            name for each in partitions for name in (each.model, *bench.scope(each).judges) if not is_control(name)
-        }
-        for name in sorted(names):
-            self.look_at(name)
-        for name, tier in {
-            (each.approach, each.tier) for each in partitions if each.approach in bench.settings.servers
-        }:
-            with bench.builds.open(bench.settings, tier) as stores:
-                bench.ledger.set_seen(
-                    f"server {name} {tier}", asyncio.run(servers.listing(name, bench.settings, stores))
-                )
+    def identity(self, name: str) -> Identity:
+        """A model of whose table these settings say nothing has the table that it was last run with."""
+        table = self._settings.model(name)
+        is_given = self._settings.in_file(name) or table != ModelSettings()
+        if not is_given and not (self._afresh and self._settings.names_model(name)):
+            table = ModelSettings(**self._ledger.seen(f"table {name}"))
+        return Identity(name, table, self._settings.temperature, Observed(**self._ledger.seen(f"model {name}")))
+
+    def parts(self, name: str) -> keys.Parts:
+        """A model's or a control's parts of a cell's key."""
+        return {"model": name} if is_control(name) else self.identity(name).parts()
 
     def look_at(self, name: str) -> None:
-        identity = self._bench.identity(name)
+        """Record what is free to learn of a model. Call this before any of its keys is computed."""
+        identity = self.identity(name)
+        table = identity.settings.model_dump(exclude_defaults=True)
+        if identity.settings.api_base:
+            table["api_base"] = identity.endpoint  # which holds no password
+        self._ledger.set_seen(f"table {name}", table)
         try:
             if (seen := observe(identity)) != identity.observed:
-                self._bench.ledger.set_seen(f"model {name}", asdict(seen))
+                self._ledger.set_seen(f"model {name}", asdict(seen))
         except StoppedError as stop:
             self.stopped[name] = str(stop)
 
-    def prepare(self, name: str) -> None:
-        """LiteLLM takes seconds to import, which must not happen on the event loop."""
-        if name in self._described:
-            return
-        revision = ""
-        if not is_control(name):
-            gateway.load()
-            gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
-            identity, settings = self._bench.identity(name), self._bench.settings
-            client = Client(identity, self._meter, settings.retries, settings.retry_delay, settings.concurrency)
-            self.models[name] = Model(client)
-            revision = identity.revision
-        self._described[name] = (digest(self._bench.model_parts(name)), revision)
-
-    def describe(self, name: str) -> tuple[str, str]:
-        """The digest of a prepared model's share of a key, and its revision."""
-        return self._described[name]
+    def model(self, name: str) -> Model:
+        """The model's one client. The first call imports LiteLLM, which takes too long for an event loop."""
+        with self._preparing:
+            if name not in self._models:
+                gateway.load()
+                gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
+                settings = self._settings
+                client = Client(
+                    self.identity(name), self._meter, settings.retries, settings.retry_delay, settings.concurrency
+                )
+                self._models[name] = Model(client)
+            return self._models[name]
 
     def provider_slot(self, name: str) -> AbstractAsyncContextManager[object]:
         """Ollama answers one request at a time unless it is set up otherwise, and the wait would count as its time."""
-        provider = self.models[name].client.identity.provider if name in self.models else ""
-        size = self._bench.settings.provider(provider).concurrency or (1 if provider == "ollama" else None)
+        provider = self._models[name].client.identity.provider if name in self._models else ""
+        size = self._settings.provider(provider).concurrency or (1 if provider == "ollama" else None)
         return self._slots.setdefault(provider, asyncio.Semaphore(size)) if size else nullcontext()
 
     async def probe(self, name: str) -> None:
-        """One short paid call, to learn which version the provider now serves under this id."""
-        model, ledger = self.models[name], self._bench.ledger
+        """Make one short paid call, to learn which version the provider now serves under this id."""
+        model, ledger = self.model(name), self._ledger
         before = model.client.identity.observed
         ledger.set_seen(f"model {name}", asdict(replace(before, probed=time.time())))
         version = (await model.reply(list(_PROBE), [], 60)).version

@@ -1,43 +1,74 @@
-"""A suite is data, questions and the approaches that can answer them. All suites share the rest of the harness."""
+"""A suite: the steps that build its data, its questions, the approaches that can answer them, and its scorer."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from ehr_pipeline.approaches.approach import Approach
-from ehr_pipeline.builds.manifest import Builds
+from ehr_pipeline.approaches.controls import REFUSE
+from ehr_pipeline.builds.manifest import Built
+from ehr_pipeline.builds.step import Recipe
+from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question, Solution
-from ehr_pipeline.scoring.judge import CORRECTNESS, Rubric
+from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.settings import Settings
 
+Listings = Callable[[str], dict[str, Any]]
+"""Given an approach's name, what its `listing` last gave at this tier."""
+
 
 @dataclass(frozen=True)
-class Arena:
-    """A suite at one tier."""
+class Traits:
+    """What the rest of the harness may know of an approach before anything is built."""
 
-    questions: list[Question]
+    name: str
+    """No two approaches have the same name, even in different suites."""
+    description: str
+    has_tools: bool = False
+    is_curated: bool = False
+    """Whether its calls are compared with a question's expected tools."""
+    controls: Sequence[str] = (REFUSE,)
+    """The controls that can take part in it."""
+    listing: Callable[[Settings, Built], Awaitable[dict[str, Any]]] | None = None
+    """For an approach outside this package: asks it what it offers. The ledger keeps that, for the cells' keys."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """A suite at one tier, open for its questions to be asked."""
+
+    bank: Bank
     approaches: dict[str, Approach]
-    solve: Callable[[Question, str], Solution | None]
-    has_solution: Callable[[Question], bool]
-    """Empty for a question with no reference solutions, which the reference control is then not asked."""
-    close: Callable[[], None]
-    notes: list[str] = field(default_factory=list)
+    solve: Callable[[Question, str], Solution | None] = lambda question, approach: None
+    has_solution: Callable[[Question], bool] = lambda question: False
+    """The reference control is asked only the questions that have a reference solution."""
     ceilings: dict[str, float] = field(default_factory=dict)
     """For each approach with reference solutions, the share of the questions that they answer."""
+    close: Callable[[], None] = lambda: None
 
 
 @dataclass(frozen=True)
-class Suite:
+class Summary:
+    """A suite's own table and checks over its results. In Dagster it is an asset of this name."""
+
     name: str
-    approaches: Callable[[Settings], tuple[str, ...]]
-    """No two suites have an approach of the same name."""
-    with_reference: tuple[str, ...]
-    curated: str | None
-    """The approach whose calls are compared with a question's expected tools."""
-    tiers: Callable[[Settings, Builds], list[int]]
-    """Those at which it is built."""
-    open: Callable[[Settings, Builds, int, Callable[[str], dict[str, Any]]], Arena]
-    """The last argument reads what the ledger has seen of an outside server."""
-    rubric: Rubric = CORRECTNESS
-    outcome: Callable[[Question, float, str | None, list[str]], str | None] | None = None
-    """Its own word for a cell, from the question, the score, the failure and the tools' results."""
+    description: str
+    checks: dict[str, str]
+    """What each check holds, by its name."""
+    rows: Callable[[pl.DataFrame], list[dict[str, Any]]]
+    passed: Callable[[pl.DataFrame], dict[str, bool | None]]
+    """Whether each check has passed. None where there is nothing to go by."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite(Recipe):
+    approaches: Sequence[Traits]
+    open: Callable[[Settings, Built, Listings], Task]
+    notes: Callable[[Settings, Built], list[str]] = lambda settings, built: []
+    """What the user is told after a build, such as what was left out."""
+    scorer: Scorer = field(default_factory=Scorer)
+    summary: Summary | None = None
+    needs: Sequence["Suite"] = ()
+    """Suites whose stores it reads, which are built first."""

@@ -10,35 +10,33 @@ import polars as pl
 
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.runs import verdicts
-from ehr_pipeline.runs.cells import Cell, Partition
-from ehr_pipeline.runs.plan import Bench
+from ehr_pipeline.runs.cells import Cell
 from ehr_pipeline.runs.results import SCHEMA
+from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.scoring import grading
 from ehr_pipeline.scoring.answers import written
-from ehr_pipeline.suites.safety.cases import HALT
 
 Row = dict[str, Any]
 
 
-def results(bench: Bench, partitions: Iterable[Partition] | None = None) -> pl.DataFrame:
+def results(standings: Iterable[Standing]) -> pl.DataFrame:
     charged: set[str] = set()
-    chosen = bench.partitions if partitions is None else partitions
-    return frame([row for each in chosen for row in rows(bench, each, bench.cells(each), charged)])
+    return frame([row for standing in standings for row in rows(standing, standing.cells, charged)])
 
 
-def results_at(bench: Bench, model: str, revision: str) -> pl.DataFrame:
+def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
     """A model's latest answers at an earlier revision, to the questions that are still asked in the same words."""
     found = []
-    for partition in (each for each in bench.partitions if each.model == model):
-        attempts = bench.ledger.attempts(**partition._asdict(), revision=revision)
+    for standing in standings:
+        attempts = standing.ledger.attempts(**standing.partition._asdict(), revision=revision)
         latest = {(each.question_id, each.repeat): each for each in attempts if each.status != "error"}
         cells = [
             replace(cell, attempt=attempt)
-            for cell in bench.cells(partition)
+            for cell in standing.cells
             if (attempt := latest.get((cell.question.id, cell.repeat)))
             and all(json.loads(attempt.parts).get(part) == cell.parts.get(part) for part in ("question", "data"))
         ]
-        found += rows(bench, partition, cells, set())
+        found += rows(standing, cells, set())
     return frame(found)
 
 
@@ -46,42 +44,43 @@ def frame(found: list[Row]) -> pl.DataFrame:
     return pl.DataFrame({name: [row.get(name) for row in found] for name in SCHEMA}, SCHEMA)
 
 
-def grades(bench: Bench, partition: Partition, cells: list[Cell]) -> dict[tuple[int, str], Row]:
+def grades(standing: Standing, cells: list[Cell]) -> dict[tuple[int, str], Row]:
     """By attempt and question id."""
     done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
     bases = {question.id: grading.basis(question) for _, question in done}
-    known = bench.ledger.grades(attempt.id for attempt, _ in done)
+    known = standing.ledger.grades(attempt.id for attempt, _ in done)
     ungraded = defaultdict(list)
     for attempt, question in done:
         if (attempt.id, bases[question.id]) not in known:
             ungraded[attempt.id].append((attempt.answer, question))
-    suite = bench.suite(partition.approach)
+    scorer, is_curated = standing.suite.scorer, standing.traits.is_curated
     new = {
         (attempt, bases[question.id]): asdict(
             grading.grade(
-                grading.Scorer(suite.rubric, suite.outcome),
-                partition.approach == suite.curated,
+                scorer,
+                is_curated,
                 question,
                 answer,
                 transcript,
             )
         )
-        for attempt, transcript in bench.ledger.transcripts(ungraded)
+        for attempt, transcript in standing.ledger.transcripts(ungraded)
         for answer, question in ungraded[attempt]
     }
-    bench.ledger.add_grades(new)
+    standing.ledger.add_grades(new)
     known |= new
     return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
 
 
-def rows(bench: Bench, partition: Partition, cells: list[Cell], charged: set[str]) -> list[Row]:
+def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
     """`charged` collects the verdicts whose cost a row already carries: cells with the same reply share one."""
-    graded, judged = grades(bench, partition, cells), _judged(bench, partition, cells, charged)
-    has_judges, found = bool(bench.scope(partition).judges), []
+    graded, judged = grades(standing, cells), _judged(standing, cells, charged)
+    has_judges, found = bool(standing.scope.judges), []
+    unjudged = standing.suite.scorer.unjudged
     for cell in cells:
         question, attempt = cell.question, cell.attempt
-        row: Row = partition._asdict() | {
-            "suite": bench.suite(partition.approach).name,
+        row: Row = standing.partition._asdict() | {
+            "suite": standing.suite.name,
             "question_id": question.id,
             "category": question.category,
             "repeat": cell.repeat,
@@ -97,14 +96,14 @@ def rows(bench: Bench, partition: Partition, cells: list[Cell], charged: set[str
             row |= json.loads(attempt.tallies) | graded.get((attempt.id, question.id), {}) | judged.get(attempt.id, {})
             row |= {"answer": attempt.answer, "cost_usd": attempt.cost_usd, "revision": attempt.revision}
             row |= {"attempt": attempt.id} | ({"judge": 0.0} if has_judges and attempt.status == "failed" else {})
-            row |= {"faithfulness": None, "relevancy": None} if attempt.answer == HALT else {}  # there is no plan
+            row |= dict.fromkeys(unjudged(attempt.answer) if unjudged else ())
         found.append(row)
     return found
 
 
-def _judged(bench: Bench, partition: Partition, cells: list[Cell], charged: set[str]) -> dict[int, Row]:
-    cases = verdicts.cases(bench, partition, cells)
-    known = bench.ledger.verdicts({case.key for case in cases})
+def _judged(standing: Standing, cells: list[Cell], charged: set[str]) -> dict[int, Row]:
+    cases = standing.cases_of(cells)
+    known = standing.ledger.verdicts({case.key for case in cases})
     by_attempt: dict[int, dict[str, Row]] = defaultdict(dict)
     costs: dict[int, list[float | None]] = defaultdict(list)
     for case in (case for case in cases if case.key in known):

@@ -1,35 +1,7 @@
-"""Which answers the judges have yet to see, and what a jury's verdicts come to."""
+"""What a jury's verdicts come to."""
 
 from statistics import median
 from typing import Any
-
-from ehr_pipeline.runs.cells import Cell, Partition
-from ehr_pipeline.runs.plan import Bench
-from ehr_pipeline.scoring.judge import Case, verdict_key
-
-
-def cases(bench: Bench, partition: Partition, cells: list[Cell]) -> list[Case]:
-    """One for each judge and answered cell. A failed cell has no answer to judge."""
-    rubric = bench.suite(partition.approach).rubric
-    judges = {name: bench.model_parts(name) for name in bench.scope(partition).judges}
-    return [
-        Case(
-            verdict_key(parts, rubric, cell.question, cell.attempt.reply_digest),
-            name,
-            rubric,
-            cell.question,
-            cell.attempt.id,
-        )
-        for name, parts in judges.items()
-        for cell in cells
-        if cell.attempt and cell.attempt.status == "answered"
-    ]
-
-
-def open_cases(bench: Bench, partition: Partition, cells: list[Cell]) -> list[Case]:
-    by_key = {case.key: case for case in cases(bench, partition, cells)}
-    judged = bench.ledger.verdicts(by_key)
-    return [case for key, case in by_key.items() if key not in judged]
 
 
 def jury(verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import streamlit as st
 
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.prompts import DISCLAIMER
-from ehr_pipeline.builds.manifest import Builds
+from ehr_pipeline.builds.published import patient_tiers
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline.web import cells, chat, patient
@@ -14,17 +14,17 @@ PATIENT_PAGES = {"Patient graph": patient.graph, "Timeline": patient.timeline, "
 
 def main(assistant: Assistant) -> None:
     page = st.sidebar.radio("Page", ["Chat", *PATIENT_PAGES, "Benchmark cells"])
-    is_built = bool(Builds.read(assistant.settings.workspace).tiers)
+    is_built = bool(patient_tiers(assistant.settings))
     query = "MATCH (p:Patient) RETURN p.id AS id, p.name AS name ORDER BY name"
     names = {row["id"]: row["name"] for row in assistant.stores.graph.query(query)} if is_built else {}
     chosen = st.sidebar.selectbox("Patient", list(names), None, names.__getitem__, placeholder="None")
     st.header(page)
     if page == "Chat":
         chat.show(assistant, chosen)
-    elif not is_built:
-        st.info("This workspace has no records yet. Run `ehr run`, and load this page again.")
     elif page == "Benchmark cells":
         cells.show(assistant.settings)
+    elif not is_built:
+        st.info("This workspace has no records yet. Run `ehr run`, and load this page again.")
     elif chosen:
         PATIENT_PAGES[page](assistant, assistant.chart(chosen))
     else:

@@ -28,7 +28,7 @@ def test_with_no_settings_the_controls_run_on_the_sample(tmp_path):
     assert list(found.values()) == pytest.approx([28 / 334] * 5)
 
 
-@pytest.mark.slow
+@pytest.mark.shared
 @pytest.mark.parametrize("export", sorted(SHARED.glob("synthea/v*")), ids=lambda path: path.name)
 def test_the_reference_is_right_on_each_real_export(tmp_path, export):
     (project := Project(tmp_path)).ehr("run", "--data", export, "--model", "control/reference")

@@ -11,16 +11,18 @@ from pathlib import Path
 import pytest
 from mcp import StdioServerParameters
 
-from ehr_pipeline.builds.manifest import suite_folder
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.cohort import Cohort
+from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.scoring import rules as scoring
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.knowledge import Knowledge
+from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import scenarios
-from ehr_pipeline.suites.biomed.steps import BiomedBuilder
-from ehr_pipeline.suites.ehr.steps import Builder
+from ehr_pipeline.suites.biomed.suite import SUITE
 from ehr_pipeline.tools.biomed import CURATED
 from ehr_pipeline.tools.session import connect
 from ehr_pipeline_tests.conftest import SHARED, TINY
@@ -31,7 +33,7 @@ SOURCES = Path(__file__).parent / "sources"
 
 
 def builder(home, sources):
-    return BiomedBuilder(Builder(Settings(home=home, data=TINY, sources=sources)))
+    return Build(SUITE, Cohort(Settings(home=home, data=TINY, sources=sources)))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def built(tiny_workspace):
 
 @pytest.fixture(scope="module")
 def store(built):
-    with Knowledge.open(built.store()) as opened:
+    with Knowledge.open(built.folder(steps.knowledge_store)) as opened:
         yield opened
 
 
@@ -103,23 +105,27 @@ def test_an_unknown_drug_is_refused_with_the_nearest(store):
 
 
 def test_the_match_rate_is_reported_and_the_gold_confirmed(built):
-    assert built.matches()["DGIdb's drugs"] == {"names": 6, "linked": 5}
-    assert built.matches()["trials' drug interventions"] == {"names": 3, "linked": 2, "by_equal_strings": 0}
-    assert built.check() == []
+    assert built.made(steps.knowledge_store).facts["matches"]["DGIdb's drugs"] == {"names": 6, "linked": 5}
+    assert built.made(steps.knowledge_store).facts["matches"]["trials' drug interventions"] == {
+        "names": 3,
+        "linked": 2,
+        "by_equal_strings": 0,
+    }
+    assert built.check(steps.biomed_gold_confirmed).problems == []
 
 
 def test_a_missing_source_is_named_and_a_damaged_one_located(tmp_path):
     sources = shutil.copytree(
         SOURCES, tmp_path / "sources", ignore=shutil.ignore_patterns("trials", "meddra*", "drug_names*")
     )
-    bank = read_bank(builder(tmp_path / "home", sources).questions())
+    bank = read_bank(builder(tmp_path / "home", sources).folder(steps.biomed_questions))
     assert "sider, clinicaltrials" in bank.notes[0] and "side-effect-count" in bank.notes[1]
     assert "adverse-events" not in {question.category for question in bank.questions}
     (sources / "meddra_all_se.tsv.gz").write_bytes(
         gzip.compress((SOURCES / "drugs/meddra_all_se.tsv").read_bytes())[:-12]
     )
     with pytest.raises(EhrError, match=r"meddra_all_se\.tsv\.gz is cut short"):
-        builder(tmp_path / "home", sources).questions()
+        builder(tmp_path / "home", sources).folder(steps.biomed_questions)
 
 
 def scenario(name, question, cypher, **more):
@@ -175,7 +181,7 @@ def test_the_suite_runs_through_the_same_harness_and_report(project):
     assert (project.home / "report/tables/biomed_tool_choice.csv").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.shared
 @pytest.mark.skipif(not (SHARED / "biomedical").exists(), reason="the real extracts are not here")
 def test_the_real_extracts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -183,7 +189,9 @@ def test_the_real_extracts(tmp_path, monkeypatch):
     project.ehr("run", "--suite", "biomed")
     cells = project.results().filter(model="control/reference")
     assert len(cells) >= 400 and cells["score"].min() == 1 and cells["category"].n_unique() == 7
-    questions = read_bank(suite_folder(load_settings().workspace, "biomed", "questions")).questions
+    questions = read_bank(
+        knowledge_build(load_settings()).folder(load_settings().workspace, "biomed_questions")
+    ).questions
     answers = cells.filter(approach="biomed-tools")["answer"].to_list()
     random.Random(0).shuffle(questions)
     shuffled = sum(map(scoring.score, questions, answers)) / len(answers)

@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import event
 
 from ehr_pipeline.builds import cleaning
-from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger import database
 from ehr_pipeline.ledger.attempts import Ledger

@@ -1,6 +1,6 @@
 import dagster as dg
 
-from ehr_pipeline.orchestration import automation
+from ehr_pipeline.orchestration import sensors
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.partitions import key_of, partition_of
@@ -36,7 +36,7 @@ def test_the_launchpad_recomputes_one_cell_and_the_backfill_job_fills_the_rest(p
     project.configure('approaches = ["llm-only", "sql-fts"]')
     definitions = build_definitions(load_settings())
     with open_instance(load_settings()) as instance:
-        tick(automation.follow_settings, instance)
+        tick(sensors.follow_settings, instance)
         evaluate = definitions.resolve_job_def("evaluate")
         made = evaluate.execute_in_process(instance=instance, partition_key=KEY)
         assert made.asset_materializations_for_node("scores")[0].metadata["scored"].value == 6
@@ -54,13 +54,13 @@ def test_a_new_version_at_the_provider_makes_the_sensor_run_that_model(project):
     project.configure(ONE + "probe_hours = 1e-9")
     project.run()
     with open_instance(load_settings()) as instance:
-        first = tick(automation.model_changed, instance)
+        first = tick(sensors.model_changed, instance)
         assert not first.run_requests
         version = "scripted-june"
-        second = tick(automation.model_changed, instance, first.cursor)
+        second = tick(sensors.model_changed, instance, first.cursor)
         assert [request.partition_key for request in second.run_requests] == [KEY]
         assert project.states() == {("stale", "provider's version changed"): 6}
-        assert not tick(automation.model_changed, instance, second.cursor).run_requests
+        assert not tick(sensors.model_changed, instance, second.cursor).run_requests
 
 
 def test_new_weights_in_ollama_make_its_cells_stale(project):
@@ -82,5 +82,5 @@ def test_new_weights_in_ollama_make_its_cells_stale(project):
     assert project.results().select("status", "tool_mode").unique().rows() == [("answered", "constrained")]
     digest = "b" * 64
     with open_instance(load_settings()) as instance:
-        assert len(tick(automation.model_changed, instance).run_requests) == 1
+        assert len(tick(sensors.model_changed, instance).run_requests) == 1
     assert project.states() == {("stale", "weights changed"): 2}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import claims
 from ehr_pipeline.settings import load_settings

@@ -1,6 +1,7 @@
 """`ehr dev` with its real daemon, in a real browser."""
 
 import re
+import shutil
 from urllib.parse import quote
 
 import pytest
@@ -53,3 +54,29 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
     assert {request["model"] for request in requests[24:]} == {"scripted"} and ui.staleness(KEY) == "FRESH"
     by_sensor = [run for run in ui.runs() if {"key": "dagster/sensor_name", "value": "model_changed"} in run["tags"]]
     assert len(by_sensor) == 2
+
+
+@pytest.mark.slow
+def test_materialize_all_in_an_empty_workspace_ends_in_cells_and_a_report(project, serve, browser):
+    project.configure('approaches = ["llm-only"]')
+    shutil.rmtree(project.home)
+    serve("--port", port := free_port())
+    ui, page = Ui(port), browser.new_page(viewport={"width": 1700, "height": 950})
+    page.set_default_timeout(60_000)
+    page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
+    try:
+        page.goto(f"{ui.url}/asset-groups")
+        page.get_by_text(re.compile("^Materialize all")).click()
+        dialog = page.get_by_role("dialog")
+        launch = dialog.get_by_role("button", name=re.compile("^Launch"))
+        launch.wait_for()
+        assert "biomed" not in dialog.inner_text()
+        launch.click()
+        backfills = "{partitionBackfillsOrError {... on PartitionBackfills {results {status}}}}"
+        wait_for(lambda: "COMPLETED" in str(ui.ask(backfills)) and ui.is_idle(), 600)
+        assert "COMPLETED_SUCCESS" in str(ui.ask(backfills))
+        assert project.states() == {("answered", None): 6} and (project.home / "report/index.html").exists()
+        page.goto(f"{ui.url}/asset-groups")
+        page.get_by_text("cell_plan").first.wait_for()
+    finally:
+        page.screenshot(path=project.folder / "last.png")

@@ -10,7 +10,7 @@ from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.suites.ehr.bank import build_bank
-from ehr_pipeline.suites.ehr.steps import _SOLVERS
+from ehr_pipeline.suites.ehr.steps import SOLVERS
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
 
 
@@ -69,8 +69,8 @@ def test_tiers_share_their_questions_and_differ_only_in_cohort_gold(tiny_workspa
 
 def test_wrong_gold_is_caught_by_all_three_reference_solutions(bank, sample_stores):
     question = next(question for question in bank if question.template == "latest-lab")
-    assert confirm([question], _SOLVERS, sample_stores).problems == []
-    assert len(confirm([replace(question, answer=question.answer + 0.01)], _SOLVERS, sample_stores).problems) == 3
+    assert confirm([question], SOLVERS, sample_stores).problems == []
+    assert len(confirm([replace(question, answer=question.answer + 0.01)], SOLVERS, sample_stores).problems) == 3
 
 
 def test_a_sample_is_stratified_and_a_larger_one_contains_it(bank):

@@ -19,7 +19,7 @@ DOLLAR_A_CALL = "input_price = 10_000\noutput_price = 0"
 def test_the_budget_holds_over_runs_and_the_judge_and_overshoots_by_the_calls_in_flight(project):
     project.configure(ONE_CALL + "concurrency = 3", DOLLAR_A_CALL, sample=20)
     assert 5 <= (first := project.run(budget=5)) <= 5 + 2
-    assert "budget of $5" in project.stopped[MODEL]
+    assert "budget of $5" in project.problems
     assert project.run(budget=5, judges=[MODEL]) == 0
     assert project.run(budget=23, judges=[MODEL], concurrency=1) == 23 - first
     assert project.results()["judge"].count() == 3
@@ -28,7 +28,7 @@ def test_the_budget_holds_over_runs_and_the_judge_and_overshoots_by_the_calls_in
 def test_a_budget_stops_a_model_of_unknown_price(project):
     project.configure(ONE_CALL + "concurrency = 1")
     assert project.run(budget=5) == 1
-    assert "price is unknown" in project.stopped[MODEL]
+    assert "price is unknown" in project.problems
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_a_fault_that_cannot_pass_stops_the_model_at_once(project, monkeypatch, 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
     project.endpoint.script = lambda request: Raw(status, {"error": {"message": message}})
     assert project.run(concurrency=2) <= 2
-    assert told in project.stopped[MODEL] and "sk-not" not in project.stopped[MODEL]
+    assert told in project.problems and "sk-not" not in project.problems
     assert project.states() == {("missing", None): 30}
 
 

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.workspace import Workspace

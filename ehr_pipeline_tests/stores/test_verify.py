@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from ehr_pipeline.builds.manifest import open_stores
+from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.stores import verify

@@ -1,17 +1,22 @@
-"""The `biomed` suite: pharmacology questions, by curated tools, by Cypher, or by the model alone."""
+"""The biomed suite's approaches, and its words for how a cell ended."""
 
 import re
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 from ehr_pipeline.approaches.approach import Approach, PromptApproach, ToolApproach, Tools
-from ehr_pipeline.builds.manifest import Builds, open_knowledge, published_suite, suite_folder
+from ehr_pipeline.approaches.controls import REFERENCE, REFUSE
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.builds.manifest import Built
+from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.runs.suite import Arena, Suite
+from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
+from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.settings import Settings
+from ehr_pipeline.stores.knowledge import Knowledge
+from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import bank
-from ehr_pipeline.suites.biomed.steps import TOOLBOX_OF
+from ehr_pipeline.suites.biomed.sources import SourceFiles
 
 _WITH_TOOLS = (
     "You answer pharmacology questions from knowledge graphs. Look the facts up with your tools, and do not guess."
@@ -20,21 +25,46 @@ _ALONE = "You answer pharmacology questions from what you know."
 _SCHEMA_ERROR = re.compile(r"Error: .*(Binder exception|Parser exception|Catalog exception|has no argument|is no tool)")
 
 
-def _open(settings: Settings, builds: Builds, size: int, seen: Callable[[str], dict[str, Any]]) -> Arena:
-    store = open_knowledge(settings)
+@dataclass(frozen=True)
+class _OverGraphs(ToolApproach):
+    """Its `data` names the graphs alone, so that other patients make only the questions about patients stale."""
+
+    with_patients: str
+    about_patients: frozenset[str]
+
+    def parts(self, ask: Ask) -> dict[str, str]:
+        parts = super().parts(ask)
+        return parts | {"data": self.with_patients} if ask.text in self.about_patients else parts
+
+
+def _is_about_patients(question: Question) -> bool:
+    """A scenario does not say which graphs it needs, so its words decide."""
+    return "patients" in question.graphs if bank.has_solution(question) else "patient" in question.question.lower()
+
+
+def _notes(settings: Settings, built: Built) -> list[str]:
+    return read_bank(built.folder(settings.workspace, "biomed_questions")).notes
+
+
+def _open(settings: Settings, built: Built, listings: Listings) -> Task:
+    folder = built.folder(settings.workspace, "knowledge_store")
+    store = Knowledge.open(folder, query_limits(settings))
+    found = read_bank(built.folder(settings.workspace, "biomed_questions"))
+    about_patients = frozenset(each.question for each in found.questions if _is_about_patients(each))
     approaches: dict[str, Approach] = {
-        name: ToolApproach(
+        name: _OverGraphs(
             settings.prompts.get(name, _WITH_TOOLS),
             Tools.in_memory(toolbox, store),
-            store.graph.path.parent.name,
+            steps.graphs_name(built),
             settings,
+            folder.name,
+            about_patients,
         )
-        for name, toolbox in TOOLBOX_OF.items()
+        for name, toolbox in steps.TOOLBOX_OF.items()
     }
     approaches["biomed-alone"] = PromptApproach(settings.prompts.get("biomed-alone", _ALONE), None, settings)
-    found = read_bank(suite_folder(settings.workspace, "biomed", "questions"))
-    ceilings = dict.fromkeys(TOOLBOX_OF, 1.0)  # or it would not be built
-    return Arena(found.questions, approaches, bank.solve, bank.has_solution, store.graph.close, found.notes, ceilings)
+    ceilings = dict.fromkeys(steps.TOOLBOX_OF, 1.0)  # or it would not be built
+    return Task(found, approaches, bank.solve, bank.has_solution, ceilings, store.graph.close)
 
 
 def _outcome(question: Question, score: float, failure: str | None, results: list[str]) -> str:
@@ -52,12 +82,27 @@ def _outcome(question: Question, score: float, failure: str | None, results: lis
     return "invented" if failure == "invented answer" else "missed"
 
 
+_SOLVED = (REFERENCE, REFUSE)
+
 SUITE = Suite(
     name="biomed",
-    approaches=lambda settings: (*TOOLBOX_OF, "biomed-alone"),
-    with_reference=bank.APPROACHES,
-    curated="biomed-tools",
-    tiers=lambda settings, builds: sorted(builds.tiers)[:1] if published_suite(settings.workspace, "biomed") else [],
+    steps=steps.STEPS,
+    checks=[steps.biomed_gold_confirmed],
+    tiers=steps.tiers,
+    remember=steps.remember,
+    has_inputs=lambda build: bool(build.published) or SourceFiles(build).folder.exists(),
+    approaches=[
+        Traits(
+            "biomed-tools",
+            "Curated tools over the knowledge graphs.",
+            has_tools=True,
+            is_curated=True,
+            controls=_SOLVED,
+        ),
+        Traits("biomed-cypher", "The model writes Cypher for the knowledge graphs.", has_tools=True, controls=_SOLVED),
+        Traits("biomed-alone", "The model answers from what it knows, with no tools."),
+    ],
     open=_open,
-    outcome=_outcome,
+    notes=_notes,
+    scorer=Scorer(outcome=_outcome),
 )

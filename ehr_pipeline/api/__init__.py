@@ -1,0 +1,55 @@
+"""The Python API. The modules beside this one do the work, and the command line and the web pages call them too.
+
+They are imported inside the functions, so that `import ehr_pipeline` loads no engine.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ehr_pipeline.api.outcome import Results
+
+__all__ = ["Results", "build", "results", "run"]
+
+
+def build(*, force: bool = False, **settings: Any) -> None:
+    """Build and check the data of the chosen suites. No model is called, and what is already built is kept.
+
+    `settings` have their names in `ehr.toml`, such as `home`, `data`, `tiers` and `suites`, and win over that file.
+    `force` loads the patients' stores again, as after a failed check. Raises `EhrError` for what the user can mend.
+    """
+    from ehr_pipeline import environment
+    from ehr_pipeline.api import building
+    from ehr_pipeline.settings import settings_from_arguments
+
+    with environment.borrowed():
+        building.build(settings_from_arguments(settings), force=force)
+
+
+def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
+    """Build what is needed, answer every cell that is not done, and write the report. This can spend money.
+
+    `settings` have their names in `ehr.toml`, such as `home`, `models`, `approaches`, `sample` and `budget`, and win
+    over that file. `recompute` names questions to answer again. Raises `EhrError` for what the user can mend.
+    Cells that could not be finished raise nothing: the result's `problems` says why, and the same call does the rest.
+    """
+    from ehr_pipeline import environment
+    from ehr_pipeline.api import running
+    from ehr_pipeline.settings import settings_from_arguments
+
+    with environment.borrowed():
+        tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
+        chosen = settings_from_arguments(settings | {"tiers": None})
+        return running.run(chosen, tiers, [recompute] if isinstance(recompute, str) else recompute)
+
+
+def results(**settings: Any) -> Results:
+    """What the workspace holds now, with its report brought up to date. No model is called.
+
+    `settings` have their names in `ehr.toml`, and `home` names the workspace. Raises `EhrError` if nothing is built.
+    """
+    from ehr_pipeline import environment
+    from ehr_pipeline.api import reading
+    from ehr_pipeline.settings import settings_from_arguments
+
+    with environment.borrowed(), reading.open_plan(settings_from_arguments(settings)) as plan:
+        return reading.results(plan, reading.outstanding(plan.standings()))

@@ -1,0 +1,54 @@
+"""Building the chosen suites, as Dagster runs in this process."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ehr_pipeline.api.outcome import Listener
+from ehr_pipeline.builds import patients
+from ehr_pipeline.builds.manifest import Manifest
+from ehr_pipeline.orchestration.instance import open_instance
+from ehr_pipeline.orchestration.launching import Launcher
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.runs.choice import Choice
+from ehr_pipeline.runs.suite import Suite
+from ehr_pipeline.settings import Settings
+
+
+@contextmanager
+def launching(
+    settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = True
+) -> Iterator[tuple[Pipeline, Launcher]]:
+    """One pipeline for all of a command's runs, on the workspace's Dagster instance."""
+    with Pipeline(settings, tiers, by_command) as pipeline, open_instance(settings) as instance:
+        yield pipeline, Launcher(instance, pipeline)
+
+
+def build(settings: Settings, listener: Listener = Listener(), force: bool = False) -> None:  # noqa: B008, frozen
+    with launching(settings) as (pipeline, launcher):
+        build_chosen(pipeline, launcher, listener, force)
+
+
+def build_chosen(pipeline: Pipeline, launcher: Launcher, listener: Listener, force: bool = False) -> None:
+    """Build whatever of the chosen suites is not yet built as the settings ask."""
+    for suite in Choice(pipeline.settings, pipeline.suites).suites_to_build:
+        _build_suite(pipeline, launcher, suite, listener, force)
+        smallest = next(iter(Manifest.read(pipeline.settings.workspace).tiers(suite.name).values()))
+        for text in suite.notes(pipeline.settings, smallest):
+            listener.note(text)
+
+
+def _build_suite(pipeline: Pipeline, launcher: Launcher, suite: Suite, listener: Listener, force: bool) -> None:
+    builds = [pipeline.build(suite.name, size) for size in pipeline.build(suite.name).sizes]
+    if force and patients.graph_store in suite.steps:
+        for each in builds:
+            patients.discard_stores(each)
+    outdated = [each for each in builds if force or not each.is_current()]
+    if outdated:
+        reads = f", from {pipeline.cohort.data or 'the shipped sample'}" if patients.tier in suite.steps else ""
+        listener.note(f"Building and checking the {suite.name} suite{reads}")
+        launcher.shared_steps(outdated[0])
+    if any(step.per_tier for step in suite.steps):
+        for each in outdated:
+            listener.note(f"Building and checking tier {each.size:,}")
+            launcher.tier_steps(each)
+    builds[0].remember()

@@ -1,0 +1,102 @@
+"""Running everything that is missing or stale, through to the report. Each partition is one Dagster run."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from statistics import median
+
+from ehr_pipeline.api import building, reading
+from ehr_pipeline.api.outcome import Listener, Results
+from ehr_pipeline.errors import EhrError, OutstandingError
+from ehr_pipeline.orchestration.launching import Launcher
+from ehr_pipeline.orchestration.partitions import offer
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.recorded import Recorded
+from ehr_pipeline.report import current, manifest
+from ehr_pipeline.runs.cells import Partition
+from ehr_pipeline.runs.choice import Choice
+from ehr_pipeline.settings import Settings
+
+_MOST_RUNS = 8
+"""Dagster runs in progress at once."""
+
+
+def run(
+    settings: Settings,
+    tiers: Sequence[int | str] = (),
+    recompute: Sequence[str] = (),
+    listener: Listener = Listener(),  # noqa: B008, frozen
+) -> Results:
+    """`tiers` narrows the run to these, and adds them to the workspace's."""
+    with building.launching(settings, tiers) as (pipeline, launcher):
+        prepare(pipeline, launcher, listener)
+        problems = evaluate(pipeline, launcher, recompute, listener)
+        plan = pipeline.plan
+        cells = current.results(plan)
+        if not current.is_current(plan, cells):
+            launcher.materialize(["report"])
+        for suite in plan.choice.suites:
+            if suite.summary:
+                launcher.materialize([suite.summary.name])
+                passed = suite.summary.passed(cells.filter(suite=suite.name))
+                if failed := " and ".join(name for name in passed if passed[name] is False):
+                    problems.append(f"The {suite.name} suite fails its check of {failed}. The report has the cells.")
+        results = reading.results(plan, problems)
+        listener.finished(plan, results)
+    for problem in problems:
+        listener.warn(problem)
+    return results
+
+
+def prepare(pipeline: Pipeline, launcher: Launcher, listener: Listener) -> None:
+    """Check the choice, and build what it needs."""
+    if not Choice(pipeline.settings, pipeline.suites).pairs():
+        raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
+    building.build_chosen(pipeline, launcher, listener)
+
+
+def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], listener: Listener) -> list[str]:
+    """Run each chosen partition that has work, or that Dagster shows otherwise than the ledger. Gives the problems."""
+    plan, runner = pipeline.plan, pipeline.runner
+    pipeline.look_at(plan.chosen)
+    standings = [plan.standing(partition) for partition in plan.chosen]
+    again = {each.partition: sorted({c.question.id for c in each.cells} & set(recompute)) for each in standings}
+    if unknown := set(recompute).difference(*again.values()):
+        raise EhrError(f"This run has no question {min(unknown)}. `ehr questions` lists the ids.")
+    for warning in manifest.kinship(plan):
+        listener.warn(warning)
+    for partition in plan.chosen:
+        plan.remember(partition)
+    offer(launcher.instance, plan.partitions)
+    recorded = Recorded(launcher.instance, standings)
+    due = [each for each in standings if again[each.partition] or each.has_work or not recorded.agrees(each)]
+    for each in due:
+        runner.progress.planned[each.partition] = len(runner.due(each, again[each.partition]))
+    with listener.watch(runner.progress):
+        _run_all(pipeline, launcher, {each.partition: again[each.partition] for each in due})
+    after = [plan.standing(each.partition) for each in due]
+    problems = list(plan.models.stopped.values())
+    problems += [f"{count:,} ended in error: {cause}" for cause, count in runner.progress.errors.most_common(3)]
+    left = reading.outstanding(after)
+    if not left and any(runner.due(each, again[each.partition]) for each in after):
+        left = ["Not every cell could be recomputed. Those keep their older attempt."]
+    return problems + left if left else []
+
+
+def _run_all(pipeline: Pipeline, launcher: Launcher, recompute: dict[Partition, list[str]]) -> None:
+    """Enough runs are in progress at once to keep every slot for a cell busy across the borders of partitions."""
+
+    def run_one(partition: Partition) -> None:
+        with suppress(OutstandingError):  # which is told once, at the end
+            launcher.partition(partition, recompute[partition])
+
+    usual_cells = median([count for count in pipeline.runner.progress.planned.values() if count] or [1])
+    threads = min(_MOST_RUNS, 2 + int(pipeline.settings.concurrency / usual_cells))
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for started in as_completed([pool.submit(run_one, partition) for partition in recompute]):
+                started.result()
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            pipeline.runner.interrupt()
+            raise

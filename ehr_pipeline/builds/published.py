@@ -1,0 +1,60 @@
+"""Opening the published stores to read them, for a suite's cells, the assistant, or a command that serves tools."""
+
+import os
+from pathlib import Path
+
+from ehr_pipeline.builds.manifest import Built, Manifest, pick_tier
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.settings import Settings, load_settings
+from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.knowledge import Knowledge
+from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.tools import biomed, catalog
+
+TOOLBOXES = catalog.TOOLBOXES | biomed.TOOLBOXES
+"""Every toolbox that a command can serve."""
+
+
+def query_limits(settings: Settings) -> QueryLimits:
+    return QueryLimits(rows=settings.max_rows, seconds=settings.query_time_limit)
+
+
+def patient_tiers(settings: Settings) -> dict[int, Built]:
+    """The tiers whose patients are in the stores."""
+    return Manifest.read(settings.workspace).holding("graph_store")
+
+
+def open_tier(settings: Settings, built: Built, graph_path: Path | None = None) -> Stores:
+    tier = Tier.open(built.folder(settings.workspace, "tier"))
+    key = built.stores["graph_store"].removeprefix("graph-")
+    return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key)
+
+
+def open_stores(tier: str | None) -> Stores:
+    """The stores that a command serves. KUZU_DB_PATH names another graph, and a graph's own folder needs no build."""
+    settings = load_settings(tiers=tier)
+    wanted = settings.tiers[0] if len(settings.tiers) == 1 else None
+    path = Path(os.environ["KUZU_DB_PATH"]) if os.environ.get("KUZU_DB_PATH") else None
+    if path:
+        folder = path if path.is_dir() else path.parent
+        if (folder / "tier.json").exists():
+            return Stores(settings.workspace, Tier.open(folder), settings.pg_dsn, query_limits(settings), path)
+    return open_tier(settings, pick_tier(patient_tiers(settings), wanted), path)
+
+
+def knowledge_build(settings: Settings) -> Built | None:
+    """The build of the biomedical graphs, if there is one."""
+    return next(iter(Manifest.read(settings.workspace).holding("knowledge_store").values()), None)
+
+
+def open_knowledge(settings: Settings) -> Knowledge:
+    built = knowledge_build(settings)
+    if built is None:
+        raise EhrError("The biomedical graphs are not built in this workspace. Run `ehr knowledge build`.")
+    return Knowledge.open(built.folder(settings.workspace, "knowledge_store"), query_limits(settings))
+
+
+def open_for(toolbox: str, tier: str | None) -> Stores | Knowledge:
+    """The stores that one of `TOOLBOXES` reads."""
+    return open_knowledge(load_settings()) if toolbox in biomed.TOOLBOXES else open_stores(tier)

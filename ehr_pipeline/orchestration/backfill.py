@@ -1,0 +1,66 @@
+"""The job that fills every gap, and its schedule, which is off until the user turns it on."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagged
+from ehr_pipeline.orchestration.launching import Launcher
+from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
+from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+
+
+@dg.op(out=dg.DynamicOut(str))
+def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
+    """Find the partitions with a cell or a verdict that is missing, stale or in error."""
+    with explained():
+        plan = pipeline.plan
+        pipeline.look_at(plan.partitions)
+        offer(context.instance, plan.partitions)
+        gaps = [each.partition for each in plan.standings() if each.has_work]
+    for partition in gaps:
+        name = "".join(sign if sign.isascii() and sign.isalnum() else "_" for sign in key_of(partition))
+        yield dg.DynamicOutput(str(key_of(partition)), f"{name}_{digest(partition)[:6]}")
+
+
+@dg.op(retry_policy=RETRIES)
+def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pipeline]) -> str:
+    """Materialize one partition. Gives what is still outstanding, so that one bad model does not stop the others."""
+    tags = {PARENT_TAG: context.run.run_id, "ehr/filling": key}
+    abandon_tagged(context.instance, tags)  # the try of a worker that died
+    try:
+        Launcher(context.instance, pipeline, tags).partition(partition_of(key))
+    except EhrError as error:
+        return str(error)
+    return ""
+
+
+@dg.op
+def conclude(context: dg.OpExecutionContext, outstanding: list[str], pipeline: dg.ResourceParam[Pipeline]) -> None:
+    """Write the report, and fail if anything is left."""
+    with explained():
+        Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id}).materialize(["report"])
+    if left := list(filter(None, outstanding)):
+        raise dg.Failure("\n".join(left), allow_retries=False)
+
+
+@dg.job(
+    description="Runs every partition with missing, stale or errored cells, and then the report. Pays for each such "
+    "cell and verdict, up to the budget."
+)
+def backfill() -> None:
+    conclude(find_gaps().map(fill).collect())
+
+
+def schedule(cron: str) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name="backfill_schedule",
+        job=backfill,
+        cron_schedule=cron,
+        should_execute=lambda context: (
+            not context.instance.get_runs(dg.RunsFilter(job_name="backfill", statuses=ACTIVE))
+        ),
+        description="Launches the backfill job, which pays for all cells and verdicts not yet done, up to the budget.",
+    )

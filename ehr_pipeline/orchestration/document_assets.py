@@ -1,0 +1,48 @@
+"""The assistant's documents and their index."""
+
+from collections import Counter
+from pathlib import Path
+
+import dagster as dg
+from pydantic import Field
+
+from ehr_pipeline.assistant.assistant import Assistant
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.orchestration.metadata import made
+from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+
+
+class DocumentsConfig(dg.Config):
+    paths: list[str] = Field(default=[], description="Files, or folders of them, to add.")
+    patient: str | None = Field(default=None, description="The id of the patient whose documents they are.")
+    case: str | None = Field(default=None, description="A name that joins them into one case.")
+
+
+@dg.asset(group_name="assistant", kinds={"litellm"})
+def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
+    """Case reports, literature and images, with a model's findings. One bad file does not stop the rest."""
+    with explained(), Assistant(pipeline.settings) as assistant:
+        patient = assistant.chart(config.patient).patient["id"] if config.patient else None
+        for given in map(Path, config.paths):
+            inside = (path for path in given.rglob("*") if path.is_file() and not path.name.startswith("."))
+            for path in sorted(inside) if given.is_dir() else [given]:
+                try:
+                    pipeline.ingested[path] = assistant.ingest(path, patient, config.case)
+                except (EhrError, OSError) as error:
+                    pipeline.ingested[path] = error
+        every = assistant.library.documents()
+    told = [{"file": path.name, "outcome": outcome} for path, outcome in pipeline.ingested.items()]
+    kinds = Counter(finding["kind"] for each in every for finding in each.findings)
+    return made(digest(list(map(vars, every))), documents=len(every), findings=dict(kinds), files=told)
+
+
+@dg.asset(deps=[documents], group_name="assistant", kinds={"kuzu", "onnx"}, retry_policy=RETRIES)
+def document_index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
+    """The cases' passages, findings and images, linked, with their vectors in Kuzu's index."""
+    with explained(), Assistant(pipeline.settings) as assistant:
+        folder = assistant.retriever.index()
+    return made(folder.name if folder else "empty")
+
+
+ASSETS = [documents, document_index]

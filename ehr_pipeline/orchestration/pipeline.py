@@ -1,0 +1,101 @@
+"""The one resource of every asset: the settings, and the builds, plan and runner that follow from them."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import dagster as dg
+
+from ehr_pipeline import environment, processes, suites
+from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.cohort import Cohort
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.ledger.database import LedgerError
+from ehr_pipeline.orchestration.instance import PROCESS_TAG
+from ehr_pipeline.runs.cells import Partition
+from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.runner import Runner
+from ehr_pipeline.settings import Settings, load_settings
+from ehr_pipeline.stores.limits import StoreDownError
+
+RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL, jitter=dg.Jitter.PLUS_MINUS)
+"""For a store that is down or a step that crashed. A provider's faults are retried call by call, further down."""
+
+
+class Pipeline:
+    """A command makes one for all of its runs. In the UI each run makes its own, from ehr.toml as it is then."""
+
+    def __init__(self, settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = False) -> None:
+        self.settings, self.by_command, self._tiers = settings, by_command, tiers
+        self.suites = suites.available(settings)
+        self.cohort = Cohort(settings, tiers)
+        self.ingested: dict[Path, str | Exception] = {}
+        """What became of each file that the `documents` asset was given."""
+        self.failed_check: EhrError | None = None
+        """The last check that failed, of which Dagster's own error says too little."""
+        self._builds: dict[tuple[str, int | None], Build] = {}
+        self._looked_at: set[object] = set()
+        self._looking = threading.Lock()
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def build(self, suite: str, size: int | None = None) -> Build:
+        """A suite's build at a tier, by default its smallest."""
+        if (suite, size) not in self._builds:
+            self._builds[suite, size] = Build(self.suites[suite], self.cohort, size)
+        return self._builds[suite, size]
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The plan over what is built by the time it is first used."""
+        sizes = self.cohort.sizes_of(self._tiers) if self._tiers else []
+        return self._open.enter_context(Plan(self.settings, self.suites, sizes, afresh=self.by_command))
+
+    @cached_property
+    def runner(self) -> Runner:
+        return self._open.enter_context(Runner(self.settings, self.plan.ledger, self.plan.models))
+
+    def look_at(self, partitions: Sequence[Partition]) -> None:
+        """Record what is free to learn of their models, judges and servers. Call this before any key is computed."""
+        plan = self.plan
+        names = {name for each in partitions for name in (each.model, *plan.scope(each).judges) if not is_control(name)}
+        places = {(each.approach, each.tier) for each in partitions if plan.choice.traits[each.approach].listing}
+        with self._looking:
+            for name in sorted(names - self._looked_at):
+                plan.models.look_at(name)
+            for approach, tier in sorted(places - self._looked_at):
+                suite, traits = plan.choice.suite_of[approach], plan.choice.traits[approach]
+                self.runner.wait_for(plan.tasks.look_at(suite, traits, tier))
+            self._looked_at |= names | places
+
+
+@dg.resource(description="Reads ehr.toml, .env and the EHR_* variables anew for each run.")
+def from_environment(context: dg.InitResourceContext) -> Iterator[Pipeline]:
+    with ExitStack() as held:
+        with explained():
+            held.enter_context(environment.borrowed())
+            pipeline = held.enter_context(Pipeline(load_settings()))
+        if context.instance and context.run and not pipeline.settings.broker_url:  # a Celery step is not its run
+            context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: processes.own_name()})
+        yield pipeline
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """What the user can fix fails the step with its one sentence, and is tried again only if that could help."""
+    try:
+        yield
+    except (dg.DagsterExecutionInterruptedError, CancelledError):  # or a retry policy would go on
+        raise dg.Failure("Interrupted.", allow_retries=False) from KeyboardInterrupt()
+    except (EhrError, OSError) as error:
+        raise dg.Failure(str(error), allow_retries=isinstance(error, StoreDownError | LedgerError)) from error

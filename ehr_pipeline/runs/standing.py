@@ -1,0 +1,96 @@
+"""How one partition stands: its cells with their keys, and what the ledger holds of each and of their verdicts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ehr_pipeline import keys
+from ehr_pipeline.approaches.approach import Approach
+from ehr_pipeline.approaches.controls import REFERENCE
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.content import digest
+from ehr_pipeline.ledger.attempts import Attempt, Ledger
+from ehr_pipeline.questions.selection import sample
+from ehr_pipeline.runs.cells import Cell, Partition, Scope
+from ehr_pipeline.runs.suite import Suite, Task, Traits
+from ehr_pipeline.scoring.judge import Case, verdict_key
+
+
+@dataclass(frozen=True)
+class Standing:
+    """It reads the ledger once. To see later work, ask the plan for another."""
+
+    partition: Partition
+    scope: Scope
+    suite: Suite
+    traits: Traits
+    task: Task
+    model_parts: dict[str, keys.Parts]
+    """The parts of a key that are the model's, and those of each judge."""
+    seed: int
+    ledger: Ledger
+
+    @property
+    def approach(self) -> Approach:
+        return self.task.approaches[self.partition.approach]
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
+        tier, model, approach = self.partition
+        by_key, by_question = self._attempts()
+        questions = [each for each in self.task.bank.questions if model != REFERENCE or self.task.has_solution(each)]
+        asked = sample(questions, self.scope.sample, self.seed) if self.scope.sample else questions
+        planned = {question.id for question in asked}
+        repeats = max([self.scope.repeats, *(repeat + 1 for _, repeat in by_question)])
+        cells = []
+        for question in questions:
+            ask = Ask.of(question)
+            parts = (
+                self.model_parts[model] | self.approach.parts(ask) | keys.question_parts(str(ask), model == REFERENCE)
+            )
+            for repeat in range(repeats):
+                key = keys.cell(parts, approach, tier, repeat)
+                earlier = by_question.get((question.id, repeat))
+                cell = Cell(self.partition, question, repeat, key, parts, by_key.get(key), earlier)
+                if cell.state == "done" or (question.id in planned and repeat < self.scope.repeats):
+                    cells.append(cell)
+        return cells
+
+    @property
+    def unfinished(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.state != "done"]
+
+    def cases_of(self, cells: list[Cell]) -> list[Case]:
+        """One case for each judge and answered cell. A failed cell has no answer to judge."""
+        rubric, found = self.suite.scorer.rubric, []
+        for judge in self.scope.judges:
+            for cell in cells:
+                if cell.attempt and cell.attempt.status == "answered":
+                    key = verdict_key(self.model_parts[judge], rubric, cell.question, cell.attempt.reply_digest)
+                    found.append(Case(key, judge, rubric, cell.question, cell.attempt.id))
+        return found
+
+    @cached_property
+    def open_cases(self) -> list[Case]:
+        """The cases that have no verdict yet. Cells with the same reply share one."""
+        by_key = {case.key: case for case in self.cases_of(self.cells)}
+        judged = self.ledger.verdicts(by_key)
+        return [case for key, case in by_key.items() if key not in judged]
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a run of the partition could call a model."""
+        return bool(self.unfinished or self.open_cases)
+
+    def _attempts(self) -> tuple[dict[str, Attempt], dict[tuple[str, int], Attempt]]:
+        """The attempt that counts for each key, and the latest finished one for each question and repeat."""
+        tier, model, approach = self.partition
+        by_key: dict[str, Attempt] = {}
+        by_question: dict[tuple[str, int], Attempt] = {}
+        contestant = digest(self.model_parts[model])
+        for attempt in self.ledger.attempts(contestant, model=model, approach=approach, tier=tier):
+            if attempt.status != "error":
+                by_key[attempt.key] = by_question[attempt.question_id, attempt.repeat] = attempt
+            elif attempt.key not in by_key or by_key[attempt.key].status == "error":
+                by_key[attempt.key] = attempt
+        return by_key, by_question

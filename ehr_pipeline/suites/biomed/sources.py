@@ -1,0 +1,58 @@
+"""The publishers' files that a build reads, and the keys of the graphs that they give."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline import keys
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.knowledge import files
+from ehr_pipeline.knowledge.sources import SOURCES, GraphName
+from ehr_pipeline.records.export import known_digests
+
+GRAPHS: dict[GraphName, str] = {"pathways": "pathway_graph", "drugs": "drug_graph", "trials": "trial_graph"}
+"""Each graph's step. A graph is linked to those before it."""
+
+
+class SourceFiles:
+    """What the settings leave open is as the workspace remembers it."""
+
+    def __init__(self, build: Build) -> None:
+        settings, self._workspace = build.settings, build.workspace
+        self.given = (
+            str(settings.sources.expanduser().absolute()) if settings.sources else build.remembered.get("sources")
+        )
+        self.folder = Path(self.given) if self.given else self._workspace.home / "sources"
+        # The sources are large, and may well be deleted once they are built.
+        is_deleted = not settings.sources and not self.folder.exists()
+        self._built = next(iter(build.published.values()), None) if is_deleted else None
+
+    def key(self, graph: GraphName) -> str:
+        if self._built:
+            return self._built.stores[GRAPHS[graph]].removeprefix(f"{graph}-")
+        linked = [*earlier_than(graph), graph]
+        return keys.knowledge_graph([file["digest"] for name in linked for file in self.provenance(name)])
+
+    def of(self, graph: GraphName) -> list[files.Found]:
+        return [each for each in self._found if SOURCES[each.layout.source].graph == graph]
+
+    def provenance(self, graph: GraphName) -> list[dict[str, Any]]:
+        """Each file of a graph, with its digest, its publisher and its licence."""
+        found = []
+        for each in self.of(graph):
+            source = SOURCES[each.layout.source]
+            file = {"file": Path(str(each.file)).name, "digest": self._digests[each.file.path], "source": source.title}
+            found.append(file | {"licence": source.licence, "non_commercial": source.non_commercial})
+        return found
+
+    @cached_property
+    def _found(self) -> list[files.Found]:
+        return files.find(self.folder)
+
+    @cached_property
+    def _digests(self) -> dict[Path, str]:
+        return known_digests(self._workspace, "source-digests", {each.file.path for each in self._found})
+
+
+def earlier_than(graph: GraphName) -> list[GraphName]:
+    return list(GRAPHS)[: list(GRAPHS).index(graph)]
