@@ -1,16 +1,20 @@
 """What all figures share: a colour for each approach, a panel for each model, and how they are saved."""
 
+import io
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from warnings import catch_warnings, filterwarnings
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.patches import Patch
 
 from ehr_pipeline.approaches.controls import is_control
@@ -28,7 +32,7 @@ _COLOURS = {
     "assistant": "#009E73",
     "assistant-ungated": "#D55E00",
 }
-_SPARE = ("#D55E00", "#332288", "#999933", "#882255", "#555555", "#F0E442")
+_SPARE = ("#D55E00", "#332288", "#999933", "#882255", "#555555", "#F0E442", "#44AA99", "#AA4499")
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -41,7 +45,20 @@ _STYLE = {
     "svg.fonttype": "none",
 }
 
+_DPI = 170
+PANEL_INCHES = 3.7
+"""At 96 pixels to the inch, a panel is as wide as a phone."""
+
 Palette = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Bar:
+    value: float
+    n: int
+    lo: float | None = None
+    hi: float | None = None
+    chance: float | None = None
 
 
 def palette(approaches: Iterable[str]) -> Palette:
@@ -49,7 +66,8 @@ def palette(approaches: Iterable[str]) -> Palette:
     present = set(approaches)
     others = sorted(present - _COLOURS.keys())
     known = {name: colour for name, colour in _COLOURS.items() if name in present}
-    return known | {name: _SPARE[number % len(_SPARE)] for number, name in enumerate(others)}
+    spare = [colour for colour in _SPARE if colour not in known.values()]
+    return known | {name: spare[number % len(spare)] for number, name in enumerate(others)}
 
 
 @contextmanager
@@ -59,46 +77,81 @@ def style() -> Iterator[None]:
         yield
 
 
-def panels(
-    titles: Sequence[str], legend: Palette | None = None, size: tuple[float, float] = (3.9, 3.1), across: int = 3
-) -> tuple[Figure, list[Axes]]:
-    columns, rows = min(across, len(titles)), math.ceil(len(titles) / across)
-    figure = Figure((max(6.5, size[0] * columns), size[1] * rows + 0.4), layout="constrained")
-    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(titles))]
-    for axis, title in zip(axes, titles, strict=True):
-        axis.set_title(textwrap.fill(title + " (not a model)" * is_control(title), int(size[0] * 10)), fontsize=10)
+@dataclass(frozen=True)
+class Drawing:
+    """A figure as a grid of equal panels, which the page shows one by one so that they fit a phone."""
+
+    figure: Figure
+    axes: list[Axes]
+    legend: Palette
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    png: bytes
+    inches: float
+
+
+def panels(titles: Sequence[str], legend: Palette, height: float = 2.9, width: float = PANEL_INCHES) -> Drawing:
+    columns, rows = min(3, len(titles)), math.ceil(len(titles) / 3)
+    legend_columns = max(1, int(width * columns / 1.7))
+    legend_height = 0.1 + 0.22 * math.ceil(len(legend) / legend_columns)
+    figure = Figure((width * columns, height * rows + legend_height), dpi=_DPI, layout="constrained")
+    grid = figure.add_gridspec(rows + 1, columns, height_ratios=[*[height] * rows, legend_height], wspace=0, hspace=0)
+    axes = []
+    for number, title in enumerate(titles):
+        axis = figure.add_subfigure(grid[divmod(number, columns)]).add_subplot(label=title)
+        label = f"{title} (not a model)" if is_control(title) else title
+        axis.set_title(textwrap.fill(label, 30), fontsize=10)
+        axes.append(axis)
     if legend:
         handles = [Patch(color=colour, label=name) for name, colour in legend.items()]
-        figure.legend(handles=handles, loc="outside lower center", ncols=min(5, len(handles)), frameon=False)
-    return figure, axes
+        figure.legend(handles=handles, loc="lower center", ncols=legend_columns, frameon=False, borderaxespad=0)
+    return Drawing(figure, axes, legend)
 
 
-def bars(
-    axis: Axes,
-    places: Sequence[object],
-    colours: Palette,
-    values: dict[Any, Any],
-    label: str,
-) -> None:
-    """Grouped bars. A value is a height, alone or with the two ends of its interval."""
-    names = [name for name in colours if any((place, name) in values for place in places)]
-    width = 0.8 / max(len(names), 2)
-    for slot, name in enumerate(names):
-        for number, place in enumerate(places):
-            if found := values.get((place, name)):
-                x = number + (slot - (len(names) - 1) / 2) * width
-                axis.bar(x, found[0], width * 0.92, color=colours[name])
-                if len(found) > 1:
-                    axis.plot([x, x], found[1:], color="#222222", linewidth=0.9)
-    words = [f"{place:,}" if isinstance(place, int) else str(place) for place in places]
-    slanted = sum(map(len, words)) > 8 * axis.figure.get_figwidth() / axis.get_gridspec().ncols  # type: ignore[union-attr]
-    axis.set_xticks(range(len(places)), words, rotation=30 * slanted, ha="right" if slanted else "center")
-    axis.set(ylabel=label, xlim=(-0.55, len(places) - 0.45))
-    axis.grid(axis="y")
+def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple[str, str], Bar], label: str) -> None:
+    """Horizontal bars, grouped by place. Each has its value and n beside it, so that 0 differs from no data."""
+    rows = 0
+    for place in places:
+        if place:
+            axis.text(0.01, rows, place, transform=axis.get_yaxis_transform(), va="center", fontweight="bold")
+            rows += 1
+        for name, colour in colours.items():
+            bar = values.get((place, name))
+            if bar:
+                axis.barh(rows, bar.value, 0.8, color=colour)
+                if bar.lo is not None and bar.hi is not None:
+                    axis.plot([bar.lo, bar.hi], [rows, rows], color="#222222", linewidth=0.9)
+                if bar.chance is not None:
+                    axis.plot(
+                        bar.chance, rows, "D", color="white", markeredgecolor="black", markersize=4, clip_on=False
+                    )
+            text = f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data"
+            axis.text(1.03, rows, text, transform=axis.get_yaxis_transform(), va="center", fontsize=8.5)
+            rows += 1
+    axis.set(xlabel=label, ylim=(rows - 0.4, -0.6), yticks=[])
+    axis.grid(axis="x")
 
 
-def save(figure: Figure, stem: Path) -> Path:
-    figure.savefig(f"{stem}.png", dpi=130)
-    figure.set_layout_engine("none")
-    figure.savefig(f"{stem}.svg", metadata={"Date": None})
-    return Path(f"{stem}.png")
+def height_of_bars(places: Sequence[str], colours: Palette) -> float:
+    """The inches that a panel needs for `bars`."""
+    return 1.0 + 0.17 * sum(len(colours) + bool(place) for place in places)
+
+
+def save(drawing: Drawing, stem: Path) -> list[Panel]:
+    """Write the whole figure as PNG and SVG, and return its panels."""
+    surface = FigureCanvasAgg(drawing.figure)
+    surface.draw()
+    pixels = np.array(surface.buffer_rgba())
+    imsave(f"{stem}.png", pixels, dpi=_DPI)
+    found = []
+    for axis in drawing.axes:
+        left, bottom, right, top = np.rint(axis.figure.bbox.extents).astype(int)
+        png = io.BytesIO()
+        imsave(png, pixels[max(0, len(pixels) - top) : len(pixels) - bottom, max(0, left) : right], format="png")
+        found.append(Panel(str(axis.get_label()), png.getvalue(), (right - left) / _DPI))
+    drawing.figure.set_layout_engine("none")
+    drawing.figure.savefig(f"{stem}.svg", metadata={"Date": None})
+    return found

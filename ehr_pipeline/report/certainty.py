@@ -5,7 +5,7 @@ import polars as pl
 from ehr_pipeline.report.head_to_head import head_to_head
 from ehr_pipeline.report.inference import ALPHA, paired
 from ehr_pipeline.report.ranking import shared_means
-from ehr_pipeline.report.study import ReportTable, Row, Study, by_model_and_tier, groups, mean, place
+from ehr_pipeline.report.study import NO_TIER, ReportTable, Row, Study, by_model_and_tier, groups, mean, place
 from ehr_pipeline.runs.results import STATUSES
 
 MARGIN = 0.05
@@ -88,7 +88,7 @@ def missing_bounds(study: Study) -> ReportTable:
 def non_inferiority(study: Study, margin: float) -> ReportTable:
     rows, left_out = [], []
     for key, cells in groups(study.scored, "model", "approach"):
-        tiers = [(tier["tier"], own) for tier, own in groups(cells, "tier")]
+        tiers = [(tier["tier"], own) for tier, own in groups(cells, "tier") if tier["tier"] != NO_TIER]
         found = paired(tiers[-1][1], tiers[0][1], ["question_id"]) if len(tiers) > 1 else None
         if found is None:
             left_out.append("It needs two tiers with questions from at least two templates in common.")

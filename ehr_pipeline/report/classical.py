@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from ehr_pipeline.report.descriptive import published
-from ehr_pipeline.report.study import ReportTable, Row, Study, groups, place, side_by_side
+from ehr_pipeline.report.study import NO_TIER, ReportTable, Row, Study, groups, per_question, place, side_by_side
 
 CUTOFFS = {"strict": 1.0, "lenient": 0.5}
 
@@ -62,7 +62,10 @@ def wilcoxon(study: Study) -> ReportTable:
                 | {"sys_a": first, "sys_b": second, "mean_a": a.mean(), "mean_b": b.mean(), "diff": (a - b).mean()}
                 | {"n": len(a), "wilcoxon": statistic, "p": p, "p_bonf": min(1.0, p * len(pairs)), "cliff_delta": delta}
             )
-    method = "Two-sided, normal approximation, Pratt's zeros, Bonferroni over the pairs. Cliff's δ is over all scores."
+    method = (
+        "Only on the n questions that all approaches have a score for, so with cells missing it can differ from the "
+        "means and the paired differences. Two-sided, normal approximation, Pratt's zeros, Bonferroni over the pairs."
+    )
     return ReportTable("3_pairwise_wilcoxon", "Pairwise Wilcoxon", method, rows, left_out)
 
 
@@ -113,7 +116,10 @@ def win_rates(study: Study) -> ReportTable:
 
 def scaling(study: Study) -> ReportTable:
     rows, left_out = [], []
-    for key, cells in groups(study.scored, "model", "approach"):
+    if (study.scored["tier"] == NO_TIER).all():
+        left_out.append("This suite has no tiers.")
+    for key, repeated in groups(study.scored.filter(pl.col("tier") != NO_TIER), "model", "approach"):
+        cells = per_question(repeated)
         if cells["tier"].n_unique() < 2:
             left_out.append("It needs at least two tiers.")
         elif cells["y"].n_unique() < 2 or len(cells) < 3:

@@ -2,10 +2,11 @@
 
 import polars as pl
 
-from ehr_pipeline.report.inference import bootstrap, clustered_mean
-from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean
+from ehr_pipeline.report.inference import bootstrap, interval
+from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean, per_question
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
+CONTEXT_APPROACH = "llm-only"
 
 
 def published(key: Row) -> Row:
@@ -15,14 +16,14 @@ def published(key: Row) -> Row:
 def means(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "tier", "approach"):
-        lo, hi = bootstrap(cells["y"].to_numpy())
-        wider = clustered_mean(cells["y"].to_numpy(), cells["cluster"].to_numpy())
+        lo, hi = bootstrap(per_question(cells)["y"].to_numpy())
+        clustered_lo, clustered_hi = interval(cells)
         rows.append(
             published(key)
             | {"n": len(cells), "mean": mean(cells["y"]), "ci_lo": lo, "ci_hi": hi}
-            | {"clustered_lo": wider and max(0.0, wider.lo), "clustered_hi": wider and min(1.0, wider.hi)}
+            | {"clustered_lo": clustered_lo, "clustered_hi": clustered_hi}
         )
-    method = "Every scored cell. ci is the 95% percentile bootstrap; clustered is the 95% interval by template."
+    method = "Every scored cell. ci is the bootstrap over questions, and clustered the interval by template."
     return ReportTable("1_descriptive_means", "Mean score", method, rows)
 
 
@@ -61,7 +62,7 @@ def tools_minus_context(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored, "model", "tier"):
         tools = cells.filter(pl.col("approach").is_in(TOOL_APPROACHES))["y"]
-        context = cells.filter(pl.col("approach") == "llm-only")["y"]
+        context = cells.filter(pl.col("approach") == CONTEXT_APPROACH)["y"]
         if (with_tools := mean(tools)) is not None and (without := mean(context)) is not None:
             means = {"tool_mean": with_tools, "llm_only_mean": without, "gap": with_tools - without}
             rows.append(key | means | {"n_tool": len(tools), "n_llm": len(context)})

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import polars as pl
-
 from ehr_pipeline.report import glossary
 from ehr_pipeline.report.study import ReportTable, Study, groups, mean
 from ehr_pipeline.runs.results import FAILURES
@@ -31,7 +29,7 @@ def causes(study: Study) -> ReportTable:
         key | {"cells": len(cells)} | {cause: int((cells["failure"] == cause).sum()) for cause in FAILURES}
         for key, cells in groups(study.scored.drop_nulls("refused"), "model", "approach")
     ]
-    method = "Cells with a typed score below 1, each under the first cause that its transcript shows."
+    method = "Cells that the typed scorer marked down, each under the first cause that its transcript shows."
     return ReportTable("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
 
 
@@ -92,9 +90,3 @@ def particular(study: Study) -> list[ReportTable]:
         ),
     )
     return [table for table in tables if table.rows]
-
-
-def worst_first(cells: pl.DataFrame) -> pl.DataFrame:
-    """The cells below full marks or in error. Partitions take turns, so that any first part is a fair sample."""
-    short = cells.filter((pl.col("y") < 1) | (pl.col("status") == "error")).sort("y", "question_id")
-    return short.sort(pl.int_range(pl.len()).over("model", "approach", "tier"), "model", "approach", "tier")

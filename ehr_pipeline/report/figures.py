@@ -1,144 +1,198 @@
-"""The figures. Each is drawn from a table of the report, and is left out where that table is empty."""
+"""The figures. Each is drawn from the same cells as a table, and every interval in them allows for templates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
-from matplotlib.figure import Figure
+import polars as pl
+from matplotlib import colormaps
 
+from ehr_pipeline.report import chance
 from ehr_pipeline.report.analysis import Analysis
-from ehr_pipeline.report.canvas import Palette, bars, panels
-from ehr_pipeline.report.study import Row
+from ehr_pipeline.report.canvas import PANEL_INCHES, Bar, Drawing, Palette, bars, height_of_bars, panels
+from ehr_pipeline.report.descriptive import CONTEXT_APPROACH, TOOL_APPROACHES
+from ehr_pipeline.report.inference import interval, unpaired_interval
+from ehr_pipeline.report.study import ALL_TIERS, NO_TIER, Row, Study, groups, mean
 
 _SCORE = "Mean score"
+_FLAGS = {"gt_suspect": "The gold looks wrong", "over_answered": "It said more than was asked"}
+_CAPTIONS = {
+    "accuracy": "Each approach's mean score on all n of its scored cells, with 95% intervals.",
+    "categories": "Mean score by category, over all tiers, with 95% intervals.",
+    "pairwise": (
+        "The row's score minus the column's, on the n cells that both have, as in the table of paired differences. "
+        "Where cells are missing, this is not the difference of the two means above. A star marks a corrected p < 0.05."
+    ),
+    "scaling": "The means of the first figure as the data grows, with 95% intervals.",
+    "tools_minus_context": "What tools add over a chart in the prompt, on n cells in all, with 95% intervals.",
+    "latency": "Median seconds for a question.",
+    "flags": "How often the judge raised each flag, with 95% intervals.",
+    "cost": "Cost against mean score, with 95% intervals, where the price is known.",
+}
+
+Bars = dict[tuple[str, str], Bar]
 
 
-def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Figure]]:
-    """Each figure's name, caption and drawing. Controls are drawn only where there is no model."""
+def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawing]]:
+    """Each figure's name, caption and drawing. Controls are drawn only where no model has a score."""
+    study = analysis.models if len(analysis.models.scored) else analysis.controls
+    if not len(study.scored):
+        return
     rows = {name: table.rows for name, table in analysis.tables.items()}
-    means = rows.get("1_descriptive_means") or rows.get("controls_descriptive_means", [])
-    categories = rows.get("5_type_system_means") or rows.get("controls_type_system_means", [])
+    colours = {name: colour for name, colour in colours.items() if name in study.planned["approach"]}
     priced = [row for row in rows.get("cost", []) if row["usd_per_cell"]]
-    for name, caption, make, found in (
-        ("accuracy", "Accuracy by approach and tier, with 95% bootstrap intervals.", _accuracy, means),
-        ("categories", "Accuracy by category, over all tiers.", _categories, categories),
-        (
-            "pairwise",
-            "The row's mean score minus the column's. A star marks Wilcoxon p < 0.05 after Bonferroni's correction.",
-            _pairwise,
-            rows.get("3_pairwise_wilcoxon"),
-        ),
-        ("scaling", "Accuracy as the cohort grows.", _scaling, rows.get("4_scaling_regression") and means),
-        ("tools_minus_context", "What tools add over a chart in the prompt.", _gap, rows.get("13_tool_vs_llmonly_gap")),
-        ("latency", "Median seconds for a question.", _latency, rows.get("12_latency")),
-        ("flags", "How often the judge raised each flag.", _flags, rows.get("8_flag_rates")),
-        ("cost", "Cost against accuracy, for the models whose price is known.", _cost, priced),
+    for name, is_wanted, make in (
+        ("accuracy", True, _accuracy),
+        ("categories", True, _categories),
+        ("pairwise", rows.get("paired_differences"), partial(_pairwise, rows.get("paired_differences", []))),
+        ("scaling", rows.get("4_scaling_regression"), _scaling),
+        ("tools_minus_context", rows.get("13_tool_vs_llmonly_gap"), _gap),
+        ("latency", rows.get("12_latency"), _latency),
+        ("flags", rows.get("8_flag_rates"), _flags),
+        ("cost", priced, partial(_cost, priced)),
     ):
-        if found:
-            yield name, caption, make(found, colours)
+        if is_wanted:
+            has_chance = name in ("accuracy", "categories") and rows["chance"]
+            yield name, _CAPTIONS[name] + (" A diamond marks chance." if has_chance else ""), make(study, colours)
 
 
-def _levels(rows: list[Row], column: str) -> list:
-    return sorted({row[column] for row in rows})
+def _patients(tier: int | str) -> str:
+    return "" if int(tier) == NO_TIER else f"{int(tier):,} patients"
 
 
-def _of(rows: list[Row], model: str) -> list[Row]:
-    return [row for row in rows if row["model"] == model]
+def _tiers(study: Study) -> list[str]:
+    return [_patients(tier) for tier in sorted(study.planned["tier"].unique())]
 
 
-def _accuracy(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours)
-    for axis, model in zip(axes, models, strict=True):
-        values = {(r["tier"], r["system"]): (r["mean"], r["ci_lo"], r["ci_hi"]) for r in _of(rows, model)}
-        bars(axis, _levels(rows, "tier"), colours, values, _SCORE)
-        axis.set(ylim=(0, 1.02), xlabel="Patients")
-    return figure
+def _bar_chart(
+    study: Study, colours: Palette, places: list[str], label: str, values_of: Callable[[pl.DataFrame], Bars]
+) -> Drawing:
+    """A panel for each model, all on one scale. `values_of` gives the bars from one model's scored cells."""
+    values = {key["model"]: values_of(cells) for key, cells in groups(study.scored, "model")}
+    drawing = panels(list(values), colours, height_of_bars(places, colours))
+    ends = [end or 0.0 for own in values.values() for bar in own.values() for end in (bar.value, bar.lo, bar.hi)]
+    limits = (0.0, 1.0) if label == _SCORE else (1.05 * min([0.0, *ends]), 1.05 * max([0.05, *ends]))
+    for axis, own in zip(drawing.axes, values.values(), strict=True):
+        bars(axis, places, colours, own, label)
+        axis.set_xlim(limits)
+    return drawing
 
 
-def _categories(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours, (9, 2.3), across=1)
-    for axis, model in zip(axes, models, strict=True):
-        values = {(r["type"], r["system"]): (r.get("score", r.get("judge")),) for r in _of(rows, model)}
-        bars(axis, _levels(rows, "type"), colours, values, _SCORE)
-        axis.set_ylim(0, 1.02)
-    return figure
+def _score_bars(study: Study, column: str, place_of: Callable, cells: pl.DataFrame) -> Bars:
+    return {
+        (place_of(key[column]), key["approach"]): Bar(
+            mean(own["y"]) or 0.0, len(own), *interval(own), chance.of_cells(own, study.scale)
+        )
+        for key, own in groups(cells, column, "approach")
+    }
 
 
-def _pairwise(rows: list[Row], colours: Palette) -> Figure:
-    places = sorted({(row["model"], row["tier"]) for row in rows})
-    side = max(3.9, 1.3 + 0.52 * len(colours))
-    figure, axes = panels([f"{model}, {tier:,}" for model, tier in places], size=(side, side - 0.6))
-    reach = max(0.1, *(abs(row["diff"]) for row in rows))
-    for axis, (model, tier) in zip(axes, places, strict=True):
-        own = [row for row in _of(rows, model) if row["tier"] == tier]
-        names = [name for name in colours if any(name in (row["sys_a"], row["sys_b"]) for row in own)]
+def _accuracy(study: Study, colours: Palette) -> Drawing:
+    return _bar_chart(study, colours, _tiers(study), _SCORE, partial(_score_bars, study, "tier", _patients))
+
+
+def _categories(study: Study, colours: Palette) -> Drawing:
+    categories = sorted(study.planned["category"].unique())
+    return _bar_chart(study, colours, categories, _SCORE, partial(_score_bars, study, "category", str))
+
+
+def _gap(study: Study, _: Palette) -> Drawing:
+    name = "tools minus context"
+
+    def values_of(cells: pl.DataFrame) -> Bars:
+        found = {}
+        for key, own in groups(cells, "tier"):
+            tools, context = (
+                own.filter(pl.col("approach").is_in(TOOL_APPROACHES)),
+                own.filter(approach=CONTEXT_APPROACH),
+            )
+            if len(tools) and len(context):
+                gap = (mean(tools["y"]) or 0.0) - (mean(context["y"]) or 0.0)
+                found[_patients(key["tier"]), name] = Bar(
+                    gap, len(tools) + len(context), *unpaired_interval(tools, context)
+                )
+        return found
+
+    return _bar_chart(study, {name: "#9aa1ab"}, _tiers(study), "Difference in mean score", values_of)
+
+
+def _latency(study: Study, colours: Palette) -> Drawing:
+    def values_of(cells: pl.DataFrame) -> Bars:
+        return {
+            ("", key["approach"]): Bar(float(np.median(own["latency_ms"].to_numpy())) / 1000, len(own))
+            for key, own in groups(cells.drop_nulls("latency_ms"), "approach")
+        }
+
+    return _bar_chart(study, colours, [""], "Median seconds", values_of)
+
+
+def _flags(study: Study, colours: Palette) -> Drawing:
+    def values_of(cells: pl.DataFrame) -> Bars:
+        return {
+            (words, key["approach"]): Bar(mean(own[flag]) or 0.0, len(own), *interval(own, flag))
+            for flag, words in _FLAGS.items()
+            for key, own in groups(cells.drop_nulls(flag), "approach")
+        }
+
+    return _bar_chart(study, colours, list(_FLAGS.values()), "Share of cells", values_of)
+
+
+def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
+    places = list(dict.fromkeys((row["model"], row["tier"]) for row in rows if row["tier"] != ALL_TIERS))
+    titles = [", ".join(filter(None, (model, _patients(tier)))) for model, tier in places]
+    width = max(PANEL_INCHES, 1.1 + 0.52 * len(colours))
+    drawing = panels(titles, {}, 1.3 + 0.4 * len(colours), width)
+    reach = max(0.1, *(abs(row["difference"]) for row in rows))
+    for axis, (model, tier) in zip(drawing.axes, places, strict=True):
+        names = [name for name in colours if name in study.planned.filter(model=model)["approach"]]
+        pairs = {(row["a"], row["b"]): row for row in rows if (row["model"], row["tier"]) == (model, tier)}
         grid = np.full((len(names), len(names)), np.nan)
-        for row in own:
-            a, b = names.index(row["sys_a"]), names.index(row["sys_b"])
-            for y, x, value in ((a, b, row["diff"]), (b, a, -row["diff"])):
-                grid[y, x] = value
-                ink = "white" if abs(value) > 0.6 * reach else "black"
-                text = f"{value:+.2f}{'*' * int(row['p_bonf'] < 0.05)}"
-                axis.text(x, y, text, ha="center", va="center", fontsize=8, color=ink)
-        axis.imshow(grid, cmap="PuOr", vmin=-reach, vmax=reach, aspect="auto")
+        for y, x in np.argwhere(~np.eye(len(names), dtype=bool)):
+            text, ink = "no\ndata", "black"
+            if row := pairs.get((names[y], names[x])) or pairs.get((names[x], names[y])):
+                grid[y, x] = row["difference"] if row["a"] == names[y] else 0.0 - row["difference"]
+                text = f"{grid[y, x]:+.2f}{'*' if row['different'] else ''}\nn={row['pairs']}"
+                ink = "white" if abs(grid[y, x]) > 0.6 * reach else "black"
+            axis.text(x, y, text, ha="center", va="center", fontsize=8, color=ink)
+        shades = colormaps["PuOr"].with_extremes(bad="#c9ccd1")
+        axis.imshow(grid, cmap=shades, vmin=-reach, vmax=reach, aspect="auto")
         axis.set_xticks(range(len(names)), names, rotation=30, ha="right")
         axis.set_yticks(range(len(names)), names)
-    return figure
+    return drawing
 
 
-def _scaling(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours)
-    tiers = _levels(rows, "tier")
-    for axis, model in zip(axes, models, strict=True):
-        for name, colour in colours.items():
-            own = [row for row in _of(rows, model) if row["system"] == name]
-            x, y, lo, hi = ([row[column] for row in own] for column in ("tier", "mean", "ci_lo", "ci_hi"))
-            axis.plot(x, y, marker="o", color=colour, markersize=4)
-            axis.fill_between(x, lo, hi, color=colour, alpha=0.15, linewidth=0)
-        axis.set(xscale="log", ylim=(0, 1.02), xlabel="Patients", ylabel=_SCORE)
+def _scaling(study: Study, colours: Palette) -> Drawing:
+    by_model = list(groups(study.scored.filter(pl.col("tier") != NO_TIER), "model"))
+    drawing = panels([key["model"] for key, _ in by_model], colours)
+    tiers = sorted(set(study.planned["tier"]) - {NO_TIER})
+    for axis, (_, cells) in zip(drawing.axes, by_model, strict=True):
+        for key, own in groups(cells, "approach"):
+            points = [(tier["tier"], mean(each["y"]), *interval(each)) for tier, each in groups(own, "tier")]
+            x, y, lo, hi = np.array(points, dtype=float).T
+            axis.plot(x, y, marker="o", color=colours[key["approach"]], markersize=4)
+            axis.fill_between(x, lo, hi, color=colours[key["approach"]], alpha=0.15, linewidth=0)
+        sizes = cells.group_by("approach", "tier").len()["len"].to_list()
+        axis.set(xscale="log", ylim=(0, 1.02), ylabel=_SCORE)
+        axis.set_xlabel(f"Patients (n={min(sizes):,} to {max(sizes):,} a point)")
         axis.minorticks_off()
         axis.set_xticks(tiers, [f"{tier:,}" for tier in tiers])
         axis.grid(axis="y")
-    return figure
+    return drawing
 
 
-def _gap(rows: list[Row], _: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), size=(3.9, 2.5))
-    gaps = [row["gap"] for row in rows]
-    for axis, model in zip(axes, models, strict=True):
-        values = {(row["tier"], "gap"): (row["gap"],) for row in _of(rows, model)}
-        bars(axis, _levels(rows, "tier"), {"gap": "#555555"}, values, "Tools minus context")
-        axis.axhline(0, color="black", linewidth=0.8)
-        axis.set(ylim=(min(0, *gaps) - 0.03, max(0, *gaps) + 0.03), xlabel="Patients")
-    return figure
-
-
-def _latency(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours, (3.9, 2.5))
-    for axis, model in zip(axes, models, strict=True):
-        bars(axis, [""], colours, {("", row["system"]): (row["median"],) for row in _of(rows, model)}, "Median seconds")
-        axis.set(ylim=(0, 1.05 * max(row["median"] for row in rows) or 1), xticks=[])
-    return figure
-
-
-def _flags(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours, (3.9, 2.5))
-    flags = ("gt_suspect", "over_answered")
-    for axis, model in zip(axes, models, strict=True):
-        values = {(flag, r["system"]): (r[f"{flag}_rate"] or 0,) for flag in flags for r in _of(rows, model)}
-        bars(axis, flags, colours, values, "Share of cells")
-        axis.set_ylim(0, max(0.05, *(1.05 * (row[f"{flag}_rate"] or 0) for row in rows for flag in flags)))
-    return figure
-
-
-def _cost(rows: list[Row], colours: Palette) -> Figure:
-    figure, axes = panels(models := _levels(rows, "model"), colours)
-    for axis, model in zip(axes, models, strict=True):
-        own = _of(rows, model)
-        costs = [100 * row["usd_per_cell"] for row in own]
-        axis.scatter(
-            costs, [row["mean_score"] for row in own], 70, [colours[row["approach"]] for row in own], clip_on=False
-        )
-        axis.set(xlim=(0, 1.1 * max(costs)), ylim=(0, 1.02), xlabel="US dollars for 100 questions", ylabel=_SCORE)
-        axis.locator_params(axis="x", nbins=5)
+def _cost(rows: list[Row], study: Study, colours: Palette) -> Drawing:
+    models = sorted({row["model"] for row in rows})
+    drawing = panels(models, colours)
+    for axis, model in zip(drawing.axes, models, strict=True):
+        own = [row for row in rows if row["model"] == model]
+        for row in own:
+            cost, colour = 100 * row["usd_per_cell"], colours[row["approach"]]
+            ends = interval(study.scored.filter(model=model, approach=row["approach"]))
+            axis.plot([cost, cost], np.array(ends, dtype=float), color=colour)
+            axis.plot(cost, row["mean_score"], "o", color=colour, clip_on=False)
+        sizes = [row["cells"] for row in own]
+        axis.set(xlim=(0, 110 * max(row["usd_per_cell"] for row in own)), ylim=(0, 1.02), ylabel=_SCORE)
+        axis.set_xlabel(f"US dollars for 100 questions\n(n={min(sizes):,} to {max(sizes):,} a point)")
+        axis.locator_params(axis="x", nbins=4)
         axis.grid()
-    return figure
+    return drawing

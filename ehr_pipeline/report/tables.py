@@ -4,13 +4,23 @@ import math
 from pathlib import Path
 
 from ehr_pipeline.report.files import write_csv
-from ehr_pipeline.report.study import ReportTable
+from ehr_pipeline.report.study import NO_TIER, ReportTable
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
+_MONEY = ("usd", "usd_per_cell", "judge_usd")
+
+
+def on_page(value: object, column: str) -> str:
+    """A value as the page shows it, where money has its sign and a suite without tiers has none."""
+    if column in _MONEY and isinstance(value, int | float):
+        return dollars(value)
+    if column == "tier" and str(value) == str(NO_TIER):
+        return "none"
+    return "–" if value is None else shown(value)
 
 
 def shown(value: object) -> str:
