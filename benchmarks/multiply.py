@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.export import LABEL, find_tables
+from ehr_pipeline.records.export import LABEL
+from ehr_pipeline.records.readers.formats import find_reader
 
 OBSERVATIONS_EACH = 595
 """11.9 million over 20,000 patients, as in the published cohort."""
@@ -17,7 +18,7 @@ OBSERVATIONS_EACH = 595
 def multiply(source: Path, out: Path, patients: int) -> None:
     """It copies the fullest charts, as many of them as still average `OBSERVATIONS_EACH`."""
     out.mkdir(parents=True, exist_ok=True)
-    files = find_tables(source)
+    files = find_reader(source).files
     with engine.connect() as db:
         for table, file in files.items():
             db.execute(f"CREATE TABLE {table} AS FROM read_csv({engine.exact_path(file.path)}, all_varchar = true)")

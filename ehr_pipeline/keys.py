@@ -13,7 +13,7 @@ from ehr_pipeline.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 2
+RECORDS = 3
 """How an export becomes Parquet."""
 STORES = 1
 """How a tier becomes a graph and SQL tables."""
@@ -120,9 +120,9 @@ def verdict(judge: Parts, prompt: str, schema: object, question: str, gold: obje
     return digest(judge, prompt, schema, question, gold, reply)
 
 
-def records(files: str, date_order: str | None, label: str | None) -> str:
-    """The key of an export's Parquet, from the digest of its files."""
-    return digest(RECORDS, files, date_order, label)
+def records(files: str, date_order: str | None, label: str | None, most_patients: int | None = None) -> str:
+    """The key of an export's Parquet, from the digest of its files and how many of its patients are read."""
+    return digest(RECORDS, files, date_order, label, most_patients)
 
 
 def tier(records_store: str, size: int) -> str:

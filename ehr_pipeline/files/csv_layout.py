@@ -33,11 +33,15 @@ class CsvLayout:
     separator: str
     header_line: int
     headers: list[str]
+    quote: str = '"'
+    """Empty for a file that never quotes, in which a quotation mark is text."""
 
     @classmethod
-    def open(cls, file: SavedFile, expected: Iterable[str], text: Path, most_bytes: int) -> Self:
+    def open(
+        cls, file: SavedFile, expected: Iterable[str], text: Path, most_bytes: int, *, only_start: bool = False
+    ) -> Self:
         """The header is the line, and the separator the sign, that give the most of the expected names."""
-        file.copy_as_text(text, most_bytes)
+        file.copy_as_text(text, most_bytes, only_start=only_start)
         with text.open(encoding="utf-8") as stream:
             top = list(islice(iter(lambda: stream.readline(100_000), ""), HEADER_WITHIN))
         grids = [
@@ -62,7 +66,9 @@ class CsvLayout:
         width = len(self.headers)
         with self.text.open(encoding="utf-8") as stream:
             below = islice(stream, self.header_line, None)
-            reader = csv.reader(below, delimiter=self.separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(
+                below, delimiter=self.separator, quotechar=self.quote or None, skipinitialspace=True, strict=True
+            )
             line = self.header_line + 1
             try:
                 for fields in reader:

@@ -32,6 +32,11 @@ class SavedFile:
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
 
+    @property
+    def name(self) -> PurePosixPath:
+        """Its whole path, the same inside a zip as outside."""
+        return PurePosixPath(str(self).replace("\\", "/"))  # some Windows programs write a zip's names so
+
     @classmethod
     def at(cls, path: Path) -> Self:
         """The file itself or, for a zip, the one file in it."""
@@ -46,8 +51,11 @@ class SavedFile:
             raise EhrError(f"{path} holds {len(names)} files, not one table. Unpack it and give the table's path.")
         return cls(path, names[0])
 
-    def copy_as_text(self, out: Path, most_bytes: int) -> None:
-        """Write it as UTF-8 with one kind of line end, one spelling of each accent and one kind of space."""
+    def copy_as_text(self, out: Path, most_bytes: int, *, only_start: bool = False) -> None:
+        """Write it as UTF-8 with one kind of line end, one spelling of each accent and one kind of space.
+
+        With `only_start`, about the first megabyte is written.
+        """
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         decoder, lines = None, 1
         with out.open("w", encoding="utf-8", newline="\n") as copy:
@@ -59,6 +67,8 @@ class SavedFile:
                     text = unicodedata.normalize("NFC", text)
                     copy.write(text.replace("\u00a0", " ").replace("\ufeff", "").replace("\0", ""))
                     lines += text.count("\n")
+                    if only_start:
+                        break
             except UnicodeDecodeError as error:
                 lines += error.object.count(b"\n", 0, error.start)
                 raise EhrError(
@@ -67,30 +77,39 @@ class SavedFile:
 
     def start(self) -> str:
         """Enough of the beginning to tell what the file is."""
-        try:
-            with self._open() as stream:
-                return stream.read(1 << 16).decode("utf-8-sig", errors="replace")
-        except _DAMAGE as error:
-            raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
+        with self.open() as stream:
+            return stream.read(1 << 16).decode("utf-8-sig", errors="replace")
+
+    def check_whole(self) -> None:
+        """Refuse a gzipped file that is cut short, which DuckDB would read up to the cut without a word."""
+        with self.open() as stream:
+            while isinstance(stream, gzip.GzipFile) and stream.read(_CHUNK):
+                pass
 
     def _chunks(self, most_bytes: int) -> Iterator[bytes]:
         """Whole lines, about a megabyte at a time, and an empty chunk at the end."""
         limit = min(most_bytes, max(100 * MB, MOST_EXPANSION * self.path.stat().st_size))
         size = 0
-        try:
-            with self._open() as stream:
-                while chunk := stream.read(_CHUNK) + stream.readline(_CHUNK):
-                    size += len(chunk)
-                    if size > limit:
-                        remedy = "Use a smaller file" if limit == most_bytes else "If that is right, unpack it first"
-                        raise EhrError(f"{self} holds more than the limit of {limit // MB:,} MB. {remedy}.")
-                    yield chunk
-        except _DAMAGE as error:
-            raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
+        with self.open() as stream:
+            while chunk := stream.read(_CHUNK) + stream.readline(_CHUNK):
+                size += len(chunk)
+                if size > limit:
+                    remedy = "Use a smaller file" if limit == most_bytes else "If that is right, unpack it first"
+                    raise EhrError(f"{self} holds more than the limit of {limit // MB:,} MB. {remedy}.")
+                yield chunk
         yield b""
 
     @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its bytes, unpacked."""
+        try:
+            with self._unpacked() as stream:
+                yield stream
+        except _DAMAGE as error:
+            raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             if self.member:
                 archive = stack.enter_context(zipfile.ZipFile(self.path))

@@ -6,19 +6,36 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import SEPARATORS, CsvLayout, bare
 from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import Column, Table
 
 LARGEST = 50_000 * MB
 """Twelve million observations take about 2,500 MB."""
 _REJECTS_KEPT = 10_000
-_TRIMMED = "nullif(trim({}, ' \t\n'), '')"
+TRIMMED = "nullif(trim({}, ' \t\n'), '')"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    headers: tuple[str, ...]
+    """The headers that it may have, the preferred one first, as `bare` spells them."""
+    type: Literal["id", "code", "text", "number", "date", "timestamp"] = "text"
+    need: Literal["value", "header", "nothing"] = "header"
+    """What an export must have: a value in every row, just the header, or neither."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns that a reader takes from one table of an export."""
+
+    name: str
+    columns: tuple[Column, ...]
 
 
 @dataclass(frozen=True)
@@ -28,9 +45,9 @@ class CsvTable:
     headers: list[str]
 
     @classmethod
-    def open(cls, file: SavedFile, table: Table, scratch: Path) -> Self:
+    def open(cls, file: SavedFile, table: Table, scratch: Path, *, only_start: bool = False) -> Self:
         known = [header for column in table.columns for header in column.headers]
-        grid = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST)
+        grid = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST, only_start=only_start)
         sheet = cls(grid, table, [bare(header) for header in grid.headers])
         for column in table.columns:
             if column.need != "nothing" and sheet.position(column) is None:
@@ -46,22 +63,27 @@ class CsvTable:
             raise self.grid.problem(self.grid.header_line, f"two columns are named {header}. Delete one.")
         return self.headers.index(header) if header else None
 
-    def stage(self, db: engine.Connection, out: Path) -> None:
-        """Write the table's columns as trimmed text, without the empty rows, and refuse a row of the wrong shape."""
+    def query(self, path: Path, options: str = "") -> str:
+        """A query for the table's columns as trimmed text, without the empty rows, from the file at `path`."""
         grid = self.grid
         fields = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.headers)))
         chosen = {column.name: self.position(column) for column in self.table.columns}
         columns = ", ".join(
-            f"{'NULL::VARCHAR' if position is None else _TRIMMED.format(f'c{position}')} AS {name}"
+            f"{'NULL::VARCHAR' if position is None else TRIMMED.format(f'c{position}')} AS {name}"
             for name, position in chosen.items()
         )
-        query = f"""
+        return f"""
             FROM (SELECT {columns} FROM read_csv(
-                {engine.exact_path(grid.text)}, columns = {{{fields}}}, auto_detect = false, header = false,
-                skip = {grid.header_line}, delim = {sql_string(grid.separator)}, quote = '"', escape = '"',
-                hive_partitioning = false, store_rejects = true, rejects_limit = {_REJECTS_KEPT}))
+                {engine.exact_path(path)}, columns = {{{fields}}}, auto_detect = false, header = false,
+                skip = {grid.header_line}, delim = {sql_string(grid.separator)},
+                quote = '{grid.quote}', escape = '{grid.quote}', hive_partitioning = false {options}))
             WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
-        engine.save(db, query, out)
+
+    def stage(self, db: engine.Connection, out: Path, select: str = "*") -> None:
+        """Write the rows of `query` to Parquet, and refuse a row of the wrong shape."""
+        grid = self.grid
+        rows = self.query(grid.text, f", store_rejects = true, rejects_limit = {_REJECTS_KEPT}")
+        engine.save(db, f"SELECT {select} FROM ({rows})", out)
         rejects = db.execute("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line").fetchall()
         db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
         damaged = [(line, fault) for line, row, fault in rejects if row.strip(SEPARATORS + ' \n"')]
@@ -93,7 +115,7 @@ class CsvTable:
                         f"{longer[:80]!r}. Copy it again or, if the row is whole, end it with a line break.",
                     )
         logging.getLogger(__name__).warning(
-            "%s does not end with a line break, as Synthea's files do. Check that it is not cut short.", self.grid.file
+            "%s does not end with a line break. Check that it is not cut short.", self.grid.file
         )
 
     def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError:

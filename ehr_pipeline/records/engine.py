@@ -12,6 +12,8 @@ from ehr_pipeline.quoting import sql_string
 
 Connection = duckdb.DuckDBPyConnection
 EngineError = duckdb.Error
+BadInput = (duckdb.InvalidInputException, duckdb.ConversionException)
+"""What DuckDB raises for a file that it cannot read."""
 
 MEMORY_LIMIT = "1500MB"
 """Past this, DuckDB sorts and joins on disk."""

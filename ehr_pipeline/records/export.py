@@ -1,20 +1,17 @@
-"""Finding the tables of a Synthea export: a folder, the parent of its `csv/` folder, or a zip of either."""
+"""What can be said of an export before it is read: its format, its number of patients, and the digest of its files."""
 
-import re
-import tempfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from ehr_pipeline import keys
 from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.files.encodings import SavedFile, zip_members
-from ehr_pipeline.records.csv_table import CsvTable
-from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.records.readers.formats import find_reader
+from ehr_pipeline.records.readers.reader import Format
+from ehr_pipeline.records.reading import start_reading
 from ehr_pipeline.workspace import Workspace
 
-_TABLE_FILE = re.compile(rf"({'|'.join(TABLES)})\.(csv|tsv|txt)(\.gz|\.zip)?", re.IGNORECASE)
 LABEL = "LABEL.txt"
 """If an export has this file, every report on it repeats its text, such as that the data is multiplied."""
-_DEPTHS = ("*", "*/*", "*/*/*")  # the folder itself, csv/, output/csv/
 
 
 def sample_folder() -> Path:
@@ -23,55 +20,23 @@ def sample_folder() -> Path:
     return package / "sample" if (package / "sample").is_dir() else package.parent / "data" / "sample"
 
 
-def find_tables(export: Path) -> dict[str, SavedFile]:
-    if not export.exists():
-        raise EhrError(f"{export} does not exist. Give --data the folder of a Synthea CSV export.")
-    files = _table_files(export)
-    folders = sorted({str(_name(file).parent) for file in files if _table_of(file) == "patients"})
-    if len(folders) > 1:
-        raise EhrError(f"{export} holds several exports ({', '.join(folders[:3])}). Give --data one of them.")
-    found: dict[str, SavedFile] = {}
-    for file in files:
-        if folders and str(_name(file).parent) != folders[0]:
-            continue
-        other = found.setdefault(_table_of(file), file)
-        if other != file:
-            raise EhrError(f"{other} and {file} are the same table. Move one of them away.")
-    if missing := [f"{table}.csv" for table in TABLES if table not in found]:
-        raise EhrError(f"{export} has no {', '.join(missing)}. Export again from Synthea with every CSV table.")
-    return found
+def format_of(export: Path) -> Format:
+    """The format, from the beginnings of a few files. It is "synthea" only for Synthea's own invented patients."""
+    return find_reader(export).format
 
 
-def count_patients(export: Path) -> int:
-    """How many patients `ingest` will find, from the patients table alone."""
-    table = TABLES["patients"]
-    with tempfile.TemporaryDirectory(prefix="ehr-patients-") as scratch:
-        sheet = CsvTable.open(find_tables(export)["patients"], table, Path(scratch))
-        position = sheet.headers.index("ID")
-        count = len({row[position] for _, row in sheet.grid.rows()} - {""})
-    if not count:
-        raise sheet.no_rows()
+def count_patients(export: Path, workspace: Workspace | None = None) -> int:
+    """How many patients the export has. Counting them in FHIR bundles takes long, so a workspace remembers it."""
+    reader = find_reader(export)
+    key = keys.records(export_digest(workspace, reader.files), None, None) if workspace else ""
+    known = (workspace.read("patient-count") if workspace else None) or {}
+    if key in known:
+        return known[key]
+    with start_reading() as reading:
+        count = reader.count_patients(reading)
+    if workspace:
+        workspace.write("patient-count", {key: count})
     return count
-
-
-def _name(file: SavedFile) -> PurePosixPath:
-    return PurePosixPath(str(file).replace("\\", "/"))  # some Windows programs write a zip's names so
-
-
-def _table_of(file: SavedFile) -> str:
-    return _name(file).name.split(".")[0].lower()
-
-
-def _table_files(export: Path) -> list[SavedFile]:
-    if export.is_file():
-        if export.suffix.lower() != ".zip":
-            raise EhrError(f"{export} is neither a folder nor a zip. Give --data the folder of the CSVs.")
-        members = (SavedFile(export, name) for name in zip_members(export))
-        return [file for file in members if _TABLE_FILE.fullmatch(_name(file).name)]
-    for pattern in _DEPTHS:
-        if paths := [path for path in sorted(export.glob(pattern)) if _TABLE_FILE.fullmatch(path.name)]:
-            return [SavedFile.at(path) for path in paths]
-    return []
 
 
 def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:

@@ -1,105 +1,76 @@
-"""The typed tables, and the Synthea headers that each column is read from."""
+"""Our typed tables, which every reader gives and all else reads."""
 
-from dataclasses import dataclass
-from typing import Literal
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    headers: tuple[str, ...]
-    """Its header in each Synthea layout, the newest first."""
-    type: Literal["id", "code", "text", "date", "timestamp"] = "text"
-    need: Literal["value", "header", "nothing"] = "header"
-    """What an export must have: a value in every row, just the header, or neither."""
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    columns: tuple[Column, ...]
-    concept: str | None = None
-    """For a table of coded records, the kind of concept. Such rows have no id in the export, so they are given one."""
-
-
-_ID = Column("id", ("ID",), "id", "value")
-_OWNER = (Column("patient_id", ("PATIENT",), "id", "value"), Column("encounter_id", ("ENCOUNTER",), "id"))
-_CODED = (Column("code", ("CODE",), "code", "value"), Column("description", ("DESCRIPTION",), need="value"))
-_REASON = (Column("reason_code", ("REASONCODE",), "code"), Column("reason_description", ("REASONDESCRIPTION",)))
-_DAYS = (Column("start", ("START",), "date", "value"), Column("stop", ("STOP",), "date"))
-_TIMES = (Column("start", ("START",), "timestamp", "value"), Column("stop", ("STOP",), "timestamp"))
-_PLACE = (Column("city", ("CITY",), need="nothing"), Column("state", ("STATE",), need="nothing"))
+_PLACE = ("city", "state")
+_OWNER = ("id", "patient_id", "encounter_id")
+_CODED = ("code", "description")
+_REASON = ("reason_code", "reason_description")
+_PERSON = ("first_name", "last_name", "birth_date", "death_date", "gender", "race", "ethnicity", "marital_status")
 
 TABLES = {
-    table.name: table
-    for table in (
-        Table(
-            "patients",
-            (
-                _ID,
-                Column("first_name", ("FIRST",), need="value"),
-                Column("last_name", ("LAST",), need="value"),
-                Column("birth_date", ("BIRTHDATE",), "date", "value"),
-                Column("death_date", ("DEATHDATE",), "date"),
-                Column("gender", ("GENDER",), need="value"),
-                Column("race", ("RACE",)),
-                Column("ethnicity", ("ETHNICITY",)),
-                Column("marital_status", ("MARITAL",)),
-                *_PLACE,
-            ),
-        ),
-        Table("organizations", (_ID, Column("name", ("NAME",), need="value"), *_PLACE)),
-        Table(
-            "providers",
-            (
-                _ID,
-                Column("organization_id", ("ORGANIZATION",), "id"),
-                Column("name", ("NAME",), need="value"),
-                Column("gender", ("GENDER",), need="nothing"),
-                Column("specialty", ("SPECIALITY", "SPECIALTY"), need="nothing"),
-            ),
-        ),
-        Table(
-            "encounters",
-            (
-                _ID,
-                _OWNER[0],
-                Column("provider_id", ("PROVIDER",), "id"),
-                Column("organization_id", ("ORGANIZATION",), "id", "nothing"),
-                *_TIMES,
-                Column("encounter_class", ("ENCOUNTERCLASS",), need="value"),
-                *_CODED,
-                *_REASON,
-            ),
-        ),
-        Table("conditions", (*_OWNER, *_DAYS, *_CODED), "condition"),
-        Table("medications", (*_OWNER, *_TIMES, *_CODED, *_REASON), "medication"),
-        Table(
-            "observations",
-            (
-                *_OWNER,
-                Column("date", ("DATE",), "timestamp", "value"),
-                *_CODED,
-                Column("value_text", ("VALUE",)),
-                Column("unit", ("UNITS",)),
-                Column("type", ("TYPE",)),
-            ),
-            "observation",
-        ),
-        Table(
-            "procedures",
-            (
-                *_OWNER,
-                Column("start", ("START", "DATE"), "timestamp", "value"),
-                Column("stop", ("STOP",), "timestamp", "nothing"),
-                *_CODED,
-                *_REASON,
-            ),
-            "procedure",
-        ),
-        Table("allergies", (*_OWNER, *_DAYS, *_CODED), "allergy"),
-    )
+    "patients": ("id", *_PERSON, *_PLACE),
+    "organizations": ("id", "name", *_PLACE),
+    "providers": ("id", "organization_id", "name", "gender", "specialty"),
+    "encounters": (
+        *("id", "patient_id", "provider_id", "organization_id", "start", "stop", "encounter_class"),
+        *_CODED,
+        *_REASON,
+    ),
+    "conditions": (*_OWNER, "start", "stop", *_CODED),
+    "medications": (*_OWNER, "start", "stop", *_CODED, *_REASON),
+    "observations": (*_OWNER, "date", *_CODED, "value", "value_text", "unit"),
+    "procedures": (*_OWNER, "start", "stop", *_CODED, *_REASON),
+    "allergies": (*_OWNER, "start", "stop", *_CODED),
+}
+"""The tables and columns that Synthea's data fills. Contestants see no others of it."""
+
+ADDED_COLUMNS = dict.fromkeys(TABLES, ()) | {
+    "patients": ("birth_year", "as_of", "vital_status"),
+    "encounters": ("code_system", "reason_code_system", "date_precision", "part_of"),
+    "conditions": ("code_system", "date_precision", "status"),
+    "medications": ("code_system", "reason_code_system", "date_precision", "status"),
+    "observations": ("code_system", "date_precision"),
+    "procedures": ("code_system", "reason_code_system", "date_precision"),
+    "allergies": ("code_system", "date_precision", "status"),
+    "notes": (*_OWNER, "date", "title", "text"),
+    "concepts": ("code_system",),
+}
+"""The columns that a hospital's data needs besides."""
+
+CODED_TABLES = {
+    "conditions": "condition",
+    "medications": "medication",
+    "observations": "observation",
+    "procedures": "procedure",
+    "allergies": "allergy",
+}
+"""The tables of a patient's coded records, each with its kind of concept."""
+
+_TYPES = {
+    "birth_date": "DATE",
+    "death_date": "DATE",
+    "as_of": "DATE",
+    "birth_year": "INTEGER",
+    "start": "TIMESTAMP",
+    "stop": "TIMESTAMP",
+    "date": "TIMESTAMP",
+    "value": "DOUBLE",
+    "aliases": "VARCHAR[]",
 }
 
-CODED_TABLES = {table.name: table.concept for table in TABLES.values() if table.concept}
-"""The tables of a patient's coded records, each with its kind of concept."""
+
+def _type(table: str, column: str) -> str:
+    if table in ("conditions", "allergies") and column in ("start", "stop"):
+        return "DATE"
+    return _TYPES.get(column, "VARCHAR")
+
+
+COLUMNS = {
+    table: {column: _type(table, column) for column in (*columns, *ADDED_COLUMNS[table])}
+    for table, columns in (TABLES | {"notes": (), "concepts": ("kind", *_CODED, "aliases")}).items()
+}
+"""Every table's columns, in order, with their DuckDB types."""
+
+
+def no_rows(table: str) -> str:
+    """A query with the table's columns and no rows."""
+    return f"SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in COLUMNS[table].items())} WHERE false"

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ehr_pipeline.records.export import find_tables
+from ehr_pipeline.records.readers.formats import find_reader
 from ehr_pipeline_tests.conftest import TINY
 
 STAND_IN = f"""
@@ -80,7 +80,7 @@ def test_an_export_is_written_and_the_next_command_printed(run, folder):
     ]
     assert "Ann1 Lee2" in result.stderr
     assert names(folder) == ["synthea-3-42", "synthea.jar"]
-    assert find_tables(folder / "synthea-3-42")["patients"].path.read_bytes() == (TINY / "patients.csv").read_bytes()
+    assert find_reader(folder / "synthea-3-42").files["patients"].path.read_bytes() == (TINY / "patients.csv").read_bytes()
 
 
 def test_synthea_is_given_the_count_both_seeds_and_a_fixed_date(run, folder, tmp_path):

@@ -1,0 +1,31 @@
+"""The concepts of an export: each code that its records use, with one description and the others as aliases."""
+
+from ehr_pipeline.records.schema import CODED_TABLES
+
+
+def concepts_query(describers: str | None = None) -> str:
+    """A code's description is its commonest one, the first in the alphabet on a tie.
+
+    `describers` names a table of patients (`id`) in groups (`turn`). Only the first group that uses a code then
+    describes it, so that reading more patients changes no concept of a smaller tier.
+    """
+    uses = [
+        f"SELECT patient_id, '{kind}' AS kind, code_system, code, description, 1 AS weight FROM {name}"
+        for name, kind in CODED_TABLES.items()
+    ]
+    uses += [
+        f"""SELECT patient_id, 'condition', reason_code_system, reason_code,
+                   coalesce(reason_description, reason_code), 0
+            FROM {name} WHERE reason_code NOT NULL"""
+        for name in ("encounters", "medications", "procedures")
+    ]
+    turn, join = ("turn", f"JOIN {describers} ON id = patient_id") if describers else ("0", "")
+    return f"""
+        WITH counted AS (
+            SELECT kind, code_system, code, description, {turn} AS turn, sum(weight) AS uses
+            FROM ({" UNION ALL ".join(uses)}) {join} GROUP BY ALL),
+        first_turn AS (FROM counted QUALIFY turn = min(turn) OVER (PARTITION BY kind, code_system, code))
+        SELECT kind, code, names[1] AS description, list_sort(names[2:]) AS aliases, code_system
+        FROM (SELECT kind, code_system, code, list(description ORDER BY uses DESC, description) AS names
+              FROM first_turn GROUP BY ALL)
+        ORDER BY kind, code, code_system"""

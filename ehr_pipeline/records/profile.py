@@ -1,0 +1,73 @@
+"""What was read of an export, what was left out and why. It holds counts and reasons, and nothing of a patient."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+_SYSTEMS_SHOWN = 5
+
+
+@dataclass
+class TableCounts:
+    kept: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    """Rows by the reason for leaving them out."""
+    remarks: dict[str, int] = field(default_factory=dict)
+    """Kept rows by what is untidy about them."""
+
+    @property
+    def read(self) -> int:
+        return self.kept + sum(self.left_out.values())
+
+    def leave_out(self, reason: str, rows: int) -> None:
+        if rows:
+            self.left_out[reason] = self.left_out.get(reason, 0) + rows
+
+    def remark(self, remark: str, rows: int) -> None:
+        if rows:
+            self.remarks[remark] = self.remarks.get(remark, 0) + rows
+
+
+@dataclass
+class Profile:
+    tables: dict[str, TableCounts] = field(default_factory=dict)
+    code_systems: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each table of coded records, its rows by code system."""
+    missing: list[str] = field(default_factory=list)
+    """Our tables of which the export has nothing."""
+    unread: list[str] = field(default_factory=list)
+    """The export's tables or resource types that we have no use for."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        tables = {name: TableCounts(**counts) for name, counts in stored.get("tables", {}).items()}
+        return cls(**stored | {"tables": tables})
+
+    def of(self, table: str) -> TableCounts:
+        return self.tables.setdefault(table, TableCounts())
+
+    def lines(self) -> list[str]:
+        """The profile in words, a line to a table."""
+        lines = [self._table_line(table) for table, counts in self.tables.items() if counts.read]
+        if self.missing:
+            lines.append(f"The data has no {', '.join(self.missing)}.")
+        if self.unread:
+            lines.append(f"Not read: {', '.join(self.unread)}.")
+        return lines
+
+    def _table_line(self, table: str) -> str:
+        counts = self.tables[table]
+        sentences = [f"{table}: {counts.read:,} read, {counts.kept:,} kept."]
+        if counts.left_out:
+            sentences.append(f"Left out: {'; '.join(_counted(counts.left_out))}.")
+        if counts.remarks:
+            sentences.append(f"Of those kept: {'; '.join(_counted(counts.remarks))}.")
+        systems = _counted(self.code_systems.get(table, {}))
+        if len(systems) > _SYSTEMS_SHOWN:
+            systems[_SYSTEMS_SHOWN:] = [f"and {len(systems) - _SYSTEMS_SHOWN} more"]
+        if systems:
+            sentences.append(f"Code systems: {', '.join(systems)}.")
+        return " ".join(sentences)
+
+
+def _counted(counts: dict[str, int]) -> list[str]:
+    return [f"{rows:,} {name}" for name, rows in sorted(counts.items(), key=lambda item: (-item[1], item[0]))]

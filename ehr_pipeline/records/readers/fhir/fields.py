@@ -1,0 +1,80 @@
+"""The types of resource that are read, and the fields that are read of them, with their DuckDB types."""
+
+RECORD_TYPES = {
+    "Condition": "conditions",
+    "MedicationRequest": "medications",
+    "MedicationStatement": "medications",
+    "Observation": "observations",
+    "Procedure": "procedures",
+    "AllergyIntolerance": "allergies",
+    "DocumentReference": "notes",
+}
+"""The resources that are a patient's records, each with the table of ours that it fills."""
+TYPES = RECORD_TYPES | {
+    "Patient": "patients",
+    "Encounter": "encounters",
+    "Practitioner": "providers",
+    "Organization": "organizations",
+    "PractitionerRole": "",
+    "Medication": "",
+    "Binary": "",
+}
+
+_CODING = "STRUCT(system VARCHAR, code VARCHAR, display VARCHAR)"
+CONCEPT = f"STRUCT(coding {_CODING}[], text VARCHAR)"
+_STATUS = "STRUCT(coding STRUCT(code VARCHAR)[], text VARCHAR)"
+_IDENTIFIER = "STRUCT(system VARCHAR, value VARCHAR)"
+_REFERS = f"reference VARCHAR, identifier {_IDENTIFIER}"
+_REFERENCE = f"STRUCT({_REFERS})"
+_NAMED_REFERENCE = f"STRUCT({_REFERS}, display VARCHAR)"
+_PERIOD = 'STRUCT(start VARCHAR, "end" VARCHAR)'
+_QUANTITY = "STRUCT(value VARCHAR, comparator VARCHAR, unit VARCHAR, code VARCHAR)"
+_INGREDIENTS = f"STRUCT(itemCodeableConcept {CONCEPT}, itemReference {_NAMED_REFERENCE})[]"
+_DOSAGES = f"STRUCT(timing STRUCT(repeat STRUCT(boundsPeriod {_PERIOD})))[]"
+
+VALUES = {
+    "code": CONCEPT,
+    "valueQuantity": _QUANTITY,
+    "valueCodeableConcept": CONCEPT,
+    **dict.fromkeys(("valueString", "valueBoolean", "valueInteger", "valueTime", "valueDateTime"), "VARCHAR"),
+    **dict.fromkeys(("valueRange", "valueRatio", "valuePeriod"), "JSON"),
+}
+"""What an Observation and each of its components have in common."""
+
+_TEXTS = """status docStatus intent doNotPerform gender birthDate deceasedDateTime deceasedBoolean onsetDateTime
+    abatementDateTime abatementString recordedDate authoredOn dateAsserted effectiveDateTime effectiveInstant issued
+    performedDateTime date description contentType data"""
+_PERIODS = "period onsetPeriod abatementPeriod effectivePeriod performedPeriod"
+
+FIELDS = {
+    "id": "VARCHAR",
+    "fullUrl": "VARCHAR",  # of the bundle's entry
+    "meta": "STRUCT(lastUpdated VARCHAR, versionId VARCHAR)",
+    "identifier": f"{_IDENTIFIER}[]",
+    **dict.fromkeys(_TEXTS.split(), "VARCHAR"),
+    **dict.fromkeys(_PERIODS.split(), _PERIOD),
+    **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), _REFERENCE),
+    **dict.fromkeys(("practitioner", "organization"), _REFERENCE),
+    # These are of one shape in one type of resource, and of another in the next.
+    **dict.fromkeys(("name", "type", "partOf", "extension", "abatementAge", "abatementRange"), "JSON"),
+    "context": f"STRUCT({_REFERS}, encounter {_REFERENCE}[], period {_PERIOD})",
+    "address": "STRUCT(city VARCHAR, state VARCHAR, use VARCHAR)[]",
+    "maritalStatus": _STATUS,
+    "clinicalStatus": _STATUS,
+    "verificationStatus": _STATUS,
+    "class": _CODING,
+    "participant": f"STRUCT(type {_STATUS}[], individual {_REFERENCE})[]",
+    "specialty": f"{CONCEPT}[]",
+    "reasonCode": f"{CONCEPT}[]",
+    "reasonReference": f"{_REFERENCE}[]",
+    "medicationCodeableConcept": CONCEPT,
+    "medicationReference": _NAMED_REFERENCE,
+    "ingredient": _INGREDIENTS,
+    "contained": f"STRUCT(id VARCHAR, code {CONCEPT}, ingredient {_INGREDIENTS})[]",
+    "dosageInstruction": _DOSAGES,
+    "dispenseRequest": f"STRUCT(validityPeriod {_PERIOD})",
+    **VALUES,
+    "component": f"STRUCT({', '.join(f'{name} {kind}' for name, kind in VALUES.items())})[]",
+    "hasMember": "STRUCT(reference VARCHAR)[]",
+    "content": "STRUCT(attachment STRUCT(contentType VARCHAR, data VARCHAR, url VARCHAR))[]",
+}

@@ -1,0 +1,56 @@
+"""Which of an export's files hold FHIR resources, and what the beginning of each shows."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from ehr_pipeline.files.encodings import SavedFile
+
+_JSON = (".json", ".ndjson", ".jsonl")
+_OTHER = (".csv", ".tsv", ".parquet", ".zip", ".md", ".html", ".xml", ".pdf", ".py")
+_RESOURCE = re.compile(r'\W*[\[{].*"resourceType"\s*:', re.DOTALL)
+
+
+def resource_files(files: list[SavedFile]) -> list[SavedFile]:
+    """All the JSON files, if any of them holds a resource, and the files of other names that begin like one."""
+    named = [file for file in files if _suffix(file) in _JSON]
+    others = [file for file in files if _suffix(file) not in (*_JSON, *_OTHER) and _holds_resources(file)]
+    if others or any(_holds_resources(file) for file in named):
+        return sorted([*named, *others], key=str)
+    return []
+
+
+def _suffix(file: SavedFile) -> str:
+    return "." + file.name.name.lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def _holds_resources(file: SavedFile) -> bool:
+    return _RESOURCE.match(file.start().replace("\0", "")) is not None  # UTF-16 has a NUL beside each letter
+
+
+@dataclass(frozen=True)
+class ResourceFile:
+    file: SavedFile
+    is_bulk: bool
+    """Whether it lies on disk with a resource on each line, so that DuckDB can read it as it is."""
+    may_hold_patients: bool
+    """False for a file that is named for another type of resource, and begins with nothing else."""
+
+    @classmethod
+    def inspect(cls, file: SavedFile) -> Self:
+        *whole_lines, last = file.start().split("\n")
+        types = _resource_types(whole_lines or [last])
+        is_bulk = bool(types) and "Bundle" not in types
+        is_of_one_type = is_bulk and len(types) == 1 and "Patient" not in types
+        is_named_for_it = is_of_one_type and min(types).lower() in file.name.name.lower()
+        ends_with_patient = '"Patient"' in last
+        return cls(file, is_bulk and not file.member, not is_named_for_it or ends_with_patient)
+
+
+def _resource_types(lines: list[str]) -> set[str]:
+    """The type of each line's resource. It is empty unless every line is one."""
+    try:
+        return {str(json.loads(line)["resourceType"]) for line in lines if line.strip()}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return set()

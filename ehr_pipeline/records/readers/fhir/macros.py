@@ -1,0 +1,62 @@
+"""SQL for FHIR's data types: references, codeable concepts, names and attachments."""
+
+from ehr_pipeline.records.code_systems import STANDARD
+
+MACROS = rf"""
+    -- All ways to refer to a resource come down to a name: Type/id, a URN, or system|value for an identifier.
+    CREATE MACRO url_name(url) AS CASE
+        WHEN contains(url, '?') THEN
+            regexp_replace(try(url_decode(regexp_extract(url, '[?&]identifier=([^&]*)', 1))), '^([^|]*)$', '|\1')
+        WHEN contains(url, '://') OR contains(url, '/_history/') THEN
+            regexp_extract(regexp_replace(url, '/_history/.*', ''), '[^/]*/[^/]*$')
+        ELSE url END;
+    CREATE MACRO name_in(reference) AS CASE
+        WHEN reference.reference NOT NULL THEN url_name(reference.reference)
+        ELSE coalesce(reference.identifier.system, '') || '|' || reference.identifier.value END;
+
+    -- A coding that only says "unknown" is none, nor is a code of zeros.
+    CREATE MACRO is_code(coding) AS
+        ltrim(coding.code, '0') <> '' AND coalesce(coding.system, '') NOT IN (
+            'http://terminology.hl7.org/CodeSystem/v3-NullFlavor',
+            'http://terminology.hl7.org/CodeSystem/data-absent-reason');
+    CREATE MACRO best_coding(codings) AS CASE
+        WHEN len(codings) = 1 THEN CASE WHEN is_code(codings[1]) THEN codings[1] END
+        WHEN len(codings) > 1 THEN codings[list_min([
+            {{rank: list_position({STANDARD}, system_name(each.system)), place: place}}
+            FOR each, place IN codings IF is_code(each)]).place] END;
+    CREATE MACRO words_of(concept) AS coalesce(concept.coding[1].display, concept.text, concept.coding[1].code);
+    CREATE MACRO status_in(concept) AS lower(coalesce(concept.coding[1].code, concept.text));
+
+    CREATE MACRO usual_name(names) AS list_min([
+        {{rank: list_position(['official', 'usual', 'current'], coalesce(each.use, 'current')), place: place,
+          first: each.given[1], last: coalesce(each.family, CASE WHEN each.given IS NULL THEN each.text END)}}
+        FOR each, place IN from_json(names, '[{{"use": "VARCHAR", "given": ["VARCHAR"], "family": "VARCHAR",
+                                                "text": "VARCHAR"}}]')]);
+    CREATE MACRO usual_address(addresses) AS [each FOR each IN addresses IF each.use IS DISTINCT FROM 'old'][1];
+
+    -- An attachment's text. What is not UTF-8 is taken for Latin-1.
+    CREATE MACRO is_text(media_type) AS regexp_matches(coalesce(media_type, ''), '^(text/plain|.*html|$)', 'i');
+    CREATE MACRO decoded(bytes) AS coalesce(
+        try(decode(bytes)),
+        array_to_string([chr(('0x' || pair)::INTEGER) FOR pair IN regexp_extract_all(hex(bytes), '..')], ''));
+    CREATE MACRO without_tags(html) AS replace(replace(replace(replace(replace(
+        regexp_replace(regexp_replace(html, '(?is)<(style|script)\b.*?</(style|script)>|<br\b[^>]*>|</(p|div|li|tr)>',
+                                      chr(10), 'g'), '</?[A-Za-z!][^>]*>', ' ', 'g'),
+        '&nbsp;', ' '), '&lt;', '<'), '&gt;', '>'), '&quot;', '"'), '&amp;', '&');
+"""
+
+
+def with_concept(rows: str, concept: str, prefix: str = "") -> str:
+    """The rows, with `code`, `code_system` and `description` from their column `concept`, a CodeableConcept."""
+    return f"""
+        SELECT * EXCLUDE (coding, {concept}), trim(coding.code) AS {prefix}code,
+               system_name(coding.system) AS {prefix}code_system,
+               coalesce(coding.display, {concept}.text,
+                        [each.display FOR each IN {concept}.coding IF each.display NOT NULL
+                         AND (each.code IS NULL OR is_code(each))][1]) AS {prefix}description
+        FROM (SELECT *, best_coding({concept}.coding) AS coding FROM ({rows}))"""
+
+
+def resolved(kind: str, name: str) -> str:
+    """The id of the resource that has a name. A name that leads nowhere stays, to be counted as such."""
+    return f"coalesce((SELECT target FROM names_of_{kind} WHERE known_as = {name}), {name})"

@@ -1,0 +1,98 @@
+"""Patients, providers, organizations and encounters, from the views of `resources`."""
+
+from ehr_pipeline.records.readers.fhir.fields import CONCEPT
+from ehr_pipeline.records.readers.fhir.macros import resolved, with_concept
+
+_ORIGINS = {
+    "2106-3": "white",
+    "2054-5": "black",
+    "2028-9": "asian",
+    "1002-5": "native",
+    "2076-8": "hawaiian",
+    "2131-1": "other",
+    "2135-2": "hispanic",
+    "2186-5": "nonhispanic",
+}
+_CLASSES = {
+    "AMB": "ambulatory",
+    "SS": "outpatient",
+    "EMER": "emergency",
+    "IMP": "inpatient",
+    "ACUTE": "inpatient",
+    "NONAC": "inpatient",
+    "OBSENC": "observation",
+    "HH": "home",
+    "VR": "virtual",
+}
+_EXTENSIONS = '[{"url": "VARCHAR", "extension": [{"url": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]}]'
+
+
+def _origin(name: str) -> str:
+    """The category of US Core's extension for race or for ethnicity."""
+    parts = f"[each.extension FOR each IN from_json(extension, '{_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}'][1]"
+    return f"(MAP {_ORIGINS})[[part.valueCoding.code FOR part IN {parts} IF part.url = 'ombCategory'][1]]"
+
+
+PATIENTS = f"""
+    SELECT id, usual_name(name).first AS first_name, usual_name(name).last AS last_name, birthDate AS birth_date,
+           deceasedDateTime AS death_date, CASE WHEN deceasedBoolean = 'true' THEN 'deceased' END AS vital_status,
+           gender, {_origin("race")} AS race, {_origin("ethnicity")} AS ethnicity,
+           nullif(maritalStatus.coding[1].code, 'UNK') AS marital_status,
+           usual_address(address).city AS city, usual_address(address).state AS state
+    FROM Patient"""
+
+ORGANIZATIONS = """
+    SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state
+    FROM Organization"""
+
+_ROLES = f"""
+    SELECT id AS role_id, {resolved("Practitioner", "name_in(practitioner)")} AS practitioner_id,
+           {resolved("Organization", "name_in(organization)")} AS organization_id, words_of(specialty[1]) AS specialty
+    FROM PractitionerRole"""
+
+PROVIDERS = f"""
+    SELECT id, concat_ws(' ', usual_name(name).first, usual_name(name).last) AS name, gender,
+           role.organization_id, role.specialty
+    FROM Practitioner LEFT JOIN (
+        FROM ({_ROLES}) QUALIFY row_number() OVER (PARTITION BY practitioner_id ORDER BY role_id) = 1
+    ) role ON practitioner_id = id"""
+
+REASON = f"""coalesce(
+    reasonCode[1],
+    [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1],
+    (SELECT first(code) FROM (SELECT id AS condition_id, code, verificationStatus AS verified FROM Condition)
+     WHERE condition_id = {resolved("Condition", "name_in(reasonReference[1])")}
+       AND coalesce(status_in(verified), '') NOT IN ('entered-in-error', 'refuted')))"""
+"""The CodeableConcept of a resource's reason, stated or referred to."""
+
+# The one who attends or performs comes before one who refers or admits.
+_CLINICIAN = """list_min([
+    {is_other: status_in(each.type[1]) NOT IN ('atnd', 'pprf') IS NOT FALSE, place: place, name: name_in(each.individual)}
+    FOR each, place IN participant IF name_in(each.individual) NOT LIKE 'RelatedPerson/%']).name"""
+
+# MIMIC-IV on FHIR gives an admission the class of its urgency, and tells stays apart by their identifiers.
+_CLASS = f"""CASE
+    WHEN identifier[1].system LIKE '%/mimic/identifier/encounter-hosp' THEN 'inpatient'
+    WHEN identifier[1].system LIKE '%/mimic/identifier/encounter-icu' THEN 'icu'
+    ELSE coalesce((MAP {_CLASSES})[upper(class.code)], class.display, class.code) END"""
+
+_VISITS = f"""
+    SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
+           {_CLINICIAN} AS clinician, {resolved("Organization", "name_in(serviceProvider)")} AS organization_id,
+           {resolved("Encounter", "url_name(partOf ->> 'reference')")} AS part_of,
+           try_cast(from_json(type -> 0, '{{"coding": [{{"system": "VARCHAR", "code": "VARCHAR", "display": "VARCHAR"}}],
+                                  "text": "VARCHAR"}}') AS {CONCEPT}) AS concept,
+           {REASON} AS reason,
+           CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
+    FROM Encounter"""
+
+# A part of a hospital stay is not another stay.
+ENCOUNTERS = f"""
+    WITH visits AS MATERIALIZED ({with_concept(with_concept(_VISITS, "concept"), "reason", "reason_")})
+    SELECT *, coalesce((SELECT first(practitioner_id) FROM ({_ROLES})
+                        WHERE role_id = {resolved("PractitionerRole", "clinician")}),
+                       {resolved("Practitioner", "clinician")}) AS provider_id,
+           CASE WHEN stated_class = 'inpatient' AND part_of IN (SELECT id FROM visits WHERE stated_class = 'inpatient')
+                THEN if(regexp_matches(description, '(?i)intensive care|\\bICU\\b'), 'icu', 'ward')
+                ELSE stated_class END AS encounter_class
+    FROM visits"""

@@ -1,0 +1,69 @@
+"""The reader of FHIR. It reads the files that may hold patients first, to know whose records the others need give."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.records import tidy
+from ehr_pipeline.records.readers.fhir import clinical, people
+from ehr_pipeline.records.readers.fhir.bundles import NO_RESOURCE
+from ehr_pipeline.records.readers.fhir.files import ResourceFile
+from ehr_pipeline.records.readers.fhir.resources import Resources
+from ehr_pipeline.records.readers.reader import Format
+from ehr_pipeline.records.reading import Reading
+
+_QUERIES = {
+    "organizations": people.ORGANIZATIONS,
+    "providers": people.PROVIDERS,
+    "encounters": people.ENCOUNTERS,
+    "conditions": clinical.CONDITIONS,
+    "medications": clinical.MEDICATIONS,
+    "observations": clinical.OBSERVATIONS,
+    "procedures": clinical.PROCEDURES,
+    "allergies": clinical.ALLERGIES,
+    "notes": clinical.NOTES,
+}
+
+
+@dataclass(frozen=True)
+class FhirReader:
+    export: Path
+    found: list[SavedFile]
+    format: Format = "fhir"
+
+    @property
+    def files(self) -> dict[str, SavedFile]:
+        return {f"fhir/{place}": file for place, file in enumerate(self.found)}
+
+    def count_patients(self, reading: Reading) -> int:
+        files = [ResourceFile.inspect(file) for file in self.found]
+        return self._read_patients(Resources(reading, ["Patient"]), files)
+
+    def write_tables(self, reading: Reading) -> None:
+        files = [ResourceFile.inspect(file) for file in self.found]
+        resources = Resources(reading)
+        self._read_patients(resources, files)
+        tidy.choose_patients(reading, people.PATIENTS)
+        resources.skip_patients_not_needed()
+        patients = reading.count("all_Patient")
+        resources.read([file for file in files if not file.may_hold_patients])
+        if reading.count("all_Patient") > patients:
+            raise EhrError(
+                f"{self.export} has Patient resources deep in a file that is named for another type of resource. "
+                "Move them to a file of their own, such as Patient.ndjson."
+            )
+        resources.settle_others()
+        for kind, count in sorted(resources.unread.items()):
+            name = kind if re.fullmatch("[A-Z][A-Za-z]+", kind) else NO_RESOURCE
+            reading.profile.unread.append(f"{count:,} {name}")
+        tidy.write_tables(reading, _QUERIES)
+
+    def _read_patients(self, resources: Resources, files: list[ResourceFile]) -> int:
+        resources.read([file for file in files if file.may_hold_patients])
+        resources.settle_patients()
+        count = resources.reading.count("Patient WHERE id NOT NULL")
+        if not count:
+            raise EhrError(f"{self.export} has no Patient resource, so its records belong to nobody. Export those too.")
+        return count

@@ -1,0 +1,155 @@
+"""The one pass over an export's files, which leaves a view of each type of resource and the names that each has."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.encodings import MB
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.readers.fhir.bundles import write_lines
+from ehr_pipeline.records.readers.fhir.fields import FIELDS, RECORD_TYPES, TYPES
+from ehr_pipeline.records.readers.fhir.files import ResourceFile
+from ehr_pipeline.records.readers.fhir.macros import MACROS, resolved
+from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+
+_LONGEST_LINE = 16 * MB
+"""DuckDB reads a file with a longer line only once it has been measured."""
+_REFERRED_TO = ("Encounter", "Practitioner", "PractitionerRole", "Organization", "Medication", "Condition", "Binary")
+_PATIENT = "coalesce(name_in(subject), name_in(patient))"
+_ID = "coalesce(id, regexp_extract(fullUrl, '[^:/]+$'))"
+_NEWEST = "moment(meta.lastUpdated) DESC, try_cast(meta.versionId AS BIGINT) DESC"
+
+
+class Resources:
+    """The resources that have been read so far."""
+
+    def __init__(self, reading: Reading, types: Collection[str] = tuple(TYPES)) -> None:
+        self.reading = reading
+        self.types = types
+        self.unread: Counter[str] = Counter()
+        """How many resources of each other type there were."""
+        self._parts: list[str] = []
+        reading.db.execute(MACROS + "CREATE TABLE names_not_needed (known_as VARCHAR)")
+
+    def read(self, files: list[ResourceFile]) -> None:
+        """Bulk files are read where they lie. One that then proves odd is read again the slow way, as bundles are."""
+        slow = [each.file for each in files if not each.is_bulk]
+        bulk = [each.file for each in files if each.is_bulk]
+        for file in bulk:
+            file.check_whole()
+        if bulk:
+            try:
+                odd = self._stage([file.path for file in bulk], _LONGEST_LINE)
+            except engine.BadInput:
+                odd = {str(file.path) for file in bulk}
+            slow += [file for file in bulk if str(file.path) in odd]
+        lines = self.reading.scratch / "resources.ndjson"
+        others, longest = write_lines(slow, self.types, lines)
+        self.unread += others
+        self._stage([lines], max(longest, _LONGEST_LINE))
+        lines.unlink()
+
+    def _stage(self, paths: list[Path], longest_line: int) -> set[str]:
+        """Returns the files that have a line which is not one resource. Nothing of those is kept.
+
+        A resource that is not needed is staged with no values, which takes next to no room and keeps the count.
+        """
+        db, part = self.reading.db, f"resources_{len(self._parts)}"
+        columns = ", ".join(f"{name}: '{kind}'" for name, kind in FIELDS.items())
+        blanked = ", ".join(f"CASE WHEN is_needed THEN {name} END AS {name}" for name in FIELDS)
+        self.reading.stage(
+            part,
+            f"""SELECT filename, resourceType, is_needed, {blanked} FROM (
+                    SELECT *, resourceType IN {list(self.types)} AND NOT (
+                               resourceType IN {list(RECORD_TYPES)} AND ({_PATIENT} IN (FROM names_not_needed)) IS TRUE
+                           ) AS is_needed
+                    FROM read_json([{", ".join(map(engine.exact_path, paths))}], format = 'newline_delimited',
+                                   columns = {{resourceType: 'VARCHAR', {columns}}}, records = true, filename = true,
+                                   ignore_errors = true, hive_partitioning = false,
+                                   maximum_object_size = {longest_line}))""",
+        )
+        db.execute(f"""CREATE TABLE {part}_odd AS
+                       SELECT DISTINCT filename FROM {part} WHERE coalesce(resourceType, 'Bundle') = 'Bundle'""")
+        odd = {name for (name,) in db.execute(f"FROM {part}_odd").fetchall()}
+        rows = f"{part} ANTI JOIN {part}_odd USING (filename)" if odd else part
+        for kind, count in db.execute(
+            f"SELECT resourceType, count(*) FROM {rows} WHERE NOT is_needed GROUP BY 1"
+        ).fetchall():
+            if kind in self.types:
+                self.reading.profile.of(TYPES[kind]).leave_out(NOT_NEEDED, count)
+            else:
+                self.unread[kind] += count
+        self._parts.append(f"FROM {rows} WHERE is_needed")
+        db.execute(f"CREATE OR REPLACE VIEW resources AS {' UNION ALL '.join(self._parts)}")
+        return odd
+
+    def settle_patients(self) -> None:
+        """Make the view `Patient`. Versions of one patient may differ, but two people may not share an id."""
+        self._settle("Patient", f"coalesce({_ID}, identifier[1].value)")
+        self._name(["Patient"])
+        newest = f"FROM all_Patient QUALIFY rank() OVER (PARTITION BY id ORDER BY {_NEWEST}) = 1"
+        self._refuse_shared_id("Patient", newest, "(usual_name(name).last, birthDate, gender)")
+
+    def skip_patients_not_needed(self) -> None:
+        """From now on, the records of the patients whom no tier needs are only counted."""
+        self.reading.db.execute("""
+            INSERT INTO names_not_needed
+            SELECT known_as FROM names_of_Patient WHERE target IN (FROM patients_not_needed)""")
+
+    def settle_others(self) -> None:
+        """Make the view of each other type, which for a patient's resources has `patient_id`."""
+        for kind in TYPES:
+            if kind != "Patient":
+                self._settle(kind, _ID)
+        self._name(_REFERRED_TO)
+        self._refuse_shared_id("Encounter", "FROM Encounter", "patient_id")
+
+    def _settle(self, kind: str, id_: str) -> None:
+        """Of several copies or versions of a resource, the newest counts."""
+        db = self.reading.db
+        patient = resolved("Patient", "patient_name") if kind in (*RECORD_TYPES, "Encounter") else "NULL"
+        db.execute(f"""
+            CREATE VIEW all_{kind} AS SELECT *, {patient} AS patient_id FROM (
+                SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_name FROM resources WHERE resourceType = '{kind}');
+            CREATE TABLE repeated_{kind} AS
+                SELECT {id_} AS id FROM resources WHERE resourceType = '{kind}' AND {id_} NOT NULL
+                GROUP BY 1 HAVING count(*) > 1""")
+        if not self.reading.count(f"repeated_{kind}"):
+            db.execute(f'CREATE VIEW "{kind}" AS FROM all_{kind}')
+            return
+        copies = f"all_{kind} copy SEMI JOIN repeated_{kind} USING (id)"
+        content = ", ".join(f"copy.{name}" for name in FIELDS)
+        self.reading.stage(
+            f"newest_{kind}",
+            f"FROM {copies} QUALIFY row_number() OVER (PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content})) = 1",
+        )
+        db.execute(f"""CREATE VIEW "{kind}" AS
+                       FROM all_{kind} ANTI JOIN repeated_{kind} USING (id) UNION ALL FROM newest_{kind}""")
+        if TYPES[kind]:
+            older = self.reading.count(copies) - self.reading.count(f"newest_{kind}")
+            self.reading.profile.of(TYPES[kind]).leave_out("that are copies or older versions of another", older)
+
+    def _name(self, kinds: Iterable[str]) -> None:
+        """Make `names_of_TYPE`. A name that two resources have, such as a shared identifier, names neither."""
+        for kind in kinds:
+            self.reading.db.execute(f"""
+                CREATE TABLE names_of_{kind} AS
+                SELECT known_as, min(id) AS target FROM (
+                    SELECT id, unnest(
+                        ['{kind}/' || id, id, 'urn:uuid:' || id, url_name(fullUrl)]
+                        || [each.system || '|' || each.value FOR each IN coalesce(identifier, [])]
+                        || ['|' || each.value FOR each IN coalesce(identifier, [])]) AS known_as
+                    FROM all_{kind})
+                WHERE known_as NOT NULL GROUP BY 1 HAVING min(id) = max(id)""")
+
+    def _refuse_shared_id(self, kind: str, rows: str, identity: str) -> None:
+        shared = self.reading.db.execute(f"""
+            SELECT id FROM ({rows})
+            WHERE id NOT NULL GROUP BY id HAVING count(DISTINCT {identity}) > 1 LIMIT 1""").fetchall()
+        if shared:
+            raise EhrError(
+                f"Two different {kind} resources have the id {shared[0][0]!r}, so records could go to the wrong patient. "
+                "Give each its own id, or delete one."
+            )

@@ -1,0 +1,109 @@
+"""The OMOP Common Data Model 5.3 and 5.4, with its vocabulary or with source values alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.records import tidy
+from ehr_pipeline.records.csv_table import Table
+from ehr_pipeline.records.readers.omop_queries import PATIENTS, QUERIES
+from ehr_pipeline.records.readers.reader import Format
+from ehr_pipeline.records.readers.table_files import TableFiles
+from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.records.source_table import count_ids, read_table, table
+
+
+def _events(name: str, prefix: str, start: str, more: str) -> Table:
+    """A table of coded events. `prefix` begins the names of its concept's columns, and `start` those of its date."""
+    return table(
+        name,
+        f"person_id:id {prefix}_concept_id:id {start}_date:date",
+        f"{start}_datetime:timestamp visit_occurrence_id:id {prefix}_source_value:code {prefix}_source_concept_id:id "
+        + more,
+    )
+
+
+_PERSON = table(
+    "person",
+    "person_id:id year_of_birth:id",
+    """month_of_birth:id day_of_birth:id birth_datetime:timestamp gender_concept_id:id gender_source_value
+       race_concept_id:id race_source_value ethnicity_concept_id:id ethnicity_source_value location_id:id""",
+)
+_VISITS = table(
+    "visit_occurrence",
+    "visit_occurrence_id:id person_id:id visit_concept_id:id visit_start_date:date",
+    """visit_start_datetime:timestamp visit_end_date:date visit_end_datetime:timestamp provider_id:id care_site_id:id
+       visit_source_concept_id:id""",
+)
+_SHARED = (
+    table("concept", "concept_id:id concept_name vocabulary_id concept_code"),
+    table("death", "person_id:id death_date:date"),
+    table("location", "location_id:id", "city state"),
+    table("care_site", "care_site_id:id", "care_site_name location_id:id"),
+    table(
+        "provider",
+        "provider_id:id",
+        "provider_name care_site_id:id gender_concept_id:id specialty_concept_id:id specialty_source_value",
+    ),
+)
+_VALUE = "value_as_number:number value_as_concept_id:id value_source_value unit_concept_id:id unit_source_value"
+_RECORDS = {
+    _events(
+        "condition_occurrence", "condition", "condition_start", "condition_end_date:date condition_type_concept_id:id"
+    ): "conditions",
+    _events(
+        "drug_exposure",
+        "drug",
+        "drug_exposure_start",
+        "drug_exposure_end_date:date drug_exposure_end_datetime:timestamp",
+    ): "medications",
+    _events(
+        "procedure_occurrence", "procedure", "procedure", "procedure_end_date:date procedure_end_datetime:timestamp"
+    ): "procedures",
+    _events("measurement", "measurement", "measurement", f"{_VALUE} operator_concept_id:id"): "observations",
+    _events("observation", "observation", "observation", f"{_VALUE} value_as_string"): "observations",
+    table(
+        "note",
+        "person_id:id note_date:date note_text",
+        "note_datetime:timestamp note_title note_class_concept_id:id visit_occurrence_id:id",
+    ): "notes",
+}
+"""Each table of a patient's records, with the table of ours that it fills."""
+_UNUSED = ("condition_era", "device_exposure", "drug_era", "episode", "note_nlp", "specimen", "visit_detail")
+
+
+@dataclass(frozen=True)
+class OmopReader:
+    found: TableFiles
+    format: Format = "omop"
+
+    @classmethod
+    def among(cls, files: list[SavedFile]) -> Self:
+        used = [source.name for source in (_PERSON, _VISITS, *_SHARED, *_RECORDS)]
+        return cls(TableFiles.among(files, used, _UNUSED))
+
+    @property
+    def files(self) -> dict[str, SavedFile]:
+        return self.found.by_name()
+
+    def count_patients(self, reading: Reading) -> int:
+        return count_ids(reading, self.found["person"], _PERSON)
+
+    def write_tables(self, reading: Reading) -> None:
+        self.count_patients(reading)
+        reading.profile.unread = self.found.unread
+        read_table(reading, self.found["person"], _PERSON, key="person_id")
+        read_table(reading, self.found["visit_occurrence"], _VISITS, key="visit_occurrence_id")
+        for source in _SHARED:
+            read_table(reading, self.found[source.name], source)
+        # Concept 0 says that nothing matched.
+        reading.stage(
+            "vocabulary",
+            """SELECT concept_id AS id, min(concept_name) AS name, min(vocabulary_id) AS system,
+                      min(concept_code) AS code
+               FROM source_concept WHERE concept_id <> '0' GROUP BY ALL""",
+        )
+        tidy.choose_patients(reading, PATIENTS)
+        for source, ours in _RECORDS.items():
+            read_table(reading, self.found[source.name], source, patient="person_id", counts_as=ours)
+        tidy.write_tables(reading, QUERIES)

@@ -1,0 +1,64 @@
+"""One reading of an export: what a reader works with, and where it writes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ehr_pipeline.records import code_systems, engine
+from ehr_pipeline.records.profile import Profile
+from ehr_pipeline.records.values import DateOrder
+
+ALWAYS_READ = 200
+"""This many patients are read whatever the tiers. They settle what all tiers share: "now", and the concepts' names."""
+
+_MACROS = r"""
+    -- A date in ISO's spelling, as a time in UTC. A year or a month alone is its first day.
+    CREATE MACRO moment(text) AS CASE length(text)
+        WHEN 4 THEN try_cast(text || '-01-01' AS TIMESTAMP)
+        WHEN 7 THEN try_cast(text || '-01' AS TIMESTAMP)
+        WHEN 10 THEN try_cast(text AS TIMESTAMP)
+        WHEN 19 THEN try_cast(text AS TIMESTAMP)
+        ELSE make_timestamp(try(epoch_us(text::TIMESTAMPTZ))) END;
+
+    CREATE MACRO plain(text) AS CASE
+        WHEN strlen(text) = length(text) AND NOT contains(text, chr(0)) THEN nullif(trim(text), '')
+        ELSE nullif(trim(translate(nfc_normalize(text), chr(160) || chr(8203) || chr(0), ' ')), '') END;
+"""
+
+
+@dataclass
+class Reading:
+    db: engine.Connection
+    out: Path
+    """The folder for our tables' Parquet."""
+    scratch: Path
+    order: DateOrder | None = None
+    most_patients: int | None = None
+    """How many patients' records are needed, in the order of the tiers. None is all."""
+    profile: Profile = field(default_factory=Profile)
+    shifted_dates: bool = False
+    """Whether each patient has a calendar of their own."""
+
+    def stage(self, name: str, query: str) -> None:
+        """Keep a query's rows on disk until the reading ends, as a view of this name."""
+        engine.save(self.db, query, self.scratch / f"{name}.parquet")
+
+    def write(self, table: str, query: str) -> None:
+        """Write one of our tables, and make it a view."""
+        engine.save(self.db, query, self.out / f"{table}.parquet")
+
+    def count(self, rows: str) -> int:
+        """The number of rows of a FROM clause."""
+        return self.db.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
+
+
+@contextmanager
+def start_reading(
+    out: Path | None = None, order: DateOrder | None = None, most_patients: int | None = None
+) -> Iterator[Reading]:
+    """A reading into `out`. With no folder, whatever it writes is gone when it ends."""
+    with TemporaryDirectory(prefix="ehr-reading-", dir=out) as scratch, engine.connect() as db:
+        db.execute(_MACROS + code_systems.MACROS)
+        yield Reading(db, out or Path(scratch), Path(scratch), order, most_patients)

@@ -1,0 +1,199 @@
+"""A table of a hospital's export, in CSV or Parquet and in one file or several, as a view with checked values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shutil import copyfileobj
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.files.csv_layout import bare
+from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.records import engine, values
+from ehr_pipeline.records.csv_table import TRIMMED, Column, CsvTable, Table
+from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+
+COPIED_UP_TO = 20 * MB
+"""A larger CSV is read where it lies, if it is plain enough, and not through a working copy."""
+
+_MONTHS = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_REWRITTEN = rf"-?\d+([.,]\d+)?[eE]\+\d+|{_MONTHS}-\d+|\d+-{_MONTHS}(-\d+)?|\d+/\d+/\d+|#[A-Z/0]+[!?]|#N/A|##+"
+_ISO = (
+    r"CASE WHEN regexp_matches({0}, '^(1[89]|[2-9]\d)\d\d(-\d\d(-\d\d([ T].*)?)?)?$') AND moment({0}) NOT NULL "
+    "THEN {0} END"
+)
+_NUMBER_LIKE = r"-?\d+[.,]\d+|-?\d{1,3}([., ]\d{3})+([.,]\d+)?"
+
+
+def table(name: str, needed: str, optional: str = "") -> Table:
+    """A table from its columns, written as `header` or `header:type`."""
+    columns = []
+    for words, need in ((needed, "header"), (optional, "nothing")):
+        for word in words.split():
+            header, _, kind = word.partition(":")
+            columns.append(Column(header, (bare(header),), kind or "text", need))  # type: ignore[arg-type]
+    return Table(name, tuple(columns))
+
+
+def read_table(
+    reading: Reading,
+    files: list[SavedFile],
+    source: Table,
+    *,
+    patient: str = "",
+    counts_as: str = "",
+    key: str = "",
+    rules: Sequence[values.Rule] = (),
+) -> None:
+    """Make the view `source_NAME`, which has no rows if there are no files.
+
+    Dates are text in ISO's spelling. A number column `x` is a DOUBLE, with what was no number in `x_text`.
+    With `patient`, the column of patients' ids, the rows of those whom no tier needs are only counted, under our
+    table `counts_as`. With `key`, two different rows with one key are refused, as is a row that breaks a rule.
+    """
+    parts = []
+    for file in files:
+        part = _Part(reading, file, source, f"staged_{source.name}_{len(parts)}")
+        part.stage(patient)
+        if patient:
+            reading.profile.of(counts_as).leave_out(NOT_NEEDED, reading.count(f"{part.name} WHERE not_needed"))
+        parts.append(part.typed_query(list(rules)))
+        if key:
+            part.refuse_repeated(key, " UNION ALL ".join(parts))
+    reading.db.execute(f"CREATE VIEW source_{source.name} AS {' UNION ALL '.join(parts) or _no_rows(source)}")
+
+
+def count_ids(reading: Reading, files: list[SavedFile], patients: Table) -> int:
+    """How many patients a table has, from its first column alone. A table with none is refused."""
+    key = patients.columns[0]
+    read_table(reading, files, Table("ids", (key,)))
+    count = reading.count(f"(SELECT DISTINCT {key.name} FROM source_ids WHERE {key.name} NOT NULL)")
+    if not count:
+        raise EhrError(f"{files[0]}, line 1: the header has no rows below it. Export the table again.")
+    return count
+
+
+def is_parquet(file: SavedFile) -> bool:
+    return file.start().startswith("PAR1")
+
+
+def _no_rows(source: Table) -> str:
+    columns = [
+        f"NULL::DOUBLE AS {column.name}, NULL::VARCHAR AS {column.name}_text"
+        if column.type == "number"
+        else f"NULL::VARCHAR AS {column.name}"
+        for column in source.columns
+    ]
+    return f"SELECT {', '.join(columns)} WHERE false"
+
+
+def parquet_source(file: SavedFile, scratch: Path) -> str:
+    """A FROM clause for a Parquet file, which is first unpacked if it is in a zip."""
+    path = file.path
+    if file.member:
+        path = scratch / "unpacked.pq"
+        with file.open() as packed, path.open("wb") as unpacked:
+            copyfileobj(packed, unpacked)
+    return f"read_parquet({engine.exact_path(path)}, hive_partitioning = false)"
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One file of a table, staged as text under `name`."""
+
+    reading: Reading
+    file: SavedFile
+    source: Table
+    name: str
+
+    def stage(self, patient: str) -> None:
+        """A row that is not needed is staged with no values, which takes next to no room and keeps the count."""
+        select = "*, false AS not_needed"
+        if patient and self.reading.count("patients_not_needed"):
+            blanked = (f"if(not_needed, NULL, {column.name}) AS {column.name}" for column in self.source.columns)
+            select = f"{patient} IN (FROM patients_not_needed) IS TRUE AS not_needed, {', '.join(blanked)}"
+        if is_parquet(self.file):
+            self._stage_parquet(select)
+        elif not self._stage_in_place(select):
+            self._stage_copy(select)
+
+    def _stage_parquet(self, select: str) -> None:
+        try:
+            rows = parquet_source(self.file, self.reading.scratch)
+            described = self.reading.db.execute(f"DESCRIBE FROM {rows}").fetchall()
+            places = {bare(header): place for place, (header, *_) in enumerate(described, 1)}
+            columns = []
+            for column in self.source.columns:
+                place = next((places[header] for header in column.headers if header in places), None)
+                if place is None and column.need != "nothing":
+                    raise EhrError(f"{self.file} has no {column.name} column. Export the table again.")
+                value = TRIMMED.format(f"#{place}::VARCHAR") if place else "NULL::VARCHAR"
+                columns.append(f"{value} AS {column.name}")
+            self.reading.stage(self.name, f"SELECT {select} FROM (SELECT {', '.join(columns)} FROM {rows})")
+        except engine.BadInput:
+            raise EhrError(f"{self.file} is cut short or damaged. Copy or export it again.") from None
+
+    def _stage_in_place(self, select: str) -> bool:
+        if self.file.member or self.file.path.stat().st_size <= COPIED_UP_TO:
+            return False
+        header = CsvTable.open(self.file, self.source, self.reading.scratch, only_start=True)
+        self.file.check_whole()
+        try:
+            self.reading.stage(self.name, f"SELECT {select} FROM ({header.query(self.file.path)})")
+        except engine.BadInput:
+            return False
+        return True
+
+    def _stage_copy(self, select: str) -> None:
+        copy = CsvTable.open(self.file, self.source, self.reading.scratch)
+        out = self.reading.scratch / f"{self.name}.parquet"
+        try:
+            copy.stage(self.reading.db, out, select)
+        except EhrError:
+            if (self.source.name, copy.grid.separator) != ("concept", "\t"):
+                raise
+            # OHDSI ships its vocabulary with tabs and no quoting, and some names begin with a quotation mark.
+            replace(copy, grid=replace(copy.grid, quote="")).stage(self.reading.db, out, select)
+        copy.grid.text.unlink()
+
+    def typed_query(self, rules: list[values.Rule]) -> str:
+        db, columns = self.reading.db, self.source.columns
+        rows = f"{self.name}_needed"
+        db.execute(f"CREATE VIEW {rows} AS FROM {self.name} WHERE NOT not_needed")
+        usual = {column.name: _ISO.format(column.name) for column in columns if column.type in ("date", "timestamp")}
+        typed = values.moments(db, self, rows, usual, self.reading.order)
+        numeric = "lower(type) IS DISTINCT FROM 'text'" if any(each.name == "type" for each in columns) else "true"
+        for column in columns:
+            name = column.name
+            present = f"CASE WHEN {name} NOT IN {values.ABSENT} THEN {name} END"
+            if column.type in ("id", "code"):
+                rules.append((name, f"regexp_full_match({name}, '{_REWRITTEN}')", values.REWRITTEN))
+                # 428.0 is a diagnosis, but no code has more than three digits before a point.
+                whole = r"-?\d+\.0" if column.type == "id" else r"\d{4,}\.0"
+                typed[name] = f"""CASE WHEN regexp_full_match({name}, '{whole}') THEN {name}[:-3]
+                    WHEN regexp_full_match({name}, '{values.GROUPED_DIGITS}') THEN translate({name}, ', ', '')
+                    ELSE {present} END"""
+            elif column.type == "number":
+                read = values.number(db, rows, name, numeric)
+                typed[name] = f"CASE WHEN {numeric} AND isfinite({read}) AND NOT contains({name}, '_') THEN {read} END"
+                # "None" and "-" can be what a test found.
+                text = f"CASE WHEN {name} IN ('None', '-') THEN {name} ELSE {present} END"
+                typed[f"{name}_text"] = f"CASE WHEN ({typed[name]}) IS NULL THEN {text} END"
+                unclear = f"{numeric} AND ({read}) IS NULL AND regexp_full_match({name}, '{_NUMBER_LIKE}')"
+                rules.append((name, unclear, "is not a number that can be read one way only. Write it like 1234.5."))
+            elif column.type == "text":
+                typed[name] = f"CASE WHEN {name} NOT IN ('NULL', '\\N') THEN {name} END"
+        values.enforce(db, self, rows, rules)
+        return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in typed.items())} FROM {rows}"
+
+    def refuse_repeated(self, key: str, rows: str) -> None:
+        twice = (
+            f"SELECT {key} FROM (SELECT DISTINCT * FROM ({rows})) WHERE {key} NOT NULL GROUP BY 1 HAVING count(*) > 1"
+        )
+        if found := self.reading.db.execute(f"{twice} LIMIT 1").fetchall():
+            raise self.problem(key, found[0][0], "is also the id of an earlier, different row. Delete one.", 2)
+
+    def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError:
+        if is_parquet(self.file):
+            return EhrError(f"{self.file}: {name} {(value or '')[:80]!r} {cause}")
+        return CsvTable.open(self.file, self.source, self.reading.scratch).problem(name, value, cause, occurrence)

@@ -1,0 +1,148 @@
+"""For each of our tables, what becomes of an untidy row. The SQL here calls the reader's row `r`."""
+
+from dataclasses import dataclass, field
+
+from ehr_pipeline.records.schema import COLUMNS
+
+NOT_NEEDED = "of patients beyond the largest tier"
+_GENDER = "CASE upper(r.gender) WHEN 'MALE' THEN 'M' WHEN 'FEMALE' THEN 'F' ELSE nullif(upper(r.gender), 'UNKNOWN') END"
+
+
+@dataclass
+class Rules:
+    steps: list[str] = field(default_factory=list)
+    """Values that several rules use, as more columns of `r`."""
+    joins: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The value of each column that is not simply the reader's."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Conditions by the reason that they give. A row gets the first that holds."""
+    remarks: dict[str, str] = field(default_factory=dict)
+
+
+def rules_for(table: str) -> Rules:
+    columns = COLUMNS[table]
+    texts = ("first_name", "last_name", "city", "state", "specialty", "title", "unit", "value_text")
+    rules = Rules(columns={name: f"plain(r.{name})" for name in texts} | {"gender": _GENDER})
+    if "encounter_id" not in columns:
+        rules.left_out["with no id"] = "r.id IS NULL"
+    if "name" in columns:
+        rules.columns["name"] = "coalesce(plain(r.name), r.id)"
+        rules.remarks["with no name"] = "plain(r.name) IS NULL"
+    if "organization_id" in columns:
+        _reference(rules, "organization")
+    if "provider_id" in columns:
+        _reference(rules, "provider")
+    if "patient_id" in columns:
+        rules.joins += " LEFT JOIN everyone p ON p.id = r.patient_id"
+        rules.left_out["of no known patient"] = "p.id IS NULL"
+        _dates(rules, table)
+    if "code" in columns:
+        _concept(rules, "code", "description")
+    if "reason_code" in columns:
+        _concept(rules, "reason_code", "reason_description")
+    if "encounter_id" in columns:
+        _record(rules, table)
+    if table == "encounters":
+        _encounter(rules)
+    if table == "patients":
+        _patient(rules)
+    return rules
+
+
+def _patient(rules: Rules) -> None:
+    rules.columns |= {
+        "birth_date": "CASE WHEN length(r.birth_date) >= 10 THEN moment(r.birth_date) END",
+        "birth_year": "coalesce(year(moment(r.birth_date)), year(moment(r.birth_year)))",
+        "death_date": "moment(r.death_date)",
+        "as_of": "moment(r.as_of)",
+        "vital_status": "if(r.death_date NOT NULL OR lower(r.vital_status) = 'deceased', 'deceased', 'living')",
+        "race": "lower(r.race)",
+        "ethnicity": "lower(r.ethnicity)",
+        "marital_status": "upper(r.marital_status)",
+    }
+    rules.remarks |= {
+        "with no name": "coalesce(r.first_name, r.last_name) IS NULL",
+        "with no day of birth": f"({rules.columns['birth_date']}) IS NULL",
+        "with only a year or month of death": "length(r.death_date) < 10",
+        "who died on an unknown day": f"{rules.columns['vital_status']} = 'deceased' AND moment(r.death_date) IS NULL",
+        "who died before they were born": "moment(r.death_date)::DATE < moment(r.birth_date)::DATE",
+    }
+
+
+def _reference(rules: Rules, target: str) -> None:
+    rules.joins += f" LEFT JOIN {target}s {target} ON {target}.id = r.{target}_id"
+    rules.columns[f"{target}_id"] = f"{target}.id"
+    rules.remarks[f"whose {target} is not in the data"] = f"r.{target}_id NOT NULL AND {target}.id IS NULL"
+
+
+def _concept(rules: Rules, code: str, description: str) -> None:
+    """Text with no code is its own code, in the system `text`."""
+    rules.steps.append(f"plain({description}) AS plain_{description}")
+    text = f"r.plain_{description}"
+    rules.columns |= {
+        code: rf"coalesce(replace(r.{code}, chr(0), ''), lower(regexp_replace({text}, '\s\s+', ' ', 'g')))",
+        description: f"coalesce({text}, r.{code})",
+        f"{code}_system": f"""CASE WHEN r.{code} NOT NULL THEN coalesce(r.{code}_system, 'local')
+                                   WHEN {text} NOT NULL THEN 'text' END""",
+    }
+
+
+def _dates(rules: Rules, table: str) -> None:
+    start = "date" if "date" in COLUMNS[table] else "start"
+    rules.steps.append(f"moment({start}) AS began")
+    precision = f"CASE WHEN r.began NOT NULL THEN CASE length(r.{start}) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END END"
+    rules.columns |= {start: "r.began", "date_precision": precision}
+    rules.remarks["with only a year or a month"] = f"({precision}) NOT NULL"
+    rules.remarks["with a date that cannot be read"] = f"r.{start} NOT NULL AND r.began IS NULL"
+    rules.remarks["with no date"] = "r.began IS NULL"
+    if "encounter_id" in COLUMNS[table]:
+        borrowed = "r.began IS NULL AND e.start NOT NULL"
+        rules.columns[start] = "coalesce(r.began, e.start)"
+        rules.columns["date_precision"] = f"CASE WHEN {borrowed} THEN 'encounter' ELSE {precision} END"
+        rules.remarks |= {"dated by their encounter": borrowed, "with no date": "coalesce(r.began, e.start) IS NULL"}
+    if "stop" in COLUMNS[table]:
+        rules.steps.append("moment(stop) AS ended")
+        # A stop that is only a day, a month or a year may have come later in it than the start.
+        within = "length(r.stop) <= 10 AND r.start ^@ r.stop"
+        rules.columns["stop"] = f"CASE WHEN {within} THEN r.began ELSE r.ended END"
+        rules.remarks["that stop before they start"] = f"r.ended < r.began AND NOT ({within})"
+
+
+def _record(rules: Rules, table: str) -> None:
+    rules.joins += " LEFT JOIN encounters e ON e.id = r.encounter_id AND e.patient_id = r.patient_id"
+    rules.columns["encounter_id"] = "e.id"
+    rules.remarks["with no encounter"] = "r.encounter_id IS NULL"
+    rules.remarks["whose encounter is not in the data, or not their own"] = "r.encounter_id NOT NULL AND e.id IS NULL"
+    rules.left_out[NOT_NEEDED] = "r.patient_id IN (FROM patients_not_needed)"
+    if table == "notes":
+        rules.columns["text"] = "replace(r.text, chr(0), '')"
+        rules.left_out["with no text"] = r"NOT coalesce(regexp_matches(r.text, '\S'), false)"
+    else:
+        rules.left_out["with neither code nor text"] = "coalesce(r.code, r.plain_description) IS NULL"
+        rules.remarks["with a code but no description"] = "r.plain_description IS NULL"
+    if "status" in COLUMNS[table]:
+        rules.columns["status"] = "CASE WHEN r.stop NOT NULL THEN 'ended' ELSE coalesce(r.status, 'unknown') END"
+        rules.remarks["that ended on an unknown day"] = f"r.ended IS NULL AND ({rules.columns['status']}) = 'ended'"
+        rules.remarks["not known to go on or to have ended"] = f"({rules.columns['status']}) = 'unknown'"
+    if table == "observations":
+        rules.columns["value_text"] = "CASE WHEN r.value IS NULL THEN plain(r.value_text) END"
+        rules.remarks["with text in place of a number"] = "r.value IS NULL AND r.value_text NOT NULL"
+        rules.remarks["with no value"] = "r.value IS NULL AND r.value_text IS NULL"
+
+
+def _encounter(rules: Rules) -> None:
+    """An encounter with neither code nor text is described by its class. One that ends too early has no stop."""
+    kind = "coalesce(lower(r.encounter_class), 'unknown')"
+    backwards = rules.remarks["that stop before they start"]
+    rules.joins += """
+        LEFT JOIN (SELECT id, patient_id FROM found_encounters WHERE left_out IS NULL GROUP BY ALL) whole
+        ON whole.id = r.part_of AND whole.patient_id = r.patient_id"""
+    rules.columns |= {
+        "encounter_class": kind,
+        "stop": f"CASE WHEN {backwards} THEN NULL ELSE {rules.columns['stop']} END",
+        "part_of": "whole.id",
+        "code": f"coalesce({rules.columns['code']}, {kind})",
+        "description": f"coalesce({rules.columns['description']}, {kind})",
+        "code_system": f"coalesce({rules.columns['code_system']}, 'text')",
+    }
