@@ -40,7 +40,7 @@ class Profile:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         tables = {name: TableCounts(**counts) for name, counts in stored.get("tables", {}).items()}
-        return cls(**stored | {"tables": tables})
+        return cls(tables, stored.get("code_systems", {}), stored.get("missing", []), stored.get("unread", []))
 
     def of(self, table: str) -> TableCounts:
         return self.tables.setdefault(table, TableCounts())

@@ -51,7 +51,7 @@ def read_table(
     With `patient`, the column of patients' ids, the rows of those whom no tier needs are only counted, under our
     table `counts_as`. With `key`, two different rows with one key are refused, as is a row that breaks a rule.
     """
-    parts = []
+    parts: list[str] = []
     for file in files:
         part = _Part(reading, file, source, f"staged_{source.name}_{len(parts)}")
         part.stage(patient)

@@ -11,7 +11,7 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records
-from ehr_pipeline.records.schema import CODED_TABLES
+from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS, TABLES
 from ehr_pipeline.workspace import Workspace
 
 DEFAULT_TIERS = (200, 2_000, 20_000)
@@ -65,6 +65,10 @@ def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
 def _cut(records: Records, size: int, out: Path) -> None:
     """Every record takes its concept's one description, so that both stores say the same of it."""
     with engine.connect(records.folder) as db:
+        for table in (*TABLES, "concepts"):
+            columns = ", ".join(name for name in COLUMNS[table] if name not in ADDED_COLUMNS[table])
+            db.execute(f"ALTER VIEW {table} RENAME TO whole_{table}")
+            db.execute(f"CREATE VIEW {table} AS SELECT {columns} FROM whole_{table}")
         db.execute("CREATE TABLE names AS FROM concepts")
         engine.save(db, f"FROM (FROM patients ORDER BY md5(id), id LIMIT {size}) ORDER BY id", out / "patients.parquet")
         inside = "SEMI JOIN patients p ON p.id = r.patient_id"

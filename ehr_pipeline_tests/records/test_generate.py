@@ -80,7 +80,8 @@ def test_an_export_is_written_and_the_next_command_printed(run, folder):
     ]
     assert "Ann1 Lee2" in result.stderr
     assert names(folder) == ["synthea-3-42", "synthea.jar"]
-    assert find_reader(folder / "synthea-3-42").files["patients"].path.read_bytes() == (TINY / "patients.csv").read_bytes()
+    patients = find_reader(folder / "synthea-3-42").files["patients"]
+    assert patients.path.read_bytes() == (TINY / "patients.csv").read_bytes()
 
 
 def test_synthea_is_given_the_count_both_seeds_and_a_fixed_date(run, folder, tmp_path):

@@ -1,5 +1,7 @@
 """OMOP's tables as ours. The few concept ids named here are those that must be understood with no vocabulary."""
 
+from collections.abc import Mapping
+
 from ehr_pipeline.records.tidy import one_for_each_id
 
 _VISIT_CLASSES = {
@@ -22,7 +24,7 @@ _STATUSES = {"active": (32840, 38000245)}
 _ALLERGY_IDS = "('439224', '4169307', '43530807', '4188027')"
 
 
-def _word(column: str, words: dict[str, tuple[int, ...]]) -> str:
+def _word(column: str, words: Mapping[str, tuple[int, ...]]) -> str:
     cases = (f"WHEN '{concept}' THEN '{word}'" for word, concepts in words.items() for concept in concepts)
     return f"CASE {column} {' '.join(cases)} END"
 
@@ -38,7 +40,7 @@ def _when(prefix: str) -> str:
 
 
 def _events(table: str, prefix: str) -> str:
-    """A row's concept is the first that says anything: the standard one, the source's, the source value, the bare id."""
+    """A row's concept is the first there is of the standard one, the source's, the source value and the bare id."""
     written, concept_id = f"{prefix}_source_value", f"nullif({prefix}_concept_id, '0')"
     return f"""
         SELECT *, person_id AS patient_id, visit_occurrence_id AS encounter_id, unnest(CASE

@@ -67,7 +67,8 @@ REASON = f"""coalesce(
 
 # The one who attends or performs comes before one who refers or admits.
 _CLINICIAN = """list_min([
-    {is_other: status_in(each.type[1]) NOT IN ('atnd', 'pprf') IS NOT FALSE, place: place, name: name_in(each.individual)}
+    {is_other: status_in(each.type[1]) NOT IN ('atnd', 'pprf') IS NOT FALSE, place: place,
+     name: name_in(each.individual)}
     FOR each, place IN participant IF name_in(each.individual) NOT LIKE 'RelatedPerson/%']).name"""
 
 # MIMIC-IV on FHIR gives an admission the class of its urgency, and tells stays apart by their identifiers.
@@ -80,8 +81,7 @@ _VISITS = f"""
     SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
            {_CLINICIAN} AS clinician, {resolved("Organization", "name_in(serviceProvider)")} AS organization_id,
            {resolved("Encounter", "url_name(partOf ->> 'reference')")} AS part_of,
-           try_cast(from_json(type -> 0, '{{"coding": [{{"system": "VARCHAR", "code": "VARCHAR", "display": "VARCHAR"}}],
-                                  "text": "VARCHAR"}}') AS {CONCEPT}) AS concept,
+           from_json(type -> 0, '"{CONCEPT}"') AS concept,
            {REASON} AS reason,
            CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
     FROM Encounter"""

@@ -112,7 +112,8 @@ class Resources:
         patient = resolved("Patient", "patient_name") if kind in (*RECORD_TYPES, "Encounter") else "NULL"
         db.execute(f"""
             CREATE VIEW all_{kind} AS SELECT *, {patient} AS patient_id FROM (
-                SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_name FROM resources WHERE resourceType = '{kind}');
+                SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_name
+                FROM resources WHERE resourceType = '{kind}');
             CREATE TABLE repeated_{kind} AS
                 SELECT {id_} AS id FROM resources WHERE resourceType = '{kind}' AND {id_} NOT NULL
                 GROUP BY 1 HAVING count(*) > 1""")
@@ -123,7 +124,8 @@ class Resources:
         content = ", ".join(f"copy.{name}" for name in FIELDS)
         self.reading.stage(
             f"newest_{kind}",
-            f"FROM {copies} QUALIFY row_number() OVER (PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content})) = 1",
+            f"""FROM {copies}
+                QUALIFY row_number() OVER (PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content})) = 1""",
         )
         db.execute(f"""CREATE VIEW "{kind}" AS
                        FROM all_{kind} ANTI JOIN repeated_{kind} USING (id) UNION ALL FROM newest_{kind}""")
@@ -150,6 +152,6 @@ class Resources:
             WHERE id NOT NULL GROUP BY id HAVING count(DISTINCT {identity}) > 1 LIMIT 1""").fetchall()
         if shared:
             raise EhrError(
-                f"Two different {kind} resources have the id {shared[0][0]!r}, so records could go to the wrong patient. "
-                "Give each its own id, or delete one."
+                f"Two different {kind} resources have the id {shared[0][0]!r}, "
+                "so records could go to the wrong patient. Give each its own id, or delete one."
             )
