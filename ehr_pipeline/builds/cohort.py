@@ -28,21 +28,35 @@ class Cohort:
         self._built = list(last.holding("tier")) if is_same else []
 
     @cached_property
+    def _kept_records(self) -> str | None:
+        """The store that a workspace goes on with when it has been moved away from its export."""
+        is_moved = not self.settings.data and not self.export.exists()
+        return self._last.records if is_moved else None
+
+    @property
+    def _largest(self) -> int | None:
+        """How many patients' records the tiers need. None is all."""
+        return self.sizes[-1] if self.sizes[-1] < self.patients else None
+
+    @cached_property
     def records_name(self) -> str:
-        """The records' store. A workspace that was moved away from its export goes on with the one that it holds."""
-        if self._last.records and not self.settings.data and not self.export.exists():
-            return self._last.records
-        return f"records-{records_key(self.workspace, self.export, self.date_order)}"
+        """The name of the records' store."""
+        if self._kept_records:
+            return self._kept_records
+        return f"records-{records_key(self.workspace, self.export, self.date_order, self._largest)}"
 
     @cached_property
     def records(self) -> Records:
         folder = self.workspace.stores / self.records_name
-        return Records.open(folder) if folder.exists() else ingest(self.workspace, self.export, self.date_order)
+        if folder.exists():
+            return Records.open(folder)
+        return ingest(self.workspace, self.export, self.date_order, None if self._kept_records else self._largest)
 
     @cached_property
     def patients(self) -> int:
-        is_built = (self.workspace.stores / self.records_name).exists()
-        return self.records.rows["patients"] if is_built else count_patients(self.export)
+        if self._kept_records:
+            return self.records.rows["patients"]
+        return count_patients(self.export, self.workspace)
 
     @cached_property
     def wanted(self) -> list[int | str]:

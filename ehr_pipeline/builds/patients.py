@@ -13,7 +13,8 @@ from ehr_pipeline.stores.access import Stores
 def records(build: Build) -> Made:
     """The export as typed Parquet, with stable record ids."""
     found = build.cohort.records
-    return Made(found.folder, {"as_of": found.as_of.isoformat(), **found.rows})
+    facts = {"format": found.format, "as_of": found.as_of.isoformat(), "profile": "\n".join(found.profile.lines())}
+    return Made(found.folder, facts | found.rows)
 
 
 @step(inputs=[records], per_tier=True, kinds=("duckdb", "parquet"))
