@@ -4,7 +4,8 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from filelock import FileLock
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.leases import unused
 
 FORMAT = 2
 
@@ -64,9 +66,18 @@ class Workspace:
         return final
 
     def discard(self, store: Path) -> None:
-        """Remove a store. It loses its name first, so that no half of one is ever taken for whole."""
-        if store.exists():
-            shutil.rmtree(store.rename(store.with_name(f"gone-{uuid.uuid4().hex}")))
+        """Remove a store, or raise a StoreInUseError if a reader has a lease on it."""
+        with self.removing(store):
+            pass
+
+    @contextmanager
+    def removing(self, store: Path) -> Iterator[None]:
+        """Keep readers out of a store, and remove it if the block succeeds. Raises as `discard` does."""
+        with unused(store):
+            yield
+            if store.exists():
+                # It loses its name first, so that no half of one is ever taken for whole.
+                shutil.rmtree(store.rename(store.with_name(f"gone-{uuid.uuid4().hex}")))
 
     def read(self, name: str) -> Any:
         """A small JSON document of the workspace, or None."""

@@ -1,5 +1,6 @@
 """A tier's two stores: built on request, opened on first use, and closed together."""
 
+import re
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -7,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline import keys
+from ehr_pipeline.errors import StoreInUseError
+from ehr_pipeline.leases import Lease, unused
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
 from ehr_pipeline.stores.graph.store import Graph
-from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Stores:
-    """Safe to share between threads."""
+    """Holds a lease on the tier and its stores until it is closed. Safe to share between threads."""
 
     def __init__(
         self,
@@ -43,11 +46,14 @@ class Stores:
         self._sql: Sql | None = None
         self._open = ExitStack()
         self._opening = threading.RLock()
+        self._closed_by: threading.Thread | None = None
+        self._lease = Lease(tier.folder, self.graph_folder, self.sql_folder)
 
     @property
     def graph(self) -> Graph:
         if self._graph is None:
             with self._opening:
+                self._check_open()
                 self._graph = self._graph or self._open.enter_context(
                     Graph(self._graph_path or self.graph_folder, self.limits)
                 )
@@ -58,6 +64,7 @@ class Stores:
         from ehr_pipeline.stores.sql.postgres import Server
 
         with self._opening:
+            self._check_open()
             self._server = self._server or self._open.enter_context(closing(Server(self.workspace, self._dsn)))
         return self._server
 
@@ -66,23 +73,28 @@ class Stores:
         from ehr_pipeline.stores.sql.store import Sql
 
         with self._opening:
-            self._sql = self._sql or self._open.enter_context(closing(Sql(self.server, self.schema, self.limits)))
-        return self._sql
+            if self._sql is None:
+                self._lease.add(self.sql_folder)
+                self._sql = self._open.enter_context(
+                    closing(Sql(self.server, self.schema, self.limits, self._tables()))
+                )
+            return self._sql
 
     @property
     def graph_schema(self) -> str:
         if self._graph_path:
             return f"{self.graph.describe()}\n\n{schema_text.GRAPH_NOTES}"
-        return (self.graph_folder / schema_text.FILE).read_text(encoding="utf-8")
+        return read_schema(self.graph_folder)
 
     @property
     def sql_schema(self) -> str:
-        return (self.sql_folder / schema_text.FILE).read_text(encoding="utf-8")
+        return read_schema(self.sql_folder)
 
     def build_graph(self) -> None:
         from ehr_pipeline.stores.graph import load as graph_load
 
         self.workspace.store("graph", self.key, lambda out: graph_load.load(self.tier, out))
+        self._lease.add(self.graph_folder)
 
     def build_sql(self) -> None:
         from ehr_pipeline.stores.sql import load as sql_load
@@ -91,6 +103,7 @@ class Stores:
         self.workspace.store(
             "sql", self.key, lambda out: (out / schema_text.FILE).write_text(sql_load.describe(self.tier), "utf-8")
         )
+        self._lease.add(self.sql_folder)
         sql_load.load(self.tier, self.server, self.schema)
 
     def is_loaded(self) -> bool:
@@ -101,29 +114,66 @@ class Stores:
             return sql_load.exists(admin, self.schema)
 
     def discard(self) -> None:
-        """Remove both stores, so that they are built again."""
-        drop_schemas(self.workspace, self._dsn, [self.sql_folder])
-        self.workspace.discard(self.graph_folder)
+        """Remove both stores, so that they are built again. If another reader has either, both are left."""
+        self.close()
+        with self.workspace.removing(self.graph_folder), unused(self.sql_folder):
+            drop_schemas(self.workspace, self._dsn, [self.sql_folder])
 
     def close(self) -> None:
+        """Stop the queries that are running, and give up the lease."""
+        self._closed_by = threading.current_thread()
+        if self._server:
+            self._server.stop_connecting()  # or the lock would be held for as long as the server takes to start
         with self._opening:
             self._open.close()
             self._graph = self._server = self._sql = None
+            self._lease.close()
 
     def __enter__(self) -> Self:
+        if self._closed_by:
+            self._reopen()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _check_open(self) -> None:
+        """The thread that closed the stores may use them again. A tool call that outlasted them may not."""
+        if self._closed_by is threading.current_thread():
+            self._reopen()
+        elif self._closed_by:
+            raise StoreClosedError
+
+    def _reopen(self) -> None:
+        self._lease = Lease(self.tier.folder, self.graph_folder, self.sql_folder)
+        self._closed_by = None
+
+    def _tables(self) -> list[str]:
+        """The tables that a model is told of. A graph that is served from its own folder comes with no such list."""
+        if self._graph_path and not self.sql_folder.exists():
+            return ["patients"]
+        return re.findall(r"^(\w+) \(", self.sql_schema.partition("\n\n")[0], re.MULTILINE)
+
+
+def read_schema(folder: Path) -> str:
+    """The text that describes a built store to a model."""
+    path = folder / schema_text.FILE
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    if not text.endswith("."):
+        raise StoreDownError(f"{path} is gone or cut short. Delete its folder and run `ehr build`.")
+    return text
+
 
 def drop_schemas(workspace: Workspace, dsn: str | None, folders: Iterable[Path]) -> None:
-    """Remove from PostgreSQL the tables that these `sql-…` folders stand for."""
+    """Remove from PostgreSQL the tables that these `sql-…` folders stand for, or none if any are in use."""
     from ehr_pipeline.stores.sql import load as sql_load
+    from ehr_pipeline.stores.sql import schemas
     from ehr_pipeline.stores.sql.postgres import Server
 
     with closing(Server(workspace, dsn)) as server, server.transaction() as admin:
         for folder in folders:
+            if not schemas.claim(admin, _schema(folder)):
+                raise StoreInUseError(folder.name)
             sql_load.drop(admin, _schema(folder))
 
 

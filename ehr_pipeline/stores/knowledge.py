@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores import schema_text
+from ehr_pipeline.stores.access import read_schema
 from ehr_pipeline.stores.graph.layout import GraphTable
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits
@@ -93,7 +93,7 @@ class Knowledge:
 
     @classmethod
     def open(cls, folder: Path, limits: QueryLimits = QueryLimits()) -> Self:  # noqa: B008, frozen
-        return cls(Graph(folder, limits), limits, (folder / schema_text.FILE).read_text(encoding="utf-8"))
+        return cls(Graph(folder, limits), limits, read_schema(folder))
 
     def __enter__(self) -> Self:
         return self

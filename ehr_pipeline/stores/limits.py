@@ -13,6 +13,13 @@ class StoreDownError(EhrError):
     exit_status = 1
 
 
+class StoreClosedError(StoreDownError):
+    """The store was closed under a query, as when the command is stopped."""
+
+    def __init__(self, message: str = "The store was closed while a query ran. Run the command again.") -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True)
 class QueryLimits:
     rows: int = 100

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -13,9 +14,8 @@ from ehr_pipeline.stores.limits import QueryLimits
 Row = dict[str, Any]
 ToolResult = dict[str, Any]
 
-_STORAGE_KEYS = ("_id", "_src", "_dst")
-"""Where Kuzu keeps a node or an edge. These differ from build to build and are of no use in a query."""
 _ERROR_CHARS = 600
+_DAYS_AND_TIME = re.compile(r"(?:(\d{1,8}) days? ?)?(?:(\d{1,9}):(\d\d):(\d\d(?:\.\d+)?))?")
 
 
 def plain(value: Any) -> Any:
@@ -27,7 +27,7 @@ def plain(value: Any) -> Any:
             return value if math.isfinite(value) else str(value)
         case Decimal():
             whole = value.is_finite() and value.adjusted() < 40 and value == value.to_integral_value()
-            return int(value) if whole else plain(float(value))
+            return int(value) if whole else fraction(value)
         case date() | time():
             return value.isoformat()
         case timedelta():
@@ -36,11 +36,30 @@ def plain(value: Any) -> Any:
             return value.hex()
         case list() | tuple():
             return [plain(item) for item in value]
-        case dict() if "_label" in value:
-            return {key: plain(item) for key, item in value.items() if key not in _STORAGE_KEYS and item is not None}
         case dict():
             return {str(key): plain(item) for key, item in value.items()}
     return str(value)
+
+
+def fraction(value: Decimal) -> float | str:
+    """The nearest float, or the digits as text where a float would lose whole units, or the number altogether."""
+    nearest = float(value)
+    if not value.is_finite():
+        return str(nearest)
+    if Decimal(repr(nearest)) == value or 1e-300 < abs(nearest) < 1e15:
+        return nearest
+    return str(value)
+
+
+def span(text: str) -> timedelta | str:
+    """An interval, from an engine's text. It stays that text if it has months, which vary in length, or a minus."""
+    if text == "-1 days":
+        return timedelta(days=-1)
+    found = _DAYS_AND_TIME.fullmatch(text)
+    if not found:
+        return text
+    days, hours, minutes, seconds = (float(part or 0) for part in found.groups())
+    return timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
 
 
 def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLimits) -> ToolResult:

@@ -14,9 +14,14 @@ from ehr_pipeline.stores.limits import QueryLimits
 @dataclass(frozen=True)
 class Token:
     kind: str
-    """The group of the language's pattern that matched: word, quoted, string, number or sign."""
+    """The group of the language's pattern that matched: word, quoted, string, escaped, number or sign."""
     text: str
     """In lower case, and for a quoted name without its quotes."""
+    start: int = 0
+    stop: int = 0
+    """Where it lies in the text that `statement` returns."""
+    depth: int = 0
+    """How many pairs of brackets enclose it."""
 
     @property
     def is_name(self) -> bool:
@@ -35,8 +40,9 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
         raise RefusalError(f"The query has {len(text):,} characters, and the limit is {limits.query_chars:,}.")
     if odd := re.search(r"[\x00\ud800-\udfff]", text):
         raise RefusalError(f"The query holds the character {odd[0]!a}, which is not text. Remove it.")
-    pieces, tokens = [], []
-    position = depth = 0
+    pieces = []
+    tokens: list[Token] = []
+    position = depth = blank = 0
     ended = False
     while position < len(text):
         found = language.match(text, position)
@@ -49,18 +55,25 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
         if kind in ("space", "comment") or piece == ";":
             ended = ended or piece == ";"
             pieces.append(re.sub(r"[^\n]", " ", piece))
+            if not tokens:
+                blank = position
             continue
         if ended:
             raise RefusalError("Only one statement is allowed in a query. Send each in a call of its own.")
-        if kind == "sign":
-            depth = max(0, depth + (piece in "([{") - (piece in ")]}"))
+        if kind == "sign" and piece in ")]}":
+            if depth == 0:
+                raise RefusalError(f"The query has a {piece} that closes no bracket. Remove it.")
+            depth -= 1
+        pieces.append(piece)
+        spelling = piece[1:-1] if kind == "quoted" else piece
+        tokens.append(Token(kind, spelling.lower(), found.start() - blank, position - blank, depth))
+        if kind == "sign" and piece in "([{":
+            depth += 1
             if depth > limits.nesting:
                 raise RefusalError(f"The query nests brackets more than {limits.nesting} deep. Flatten it.")
-        pieces.append(piece)
-        tokens.append(Token(kind, (piece[1:-1] if kind == "quoted" else piece).lower()))
     if not tokens:
         raise RefusalError("The query is empty. Send one read-only statement.")
-    return "".join(pieces).strip(), tokens
+    return "".join(pieces).strip(" \n"), tokens
 
 
 def with_neighbours(tokens: list[Token]) -> Iterator[tuple[Token, Token, Token]]:

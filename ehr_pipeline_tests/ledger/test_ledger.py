@@ -62,6 +62,7 @@ def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(
         project.build()
     assert project.states() == {("answered", None): 30}
     old = open_stores(None)
+    old.close()
     project.edit("csv/observations.csv", "nine,%", "9.5,%")
     project.build()
     assert cleaning.clean(load_settings())[0] == 6

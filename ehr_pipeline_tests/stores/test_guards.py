@@ -12,6 +12,7 @@ from ehr_pipeline.stores.graph import guard as cypher_guard
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.sql import guard as sql_guard
 from ehr_pipeline.stores.sql.postgres import Error
+from ehr_pipeline.stores.sql.postgres_dialect import TOKENS
 
 
 @pytest.fixture
@@ -31,6 +32,10 @@ def tight(tiny_stores):
         "COPY (MATCH (p:Patient) RETURN p.id) TO '{file}'",
         "EXPORT DATABASE '{file}.out'",
         "ATTACH '{file}' AS other (dbtype kuzu)",
+        "WITH 1 AS load LOAD FROM '{file}' RETURN *",
+        "WITH 1 AS as LOAD WITH HEADERS (a STRING) FROM '{file}' RETURN *",
+        "WITH 1 AS call CALL read_csv_serial('{file}') RETURN *",
+        "MATCH (p:Patient) WITH p, 1 AS as SET p.name = 'x'",
         "INSTALL httpfs",
         "LOAD EXTENSION '{file}'",
         "CALL timeout=0",
@@ -72,6 +77,21 @@ def test_cypher_reaches_no_file_setting_or_write(tiny_stores, tmp_path, query):
         "SELECT * FROM patients FOR UPDATE",
         "SELECT password FROM reader",
         "DO 'BEGIN END'",
+        "SELECT E'a'\n'\\'', set_config('a.b', 'c', false) --'",
+        "SELECT 1 AS a$$, set_config('a.b', 'c', false) AS b$$",
+        "SELECT 1 /* /* */ ' */, set_config('a.b', 'c', false) --'",
+        "SELECT pg_catalog.set_config('a.b', 'c', false)",
+        "WITH set_config(a) AS (SELECT 1) SELECT set_config('a.b', 'c', false)",
+        "SELECT * FROM patients, LATERAL current_setting('port')",
+        "SELECT * FROM ROWS FROM (current_setting('port'))",
+        "SELECT name.current_setting FROM lower('port') name",
+        "SELECT current_setting('port') FROM patients ORDER BY id USING >",
+        "SELECT * FROM (TABLE pg_stat_activity) t",
+        "SELECT * FROM (WITH pg_settings AS (SELECT 1) SELECT 1) a, pg_settings",
+        "SELECT pg_advisory_unlock_all()",
+        "SELECT pg_sleep(1)",
+        "SELECT 1) a, (SELECT 2",
+        "WITH gone AS (DELETE FROM patients RETURNING id) SELECT * FROM gone ORDER BY id USING >",
     ],
 )
 def test_sql_reaches_no_file_setting_or_write(tiny_stores, query):
@@ -134,7 +154,22 @@ def test_a_lost_connection_is_made_again(tight):
 
 PIECES = st.lists(
     st.sampled_from(
-        [*"'\"`\\;()$\n\r e1.é\0", "''", "--", "//", "/*", "*/", "U&", " load from ", " set_config(", ", ", " AS x"]
+        [
+            *"'\"`\\;()$\n\r e1.é\0",
+            "''",
+            "E'",
+            "$$",
+            "$a$",
+            "--",
+            "//",
+            "/*",
+            "*/",
+            "U&",
+            " load from ",
+            " set_config(",
+            ", ",
+            " AS x",
+        ]
     ),
     max_size=12,
 ).map("".join)
@@ -165,7 +200,7 @@ def test_no_quoting_hides_a_clause_from_the_cypher_guard(tiny_stores, tiny_tier,
 def test_any_text_is_passed_or_refused(text):
     for check in (
         lambda: cypher_guard.check(text, QueryLimits()),
-        lambda: sql_guard.check(text, QueryLimits(), frozenset()),
+        lambda: sql_guard.check(text, QueryLimits(), sql_guard.Dialect("postgres", TOKENS, frozenset(), frozenset())),
     ):
         try:
             assert len(check()) <= len(text)

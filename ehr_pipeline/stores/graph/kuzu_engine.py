@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,20 @@ import kuzu
 from ehr_pipeline.stores.limits import MIB
 from ehr_pipeline.stores.replies import Row
 
+DAMAGE = ("IO exception", "Runtime exception: Reading past the end of the file")
+"""How the errors begin that a damaged file causes, whatever the query."""
+
 _ADDRESS_SPACE = 2**36
 """The largest database. Kuzu maps this much for each one that is open; by default 8 TB, which runs out."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one statement: the name and the type of each column, and the rows."""
+
+    columns: list[str]
+    types: list[str]
+    rows: Iterator[Any]
 
 
 class KuzuDatabase:
@@ -26,16 +39,18 @@ class KuzuDatabase:
             max_db_size=_ADDRESS_SPACE,
         )
         self._idle: list[tuple[kuzu.Connection, dict[str, kuzu.PreparedStatement]]] = []
+        self._busy: set[kuzu.Connection] = set()
 
     @contextmanager
     def stream(
         self, text: str, parameters: dict[str, Any] | None = None, seconds: float | None = None
-    ) -> Iterator[tuple[list[str], Iterator[Any]]]:
-        """The column names and rows of one statement."""
+    ) -> Iterator[Result]:
+        """The result of one statement, to be read inside the block."""
         try:
             connection, prepared = self._idle.pop()
         except IndexError:
             connection, prepared = kuzu.Connection(self._database), {}
+        self._busy.add(connection)
         try:
             connection.set_query_timeout(max(1, round(seconds * 1000)) if seconds else 0)
             if parameters and text not in prepared:  # only our own queries have any, and they are few
@@ -44,15 +59,21 @@ class KuzuDatabase:
             if isinstance(result, list):
                 raise ValueError("Kuzu was given several statements at once.")
             try:
-                yield result.get_column_names(), result
+                yield Result(result.get_column_names(), result.get_column_data_types(), result)
             finally:
                 result.close()
         finally:
+            self._busy.discard(connection)
             self._idle.append((connection, prepared))
 
     def query(self, text: str, parameters: dict[str, Any] | None = None) -> list[Row]:
-        with self.stream(text, parameters) as (names, rows):
-            return [dict(zip(names, row, strict=True)) for row in rows]
+        with self.stream(text, parameters) as result:
+            return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+
+    def interrupt(self) -> None:
+        """Ask the statements that are running to stop."""
+        for connection in self._busy.copy():
+            connection.interrupt()
 
     def close(self) -> None:
         while self._idle:

@@ -3,17 +3,15 @@
 import shutil
 import tempfile
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
-from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
 from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES, GraphTable
 from ehr_pipeline.stores.graph.store import FILE, describe
+from ehr_pipeline.stores.graph.writer import writing
 from ehr_pipeline.stores.limits import MIB
 
 BUFFER_MB = 2048
@@ -38,26 +36,16 @@ def fill(
     buffer_mb: int,
 ) -> None:
     """Fill an empty folder with the database and the text of its schema."""
-    try:
-        with (
-            closing(KuzuDatabase(folder / FILE, buffer_mb=buffer_mb, writable=True)) as graph,
-            tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging,
-        ):
-            for table in tables:
-                graph.query(definition(db, table))
-                engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
-                graph.query(f"COPY {table.name} FROM {cypher_string(path)}")
-                path.unlink()
-            for node, index, column, stemmer in text_indexes:
-                graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
-            graph.query("CHECKPOINT")
-            text = f"{describe(graph.query)}\n\n{notes}"
-    except RuntimeError as error:
-        if not str(error).startswith(("IO exception", "Buffer manager exception")):
-            raise
-        raise EhrError(
-            f"The graph could not be written ({error}). Free some disk and memory, or use less data."
-        ) from None
+    with writing(folder / FILE, buffer_mb) as run, tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging:
+        for table in tables:
+            run(definition(db, table))
+            engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
+            run(f"COPY {table.name} FROM {cypher_string(path)}")
+            path.unlink()
+        for node, index, column, stemmer in text_indexes:
+            run(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
+        run("CHECKPOINT")
+        text = f"{describe(run)}\n\n{notes}"
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 
 

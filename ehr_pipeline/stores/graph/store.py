@@ -2,14 +2,16 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.leases import Lease
 from ehr_pipeline.stores.graph import guard as cypher_guard
-from ehr_pipeline.stores.graph.worker_pool import Workers
-from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
+from ehr_pipeline.stores.graph.worker_pool import Workers, damaged
+from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import Row, ToolResult
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 FILE = "graph.kuzu"
 BUFFER_MB = 2048
 """The most that our own queries keep in memory. Kuzu takes it only as they need it."""
+_PAGE_BYTES = 4096
 
 
 class Graph:
@@ -26,9 +29,14 @@ class Graph:
     def __init__(self, path: Path | str, limits: QueryLimits = QueryLimits()) -> None:  # noqa: B008, frozen
         path = Path(path).expanduser().absolute()
         self.path = path / FILE if path.is_dir() else path
+        self._lease = Lease(self.path.parent)
         if not self.path.is_file():
             raise EhrError(f"There is no Kuzu database at {self.path}. Run `ehr build`, or correct the path.")
+        self._bytes = self.path.stat().st_size
+        if self._bytes == 0 or self._bytes % _PAGE_BYTES:  # Kuzu would take an empty file for an empty graph
+            raise damaged(self.path, "its file is cut short")
         self.limits = limits
+        self._closed = False
         self._workers = Workers(self.path, limits)
         self._database: KuzuDatabase | None = None
         self._running = 0
@@ -38,10 +46,13 @@ class Graph:
         """Run Cypher of our own, with `$name` parameters. Those that the text does not use are ignored."""
         used = {name: parameters[name] for name in re.findall(r"\$(\w+)", text) if name in parameters}
         with self._change:
+            if self._closed:
+                raise StoreClosedError
             database = self._database = self._database or self._open()
             self._running += 1
         try:
-            return database.query(text, used)
+            with self._still_whole():
+                return database.query(text, used)
         finally:
             with self._change:
                 self._running -= 1
@@ -49,20 +60,25 @@ class Graph:
 
     def untrusted(self, text: str) -> ToolResult:
         """Run Cypher that a model wrote, within the limits, or raise a RefusalError that tells it why not."""
-        return self._workers.run(cypher_guard.check(text, self.limits))
+        with self._still_whole():
+            return self._workers.run(cypher_guard.check(text, self.limits))
 
     def describe(self) -> str:
         """The live catalogue, as text for a prompt."""
         return describe(self.query)
 
     def close(self) -> None:
+        """Stop the queries that are running, which end in a StoreClosedError, and give up the lease."""
+        self._closed = True
         self._workers.close()
         with self._change:
-            # Closing Kuzu under a running query would crash the process.
-            self._change.wait_for(lambda: not self._running)
+            while self._database and self._running:  # closing Kuzu under a running query would crash the process
+                self._database.interrupt()
+                self._change.wait(0.1)
             if self._database:
                 self._database.close()
                 self._database = None
+        self._lease.close()
 
     def __enter__(self) -> Self:
         return self
@@ -76,9 +92,20 @@ class Graph:
         try:
             return KuzuDatabase(self.path, buffer_mb=BUFFER_MB)
         except (RuntimeError, IndexError, MemoryError) as error:
-            raise StoreDownError(
-                f"The graph {self.path} cannot be opened ({error}). Delete its folder and run `ehr build`."
-            ) from None
+            raise damaged(self.path, error) from None
+
+    @contextmanager
+    def _still_whole(self) -> Iterator[None]:
+        """Replace a query's result or error with the store's own, if the store was closed or damaged under it."""
+        try:
+            yield
+        except (RuntimeError, StoreDownError):
+            if self._closed:
+                raise StoreClosedError from None
+            raise
+        finally:
+            if not self.path.is_file() or self.path.stat().st_size < self._bytes:
+                raise damaged(self.path, "its file is gone or cut short")
 
 
 def describe(query: Callable[[str], list[Row]]) -> str:

@@ -1,25 +1,23 @@
 """The process that runs a model's Cypher. For each line of input, a query, it writes a line of JSON."""
 
-import fcntl
 import json
-import os
 import resource
-import signal
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
+from ehr_pipeline.stores import child
+from ehr_pipeline.stores.graph import values
+from ehr_pipeline.stores.graph.kuzu_engine import DAMAGE, KuzuDatabase
 from ehr_pipeline.stores.limits import MIB, QueryLimits
-from ehr_pipeline.stores.replies import rejected, reply
+from ehr_pipeline.stores.replies import rejected
 
 
 def main(path: Path, limits: QueryLimits, lifeline: int) -> None:
-    _die_with_parent(lifeline)
+    child.die_with_parent(lifeline)
     try:
         # One thread keeps the order of rows and the last digit of a sum the same from run to run.
         database = KuzuDatabase(path, buffer_mb=max(32, limits.memory_mb * 3 // 4), threads=1)
@@ -35,37 +33,18 @@ def main(path: Path, limits: QueryLimits, lifeline: int) -> None:
 
 def _answer(database: KuzuDatabase, text: str, limits: QueryLimits) -> dict[str, Any]:
     try:
-        with database.stream(text, seconds=limits.seconds) as (columns, rows):
-            return {"reply": reply(columns, rows, limits)}
+        return {"reply": values.answer(database, text, limits)}
     except Exception as error:  # Kuzu's binding raises many kinds for values that it cannot convert
         message = str(error)
         if isinstance(error, MemoryError) or message.startswith(("Buffer manager exception", "std::bad_alloc")):
             return {"refusal": str(limits.out_of_memory()), "spent": True}
-        if message.startswith("IO exception"):
+        if message.startswith(DAMAGE):
             return {"down": message}
         return {"refusal": str(limits.out_of_time() if message == "Interrupted." else rejected("Kuzu", message))}
 
 
 def _send(message: dict[str, Any]) -> None:
     print(json.dumps(message), flush=True)
-
-
-def _die_with_parent(lifeline: int) -> None:
-    """Only the parent holds the other end of this pipe, so it closes however the parent ends.
-
-    On Linux the closing raises SIGIO, which is fatal even while Kuzu holds the interpreter's lock. Elsewhere the
-    thread does it.
-    """
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    with suppress(OSError):
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _confine(limits: QueryLimits) -> None:

@@ -16,7 +16,7 @@ import psutil
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores import child
-from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreDownError
+from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 
 _START_SECONDS = 120
@@ -80,7 +80,7 @@ class _Worker:
         except TimeoutError:
             message = {"down": f"its worker did not start in {_START_SECONDS} seconds"}
         if "down" in message:
-            raise _down(self._path, message["down"])
+            raise damaged(self._path, message["down"])
         self._ready = True
 
     def _receive(self, seconds: float) -> dict[str, Any] | None:
@@ -113,6 +113,7 @@ class Workers:
         self._path, self._limits = path, limits
         self._all: set[_Worker] = set()
         self._idle: list[_Worker] = []
+        self._closed = False
         self._change = threading.Condition()
 
     def run(self, text: str) -> ToolResult:
@@ -126,19 +127,21 @@ class Workers:
                 closed = self._give_back(worker, reusable)
             if message is None:
                 if closed:
-                    raise StoreDownError("The graph was closed while a query ran. Run the command again.")
+                    raise StoreClosedError
                 if worker.process.returncode in (-signal.SIGKILL, -signal.SIGTERM):
                     continue  # ended from outside, which says nothing about the query
                 raise RefusalError("The query crashed the graph engine or ran it out of memory. Write it another way.")
             if "down" in message:
-                raise _down(self._path, message["down"])
+                raise damaged(self._path, message["down"])
             if "refusal" in message:
                 raise RefusalError(message["refusal"])
             return message["reply"]
         raise StoreDownError("The graph's workers are being killed. Free some memory and run the command again.")
 
     def close(self) -> None:
+        """Kill every worker. A query that is running or waiting ends in a StoreClosedError."""
         with self._change:
+            self._closed = True
             for worker in self._all:
                 worker.process.kill()
             while self._idle:
@@ -151,6 +154,8 @@ class Workers:
             self._change.wait_for(lambda: self._idle or not self._all, _PATIENCE_SECONDS)
             while True:
                 self._change.wait_for(lambda: self._idle or len(self._all) < self._limits.concurrent)
+                if self._closed:
+                    raise StoreClosedError
                 if not self._idle:
                     worker = _Worker(self._path, self._limits)
                     self._all.add(worker)
@@ -175,5 +180,6 @@ class Workers:
         return closed
 
 
-def _down(path: Path, cause: str) -> StoreDownError:
+def damaged(path: Path, cause: object) -> StoreDownError:
+    """The error for a graph that cannot be read."""
     return StoreDownError(f"The graph {path} cannot be read ({cause}). Delete its folder and run `ehr build`.")

@@ -1,58 +1,100 @@
-"""Which SQL a model may run. Behind this stand a role that can only read one tier, and a read-only transaction."""
+"""Which SQL a model may run, in any dialect.
+
+The real guard is the engine, which lets the query read one tier and nothing else. This check keeps a query from the few
+functions and tables that the engine cannot deny it, and says clearly why a write is refused. It finds each doubtful
+name among the tokens, and asks sqlglot what part that name plays. So a query that sqlglot cannot parse still runs, and
+a call that sqlglot overlooks is still refused.
+"""
 
 import re
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
-from ehr_pipeline.stores.tokens import names, statement, with_neighbours
-
-# E'…', $$…$$ and U&"…" are left out: each is a second way to write what would otherwise be refused.
-_LANGUAGE = re.compile(
-    r"""
-      (?P<space>[ \t\r\n\f]+)
-    | (?P<comment>--[^\r\n]*|/\*.*?\*/)
-    | (?P<string>(?:'[^']*')++)
-    | (?P<quoted>(?:"[^"\\]*")++)
-    | (?P<number>(?>[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?)(?!\w))
-    | (?P<word>(?![eE]'|[uU]&["'])[^\W0-9]\w*)
-    | (?P<sign>[-+*%^=<>!~|&@\#?.,:;()\[\]]|/(?!\*))
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+from ehr_pipeline.stores.tokens import Token, names, statement, with_neighbours
 
 _OPENINGS = names("select with values table (")
-_WRITES = names("insert update delete merge into")
-
-IMPURE_FUNCTIONS = """
-    SELECT DISTINCT lower(proname) FROM pg_proc
-    WHERE provolatile <> 'i' OR pronamespace <> 'pg_catalog'::regnamespace"""
-"""Asked of the server itself, so that an extension's functions are covered too."""
-
-_HARMLESS = names("""
-    age date date_bin date_part date_trunc extract generate_series make_timestamptz now overlaps time timestamp
-    timestamptz timezone to_char to_date to_number to_timestamp
-    array_to_json array_to_string concat concat_ws format length money numeric quote_literal row_to_json
-    json_agg json_build_array json_build_object json_object_agg to_json
-    jsonb_agg jsonb_build_array jsonb_build_object jsonb_object_agg to_jsonb
-    phraseto_tsquery plainto_tsquery to_tsquery to_tsvector ts_headline websearch_to_tsquery
-""")
-"""Not immutable only because they read the clock, the time zone or the locale."""
+_WRITE_WORDS = names("insert update delete merge into")
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into)
+_MOST_NODES = 20_000
+"""Ends a parse that keeps backtracking."""
 
 
-def check(text: str, limits: QueryLimits, impure: frozenset[str]) -> str:
-    """The statement to run, or a RefusalError. Any function is allowed that the server knows to be immutable."""
-    clean, tokens = statement(text, _LANGUAGE, limits)
+@dataclass(frozen=True)
+class Dialect:
+    """What the guard must know of one engine. All names are in lower case."""
+
+    name: str
+    """As sqlglot calls it."""
+    tokens: re.Pattern[str]
+    """The engine's lexical rules, with a group for each kind of token."""
+    closed_tables: frozenset[str]
+    """The engine's own tables that tell of more than the records."""
+    closed_functions: frozenset[str]
+    """The functions that read or change more than the records."""
+    closed_attributes: frozenset[str] = frozenset()
+    """The closed functions that `x.f` would call as `f(x)`."""
+    function_schema: str | None = None
+    """The only schema whose functions may be called by their full name."""
+
+
+def check(text: str, limits: QueryLimits, dialect: Dialect) -> str:
+    """The statement to run, or a RefusalError."""
+    clean, tokens = statement(text, dialect.tokens, limits)
     if tokens[0].text not in _OPENINGS:
-        raise RefusalError(f"The tables are read-only: a query cannot start with {clean.split()[0][:40]}. Use SELECT.")
+        opening = clean[: tokens[0].stop][:40]
+        raise RefusalError(f"The tables are read-only: a query cannot start with {opening}. Use SELECT.")
+    if any(token.kind == "word" and token.text in _WRITE_WORDS for token in tokens):
+        _check_writes(clean, dialect)
+    calls = []
+    qualifier = None
     for before, token, after in with_neighbours(tokens):
-        if token.kind == "word" and token.text in _WRITES:
-            raise RefusalError(f"The tables are read-only: {token.text.upper()} is not allowed. Use SELECT.")
-        if token.is_name and token.text.startswith("pg_"):
-            raise RefusalError(f"{token.text[:60]} belongs to the server, not to the records. Use the listed tables.")
-        # x.f is another way to write f(x).
-        called = token.is_name and (after.is_sign("(") or before.is_sign("."))
-        if called and token.text in impure and token.text not in _HARMLESS:
+        if before.kind == "escaped" and token.kind == "string":  # the engine would go on reading backslashes in it
+            raise RefusalError("A string cannot be continued after E'…'. Join the two with ||.")
+        if not token.is_name:
+            continue
+        if token.text in dialect.closed_tables:
             raise RefusalError(
-                f"The function {token.text} is not available: it reads or changes more than the records."
+                f"{token.text} is a table of the server. Use the listed tables, which information_schema describes."
             )
+        if before.is_sign("."):
+            is_foreign_call = after.is_sign("(") and qualifier != dialect.function_schema
+            if is_foreign_call or token.text in dialect.closed_attributes:
+                raise _unavailable(token)
+        if after.is_sign("(") and token.text in dialect.closed_functions:
+            calls.append(token)
+        qualifier = token.text
+    if calls:
+        _check_calls(calls, clean, dialect)
     return clean
+
+
+def _check_writes(query: str, dialect: Dialect) -> None:
+    tree = _parse(query, dialect)
+    write = tree.find(*_WRITES) if tree else None
+    if write:
+        raise RefusalError(f"The tables are read-only, so this {write.key.upper()} cannot run. Use SELECT.")
+
+
+def _check_calls(calls: list[Token], query: str, dialect: Dialect) -> None:
+    """Refuse each of these names before a bracket, unless it names a table, as in `WITH nextval(n) AS …`."""
+    tree = _parse(query, dialect)
+    aliases = tree.find_all(exp.TableAlias) if tree else ()
+    starts = {alias.this.meta.get("start") for alias in aliases if alias.this}
+    for token in calls:
+        if token.start not in starts:
+            raise _unavailable(token)
+
+
+def _parse(query: str, dialect: Dialect) -> exp.Expr | None:
+    try:
+        return sqlglot.parse_one(query, dialect=dialect.name, max_nodes=_MOST_NODES)
+    except Exception:  # on text that it does not expect, sqlglot raises more than its own errors
+        return None
+
+
+def _unavailable(function: Token) -> RefusalError:
+    return RefusalError(f"The function {function.text[:60]} cannot be used: it reads or changes more than the records.")

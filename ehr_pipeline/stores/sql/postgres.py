@@ -1,16 +1,18 @@
 """The one door to PostgreSQL: connections to the embedded server or to the user's own."""
 
-import time
+import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.errors import DiskFullError, EhrError, says_disk_is_full
 from ehr_pipeline.stores.embedded_postgres.hold import Embedded
-from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.stores.limits import StoreClosedError, StoreDownError
 from ehr_pipeline.workspace import Workspace
 
 Connection = psycopg.Connection[Any]
@@ -20,29 +22,32 @@ _EMBEDDED_SECONDS = 120
 _OWN_SECONDS = 10
 """How long a server that refuses connections is taken to be restarting."""
 _DEFAULTS: dict[str, Any] = {"connect_timeout": _OWN_SECONDS, "client_encoding": "utf8"}
+_LOGIN_REFUSED = re.compile(r'authentication failed|not permitted to log in|(role|database) ".*" does not exist')
 
 
 class Server:
+    """A PostgreSQL server. Without a `dsn` it is the workspace's own, which runs at least until this is closed."""
+
     def __init__(self, workspace: Workspace, dsn: str | None) -> None:
         try:
             self._own: dict[str, Any] = conninfo_to_dict(dsn) if dsn else {}
         except Error:  # its message would quote the password
             raise EhrError("PG_DSN cannot be read. Write it like postgresql://user:password@host:5432/name.") from None
         self._embedded = None if dsn else Embedded(workspace.folder("postgres"))
+        self._closed = threading.Event()
 
-    def connect(self, **overrides: str) -> Connection:
-        deadline = time.monotonic() + (_EMBEDDED_SECONDS if self._embedded else _OWN_SECONDS)
-        while True:
-            address: dict[str, Any] = (self._embedded.address() if self._embedded else self._own) | overrides
-            try:
-                return psycopg.connect(**_DEFAULTS | address)
-            except psycopg.OperationalError as error:
-                failure = self._embedded.failure() if self._embedded else None
-                if failure or time.monotonic() > deadline or "authentication failed" in str(error):
-                    remedy = "Free some disk, or set PG_DSN to a server" if self._embedded else "Check PG_DSN"
-                    cause = " ".join((failure or str(error)).split())
-                    raise StoreDownError(f"PostgreSQL cannot be reached ({cause}). {remedy}.") from None
-            time.sleep(0.05)
+    def connect(self, **overrides: Any) -> Connection:
+        """A new connection, as the administrator unless `overrides` name another. A starting server is waited for."""
+        patiently = Retrying(
+            retry=retry_if_exception(self._may_be_starting),
+            stop=stop_after_delay(_EMBEDDED_SECONDS if self._embedded else _OWN_SECONDS),
+            wait=wait_fixed(0.05),
+            reraise=True,
+        )
+        try:
+            return patiently(self._connect_once, overrides)
+        except psycopg.OperationalError as error:
+            raise self._unreachable(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
@@ -51,11 +56,47 @@ class Server:
             with self.connect() as connection:
                 yield connection
         except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
+            if says_disk_is_full(str(error)):
+                raise DiskFullError("PostgreSQL's tables") from None
             raise StoreDownError(
-                f"PostgreSQL stopped the work ({' '.join(str(error).split())}). It needs free disk, and a user who "
+                f"PostgreSQL stopped the work ({one_line(error)}). It needs free disk, and a user who "
                 "may create schemas and roles. Mend that and run the same command again."
             ) from None
 
+    def stop_connecting(self) -> None:
+        """End every wait for the server, and start it no more."""
+        self._closed.set()
+
     def close(self) -> None:
+        self.stop_connecting()
         if self._embedded:
             self._embedded.close()
+
+    def _connect_once(self, overrides: dict[str, Any]) -> Connection:
+        if self._closed.is_set():
+            raise StoreClosedError
+        address = self._embedded.address() if self._embedded else self._own
+        return psycopg.connect(**_DEFAULTS | address | overrides)
+
+    def _may_be_starting(self, error: BaseException) -> bool:
+        if not isinstance(error, psycopg.OperationalError) or _LOGIN_REFUSED.search(str(error)):
+            return False
+        return not says_disk_is_full(str(error)) and not (self._embedded and self._embedded.failure())
+
+    def _unreachable(self, error: Error) -> EhrError:
+        failure = self._embedded.failure() if self._embedded else None
+        cause = one_line(failure or error)
+        if says_disk_is_full(cause):
+            return DiskFullError("PostgreSQL's tables")
+        if not self._embedded:
+            remedy = "Check PG_DSN"
+        elif _LOGIN_REFUSED.search(cause):
+            remedy = "Run `ehr build --force`"
+        else:
+            remedy = "Free some disk, or set PG_DSN to a server"
+        return StoreDownError(f"PostgreSQL cannot be reached ({cause}). {remedy}.")
+
+
+def one_line(error: object) -> str:
+    """PostgreSQL's message, which may have several lines, on one."""
+    return " ".join(str(error).split())

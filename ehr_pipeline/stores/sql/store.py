@@ -1,54 +1,55 @@
 """A tier's PostgreSQL tables, open for reading as a role that can do nothing else."""
 
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ehr_pipeline.errors import RefusalError
-from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
+from ehr_pipeline.errors import DiskFullError, EhrError, RefusalError
+from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import Row, ToolResult, rejected, reply
 from ehr_pipeline.stores.sql import guard as sql_guard
-from ehr_pipeline.stores.sql import load as sql_load
-from ehr_pipeline.stores.sql.postgres import Connection, Error, Server
+from ehr_pipeline.stores.sql import postgres_dialect, postgres_values, schemas
+from ehr_pipeline.stores.sql.postgres import Connection, Error, Server, one_line
+from ehr_pipeline.stores.sql.postgres_pool import Pool
 
 T = TypeVar("T")
 
-_CANCELLED, _OUT_OF_MEMORY, _TEMPORARY_FILES = "57014", "53200", "53400"
-_SERVER_FAULTS = ("53", "57", "58", "XX001", "XX002")
+_CANCELLED, _DISK_FULL, _OUT_OF_MEMORY, _TEMPORARY_FILES = "57014", "53100", "53200", "53400"
+_SERVER_FAULTS = ("53", "55P03", "57", "58", "XX001", "XX002")
+_ATTEMPTS = 3
 
 # A row too large for any reply is blanked by the server, so that it never reaches this process.
 _BOUNDED = """
     SELECT _kept.*, _size.large
     FROM (SELECT * FROM ({query}) _asked LIMIT {rows}) _row
-    CROSS JOIN LATERAL (SELECT octet_length(_row::text) > {most} AS large) _size
+    CROSS JOIN LATERAL (SELECT octet_length(ROW(_row.*)::text) > {most} AS large) _size
     LEFT JOIN LATERAL (SELECT _row.* WHERE NOT _size.large OFFSET 0) _kept ON true"""
+
+# With one process and every scan from the start, a query gives the same rows in the same order each time.
+_SETTINGS = {
+    "default_transaction_read_only": "on",
+    "standard_conforming_strings": "on",
+    "timezone": "UTC",
+    "datestyle": "ISO",
+    "intervalstyle": "postgres",
+    "max_parallel_workers_per_gather": "0",
+    "synchronize_seqscans": "off",
+    "client_connection_check_interval": "1000",
+}
 
 
 class Sql:
-    """Safe to share between threads."""
+    """The reader of one schema. Nothing is returned unless all of `tables` are whole. Safe to share between threads."""
 
-    def __init__(self, server: Server, schema: str, limits: QueryLimits) -> None:
-        self._server, self.limits = server, limits
+    def __init__(self, server: Server, schema: str, limits: QueryLimits, tables: Sequence[str]) -> None:
+        self._server, self._schema, self.limits, self._tables = server, schema, limits, tables
         with server.transaction() as admin:
-            if not sql_load.exists(admin, schema):
-                raise StoreDownError("The PostgreSQL server does not hold this tier. Run `ehr build`.")
-            [(user, password)] = admin.execute(f"SELECT name, password FROM {schema}.reader")
-            database = admin.info.dbname
-        # With one process and every scan from the start, a query gives the same rows in the same order each time.
-        settings = {
-            "search_path": schema,
-            "default_transaction_read_only": "on",
-            "standard_conforming_strings": "on",
-            "timezone": "UTC",
-            "max_parallel_workers_per_gather": "0",
-            "synchronize_seqscans": "off",
-            "client_connection_check_interval": "1000",
-        }
-        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
-        self._login = {"user": user, "password": password, "dbname": database, "options": options}
-        self._idle: list[Connection] = []
-        self._turns = threading.Semaphore(limits.concurrent * 4)
+            login = schemas.reader_login(admin, schema)
+        # A wait for a lock is no fault of the query, so it must end before the query's time does.
+        settings = _SETTINGS | {"search_path": schema, "lock_timeout": _milliseconds(limits.seconds / 2)}
+        self._login = login | {"options": " ".join(f"-c {name}={value}" for name, value in settings.items())}
+        self._pool = Pool(self._connect, limits.concurrent * 4)
 
     def query(self, text: str, /, **parameters: Any) -> list[Row]:
         """Run SQL of our own, with `%(name)s` parameters."""
@@ -63,57 +64,87 @@ class Sql:
     def untrusted(self, text: str) -> ToolResult:
         """Run SQL that a model wrote, within the limits, or raise a RefusalError that tells it why not."""
         limits = self.limits
-        query = sql_guard.check(text, limits, self._impure)
+        query = sql_guard.check(text, limits, self._dialect)
         bounded = _BOUNDED.format(query=query, rows=limits.rows + 1, most=limits.reply_bytes)
 
         def run(connection: Connection) -> ToolResult:
-            connection.execute(f"SET LOCAL statement_timeout = {max(1, round(limits.seconds * 1000))}")
-            result = connection.execute(bounded, prepare=True)  # a prepared statement cannot be several
+            started = time.monotonic()
+            try:
+                connection.execute(f"SET LOCAL statement_timeout = {_milliseconds(limits.seconds)}")
+                result = connection.execute(bounded, prepare=True)  # a prepared statement cannot be several
+            except Error as error:
+                if connection.broken:
+                    raise
+                raise self._blame(error, time.monotonic() - started) from None
             columns = [column.name for column in result.description or ()][:-1]
             return reply(columns, (["x" * limits.reply_bytes] if large else row for *row, large in result), limits)
 
-        try:
-            return self._with_connection(run)
-        except Error as error:
-            if error.sqlstate == _CANCELLED:
-                raise limits.out_of_time() from None
-            if error.sqlstate in (_OUT_OF_MEMORY, _TEMPORARY_FILES):
-                raise RefusalError("The query was stopped at the memory limit. Filter earlier or aggregate.") from None
-            if (error.sqlstate or "").startswith(_SERVER_FAULTS):
-                raise StoreDownError(f"PostgreSQL failed ({error}). Mend that and run the command again.") from None
-            said = filter(None, (error.diag.message_primary or str(error), error.diag.message_hint))
-            raise rejected("PostgreSQL", ". ".join(said)) from None
+        return self._with_connection(run)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        """Close the connections. A query that is running ends at once, in a StoreClosedError."""
+        self._pool.close()
 
     @cached_property
-    def _impure(self) -> frozenset[str]:
-        return frozenset(row["lower"] for row in self.query(sql_guard.IMPURE_FUNCTIONS))
+    def _dialect(self) -> sql_guard.Dialect:
+        return postgres_dialect.read(self.query)
+
+    def _connect(self) -> Connection:
+        connection = self._server.connect(**self._login)
+        postgres_values.keep_exact(connection)
+        schemas.lease(connection, self._schema)
+        return connection
+
+    def _blame(self, error: Error, seconds: float) -> EhrError:
+        """A refusal if the query caused this error after so many seconds, and otherwise an error of the store."""
+        state = error.sqlstate or ""
+        if state == _CANCELLED and seconds >= self.limits.seconds - 0.001:
+            return self.limits.out_of_time()
+        if state in (_OUT_OF_MEMORY, _TEMPORARY_FILES):
+            return RefusalError("The query was stopped at the memory limit. Filter earlier or aggregate.")
+        if state == _DISK_FULL:
+            return DiskFullError("PostgreSQL's temporary files")
+        if state.startswith(_SERVER_FAULTS):
+            return _failed(error)
+        said = filter(None, (error.diag.message_primary or str(error), error.diag.message_hint))
+        return rejected("PostgreSQL", ". ".join(said))
 
     def _with_connection(self, work: Callable[[Connection], T]) -> T:
         """A lost connection is a restart, and the work is done again, until it is clear that the work is the cause."""
-        with self._turns:
-            for attempt in range(3):
-                connection = self._take(fresh=attempt > 0)
+        losses = []
+        for _ in range(_ATTEMPTS):
+            with self._pool.connection() as connection:
                 try:
-                    try:
-                        return work(connection)
-                    finally:
-                        connection.rollback()
-                except Error:
+                    return self._checked(work, connection)
+                except Error as error:
                     if not connection.broken:
                         raise
-                finally:
-                    if not connection.closed:
-                        self._idle.append(connection)
+                    losses.append(error)
+        if any(loss.sqlstate for loss in losses):  # a backend that crashes gives no reason
+            raise _failed(losses[-1])
         raise RefusalError("The query crashed the database engine. Write it another way.")
 
-    def _take(self, fresh: bool) -> Connection:
+    def _checked(self, work: Callable[[Connection], T], connection: Connection) -> T:
+        """The work's result or error, once it is known that a damaged store did not cause it."""
         try:
-            if not fresh:
-                return self._idle.pop()
-        except IndexError:
-            pass
-        return self._server.connect(**self._login)
+            result = work(connection)
+        except (Error, EhrError):
+            self._check(connection)
+            raise
+        self._check(connection)
+        return result
+
+    def _check(self, connection: Connection) -> None:
+        if self._pool.closed:
+            raise StoreClosedError
+        if not connection.broken:
+            connection.rollback()
+            schemas.check_whole(connection, self._tables)
+
+
+def _milliseconds(seconds: float) -> str:
+    return str(max(1, round(seconds * 1000)))
+
+
+def _failed(error: Error) -> StoreDownError:
+    return StoreDownError(f"PostgreSQL failed ({one_line(error)}). Mend that and run the command again.")
