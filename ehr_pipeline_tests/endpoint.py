@@ -2,6 +2,8 @@
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,10 +15,10 @@ from ehr_pipeline.settings import ModelSettings
 
 @dataclass
 class Raw:
-    """A whole HTTP reply. A body of None drops the connection."""
+    """A whole HTTP reply. A body of None drops the connection, and an iterator is sent piece by piece."""
 
     status: int
-    body: dict | bytes | None
+    body: dict | bytes | Iterator[bytes] | None
     headers: dict = field(default_factory=dict)
 
 
@@ -39,6 +41,22 @@ def completion(message, model="scripted", **usage):
         "choices": [{"index": 0, "message": {"role": "assistant"} | message, "finish_reason": finish}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110} | usage,
     }
+
+
+def streamed(pieces):
+    """An OpenAI chat completion as server-sent events, one for each piece of text as the iterable gives it."""
+
+    def event(delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        chunk = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
+        return f"data: {json.dumps(chunk | {'choices': [choice]})}\n\n".encode()
+
+    def events():
+        for piece in pieces:
+            yield event({"role": "assistant", "content": piece})
+        yield event({}, "stop") + b"data: [DONE]\n\n"
+
+    return Raw(200, events(), {"Content-Type": "text/event-stream"})
 
 
 def in_turn(*replies):
@@ -78,11 +96,9 @@ class Endpoint(ThreadingHTTPServer):
 
 
 class _Unmetered:
-    async def admit(self, identity, tokens):
-        pass
-
-    async def charge(self, identity, cost, extra_tokens):
-        pass
+    @asynccontextmanager
+    async def admit(self, identity, tokens, seconds):
+        yield lambda cost, used: None
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -100,12 +116,24 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.body is None:
             self.close_connection = True
             return
+        if isinstance(reply.body, Iterator):
+            self._send_pieces(reply)
+            return
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in ({"Content-Type": "application/json", "Content-Length": len(data)} | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
+
+    def _send_pieces(self, reply):
+        self.send_response(reply.status)
+        for name, value in (reply.headers | {"Connection": "close"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for piece in reply.body:
+            self.wfile.write(piece)
+            self.wfile.flush()
 
     do_GET = do_POST
 

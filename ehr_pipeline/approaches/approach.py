@@ -85,7 +85,8 @@ class ToolApproach:
 
             async def answer(contestant: Contestant, ask: Ask, episode: Episode) -> str:
                 episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": str(ask)}]
-                return await converse(contestant, episode, session, self.settings.max_turns, self.settings.time_limit)
+                turns, seconds = self.settings.max_turns, self.settings.time_limit
+                return await converse(contestant, episode, session, turns, seconds, remind=True)
 
             yield answer
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from sqlalchemy import case
 
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import pace, spending
 from ehr_pipeline.models import gateway
+from ehr_pipeline.models.client import Charge
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.settings import Settings
@@ -22,7 +25,8 @@ class LedgerMeter:
             index_elements=["model"], set_={"usd": spending.c.usd + insert.excluded.usd}
         )
 
-    async def admit(self, identity: Identity, tokens: int) -> None:
+    @asynccontextmanager
+    async def admit(self, identity: Identity, tokens: int, seconds: float) -> AsyncIterator[Charge]:
         self._check_budget(identity)
         limits = self._settings.provider(identity.provider)
         wait = max(
@@ -32,8 +36,9 @@ class LedgerMeter:
         if wait > 0:
             await asyncio.sleep(wait)
             self._check_budget(identity)
+        yield lambda cost, used: self._charge(identity, cost, used - tokens)
 
-    async def charge(self, identity: Identity, cost: float | None, extra_tokens: int) -> None:
+    def _charge(self, identity: Identity, cost: float | None, extra_tokens: int) -> None:
         if cost is None:
             self._unpriced.add(identity.name)
         elif cost:

@@ -3,33 +3,39 @@
 import asyncio
 import random
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from ehr_pipeline.models import gateway
-from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError, TransientError
-from ehr_pipeline.models.gateway import Completion
+import tenacity
+
+from ehr_pipeline.models import exchange
+from ehr_pipeline.models.completion import Completion, is_lost
+from ehr_pipeline.models.faults import NoTemperatureError, ProviderError, StoppedError, TransientError
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.models.window import count_tokens, prompt_tokens
+from ehr_pipeline.models.window import request_tokens
 
 MAX_BACKOFF = 60.0
 MAX_RETRY_AFTER = 600.0
 """A provider that asks for a longer wait is left until the next run."""
 GIVE_UP_AFTER = 8
 """Requests in a row that end in error, each after all its retries, before the model is stopped."""
-MAX_REPLY_CHARACTERS = 200_000
 _WIDEST_GAP = 0.05
 """Seconds between two requests: more than our own work on one."""
+
+Request = dict[str, Any]
+Charge = Callable[[float | None, int], None]
+"""Records what a request cost, and the tokens that it used."""
 
 
 class Meter(Protocol):
     """Holds the rate limits and the budget across every process that shares a ledger."""
 
-    async def admit(self, identity: Identity, tokens: int) -> None:
-        """Wait until a request of about this size may go. Raises StoppedError when the budget is spent."""
-
-    async def charge(self, identity: Identity, cost: float | None, extra_tokens: int) -> None:
-        """Record what a request cost, and how far its tokens were from the estimate."""
+    def admit(self, identity: Identity, tokens: int, seconds: float) -> AbstractAsyncContextManager[Charge]:
+        """Wait until a request of about this size may go, and hold its share of the budget for the `seconds` it may
+        take. Raises StoppedError when the budget is spent.
+        """
 
 
 @dataclass
@@ -41,13 +47,20 @@ class Client:
     concurrency: int = 1
     stopped: StoppedError | None = None
     _errors_in_a_row: int = 0
+    _refuses_temperature: bool = False
     _quickest: float | None = None
     _next_start: float = 0.0
 
-    async def complete(self, request: dict[str, Any], seconds: float) -> tuple[Completion, float]:
-        """The reply, and the seconds that the provider took over it."""
+    async def complete(self, request: Request, seconds: float) -> Completion:
+        """The provider's reply, for which it has `seconds` at each try."""
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_is_worth_another_try),
+            stop=tenacity.stop_after_attempt(1 + self.retries),
+            wait=self._backoff,
+            reraise=True,
+        )
         try:
-            answer = await self._with_retries(request, seconds)
+            completion: Completion = await retrying(self._with_fitting_temperature, request, seconds)
         except StoppedError as stop:
             self.stopped = self.stopped or stop
             raise
@@ -60,39 +73,54 @@ class Client:
                 )
             raise
         self._errors_in_a_row = 0
-        return answer
+        return completion
 
-    async def _with_retries(self, request: dict[str, Any], seconds: float) -> tuple[Completion, float]:
-        retry = 0
-        while True:
+    def _backoff(self, state: tenacity.RetryCallState) -> float:
+        """Doubles with each try, with jitter, and is never less than the provider asked for."""
+        fault = state.outcome.exception() if state.outcome else None
+        asked = fault.retry_after if isinstance(fault, TransientError) else None
+        half = tenacity.wait_exponential(self.retry_delay, max=MAX_BACKOFF)(state) / 2
+        return max(asked or 0.0, half) + random.uniform(0, half)
+
+    async def _with_fitting_temperature(self, request: Request, seconds: float) -> Completion:
+        """Our default temperature is left out once the model has refused it."""
+        if not self._refuses_temperature:
             try:
-                return await self._once(request, seconds)
-            except TransientError as fault:
-                asked = fault.retry_after or 0.0
-                if retry == self.retries or asked > MAX_RETRY_AFTER:
+                return await self._within_time(request, seconds)
+            except NoTemperatureError:
+                if self.identity.insists_on_temperature:
                     raise
-                backoff = min(MAX_BACKOFF, self.retry_delay * 2**retry)
-                await asyncio.sleep(max(asked, backoff / 2) + random.uniform(0, backoff / 2))
-                retry += 1
+                self._refuses_temperature = True
+        return await self._within_time(request | {"temperature": None}, seconds)
 
-    async def _once(self, request: dict[str, Any], seconds: float) -> tuple[Completion, float]:
-        estimate = prompt_tokens(request["messages"]) + count_tokens(str(request.get("tools", "")))
+    async def _within_time(self, request: Request, seconds: float) -> Completion:
+        """A hung endpoint and a slow model are equally silent until the reply is whole. A stream tells them apart."""
+        for send in (exchange.complete, exchange.stream):
+            try:
+                return await self._once(send, request, seconds)
+            except TimeoutError:
+                continue
+        raise ProviderError(f"the endpoint was silent at the time_limit of {seconds:g} s: check it, or raise the limit")
+
+    async def _once(
+        self, send: Callable[[Identity, Request, float], Awaitable[Completion]], request: Request, seconds: float
+    ) -> Completion:
         await self._stagger()
-        if not self.stopped:
-            await self.meter.admit(self.identity, estimate)
+        self._raise_if_stopped()
+        async with self.meter.admit(self.identity, request_tokens(request), seconds) as charge:
+            self._raise_if_stopped()
+            started = time.monotonic()
+            completion = await send(self.identity, request, seconds)
+            took = time.monotonic() - started
+            charge(completion.cost, completion.input_tokens + completion.output_tokens)
+        self._quickest = min(took, self._quickest or took)
+        if is_lost(completion, self.identity.litellm_id):
+            raise TransientError("the reply is empty")
+        return replace(completion, seconds=took)
+
+    def _raise_if_stopped(self) -> None:
         if self.stopped:
             raise StoppedError(*self.stopped.args)
-        started = time.monotonic()
-        try:
-            async with asyncio.timeout(seconds):
-                completion = await gateway.complete(self.identity, request, seconds + 5)
-        except TimeoutError:
-            raise ContestantError("out of time") from None
-        took = time.monotonic() - started
-        self._quickest = min(took, self._quickest or took)
-        used = completion.input_tokens + completion.output_tokens
-        await self.meter.charge(self.identity, completion.cost, used - estimate if used else 0)
-        return _usable(completion), took
 
     async def _stagger(self) -> None:
         """Requests that leave together come back together, and then each waits for our work on all the others.
@@ -105,16 +133,5 @@ class Client:
         await asyncio.sleep(start - now)
 
 
-def _usable(completion: Completion) -> Completion:
-    """An empty reply is the provider's fault, unless the model ran out of tokens or declined."""
-    message = completion.message
-    content = message.get("content") or message.get("refusal") or ""
-    content = content or (message.get("provider_specific_fields") or {}).get("refusal") or ""
-    if not isinstance(content, str):
-        raise TransientError("the reply's content is not text")
-    said = content.strip() or message.get("tool_calls") or message.get("function_call")
-    if not said and completion.finish_reason not in ("length", "content_filter"):
-        raise TransientError("the reply is empty")
-    if len(content) > MAX_REPLY_CHARACTERS:
-        content = f"{content[: MAX_REPLY_CHARACTERS // 2]}\n[… cut …]\n{content[-MAX_REPLY_CHARACTERS // 2 :]}"
-    return replace(completion, message=message | {"content": content})
+def _is_worth_another_try(fault: BaseException) -> bool:
+    return isinstance(fault, TransientError) and (fault.retry_after or 0.0) <= MAX_RETRY_AFTER

@@ -7,10 +7,15 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
 from ehr_pipeline.errors import OutstandingError
+from ehr_pipeline.models.reply import Reply
 
 
 class StoppedError(OutstandingError):
     """No further call to this model can work, or may be paid for. Its remaining cells stay as they are."""
+
+
+class NoTemperatureError(StoppedError):
+    """The model refuses the temperature that it was sent."""
 
 
 class ProviderError(Exception):
@@ -32,19 +37,39 @@ class UnsupportedError(ProviderError):
 class ContestantError(Exception):
     """The contestant's doing. The cell has failed and scores 0."""
 
+    def __init__(self, message: str, reply: Reply | None = None) -> None:
+        super().__init__(message)
+        self.reply = reply
+        """The turn that failed, where one was paid for."""
+
+
+class OutOfTimeError(ContestantError):
+    """The model was answering when its time ran out. An endpoint that is silent is a ProviderError."""
+
+    def __init__(self, seconds: float, reply: Reply | None = None) -> None:
+        super().__init__(f"still answering after its time_limit of {seconds:g} s", reply)
+
 
 class TooLongError(ContestantError):
     """The prompt is over the model's window."""
 
 
 _CREDIT = re.compile(
-    r"insufficient[_ ](quota|credit|balance|funds)|exceeded your current quota|credit balance|billing[_ ]error"
+    r"insufficient[_ ](quota|credit|balance|funds)|credit balance|billing[_ ]error"
     r"|billing hard limit|(specified|enforced) (api |workspace api )?(usage|spend) limit|spend_limit_reached",
     re.IGNORECASE,
 )
+_QUOTA = re.compile(r"exceeded your current quota", re.IGNORECASE)
+"""OpenAI's words for spent credit, and Google's for any rate limit."""
+_FROM_GOOGLE = re.compile(r"RESOURCE_EXHAUSTED|GeminiException|Vertex_?AI|ai\.google\.dev", re.IGNORECASE)
+_NO_QUOTA_TODAY = re.compile(r"PerDay|limit: 0\b")
 _NO_KEY = re.compile(
-    r"missing credentials|missing \w+ api key|api[_ ]key client option|api key not valid", re.IGNORECASE
+    r"missing credentials|missing \w+ api key|api[_ ]key client option|api key not valid"
+    r"|unable to locate credentials|default credentials were not found",
+    re.IGNORECASE,
 )
+_NO_GOOGLE_SDK = re.compile(r"No module named '(google|vertexai)|Google Cloud SDK not found|vertexai import failed")
+_NO_PACKAGE = re.compile(r"No module named '[\w.]+'")
 _NO_MODEL = re.compile(
     r"model_not_found|not a valid model|invalid model|unknown model|provider not provided"
     r"|model\W.{0,120}?(not found|does not exist)",
@@ -55,28 +80,57 @@ _NO_FEATURE = re.compile(
     r"|(tool|function|response_format|json_schema).{0,80}(not supported|unsupported|not enabled|requires --)",
     re.IGNORECASE,
 )
+_NO_SCHEMA = re.compile(r"response_?format|json_schema|response_?schema|output_config\.format", re.IGNORECASE)
 _TOO_LONG = re.compile(r"ContextWindowExceeded|context[_ ](length|window|size)|prompt is too long", re.IGNORECASE)
-_NO_TEMPERATURE = re.compile(r"temperature.{0,80}(support|deprecated)|support.{0,80}temperature", re.IGNORECASE)
+_BLAMES_THE_PROMPT = re.compile(r"(request|prompt|input).{0,40}(exceeds|too long)", re.IGNORECASE)
+_REFUSES = r"(support|deprecated|only|cannot|not (be )?(allowed|permitted|enabled)|invalid|unknown|unrecognized)"
+_NO_TEMPERATURE = re.compile(  # an error may quote the prompt, and records are full of body temperatures
+    rf"(?<!body )temperature.{{0,60}}{_REFUSES}|{_REFUSES}.{{0,60}}(?<!body )temperature", re.IGNORECASE
+)
 _TRANSIENT = {408, 409, 422, 425, 429}  # LiteLLM gives 422 to an error in the body of a 200 reply
+_WAIT = re.compile(
+    r"""(?:retry in|try again in|retry after|retryDelay\W+) ?((?:[\d.]+ ?(?:ms|[hms]))+)""", re.IGNORECASE
+)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
-    """Providers differ in their status codes, and LiteLLM rewrites some, so the words decide first."""
-    said = " ".join(re.sub(r"^(litellm\.)?(\w+(Error|Exception):? (- )?)+", "", redact(text)).split())[:300]
-    if status == 402 or _CREDIT.search(text):
-        return StoppedError(f"{model} is stopped because its credit is spent: add credit and run again ({said}).")
-    if status == 401 or _NO_KEY.search(text) or (status == 403 and not re.search("moderat|flagged|guardrail", text)):
-        return StoppedError(f"{model} is stopped because its API key is missing or refused: set a valid one.")
-    if status != 429 and _TOO_LONG.search(text):
+    """Providers differ in their status codes, and LiteLLM rewrites some, so the words decide most cases."""
+    words = redact(text).partition("Traceback (most recent call last)")[0]
+    said = " ".join(re.sub(r"^((litellm\.)?\w+(Error|Exception):? (- )?)+", "", words).split())[:300]
+    transient = TransientError(f"status {status}: {said}", _retry_after(headers.get("retry-after")) or _wait_in(text))
+
+    def stopped(reason: str) -> StoppedError:
+        return StoppedError(f"{model} is stopped because {reason}.")
+
+    if _QUOTA.search(text) and _FROM_GOOGLE.search(text):
+        if _NO_QUOTA_TODAY.search(text):
+            return stopped(f"it has no quota left today: run again tomorrow, or raise the quota ({said})")
+        return transient
+    if status == 402 or _CREDIT.search(text) or _QUOTA.search(text):
+        return stopped(f"its credit is spent: add credit and run again ({said})")
+    if status in (408, 429) or status > 501:  # a busy server's words are no verdict on the request
+        return transient
+    if _NO_GOOGLE_SDK.search(text):
+        return stopped("Vertex AI needs LiteLLM's google extra: install it with `uv pip install 'litellm[google]'`")
+    if _NO_PACKAGE.search(text):
+        return stopped(f"its provider needs a package that is not installed: install it ({said})")
+    if status == 401 or _NO_KEY.search(text):
+        return stopped("its API key is missing or refused: set a valid one")
+    if status == 403 and "guardrail" not in text.lower():
+        return stopped(f"the provider denies access to it: check the account's permissions ({said})")
+    if _TOO_LONG.search(text) and (status < 500 or _BLAMES_THE_PROMPT.search(text)):
         return TooLongError(f"the prompt does not fit the model's window ({said})")
-    if status != 429 and _NO_FEATURE.search(text):
+    if status in (400, 422) and _NO_TEMPERATURE.search(text):
+        return NoTemperatureError(
+            f'{model} is stopped because it refuses its temperature: set temperature = "default" for it ({said}).'
+        )
+    if _NO_FEATURE.search(text) or (status in (400, 422) and _NO_SCHEMA.search(text)):
         return UnsupportedError(said)
     if status == 404 or _NO_MODEL.search(text):
-        return StoppedError(f"{model} is stopped because no such model was found: check its id and endpoint ({said}).")
-    if status == 400 and _NO_TEMPERATURE.search(text):
-        return StoppedError(f'{model} is stopped because it takes no temperature: set temperature = "default" for it.')
+        return stopped(f"no such model was found: check its id and endpoint ({said})")
     if status in _TRANSIENT or status >= 500:
-        return TransientError(f"status {status}: {said}", _retry_after(headers.get("retry-after")))
+        return transient
     return ProviderError(f"status {status}: {said}")
 
 
@@ -86,6 +140,15 @@ def redact(text: str) -> str:
         if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD|DSN|LEDGER_URL", name.upper()):
             text = text.replace(value, "[redacted]")
     return re.sub(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s]+", "[redacted]", text)
+
+
+def _wait_in(text: str) -> float | None:
+    """The wait that an error's words ask for, as in "Please try again in 1m2.5s"."""
+    asked = _WAIT.search(text)
+    if not asked:
+        return None
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[hms])", asked[1].lower())
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in parts)
 
 
 def _retry_after(header: str | None) -> float | None:

@@ -1,30 +1,18 @@
-"""One request through LiteLLM. This is the only module that imports it, and only when a model is first used."""
+"""LiteLLM and what its table says of a model. Only this module imports it, and only when a model is first used."""
 
+import json
 import logging
 import os
 import re
 import warnings
-from dataclasses import dataclass
 from functools import cache
 from statistics import median
 from types import ModuleType
 from typing import Any
 
-from ehr_pipeline.models.faults import StoppedError, TransientError, classify
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.models.reply import Message
 
 _LOCAL_TABLES = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
-
-
-@dataclass(frozen=True)
-class Completion:
-    message: Message
-    finish_reason: str | None
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
-    version: str | None
 
 
 @cache
@@ -79,59 +67,29 @@ def _listed_price(row: dict[str, Any], input_tokens: int, output_tokens: int) ->
     return input_tokens * row["input_cost_per_token"] + output_tokens * row.get("output_cost_per_token", 0)
 
 
-async def complete(identity: Identity, request: dict[str, Any], seconds: float) -> Completion:
-    """Raises what `faults.classify` makes of a failure. Retries are the caller's."""
-    arguments = identity.sampling() | request | _connection(identity)
-    if identity.provider == "ollama":
-        arguments["num_ctx"] = identity.window
-    if "claude" in identity.litellm_id:  # other providers cache a repeated prefix unasked
-        arguments["cache_control_injection_points"] = [
-            {"location": "message", "role": "system"},
-            {"location": "message", "index": -1},
-        ]
+def may_use_responses_api(litellm_id: str) -> bool:
+    """Whether LiteLLM, or a router behind it, may send this model's requests to OpenAI's Responses API."""
+    return listing(litellm_id).get("mode") == "responses" or bool(re.search(r"gpt-(?!oss)|responses/", litellm_id))
+
+
+def takes_temperature(identity: Identity) -> bool:
+    """False where LiteLLM's table has it refuse or drop the temperature, given the model's other options."""
+    if identity.provider == "ollama":  # it always takes one, and LiteLLM would ask the server about the model
+        return True
+    return _passes_temperature(identity.litellm_id, json.dumps(identity.sampling(), default=str))
+
+
+@cache
+def _passes_temperature(litellm_id: str, sampling_json: str) -> bool:
+    litellm = load()
+    sampling = json.loads(sampling_json)
+    without = {name: value for name, value in sampling.items() if name != "temperature"}
     try:
-        response = await load().acompletion(
-            model=identity.litellm_id, timeout=seconds, max_retries=0, num_retries=0, **arguments
-        )
-    except Exception as error:
-        headers = getattr(error, "litellm_response_headers", None) or getattr(
-            getattr(error, "response", None), "headers", {}
-        )
-        text = (
-            str(error).replace(arguments["api_key"], "[redacted]")
-            if len(arguments.get("api_key", "")) > 7
-            else str(error)
-        )
-        raise classify(identity.name, getattr(error, "status_code", 500), text, headers) from None
-    if not response.choices:
-        raise TransientError("the reply has no choices")
-    choice, usage = response.choices[0], response.usage
-    return Completion(
-        choice.message.model_dump(exclude_none=True),
-        choice.finish_reason,
-        usage.prompt_tokens,
-        usage.completion_tokens,
-        _cost(identity, response),
-        response.model,
-    )
-
-
-def _connection(identity: Identity) -> dict[str, Any]:
-    connection = {"api_base": identity.api_base} if identity.api_base else {}
-    if variable := identity.settings.api_key_env:
-        if not os.environ.get(variable):
-            raise StoppedError(f"{identity.name} is stopped because {variable} is not set: put its API key there.")
-        connection["api_key"] = os.environ[variable]
-    elif identity.api_base and identity.provider == "openai" and not os.environ.get("OPENAI_API_KEY"):
-        connection["api_key"] = "none"  # a local server needs none, but the client insists on one
-    return connection
-
-
-def _cost(identity: Identity, response: Any) -> float | None:
-    """The provider's own figure wins. LiteLLM's knows cache discounts, but can be 0 for a model it does not know."""
-    usage = response.usage
-    if isinstance(reported := getattr(usage, "cost", None), int | float) and reported >= 0:
-        return float(reported)
-    if identity.settings.input_price is None and (computed := response._hidden_params.get("response_cost")):
-        return float(computed)
-    return price(identity, usage.prompt_tokens, usage.completion_tokens) if usage.total_tokens else None
+        model, provider, _, _ = litellm.get_llm_provider(litellm_id)
+        plain = litellm.get_optional_params(model, custom_llm_provider=provider, **without)
+    except Exception:  # the request itself will say what is wrong
+        return True
+    try:
+        return bool(litellm.get_optional_params(model, custom_llm_provider=provider, **sampling) != plain)
+    except litellm.UnsupportedParamsError:
+        return False

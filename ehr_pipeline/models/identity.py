@@ -35,6 +35,8 @@ class Identity:
     settings: ModelSettings
     temperature: float | str
     observed: Observed
+    is_temperature_chosen: bool = False
+    """Whether the user set `temperature` for all models. If not, it is only our default."""
 
     def __post_init__(self) -> None:
         if secret := next((key for key in self.settings.options if key.endswith(("_key", "_token", "headers"))), None):
@@ -76,7 +78,14 @@ class Identity:
         """What the report and `ehr compare` call this version of the model."""
         return self.settings.revision or (self.observed.digest or "")[:12] or self.observed.version or ""
 
+    @property
+    def insists_on_temperature(self) -> bool:
+        """A temperature that the user set is never left out to please a provider."""
+        own = self.settings
+        return self.is_temperature_chosen or own.temperature is not None or "temperature" in own.options
+
     def sampling(self) -> dict[str, Any]:
+        """The arguments that are asked for, which are in a cell's key. A default temperature may yet be left out."""
         temperature = self.temperature if self.settings.temperature is None else self.settings.temperature
         chosen = {"temperature": temperature, "max_tokens": self.settings.max_tokens} | self.settings.options
         return {name: value for name, value in chosen.items() if value not in (None, "default")}

@@ -5,12 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ehr_pipeline.errors import RefusalError, suggestion
-from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.faults import ContestantError, OutOfTimeError
 from ehr_pipeline.models.repair import strict_json
 from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, total_cost
 
 ERROR = "Error: "
 """Starts the result of a tool call that was not carried out."""
+REMINDER = (
+    "You have not looked anything up yet. Reply now with a tool call and nothing else. "
+    "You will give your answer after you have read its result."
+)
+"""Said once to a model that answers before any lookup. It is the same for every approach and every question."""
 
 _SCALARS: dict[str, tuple[type, ...]] = {"integer": (int,), "number": (int, float), "boolean": (bool,)}
 
@@ -34,6 +39,7 @@ class Episode:
     tool_calls: int = 0
     repairs: int = 0
     protocol_errors: int = 0
+    reminded: bool = False
     tool_mode: str = "none"
     prompt_cut: bool = False
     input_tokens: int = 0
@@ -43,8 +49,14 @@ class Episode:
     """The provider's time. Tools have their own limit, so that one cell's slow query is never charged to another."""
     tool_seconds: float = 0.0
     version: str | None = None
+    temperature: float | None = None
     evidence: list[str] = field(default_factory=list)
     """The ids of records that a prompt gave without their ids."""
+
+    @property
+    def lookups(self) -> int:
+        """The calls that reached a tool, whether or not the tool could carry them out."""
+        return self.tool_calls - self.protocol_errors
 
     @property
     def latency(self) -> float:
@@ -53,7 +65,7 @@ class Episode:
 
     def count(self, reply: Reply) -> None:
         self.turns += 1
-        self.tool_calls += len(reply.calls)
+        self.tool_calls += 1 if reply.is_botched else len(reply.calls)
         self.repairs += reply.repairs
         self.tool_mode = self.tool_mode if reply.tool_mode == "none" else reply.tool_mode
         self.prompt_cut |= reply.prompt_cut
@@ -62,27 +74,61 @@ class Episode:
         self.cost = total_cost((self.cost, reply.cost))
         self.seconds += reply.seconds
         self.version = reply.version or self.version
+        self.temperature = reply.temperature
 
 
 async def converse(
-    contestant: Contestant, episode: Episode, session: Session | None, turns: int = 20, seconds: float = 300.0
+    contestant: Contestant,
+    episode: Episode,
+    session: Session | None,
+    turns: int = 20,
+    seconds: float = 300.0,
+    remind: bool = False,
 ) -> str:
-    """Go on from `episode.messages` to the contestant's last words. Out of turns or time is a ContestantError."""
+    """Go on from `episode.messages` to the contestant's last words. Out of turns or time is a ContestantError.
+
+    With `remind`, a model that answers before any lookup is told once to make one, if it has the turns for it.
+    """
     tools = session.tools if session else []
-    for _ in range(turns):
-        if episode.seconds >= seconds:
-            raise ContestantError("out of time")
-        reply = await contestant.reply(episode.messages, tools, seconds - episode.seconds)
-        episode.count(reply)
-        episode.messages.append(reply.message())
-        if not reply.calls:
+    for turns_left in reversed(range(turns)):
+        reply = await _next_reply(contestant, episode, tools, seconds)
+        if reply.calls:
+            for call in reply.calls:
+                started = time.monotonic()
+                result = await _carry_out(call, session, episode)
+                episode.tool_seconds += time.monotonic() - started
+                episode.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        elif reply.is_botched:
+            episode.protocol_errors += 1
+            advice = "Call it again." if tools else "Answer now."
+            episode.messages.append({"role": "user", "content": f"{ERROR}Your tool call could not be read. {advice}"})
+        elif remind and tools and turns_left >= 2 and _needs_reminder(reply, episode):
+            episode.reminded = True
+            episode.messages.append({"role": "user", "content": REMINDER})
+        else:
             return reply.content
-        for call in reply.calls:
-            started = time.monotonic()
-            result = await _carry_out(call, session, episode)
-            episode.tool_seconds += time.monotonic() - started
-            episode.messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     raise ContestantError("out of turns")
+
+
+async def _next_reply(contestant: Contestant, episode: Episode, tools: list[Tool], seconds: float) -> Reply:
+    """Each turn may take the whole limit: a turn cut off at the cell's last second could not be told from a hang."""
+    try:
+        reply = await contestant.reply(episode.messages, tools, seconds)
+    except ContestantError as error:
+        if error.reply:
+            episode.count(error.reply)
+            episode.messages.append(error.reply.message())
+        raise
+    episode.count(reply)
+    episode.messages.append(reply.message())
+    if episode.seconds > seconds:
+        raise OutOfTimeError(seconds)
+    return reply
+
+
+def _needs_reminder(reply: Reply, episode: Episode) -> bool:
+    is_from_a_model = reply.tool_mode != "none"  # a control reads no prompt, so its answer has no tool mode
+    return is_from_a_model and bool(reply.content) and not episode.lookups and not episode.reminded
 
 
 async def _carry_out(call: ToolCall, session: Session | None, episode: Episode) -> str:

@@ -57,6 +57,19 @@ def reply_schema(tools: list[Tool]) -> dict[str, Any]:
     return {"anyOf": [*calls, answer]} | ({"$defs": shared} if shared else {}) if calls else answer
 
 
+def wrapped(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema with an object at its root, which OpenAI and others require."""
+    if "anyOf" not in schema:
+        return schema
+    definitions = {name: part for name, part in schema.items() if name != "anyOf"}
+    return object_of(reply={"anyOf": schema["anyOf"]}) | definitions
+
+
+def unwrapped(reply: object) -> object:
+    """A server that does not enforce the schema gives the reply bare, as the prompt asks for it."""
+    return reply["reply"] if isinstance(reply, dict) and list(reply) == ["reply"] else reply
+
+
 def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 

@@ -1,24 +1,38 @@
 """Reading tool calls that a model wrote almost right, or wrote into its text."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
+import json_repair
+
+from ehr_pipeline.models.reply import Tool
+
 MAX_TRIES = 200
 """Openings of a JSON value that are tried in one text, so that hostile text costs linear time."""
+LONGEST_NEAR_JSON = 5_000
+"""Characters of near-JSON that are mended. The time that it takes grows faster than the text."""
 
 _DECODER = json.JSONDecoder(strict=False)  # queries often hold raw line breaks
-_THINKING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL)
+_THINKING_TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
+_THINKING_STARTS = re.compile(rf"<{_THINKING_TAG}>|\[THINK\]|◁think▷")
+_THINKING_ENDS = re.compile(rf"</{_THINKING_TAG}>|\[/THINK\]|◁/think▷")
 _NAMES = ("name", "tool", "tool_name", "function")
 _ARGUMENTS = ("arguments", "parameters", "args", "input", "tool_input")
 _TAGGED = re.compile(r"<function=([\w.-]+)>")
+_FENCE = re.compile(r"```(\w*)[ \t]*\n(.*?)```", re.DOTALL)
+_FENCE_LANGUAGES = {"sql": "sql", "postgresql": "sql", "postgres": "sql", "pgsql": "sql", "cypher": "cypher"}
+_FIRST_WORDS = {"select": "sql", "with": "sql", "match": "cypher"}
 
 
 def without_thinking(text: str) -> str:
-    return _THINKING.sub("", text).strip()
+    """Many chat templates write the opening tag into the prompt, so all before a lone closing tag is thinking too."""
+    if isinstance(strict_json(text), dict):  # a tag in one of its strings is quoted, as by a judge
+        return text.strip()
+    *closed, rest = _THINKING_ENDS.split(text)
+    said = [_THINKING_STARTS.split(part)[0] for part in closed if _THINKING_STARTS.search(part)]
+    return "".join([*said, _THINKING_STARTS.split(rest)[0]]).strip()
 
 
 def strict_json(text: str) -> Any:
@@ -51,16 +65,37 @@ def read_arguments(written: object, repair: bool) -> tuple[dict[str, Any] | None
     if not repair or not isinstance(written, str):
         return None, False
     text = value if isinstance(value, str) else written  # JSON inside a JSON string
-    mended = _python_literal(text) or next(json_values(text), None)
-    return (mended, True) if isinstance(mended, dict) else (None, False)
+    mended = _first_object(text)
+    return mended, mended is not None
+
+
+def named_arguments(written: object, schema: dict[str, Any]) -> dict[str, Any] | None:
+    """A list of one value, where the tool requires one argument, as that argument."""
+    values = strict_json(written) if isinstance(written, str) else written
+    required = schema.get("required", [])
+    if isinstance(values, list) and len(values) == len(required) == 1 and isinstance(values[0], str | int | float):
+        return {required[0]: values[0]}
+    return None
 
 
 def calls_in_text(text: str, tools: Collection[str]) -> list[tuple[str, object]]:
     """The name and the arguments of each call written into a reply's text."""
     if tagged := list(_TAGGED.finditer(text))[:MAX_TRIES]:
-        return [(tag[1], next(json_values(text[tag.end() :]), "?")) for tag in tagged]
+        return [(tag[1], _tagged_arguments(text[tag.end() :])) for tag in tagged]
     values = list(json_values(text))
-    return [call for value in values for call in as_calls(value, tools)] or as_calls(_python_literal(text), tools)
+    return [call for value in values for call in as_calls(value, tools)] or as_calls(_near_json(text), tools)
+
+
+def fenced_query(text: str, tools: list[Tool]) -> list[tuple[str, object]]:
+    """The last query in a closed code fence, as a call of the one tool that is named for its language."""
+    for label, query in reversed(_FENCE.findall(text)):
+        first_word = next(iter(query.lower().split()), "")
+        language = _FENCE_LANGUAGES.get(label.lower()) if label else _FIRST_WORDS.get(first_word)
+        runners = [tool for tool in tools if language and language in tool.name.lower()]
+        if first_word and len(runners) == 1:
+            arguments = named_arguments([query.strip()], runners[0].schema)
+            return [(runners[0].name, arguments)] if arguments else []
+    return []
 
 
 def as_calls(value: object, tools: Collection[str], depth: int = 0) -> list[tuple[str, object]]:
@@ -81,13 +116,53 @@ def as_calls(value: object, tools: Collection[str], depth: int = 0) -> list[tupl
     return [(name, value[key] if key else {k: v for k, v in value.items() if v != name and k != "type"})]
 
 
-def _python_literal(text: str) -> Any:
-    """Single quotes, True and trailing commas: the commonest near-JSON is a Python literal."""
+def _tagged_arguments(after_tag: str) -> object:
+    arguments = _first_object(after_tag.partition("</function>")[0])
+    return "?" if arguments is None else arguments
+
+
+def _first_object(text: str) -> dict[str, Any] | None:
+    """The object that starts at the text's first brace, as JSON or else as near-JSON."""
+    try:
+        value: dict[str, Any] = _DECODER.raw_decode(text, text.index("{"))[0]
+    except (ValueError, RecursionError):
+        return _near_json(text)
+    return value
+
+
+def _near_json(text: str) -> dict[str, Any] | None:
+    """An object with the wrong quotes, commas or escapes. json-repair also completes one that is cut off, or drops what
+    it cannot read, and the query that is left might run. So its result is taken only if it is all that was written.
+    """
     text = text[text.find("{") : text.rfind("}") + 1]
-    if len(text) > 20_000:
+    if len(text) > LONGEST_NEAR_JSON:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(text)))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        value = json_repair.loads(text)
+        is_whole = isinstance(value, dict) and _substance(json.dumps(value, ensure_ascii=False)) == _substance(text)
+    except (ValueError, RecursionError):
         return None
+    if not is_whole or not isinstance(value, dict):
+        return None
+    written = _without_escapes(text)
+    for string in map(_without_escapes, _strings(value)):
+        if f'"{string}"' not in written and f"'{string}'" not in written:
+            return None
+    return value
+
+
+def _without_escapes(text: str) -> str:
+    return re.sub(r"\\+[nrt]?|\s", "", text)
+
+
+def _substance(text: str) -> str:
+    """Near-JSON without all that a repair may change."""
+    return re.sub(r"""["',]""", "", _without_escapes(text)).lower().replace("none", "null")
+
+
+def _strings(value: object) -> list[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [string for item in value for string in _strings(item)]
+    return [value] if isinstance(value, str) else []

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 Message = dict[str, Any]
 """A chat message in OpenAI's layout."""
 
+CALLS_IN_TEXT = "calls_in_text"
+"""Marks a transcript's message whose calls were read from its text. The model is sent the calls without that text."""
+
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
     """Unknown if any part is: an unknown price is never counted as nothing."""
@@ -35,6 +38,8 @@ class ToolCall:
     arguments: dict[str, Any] | None
     """None where what the model wrote is not a JSON object."""
     written: str = ""
+    extras: Message = field(default_factory=dict)
+    """Fields that the provider requires back with the call, such as Gemini's signature of its thinking."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +56,19 @@ class Reply:
     """The provider's time, without our waits for rate limits and retries."""
     version: str | None = None
     """The model's name as the provider reported it."""
+    temperature: float | None = None
+    """The temperature that the provider was sent, if any."""
     prompt_cut: bool = False
     reasoning: Message = field(default_factory=dict)
-    """Thinking that some providers require back, unchanged, with the tool results."""
+    """Thinking that some providers require back, unchanged, in the next request."""
+    calls_are_in_text: bool = False
+    is_botched: bool = False
+    """The model tried to call a tool, and not even the tool's name could be read."""
 
     def message(self) -> Message:
         """The reply as a turn of the transcript. Unreadable arguments are kept as text: providers insist on JSON."""
         if not self.calls:
-            return {"role": "assistant", "content": self.content}
+            return {"role": "assistant", "content": self.content or ("…" if self.is_botched else "")} | self.reasoning
         calls = [
             {
                 "id": call.id,
@@ -68,9 +78,13 @@ class Reply:
                     "arguments": json.dumps({"unreadable": call.written} if call.arguments is None else call.arguments),
                 },
             }
+            | call.extras
             for call in self.calls
         ]
-        return {"role": "assistant", "content": self.content or None, "tool_calls": calls} | self.reasoning
+        message: Message = {"role": "assistant", "content": self.content or None, "tool_calls": calls}
+        if self.calls_are_in_text:
+            message[CALLS_IN_TEXT] = True
+        return message | self.reasoning
 
 
 class Contestant(Protocol):

@@ -2,6 +2,7 @@
 
 import json
 import string
+from typing import Any
 
 from ehr_pipeline.models.faults import TooLongError
 from ehr_pipeline.models.reply import Message
@@ -26,6 +27,10 @@ def prompt_tokens(messages: list[Message]) -> int:
         + count_tokens((message["content"] or "") + (json.dumps(calls) if (calls := message.get("tool_calls")) else ""))
         for message in messages
     )
+
+
+def request_tokens(request: dict[str, Any]) -> int:
+    return prompt_tokens(request["messages"]) + count_tokens(str(request.get("tools", "")))
 
 
 def fit(messages: list[Message], room: int) -> bool:

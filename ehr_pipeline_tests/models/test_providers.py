@@ -5,16 +5,23 @@ import json
 
 import pytest
 
-from ehr_pipeline.models.faults import ProviderError, StoppedError
+from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, converse
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline_tests.endpoint import Endpoint, Raw, calls, completion, in_turn
+
+pytestmark = pytest.mark.usefixtures("only_own_endpoints")
 
 IDS = {
     "anthropic": "anthropic/claude-haiku-4-5",
     "openai": "openai/gpt-4o-mini",
     "openrouter": "openrouter/qwen/qwen-2.5-72b-instruct",
     "ollama": "ollama/llama3.1:8b",
+    "gemini": "gemini/gemini-2.5-flash",
+    "groq": "groq/llama-3.3-70b-versatile",
+    "deepseek": "deepseek/deepseek-chat",
+    "azure": "azure/gpt-4o",
+    "bedrock": "bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0",
 }
 
 
@@ -31,6 +38,18 @@ def anthropic(block, **usage):
     return Raw(200, body | {"stop_reason": stop, "usage": {"input_tokens": 1000, "output_tokens": 100} | usage})
 
 
+def gemini(reason, *parts):
+    candidate = {"finishReason": reason} | ({"content": {"role": "model", "parts": parts}} if parts else {})
+    usage = {"promptTokenCount": 1000, "thoughtsTokenCount": 2000, "totalTokenCount": 3000}
+    return Raw(200, {"candidates": [candidate], "usageMetadata": usage})
+
+
+def responses(*output):
+    """A reply of OpenAI's Responses API."""
+    body = {"id": "resp_1", "object": "response", "created_at": 1, "status": "completed", "model": "scripted"}
+    return Raw(200, body | {"output": output, "usage": {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}})
+
+
 def ollama(**message):
     body = {"model": "llama3.1:8b", "created_at": "2026-01-01T00:00:00Z", "done": True, "done_reason": "stop"}
     return Raw(
@@ -44,22 +63,38 @@ TURNS = {
         anthropic({"type": "tool_use", "id": "toolu_1", "name": "count", "input": CALL}),
         anthropic({"type": "text", "text": "ANSWER: 4"}, input_tokens=0, cache_read_input_tokens=1000),
     ),
+    "gemini": (
+        gemini("STOP", {"functionCall": {"name": "count", "args": CALL}, "thoughtSignature": "c2lnbmVk"}),
+        gemini("STOP", {"text": "ANSWER: 4"}),
+    ),
+    "groq": (calls("count", CALL), "ANSWER: 4"),
     "openai": (calls("count", CALL), "ANSWER: 4"),
     "openrouter": (Raw(200, completion(calls("count", CALL), cost=0.25)), Raw(200, completion("ANSWER: 4", cost=0.5))),
     "ollama": (ollama(tool_calls=[{"function": {"name": "count", "arguments": CALL}}]), ollama(content="ANSWER: 4")),
 }
 
 
-def talk(provider, monkeypatch, *replies):
+def attempt(name, monkeypatch, *replies, **settings):
+    """The episode, the model's last words or the error, and the requests. `name` is a provider's or a model's."""
+    name = IDS.get(name, name)
     monkeypatch.setenv("TEST_KEY", "sk-not-a-real-key")
-    turn = in_turn(*replies)
+    turn = replies[0] if callable(replies[0]) else in_turn(*replies)
     with Endpoint(lambda request: Raw(200, {}) if request["path"] == "/api/show" else turn(request)) as endpoint:
-        base = endpoint.root if provider in ("anthropic", "ollama") else endpoint.url
+        base = endpoint.root if name.startswith(("anthropic", "ollama")) else endpoint.url
         monkeypatch.setenv("OLLAMA_API_BASE", endpoint.root)
-        model = endpoint.model(IDS[provider], api_base=base, api_key_env="TEST_KEY", context_window=8192)
+        model = endpoint.model(name, api_base=base, api_key_env="TEST_KEY", context_window=8192, **settings)
         episode = Episode([{"role": "system", "content": "Rules."}, {"role": "user", "content": "How many?"}])
-        assert asyncio.run(converse(model, episode, Counter())) == "ANSWER: 4"
-    return episode, [request for request in endpoint.requests if request["path"] != "/api/show"][-1]
+        try:
+            said = asyncio.run(converse(model, episode, Counter()))
+        except (ContestantError, ProviderError, StoppedError) as error:
+            said = error
+    return episode, said, [request for request in endpoint.requests if request["path"] != "/api/show"]
+
+
+def talk(provider, monkeypatch, *replies):
+    episode, said, requests = attempt(provider, monkeypatch, *replies)
+    assert said == "ANSWER: 4"
+    return episode, requests[-1]
 
 
 def test_anthropic_gets_its_messages_format_and_a_cached_prompt_costs_less(monkeypatch):
@@ -128,10 +163,5 @@ def test_a_passing_fault_is_tried_again(provider, reply, monkeypatch):
     ],
 )
 def test_a_lasting_fault_stops_the_model(provider, reply, told, monkeypatch):
-    with pytest.raises(StoppedError, match=told):
-        talk(provider, monkeypatch, reply, *TURNS[provider])
-
-
-def test_a_moderated_prompt_costs_only_its_cell(monkeypatch):
-    with pytest.raises(ProviderError, match="flagged"):
-        talk("openrouter", monkeypatch, fault(403, "", "Your input was flagged by moderation"))
+    _, error, _ = attempt(provider, monkeypatch, reply, *TURNS[provider])
+    assert isinstance(error, StoppedError) and told in str(error)

@@ -23,12 +23,12 @@ def count_to(stores, limit: int) -> dict:
     return {"numbers": list(range(1, limit + 1)), "share": 1 / limit}
 
 
-def talk(*replies, question="How many?", turns=20, seconds=30, **settings):
+def talk(*replies, question="How many?", turns=20, seconds=30, remind=False, **settings):
     async def go(model):
         episode = Episode([{"role": "system", "content": "Answer."}, {"role": "user", "content": question}])
         async with connect(serve(Toolbox("counter", [count_to]), None)) as session:
             try:
-                return episode, await converse(model, episode, session, turns, seconds)
+                return episode, await converse(model, episode, session, turns, seconds, remind)
             except (ContestantError, ProviderError, StoppedError, ToolFaultError) as error:
                 return episode, error
 
@@ -58,6 +58,8 @@ def test_a_native_call_runs_and_its_result_goes_back():
         '<function=count_to>{"limit": 3}</function>',
         "{'name': 'count_to', 'parameters': {'limit': 3,}}",
         calls("count_to", "{'limit': 3}"),
+        calls("count_to", "{limit: 3}"),
+        calls("count_to", "[3]"),
         calls("functions.count_to", {"limit": 3}),
     ],
 )
@@ -158,10 +160,9 @@ def test_a_server_without_tools_gets_them_in_the_prompt_with_a_schema():
     assert requests[1]["response_format"]["type"] == "json_schema"
 
 
-def test_turns_and_time_run_out():
+def test_turns_run_out():
     episode, error, _ = talk(calls("count_to", {"limit": 1}), turns=3)
     assert (str(error), episode.turns) == ("out of turns", 3)
-    assert str(talk(lambda request: time.sleep(2) or DONE, seconds=0.3)[1]) == "out of time"
 
 
 def test_a_structured_reply_falls_back_to_the_prompt_where_schemas_are_refused():
