@@ -51,6 +51,9 @@ SCHEMA = pl.Schema(
         "precision": pl.Float64(),  # for a list, the share of the given items that are right
         "recall": pl.Float64(),  # for a list, the share of the required items that were given
         "chance": pl.Float64(),  # what the best guess without the records scores; also for unfinished cells
+        "no_lookup": pl.Boolean(),  # it answered without a call that reached a tool; null where it had no tools
+        "reminded": pl.Boolean(),  # it answered before any lookup, and was told once to make one
+        "temperature": pl.Float64(),  # what the provider was sent; null where none was
     }
 )
 

@@ -41,6 +41,8 @@ TALLIES = (
     "repairs",
     "protocol_errors",
     "prompt_cut",
+    "reminded",
+    "temperature",
     "input_tokens",
     "output_tokens",
 )

@@ -97,6 +97,8 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             row |= {"answer": attempt.answer, "cost_usd": attempt.cost_usd, "revision": attempt.revision}
             row |= {"attempt": attempt.id} | ({"judge": 0.0} if has_judges and attempt.status == "failed" else {})
             row |= dict.fromkeys(unjudged(attempt.answer) if unjudged else ())
+            if standing.traits.has_tools and attempt.status == "answered":
+                row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"]
         found.append(row)
     return found
 
