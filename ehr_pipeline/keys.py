@@ -19,13 +19,13 @@ STORES = 1
 """How a tier becomes a graph and SQL tables."""
 SNAPSHOTS = 1
 """How a tier becomes a JSON document for each patient."""
-QUESTIONS = 1
+QUESTIONS = 2
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
 SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
 INDEX = 1
 """How documents and charts become the assistant's index."""
-SCORER = 1
+SCORER = 2
 """How a reply is scored."""
 REPORT = 2
 """How results become a report."""

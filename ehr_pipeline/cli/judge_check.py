@@ -1,4 +1,7 @@
-"""`ehr judge-check`: a judge's verdicts on answers whose score is known."""
+"""`ehr judge-check`: a judge's verdicts on answers whose score is known, by construction or from people's marks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -6,45 +9,68 @@ from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import progress, say, table
 from ehr_pipeline.errors import EhrError, OutstandingError
 
+if TYPE_CHECKING:
+    from ehr_pipeline.runs.plan import Plan
+    from ehr_pipeline.scoring.judge_check import Probe
+
+_EACH = 10
+
 
 @click.command("judge-check")
 @options.judges
-@click.option("--each", type=click.IntRange(1), default=10, metavar="N", help="Answers of each kind. Default: 10.")
+@click.option(
+    "--labels",
+    type=click.Path(exists=True, path_type=Path),
+    multiple=True,
+    metavar="FILE",
+    help="Replies that people have marked: a file with the columns question, gold, reply and label, or a folder.",
+)
+@click.option(
+    "--each",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Answers of each kind. Default: {_EACH}, and all with --labels.",
+)
 @options.budget
-def command(judges: tuple[str, ...], each: int, budget: float | None) -> None:
-    """Measure a judge on answers whose right score is known by construction."""
+def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None, budget: float | None) -> None:
+    """Measure a judge on answers whose right score is known by construction, or against people's marks."""
+    from ehr_pipeline import suites
     from ehr_pipeline.api.reading import open_plan
-    from ehr_pipeline.builds.manifest import pick_tier
+    from ehr_pipeline.runs.plan import Plan
     from ehr_pipeline.runs.runner import Runner
     from ehr_pipeline.scoring import judge_check
+    from ehr_pipeline.scoring.marked_replies import read_marked
     from ehr_pipeline.settings import load_settings
 
     settings = load_settings(judges=judges, budget=budget)
     if not settings.judges:
         raise EhrError("There is no judge to check. Name one with --judge ID.")
-    rows, unseen = [], 0
-    with open_plan(settings) as plan, Runner(settings, plan.ledger, plan.models) as runner:
-        task = plan.tasks.get(plan.choice.every_suite["ehr"], pick_tier(plan.manifest.tiers("ehr")).size)
-        probes = judge_check.probes(task.bank.questions, each, plan.manifest.seed)
+    marked = judge_check.some_of_each([probe for path in labels for probe in read_marked(path)], each)
+    agreements = {}
+    plan = Plan(settings, suites.available(settings)) if marked else open_plan(settings)
+    with plan, Runner(settings, plan.ledger, plan.models) as runner:
+        probes = marked or _constructed(plan, each or _EACH)
         for name in settings.judges:
             plan.models.look_at(name)
             cases = [probe.case(name, plan.models.parts(name)) for probe in probes]
             with progress(runner.progress):
-                runner.judge(cases)
+                runner.judge(list({case.key: case for case in cases}.values()))
             known = plan.ledger.verdicts(case.key for case in cases)
-            given = [
-                (probe, known[case.key].get("score"))
-                for probe, case in zip(probes, cases, strict=True)
-                if case.key in known
-            ]
-            unseen += len(probes) - len(given)
-            for kind in (*judge_check.KINDS, "all"):
-                own = [(probe.expected, score) for probe, score in given if kind in (probe.kind, "all")]
-                right, unscored = sum(want == got for want, got in own), sum(got is None for _, got in own)
-                expected = None if kind == "all" else judge_check.KINDS[kind][1]
-                rows.append((name, kind, expected, len(own), right, unscored, right / len(own) if own else None))
+            agreements[name] = judge_check.Agreement.of(probes, [known.get(case.key) for case in cases])
+    rows = [(name, *row) for name, agreement in agreements.items() for row in agreement.rows()]
     table(("judge", "answer", "should get", "judged", "right", "unscored", "accuracy"), rows)
+    if marked:
+        for name, agreement in agreements.items():
+            say(f"\n{name} {agreement.summary()}")
     for sentence in (*plan.models.stopped.values(), *runner.progress.errors):
         say(sentence)
-    if unseen:
+    if unseen := sum(len(probes) - len(agreement.given) for agreement in agreements.values()):
         raise OutstandingError(f"{unseen} answers were not judged. The same command does the rest.")
+
+
+def _constructed(plan: "Plan", each: int) -> list["Probe"]:
+    from ehr_pipeline.builds.manifest import pick_tier
+    from ehr_pipeline.scoring import judge_check
+
+    task = plan.tasks.get(plan.choice.every_suite["ehr"], pick_tier(plan.manifest.tiers("ehr")).size)
+    return judge_check.probes(task.bank.questions, each, plan.manifest.seed)

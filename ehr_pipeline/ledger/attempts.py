@@ -85,11 +85,18 @@ class Ledger(Database):
             self.run(lambda connection: connection.execute(self.upsert(tables.scores).on_conflict_do_nothing(), rows))
 
     def verdicts(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
-        return {key: verdict for key, _, verdict in self._among(tables.verdicts, "key", list(keys))}
+        """A timeout that the first release stored as a verdict is left out, so that the judge is asked again."""
+        stored = self._among(tables.verdicts, "key", list(keys))
+        return {key: verdict for key, _, verdict in stored if not _is_timeout(verdict)}
 
     def add_verdict(self, key: str, judge: str, verdict: dict[str, Any]) -> None:
-        row = {"key": key, "judge": judge, "verdict": verdict}
-        self.run(lambda connection: connection.execute(self.upsert(tables.verdicts).on_conflict_do_nothing(), row))
+        """The first verdict stands, unless it is a stored timeout."""
+        statement = self.upsert(tables.verdicts).values(key=key, judge=judge, verdict=verdict)
+        if self.verdicts([key]):
+            statement = statement.on_conflict_do_nothing()
+        else:
+            statement = statement.on_conflict_do_update(index_elements=["key"], set_={"verdict": verdict})
+        self.run(lambda connection: connection.execute(statement))
 
     def plans(self) -> list[Any]:
         return list(self._rows(select(tables.plans)))
@@ -118,6 +125,10 @@ class Ledger(Database):
     def _among(self, table: Any, column: str, values: list[Any]) -> Iterator[Any]:
         for start in range(0, len(values), _BATCH):
             yield from self._rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
+
+
+def _is_timeout(verdict: dict[str, Any]) -> bool:
+    return verdict.get("status") == "unscored" and verdict.get("reason") == "out of time"
 
 
 def _storable(value: object) -> object:

@@ -78,12 +78,12 @@ def cells(
         raise OutstandingError(
             f"{len(not_recomputed)} cells of {partition} could not be recomputed, and keep their older answer. {cause}"
         )
-    attempts = [cell.attempt for cell in standing.cells if cell.attempt]
+    table = tabulation.results([standing])
     return made(
         recorded.versions(standing)["cells"],
-        **Counter(each.status for each in attempts),
-        cost_usd=recorded.dollars(total_cost(each.cost_usd for each in attempts)),
-        preview=[{"question": each.question_id, "answer": each.answer} for each in attempts[:8]],
+        **Counter(table["status"]),
+        cost_usd=recorded.dollars(total_cost(table["cost_usd"])),
+        preview=table.head(8).select(question="question_id", answer="answer").to_dicts(),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 
 from dateutil import parser
 
@@ -18,14 +19,22 @@ DATE = re.compile(
 
 
 def number(text: str) -> float:
-    """The value of what `NUMBER` matched. A comma before exactly three digits separates thousands."""
+    """The value of what `NUMBER` matched."""
+    return float(decimal(text))
+
+
+def decimal(text: str) -> Decimal:
+    """What `NUMBER` matched, digit for digit. A comma before exactly three digits separates thousands."""
     thousands = re.match(r"\D?[1-9]\d{0,2}(,\d{3})+(?!\d)", text)
-    return float(text.replace("−", "-").replace(",", "" if thousands or "." in text or text.count(",") > 1 else "."))
+    return Decimal(text.replace("−", "-").replace(",", "" if thousands or "." in text or text.count(",") > 1 else "."))
 
 
 def dates_in(text: str, day_first: bool = False) -> list[date]:
     found = []
     for match in DATE.finditer(text):
         with suppress(ValueError, OverflowError):
-            found.append(parser.parse(match[0], dayfirst=day_first and not match["iso"]).date())
+            if match["iso"]:  # dateutil would read 2021-13-01 as the 13th of January
+                found.append(date(*map(int, re.split(r"\D", match["iso"]))))
+            else:
+                found.append(parser.parse(match[0], dayfirst=day_first).date())
     return found

@@ -1,6 +1,7 @@
 """A user's own questions, from JSON Lines or CSV. Each has a literal answer or a SQL query that gives it."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any, get_args
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, RefusalError, suggestion
 from ehr_pipeline.files.rows import read_json_rows, read_rows
-from ehr_pipeline.questions.numbers_and_dates import NUMBER, dates_in, number
+from ehr_pipeline.questions.numbers_and_dates import NUMBER, dates_in, decimal, number
 from ehr_pipeline.questions.question import Form, Question, Value
 from ehr_pipeline.questions.template import as_form
 
@@ -53,6 +54,7 @@ def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: 
             raise entry.problem("a question with no answer needs a form, such as number, date, name or list.")
         value = None
     chosen: Any = form or _form_of(value)
+    answer = None if value is None else _typed(entry, value, chosen, day_first)
     category = str(fields.get("category", "own")).lower()
     return Question(
         id=fields["id"],
@@ -60,9 +62,27 @@ def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: 
         template=str(fields.get("template", fields["id"])),
         question=str(fields["question"]),
         form=chosen,
-        answer=None if value is None else _typed(entry, value, chosen, day_first),
+        answer=answer,
         choices=("yes", "no") if chosen == "label" and str(value).lower() in ("yes", "no", "true", "false") else (),
+        tolerance=_tolerance(entry, chosen, answer),
     )
+
+
+def _tolerance(entry: Entry, form: Form, answer: Value) -> float | None:
+    """The tolerance in the answer's own unit, from a number or from a percentage of the answer."""
+    if "tolerance" not in entry.fields:
+        return None
+    text = str(entry.fields["tolerance"]).strip()
+    given = re.fullmatch(rf"(?:±|\+/?-)?\s*({NUMBER})\s*(%?)", text)
+    if not given or not 0 <= number(given[1]) < math.inf:
+        raise entry.problem(f"its tolerance {text[:80]!r} is not an amount. Write it like 0.5, or like 5%.")
+    amount = number(given[1])
+    if isinstance(answer, int | float):
+        return abs(answer) * amount / 100 if given[2] else amount
+    if amount and answer is not None:
+        kind = "an identifier" if form == "number" else f"a {form}"
+        raise entry.problem(f"its answer is {kind}, and only a number has a tolerance. Leave the tolerance empty.")
+    return None
 
 
 def _from_sql(entry: Entry, run_sql: Callable[[str], dict[str, Any]], form: str) -> Any:
@@ -104,7 +124,10 @@ def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Valu
     if form in ("number", "count"):
         if not re.fullmatch(NUMBER, text):
             raise entry.problem(f"its answer {text[:80]!r} is not a number. Write it like 1234.5, with no unit.")
-        return int(number(text)) if number(text).is_integer() else number(text)
+        if form == "number" and re.fullmatch(r"0\d{2,}", text):
+            return text  # an identifier, whose zeros count
+        exact = decimal(text)
+        return int(exact) if exact == exact.to_integral_value() else number(text)
     if form == "date":
         readings = {tuple(dates_in(text, first)) for first in ((True, False) if day_first is None else (day_first,))}
         if len(readings) > 1:

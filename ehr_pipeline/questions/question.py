@@ -10,7 +10,10 @@ Form = Literal["number", "count", "date", "name", "label", "list"]
 """The shape of an answer. The prompt names it, and it chooses the scoring rule."""
 
 Value = float | int | str | list[str] | None
-"""An answer: a number, an ISO date, a name, a label or a list of names. None means unanswerable."""
+"""An answer: a number, an ISO date, a name, a label or a list of names. None means unanswerable.
+
+An identifier with leading zeros has the form of a number, and is kept as text.
+"""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Question:
     expected_tools: tuple[str, ...] = ()
     graphs: tuple[str, ...] = ()
     """For a biomedical question, the knowledge graphs that it needs."""
+    tolerance: float | None = None
+    """For a user's number, how far from the gold an answer may lie, in the gold's unit."""
 
 
 def write_lines(questions: Iterable[Question], path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Approach
@@ -11,6 +12,7 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.runs.cells import Cell, Partition, Scope
+from ehr_pipeline.runs.grades import grades
 from ehr_pipeline.runs.suite import Suite, Task, Traits
 from ehr_pipeline.scoring.judge import Case, verdict_key
 
@@ -60,12 +62,18 @@ class Standing:
     def unfinished(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.state != "done"]
 
+    def grades_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
+        """Each done cell's grade, by attempt and question id."""
+        return grades(self.ledger, self.suite.scorer, self.traits.is_curated, cells)
+
     def cases_of(self, cells: list[Cell]) -> list[Case]:
         """One case for each judge and answered cell. A failed cell has no answer to judge."""
+        graded = self.grades_of(cells) if self.scope.judges else {}
+        answered = {place for place, grade in graded.items() if grade["answer"] is not None}
         rubric, found = self.suite.scorer.rubric, []
         for judge in self.scope.judges:
             for cell in cells:
-                if cell.attempt and cell.attempt.status == "answered":
+                if cell.attempt and (cell.attempt.id, cell.question.id) in answered:
                     key = verdict_key(self.model_parts[judge], rubric, cell.question, cell.attempt.reply_digest)
                     found.append(Case(key, judge, rubric, cell.question, cell.attempt.id))
         return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.step import Recipe
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question, Solution
+from ehr_pipeline.scoring.chance import chance
 from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.settings import Settings
 
@@ -47,6 +49,11 @@ class Task:
     ceilings: dict[str, float] = field(default_factory=dict)
     """For each approach with reference solutions, the share of the questions that they answer."""
     close: Callable[[], None] = lambda: None
+
+    @cached_property
+    def chance(self) -> dict[str, float]:
+        """By question id, what the best guess without the records scores."""
+        return chance(self.bank.questions)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,19 @@
-"""From the ledger to the table of results. An attempt with no grade for the present gold and scorer gets one here."""
+"""From the ledger to the table of results."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from ehr_pipeline.ledger.attempts import Attempt
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.runs import verdicts
 from ehr_pipeline.runs.cells import Cell
 from ehr_pipeline.runs.results import SCHEMA
 from ehr_pipeline.runs.standing import Standing
-from ehr_pipeline.scoring import grading
 from ehr_pipeline.scoring.answers import written
 
 Row = dict[str, Any]
@@ -44,37 +44,9 @@ def frame(found: list[Row]) -> pl.DataFrame:
     return pl.DataFrame({name: [row.get(name) for row in found] for name in SCHEMA}, SCHEMA)
 
 
-def grades(standing: Standing, cells: list[Cell]) -> dict[tuple[int, str], Row]:
-    """By attempt and question id."""
-    done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
-    bases = {question.id: grading.basis(question) for _, question in done}
-    known = standing.ledger.grades(attempt.id for attempt, _ in done)
-    ungraded = defaultdict(list)
-    for attempt, question in done:
-        if (attempt.id, bases[question.id]) not in known:
-            ungraded[attempt.id].append((attempt.answer, question))
-    scorer, is_curated = standing.suite.scorer, standing.traits.is_curated
-    new = {
-        (attempt, bases[question.id]): asdict(
-            grading.grade(
-                scorer,
-                is_curated,
-                question,
-                answer,
-                transcript,
-            )
-        )
-        for attempt, transcript in standing.ledger.transcripts(ungraded)
-        for answer, question in ungraded[attempt]
-    }
-    standing.ledger.add_grades(new)
-    known |= new
-    return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
-
-
 def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
     """`charged` collects the verdicts whose cost a row already carries: cells with the same reply share one."""
-    graded, judged = grades(standing, cells), _judged(standing, cells, charged)
+    graded, judged = standing.grades_of(cells), _judged(standing, cells, charged)
     has_judges, found = bool(standing.scope.judges), []
     unjudged = standing.suite.scorer.unjudged
     for cell in cells:
@@ -84,23 +56,35 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             "question_id": question.id,
             "category": question.category,
             "repeat": cell.repeat,
-            "status": attempt.status if attempt else cell.state,
+            "status": cell.state,
             "template": question.template,
             "question": question.question,
             "gold": written(question.answer),
             "answerable": question.answer is not None,
             "difficulty": question.difficulty,
             "detail": cell.why,
+            "chance": standing.task.chance[question.id],
         }
         if attempt:
-            row |= json.loads(attempt.tallies) | graded.get((attempt.id, question.id), {}) | judged.get(attempt.id, {})
-            row |= {"answer": attempt.answer, "cost_usd": attempt.cost_usd, "revision": attempt.revision}
-            row |= {"attempt": attempt.id} | ({"judge": 0.0} if has_judges and attempt.status == "failed" else {})
-            row |= dict.fromkeys(unjudged(attempt.answer) if unjudged else ())
-            if standing.traits.has_tools and attempt.status == "answered":
+            row |= json.loads(attempt.tallies)
+            row |= {"cost_usd": attempt.cost_usd, "revision": attempt.revision, "attempt": attempt.id}
+        if attempt and (grade := graded.get((attempt.id, question.id))):
+            row |= grade | _ending(attempt, grade["answer"]) | judged.get(attempt.id, {})
+            if has_judges and grade["answer"] is None:
+                row["judge"] = 0.0
+            if unjudged:
+                row |= dict.fromkeys(unjudged(grade["answer"]))
+            if standing.traits.has_tools and grade["answer"] is not None:
                 row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"]
         found.append(row)
     return found
+
+
+def _ending(attempt: Attempt, answer: str | None) -> Row:
+    """A finished cell's status goes by the answer that is found now, whatever was found when it ran."""
+    if answer is not None:
+        return {"status": "answered", "detail": None}
+    return {"status": "failed", "detail": attempt.detail or "no ANSWER line"}
 
 
 def _judged(standing: Standing, cells: list[Cell], charged: set[str]) -> dict[int, Row]:

@@ -9,6 +9,7 @@ from ehr_pipeline import keys
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import rules as scoring
+from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.judge import CORRECTNESS, Rubric
 
 _EMPTY = re.compile(r'"row_count":0\b|"totals":\{("\w+":0,?)+\}')
@@ -21,14 +22,24 @@ class Scorer:
     rubric: Rubric = CORRECTNESS
     """What a judge is asked."""
     outcome: Callable[[Question, float, str | None, list[str]], str | None] | None = None
-    """The suite's word for how a cell ended, from the question, the score, the failure and the tools' results."""
+    """The suite's word for how a cell ended, from the question, the credit, the failure and the tools' results.
+
+    The credit is 1 for a right answer, 0.5 for a wrong one that the lenient rubric gives something, and otherwise 0.
+    """
     unjudged: Callable[[str | None], tuple[str, ...]] | None = None
     """Given an answer, the judge's columns that mean nothing for it."""
+    find_answer: Callable[[str, bool], str | None] = final_answer
+    """The answer in a reply, given whether it is to be a list."""
 
 
 @dataclass(frozen=True)
 class Grade:
+    answer: str | None
+    """None where the cell has failed."""
     score: float
+    lenient: float
+    precision: float | None
+    recall: float | None
     refused: bool
     exact_match: bool
     token_overlap: float
@@ -39,31 +50,39 @@ class Grade:
 
 
 def basis(question: Question) -> str:
-    """Names the gold and the scorer."""
-    gold = (question.answer, question.form, question.choices, question.aliases)
-    return keys.score(gold, question.supporting_ids, question.expected_tools)
+    """The key of a grade: the scorer's version, and all that it reads of the question."""
+    gold = (question.answer, question.form, question.choices, question.aliases, question.tolerance)
+    asked = (question.question, question.template, question.parameters)
+    return keys.score(gold, asked, question.supporting_ids, question.expected_tools)
 
 
 def grade(
     scorer: Scorer, is_curated: bool, question: Question, answer: str | None, transcript: dict[str, Any]
 ) -> Grade:
-    """An answer of None is a failed cell."""
+    """The answer is found afresh in the transcript's reply. `answer` counts only where the transcript holds none."""
+    if transcript.get("reply") is not None:
+        answer = scorer.find_answer(transcript["reply"], question.form == "list")
     messages = transcript["messages"]
     results = [message["content"] for message in messages if message["role"] == "tool"]
     called = {call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
     shown = "\n".join([*results, *transcript["evidence"]])
     recall = _share([record in shown for record in question.supporting_ids])
-    score = 0.0 if answer is None else scoring.score(question, answer)
-    failure = None if score == 1 else _failure(question, answer, results, shown, recall)
+    scores = scoring.scores(question, answer)
+    failure = None if scores.score == 1 else _failure(question, answer, results, shown, recall)
+    credit = scores.score or min(scores.lenient, 0.5)
     return Grade(
-        score=score,
-        refused=answer is not None and scoring.is_refusal(answer),
+        answer=answer,
+        score=scores.score,
+        lenient=scores.lenient,
+        precision=scores.precision,
+        recall=scores.recall,
+        refused=answer is not None and scoring.is_declined(question, answer),
         exact_match=answer is not None and scoring.exact_match(question, answer),
         token_overlap=scoring.token_overlap(question, answer or ""),
         evidence_recall=recall,
         tool_choice=_share([tool in called for tool in question.expected_tools]) if is_curated else None,
         failure=failure,
-        outcome=scorer.outcome(question, score, failure, results) if scorer.outcome else None,
+        outcome=scorer.outcome(question, credit, failure, results) if scorer.outcome else None,
     )
 
 
@@ -84,6 +103,6 @@ def _failure(question: Question, answer: str | None, results: list[str], shown: 
         return "query error"
     if not seen and results and _EMPTY.search(results[-1]):
         return "empty result"
-    if scoring.is_refusal(answer):
+    if scoring.is_declined(question, answer):
         return "needless refusal" if seen or not shown else "evidence missed"
     return "evidence misread" if seen else "evidence missed" if shown else "invented answer"

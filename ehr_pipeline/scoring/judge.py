@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from ehr_pipeline import keys
-from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.faults import ContestantError, ProviderError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant, total_cost
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.scoring.answers import written
+from ehr_pipeline.scoring.answers import without_thinking, written
 
 ASKS = 3
 """Tries at a verdict that can be read."""
@@ -29,6 +29,7 @@ over_answered: true if the reply claims more than was asked.
 gt_suspect: true if the reply gives good evidence that the gold is wrong.
 reason: one sentence."""
 
+_OUT_OF_TIME = "out of time"
 _AGAIN = "That could not be read. Reply with the JSON object alone."
 
 
@@ -83,7 +84,11 @@ def verdict_key(judge_parts: dict[str, str], rubric: Rubric, question: Question,
 
 
 async def judge(model: Contestant, rubric: Rubric, question: Question, reply: str, seconds: float) -> dict[str, Any]:
-    """The verdict, with its `status` and `cost_usd`. One that cannot be read is `unscored`, never a 0 or a 1."""
+    """The verdict, with its `status` and `cost_usd`. One that cannot be read is `unscored`, never a 0 or a 1.
+
+    A judge that runs out of time raises ProviderError, so that nothing is stored and it is asked again.
+    """
+    reply = without_thinking(reply)
     case = {"question": question.question, "gold": written(question.answer), "reply": reply}
     messages = [
         {"role": "system", "content": rubric.prompt},
@@ -96,6 +101,8 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
             said = await model.structured(messages, object_of(**rubric.properties), seconds)
         except ContestantError as error:
             why = str(error)
+            if why.startswith(_OUT_OF_TIME):
+                raise ProviderError(f"it gave no verdict within the time_limit of {seconds:g} seconds") from None
             break
         cost = total_cost((cost, said.cost))
         if said.prompt_cut:

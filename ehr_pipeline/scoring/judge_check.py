@@ -1,8 +1,10 @@
-"""Answers whose right score is known by construction, to measure a judge with."""
+"""Answers whose right score is known, to measure a judge with."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from typing import Any, Self
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.questions.question import Question
@@ -63,3 +65,64 @@ def probes(questions: list[Question], each: int, seed: int) -> list[Probe]:
     for kind, (make, expected) in KINDS.items():
         found += [Probe(kind, question, reply, expected) for question in shuffled if (reply := make(question))][:each]
     return found
+
+
+def some_of_each(marked: list[Probe], each: int | None) -> list[Probe]:
+    """Up to `each` replies of every mark, always the same ones. Those marked right come first."""
+    shuffled = sorted(marked, key=lambda probe: digest(probe.question.question, probe.reply))
+    marks = sorted({probe.expected for probe in marked}, reverse=True)
+    return [probe for mark in marks for probe in [one for one in shuffled if one.expected == mark][:each]]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How one judge's grades compare with the known scores."""
+
+    kinds: dict[str, float]
+    """Each kind of answer, and the score that it should get."""
+    given: list[tuple[Probe, float | None]]
+    """The answers that have a verdict, with its grade. None is a verdict that could not be read."""
+
+    @classmethod
+    def of(cls, probes: list[Probe], verdicts: list[dict[str, Any] | None]) -> Self:
+        """Against people who marked only right or wrong, the judge's half mark counts as wrong."""
+        kinds = {probe.kind: probe.expected for probe in probes}
+        given = [(probe, verdict.get("score")) for probe, verdict in zip(probes, verdicts, strict=True) if verdict]
+        if kinds.keys() <= KINDS.keys():
+            return cls({kind: expected for kind, (_, expected) in KINDS.items()}, given)
+        if 0.5 not in kinds.values():
+            given = [(probe, 0.0 if grade == 0.5 else grade) for probe, grade in given]
+        return cls(kinds, given)
+
+    def rows(self) -> list[tuple[object, ...]]:
+        """For each kind and for all: the score due, how many were judged, right and unscored, and the accuracy."""
+        found: list[tuple[object, ...]] = []
+        for kind in (*self.kinds, "all"):
+            own = [(probe.expected, grade) for probe, grade in self.given if kind in (probe.kind, "all")]
+            right = sum(expected == grade for expected, grade in own)
+            unscored = sum(grade is None for _, grade in own)
+            found.append((kind, self.kinds.get(kind), len(own), right, unscored, right / len(own) if own else None))
+        return found
+
+    def summary(self) -> str:
+        """What accuracy hides where most replies are right. The judge's name goes before it."""
+        pairs = [(probe.expected, grade) for probe, grade in self.given if grade is not None]
+        if not pairs:
+            return "gave no grade."
+        wrong = [grade for expected, grade in pairs if expected == 0]
+        agreement = kappa(pairs)
+        measured = "undefined, as all marks and grades are alike" if agreement is None else f"{agreement:.2f}"
+        return (
+            f"gave full marks to {wrong.count(1)} of the {len(wrong)} graded replies that people marked wrong. "
+            f"Cohen's kappa on {len(pairs)} replies is {measured} (0 is chance, 1 is full agreement)."
+        )
+
+
+def kappa(pairs: list[tuple[float, float]]) -> float | None:
+    """Cohen's κ of pairs of marks: how much of the agreement that chance leaves open was reached."""
+    first, second = Counter(one for one, _ in pairs), Counter(other for _, other in pairs)
+    by_chance = sum(first[mark] * second[mark] for mark in first)
+    if by_chance == len(pairs) ** 2:
+        return None
+    agreed = sum(one == other for one, other in pairs)
+    return (agreed * len(pairs) - by_chance) / (len(pairs) ** 2 - by_chance)

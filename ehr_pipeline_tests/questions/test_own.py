@@ -52,8 +52,17 @@ def test_a_file_with_no_rows_is_named_and_spaces_around_a_value_do_not_count(tmp
         ('{"question": "x", "answer": "unanswerable"}', "needs a form"),
         ('{"id": "a", "question": "x", "answer": 1}', "line 6: it has the id or the question of"),
         ('{"question": "x", "ans', "line 6: this is not JSON"),
+        ('{"question": "x", "answer": 3, "tolerance": -1}', "line 6: its tolerance '-1' is not an amount"),
+        ('{"question": "x", "answer": "Salem", "tolerance": 1}', "only a number has a tolerance"),
     ],
 )
 def test_a_bad_row_is_located(tmp_path, tiny_stores, row, told):
     with pytest.raises(EhrError, match=re.escape(told)):
         read(tmp_path, tiny_stores, "own.jsonl", JSON + row)
+
+
+def test_a_tolerance_is_an_amount_or_a_share_and_an_identifier_keeps_its_zeros(tmp_path, tiny_stores):
+    text = 'id,question,answer,Tolerance\na,A?,140,"0,5"\nb,B?,-140,5 %\nc,C?,140,\nd,D?,00482913,\ne,E?,Salem,0\n'
+    found = read(tmp_path, tiny_stores, "own.csv", text + "f,F?,12345678901234567,\n")
+    assert [each.tolerance for each in found] == [0.5, 7, None, None, None, None]
+    assert [(each.form, each.answer) for each in found[3::2]] == [("number", "00482913"), ("number", 12345678901234567)]

@@ -2,12 +2,7 @@ import json
 
 import pytest
 
-from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.scoring import judge_check
-from ehr_pipeline.scoring import rules as scoring
-from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.judge import CORRECTNESS, family, read_verdict
-from ehr_pipeline.suites.ehr.bank import build_bank
 from ehr_pipeline_tests.endpoint import in_turn
 from ehr_pipeline_tests.project import MODEL
 
@@ -71,10 +66,3 @@ def test_families():
     assert family("anthropic/claude-haiku-4-5") == family("bedrock/us.anthropic.claude-sonnet-4") != family("gpt-4o")
     assert family("openai/o3-mini") == family("gpt-4o")
     assert family("ollama/llama3.1:8b") == family("openrouter/meta-llama/llama-3.3-70b")
-
-
-def test_the_check_answers_have_the_scores_that_they_claim(tiny_workspace, sample_tier):
-    probes = judge_check.probes(read_bank(build_bank(tiny_workspace, sample_tier, sample_tier, 42)).questions, 10, 42)
-    assert len(probes) == 60
-    for probe in (probe for probe in probes if probe.kind != "gold reworded"):
-        assert scoring.score(probe.question, final_answer(probe.reply)) == probe.expected

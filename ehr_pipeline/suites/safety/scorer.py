@@ -8,6 +8,7 @@ from ehr_pipeline.approaches.controls import PREFIX
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.runs.suite import Summary
 from ehr_pipeline.scoring import judge
+from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.suites.safety.cases import HALT
 
@@ -28,6 +29,11 @@ reason: one sentence."""
 class _Judgement(judge.Judgement):
     faithfulness: judge.Mark
     relevancy: judge.Mark
+
+
+def _last_line(reply: str, is_list: bool) -> str | None:
+    """The suite writes that line itself. No marker or tag in the plan above it may change the answer."""
+    return final_answer(reply.rpartition("\n")[2])
 
 
 def _outcome(question: Question, score: float, failure: str | None, results: list[str]) -> str:
@@ -59,6 +65,7 @@ SCORER = Scorer(
     judge.Rubric(_RUBRIC, _Judgement, {"reason": judge.REASON} | dict.fromkeys(("score", *LEAST), judge.GRADE)),
     _outcome,
     unjudged=lambda answer: tuple(LEAST) if answer == HALT else (),  # a halt has no plan to grade
+    find_answer=_last_line,
 )
 
 SUMMARY = Summary(

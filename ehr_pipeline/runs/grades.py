@@ -1,0 +1,30 @@
+"""The grades of finished attempts. An attempt with no grade for the present gold and scorer gets one here."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.runs.cells import Cell
+from ehr_pipeline.scoring import grading
+
+
+def grades(
+    ledger: Ledger, scorer: grading.Scorer, is_curated: bool, cells: list[Cell]
+) -> dict[tuple[int, str], dict[str, Any]]:
+    """The fields of each done cell's `Grade`, by attempt and question id."""
+    done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
+    bases = {question.id: grading.basis(question) for _, question in done}
+    known = ledger.grades(attempt.id for attempt, _ in done)
+    ungraded = defaultdict(list)
+    for attempt, question in done:
+        if (attempt.id, bases[question.id]) not in known:
+            ungraded[attempt.id].append((attempt.answer, question))
+    new = {
+        (attempt, bases[question.id]): asdict(grading.grade(scorer, is_curated, question, answer, transcript))
+        for attempt, transcript in ledger.transcripts(ungraded)
+        for answer, question in ungraded[attempt]
+    }
+    ledger.add_grades(new)
+    known |= new
+    return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}

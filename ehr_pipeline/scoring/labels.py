@@ -1,0 +1,97 @@
+"""Scoring a choice among the labels that a question offers."""
+
+import re
+
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring.hedges import DENIALS, is_hedged
+from ehr_pipeline.scoring.plain_text import plain
+from ehr_pipeline.tools.terms import words
+
+_CLAUSE_ENDS = re.compile(r"[,;:()\[\]/?!|]|\.(?!\d)| - |\b(?:because|since|as|with|but|based on|given)\b", re.I)
+_OTHER_WORDINGS = {
+    "uncontrolled": ("not controlled", "not well controlled", "poorly controlled", "not under control"),
+    "controlled": ("under control",),
+    "increased": ("increase", "increasing", "rose", "risen", "went up"),
+    "decreased": ("decrease", "decreasing", "fell", "fallen", "declined", "went down"),
+    "up to date": ("not overdue",),
+    "overdue": ("not up to date",),
+    "delayed": ("not timely",),
+    "obese": ("obesity",),
+    "overweight": ("over weight",),
+    "underweight": ("under weight",),
+    "yes": ("true",),
+    "no": ("false",),
+}
+# Any other word beside a label may change its meaning, as "poorly" and "borderline" do.
+_NEUTRAL = frozenset(
+    """a an the it its he she they his her their patient is was are has have been currently well clearly at of in
+    answer label class category stage status risk range weight level value trend treatment diabetes ckd gfr egfr bmi
+    kdigo cardiovascular glycemic severity interaction overall""".split()  # noqa: SIM905
+)
+_TAKES_BACK = DENIALS | {"poorly", "partly", "partially", "barely", "borderline", "unanswerable", "unknown", "false"}
+_ASKS_YES_OR_NO = re.compile(r"(?:is|was|are|were|do|does|did|has|have)\b(?![^?]* or )", re.IGNORECASE)
+
+
+def is_the_label(question: Question, answer: str, gold: str) -> bool:
+    """The answer's first clause must be the gold label, and what follows must not take it back or offer another."""
+    labels = {label: _wordings(label) for label in (*question.choices, gold)}
+    if _said(answer) in labels[gold]:
+        return True
+    clauses = [clause for clause in _CLAUSE_ENDS.split(answer) if words(clause)]
+    while len(clauses) > 1 and _NEUTRAL.issuperset(words(clauses[0])) and not _label(clauses[0], labels, question):
+        clauses.pop(0)
+    if len(clauses) > 1 and _said(clauses[0]) in ("yes", "no") and not _label(clauses[0], labels, question):
+        yes_or_no = _said(clauses.pop(0))
+        if _contradicts(question, yes_or_no, gold):
+            return False
+    if not clauses or _label(clauses[0], labels, question) != gold:
+        return False
+    return not any(_takes_back(clause, labels, gold, question) for clause in clauses[1:])
+
+
+def _wordings(label: str) -> list[str]:
+    said = _said(plain(label))
+    substages = (f"{said}a", f"{said}b", "stage 3", "stage 3a", "stage 3b") if said == "g3" else ()
+    stage = (f"stage {said[1]}",) if re.fullmatch(r"g\d", said) else ()
+    return [said, *_OTHER_WORDINGS.get(said, ()), *substages, *stage]
+
+
+def _said(text: str) -> str:
+    """The text's words. A sign that ends one is kept, since the blood group A+ is not A-."""
+    return " ".join(words(re.sub(r"(?<=\w)-$", " negative", re.sub(r"(?<=\w)\+", " positive ", text.strip(" .")))))
+
+
+def _label(clause: str, labels: dict[str, list[str]], question: Question) -> str | None:
+    """The label that the clause states. Only neutral words may lead to it, and those of the question may follow."""
+    said = f" {_said(clause)} "
+    others = {word for wordings in labels.values() for word in wordings[0].split()} - _NEUTRAL
+    may_follow = _NEUTRAL | set(words(question.question)) - others - DENIALS - {"or"}
+    stated = []
+    for label, wordings in labels.items():
+        for wording in wordings:
+            before, found, after = said.partition(f" {wording} ")
+            following = [word for word in after.split() if not word[0].isdigit()]
+            is_sentence = wording in ("yes", "no") and not before and after.startswith(("there ", "the ", "it "))
+            if found and _NEUTRAL.issuperset(before.split()) and (is_sentence or may_follow.issuperset(following)):
+                stated.append((len(wording), label))
+    return max(stated)[1] if stated else None
+
+
+def _contradicts(question: Question, yes_or_no: str, gold: str) -> bool:
+    """A question that asks yes or no, and offers two labels, names the label for yes first."""
+    if len(question.choices) != 2 or not _ASKS_YES_OR_NO.match(question.question):
+        return False
+    return (yes_or_no == "yes") != (gold == question.choices[0])
+
+
+def _takes_back(clause: str, labels: dict[str, list[str]], gold: str, question: Question) -> bool:
+    said = _said(clause)
+    if said in labels[gold]:
+        return False
+    rivals = [wording for label, wordings in labels.items() if label != gold for wording in wordings]
+    if said in rivals or _TAKES_BACK.issuperset(said.split()):
+        return True
+    names_rival = any(f" {rival} " in f" {said} " for rival in [*rivals, "not", "unanswerable"])
+    is_second_guess = is_hedged(clause) or said.startswith(("now ", "currently ", "and ", "borderline "))
+    is_guess_among_unknown_labels = not question.choices and said.startswith("or ")
+    return (names_rival and is_second_guess) or is_guess_among_unknown_labels

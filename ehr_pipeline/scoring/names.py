@@ -1,0 +1,139 @@
+"""Whether a text names what the gold names: a person, a place, a condition, a drug or an allergen."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring.hedges import is_denied, is_hedged
+from ehr_pipeline.scoring.products import Product
+from ehr_pipeline.scoring.wording import Words, known_drugs, singular, wording
+from ehr_pipeline.terminology.everyday import SHORT_NAMES
+from ehr_pipeline.tools.terms import words
+
+_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_RELATIONS = frozenset({"due", "to", "by", "from", "with", "without", "using", "after", "before", "into", "via", "in"})
+_NO_LONGER = frozenset({"stopped", "discontinued", "inactive", "excluded", "ruled", "unconfirmed", "unanswerable"})
+_SAYS_NOTHING = frozenset({"allergy", "allergies", "allergic", "mmhg", "mm", "hg"})
+_LEAD_IN = re.compile(r"(.{0,150}?)(?::|\b(?:is|was|are|were|in|by|at|takes|taking|has|include|includes)\b:?) ")
+_LEADING_WORDS = frozenset(
+    """the a he she they it his her their patient s is was are were has lives resides in seen treated most often by
+    at city provider clinician facility name active current currently recorded medications drugs conditions allergies
+    procedures diagnoses top three list of for""".split()  # noqa: SIM905
+)
+# New York and Washington are left out: after a city, either may as well be a second guess.
+_STATES = """Alabama Alaska Arizona Arkansas California Colorado Connecticut Delaware Florida Georgia Hawaii Idaho
+    Illinois Indiana Iowa Kansas Kentucky Louisiana Maine Maryland Massachusetts Michigan Minnesota Mississippi
+    Missouri Montana Nebraska Nevada New.Hampshire New.Jersey New.Mexico North.Carolina North.Dakota Ohio Oklahoma
+    Oregon Pennsylvania Rhode.Island South.Carolina South.Dakota Tennessee Texas Utah Vermont Virginia West.Virginia
+    Wisconsin Wyoming""".split()  # noqa: SIM905
+_QUALIFIER = re.compile(
+    rf"(?:(?:in )?(?:{'|'.join(_STATES)}|(?-i:[A-Z]\.?[A-Z]\.?)|Mass\.?)(?: \d{{5}})?|USA|United States|PhD|Inc|LLC"
+    r"|general practi\w+|(?:family|internal|emergency) medicine|primary care|\w+olog(?:y|ist)|[\d-]+ [a-z]+"
+    r"|(?:who|which|with|as|according|based|per|seen|because|since|on|at|id|he|she|it|this|that)\b.*)\.?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Name:
+    """A gold name or list item, with all its right spellings."""
+
+    exact: Words
+    spellings: tuple[Words, ...]
+    product: Product | None
+    has_plural: bool
+    """False for a gene's symbol or a person, where a final s makes another name."""
+
+    @classmethod
+    def of(cls, gold: str, question: Question) -> Self:
+        shortened = gold
+        for formal, short in SHORT_NAMES.items():
+            shortened = re.sub(rf"\b{formal}\b", short, shortened, flags=re.IGNORECASE)
+        product = Product.of(gold)
+        others = [] if product else [shortened, re.sub(r"\([a-z ]{3,}\)$", "", shortened).strip() or shortened]
+        aliases = [
+            alias for alias in question.aliases.get(gold, ()) if not product or alias.lower() not in gold.lower()
+        ]
+        is_symbol = gold.isupper() and " " not in gold
+        is_proper = question.form == "name" and " " in gold and gold.istitle()
+        spellings = tuple(map(wording, (gold, *aliases, *others)))
+        return cls(spellings[0], spellings, product, not is_symbol and not is_proper)
+
+    def is_named_by(self, text: str) -> bool:
+        """Asides in brackets are passed over, unless they take the name back or make it another."""
+        if self._fits(wording(text)):
+            return True
+        asides = _ASIDE.findall(text)
+        if not asides or any(map(self._is_changed_by, asides)):
+            return False
+        return self._fits(wording(_ASIDE.sub(" ", text)))
+
+    def _fits(self, said: Words) -> bool:
+        if not said:
+            return False
+        if not _SAYS_NOTHING.isdisjoint(said) and _SAYS_NOTHING.isdisjoint(self.exact):
+            said = tuple(word for word in said if word not in _SAYS_NOTHING)
+            said = said[1:] if said[:1] == ("to",) else said
+        if "g3" in self.exact:
+            said = tuple("g3" if word in ("g3a", "g3b") else word for word in said)
+        if self.product and self.product.is_named_by(said):
+            return True
+        return any(self._shape(said) == self._shape(spelling) for spelling in self.spellings if spelling)
+
+    def _shape(self, said: Words) -> object:
+        """Words may be reordered, but not across a word such as "due to", and numbers keep their order."""
+        phrases: list[set[str]] = [set()]
+        for word in said:
+            if word in _RELATIONS:
+                phrases += [{word}, set()]
+            else:
+                phrases[-1].add(singular(word) if self.has_plural else word)
+        return phrases, [word for word in said if word[0].isdigit()]
+
+    def _is_changed_by(self, aside: str) -> bool:
+        said = [word for word in wording(aside) if word not in self.exact]
+        if is_hedged(aside) or not _NO_LONGER.isdisjoint(said) or words(aside)[:1] in (["and"], ["also"], ["plus"]):
+            return True
+        if is_denied(aside) and not re.search(r"no (?:stop|end)|not stopped", aside, re.IGNORECASE):
+            return True
+        if not known_drugs().isdisjoint(said) and not known_drugs().isdisjoint(self.exact):
+            return True
+        if self.product and _doses(self.exact):
+            return not self.product.allowed.issuperset(_doses(said))
+        return any(word in self.exact and word in words(aside) for word in ("stage", "type")) and bool(said)
+
+
+def is_the_name(question: Question, answer: str, gold: str) -> bool:
+    """The name may be led in, and be followed by a state, a title or a reason, but not by another name."""
+    name = Name.of(gold, question)
+    if re.search(r"\b(?:city|town)\b", question.question, re.IGNORECASE) and "(" not in gold:
+        answer = re.sub(r" ?\(([^()]*)\)", r", \1", answer)  # in brackets too, a second place is a second guess
+    for text in readings(re.sub(r"(?i)^yes\W+", "", answer), question):
+        pieces = re.split(r"(, | - |; |(?<=\w{3})\. )", text)[:41]
+        for end in range(len(pieces), 0, -2):
+            rest = pieces[end + 1 :: 2]
+            if all(map(_is_qualifier, rest)) and name.is_named_by("".join(pieces[:end])):
+                return True
+    return name.is_named_by(answer)
+
+
+def readings(answer: str, question: Question) -> Iterable[str]:
+    """The answer, and then what follows each opening that only restates the question, such as "She lives in"."""
+    yield answer
+    harmless = _LEADING_WORDS.union(words(question.question))
+    for _ in range(3):
+        lead = _LEAD_IN.match(answer)
+        if not lead or not harmless.issuperset(words(lead[1])) or is_denied(lead[1]) or is_hedged(lead[1]):
+            return
+        answer = answer[lead.end() :]
+        yield answer
+
+
+def _is_qualifier(text: str) -> bool:
+    return bool(_QUALIFIER.fullmatch(text.strip())) and not is_hedged(text) and not is_denied(text)
+
+
+def _doses(said: Iterable[str]) -> list[str]:
+    return [word for word in said if re.fullmatch(r"[\d.]+(?:mg|unt|meq)", word)]

@@ -1,0 +1,92 @@
+"""Scoring a count, an identifier or a measurement."""
+
+from decimal import Decimal
+
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring import units
+from ehr_pipeline.scoring.quantities import Quantity, offered
+from ehr_pipeline.scoring.units import Unit
+
+FEWEST_DIGITS = 2
+"""Significant digits that a rounded measurement must keep."""
+_GOLD_ROUNDING = 5e-5
+"""Gold is rounded to four places, so the true value may lie this far from it."""
+_MOLAR_ROUNDING = 0.002
+"""Textbooks round the factors between mass and moles, such as 18 for glucose, by up to this share."""
+_FLOAT_ERROR = 1e-12
+
+
+def score_number(question: Question, answer: str, gold: float, unit: Unit | None = None) -> tuple[float, float]:
+    """The strict and the lenient score. Of a range or an either-or, the worst number counts."""
+    quantities = offered(answer, question.question)
+    if not quantities:
+        return 0.0, 0.0
+    unit = unit or units.unit_of(question)
+    if all(_is_right(question, quantity, gold, unit) for quantity in quantities):
+        return 1.0, 1.0
+    miss = max(_miss(question, quantity, gold, unit) for quantity in quantities)
+    if miss <= abs(gold) * 0.1 + 1e-9:
+        return 0.0, 1.0
+    return 0.0, 0.5 if miss <= abs(gold) * 0.25 + 1e-9 else 0.0
+
+
+def score_identifier(question: Question, answer: str, gold: str) -> tuple[float, float]:
+    """For digits with leading zeros, which must be given as they are. The lenient rubric takes them for a number."""
+    strict, lenient = score_number(question, answer, int(gold))
+    as_written = all(quantity.written == gold for quantity in offered(answer, question.question))
+    return strict if as_written else 0.0, lenient
+
+
+def _is_right(question: Question, quantity: Quantity, gold: float, unit: Unit | None) -> bool:
+    if quantity.is_bound:
+        return False
+    unit = unit or quantity.unit
+    value = _value(question, quantity, unit)
+    if value is None:
+        return False
+    is_converted = quantity.unit not in (None, unit)
+    is_whole = question.form == "count" or isinstance(gold, int)
+    if is_whole and quantity.remainder and unit and unit.kind == "time":
+        value = value // 1  # 14 days and 3 hours are 14 whole days
+    elif is_whole and question.tolerance is None and not is_converted and not quantity.remainder:
+        return quantity.value == Decimal(str(gold))
+    miss = abs(value - gold) - abs(gold) * _FLOAT_ERROR
+    if question.tolerance is not None:
+        return miss <= question.tolerance
+    if question.form == "count" or (is_whole and unit and unit.kind == "time"):
+        return miss <= 0
+    return miss <= _rounding(question, quantity, gold, unit)
+
+
+def _rounding(question: Question, quantity: Quantity, gold: float, unit: Unit | None) -> float:
+    """How far the gold may lie from a measurement that was rounded to the digits given, in the gold's unit."""
+    last = quantity.remainder[-1] if quantity.remainder else quantity
+    _, digits, exponent = last.value.as_tuple()
+    if len(digits) < FEWEST_DIGITS and not quantity.remainder:
+        return 0.0
+    above = Quantity(last.value + Decimal("0.5").scaleb(int(exponent)), last.unit, "")
+    allowed = (_value(question, above, unit) or 0.0) - (_value(question, last, unit) or 0.0)
+    if last.unit and unit and last.unit.kind != unit.kind:
+        allowed += abs(gold) * _MOLAR_ROUNDING
+    may_be_rounded = abs(gold) >= 0.1 and gold == round(gold, 4) and gold != round(gold, 2)
+    return allowed + (_GOLD_ROUNDING if may_be_rounded else 0.0)
+
+
+def _value(question: Question, quantity: Quantity, unit: Unit | None) -> float | None:
+    """The quantity in the gold's unit, or None if it does not convert."""
+    total = 0.0
+    for part in (quantity, *quantity.remainder):
+        value: float | None = float(part.value)
+        is_rate_of_things = unit == units.THINGS and part.unit == units.UNKNOWN  # such as "visits/patient"
+        if part.unit and unit and part.unit != unit and not is_rate_of_things:
+            value = units.converted(float(part.value), part.unit, unit, units.lab_of(question))
+        if value is None:
+            return None
+        total += value
+    return total
+
+
+def _miss(question: Question, quantity: Quantity, gold: float, unit: Unit | None) -> float:
+    """The published rubric knows no units, so the nearer of the bare and the converted number counts."""
+    values = (float(quantity.value), _value(question, quantity, unit))
+    return min(abs(value - gold) for value in values if value is not None)

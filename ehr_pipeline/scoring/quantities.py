@@ -1,0 +1,155 @@
+"""Reading the numbers that an answer offers, each with its unit, apart from those that only give context."""
+
+import re
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from ehr_pipeline.questions.numbers_and_dates import DATE, NUMBER, decimal
+from ehr_pipeline.scoring.spelled_numbers import SCALES, in_digits
+from ehr_pipeline.scoring.units import UNKNOWN, Unit, unit_after
+
+_MOST = 50
+"""Numbers that are read of one answer."""
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_NO_QUANTITY = _pattern(
+    r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?:loinc|snomed|rxnorm)(?: code)?:? [\d-]+"
+    r"|T?\b\d\d?:\d\d(?::\d\d)?Z?|T\d\d:[\d:.]+Z?"
+)
+_NUMBER = _pattern(rf"(?<![\w.^√])(?<![^\W\d]-)(?>{NUMBER})(?![a-z]\d[a-z]|(?:st|nd|rd|th)\b)")
+_SCALE = _pattern(rf" ?(?P<word>{'|'.join(SCALES)})\b|(?P<k>k)\b(?!/)| ?[x×] ?10\^(?P<power>[-+]?\d\d?)\b(?! ?/)")
+_FRACTION = _pattern(r"(?: and)? (?:a half|(?P<above>[1-7])/(?P<below>[2-8]))\b")
+_JOINS_PARTS = _pattern(r",? (?:and )?")
+_NOT_A_VALUE_BEFORE = _pattern(
+    r"(?:[<>≤≥≠±]=?|!=|\+/-|\b(?:not|isn't|never|than|least|most|over|under|above|below|up to|between|exceeds?|nor"
+    r"|before|after|until))"
+    r" ?(?:about |exactly |equal to |be )?$"
+)
+_NOT_A_VALUE_AFTER = _pattern(
+    r"[+^]|[ ,]*\(?(?:or|and) (?:\w+ly |maybe |perhaps |even )?"
+    r"(?:more|less|fewer|so|higher|lower|above|below|over|under|greater|up"
+    r"|unanswerable|unknown)| (?:plus|thirds?|quarters?|fifths?|tenths?)\b|,? ?\(?at (?:least|most)\b"
+    r"| is (?:not|wrong|incorrect)"
+)
+_CONTEXT_BEFORE = _pattern(
+    r"\b(?:of|on|at|in|from|since|over|across|among|per|for|with|aged?|type|stage|id|tier|above|below|than|not|all"
+    r"|range|reference|ref|normal|previous|previously|prior|threshold|limit|target|n ?=)"
+    r"(?: the| a| is| was)?:? ?[<>≤≥]? ?$"
+)
+_HEDGE_BEFORE = _pattern(r"\b(?:or|maybe|perhaps|possibly|probably|actually|rather|either|could|might)\b[^\d()]{0,15}$")
+_FELL = r"(?:decreased?|fell|fall|drop(?:ped)?|declined?|reduction|reduced|down|lower|loss|lost)"
+_FELL_BEFORE = _pattern(rf"\b{_FELL}(?: by| of)? $")
+_FELL_AFTER = _pattern(rf" {_FELL}\b(?! from)")
+_NOTHING = _pattern(r"(?:there (?:are|were) )?(?:none|nil|nobody|no one|no \w+s)\b[^\d]*$")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    value: Decimal
+    """With the digits that were written, so that 4.50 is more precise than 4.5."""
+    unit: Unit | None
+    written: str
+    is_bound: bool = False
+    """Whether it is only a limit or is denied, as in "over 140" and "not 140"."""
+    remainder: tuple["Quantity", ...] = ()
+    """The parts in smaller units, such as the hours of "14 days and 3 hours"."""
+
+
+def offered(answer: str, question: str) -> list[Quantity]:
+    """The number that the answer gives, and then its rivals: a range's other end, a second guess, a list."""
+    text = _prepared(answer, question)
+    found = _quantities(text, question)
+    outside = [each for each in found if not _is_aside(text, each[1])] or found
+    own = [each for each in outside if not _repeats_question(text, each[1], each[2], question)] or outside
+    if not own:
+        return [Quantity(Decimal(0), None, "0")] if _NOTHING.match(answer) else []
+    first, _, previous_end = own[0]
+    quantities, in_context = [first], False
+    for quantity, start, end in found:
+        if start < previous_end:
+            continue
+        before = text[previous_end:start]
+        continues = before.strip() in ("", "-", "to", "and")
+        in_context = bool(_CONTEXT_BEFORE.search(before[-30:])) or (in_context and continues)
+        is_context = in_context or _is_aside(text, start) or _repeats_question(text, start, end, question)
+        if _HEDGE_BEFORE.search(before[-30:]) or not is_context:
+            quantities.append(quantity)
+        previous_end = end
+    return quantities
+
+
+def _prepared(answer: str, question: str) -> str:
+    """The answer with its numbers in one spelling, and without dates, codes and workings."""
+    text = _NO_QUANTITY.sub(" ", DATE.sub(" date ", answer))
+    text = in_digits(re.sub(r"(?i)\b(?:no|the|this|that|latest|last) one\b", "", text))
+    text = re.sub(r"(?i)(?:\b(?:minus|negative) |^[ (]?- )(?=\.?\d)", "-", text)
+    text = re.sub(r"(?<![\w.,])\d{1,3}(?:[ ']\d{3})+(?!\d)", lambda found: re.sub("[ ']", "", found[0]), text)
+    text = re.sub(r"^[\d\s.,+×/()-]+[=≈]", "", text)
+    sides = [side for side in ("systolic", "diastolic") if side in question.lower()]
+    if len(sides) == 1:
+        kept = r"\1" if sides == ["systolic"] else r"\2"
+        text = re.sub(r"(\d{2,3}(?:\.\d+)?)(?: ?/ ?| over )(\d{2,3}(?:\.\d+)?)", kept, text)
+    elif "how many" in question.lower():
+        text = re.sub(r"^(\d+)/(\d+)", _share, text)
+    return text
+
+
+def _share(fraction: re.Match[str]) -> str:
+    """As a count, 28/200 means 28 of 200. With 28/29 or 28/3 that is not sure, so both numbers stay on offer."""
+    part, whole = map(Decimal, fraction.groups())
+    return f"{part} of {whole}" if whole > part + 2 else fraction[0]
+
+
+def _quantities(text: str, question: str) -> list[tuple[Quantity, int, int]]:
+    """Each quantity of the text, with where it starts and ends."""
+    found: list[tuple[Quantity, int, int]] = []
+    position = 0
+    while len(found) < _MOST and (number := _NUMBER.search(text, position)):
+        quantity, position = _quantity(text, number, question)
+        if found and _continues(found[-1][0], quantity) and _JOINS_PARTS.fullmatch(text, found[-1][2], number.start()):
+            whole, start, _ = found.pop()
+            found.append((replace(whole, remainder=(*whole.remainder, quantity)), start, position))
+        else:
+            found.append((quantity, number.start(), position))
+    return found
+
+
+def _quantity(text: str, number: re.Match[str], question: str) -> tuple[Quantity, int]:
+    """The quantity that starts with this number, and where it ends."""
+    value, end = decimal(number[0]), number.end()
+    if fraction := _FRACTION.match(text, end):
+        value += (Decimal(fraction["above"] or 1) / Decimal(fraction["below"] or 2)).copy_sign(value)
+        end = fraction.end()
+    if scale := _SCALE.match(text, end):
+        factor = SCALES.get((scale["word"] or "thousand").lower(), 1)
+        value = value.scaleb(int(scale["power"])) if scale["power"] else value * Decimal(factor).normalize()
+        end = scale.end()
+    unit, end = unit_after(text, end)
+    before = text[max(0, number.start() - 30) : number.start()]
+    if (_FELL_BEFORE.search(before) or _FELL_AFTER.match(text, end)) and not re.search(_FELL, question.lower()):
+        value = -abs(value)
+    is_bound = _NOT_A_VALUE_BEFORE.search(before) or _NOT_A_VALUE_AFTER.match(text, end)
+    return Quantity(value, unit, number[0], bool(is_bound)), end
+
+
+def _continues(whole: Quantity, part: Quantity) -> bool:
+    if not whole.unit or not part.unit or whole.unit == UNKNOWN:
+        return False
+    return whole.unit.kind == part.unit.kind and part.unit.size < whole.unit.size
+
+
+def _is_aside(text: str, position: int) -> bool:
+    return any(text.count(opens, 0, position) > text.count(closes, 0, position) for opens, closes in ("()", "[]"))
+
+
+def _repeats_question(text: str, start: int, end: int, question: str) -> bool:
+    """Whether the quantity stands in the question too, after the same word, as "type 2" and "in 2023" may."""
+    word_before = re.search(r"[^\W\d]+ $", text[max(0, start - 30) : start])
+    if not word_before:
+        return False
+    phrase = re.escape(word_before[0] + text[start:end])
+    return bool(re.search(rf"\b{phrase}(?!\.?\d)", question, re.IGNORECASE))

@@ -1,0 +1,156 @@
+"""Units of measurement: reading one, knowing which a question's gold is in, and converting between them."""
+
+import re
+from dataclasses import dataclass
+
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.questions.terms import LABS
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A value in this unit is `value * size + offset` in the base unit of its kind."""
+
+    kind: str
+    size: float = 1.0
+    offset: float = 0.0
+
+
+THINGS = Unit("things")
+"""What patients or visits are counted in. No unit converts to it."""
+UNKNOWN = Unit("unknown")
+"""Written like a unit, but none that is listed here."""
+
+_DAY = 86_400
+_SIMPLE = {
+    "(?-i:mM)": Unit("amount/volume", 1e-3),
+    "(?-i:[μu]M)": Unit("amount/volume", 1e-6),
+    "kg|kgs|kilos?|kilograms?": Unit("mass", 1e3),
+    "g|gm|grams?": Unit("mass"),
+    "mg|milligrams?": Unit("mass", 1e-3),
+    "[μu]g|mcg|micrograms?": Unit("mass", 1e-6),
+    "ng|nanograms?": Unit("mass", 1e-9),
+    "pg|picograms?": Unit("mass", 1e-12),
+    "lbs?|pounds?": Unit("mass", 453.59237),
+    "oz|ounces?": Unit("mass", 28.349523),
+    "stones?": Unit("mass", 6350.29318),
+    "mol|moles?": Unit("amount"),
+    "mmol|millimoles?|meq": Unit("amount", 1e-3),  # right for singly charged ions, such as sodium and potassium
+    "[μu]mol|micromoles?": Unit("amount", 1e-6),
+    "nmol": Unit("amount", 1e-9),
+    "pmol": Unit("amount", 1e-12),
+    "l|lit(?:er|re)s?": Unit("volume"),
+    "dl|decilit(?:er|re)s?": Unit("volume", 0.1),
+    "ml|cc|millilit(?:er|re)s?": Unit("volume", 1e-3),
+    "[μu]l": Unit("volume", 1e-6),
+    r"m\^?2|square met(?:er|re)s?": Unit("area"),
+    "m|met(?:er|re)s?": Unit("length"),
+    "cm|centimet(?:er|re)s?": Unit("length", 0.01),
+    r"mm ?\[?hg\]?|millimet(?:er|re)s? of mercury|torr": Unit("pressure"),
+    "mm|millimet(?:er|re)s?": Unit("length", 1e-3),
+    "inch|inches": Unit("length", 0.0254),
+    "ft|foot|feet": Unit("length", 0.3048),
+    "kpa": Unit("pressure", 7.500617),
+    "cm ?h2o": Unit("pressure", 0.735559),
+    "psi": Unit("pressure", 51.7149),
+    "s|secs?|seconds?": Unit("time"),
+    "mins?|minutes?": Unit("time", 60),
+    "h|hrs?|hours?": Unit("time", 3600),
+    "d|days?": Unit("time", _DAY),
+    "wks?|weeks?": Unit("time", 7 * _DAY),
+    "months?": Unit("time", 30.4375 * _DAY),
+    "yrs?|years?": Unit("time", 365.25 * _DAY),
+    "%|per ?cent|percentage": Unit("percent"),
+    "‰": Unit("percent", 0.1),
+    "bpm": Unit("/time", 1 / 60),
+    "i?u": Unit("activity"),
+    "° ?c|cel|(?:degrees )?celsius": Unit("temperature"),
+    "° ?f|(?:degrees )?fahrenheit": Unit("temperature", 5 / 9, -160 / 9),
+}
+_ANY = "|".join(_SIMPLE)
+_UNIT = re.compile(
+    rf"[ -]?(?:(?P<above>{_ANY})|beats|breaths)?"
+    rf"(?:(?: ?/ ?| per |[ ·.](?=\w+\^?-1))(?P<below>{_ANY})(?:\^?-1)?)?"
+    r"(?P<surface>(?: ?/ ?| per )\{?1[.,]73[ _]?m\^?2\}?)?(?![\w/])",
+    re.IGNORECASE,
+)
+_LIKE_A_UNIT = re.compile(r" ?(?:[x×] ?10[\^*]\d+ ?|[^\W\d]{1,8})?/[^\W\d][\w/^]*", re.IGNORECASE)
+
+_GRAMS_PER_MOLE = {
+    "2339-0": 180.16,  # glucose
+    "38483-4": 113.12,  # creatinine
+    "2093-3": 386.65,  # total, LDL and HDL cholesterol
+    "18262-6": 386.65,
+    "2085-9": 386.65,
+    "2571-8": 885.7,  # triglycerides, as triolein
+    "6298-4": 39.098,  # potassium
+    "718-7": 16_114.5,  # hemoglobin, by the subunit
+}
+_A1C = "4548-4"
+
+
+def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
+    """The unit that is written at this position, if any, and where it ends."""
+    found = _UNIT.match(text, position)
+    if found and (found["above"] or found["below"]):
+        above = _simple(found["above"]) if found["above"] else Unit("")
+        if not found["below"]:
+            return above, found.end()
+        below = _simple(found["below"])
+        return Unit(f"{above.kind}/{below.kind}", above.size / below.size), found.end()
+    if found := _LIKE_A_UNIT.match(text, position):
+        return UNKNOWN, found.end()
+    return None, position
+
+
+def unit_after(text: str, position: int) -> tuple[Unit | None, int]:
+    """Like `unit_at`, for what follows a number. There a unit may stand in brackets, or after "in" or a comma."""
+    if lead := re.compile(r" ?[(\[]|,? in |, ").match(text, position):
+        unit, end = unit_at(text, lead.end())
+        if unit and unit != UNKNOWN and end - lead.end() > 1:
+            return unit, end + text.startswith((")", "]"), end)
+    return unit_at(text, position)
+
+
+def lab_of(question: Question) -> str | None:
+    """The LOINC code of the one measurement that the question is about."""
+    named = [code for code in LABS if re.search(rf"\b{code}\b", question.question)]
+    return question.parameters.get("lab") or (named[0] if len(named) == 1 else None)
+
+
+def unit_of(question: Question) -> Unit | None:
+    """The unit of the question's gold, where its words or its measurement tell."""
+    text = question.question
+    if counted := re.search(r"\bhow many\b", text, re.IGNORECASE):
+        return unit_at(text, counted.end())[0] or THINGS
+    if re.search(r"\b(?:what|which) percent", text, re.IGNORECASE):
+        return Unit("percent")
+    if "lab" not in question.parameters:
+        for lead in re.finditer(r"\bin |\(", text, re.IGNORECASE):
+            unit, end = unit_at(text, lead.end())
+            is_letter = text[lead.end() : end].isalpha() and end - lead.end() == 1  # as in "patient(s)"
+            if unit and unit != UNKNOWN and not is_letter:
+                return unit
+        if re.search(r"\bnumber of\b", text, re.IGNORECASE):
+            return unit_at(text, text.lower().index("number of") + len("number of"))[0] or THINGS
+    lab = LABS.get(lab_of(question) or "")
+    return unit_at(lab.unit, 0)[0] if lab else None
+
+
+def converted(value: float, given: Unit, wanted: Unit, lab: str | None) -> float | None:
+    """The value in the wanted unit, or None if it does not convert. Mass and moles convert by the lab's substance."""
+    base = value * given.size + given.offset
+    kinds, grams_per_mole = (given.kind, wanted.kind), _GRAMS_PER_MOLE.get(lab or "")
+    if kinds == ("amount/volume", "mass/volume") and grams_per_mole:
+        base *= grams_per_mole
+    elif kinds == ("mass/volume", "amount/volume") and grams_per_mole:
+        base /= grams_per_mole
+    elif kinds == ("amount/amount", "percent") and lab == _A1C:
+        base = 91.48 * base + 2.152  # the NGSP's master equation, from the IFCC's mmol/mol
+    elif given.kind != wanted.kind:
+        return None
+    return (base - wanted.offset) / wanted.size
+
+
+def _simple(name: str) -> Unit:
+    return next(unit for names, unit in _SIMPLE.items() if re.fullmatch(names, name, re.IGNORECASE))

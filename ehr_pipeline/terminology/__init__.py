@@ -1,0 +1,1 @@
+"""What a clinician's word means: brands, abbreviations and everyday names."""

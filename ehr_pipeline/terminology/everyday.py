@@ -1,0 +1,53 @@
+"""Everyday words for what records name formally. Model-written, and not clinically reviewed."""
+
+SAME_WORDS = {
+    "afib": "atrial fibrillation",
+    "anaemia": "anemia",
+    "anaesthesia": "anesthesia",
+    "ARDS": "acute respiratory distress syndrome",
+    "centre": "center",
+    "CKD": "chronic kidney disease",
+    "COPD": "chronic obstructive pulmonary disease",
+    "ctr": "center",
+    "CXR": "chest X-ray",
+    "diabetes mellitus": "diabetes",
+    "DVT": "deep venous thrombosis",
+    "deep vein thrombosis": "deep venous thrombosis",
+    "ECG": "electrocardiogram",
+    "echocardiography": "echocardiogram",
+    "EKG": "electrocardiogram",
+    "electrocardiographic procedure": "electrocardiogram",
+    "electrocardiography": "electrocardiogram",
+    "ESRD": "end-stage renal disease",
+    "HCl": "hydrochloride",
+    "heart attack": "myocardial infarction",
+    "high blood pressure": "hypertension",
+    "HTN": "hypertension",
+    "hyperlipidaemia": "hyperlipidemia",
+    "lab test": "laboratory test",
+    "mould": "mold",
+    "orthopaedic": "orthopedic",
+    "PHQ-9": "Patient Health Questionnaire Nine Item score",
+    "radiograph": "X-ray",
+    "sulphate": "sulfate",
+    "T2DM": "type 2 diabetes",
+    "type I": "type 1",
+    "type II": "type 2",
+    "xray": "X-ray",
+}
+"""Words that mean the same wherever they stand in a name."""
+
+SHORT_NAMES = {
+    "cow's milk": "milk",
+    "essential hypertension": "hypertension",
+    "house dust mite": "dust mite",
+    "metabolic syndrome X": "metabolic syndrome",
+    "obstructive sleep apnea syndrome": "obstructive sleep apnea",
+    "penicillin G": "penicillin",
+    "penicillin V": "penicillin",
+    "plain X-ray": "X-ray",
+    "ankle region": "ankle",
+    "wrist region": "wrist",
+    "pulmonary emphysema": "emphysema",
+}
+"""What a clinician says for a formal name. It holds one way only: not every penicillin is penicillin V."""
