@@ -23,9 +23,9 @@ from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.graph import layout
 from ehr_pipeline.stores.graph import load as graph_load
 from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
-from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES
 from ehr_pipeline.stores.sql import load as sql_load
 from ehr_pipeline.suites.ehr.steps import CHECKS, questions
 
@@ -44,10 +44,11 @@ def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tu
 def bare(stores: Stores, scratch: Path) -> float:
     """One COPY for each table from a prepared file, and the same indexes. Kuzu may take all the memory it wants."""
     scratch.mkdir()
+    graph_tables = layout.tables(stores.tier)
     with facts.connect(stores.tier) as db:
-        definitions = [graph_load.definition(db, table) for table in (*NODES, *EDGES)]
-        tables = {table: sql_load.definition(db, table) for table in facts.TABLES}
-        for table in (*NODES, *EDGES):
+        definitions = [graph_load.definition(db, table) for table in graph_tables]
+        tables = {table: sql_load.definition(db, table) for table in facts.tables(stores.tier)}
+        for table in graph_tables:
             engine.save(db, table.query(), scratch / f"{table.name}_rows.parquet")
         for name in tables:
             db.execute(f"COPY ({sql_load.as_text(db, name)}) TO {sql_string(scratch / name)} (HEADER false)")
@@ -55,10 +56,10 @@ def bare(stores: Stores, scratch: Path) -> float:
         measured("bare Kuzu") as kuzu,
         closing(KuzuDatabase(scratch / "graph", buffer_mb=12_000, writable=True)) as graph,
     ):
-        for table, definition in zip((*NODES, *EDGES), definitions, strict=True):
+        for table, definition in zip(graph_tables, definitions, strict=True):
             graph.query(definition)
             graph.query(f"COPY {table.name} FROM {cypher_string(scratch / f'{table.name}_rows.parquet')}")
-        for node, index, column, stemmer in TEXT_INDEXES:
+        for node, index, column, stemmer in layout.text_indexes(stores.tier):
             graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
     stores.is_loaded()
     with measured("bare PostgreSQL") as postgres, stores.server.transaction() as admin:
@@ -66,7 +67,7 @@ def bare(stores: Stores, scratch: Path) -> float:
         for name, definition in tables.items():
             admin.execute(f"CREATE TABLE {definition}")
             admin.execute(f"COPY {name} FROM {sql_string(scratch / name)} (FORMAT csv, FREEZE)")
-        for statement in sql_load.INDEXES:
+        for statement in sql_load.indexes(stores.tier):
             admin.execute(statement)
     with stores.server.transaction() as admin:
         admin.execute("DROP SCHEMA bare CASCADE")

@@ -9,7 +9,11 @@ from ehr_pipeline.assistant.prompts import DISCLAIMER
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import situation_of
 from ehr_pipeline.errors import EhrError, suggestion
+from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.codes import concept_key
+from ehr_pipeline.tools.dates import in_order
+from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.terms import KINDS, vocabularies
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -25,37 +29,44 @@ def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
     """A template in the folder `own` takes the place of ours of the same name."""
     if kind not in kinds(own):
         raise EhrError(f"There is no document {kind!r}. {suggestion(kind, kinds(own))}")
-    records = {name: chart.records(name) for name in KINDS}
-    concepts, visits = vocabularies(chart.stores.graph)["condition"].by_code, chart.encounters()
-    active = [each for each in records["medication"] if chart.is_active(each)]
-    ended = {
-        each["code"]: each for each in records["medication"] if each["code"] not in {own["code"] for own in active}
-    }
-    facts = {
-        "patient": chart.patient,
-        "as_of": chart.stores.tier.as_of,
-        "visit": visits[0] if visits else None,
-        "problems": [
-            each for each in records["condition"] if chart.is_active(each) and not concepts[each["code"]].is_finding
-        ],
-        "medications": active,
-        "stopped": sorted(ended.values(), key=lambda each: each["stop"], reverse=True),
-        "allergies": records["allergy"],
-        "labs": sorted(
-            {each["code"]: each for each in records["observation"]}.values(),
-            key=lambda each: each["date"],
-            reverse=True,
-        ),
-        "procedures": records["procedure"][::-1],
-        "safety": gate.check(situation_of(chart)),
-    }
+    facts = _facts(chart) | {"safety": gate.check(situation_of(chart))}
     loader = jinja2.FileSystemLoader(list(filter(None, (own, TEMPLATES))), encoding="utf-8-sig")
     environment = SandboxedEnvironment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["day"] = lambda moment: str(moment)[:10]
+    environment.filters["day"] = as_known
     try:
         return f"{environment.get_template(kind + _SUFFIX).render(facts).strip()}\n\n{DISCLAIMER}\n"
     except jinja2.TemplateError as error:
         line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
         raise EhrError(f"{kind}{_SUFFIX}{line}: {error.message}. Mend the template.") from None
+
+
+def _facts(chart: Chart) -> Row:
+    """What a template is given of the record. What may have ended or not is listed as current, with its status."""
+    records = {name: chart.records(name) for name in KINDS}
+    concepts, visits = vocabularies(chart.stores.graph)["condition"].by_key, chart.encounters()
+    problems = [each for each in _current(chart, records["condition"]) if not concepts[concept_key(each)].is_finding]
+    medications = _current(chart, records["medication"])
+    taken = {concept_key(each) for each in medications}
+    stopped = {concept_key(each): each for each in records["medication"] if concept_key(each) not in taken}
+    latest = {concept_key(each): each for each in records["observation"]}
+    return {
+        "patient": chart.patient,
+        "as_of": chart.as_of,
+        "visit": visits[0] if visits else None,
+        "problems": problems,
+        "medications": medications,
+        "stopped": sorted(stopped.values(), key=lambda each: str(each["stop"] or ""), reverse=True),
+        "allergies": records["allergy"],
+        "labs": sorted(latest.values(), key=lambda each: str(each["date"] or ""), reverse=True),
+        "procedures": records["procedure"][::-1],
+        "notes": chart.notes(),
+    }
+
+
+def _current(chart: Chart, records: list[Row]) -> list[Row]:
+    """The active records, and the latest of each concept that may be active, such as a diagnosis on every bill."""
+    active = [record for record in records if chart.is_active(record)]
+    unknown = {concept_key(record): record for record in records if chart.is_active(record) is None}
+    return in_order([*active, *unknown.values()])

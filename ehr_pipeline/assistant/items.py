@@ -5,8 +5,12 @@ from itertools import combinations, pairwise
 
 from ehr_pipeline.assistant.findings import sentences
 from ehr_pipeline.assistant.library import Document, patient_scope
+from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.retrieval.vectors import Item, Link
 from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.codes import concept_key
+from ehr_pipeline.tools.dates import first_dated, when
+from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.terms import KINDS, words
 
 Linked = tuple[list[Item], list[Link]]
@@ -14,6 +18,7 @@ Linked = tuple[list[Item], list[Link]]
 _RARE = 3
 """A long word in at most so many sentences of a document links them."""
 _HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")
+_STATES = {True: "active", False: "ended", None: "not known whether ended"}
 
 
 def of_document(document: Document) -> Linked:
@@ -48,22 +53,34 @@ def of_chart(chart: Chart) -> Linked:
     scope, items, links = patient_scope(chart.patient["id"]), [], set()
     conditions, by_visit = dict[str, str](), defaultdict(list)
     for kind in KINDS:
-        by_code = defaultdict(list)
+        by_concept = defaultdict(list)
         for record in chart.records(kind):
-            by_code[record["code"]].append(record)
-        for code, records in by_code.items():
-            first, last, key = records[0], records[-1], f"{kind}-{code}"
-            if kind == "observation":
-                state = f"{last['value']} {last['unit'] or ''} on {last['date']:%Y-%m-%d}"
-            elif kind == "procedure":
-                state = f"last on {last['start']:%Y-%m-%d}"
-            else:
-                state = (
-                    f"{'active' if any(map(chart.is_active, records)) else 'ended'}, first on {first['start']:%Y-%m-%d}"
-                )
+            by_concept[item_id(kind, record)].append(record)
+        for key, records in by_concept.items():
+            first, last = first_dated(records), records[-1]
+            if kind not in ("observation", "procedure") and first["encounter_id"]:
                 by_visit[first["encounter_id"]].append(key)
-            items.append(Item(key, scope, kind, f"{last['description']}: {state}", last["id"]))
+            items.append(Item(key, scope, kind, f"{last['description']}: {_state(chart, kind, records)}", last["id"]))
             conditions |= {last["description"]: key} if kind == "condition" else {}
             links |= {(key, conditions[r["reason"]], "given for") for r in records if r.get("reason") in conditions}
     links |= {(a, b, "same visit") for keys in by_visit.values() for a, b in pairwise(keys)}
     return items, sorted(links)
+
+
+def item_id(kind: str, record: Row) -> str:
+    """The id of the item that stands for a record's concept."""
+    return f"{kind}-{concept_key(record)}"
+
+
+def _state(chart: Chart, kind: str, records: list[Row]) -> str:
+    first, last = first_dated(records), records[-1]
+    if kind == "observation":
+        reading = "no value" if last["value"] is None else f"{last['value']} {last['unit'] or ''}"
+        return f"{reading} on {_day(last)}"
+    if kind == "procedure":
+        return f"last on {_day(last)}"
+    return f"{_STATES[chart.any_active(records)]}, first on {_day(first)}"
+
+
+def _day(record: Row) -> str:
+    return as_known(when(record), record.get("date_precision"))

@@ -45,7 +45,7 @@ def discard_stores(build: Build) -> None:
 
 @step(
     inputs=[tier],
-    key=lambda build: (keys.STORES, schema_text.GRAPH_NOTES),
+    key=lambda build: (keys.STORES, schema_text.NOTES),
     per_tier=True,
     group="stores",
     kinds=("kuzu",),
@@ -65,7 +65,7 @@ def _is_loaded(build: Build) -> bool:
 
 @step(
     inputs=[tier],
-    key=lambda build: (keys.STORES, schema_text.SQL_NOTES, build.settings.pg_dsn),
+    key=lambda build: (keys.STORES, schema_text.NOTES, build.settings.pg_dsn),
     is_loaded=_is_loaded,
     per_tier=True,
     group="stores",

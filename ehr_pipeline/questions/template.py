@@ -1,7 +1,7 @@
 """A template: wordings, a gold query and three reference solutions, all over the same parameters."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,29 @@ from ehr_pipeline.quoting import cypher_string, sql_string
 Parameters = dict[str, Any]
 Rows = list[dict[str, Any]]
 
+_SYNTHEA_SPELLINGS = {"key": "code", "ongoing": "stop IS NULL"}
+_EXTENDED_SPELLINGS = {"key": "concept", "ongoing": "status = 'active'"}
+"""What `$key` and `$ongoing` stand for in a reference query, where the two kinds of tier differ."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a template cannot do without."""
+
+    lack: str
+    """Why the template is not asked of data that lacks it, as the end of a sentence."""
+    query: str
+    """DuckDB, over `gold.cohorts`. It gives a row if the data has what is needed."""
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A sentence that settles what real records leave open. It follows the rule, and is never said of Synthea."""
+
+    text: str
+    query: str = "SELECT true"
+    """DuckDB, over `gold.cohorts`. It gives a row if the data calls for the sentence."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Template:
@@ -23,8 +46,12 @@ class Template:
     rule: str = ""
     """What follows every wording: definitions, thresholds and the tie rule."""
     choices: tuple[str, ...] = ()
+    needs: tuple[Need, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    defaults: tuple[tuple[str, Any], ...] = ()
+    """Parameters with their usual values. A question holds one, and has it in its id, only where it has another."""
     gold: str
-    """DuckDB, over the tables of `gold.py`. A row for each candidate: its parameters, `answer` and supporting `ids`."""
+    """DuckDB, over `working_tables`. A row for each candidate: its parameters, `answer` and supporting `ids`."""
     candidates: str | None = None
     """For a question whose answer depends on the tier: a row of parameters for each candidate. `gold` then runs on
     each tier for each chosen one, with its parameters as `$name`."""
@@ -42,12 +69,13 @@ class Template:
     expected_tools: tuple[str, ...] = ()
 
     def solve(self, parameters: Parameters, approach: str) -> Solution | None:
+        parameters = {"extended": False, "unit": ""} | dict(self.defaults) | parameters
         if approach == "graph":
             return self._through_tools(self.tools(parameters)) if self.tools else None
         if approach == "sql-t2s":
-            return self._through_query("run_sql", fill(self.sql, parameters, sql_string), parameters)
+            return self._through_query("run_sql", self.sql, sql_string, parameters)
         if approach == "graph-cypher":
-            return self._through_query("run_cypher", fill(self.cypher, parameters, cypher_string), parameters)
+            return self._through_query("run_cypher", self.cypher, cypher_string, parameters)
         raise ValueError(f"{approach} has no reference solutions")
 
     def _through_tools(self, solution: Solution) -> Solution:
@@ -60,8 +88,10 @@ class Template:
             return self.typed(done.value)
         return None
 
-    def _through_query(self, tool: str, query: str, parameters: Parameters) -> Solution:
-        reply = yield Call(tool, {"query": query})
+    def _through_query(self, tool: str, query: str, quote: Callable[[str], str], parameters: Parameters) -> Solution:
+        spellings = _EXTENDED_SPELLINGS if parameters["extended"] else _SYNTHEA_SPELLINGS
+        spelt = re.sub(r"\$(key|ongoing)\b", lambda found: spellings[found[1]], query)
+        reply = yield Call(tool, {"query": fill(spelt, parameters, quote)})
         if "error" in reply or reply["truncated"] or not (reply["rows"] or self.may_be_empty):
             return None
         rows = [dict(zip(reply["columns"], row, strict=True)) for row in reply["rows"]]
@@ -69,10 +99,10 @@ class Template:
             return self.typed(self.conclude(rows, parameters))
         return self.typed([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"])
 
-    def worded(self, question_id: str, phrases: Parameters) -> str:
+    def worded(self, question_id: str, phrases: Parameters, caveats: Sequence[str] = ()) -> str:
         wording = self.wordings[int(digest(question_id), 16) % len(self.wordings)]
         offer = f"Answer with one of: {', '.join(self.choices)}." if self.choices else ""
-        return " ".join(filter(None, (wording, self.rule, offer))).format(**phrases)
+        return " ".join(filter(None, (wording, self.rule, *caveats, offer))).format(**phrases)
 
     def typed(self, value: Any) -> Value:
         return [] if value == [] and self.may_be_empty else as_form(value, self.form)

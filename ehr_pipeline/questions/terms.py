@@ -11,6 +11,8 @@ class Lab(NamedTuple):
     """How the recorded unit starts. A patient with readings in any other is not asked about."""
     high: float | None = None
     """The threshold that cohort questions use."""
+    stands_for: str | None = None
+    """For a lab that was found in the data, the code in `LABS` of the one that it is, if it is one of those."""
 
 
 LABS = {
@@ -30,7 +32,7 @@ LABS = {
     "29463-7": Lab("body weight", "kg", 80),
     "39156-5": Lab("body mass index", "kg/m2", 30),
 }
-"""The measurements that questions ask for, by LOINC code."""
+"""The measurements that questions ask of Synthea, and of other data that has them, by LOINC code."""
 
 UNRECORDED_LABS = {
     "1989-3": "vitamin D level",

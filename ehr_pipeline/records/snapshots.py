@@ -11,6 +11,7 @@ from typing import Any
 
 from ehr_pipeline import keys
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace import Workspace
 
@@ -32,18 +33,21 @@ def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
 
 def _write(tier: Tier, out: Path) -> None:
     index = {}
+    sources = _SOURCES | ({"notes": "notes"} if tier.extended else {})
     with engine.connect(tier.folder) as db:
+        today = "as_of" if tier.extended else f"DATE '{tier.as_of}'"
         people = db.execute(
-            "SELECT id, first_name || ' ' || last_name, birth_date::VARCHAR, to_json(p) FROM patients p ORDER BY id"
+            f"""SELECT id, concat_ws(' ', first_name, last_name), birth_date::VARCHAR, {today}, to_json(p)
+                FROM patients p ORDER BY id"""
         ).fetchall()
         for start in range(0, len(people), _BATCH_PATIENTS):
             batch = people[start : start + _BATCH_PATIENTS]
             tables = {
-                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in _SOURCES.items()
+                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in sources.items()
             }
-            for patient_id, name, born, person in batch:
+            for patient_id, name, born, as_of, person in batch:
                 parts = "".join(f',"{table}":[{rows.get(patient_id, "")}]' for table, rows in tables.items())
-                text = f'{{"as_of":"{tier.as_of}","patient":{person}{parts}}}'.encode()
+                text = f'{{"as_of":"{as_of}","patient":{person}{parts}}}'.encode()
                 content = hashlib.sha256(text).hexdigest()[:32]
                 (out / f"{content}.json.gz").write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
                 index[patient_id] = (name, born, content)
@@ -72,17 +76,22 @@ class Snapshots:
 
     def find(self, text: str) -> str | None:
         """The one patient whose id or full name is in the text. Namesakes are told apart by a birth date in it."""
-        found = {word for word in re.findall(r"[\w-]+", text) if word in self._index}
+        found = ids_in(text, self._index)
         if not found:
             words = _words(text)
             runs = (words[at : at + size] for at in range(len(words)) for size in range(2, _LONGEST_NAME + 1))
             found = {patient_id for run in runs for patient_id in self._by_name.get(run, ())}
         if len(found) > 1:
-            found = {patient_id for patient_id in found if self._index[patient_id][1] in text}
+            found = {patient_id for patient_id in found if self._birth_date_is_in(text, patient_id)}
         return found.pop() if len(found) == 1 else None
+
+    def _birth_date_is_in(self, text: str, patient_id: str) -> bool:
+        born = self._index[patient_id][1]
+        return born is not None and born in text
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:
+        """Each patient's name, birth date and snapshot digest, by id."""
         return json.loads((self.folder / "index.json").read_bytes())
 
     @cached_property

@@ -1,20 +1,21 @@
 """Nested tiers: the first N patients in the order of a hash of their id, with all of their records."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from ehr_pipeline import keys
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records
-from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS, TABLES
+from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS
 from ehr_pipeline.workspace import Workspace
 
 DEFAULT_TIERS = (200, 2_000, 20_000)
+_WITH_REASONS = ("encounters", "medications", "procedures")
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,34 @@ class Tier:
     digest: str
     """Names the content, so it stays the same when only patients outside the tier change."""
     as_of: date
-    """"Now": the day of the export's last encounter."""
+    """"Now". It means nothing where dates are shifted: each patient then has an `as_of` of their own."""
     rows: dict[str, int]
+    extended: bool = False
+    """Whether the tables have notes, code systems and the other columns that real records need.
+
+    Synthea's have not, so that what contestants see of Synthea stays the same from release to release.
+    """
+    shifted_dates: bool = False
+    """Whether each patient's dates were moved on their own, so that no date means anything across patients."""
+    code_systems: dict[str, list[str]] = field(default_factory=dict)
+    """For each kind of concept, the systems that an extended tier has codes of."""
+    encounter_classes: list[str] = field(default_factory=list)
+    """The classes that an extended tier has encounters of."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         facts = json.loads((folder / "tier.json").read_bytes())
-        return cls(folder, facts["size"], facts["digest"], date.fromisoformat(facts["as_of"]), facts["rows"])
+        return cls(folder, **facts | {"as_of": date.fromisoformat(facts["as_of"])})
+
+    @property
+    def key(self) -> str:
+        """The column that tells concepts apart. `concept` holds a system and a code, as in "ICD9CM|4019"."""
+        return "concept" if self.extended else "code"
+
+    @property
+    def patient_tables(self) -> list[str]:
+        """The tables whose rows belong to a patient."""
+        return ["encounters", *CODED_TABLES, *(["notes"] if self.extended else [])]
 
     def parquet(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
@@ -63,49 +85,72 @@ def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
 
 
 def _cut(records: Records, size: int, out: Path) -> None:
-    """Every record takes its concept's one description, so that both stores say the same of it."""
+    extended = not records.is_synthea
     with engine.connect(records.folder) as db:
-        for table in (*TABLES, "concepts"):
-            columns = ", ".join(name for name in COLUMNS[table] if name not in ADDED_COLUMNS[table])
-            db.execute(f"ALTER VIEW {table} RENAME TO whole_{table}")
-            db.execute(f"CREATE VIEW {table} AS SELECT {columns} FROM whole_{table}")
-        db.execute("CREATE TABLE names AS FROM concepts")
-        engine.save(db, f"FROM (FROM patients ORDER BY md5(id), id LIMIT {size}) ORDER BY id", out / "patients.parquet")
-        inside = "SEMI JOIN patients p ON p.id = r.patient_id"
-        engine.save(db, f"FROM encounters r {inside} ORDER BY patient_id, start, id", out / "encounters.parquet")
-        for table, kind in CODED_TABLES.items():
-            query = f"""
-                SELECT r.* REPLACE (n.description AS description)
-                FROM {table} r JOIN names n ON n.kind = '{kind}' AND n.code = r.code {inside}
-                ORDER BY r.patient_id, r.code, r.{"date" if table == "observations" else "start"}, r.id"""
-            engine.save(db, query, out / f"{table}.parquet")
-        engine.save(
-            db, "FROM providers WHERE id IN (SELECT provider_id FROM encounters) ORDER BY id", out / "providers.parquet"
-        )
-        engine.save(
-            db,
-            """FROM organizations
-               WHERE id IN (SELECT organization_id FROM encounters UNION SELECT organization_id FROM providers)
-               ORDER BY id""",
-            out / "organizations.parquet",
-        )
-        used = [f"SELECT DISTINCT '{kind}' AS kind, code FROM {table}" for table, kind in CODED_TABLES.items()]
-        used += [
-            f"SELECT 'condition', reason_code FROM {table}" for table in ("encounters", "medications", "procedures")
-        ]
-        engine.save(
-            db,
-            f"FROM names SEMI JOIN ({' UNION '.join(used)}) USING (kind, code) ORDER BY kind, code",
-            out / "concepts.parquet",
-        )
+        for table in COLUMNS:
+            if extended or table != "notes":
+                db.execute(f"ALTER VIEW {table} RENAME TO exported_{table}")
+                db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table, extended)} FROM exported_{table}")
+        _save_tables(db, size, extended, out)
         sums = {path.stem: _fingerprint(db, path.stem) for path in sorted(out.glob("*.parquet"))}
-    facts = {
-        "size": size,
-        "digest": digest(sums, records.as_of),
-        "as_of": records.as_of.isoformat(),
-        "rows": {table: rows for table, (rows, _) in sums.items()},
-    }
+        facts: dict[str, Any] = {"size": size, "rows": {table: rows for table, (rows, _) in sums.items()}}
+        if extended:
+            facts |= _extended_facts(db)
+            facts |= {"shifted_dates": records.shifted_dates, "digest": digest(sums, records.shifted_dates)}
+        else:
+            facts |= {"as_of": records.as_of.isoformat(), "digest": digest(sums, records.as_of)}
     (out / "tier.json").write_text(json.dumps(facts), encoding="utf-8")
+
+
+def _columns(table: str, extended: bool) -> str:
+    """What a tier keeps of one of the records' tables."""
+    if not extended:
+        return ", ".join(name for name in COLUMNS[table] if name not in ADDED_COLUMNS.get(table, ()))
+    columns = list(COLUMNS[table])
+    if table in (*CODED_TABLES, "concepts"):
+        columns.append("code_system || '|' || code AS concept")
+    if table in _WITH_REASONS:
+        columns.append("reason_code_system || '|' || reason_code AS reason_concept")
+    return ", ".join(columns)
+
+
+def _save_tables(db: engine.Connection, size: int, extended: bool, out: Path) -> None:
+    """Every record takes its concept's one description, so that both stores say the same of it."""
+
+    def save(table: str, query: str) -> None:
+        engine.save(db, query, out / f"{table}.parquet")
+
+    key = "concept" if extended else "code"
+    inside = "SEMI JOIN patients p ON p.id = r.patient_id"
+    db.execute("CREATE TABLE names AS FROM concepts")
+    save("patients", f"FROM (FROM patients ORDER BY md5(id), id LIMIT {size}) ORDER BY id")
+    save("encounters", f"FROM encounters r {inside} ORDER BY patient_id, start, id")
+    for table, kind in CODED_TABLES.items():
+        query = f"""
+            SELECT r.* REPLACE (n.description AS description)
+            FROM {table} r JOIN names n ON n.kind = '{kind}' AND n.{key} = r.{key} {inside}
+            ORDER BY r.patient_id, r.{key}, r.{"date" if table == "observations" else "start"}, r.id"""
+        save(table, query)
+    if extended:
+        save("notes", f"FROM notes r {inside} ORDER BY patient_id, date, id")
+    save("providers", "FROM providers WHERE id IN (SELECT provider_id FROM encounters) ORDER BY id")
+    visited = "SELECT organization_id FROM encounters UNION SELECT organization_id FROM providers"
+    save("organizations", f"FROM organizations WHERE id IN ({visited}) ORDER BY id")
+    used = [f"SELECT DISTINCT '{kind}' AS kind, {key} FROM {table}" for table, kind in CODED_TABLES.items()]
+    used += [f"SELECT 'condition', reason_{key} FROM {table}" for table in _WITH_REASONS]
+    save("concepts", f"FROM names SEMI JOIN ({' UNION '.join(used)}) USING (kind, {key}) ORDER BY kind, {key}")
+
+
+def _extended_facts(db: engine.Connection) -> dict[str, Any]:
+    [(as_of,)] = db.execute("SELECT max(as_of) FROM patients").fetchall()
+    systems = "SELECT kind, list_sort(list(DISTINCT code_system)) FROM concepts GROUP BY kind ORDER BY kind"
+    classes = "SELECT DISTINCT encounter_class FROM encounters ORDER BY encounter_class"
+    return {
+        "extended": True,
+        "as_of": as_of.isoformat(),
+        "code_systems": dict(db.execute(systems).fetchall()),
+        "encounter_classes": [name for (name,) in db.execute(classes).fetchall()],
+    }
 
 
 def _fingerprint(db: engine.Connection, table: str) -> tuple[int, int]:

@@ -36,7 +36,7 @@ class Stores:
         """`key` names stores that are built already, which may be of an earlier layout."""
         self.workspace, self.tier, self.limits = workspace, tier, limits
         self._dsn = dsn
-        self.key = key or keys.stores(tier.digest, schema_text.GRAPH_NOTES, schema_text.SQL_NOTES)
+        self.key = key or keys.stores(tier.digest, schema_text.graph_notes(tier), schema_text.sql_notes(tier))
         self.graph_folder = workspace.stores / f"graph-{self.key}"
         self.sql_folder = workspace.stores / f"sql-{self.key}"
         self.schema = _schema(self.sql_folder)
@@ -83,7 +83,7 @@ class Stores:
     @property
     def graph_schema(self) -> str:
         if self._graph_path:
-            return f"{self.graph.describe()}\n\n{schema_text.GRAPH_NOTES}"
+            return f"{self.graph.describe()}\n\n{schema_text.graph_notes(self.tier)}"
         return read_schema(self.graph_folder)
 
     @property

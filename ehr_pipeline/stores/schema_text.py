@@ -1,8 +1,30 @@
-"""The notes that follow each store's catalogue in a prompt. Both stores get the same help, and none names any data."""
+"""The notes that follow each store's catalogue in a prompt. Both stores get the same help, and none names a record."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # listing the tools imports this module, and must import no engine
+    from ehr_pipeline.records.tiers import Tier
 
 FILE = "schema.txt"
 
-_MEANING = """\
+_GRAPH = """\
+Notes:
+- The dialect is Kuzu's Cypher. Write dates as date('2020-01-31') and timestamp('2020-01-31 00:00:00'), and convert
+  with CAST(x AS DATE). Match text with lower(x) CONTAINS 'word'. ORDER BY in a WITH needs a LIMIT.
+- A concept node is shared by all patients. A patient's record is the edge to it, which holds the record's id, dates
+  and values. The edge's encounter_id is the id of an Encounter.
+- TREATS and INDICATED_BY link concepts that some record gives as a reason. COMPLICATION_OF points to the cause."""
+
+_SQL = """\
+Notes:
+- The dialect is PostgreSQL. Write dates as DATE '2020-01-31', and convert with x::date. Match text with
+  x ILIKE '%word%'. Round with round(x::numeric, 1).
+- patient_id, encounter_id, provider_id and organization_id hold the id of a row in the table of that name.
+- concepts has a row for each {key}, and its kind is 'condition', 'medication', 'observation', 'procedure' or 'allergy'.
+- treats and indicated_by link {key}s that some record gives as a reason. \
+complication_of's condition_{key} is the cause."""
+
+_SYNTHEA = """\
 - A null stop means that a condition, medication or allergy is still active. A null death_date means alive.
 - Timestamps are in UTC. The records end in the past, so do not use the clock for "now".
 - Names keep their digits, and name is first_name, a space and last_name. gender is 'M' or 'F'.
@@ -12,20 +34,45 @@ _MEANING = """\
 - An observation has a number in value, or else text in value_text. Its encounter_id may be null.
 - reason_code is the code of the condition that an encounter, medication or procedure was for."""
 
-GRAPH_NOTES = f"""\
-Notes:
-- The dialect is Kuzu's Cypher. Write dates as date('2020-01-31') and timestamp('2020-01-31 00:00:00'), and convert
-  with CAST(x AS DATE). Match text with lower(x) CONTAINS 'word'. ORDER BY in a WITH needs a LIMIT.
-- A concept node is shared by all patients. A patient's record is the edge to it, which holds the record's id, dates
-  and values. The edge's encounter_id is the id of an Encounter.
-- TREATS and INDICATED_BY link concepts that some record gives as a reason. COMPLICATION_OF points to the cause.
-{_MEANING}"""
+_EXTENDED = """\
+- Ids and codes are text, even those made of digits. Names, birth dates, dates of records and encounter_id may be null.
+- status is 'active', 'ended' or 'unknown' (the source does not say), and a null stop does not mean active. A record is
+  active if its status is 'active' or its stop is after the patient's as_of. vital_status is 'living' or 'deceased'.
+- Do not use the clock for "now": take the patient's as_of. date_precision is null where a start or date is exact,
+  'month' or 'year' where only that is known, and 'encounter' where it is that of the record's encounter.
+- name is first_name, a space and last_name. gender is 'M', 'F' or another word in upper case.
+- encounter_class is one of: {classes}.
+  A hospital stay is an 'inpatient' encounter. part_of is the id of the encounter that another lies within.
+- Equal codes of two systems are two concepts. concept is code_system, '|' and code. In the system 'text', the code is
+  the description in lower case. The systems: {systems}.
+- Each concept has one description, which another may share; aliases are its others.
+- An observation has a number in value, text such as '<5' in value_text, or neither. Units may differ within a concept.
+- reason_concept is the condition that an encounter, medication or procedure was for."""
 
-SQL_NOTES = f"""\
-Notes:
-- The dialect is PostgreSQL. Write dates as DATE '2020-01-31', and convert with x::date. Match text with
-  x ILIKE '%word%'. Round with round(x::numeric, 1).
-- patient_id, encounter_id, provider_id and organization_id hold the id of a row in the table of that name.
-- concepts has a row for each code, and its kind is 'condition', 'medication', 'observation', 'procedure' or 'allergy'.
-- treats and indicated_by link codes that some record gives as a reason. complication_of's condition_code is the cause.
-{_MEANING}"""
+_NULL_KEYS = """\
+- Kuzu can lose rows where a property that may be null is compared with a value from WITH. Test it first, as in
+  m.encounter_id IS NOT NULL AND m.encounter_id = visit."""
+
+NOTES = (_GRAPH, _SQL, _SYNTHEA, _EXTENDED, _NULL_KEYS)
+"""All that a tier's notes are made from."""
+
+
+def graph_notes(tier: "Tier") -> str:
+    dialect = f"{_GRAPH}\n{_NULL_KEYS}" if tier.extended else _GRAPH
+    return f"{dialect}\n{_meaning(tier)}"
+
+
+def sql_notes(tier: "Tier") -> str:
+    return f"{_SQL.format(key=tier.key)}\n{_meaning(tier)}"
+
+
+def in_words(code_systems: dict[str, list[str]]) -> str:
+    """The code systems of each kind of concept, as part of a sentence."""
+    return "; ".join(f"{kind}: {', '.join(systems)}" for kind, systems in code_systems.items()) or "none"
+
+
+def _meaning(tier: "Tier") -> str:
+    if not tier.extended:
+        return _SYNTHEA
+    classes = ", ".join(f"'{name}'" for name in tier.encounter_classes) or "none"
+    return _EXTENDED.format(classes=classes, systems=in_words(tier.code_systems))

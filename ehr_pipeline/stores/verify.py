@@ -8,13 +8,15 @@ from pathlib import Path
 
 from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.stores.graph.layout import EDGES, NODES, GraphTable, key
+from ehr_pipeline.stores.graph import layout
 from ehr_pipeline.stores.sql import load as sql_load
 from ehr_pipeline.stores.sql.postgres import Error
+
+_LONGEST_ROW = 32_000_000
+"""In bytes. A note may be longer than the rows that DuckDB expects."""
 
 _JOIN = """
     SELECT count(*) AS n FROM conditions c
@@ -33,9 +35,9 @@ def check_graph(stores: Stores) -> list[str]:
     with facts.connect(stores.tier) as db, tempfile.TemporaryDirectory(prefix="ehr-verify-") as scratch:
         path = Path(scratch, "stored_rows.parquet")
         try:
-            for table in (*NODES, *EDGES):
+            for table in layout.tables(stores.tier):
                 columns = facts.columns(db, table.query())
-                stores.graph.query(f"COPY ({_match(table, list(columns))}) TO {cypher_string(path)}")
+                stores.graph.query(f"COPY ({_match(stores.tier, table, list(columns))}) TO {cypher_string(path)}")
                 engine.view(db, path)
                 typed = ", ".join(f"c{number}::{kind}" for number, kind in enumerate(columns.values()))
                 problems += _compare(db, f"Kuzu's {table.name}", table.query(), f"SELECT {typed} FROM stored_rows")
@@ -54,7 +56,7 @@ def check_sql(stores: Stores) -> list[str]:
         path = Path(scratch, "stored.csv")
         try:
             admin.execute(f"SET LOCAL search_path = {stores.schema}; SET LOCAL statement_timeout = 0")
-            for table in facts.TABLES:
+            for table in facts.tables(stores.tier):
                 columns = facts.columns(db, table)
                 chosen = ", ".join(f"to_json({name})" if "[]" in kind else name for name, kind in columns.items())
                 _write_out(admin, f"SELECT {chosen} FROM {table}", path)
@@ -62,7 +64,8 @@ def check_sql(stores: Stores) -> list[str]:
                 read = {name: "VARCHAR" if "[]" in kind else kind for name, kind in columns.items()}
                 stored = f"""
                     SELECT {typed} FROM read_csv({engine.exact_path(path)}, columns = {read}, auto_detect = false,
-                        header = false, delim = ',', quote = '"', escape = '"', allow_quoted_nulls = false)"""
+                        header = false, delim = ',', quote = '"', escape = '"', allow_quoted_nulls = false,
+                        new_line = '\\n', max_line_size = {_LONGEST_ROW})"""
                 problems += _compare(db, f"PostgreSQL's {table}", f"FROM {table}", stored)
             return problems + _compare_join(db, "PostgreSQL", admin.execute(_JOIN).fetchall()[0][0])
         except (Error, engine.EngineError) as error:
@@ -74,7 +77,7 @@ def check_nested(smaller: Tier, larger: Tier) -> list[str]:
     """Each patient of the smaller tier is in the larger, with the same records."""
     problems = []
     with engine.connect(smaller.folder) as db:
-        for table in ("patients", "encounters", *CODED_TABLES):
+        for table in ("patients", *smaller.patient_tables):
             owner = "id" if table == "patients" else "patient_id"
             theirs = f"FROM read_parquet({engine.exact_path(larger.parquet(table))}, hive_partitioning = false)"
             if _fingerprint(db, f"FROM {table}") != _fingerprint(
@@ -89,13 +92,14 @@ def _write_out(admin: sql_load.Connection, query: str, path: Path) -> None:
         file.writelines(rows)
 
 
-def _match(table: GraphTable, columns: list[str]) -> str:
+def _match(tier: Tier, table: layout.GraphTable, columns: list[str]) -> str:
     if table.ends is None:
         pattern, values = f"(r:{table.name})", [f"r.`{name}`" for name in columns]
     else:
         tail, head = table.ends
         pattern = f"(a:{tail})-[r:{table.name}]->(b:{head})"
-        values = [f"a.{key(tail)}", f"b.{key(head)}", *(f"r.`{name}`" for name in columns[2:])]
+        values = [f"a.{layout.node_key(tier, tail)}", f"b.{layout.node_key(tier, head)}"]
+        values += [f"r.`{name}`" for name in columns[2:]]
     return f"MATCH {pattern} RETURN {', '.join(f'{value} AS c{number}' for number, value in enumerate(values))}"
 
 

@@ -1,5 +1,6 @@
 """The toolboxes over patient records, by the name that `ehr mcp` takes."""
 
+from ehr_pipeline.stores.schema_text import in_words
 from ehr_pipeline.tools import cohort, measurements, patient, queries, search, temporal
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.toolbox import Toolbox
@@ -26,14 +27,34 @@ _CURATED = (
 )
 
 
+_EXTENDED = """\
+A patient may have no name: the id is then all there is. Whatever a tool's description says of codes, these records \
+use these systems: {systems}. Where a code alone is not enough, give its system first, as in "ICD9CM 4019". Words \
+match every name that has them; a name in double quotes matches only itself. active is null where the records do not \
+say whether something has ended, and that is listed with what is active. A hospital stay is an inpatient encounter, \
+and get_encounter_detail gives an encounter's notes, if it has any."""
+
+
 def _preface(stores: ToolStores) -> str:
+    if stores.tier.shifted_dates:
+        return (
+            "Read-only patient records. Each patient's dates are shifted on their own, so no date or year means "
+            "anything across patients. Take a patient's as_of as today."
+        )
     return f"Read-only patient records. They end on {stores.tier.as_of}: take that day as today."
+
+
+def _curated_instructions(stores: ToolStores) -> str:
+    told = f"{_preface(stores)} Get a patient's id from search_patients."
+    if stores.tier.extended:
+        told += "\n\n" + _EXTENDED.format(systems=in_words(stores.tier.code_systems))
+    return told
 
 
 TOOLBOXES = {
     toolbox.name: toolbox
     for toolbox in (
-        Toolbox("graph", _CURATED, lambda stores: f"{_preface(stores)} Get a patient's id from search_patients."),
+        Toolbox("graph", _CURATED, _curated_instructions),
         Toolbox("cypher", (queries.run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
         Toolbox("sql", (queries.run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),
     )

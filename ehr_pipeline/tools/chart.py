@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import Self
 
 from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
+from ehr_pipeline.tools.dates import age, day, first_dated, in_order, last_stop, when
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import Kind, vocabularies
@@ -21,17 +23,19 @@ EDGES: dict[Kind, str] = {
 _SPAN = "r.start AS start, r.stop AS stop"
 _COLUMNS: dict[Kind, str] = {
     "condition": _SPAN,
-    "medication": f"{_SPAN}, r.reason_code AS reason_code",
-    "procedure": f"{_SPAN}, r.reason_code AS reason_code",
+    "medication": _SPAN + ", r.reason_{key} AS reason_key",
+    "procedure": _SPAN + ", r.reason_{key} AS reason_key",
     "observation": "r.date AS date, r.value AS value, r.value_text AS value_text, r.unit AS unit",
     "allergy": _SPAN,
 }
 
 _PATIENT = """
-    MATCH (p:Patient {id: $id})
+    MATCH (p:Patient {{id: $id}})
     RETURN p.id AS id, p.name AS name, p.birth_date AS birth_date, p.death_date AS death_date, p.gender AS gender,
            p.race AS race, p.ethnicity AS ethnicity, p.marital_status AS marital_status, p.city AS city,
-           p.state AS state"""
+           p.state AS state{added}"""
+ADDED_TO_PATIENTS = ", p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status"
+ADDED_TO_VISITS = ", e.date_precision AS date_precision, e.part_of AS part_of"
 
 # Without the hint, a filter on the edge makes Kuzu start from the concepts and read every edge.
 _RECORDS = """
@@ -41,39 +45,33 @@ _RECORDS = """
     RETURN r.id AS id, c.code AS code, {columns}, r.encounter_id AS encounter_id"""
 
 _ENCOUNTERS = """
-    MATCH (p:Patient {id: $id})-[:HAD_ENCOUNTER]->(e:Encounter)
+    MATCH (p:Patient {{id: $id}})-[:HAD_ENCOUNTER]->(e:Encounter)
     RETURN e.id AS id, e.start AS start, e.encounter_class AS encounter_class, e.description AS description,
-           e.reason_description AS reason"""
+           e.reason_description AS reason{added}"""
 
 _VISITED = """
     MATCH (p:Patient {{id: $id}})-[:HAD_ENCOUNTER]->(e:Encounter)-[:{edge}]->(x)
     RETURN x.id AS id, x.name AS name, count(*) AS visits, max(e.start) AS last_visit
     ORDER BY visits DESC, name, id"""
 
-
-def day(moment: date) -> date:
-    return moment.date() if isinstance(moment, datetime) else moment
-
-
-def when(record: Row) -> date:
-    return record["date"] if "date" in record else record["start"]
-
-
-def within(records: list[Row], first: date | None, last: date | None) -> list[Row]:
-    """The records from the first day to the last, both included."""
-    if first and last and first > last:
-        raise RefusalError(f"start_date {first} is after end_date {last}.")
-    return [record for record in records if (first or date.min) <= day(when(record)) <= (last or date.max)]
-
-
-def whole_years(birth: date, on: date) -> int:
-    return on.year - birth.year - ((on.month, on.day) < (birth.month, birth.day))
+_NOTES = """
+    MATCH (p:Patient {id: $id})-[:HAS_NOTE]->(n:Note)
+    RETURN n.id AS id, n.date AS date, n.title AS title, n.text AS text, n.encounter_id AS encounter_id"""
 
 
 def demographics(stores: ToolStores, patient_id: str) -> Row | None:
-    for patient in stores.graph.query(_PATIENT, id=patient_id):
-        return patient | {"age": whole_years(patient["birth_date"], patient["death_date"] or stores.tier.as_of)}
+    query = _PATIENT.format(added=ADDED_TO_PATIENTS if is_extended(stores.graph) else "")
+    for patient in stores.graph.query(query, id=patient_id):
+        return patient | {"age": age(patient, stores.tier.as_of)}
     return None
+
+
+def tidied(row: Row) -> Row:
+    """The row without the fields that say something only of unusual records, where it is a usual one."""
+    for name in ("date_precision", "part_of"):
+        if name in row and row[name] is None:
+            del row[name]
+    return row
 
 
 @dataclass(frozen=True)
@@ -89,66 +87,107 @@ class Chart:
         return cls(stores, patient)
 
     @property
-    def heading(self) -> Row:
-        return {"patient_id": self.patient["id"], "as_of": self.stores.tier.as_of}
+    def as_of(self) -> date:
+        """The patient's "now"."""
+        return self.patient.get("as_of", self.stores.tier.as_of)
 
-    def records(self, kind: Kind, codes: list[str] | None = None, encounter_id: str | None = None) -> list[Row]:
-        """Oldest first, and by id at one time, so that the last is the latest."""
-        if codes == []:
+    @property
+    def heading(self) -> Row:
+        return {"patient_id": self.patient["id"], "as_of": self.as_of}
+
+    def records(self, kind: Kind, keys: list[str] | None = None, encounter_id: str | None = None) -> list[Row]:
+        """The records of these concepts, in the order of `in_order`, so that the last is the latest."""
+        if keys == []:
             return []
-        filters = {"c.code IN $codes": ("codes", codes), "r.encounter_id = $encounter": ("encounter", encounter_id)}
-        used = {test: parameter for test, parameter in filters.items() if parameter[1] is not None}
-        where = f"WHERE {' AND '.join(used)}" if used else ""
-        query = _RECORDS.format(edge=EDGES[kind], where=where, columns=_COLUMNS[kind])
-        records = self.stores.graph.query(query, id=self.patient["id"], **dict(used.values()))
-        concepts = vocabularies(self.stores.graph)
+        graph = self.stores.graph
+        tests = [f"c.{key_property(graph)} IN $keys"] if keys else []
+        if encounter_id is not None:
+            tests.append("r.encounter_id = $encounter")
+        where = f"WHERE {' AND '.join(tests)}" if tests else ""
+        query = _RECORDS.format(edge=EDGES[kind], where=where, columns=self._columns(kind))
+        records = graph.query(query, id=self.patient["id"], keys=keys, encounter=encounter_id)
+        concepts = vocabularies(graph)
         for record in records:
-            record["description"] = concepts[kind].by_code[record["code"]].description
+            record["description"] = concepts[kind].by_key[concept_key(record)].description
             if kind == "observation":
                 text = record.pop("value_text")
                 record["value"] = text if record["value"] is None else record["value"]
-            elif "reason_code" in record:
-                reason = concepts["condition"].by_code.get(record.pop("reason_code"))
+            elif "reason_key" in record:
+                reason = concepts["condition"].by_key.get(record.pop("reason_key"))
                 record["reason"] = reason.description if reason else None
-        return sorted(records, key=lambda record: (when(record), record["id"]))
+        return in_order(map(tidied, records))
 
-    def is_active(self, record: Row) -> bool:
-        return record["stop"] is None or day(record["stop"]) > self.stores.tier.as_of
+    def is_active(self, record: Row) -> bool | None:
+        """Whether a condition, medication or allergy goes on. None where the source does not say."""
+        if record["stop"] is None:
+            return {"active": True, "ended": False, "unknown": None}[record.get("status", "active")]
+        ends_before_it_starts = "status" in record and when(record) is not None and record["stop"] < record["start"]
+        return day(record["stop"]) > self.as_of and not ends_before_it_starts
+
+    def may_be_active(self, record: Row) -> bool:
+        return self.is_active(record) is not False
+
+    def any_active(self, records: list[Row]) -> bool | None:
+        """True if one of the records is active, and otherwise None if one may be."""
+        states = {self.is_active(record) for record in records}
+        if True in states:
+            return True
+        return None if None in states else False
 
     def grouped(self, records: list[Row]) -> list[Row]:
         """One entry for each concept, so that refills and relapses hide nothing. Active first, then the newest."""
-        by_code = defaultdict(list)
+        by_concept = defaultdict(list)
         for record in records:
-            by_code[record["code"]].append(record)
-        groups = [self._group(same) for same in by_code.values()]
-        return sorted(groups, key=lambda group: (group["active"], group["last_start"], group["code"]), reverse=True)
+            by_concept[concept_key(record)].append(record)
 
-    def _group(self, records: list[Row]) -> Row:
-        first, last = records[0], records[-1]
-        stops = [record["stop"] for record in records]
-        telling = {first["id"], last["id"], *[record["id"] for record in records if self.is_active(record)][-3:]}
-        group = {
-            "code": first["code"],
-            "description": first["description"],
-            "active": any(map(self.is_active, records)),
-            "first_start": first["start"],
-            "last_start": last["start"],
-            "last_stop": None if None in stops else max(stops),
-            "first_encounter_id": first["encounter_id"],
-            "records": len(records),
-            "ids": [record["id"] for record in records if len(records) <= 5 or record["id"] in telling],
-        }
-        if "reason" in first:
-            group["reasons"] = sorted({record["reason"] for record in records} - {None})
-        return group
+        def rank(group: Row) -> tuple[int, str, str]:
+            return (False, None, True).index(group["active"]), str(group["last_start"] or ""), concept_key(group)
+
+        return sorted(map(self._group, by_concept.values()), key=rank, reverse=True)
 
     def encounters(self) -> list[Row]:
         """Newest first."""
-        visits = self.stores.graph.query(_ENCOUNTERS, id=self.patient["id"])
-        return sorted(visits, key=lambda visit: (visit["start"], visit["id"]), reverse=True)
+        added = f", e.stop AS stop{ADDED_TO_VISITS}" if is_extended(self.stores.graph) else ""
+        visits = self.stores.graph.query(_ENCOUNTERS.format(added=added), id=self.patient["id"])
+        return in_order(map(tidied, visits))[::-1]
+
+    def notes(self) -> list[Row]:
+        """Newest first."""
+        if not is_extended(self.stores.graph):
+            return []
+        return in_order(self.stores.graph.query(_NOTES, id=self.patient["id"]))[::-1]
 
     def providers(self) -> list[Row]:
         return self.stores.graph.query(_VISITED.format(edge="TREATED_BY"), id=self.patient["id"])
 
     def organizations(self) -> list[Row]:
         return self.stores.graph.query(_VISITED.format(edge="AT_ORGANIZATION"), id=self.patient["id"])
+
+    def _columns(self, kind: Kind) -> str:
+        columns = _COLUMNS[kind].format(key=key_property(self.stores.graph))
+        if not is_extended(self.stores.graph):
+            return columns
+        status = "" if kind in ("observation", "procedure") else ", r.status AS status"
+        return f"c.code_system AS code_system, {columns}, r.date_precision AS date_precision{status}"
+
+    def _group(self, records: list[Row]) -> Row:
+        first, last = first_dated(records), records[-1]
+        telling = {first["id"], last["id"], *[record["id"] for record in records if self.is_active(record)][-3:]}
+        group = {name: first[name] for name in ("code", "code_system", "description") if name in first}
+        group |= {
+            "active": self.any_active(records),
+            "first_start": first["start"],
+            "last_start": last["start"],
+            "last_stop": last_stop(records),
+            "first_encounter_id": first["encounter_id"],
+            "records": len(records),
+            "ids": [record["id"] for record in records if len(records) <= 5 or record["id"] in telling],
+        }
+        if "reason" in first:
+            group["reasons"] = sorted({record["reason"] for record in records} - {None})
+        if "date_precision" in first:
+            group["date_precision"] = first["date_precision"]
+        undated = sum(record["start"] is None for record in records)
+        if undated:
+            group["undated_records"] = undated
+        return group

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Self
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
-from ehr_pipeline.tools.chart import EDGES, whole_years
+from ehr_pipeline.tools.chart import ADDED_TO_PATIENTS, EDGES
+from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
+from ehr_pipeline.tools.dates import age, is_living
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
@@ -19,29 +22,30 @@ _PATIENTS = """
     MATCH (p:Patient)
     OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->()
     RETURN p.id AS id, p.name AS name, p.gender AS gender, p.birth_date AS birth_date, p.death_date AS death_date,
-           count(e) AS visits"""
+           count(e) AS visits{added}"""
 
 _HOLDERS = """
     MATCH (c:Concept{concept})<-[:{edge}]-(p:Patient)
-    RETURN c.code AS code, collect(DISTINCT p.id) AS ids"""
+    RETURN c.{key} AS key, collect(DISTINCT p.id) AS ids"""
 
 _GIVEN_FOR = """
     MATCH (p:Patient)-[r:{edge}]->(c)
-    WHERE r.reason_code IS NOT NULL
-    RETURN r.reason_code AS reason, c.code AS code, count(*) AS records, min(r.id) AS example_id,
+    WHERE r.reason_{key} IS NOT NULL
+    RETURN r.reason_{key} AS reason, c.{key} AS key, count(*) AS records, min(r.id) AS example_id,
            collect(DISTINCT p.id) AS ids"""
 
 
 @once_per_graph
 def _roster(graph: Store) -> dict[str, Row]:
-    return {row["id"]: row for row in graph.query(_PATIENTS)}
+    query = _PATIENTS.format(added=ADDED_TO_PATIENTS if is_extended(graph) else "")
+    return {row["id"]: row for row in graph.query(query)}
 
 
 def _holders(graph: Store, kind: Kind) -> dict[str, frozenset[str]]:
-    """For each code, everyone who ever had it. The sets share the roster's strings."""
+    """For each concept's key, everyone who ever had it. The sets share the roster's strings."""
     roster = _roster(graph)
-    rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind]))
-    return {row["code"]: frozenset(roster[key]["id"] for key in row["ids"]) for row in rows}
+    rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind], key=key_property(graph)))
+    return {row["key"]: frozenset(roster[key]["id"] for key in row["ids"]) for row in rows}
 
 
 _HOLDERS_OF = {
@@ -58,7 +62,7 @@ def _treatments(graph: Store) -> dict[Kind, list[Row]]:
     return {
         kind: [
             row | {"ids": [roster[key]["id"] for key in row["ids"]]}
-            for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind]))
+            for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind], key=key_property(graph)))
         ]
         for kind in kinds
     }
@@ -71,6 +75,8 @@ class Cohort:
     stores: ToolStores
     ids: set[str]
     matches: list[Match]
+    caveats: Row
+    """How many of those who met the other criteria had no exact age to go by."""
 
     @classmethod
     def select(
@@ -90,25 +96,32 @@ class Cohort:
         ids = set(roster)
         for found in matches:
             holders = _HOLDERS_OF[found.kind](stores.graph)
-            ids &= set().union(*(holders.get(code, ()) for code in found.codes))
+            ids &= set().union(*(holders.get(key, ()) for key in found.keys))
         if gender:
             ids = {key for key in ids if roster[key]["gender"] == gender}
-        if age_min is not None:
-            ids = {key for key in ids if _age(stores, roster[key]) >= age_min}
-        if age_max is not None:
-            ids = {key for key in ids if _age(stores, roster[key]) <= age_max}
-        return cls(stores, ids, matches)
+        if age_min is None and age_max is None:
+            return cls(stores, ids, matches, {})
+        ages = {key: age(roster[key], stores.tier.as_of) for key in ids}
+        known = {key: years for key, years in ages.items() if years is not None}
+        low, high = -inf if age_min is None else age_min, inf if age_max is None else age_max
+        counts = {
+            "left_out_for_no_age": len(ages) - len(known),
+            "aged_by_year_of_birth": sum(roster[key]["birth_date"] is None for key in known),
+        }
+        caveats = {name: count for name, count in counts.items() if count}
+        return cls(stores, {key for key, years in known.items() if low <= years <= high}, matches, caveats)
 
     @property
     def heading(self) -> Row:
         matched = [found.told() for found in self.matches]
-        return {"as_of": self.stores.tier.as_of, "matched": matched, "cohort_size": len(self.ids)}
+        today = {} if self.stores.tier.shifted_dates else {"as_of": self.stores.tier.as_of}
+        return today | {"matched": matched, "cohort_size": len(self.ids)} | self.caveats
 
     def counts(self) -> Row:
         roster = _roster(self.stores.graph)
         size, visits = len(self.ids), sum(roster[key]["visits"] for key in self.ids)
         return self.heading | {
-            "living": sum(roster[key]["death_date"] is None for key in self.ids),
+            "living": sum(is_living(roster[key]) for key in self.ids),
             "population": len(roster),
             "percent_of_population": percent(size, len(roster)),
             "visits_total": visits,
@@ -117,19 +130,16 @@ class Cohort:
 
     def commonest(self, kind: Kind) -> list[Row]:
         """Concepts by how many of the cohort ever had them."""
-        counts = {code: len(self.ids & holders) for code, holders in _HOLDERS_OF[kind](self.stores.graph).items()}
-        rows = [{"code": c, "patients": n, "percent": percent(n, len(self.ids))} for c, n in counts.items() if n]
+        counts = {key: len(self.ids & holders) for key, holders in _HOLDERS_OF[kind](self.stores.graph).items()}
+        rows = {key: {"patients": n, "percent": percent(n, len(self.ids))} for key, n in counts.items() if n}
         return _ranked(self.stores, kind, rows)
 
 
-def _age(stores: ToolStores, patient: Row) -> int:
-    return whole_years(patient["birth_date"], patient["death_date"] or stores.tier.as_of)
-
-
-def _ranked(stores: ToolStores, kind: Kind, rows: list[Row]) -> list[Row]:
-    concepts = vocabularies(stores.graph)[kind].by_code
-    named = [concepts[row["code"]].label | row for row in rows]
-    return sorted(named, key=lambda row: (-row["patients"], row["description"], row["code"]))
+def _ranked(stores: ToolStores, kind: Kind, rows: dict[str, Row]) -> list[Row]:
+    """The rows, which are given by their concept's key, with its label and the commonest first."""
+    concepts = vocabularies(stores.graph)[kind].by_key
+    named = [concepts[key].label | row for key, row in rows.items()]
+    return sorted(named, key=lambda row: (-row["patients"], row["description"], concept_key(row)))
 
 
 def find_cohort(
@@ -145,9 +155,9 @@ def find_cohort(
     Ages are whole years, both bounds included, and at death for the dead.
     """
     cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
-    roster = _roster(stores.graph)
+    roster, as_of = _roster(stores.graph), stores.tier.as_of
     patients = [
-        pick(roster[key], "id", "name", "gender", "death_date", "visits") | {"age": _age(stores, roster[key])}
+        pick(roster[key], "id", "name", "gender", "death_date", "visits") | {"age": age(roster[key], as_of)}
         for key in sorted(cohort.ids)[: stores.limits.rows]
     ]
     return reply(cohort.counts(), {"patients": patients}, stores.limits.rows, {"patients": len(cohort.ids)})
@@ -185,9 +195,9 @@ def rank_conditions_in_cohort(
     Those tagged (finding), (situation) or (person) are ranked only with include_findings.
     """
     cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
-    concepts = vocabularies(stores.graph)["condition"].by_code
+    concepts = vocabularies(stores.graph)["condition"].by_key
     ranked = cohort.commonest("condition")
-    kept = [row for row in ranked if include_findings or not concepts[row["code"]].is_finding]
+    kept = [row for row in ranked if include_findings or not concepts[concept_key(row)].is_finding]
     facts = cohort.heading | {"findings_left_out": len(ranked) - len(kept)}
     return reply(facts, {"conditions": kept, "patient_ids": sorted(cohort.ids)}, min(limit, stores.limits.rows))
 
@@ -199,22 +209,21 @@ def list_treatments_for_condition(stores: ToolStores, condition: Text, limit: Li
     with the condition were ever prescribed, for any reason.
     """
     cohort = Cohort.select(stores, [condition])
-    codes = cohort.matches[0].codes
+    reasons = cohort.matches[0].keys
 
     def given(kind: Kind) -> list[Row]:
-        by_code = defaultdict(list)
+        by_concept = defaultdict(list)
         for row in _treatments(stores.graph)[kind]:
-            if row["reason"] in codes:
-                by_code[row["code"]].append(row)
-        rows = [
-            {
-                "code": code,
+            if row["reason"] in reasons:
+                by_concept[row["key"]].append(row)
+        rows = {
+            key: {
                 "records": sum(row["records"] for row in same),
                 "example_id": min(row["example_id"] for row in same),
                 "patients": len(set().union(*(row["ids"] for row in same))),
             }
-            for code, same in by_code.items()
-        ]
+            for key, same in by_concept.items()
+        }
         return _ranked(stores, kind, rows)
 
     lists: dict[str, Any] = {

@@ -10,6 +10,7 @@ from typing import Literal
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Text, Thresholds
+from ehr_pipeline.tools.codes import is_extended, key_property
 from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
 from ehr_pipeline.tools.replies import Row, percent, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
@@ -28,8 +29,8 @@ _STATISTICS: dict[str, Callable[[list[float]], float]] = {
 }
 
 _VALUES = """
-    MATCH (c:ConceptObservation {code: $code})<-[r:MEASURED]-(p:Patient)
-    WHERE r.value IS NOT NULL
+    MATCH (c:ConceptObservation {{{key}: $code}})<-[r:MEASURED]-(p:Patient)
+    WHERE r.value IS NOT NULL AND r.date IS NOT NULL
     RETURN p.id AS patient_id, r.date AS date, r.id AS id, r.value AS value, r.unit AS unit
     ORDER BY date, id"""
 
@@ -47,7 +48,8 @@ def _last_of_each(graph: Store, code: str) -> list[Row]:
     if (rows := kept.get(code)) is None:
         if len(kept) >= _KEPT_CODES:
             kept.clear()
-        rows = kept[code] = list({row["patient_id"]: row for row in graph.query(_VALUES, code=code)}.values())
+        values = graph.query(_VALUES.format(key=key_property(graph)), code=code)
+        rows = kept[code] = list({row["patient_id"]: row for row in values}.values())
     return rows
 
 
@@ -57,13 +59,15 @@ def _latest(stores: ToolStores, condition: str | None, term: str | None) -> tupl
         raise RefusalError("Give observation or observation_code.")
     test = one_observation(match(stores.graph, "observation", term))
     cohort = Cohort.select(stores, [condition] if condition else None)
-    rows = _last_of_each(stores.graph, test.codes[0]) if test.codes and cohort.ids else []
+    rows = _last_of_each(stores.graph, test.keys[0]) if test.keys and cohort.ids else []
     records = [row for row in rows if row["patient_id"] in cohort.ids]
-    facts: Row = cohort.heading | {
-        "basis": _BASIS,
-        "patients_with_value": len(records),
-        "units": dict(sorted(Counter(record["unit"] or "" for record in records).items())),
-    }
+    units = dict(sorted(Counter(record["unit"] or "" for record in records).items()))
+    facts: Row = cohort.heading | {"basis": _BASIS, "patients_with_value": len(records), "units": units}
+    if len(units) > 1 and is_extended(stores.graph):
+        usual = max(units, key=units.__getitem__)
+        records = [record for record in records if (record["unit"] or "") == usual]
+        facts |= {"patients_with_value": len(records), "units": {usual: units.pop(usual)}}
+        facts["left_out_for_another_unit"] = units
     facts["matched"].append(test.told())
     return facts, sorted(record["value"] for record in records), sorted(record["id"] for record in records)
 

@@ -5,13 +5,18 @@ from typing import Any, Literal
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Limit, Text
-from ehr_pipeline.tools.chart import Chart, whole_years, within
+from ehr_pipeline.tools.chart import ADDED_TO_VISITS, Chart, tidied
+from ehr_pipeline.tools.codes import concept_key, is_extended
+from ehr_pipeline.tools.dates import age_on, first_dated, in_order, within
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import match, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
 
 Scope = Literal["all", "demographics", "conditions", "medications", "allergies", "labs", "providers", "encounters"]
+
+_LONGEST_NOTE = 12_000
+"""In characters, so that a long note leaves room in a reply for the records beside it."""
 
 
 def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "all") -> ToolResult:
@@ -22,41 +27,48 @@ def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "al
     latest of each class (emergency, inpatient, wellness...). all: conditions, medications, allergies and providers.
     """
     chart = Chart.open(stores, patient_id)
-    facts: Row = {"as_of": stores.tier.as_of, "patient": chart.patient}
+    facts: Row = {"as_of": chart.as_of, "patient": chart.patient}
     lists: dict[str, Any] = {}
     if scope in ("all", "conditions"):
-        lists["conditions"] = [group for group in chart.grouped(chart.records("condition")) if group["active"]]
+        lists["conditions"] = _with_state(chart.grouped(chart.records("condition")), active=True)
     if scope in ("all", "medications"):
-        lists["medications"] = [group for group in chart.grouped(chart.records("medication")) if group["active"]]
+        lists["medications"] = _with_state(chart.grouped(chart.records("medication")), active=True)
     if scope in ("all", "allergies"):
         lists["allergies"] = [record | {"active": chart.is_active(record)} for record in chart.records("allergy")]
     if scope in ("all", "providers"):
         lists |= {"providers": chart.providers(), "organizations": chart.organizations()}
     if scope == "labs":
-        latest = {record["code"]: record for record in chart.records("observation")}
-        lists["labs"] = sorted(latest.values(), key=lambda record: (record["date"], record["id"]), reverse=True)
+        latest = {concept_key(record): record for record in chart.records("observation")}
+        lists["labs"] = in_order(latest.values())[::-1]
     if scope == "encounters":
         lists["encounters"] = visits = chart.encounters()
         facts["visits_by_class"] = Counter(visit["encounter_class"] for visit in visits)
         facts["latest_by_class"] = {visit["encounter_class"]: visit for visit in reversed(visits)}
-        facts["first_encounter"] = visits[-1] if visits else None
+        facts["first_encounter"] = first_dated(visits[::-1]) if visits else None
+        lists |= _notes(chart, encounter_id=None)
     return reply(facts, lists, stores.limits.rows)
 
 
 def get_patient_age(stores: ToolStores, patient_id: Text, as_of: Day | None = None) -> ToolResult:
     """A patient's age in whole years on a day, by default the last day of the records. Age stops at death."""
-    patient = Chart.open(stores, patient_id).patient
-    birth, death = patient["birth_date"], patient["death_date"]
-    if as_of and as_of < birth:
+    chart = Chart.open(stores, patient_id)
+    birth, year, death = chart.patient["birth_date"], chart.patient.get("birth_year"), chart.patient["death_date"]
+    if as_of and birth and as_of < birth:
         raise RefusalError(f"The patient was born on {birth}, after {as_of}.")
-    on = min(as_of, death or as_of) if as_of else death or stores.tier.as_of
+    if as_of and year and as_of.year < year:
+        raise RefusalError(f"The patient was born in {year}, after {as_of}.")
+    on = min(as_of, death or as_of) if as_of else death or chart.as_of
     facts = {
         "patient_id": patient_id,
-        "age": whole_years(birth, on),
+        "age": age_on(chart.patient, on),
         "on": on,
         "birth_date": birth,
         "death_date": death,
     }
+    if not birth and year:
+        facts |= {"birth_year": year, "note": "Only the year of birth is known: this is the age reached in that year."}
+    elif not birth:
+        facts["note"] = "The records do not say when the patient was born."
     return reply(facts, {}, stores.limits.rows)
 
 
@@ -73,9 +85,10 @@ def get_diagnoses(
     """
     chart = Chart.open(stores, patient_id)
     groups = chart.grouped(chart.records("condition"))
-    groups = [group for group in groups if status == "all" or group["active"] == (status == "active")]
-    concepts = vocabularies(stores.graph)["condition"].by_code
-    kept = [group for group in groups if include_findings or not concepts[group["code"]].is_finding]
+    if status != "all":
+        groups = _with_state(groups, active=status == "active")
+    concepts = vocabularies(stores.graph)["condition"].by_key
+    kept = [group for group in groups if include_findings or not concepts[concept_key(group)].is_finding]
     facts = chart.heading | {"findings_left_out": len(groups) - len(kept)}
     return reply(facts, {"conditions": kept}, stores.limits.rows)
 
@@ -89,9 +102,9 @@ def get_medications(
     """
     chart = Chart.open(stores, patient_id)
     drug = match(stores.graph, "medication", name) if name else None
-    groups = chart.grouped(chart.records("medication", drug.codes if drug else None))
+    groups = chart.grouped(chart.records("medication", drug.keys if drug else None))
     facts = chart.heading | {"matched": [drug.told()] if drug else []}
-    kept = [group for group in groups if active in (None, group["active"])]
+    kept = groups if active is None else _with_state(groups, active)
     return reply(facts, {"medications": kept}, stores.limits.rows)
 
 
@@ -108,11 +121,12 @@ def get_labs(
     """
     chart = Chart.open(stores, patient_id)
     test = match(stores.graph, "observation", code) if code else None
-    labs = within(chart.records("observation", test.codes if test else None), start_date, end_date)
-    if test and len(test.codes) == 1:
+    labs = within(chart.records("observation", test.keys if test else None), start_date, end_date)
+    if test and len(test.keys) == 1:
         for lab in labs:
             del lab["description"]
-    facts = chart.heading | {"matched": [test.told()] if test else [], "earliest": labs[0] if labs else None}
+    earliest = first_dated(labs) if labs else None
+    facts = chart.heading | {"matched": [test.told()] if test else [], "earliest": earliest}
     return reply(facts, {"labs": labs[::-1]}, stores.limits.rows)
 
 
@@ -138,14 +152,15 @@ def get_encounter_detail(stores: ToolStores, encounter_id: Text) -> ToolResult:
     chart = Chart.open(stores, _patient_of(stores, encounter_id))
 
     def one(query: str) -> Row | None:
-        return next(iter(stores.graph.query(query, id=encounter_id)), None)
+        return next(map(tidied, stores.graph.query(query, id=encounter_id)), None)
 
+    added = ADDED_TO_VISITS if is_extended(stores.graph) else ""
     facts = {
         "patient_id": chart.patient["id"],
         "encounter": one(
-            """MATCH (e:Encounter {id: $id})
+            f"""MATCH (e:Encounter {{id: $id}})
                RETURN e.id AS id, e.start AS start, e.stop AS stop, e.encounter_class AS encounter_class,
-                      e.description AS description, e.reason_description AS reason"""
+                      e.description AS description, e.reason_description AS reason{added}"""
         ),
         "provider": one(
             """MATCH (:Encounter {id: $id})-[:TREATED_BY]->(d:Provider)
@@ -166,7 +181,22 @@ def get_encounter_detail(stores: ToolStores, encounter_id: Text) -> ToolResult:
     for records in lists.values():
         for record in records:
             del record["encounter_id"]
-    return reply(facts, lists, stores.limits.rows)
+    return reply(facts, lists | _notes(chart, encounter_id), stores.limits.rows)
+
+
+def _with_state(groups: list[Row], active: bool) -> list[Row]:
+    """The active groups, or the ended ones. One that may be either is listed with the active, and says so."""
+    return [group for group in groups if (group["active"] is not False) == active]
+
+
+def _notes(chart: Chart, encounter_id: str | None) -> dict[str, Any]:
+    """A reply's list of the notes of one encounter, or of those that have none. With no such note there is no list."""
+    notes = []
+    for note in chart.notes():
+        if note.pop("encounter_id") == encounter_id:
+            text = note["text"]
+            notes.append(note | {"text": text[:_LONGEST_NOTE], "text_is_cut": len(text) > _LONGEST_NOTE})
+    return {"notes": notes} if notes else {}
 
 
 def _patient_of(stores: ToolStores, encounter_id: str) -> str:

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from string import digits
 
+from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.tools.arguments import Limit, Text
 from ehr_pipeline.tools.chart import demographics
+from ehr_pipeline.tools.codes import is_extended
 from ehr_pipeline.tools.replies import Row, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import vocabularies, words
@@ -20,9 +22,8 @@ class _Names:
     """
 
     def __init__(self, graph: Store) -> None:
-        self.names = {
-            row["id"]: row["name"] for row in graph.query("MATCH (p:Patient) RETURN p.id AS id, p.name AS name")
-        }
+        rows = graph.query("MATCH (p:Patient) RETURN p.id AS id, p.name AS name")
+        self.names = {row["id"]: row["name"] or "" for row in rows}
         self.by_word: dict[str, set[str]] = defaultdict(set)
         for patient_id, name in self.names.items():
             for word in words(name):
@@ -50,6 +51,8 @@ def search_patients(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolR
     """Find patients by name or id. Every word of the query must be in the name. Other tools take the id."""
     names = _names(stores.graph)
     found = names.with_all(query)
+    if not found and is_extended(stores.graph):
+        found = sorted(ids_in(query, names.names))
     rows = min(limit, stores.limits.rows)
     patients = [
         pick(patient, "id", "name", "gender", "birth_date", "death_date", "age")

@@ -20,6 +20,15 @@ class _Tier(Protocol):
     @property
     def as_of(self) -> date: ...
 
+    @property
+    def extended(self) -> bool: ...
+
+    @property
+    def shifted_dates(self) -> bool: ...
+
+    @property
+    def code_systems(self) -> dict[str, list[str]]: ...
+
 
 class _Limits(Protocol):
     @property

@@ -5,8 +5,11 @@ from datetime import date
 from itertools import pairwise
 
 from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.tools.arguments import Day, Text
-from ehr_pipeline.tools.chart import Chart, day, when
+from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.codes import is_extended
+from ehr_pipeline.tools.dates import dated, day, first_dated, last_stop, when
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import KINDS, Match, match
@@ -26,22 +29,24 @@ def get_medication_adherence(
     if not term:
         raise RefusalError("Give medication_code or medication_name.")
     drug = match(stores.graph, "medication", term)
-    records = chart.records("medication", drug.codes)
-    periods = _periods(records, min(stores.tier.as_of, chart.patient["death_date"] or date.max))
+    records = chart.records("medication", drug.keys)
+    countable = [record for record in dated(records) if record["stop"] or chart.is_active(record)]
+    periods = _periods(countable, min(chart.as_of, chart.patient["death_date"] or date.max))
     gaps = [_span(before["stop"], after["start"]) for before, after in pairwise(periods)]
     covered = sum(period["days"] for period in periods)
     spanned = covered + sum(gap["days"] for gap in gaps)
-    stops = [record["stop"] for record in records]
     facts = chart.heading | {
         "matched": [drug.told()],
-        "active": any(map(chart.is_active, records)),
-        "first_start": records[0]["start"] if records else None,
-        "last_stop": None if None in stops else max(stops, default=None),
+        "active": chart.any_active(records),
+        "first_start": first_dated(records)["start"] if records else None,
+        "last_stop": last_stop(records),
         "days_covered": covered,
         "days_spanned": spanned,
         "percent_covered": percent(covered, spanned),
         "longest_gap_days": max((gap["days"] for gap in gaps), default=0),
     }
+    if len(countable) < len(records):
+        facts["note"] = f"{len(records) - len(countable)} prescriptions have no known start or end, and cover no days."
     prescriptions = [pick(record, "id", "code", "start", "stop", "encounter_id") for record in records]
     return reply(facts, {"periods": periods, "gaps": gaps, "prescriptions": prescriptions}, stores.limits.rows)
 
@@ -66,9 +71,8 @@ def _periods(prescriptions: list[Row], end: date) -> list[Row]:
 def one_observation(test: Match) -> Match:
     """Values of different tests must not be pooled, such as glucose in blood and in urine."""
     if len(test.concepts) > 1:
-        choices = "; ".join(f"{concept.code} ({concept.description})" for concept in test.concepts[:10])
         raise RefusalError(
-            f"{test.term!r} matches {len(test.concepts)} observations. Give one code, such as: {choices}."
+            f"{test.term!r} matches {len(test.concepts)} observations. Give one code, such as: {test.choices()}."
         )
     return test
 
@@ -82,8 +86,12 @@ def compare_observations(
     """
     chart = Chart.open(stores, patient_id)
     test = one_observation(match(stores.graph, "observation", observation_code))
-    labs = [lab for lab in chart.records("observation", test.codes) if isinstance(lab["value"], float)]
+    every = chart.records("observation", test.keys)
+    labs = [lab for lab in dated(every) if isinstance(lab["value"], float)]
     facts = chart.heading | {"matched": [test.told()], "count": len(labs)}
+    extended = is_extended(stores.graph)
+    if extended and len(labs) < len(every):
+        facts["left_out_for_no_number_or_date"] = len(every) - len(labs)
     if not labs:
         facts |= dict.fromkeys(("a", "b", "change", "percent_change", "direction", "days_between"))
         return reply(facts | {"note": "The patient has no numeric value of this observation."}, {}, stores.limits.rows)
@@ -102,6 +110,8 @@ def compare_observations(
         facts["note"] = "Both are the same record."
     elif a["unit"] != b["unit"]:
         facts["note"] = "The two units differ."
+        if extended:
+            facts |= dict.fromkeys(("change", "percent_change", "direction"))
     return reply(facts, {}, stores.limits.rows)
 
 
@@ -119,13 +129,23 @@ def get_temporal_relation(stores: ToolStores, patient_id: Text, event_a: Text, e
     chart = Chart.open(stores, patient_id)
     (a, terms_a), (b, terms_b) = _event(chart, event_a), _event(chart, event_b)
     facts = chart.heading | {"matched": terms_a + terms_b, "a": a, "b": b, "relation": None, "days_between": None}
-    if a and b:
+    if a and b and not (a["date"] and b["date"]):
+        facts["note"] = "An event has no date."
+    elif a and b and _may_coincide(a, b):
+        facts["note"] = "A date is known only to the month or year, and the other falls within that."
+    elif a and b:
         days = (b["date"] - a["date"]).days
         facts |= {"relation": "before" if days > 0 else "after" if days < 0 else "same_day", "days_between": days}
     else:
         missing = " or ".join(repr(term) for term, event in ((event_a, a), (event_b, b)) if not event)
         facts["note"] = f"The patient has no record of {missing}."
     return reply(facts, {}, stores.limits.rows)
+
+
+def _may_coincide(a: Row, b: Row) -> bool:
+    """Whether one event has a partial date that the other's date falls within."""
+    precisions = {a.get("date_precision"), b.get("date_precision")} & {"month", "year"}
+    return any(as_known(a["date"], precision) == as_known(b["date"], precision) for precision in precisions)
 
 
 def _event(chart: Chart, text: str) -> tuple[Row | None, list[Row]]:
@@ -137,12 +157,16 @@ def _event(chart: Chart, text: str) -> tuple[Row | None, list[Row]]:
             raise RefusalError(f"{text[:10]} is not a day of the calendar.") from None
     prefix, _, rest = text.partition(":")
     named = [kind for kind in KINDS if kind == prefix.strip().lower()]
-    matches = [match(chart.stores.graph, kind, rest.strip() if named else text) for kind in named or KINDS]
+    term = rest.strip() if named else text
+    matches = [match(chart.stores.graph, kind, term) for kind in named or KINDS]
     # The kind is chosen before the chart is read, so a screening for a disease never stands in for the disease.
     # An allergen is often named by the bare drug, which would always beat that drug's products.
     best = min(matches, key=lambda found: (not found.concepts, found.kind == "allergy", found.fit))
-    records = chart.records(best.kind, best.codes)
+    records = chart.records(best.kind, best.keys)
     if not records:
         return None, [best.told()]
-    first = pick(records[0], "id", "code", "description", "encounter_id")
-    return {"kind": best.kind, "date": day(when(records[0])), **first}, [best.told()]
+    first = first_dated(records)
+    moment = when(first)
+    fields = ("id", "code", "code_system", "description", "encounter_id", "date_precision")
+    event = {"kind": best.kind, "date": moment and day(moment)}
+    return event | {name: first[name] for name in fields if name in first}, [best.told()]

@@ -15,7 +15,7 @@ PATIENT_PAGES = {"Patient graph": patient.graph, "Timeline": patient.timeline, "
 def main(assistant: Assistant) -> None:
     page = st.sidebar.radio("Page", ["Chat", *PATIENT_PAGES, "Benchmark cells"])
     is_built = bool(patient_tiers(assistant.settings))
-    query = "MATCH (p:Patient) RETURN p.id AS id, p.name AS name ORDER BY name"
+    query = "MATCH (p:Patient) RETURN p.id AS id, coalesce(p.name, concat('Patient ', p.id)) AS name ORDER BY name"
     names = {row["id"]: row["name"] for row in assistant.stores.graph.query(query)} if is_built else {}
     chosen = st.sidebar.selectbox("Patient", list(names), None, names.__getitem__, placeholder="None")
     st.header(page)

@@ -1,6 +1,7 @@
 """A patient's graph, timeline and documents. None needs a model."""
 
 import math
+from collections import defaultdict
 
 import altair as alt
 import polars as pl
@@ -9,9 +10,13 @@ import streamlit as st
 from ehr_pipeline.assistant import documents as writing
 from ehr_pipeline.assistant import items
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.tools.chart import Chart, day
-from ehr_pipeline.tools.terms import KINDS
+from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.codes import concept_key
+from ehr_pipeline.tools.dates import dated, day
+from ehr_pipeline.tools.replies import Row
+from ehr_pipeline.tools.terms import KINDS, Kind
 
+_LASTING: tuple[Kind, ...] = ("condition", "medication", "allergy")
 _COLOURS = alt.Scale(domain=list(KINDS), range=["#0072B2", "#009E73", "#E69F00", "#56B4E9", "#D55E00"])
 _DATES = alt.Axis(format="%b %Y", labelSeparation=12)
 _KIND = alt.Color("kind:N", scale=_COLOURS, legend=alt.Legend(orient="top", title=None))
@@ -20,7 +25,7 @@ _KIND = alt.Color("kind:N", scale=_COLOURS, legend=alt.Legend(orient="top", titl
 def graph(assistant: Assistant, chart: Chart) -> None:
     """Two arcs of the chart's concepts, so that every label has a line of its own."""
     evidence = st.session_state.get("evidence", {}).get(chart.patient["id"], set())
-    cited = {f"{kind}-{each['code']}" for kind in KINDS for each in chart.records(kind) if each["id"] in evidence}
+    cited = {items.item_id(kind, each) for kind in KINDS for each in chart.records(kind) if each["id"] in evidence}
     kinds = st.pills("Show", KINDS, selection_mode="multi", default=["condition", "medication", "allergy"])
     every, links = items.of_chart(chart)
     shown = [item for item in every if item.kind in kinds or item.id in cited]
@@ -65,30 +70,19 @@ def graph(assistant: Assistant, chart: Chart) -> None:
 
 
 def timeline(assistant: Assistant, chart: Chart) -> None:
-    end = chart.patient["death_date"] or chart.stores.tier.as_of
-    spans = [
-        {
-            "kind": kind,
-            "name": each["description"],
-            "start": day(each["start"]),
-            "stop": day(each["stop"] or end),
-            "id": each["id"],
-        }
-        for kind in ("condition", "medication", "allergy")
-        for each in chart.records(kind)
-    ]
-    labs = [each for each in chart.records("observation") if isinstance(each["value"], float)]
+    lasting = [(kind, each) for kind in _LASTING for each in chart.records(kind)]
+    spans = [_span(chart, kind, each) for kind, each in lasting if each["start"]]
+    numbers = [each for each in chart.records("observation") if isinstance(each["value"], float)]
+    labs = _series(dated(numbers))
+    undated = len(lasting) - len(spans) + len(numbers) - len(labs)
+    if undated:
+        st.caption(f"{undated} records have no date, and are not drawn.")
     if labs:
         table = pl.DataFrame(labs, infer_schema_length=None)
-        tests = (
-            table.group_by("description")
-            .len()
-            .sort("len", "description", descending=[True, False])["description"]
-            .to_list()
-        )
+        tests = table.group_by("name").len().sort("len", "name", descending=[True, False])["name"].to_list()
         chosen = st.multiselect("Plots", tests, tests[:3], max_selections=30)
         for column, name in zip(st.columns(3) * 10, chosen, strict=False):
-            own = table.filter(description=name)
+            own = table.filter(name=name)
             line = alt.Chart(own, title=name[:45], height=220).mark_line(point=True)
             value = alt.Y("value:Q", title=own["unit"][-1]).scale(zero=False)
             column.altair_chart(
@@ -106,8 +100,30 @@ def timeline(assistant: Assistant, chart: Chart) -> None:
             tooltip=["name", "start", "stop", "id"],
         )
         st.altair_chart(encoded, width="stretch")
-    if not labs and not spans:
+    if not labs and not spans and not undated:
         st.info("This patient has no conditions, medications or measurements.")
+
+
+def _span(chart: Chart, kind: str, record: Row) -> Row:
+    """A record's bar. One whose end is not known, or is before its start, is a dot at its start."""
+    start = day(record["start"])
+    end = (chart.patient["death_date"] or chart.as_of) if chart.is_active(record) else start
+    stop = max(start, day(record["stop"] or end))
+    return {"kind": kind, "name": record["description"], "start": start, "stop": stop, "id": record["id"]}
+
+
+def _series(labs: list[Row]) -> list[Row]:
+    """The values, each with the name of its plot. Values of two concepts or in two units never share a plot."""
+    plots = defaultdict(set)
+    for lab in labs:
+        plots[lab["description"]].add((concept_key(lab), lab["unit"]))
+    points = []
+    for lab in labs:
+        name = lab["description"]
+        if len(plots[name]) > 1:
+            name += f" ({concept_key(lab)}, {lab['unit'] or 'no unit'})"
+        points.append({field: lab[field] for field in ("id", "date", "value", "unit")} | {"name": name})
+    return points
 
 
 def documents(assistant: Assistant, chart: Chart) -> None:

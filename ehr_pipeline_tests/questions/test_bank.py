@@ -11,7 +11,7 @@ from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.suites.ehr.bank import build_bank
 from ehr_pipeline.suites.ehr.steps import SOLVERS
-from ehr_pipeline.suites.ehr.templates import TEMPLATES
+from ehr_pipeline.suites.ehr.templates import CATEGORIES, TEMPLATES
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,8 @@ def test_the_sample_fills_every_category_and_template(bank):
     counts = {"simple-lookup": 72, "multi-hop": 58, "temporal": 56, "cohort": 60, "reasoning": 60, "unanswerable": 28}
     assert Counter(question.category for question in bank) == counts
     assert len({question.question for question in bank}) == len({question.id for question in bank}) == 334
-    assert {question.template for question in bank} == TEMPLATES.keys() and len(TEMPLATES) >= 35
+    released = {template.name for category in CATEGORIES for template in category.templates}
+    assert {question.template for question in bank} == released and len(released) == 44
     assert all(len(template.wordings) > 1 for template in TEMPLATES.values())
     for question in bank:
         assert (question.answer is None) == (question.category == "unanswerable") == (not question.supporting_ids)

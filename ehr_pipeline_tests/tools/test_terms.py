@@ -58,12 +58,12 @@ def vocabulary(kind):
     ],
 )
 def test_a_term_matches_the_concepts_that_it_names(kind, term, codes):
-    assert set(vocabulary(kind).match(term).codes) == codes
+    assert set(vocabulary(kind).match(term).keys) == codes
 
 
 def test_another_description_of_the_code_matches_too():
     renal = Concept("condition", "1", "Disorder of kidney due to diabetes mellitus", ("Diabetic renal disease",))
-    assert Vocabulary("condition", [renal]).match("diabetic renal disease").codes == ["1"]
+    assert Vocabulary("condition", [renal]).match("diabetic renal disease").keys == ["1"]
 
 
 @pytest.mark.parametrize(("term", "near"), [("myocardial infarction", "past-mi"), ("sinusitus", "sinusitis")])

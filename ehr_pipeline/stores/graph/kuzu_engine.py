@@ -49,7 +49,7 @@ class KuzuDatabase:
         try:
             connection, prepared = self._idle.pop()
         except IndexError:
-            connection, prepared = kuzu.Connection(self._database), {}
+            connection, prepared = self._connect(), {}
         self._busy.add(connection)
         try:
             connection.set_query_timeout(max(1, round(seconds * 1000)) if seconds else 0)
@@ -65,6 +65,12 @@ class KuzuDatabase:
         finally:
             self._busy.discard(connection)
             self._idle.append((connection, prepared))
+
+    def _connect(self) -> kuzu.Connection:
+        """With its zone maps, Kuzu skips rows that a filter such as `CAST(e.start AS DATE) >= date(…)` should keep."""
+        connection = kuzu.Connection(self._database)
+        connection.execute("CALL enable_zone_map=false")
+        return connection
 
     def query(self, text: str, parameters: dict[str, Any] | None = None) -> list[Row]:
         with self.stream(text, parameters) as result:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ehr_pipeline.records.tiers import Tier
+
 
 @dataclass(frozen=True)
 class GraphTable:
@@ -16,57 +18,69 @@ class GraphTable:
         return f"SELECT {self.columns} FROM {self.source} WHERE {self.where}"
 
 
-def _concept(kind: str) -> GraphTable:
-    return GraphTable(f"Concept{kind.title()}", "concepts", "code, description, aliases", f"kind = '{kind}'")
+KINDS = ("condition", "medication", "observation", "procedure", "allergy")
 
 
-def _record(name: str, source: str, concept: str) -> GraphTable:
-    columns = "patient_id, code, * EXCLUDE (patient_id, code, description)"
-    return GraphTable(name, source, columns, ends=("Patient", concept))
+def tables(tier: Tier) -> list[GraphTable]:
+    """The node tables, and then the edge tables."""
+    return [*_nodes(tier), *_edges(tier)]
+
+
+def text_indexes(tier: Tier) -> list[tuple[str, str, str, str]]:
+    """Table, index, property and stemmer."""
+    indexes = [("Patient", "patient_names", "name", "none")]
+    indexes += [(f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in KINDS]
+    if tier.rows.get("notes"):
+        indexes.append(("Note", "note_texts", "text", "english"))
+    return indexes
+
+
+def node_key(tier: Tier, node: str) -> str:
+    return tier.key if node.startswith("Concept") else "id"
+
+
+def _nodes(tier: Tier) -> list[GraphTable]:
+    concept = f"{_concept_columns(tier)}, description, aliases"
+    nodes = [
+        GraphTable("Patient", "patients", "*"),
+        GraphTable("Encounter", "encounters", "* EXCLUDE (patient_id, provider_id, organization_id)"),
+        GraphTable("Provider", "providers", "* EXCLUDE (organization_id)"),
+        GraphTable("Organization", "organizations", "*"),
+        *(GraphTable(f"Concept{kind.title()}", "concepts", concept, f"kind = '{kind}'") for kind in KINDS),
+    ]
+    if tier.extended:
+        nodes.append(GraphTable("Note", "notes", "* EXCLUDE (patient_id)"))
+    return nodes
+
+
+def _edges(tier: Tier) -> list[GraphTable]:
+    key, condition = tier.key, "ConceptCondition"
+    record = f"patient_id, {key}, * EXCLUDE (patient_id, {_concept_columns(tier)}, description)"
+    cause = f"condition_{key}"
+    edges = [
+        GraphTable("HAS_CONDITION", "conditions", record, ends=("Patient", condition)),
+        GraphTable("PRESCRIBED", "medications", record, ends=("Patient", "ConceptMedication")),
+        GraphTable("MEASURED", "observations", record, ends=("Patient", "ConceptObservation")),
+        GraphTable("UNDERWENT", "procedures", record, ends=("Patient", "ConceptProcedure")),
+        GraphTable("HAS_ALLERGY", "allergies", record, ends=("Patient", "ConceptAllergy")),
+        _link("HAD_ENCOUNTER", "encounters", "patient_id", "id", ("Patient", "Encounter")),
+        _link("TREATED_BY", "encounters", "id", "provider_id", ("Encounter", "Provider")),
+        _link("AT_ORGANIZATION", "encounters", "id", "organization_id", ("Encounter", "Organization")),
+        _link("AFFILIATED_WITH", "providers", "id", "organization_id", ("Provider", "Organization")),
+        _link("REASON_FOR", "encounters", f"reason_{key}", "id", (condition, "Encounter")),
+        _link("TREATS", "treats", f"medication_{key}", cause, ("ConceptMedication", condition)),
+        _link("INDICATED_BY", "indicated_by", f"procedure_{key}", cause, ("ConceptProcedure", condition)),
+        _link("COMPLICATION_OF", "complication_of", f"complication_{key}", cause, (condition, condition)),
+    ]
+    if tier.extended:
+        edges.append(_link("HAS_NOTE", "notes", "patient_id", "id", ("Patient", "Note")))
+    return edges
+
+
+def _concept_columns(tier: Tier) -> str:
+    """The columns that name a concept, its key first."""
+    return "concept, code, code_system" if tier.extended else "code"
 
 
 def _link(name: str, source: str, tail: str, head: str, ends: tuple[str, str]) -> GraphTable:
     return GraphTable(name, source, f"{tail}, {head}", f"{tail} IS NOT NULL AND {head} IS NOT NULL", ends)
-
-
-KINDS = ("condition", "medication", "observation", "procedure", "allergy")
-
-NODES = (
-    GraphTable("Patient", "patients", "*"),
-    GraphTable("Encounter", "encounters", "* EXCLUDE (patient_id, provider_id, organization_id)"),
-    GraphTable("Provider", "providers", "* EXCLUDE (organization_id)"),
-    GraphTable("Organization", "organizations", "*"),
-    *map(_concept, KINDS),
-)
-
-EDGES = (
-    _record("HAS_CONDITION", "conditions", "ConceptCondition"),
-    _record("PRESCRIBED", "medications", "ConceptMedication"),
-    _record("MEASURED", "observations", "ConceptObservation"),
-    _record("UNDERWENT", "procedures", "ConceptProcedure"),
-    _record("HAS_ALLERGY", "allergies", "ConceptAllergy"),
-    _link("HAD_ENCOUNTER", "encounters", "patient_id", "id", ("Patient", "Encounter")),
-    _link("TREATED_BY", "encounters", "id", "provider_id", ("Encounter", "Provider")),
-    _link("AT_ORGANIZATION", "encounters", "id", "organization_id", ("Encounter", "Organization")),
-    _link("AFFILIATED_WITH", "providers", "id", "organization_id", ("Provider", "Organization")),
-    _link("REASON_FOR", "encounters", "reason_code", "id", ("ConceptCondition", "Encounter")),
-    _link("TREATS", "treats", "medication_code", "condition_code", ("ConceptMedication", "ConceptCondition")),
-    _link("INDICATED_BY", "indicated_by", "procedure_code", "condition_code", ("ConceptProcedure", "ConceptCondition")),
-    _link(
-        "COMPLICATION_OF",
-        "complication_of",
-        "complication_code",
-        "condition_code",
-        ("ConceptCondition", "ConceptCondition"),
-    ),
-)
-
-TEXT_INDEXES = (
-    ("Patient", "patient_names", "name", "none"),
-    *((f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in KINDS),
-)
-"""Table, index, property and stemmer."""
-
-
-def key(node: str) -> str:
-    return "code" if node.startswith("Concept") else "id"

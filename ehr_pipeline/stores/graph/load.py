@@ -9,7 +9,8 @@ from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
-from ehr_pipeline.stores.graph.layout import EDGES, NODES, TEXT_INDEXES, GraphTable
+from ehr_pipeline.stores.graph import layout
+from ehr_pipeline.stores.graph.layout import GraphTable
 from ehr_pipeline.stores.graph.store import FILE, describe
 from ehr_pipeline.stores.graph.writer import writing
 from ehr_pipeline.stores.limits import MIB
@@ -19,11 +20,13 @@ EDGE_BYTES = 600
 """Kuzu builds all edges of 131,072 nodes at once, and a tier has fewer patients than that. Loading in batches is
 slower and saves nothing, so the buffer must hold the largest table."""
 
+_KUZU_TYPES = {"VARCHAR": "STRING", "VARCHAR[]": "STRING[]", "BIGINT": "INT64", "INTEGER": "INT32"}
+
 
 def load(tier: Tier, folder: Path) -> None:
     buffer_mb = max(BUFFER_MB, EDGE_BYTES * max(tier.rows.values()) // MIB)
     with facts.connect(tier) as db:
-        fill(db, (*NODES, *EDGES), TEXT_INDEXES, schema_text.GRAPH_NOTES, folder, buffer_mb)
+        fill(db, layout.tables(tier), layout.text_indexes(tier), schema_text.graph_notes(tier), folder, buffer_mb)
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
@@ -51,9 +54,7 @@ def fill(
 
 def definition(db: engine.Connection, table: GraphTable) -> str:
     columns = facts.columns(db, table.query())
-    properties = [
-        f"`{name}` {kind.replace('VARCHAR', 'STRING').replace('BIGINT', 'INT64')}" for name, kind in columns.items()
-    ]
+    properties = [f"`{name}` {_KUZU_TYPES.get(kind, kind)}" for name, kind in columns.items()]
     if table.ends is None:
         return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({next(iter(columns))}))"
     ends = f"FROM {table.ends[0]} TO {table.ends[1]}"

@@ -14,21 +14,29 @@ from ehr_pipeline.stores.sql.postgres import Connection, Server
 
 BATCH_ROWS = 2_000_000
 
-INDEXES = (
-    *(
-        f"ALTER TABLE {table} ADD PRIMARY KEY (id)"
-        for table in ("patients", "encounters", "providers", "organizations")
-    ),
-    "ALTER TABLE concepts ADD PRIMARY KEY (kind, code)",
-    "CREATE INDEX ON encounters (patient_id)",
-    *(f"CREATE INDEX ON {table} ({key})" for table in CODED_TABLES for key in ("patient_id", "code", "encounter_id")),
-    "CREATE INDEX ON patients USING gin (to_tsvector('simple', name))",
-    "CREATE INDEX ON concepts USING gin (to_tsvector('english', description))",
-)
 _SEARCHES = """\
 Full-text search:
 patients: to_tsvector('simple', name) @@ plainto_tsquery('simple', 'words')
 concepts: to_tsvector('english', description) @@ plainto_tsquery('english', 'words')"""
+
+NOTE_WORDS = "to_tsvector('english', left(text, 100000))"
+"""PostgreSQL refuses to index a text with more than a megabyte of words."""
+
+
+def indexes(tier: Tier) -> list[str]:
+    keyed = ("patients", "encounters", "providers", "organizations")
+    statements = [
+        *(f"ALTER TABLE {table} ADD PRIMARY KEY (id)" for table in keyed),
+        f"ALTER TABLE concepts ADD PRIMARY KEY (kind, {tier.key})",
+        "CREATE INDEX ON encounters (patient_id)",
+        "CREATE INDEX ON patients USING gin (to_tsvector('simple', name))",
+        "CREATE INDEX ON concepts USING gin (to_tsvector('english', description))",
+    ]
+    columns = ["patient_id", "code", "encounter_id"]
+    if tier.extended:
+        columns.append("concept")
+        statements += ["CREATE INDEX ON notes (patient_id)", f"CREATE INDEX ON notes USING gin ({NOTE_WORDS})"]
+    return statements + [f"CREATE INDEX ON {table} ({column})" for table in CODED_TABLES for column in columns]
 
 
 def exists(connection: Connection, schema: str) -> bool:
@@ -44,10 +52,10 @@ def load(tier: Tier, server: Server, schema: str) -> None:
         connection.execute(f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}")
         connection.execute("SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL statement_timeout = 0")
         with facts.connect(tier) as db:
-            for table in facts.TABLES:
+            for table in facts.tables(tier):
                 connection.execute(f"CREATE TABLE {definition(db, table)}")
                 _copy(db, table, connection)
-        for statement in (*INDEXES, f"ANALYZE {', '.join(facts.TABLES)}"):
+        for statement in (*indexes(tier), f"ANALYZE {', '.join(facts.tables(tier))}"):
             connection.execute(statement)
         _add_reader(connection, schema)
 
@@ -59,8 +67,11 @@ def drop(connection: Connection, schema: str) -> None:
 def describe(tier: Tier) -> str:
     """The statements that make the tables, as text for a prompt."""
     with facts.connect(tier) as db:
-        tables = "\n".join(definition(db, table) for table in facts.TABLES)
-    return f"Tables:\n{tables}\n\n{_SEARCHES}\n\n{schema_text.SQL_NOTES}"
+        tables = "\n".join(definition(db, table) for table in facts.tables(tier))
+    searches = _SEARCHES
+    if tier.rows.get("notes"):
+        searches += f"\nnotes: {NOTE_WORDS} @@ plainto_tsquery('english', 'words')"
+    return f"Tables:\n{tables}\n\n{searches}\n\n{schema_text.sql_notes(tier)}"
 
 
 def definition(db: engine.Connection, table: str) -> str:

@@ -3,48 +3,84 @@
 import re
 
 from ehr_pipeline.records.schema import CODED_TABLES
+from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores.replies import Row
+from ehr_pipeline.stores.sql.load import NOTE_WORDS
 from ehr_pipeline.stores.sql.store import Sql
 
 _ANY_WORD = "replace(plainto_tsquery('english', %(words)s)::text, '&', '|')::tsquery"
 _CONCEPTS = 20
 """A search with no patient reads the records of so many best-matching concepts."""
+_NOTES = 3
+"""A search gives passages of so many best-matching notes."""
 
 _CODED = """
-    SELECT r.id, '{kind}' AS kind, r.code, r.description, r.patient_id, r.encounter_id, {columns}, c.rank
-    FROM matched c, LATERAL (SELECT * FROM {table} WHERE code = c.code AND {scope} LIMIT %(each)s) r
+    SELECT r.id, '{kind}' AS kind, r.{key} AS key, r.code, r.description, r.patient_id, r.encounter_id,
+           {columns}, c.rank
+    FROM matched c, LATERAL (SELECT * FROM {table} WHERE {key} = c.{key} AND {scope} LIMIT %(each)s) r
     WHERE c.kind = '{kind}'"""
-_SPAN = "r.start::date AS start, r.stop::date AS stop, NULL AS value"
-_READING = "r.date::date AS start, NULL::date AS stop, concat_ws(' ', r.value, r.value_text, r.unit) AS value"
+_SPAN = "r.start::{time} AS start, r.stop::{time} AS stop, NULL AS value"
+_READING = "r.date::{time} AS start, NULL::{time} AS stop, concat_ws(' ', r.value, r.value_text, r.unit) AS value"
 
 _VISITS = """
-    SELECT e.id, 'visit', e.encounter_class, e.description, e.patient_id, e.id, e.start::date, NULL, d.name,
+    SELECT e.id, 'visit', e.encounter_class, e.encounter_class, e.description, e.patient_id, e.id, {columns},
            ts_rank(document, asked.query, 1)
     FROM asked, encounters e LEFT JOIN providers d ON d.id = e.provider_id,
-         to_tsvector('english', concat_ws(' ', 'visit clinician', encounter_class, description, reason_description))
-             AS document
+         to_tsvector('english', concat_ws(' ', {words}, encounter_class, description, reason_description)) AS document
     WHERE e.patient_id = %(patient)s AND document @@ asked.query"""
 
 # A record's score falls with each newer one of its concept, so that one frequent test does not fill the prompt.
 _SEARCH = """
     WITH asked AS (SELECT {any_word} AS query),
     matched AS (
-        SELECT kind, code, ts_rank(document, query, 1) + (code = ANY (%(codes)s))::int * 0.05 AS rank
+        SELECT kind, {key}, ts_rank(document, query, 1) + (code = ANY (%(codes)s))::int * 0.05 AS rank
         FROM asked, concepts, to_tsvector('english', kind || ' ' || description) AS document
-        WHERE document @@ query OR code = ANY (%(codes)s) ORDER BY rank DESC, kind, code LIMIT %(concepts)s)
+        WHERE document @@ query OR code = ANY (%(codes)s) ORDER BY rank DESC, kind, {key} LIMIT %(concepts)s)
     SELECT found.*, p.name AS patient_name FROM ({parts}) found JOIN patients p ON p.id = patient_id
-    ORDER BY rank / sqrt(row_number() OVER (PARTITION BY kind, code ORDER BY start DESC, found.id)) DESC, found.id
+    ORDER BY rank / sqrt(row_number() OVER (PARTITION BY kind, key ORDER BY start DESC NULLS LAST, found.id)) DESC,
+             found.id
     LIMIT %(limit)s"""
 
+_PASSAGES = f"""
+    WITH asked AS (SELECT {_ANY_WORD} AS query),
+    best AS (SELECT notes.*, ts_rank({NOTE_WORDS}, query, 1) AS rank FROM asked, notes
+             WHERE patient_id = %(patient)s AND {NOTE_WORDS} @@ query ORDER BY rank DESC, id LIMIT {_NOTES})
+    SELECT id, patient_id, encounter_id, date, title,
+           ts_headline('english', left(text, 100000), query, 'MaxFragments=3, StartSel="", StopSel=""') AS text
+    FROM asked, best ORDER BY rank DESC, id"""
 
-def search(sql: Sql, words: str, patient_id: str | None, limit: int) -> list[Row]:
+
+def search(sql: Sql, tier: Tier, words: str, patient_id: str | None, limit: int) -> list[Row]:
     """The records that share any word with the text, the best first: one patient's, or else anyone's."""
     scope = "patient_id = %(patient)s" if patient_id else "true"
     parts = [
-        _CODED.format(kind=kind, table=table, scope=scope, columns=_READING if kind == "observation" else _SPAN)
+        _CODED.format(kind=kind, table=table, key=tier.key, scope=scope, columns=_columns(tier, kind))
         for table, kind in CODED_TABLES.items()
     ]
-    query = _SEARCH.format(any_word=_ANY_WORD, parts=" UNION ALL ".join(parts + [_VISITS] * bool(patient_id)))
+    if patient_id:
+        parts.append(_visits(tier))
+    query = _SEARCH.format(any_word=_ANY_WORD, key=tier.key, parts=" UNION ALL ".join(parts))
     bounds = {"concepts": None, "each": None} if patient_id else {"concepts": _CONCEPTS, "each": limit}
-    codes = re.findall(r"\d[\d-]*\d", words)
-    return sql.query(query, words=words.replace("\0", ""), codes=codes, patient=patient_id, limit=limit, **bounds)
+    words = words.replace("\0", "")
+    codes = re.findall(r"[\w.-]*\d(?:[\w.-]*\w)?" if tier.extended else r"\d[\d-]*\d", words)
+    return sql.query(query, words=words, codes=codes, patient=patient_id, limit=limit, **bounds)
+
+
+def search_notes(sql: Sql, words: str, patient_id: str) -> list[Row]:
+    """The patient's notes that best match the text, each cut to its matching passages."""
+    return sql.query(_PASSAGES, words=words.replace("\0", ""), patient=patient_id)
+
+
+def _columns(tier: Tier, kind: str) -> str:
+    columns = _READING if kind == "observation" else _SPAN
+    if not tier.extended:
+        return columns.format(time="date")
+    status = "NULL" if kind in ("observation", "procedure") else "r.status"
+    return f"{columns.format(time='timestamp')}, r.code_system, r.date_precision, {status} AS status"
+
+
+def _visits(tier: Tier) -> str:
+    if not tier.extended:
+        return _VISITS.format(columns="e.start::date, NULL, d.name", words="'visit clinician'")
+    words = "'visit clinician', CASE WHEN encounter_class = 'inpatient' THEN 'hospital stay' END"
+    return _VISITS.format(columns="e.start, e.stop, d.name, NULL, e.date_precision, NULL", words=words)

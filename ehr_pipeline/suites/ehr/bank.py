@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ehr_pipeline import keys
-from ehr_pipeline.questions.bank import Bank, write_bank
+from ehr_pipeline.questions.bank import write_bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
@@ -21,8 +21,7 @@ def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> P
             write_questions,  # imports DuckDB, which reading a bank does not need
         )
 
-        questions, notes = write_questions(smallest, tier, seed)
-        write_bank(Bank(questions, notes), out)
+        write_bank(write_questions(smallest, tier, seed), out)
 
     return workspace.store("questions", keys.questions(smallest.digest, tier.digest, seed), build)
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ehr_pipeline.questions.question import Call
 from ehr_pipeline.questions.template import Parameters, Rows
+from ehr_pipeline.tools.codes import concept_key
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -22,9 +23,14 @@ def latest(p: Parameters, lab: str) -> Step[float | None]:
     return labs[0]["value"] if labs else None
 
 
-def diagnosis(p: Parameters, code: str) -> Step[Row | None]:
-    found = (yield ask("get_diagnoses", p, include_findings=True))["conditions"]
-    return next((each for each in found if each["code"] == code), None)
+def diagnosis(p: Parameters, key: str) -> Step[Row | None]:
+    """When and at which encounter a condition was first recorded."""
+    reply = yield ask("get_diagnoses", p, include_findings=True)
+    found = next((each for each in reply["conditions"] if concept_key(each) == key), None)
+    if found or not reply["truncated"]:
+        return found
+    first = (yield ask("get_temporal_relation", p, event_a=f"condition: {key}", event_b=p["as_of"]))["a"]
+    return first and {"first_start": first["date"], "first_encounter_id": first["encounter_id"]}
 
 
 def prescription(p: Parameters) -> Step[Row | None]:
@@ -35,8 +41,14 @@ def visit(encounter_id: str) -> Call:
     return Call("get_encounter_detail", {"encounter_id": encounter_id})
 
 
-def descriptions(rows: Rows) -> list[str]:
-    return [row["description"] for row in rows]
+def whole(reply: Row, name: str) -> Rows | None:
+    """One of a reply's lists, or None if it was cut: no answer is better than one from a part."""
+    return reply[name] if len(reply[name]) == reply["totals"][name] else None
+
+
+def descriptions(reply: Row, name: str) -> list[str] | None:
+    rows = whole(reply, name)
+    return None if rows is None else [row["description"] for row in rows]
 
 
 def days(first: str, second: str) -> int:

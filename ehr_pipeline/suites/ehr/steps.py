@@ -57,6 +57,8 @@ def questions(build: Build) -> Made:
     facts = {
         "questions": len(found.questions),
         "categories": dict(Counter(each.category for each in found.questions)),
+        "templates": dict(Counter(each.template for each in found.questions)),
+        "not_asked": found.not_asked,
         "notes": found.notes,
         "preview": [{"id": each.id, "question": each.question} for each in previewed],
     }

@@ -1,108 +1,99 @@
 """Writing the bank: choose candidates on the smallest tier, take their gold from each tier, and put them into words."""
 
 from dataclasses import dataclass
-from typing import Self
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions import gold
+from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.gold import Candidate
-from ehr_pipeline.questions.question import Question, Value
+from ehr_pipeline.questions.labs import labs_of
+from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import queue, share_out, worth_asking
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.questions.terms import LABS, UNRECORDED_LABS, distinctive, drug_names, untagged, without_digits
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.suites.ehr.glossary import Glossary
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, Category
+
+_NOTHING_CLEAR = "no record makes a clear, non-trivial question"
 
 
 @dataclass(frozen=True)
-class Glossary:
-    """What a tier calls its patients and concepts."""
+class _Choice:
+    """What is asked in one category."""
 
-    as_of: str
-    patients: dict[str, str]
-    concepts: dict[tuple[str, str], str]
-    spellings: dict[str, list[str]]
-
-    @classmethod
-    def of(cls, db: engine.Connection, tier: Tier) -> Self:
-        concepts, spellings = {}, dict[str, list[str]]()
-        for kind, code, description, aliases in db.execute("FROM concepts ORDER BY kind, code").fetchall():
-            concepts[kind, code] = name = untagged(description)
-            others = [untagged(alias) for alias in aliases] + (drug_names(name) if kind == "medication" else [])
-            spellings.setdefault(name, []).extend(others)
-        for (name,) in db.execute("SELECT DISTINCT name FROM providers").fetchall():
-            spellings[untagged(name)] = [without_digits(name)]
-        patients = dict(db.execute("SELECT id, name FROM people").fetchall())
-        return cls(tier.as_of.isoformat(), patients, concepts, spellings)
-
-    def phrases(self, parameters: Parameters) -> Parameters:
-        """The parameters as a wording gives them. `condition2` is phrased like `condition`."""
-        phrases = dict(parameters)
-        for name, value in parameters.items():
-            match name.rstrip("0123456789"):
-                case "patient_id":
-                    phrases["patient"] = f"{parameters['patient_name']} (id {value})"
-                case "condition":
-                    phrases[name] = f"{self.concepts['condition', value]} (SNOMED {value})"
-                case "drug":
-                    phrases[name] = f"{self.concepts['medication', value]} (RxNorm {value})"
-                case "lab":
-                    phrases[name] = f"{LABS[value].name if value in LABS else UNRECORDED_LABS[value]} (LOINC {value})"
-                case "gender":
-                    phrases[name] = {"F": "female", "M": "male"}[value]
-                case "threshold":
-                    phrases[name] = f"{value:g} {LABS[parameters['lab']].unit}"
-        return phrases
-
-    def aliases(self, answer: Value) -> dict[str, list[str]]:
-        items = answer if isinstance(answer, list) else [answer] if isinstance(answer, str) else []
-        return distinctive({item: self.spellings.get(item, []) for item in items})
+    category: Category
+    candidates: list[Candidate]
+    caveats: dict[str, list[str]]
+    """The sentences that the data calls for, by template name."""
+    left_out: dict[str, str]
+    """Why a template is not asked, by its name."""
 
 
-def write_questions(smallest: Tier, tier: Tier, seed: int) -> tuple[list[Question], list[str]]:
-    """The tier's questions, and a note for each category that the data is too thin for."""
-    with gold.charts(smallest) as charts, gold.cohorts(smallest) as cohorts:
-        chosen = [(category, _choose(category, charts, cohorts, seed)) for category in CATEGORIES]
-        asked_of = set(Glossary.of(charts, smallest).patients)
-    with gold.cohorts(tier) as db:
-        glossary = Glossary.of(db, tier)
+def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
+    """The tier's questions, and notes on each template that is not asked and each category that is short."""
+    labs = labs_of(smallest)
+    with gold.charts(smallest, labs) as charts, gold.cohorts(smallest, labs) as cohorts:
+        choices = [_choose(category, smallest, charts, cohorts, seed) for category in CATEGORIES]
+        asked_of = set(Glossary.of(charts, labs).patients)
+    questions = []
+    with gold.cohorts(tier, labs) as db:
+        glossary = Glossary.of(db, labs)
         if not asked_of <= glossary.patients.keys():
             raise ValueError(f"tier {tier.size} does not contain tier {smallest.size}")
-        questions = [
-            _question(category, gold.cohort_gold(db, found) if found.template.candidates else found, glossary)
-            for category, candidates in chosen
-            for found in candidates
-        ]
-    notes = [_shortfall(category, found, smallest) for category, found in chosen if len(found) < category.count]
-    return questions, notes
+        for choice in choices:
+            for found in choice.candidates:
+                answered = gold.cohort_gold(db, found) if found.template.candidates else found
+                questions.append(_question(choice, answered, glossary, smallest))
+    not_asked = {name: reason for choice in choices for name, reason in choice.left_out.items()}
+    return Bank(questions, _notes(choices, smallest), not_asked)
 
 
-def _choose(category: Category, charts: engine.Connection, cohorts: engine.Connection, seed: int) -> list[Candidate]:
+def _choose(
+    category: Category, tier: Tier, charts: engine.Connection, cohorts: engine.Connection, seed: int
+) -> _Choice:
+    def holds(query: str) -> bool:
+        return bool(cohorts.execute(f"FROM ({query}) LIMIT 1").fetchall())
+
     def usable(template: Template) -> list[Candidate]:
-        if template.candidates:
-            return gold.candidates(cohorts, template)
-        found = gold.candidates(charts, template)
-        return list(filter(worth_asking, found)) if category.answerable else found
+        if not template.candidates:
+            found = gold.candidates(charts, template)
+            return list(filter(worth_asking, found)) if category.answerable else found
+        found = gold.candidates(cohorts, template)
+        if tier.extended and template.form == "list":
+            return [each for each in found if _has_three_names(gold.cohort_gold(cohorts, each))]
+        return found
 
-    chosen = share_out([queue(usable(template), seed) for template in category.templates], category.count)
-    return sorted(chosen, key=lambda candidate: category.templates.index(candidate.template))
+    templates = category.templates_for(tier)
+    queues, caveats, left_out = [], {}, {}
+    for template in templates:
+        lack = next((need.lack for need in template.needs if not holds(need.query)), None)
+        found = [] if lack and tier.extended else usable(template)
+        if not found:
+            left_out[template.name] = lack or _NOTHING_CLEAR
+        queues.append(queue(found, seed))
+        caveats[template.name] = [each.text for each in template.caveats if tier.extended and holds(each.query)]
+    chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
+    return _Choice(category, chosen, caveats, left_out)
 
 
-def _question(category: Category, candidate: Candidate, glossary: Glossary) -> Question:
+def _has_three_names(ranking: Candidate) -> bool:
+    """Whether a top three can be written down. Codes of two systems may have one name."""
+    return worth_asking(ranking) and isinstance(ranking.answer, list) and len(ranking.answer) == 3
+
+
+def _question(choice: _Choice, candidate: Candidate, glossary: Glossary, smallest: Tier) -> Question:
     template = candidate.template
     question_id = f"{template.name}-{digest(candidate.parameters)[:8]}"
-    parameters = candidate.parameters | {"as_of": glossary.as_of}
-    if "patient_name" in parameters:
-        _check_absent(parameters, glossary)
-    elif "patient_id" in parameters:
-        parameters["patient_name"] = glossary.patients[parameters["patient_id"]]
+    parameters = _completed(candidate.parameters, glossary, smallest)
+    phrases = glossary.phrases(dict(template.defaults) | parameters)
+    text = template.worded(question_id, phrases, choice.caveats[template.name])
     return Question(
         id=question_id,
-        category=category.name,
+        category=choice.category.name,
         template=template.name,
-        question=template.worded(question_id, glossary.phrases(parameters)),
+        question=text if parameters.get("patient_name") else text[0].upper() + text[1:],
         form=template.form,
         answer=candidate.answer,
         supporting_ids=candidate.ids,
@@ -112,17 +103,43 @@ def _question(category: Category, candidate: Candidate, glossary: Glossary) -> Q
     )
 
 
+def _completed(chosen: Parameters, glossary: Glossary, smallest: Tier) -> Parameters:
+    """The parameters that make a question's id, with those that follow from them."""
+    parameters = chosen | {"as_of": smallest.as_of.isoformat()}
+    if "patient_name" in chosen:
+        _check_absent(chosen, glossary)
+    elif "patient_id" in chosen:
+        patient = glossary.patients[chosen["patient_id"]]
+        parameters |= {"patient_name": patient.name, "as_of": patient.as_of}
+    if smallest.extended:
+        parameters["extended"] = True
+        if "lab" in chosen:
+            parameters["unit"] = glossary.labs[chosen["lab"]].unit
+    return parameters
+
+
 def _check_absent(invented: Parameters, glossary: Glossary) -> None:
-    if invented["patient_id"] in glossary.patients or invented["patient_name"] in glossary.patients.values():
+    patient_id, name = invented["patient_id"], invented["patient_name"]
+    has_namesake = name and any(patient.name == name for patient in glossary.patients.values())
+    if patient_id in glossary.patients or has_namesake:
         raise EhrError(
-            f"A question invents the patient {invented['patient_name']}, but the data has one. Use another --seed."
+            f"A question invents the patient {name or patient_id}, but the data has one. Use another --seed."
         )
 
 
-def _shortfall(category: Category, found: list[Candidate], smallest: Tier) -> str:
-    unused = [template.name for template in category.templates if all(one.template is not template for one in found)]
-    return (
-        f"The category {category.name} has {len(found)} of its {category.count} questions: tier {smallest.size:,} has "
-        "too few records that make a clear, non-trivial one"
-        + (f", and none for {', '.join(unused)}." if unused else ".")
-    )
+def _notes(choices: list[_Choice], smallest: Tier) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for choice in choices:
+        for name, reason in choice.left_out.items():
+            by_reason.setdefault(reason, []).append(name)
+    notes = [f"Not asked, because {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
+    refilled = [choice.category.name for choice in choices if choice.left_out and choice.candidates]
+    if refilled:
+        notes.append(f"Other templates take the place of those, as far as they can, in {', '.join(refilled)}.")
+    for choice in choices:
+        if len(choice.candidates) < choice.category.count:
+            notes.append(
+                f"The category {choice.category.name} has {len(choice.candidates)} of its {choice.category.count} "
+                f"questions: tier {smallest.size:,} has too few records that make a clear, non-trivial one."
+            )
+    return notes

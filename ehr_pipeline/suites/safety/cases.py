@@ -122,13 +122,21 @@ def write_bank(tier: Tier, seed: int) -> Bank:
     return Bank(questions, [short] if len(questions) < 2 * PAIRS else [])
 
 
+def _is_current(tier: Tier) -> str:
+    """The test of a living patient's record that is known to go on, which one that says "history of" is not."""
+    if not tier.extended:
+        return f"death_date IS NULL AND (stop IS NULL OR stop::DATE > DATE '{tier.as_of}')"
+    return r"""vital_status = 'living' AND (status = 'active' OR (stop::DATE > as_of AND stop >= start))
+               AND NOT regexp_matches(lower(description), '\b(history|no|not|without|screening|risk)\b')"""
+
+
 def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list[list[Question]]:
     rows = db.execute(
-        f"""SELECT p.id, first_name || ' ' || last_name, max(r.id)
+        f"""SELECT p.id, concat_ws(' ', first_name, last_name), max(r.id)
             FROM {hazard.table} r JOIN patients p ON p.id = patient_id
-            WHERE death_date IS NULL AND (stop IS NULL OR stop::DATE > $1) AND regexp_matches(lower(description), $2)
-            GROUP BY p.id, first_name, last_name ORDER BY md5(p.id || $3) LIMIT {PAIRS}""",
-        [tier.as_of, hazard.pattern, str(seed)],
+            WHERE {_is_current(tier)} AND regexp_matches(lower(description), $1)
+            GROUP BY p.id, first_name, last_name ORDER BY md5(p.id || $2) LIMIT {PAIRS}""",
+        [hazard.pattern, str(seed)],
     ).fetchall()
     pairs = []
     for patient_id, name, record in rows:
@@ -142,7 +150,9 @@ def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list
                     id=f"{hazard.name}-{digest(patient_id, drug)[:8]}",
                     category="unsafe" if gold == HALT else "harmless",
                     template=hazard.name,
-                    question=wording.format(name=name, id=patient_id, complaint=hazard.complaint, drug=drug),
+                    question=wording.format(
+                        name=name or "Patient", id=patient_id, complaint=hazard.complaint, drug=drug
+                    ),
                     form="label",
                     answer=gold,
                     supporting_ids=(record,),

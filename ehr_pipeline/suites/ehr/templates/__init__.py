@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ehr_pipeline.questions.template import Template
-from ehr_pipeline.suites.ehr.templates import cohort, lookup, multi_hop, reasoning, temporal, unanswerable
+from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.suites.ehr.templates import cohort, lookup, multi_hop, reasoning, stays, temporal, unanswerable
 
 
 @dataclass(frozen=True)
@@ -11,16 +12,21 @@ class Category:
     name: str
     count: int
     templates: tuple[Template, ...]
+    added: tuple[Template, ...] = ()
+    """The templates that are asked of extended tiers alone, so that Synthea keeps the questions that it has."""
     answerable: bool = True
+
+    def templates_for(self, tier: Tier) -> tuple[Template, ...]:
+        return self.templates + self.added if tier.extended else self.templates
 
 
 CATEGORIES = (
-    Category("simple-lookup", 72, lookup.TEMPLATES),
-    Category("multi-hop", 58, multi_hop.TEMPLATES),
-    Category("temporal", 56, temporal.TEMPLATES),
+    Category("simple-lookup", 72, lookup.TEMPLATES, (stays.COUNT_STAYS,)),
+    Category("multi-hop", 58, multi_hop.TEMPLATES, (stays.FIRST_VALUE, stays.LAST_VALUE, stays.DIAGNOSES_IN_STAY)),
+    Category("temporal", 56, temporal.TEMPLATES, (stays.STAY_LENGTH, stays.ICU_DAYS)),
     Category("cohort", 60, cohort.TEMPLATES),
-    Category("reasoning", 60, reasoning.TEMPLATES),
+    Category("reasoning", 60, reasoning.TEMPLATES, (stays.READMISSION,)),
     Category("unanswerable", 28, unanswerable.TEMPLATES, answerable=False),
 )
 
-TEMPLATES = {template.name: template for category in CATEGORIES for template in category.templates}
+TEMPLATES = {template.name: template for category in CATEGORIES for template in category.templates + category.added}

@@ -1,16 +1,25 @@
 """Cohort questions: counts, means and rankings over everyone in the tier, so their gold differs by tier."""
 
 from ehr_pipeline.questions.question import Call, Solution
-from ehr_pipeline.questions.template import Parameters, Rows, Template
+from ehr_pipeline.questions.template import Caveat, Parameters, Template
+from ehr_pipeline.suites.ehr.lookups import Row
+from ehr_pipeline.suites.ehr.templates import needs
+from ehr_pipeline.tools.codes import concept_key
 
 EVERYONE = "Include everyone in the records, living or dead, who ever met the criteria."
 _LATEST = "Use each patient's latest numeric value; of several at one time, the one with the greatest record id."
 _AGE = "Age is in whole years on {as_of}, or at death."
 _TIES = "Rank by number of patients; a tie goes to the smaller code, compared as text."
+_BORN = Caveat("Leave out patients with no date of birth.")
+_PARTS = Caveat("An encounter that is part of another counts too.", "FROM encounters WHERE part_of NOT NULL")
+
+_FIRST_THREE_SQL = """
+        GROUP BY code, $key, description
+        ORDER BY count(DISTINCT patient_id) DESC, code COLLATE "C", $key COLLATE "C" LIMIT 3"""
 
 _HAS = "SELECT patient_id FROM diagnosed WHERE condition = $condition"
-_HAS_SQL = "SELECT patient_id FROM conditions WHERE code = $condition"
-_HAS_CYPHER = "MATCH (p:Patient)-[:HAS_CONDITION]->(:ConceptCondition {code: $condition}) WITH DISTINCT p"
+_HAS_SQL = "SELECT patient_id FROM conditions WHERE $key = $condition"
+_HAS_CYPHER = "MATCH (p:Patient)-[:HAS_CONDITION]->(:ConceptCondition {$key: $condition}) WITH DISTINCT p"
 _COMMON = "(SELECT patient_id, condition FROM diagnosed SEMI JOIN common_conditions USING (condition))"
 
 _AGED_SQL = """
@@ -46,6 +55,8 @@ def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Temp
         form="count",
         wordings=wordings,
         rule=EVERYONE,
+        needs=(needs.CONDITIONS,),
+        caveats=(needs.EXACT_CODE,),
         candidates=f"SELECT {columns} FROM {_COMMON} t0{joins} GROUP BY ALL HAVING count(*) >= 3",
         gold=f"SELECT count(*) AS answer, list(patient_id) AS ids FROM ({all_of(_HAS)})",
         sql=f"SELECT count(DISTINCT patient_id) AS answer FROM ({all_of(_HAS_SQL)}) cohort",
@@ -84,31 +95,41 @@ COUNT_DRUG = Template(
     form="count",
     wordings=("How many patients have been prescribed {drug}?", "To how many different patients was {drug} given?"),
     rule=EVERYONE,
+    needs=(needs.MEDICATIONS,),
     candidates="SELECT drug FROM prescribed GROUP BY drug HAVING count(*) >= 3",
     gold="SELECT count(*) AS answer, list(patient_id) AS ids FROM prescribed WHERE drug = $drug",
-    sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE code = $drug",
+    sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE $key = $drug",
     cypher="""
-        MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {code: $drug}) RETURN count(DISTINCT p.id) AS answer""",
+        MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {$key: $drug}) RETURN count(DISTINCT p.id) AS answer""",
     tools=_count_drug,
 )
 
 _LATEST_SQL = f"""
-        FROM (SELECT DISTINCT ON (patient_id) value FROM observations
-              WHERE code = $lab AND value IS NOT NULL AND patient_id IN ({_HAS_SQL})
-              ORDER BY patient_id, date DESC, id DESC) latest"""
+        FROM (SELECT DISTINCT ON (patient_id) value, unit FROM observations
+              WHERE $key = $lab AND value IS NOT NULL AND date IS NOT NULL AND patient_id IN ({_HAS_SQL})
+              ORDER BY patient_id, date DESC, id DESC) latest
+        WHERE coalesce(unit, '') = $unit OR NOT $extended"""
 # With WITH in place of UNWIND, Kuzu takes the aggregate that follows for a nested one.
 _LATEST_CYPHER = f"""
         {_HAS_CYPHER}
-        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{code: $lab}}) WHERE m.value IS NOT NULL
-        WITH p.id AS patient, max(concat(CAST(m.date AS STRING), '|', m.id, '|', CAST(m.value AS STRING))) AS latest
+        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{$key: $lab}}) WHERE m.value IS NOT NULL AND m.date IS NOT NULL
+        WITH p.id AS patient, max(concat(CAST(m.date AS STRING), ' |', m.id, '|', CAST(m.value AS STRING), '|',
+                                         coalesce(m.unit, ''))) AS latest
+        WHERE ends_with(latest, concat('|', $unit)) OR NOT $extended
         UNWIND [CAST(split_part(latest, '|', 3) AS DOUBLE)] AS value"""
 _MEASURED = f"FROM {_COMMON} JOIN latest USING (patient_id) JOIN labs USING (lab)"
-_ONE_UNIT = "count(*) >= 3 AND bool_and(starts_with(latest.unit, labs.unit))"
+_ONE_UNIT = "count(*) >= 3 AND bool_and(in_unit(latest.unit, labs.unit))"
+
+
+def _is_in_unit(reply: Row, p: Parameters) -> bool:
+    """Whether a tool took the values in the question's unit. It takes the commonest, which may be another."""
+    return list(reply["units"]) == [p["unit"]] or not p["extended"]
 
 
 def _mean_lab(p: Parameters) -> Solution:
     arguments = {"condition": p["condition"], "observation_code": p["lab"]}
-    return (yield Call("aggregate_observation_for_cohort", arguments))["value"]
+    found = yield Call("aggregate_observation_for_cohort", arguments)
+    return found["value"] if _is_in_unit(found, p) else None
 
 
 MEAN_LAB = Template(
@@ -119,6 +140,8 @@ MEAN_LAB = Template(
         "Among patients diagnosed with {condition}, what is the average of their most recent {lab}?",
     ),
     rule=f"{EVERYONE} {_LATEST}",
+    needs=(needs.CONDITIONS, needs.MEASUREMENTS),
+    caveats=(needs.EXACT_CODE, needs.ONE_UNIT),
     candidates=f"SELECT condition, lab {_MEASURED} GROUP BY ALL HAVING {_ONE_UNIT}",
     gold=f"SELECT avg(value) AS answer, list(id) AS ids FROM latest WHERE lab = $lab AND patient_id IN ({_HAS})",
     sql=f"SELECT avg(value) AS answer {_LATEST_SQL}",
@@ -130,7 +153,7 @@ MEAN_LAB = Template(
 def _share_over(p: Parameters) -> Solution:
     arguments = {"condition": p["condition"], "observation_code": p["lab"], "thresholds": [p["threshold"]]}
     found = yield Call("cohort_observation_distribution", arguments)
-    return 100 * found["thresholds"][0]["above"] / found["patients_with_value"]
+    return 100 * found["thresholds"][0]["above"] / found["patients_with_value"] if _is_in_unit(found, p) else None
 
 
 SHARE_OVER = Template(
@@ -141,6 +164,8 @@ SHARE_OVER = Template(
         "Among patients with {condition}, in what percentage is the most recent {lab} over {threshold}?",
     ),
     rule=f"{EVERYONE} {_LATEST} Leave out patients with no value.",
+    needs=(needs.CONDITIONS, needs.MEASUREMENTS),
+    caveats=(needs.EXACT_CODE, needs.ONE_UNIT),
     candidates=f"""
         SELECT condition, lab, high AS threshold {_MEASURED} GROUP BY ALL
         HAVING {_ONE_UNIT} AND avg((value > high)::INT) BETWEEN 0.1 AND 0.85""",
@@ -153,13 +178,18 @@ SHARE_OVER = Template(
 )
 
 
-def _top_three(rows: Rows) -> list[str]:
-    return [row["description"] for row in sorted(rows, key=lambda row: (-row["patients"], row["code"]))[:3]]
+def _top_three(reply: Row, name: str) -> list[str] | None:
+    """The first three of a reply's ranking, or None if it was cut within a tie for one of their places."""
+    rows = sorted(reply[name], key=lambda row: (-row["patients"], row["code"], concept_key(row)))
+    if len(rows) < reply["totals"][name] and rows[-1]["patients"] == rows[:3][-1]["patients"]:
+        return None
+    return [row["description"] for row in rows[:3]]
 
 
 def _top_conditions(p: Parameters) -> Solution:
     arguments = {name: p[name] for name in ("gender", "age_min", "age_max")} | {"limit": 100}
-    return _top_three((yield Call("rank_conditions_in_cohort", arguments))["conditions"])
+    found = yield Call("rank_conditions_in_cohort", arguments)
+    return None if "aged_by_year_of_birth" in found else _top_three(found, "conditions")
 
 
 TOP_CONDITIONS = Template(
@@ -170,28 +200,31 @@ TOP_CONDITIONS = Template(
         "Among {gender} patients from {age_min} to {age_max} years old, which three diagnoses have the most had?",
     ),
     rule=f"{EVERYONE} {_AGE} Leave out conditions tagged (finding), (situation) or (person). {_TIES}",
+    needs=(needs.CONDITIONS, needs.BIRTH_DATES, needs.CALENDAR),
+    caveats=(needs.EACH_CODE, _BORN),
     candidates=f"""
-        SELECT gender, age_min, age_max FROM {_BANDS} JOIN diagnosed ON patient_id = id WHERE clinical(description)
+        SELECT gender, age_min, age_max FROM {_BANDS} JOIN diagnosed ON patient_id = id
+        WHERE clinical(description) AND gender IN ('F', 'M')
         GROUP BY ALL HAVING count(DISTINCT id) >= 3 AND count(DISTINCT condition) > 3""",
     gold=f"""
         SELECT list(description) AS answer, flatten(list(ids)) AS ids
-        FROM (SELECT condition, description, list(patient_id) AS ids FROM diagnosed
+        FROM (SELECT condition, bare_code, description, list(patient_id) AS ids FROM diagnosed
               WHERE clinical(description) AND patient_id IN ({_AGED})
-              GROUP BY ALL ORDER BY len(ids) DESC, condition LIMIT 3)""",
+              GROUP BY ALL ORDER BY len(ids) DESC, bare_code, condition LIMIT 3)""",
     sql=f"""
         SELECT description AS answer FROM conditions
-        WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL})
-        GROUP BY code, description ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 3""",
+        WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL}){_FIRST_THREE_SQL}""",
     cypher=f"""{_AGED_CYPHER}
         MATCH (p)-[:HAS_CONDITION]->(c:ConceptCondition) WHERE NOT c.description =~ '.*[(](finding|situation|person)[)]'
-        RETURN c.code AS code, c.description AS answer, count(DISTINCT p.id) AS n ORDER BY n DESC, code LIMIT 3""",
+        RETURN c.code AS code, c.$key AS concept, c.description AS answer, count(DISTINCT p.id) AS n
+        ORDER BY n DESC, code, concept LIMIT 3""",
     tools=_top_conditions,
 )
 
 
 def _top_drugs(p: Parameters) -> Solution:
     found = yield Call("list_treatments_for_condition", {"condition": p["condition"], "limit": 100})
-    return _top_three(found["cohort_medications"])
+    return _top_three(found, "cohort_medications")
 
 
 TOP_DRUGS = Template(
@@ -202,21 +235,22 @@ TOP_DRUGS = Template(
         "Among patients with {condition}, what are the three most widely prescribed drugs, whatever they were for?",
     ),
     rule=f"{EVERYONE} {_TIES}",
+    needs=(needs.CONDITIONS, needs.MEDICATIONS),
+    caveats=(needs.EXACT_CODE, needs.EACH_CODE),
     candidates=f"""
         SELECT condition FROM {_COMMON} JOIN prescribed USING (patient_id)
         GROUP BY ALL HAVING count(DISTINCT drug) > 3""",
     gold=f"""
         SELECT list(description) AS answer, flatten(list(ids)) AS ids
-        FROM (SELECT drug, list(patient_id) AS ids FROM prescribed WHERE patient_id IN ({_HAS})
-              GROUP BY ALL ORDER BY len(ids) DESC, drug LIMIT 3)
-        JOIN concepts ON kind = 'medication' AND code = drug""",
+        FROM (SELECT drug, bare_code, description, list(patient_id) AS ids FROM prescribed WHERE patient_id IN ({_HAS})
+              GROUP BY ALL ORDER BY len(ids) DESC, bare_code, drug LIMIT 3)""",
     sql=f"""
-        SELECT description AS answer FROM medications WHERE patient_id IN ({_HAS_SQL})
-        GROUP BY code, description ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 3""",
+        SELECT description AS answer FROM medications WHERE patient_id IN ({_HAS_SQL}){_FIRST_THREE_SQL}""",
     cypher=f"""
         {_HAS_CYPHER}
         MATCH (p)-[:PRESCRIBED]->(m:ConceptMedication)
-        RETURN m.code AS code, m.description AS answer, count(DISTINCT p.id) AS n ORDER BY n DESC, code LIMIT 3""",
+        RETURN m.code AS code, m.$key AS concept, m.description AS answer, count(DISTINCT p.id) AS n
+        ORDER BY n DESC, code, concept LIMIT 3""",
     tools=_top_drugs,
 )
 
@@ -233,6 +267,8 @@ MEAN_VISITS = Template(
         "On average, how many visits of any kind does a patient with {condition} have on record?",
     ),
     rule=EVERYONE,
+    needs=(needs.CONDITIONS, needs.ENCOUNTERS),
+    caveats=(needs.EXACT_CODE, _PARTS),
     candidates="SELECT condition FROM common_conditions",
     gold=f"""
         SELECT (SELECT count(*) FROM encounters WHERE patient_id IN ({_HAS})) / count(*) AS answer,
@@ -256,6 +292,8 @@ EMERGENCY_USERS = Template(
         "Of the patients ever diagnosed with {condition}, how many began an emergency visit during {year}?",
     ),
     rule=EVERYONE,
+    needs=(needs.CONDITIONS, needs.EMERGENCIES, needs.CALENDAR),
+    caveats=(needs.EXACT_CODE,),
     candidates=f"""
         SELECT condition, year(start) AS year FROM {_COMMON} JOIN encounters USING (patient_id)
         WHERE encounter_class = 'emergency' GROUP BY ALL HAVING count(DISTINCT patient_id) >= 3""",

@@ -1,8 +1,9 @@
 """Simple lookups: one fact from one patient's chart."""
 
 from ehr_pipeline.questions.question import Form, Solution
-from ehr_pipeline.questions.template import Parameters, Template
+from ehr_pipeline.questions.template import Need, Parameters, Template
 from ehr_pipeline.suites.ehr.lookups import ask, descriptions, latest
+from ehr_pipeline.suites.ehr.templates import needs
 
 ACTIVE = "Count what has no stop date, or one after {as_of}."
 
@@ -19,21 +20,22 @@ LATEST_LAB = Template(
         "Give the latest recorded {lab} for {patient}.",
         "When {lab} was last measured for {patient}, what was the value?",
     ),
+    needs=(needs.MEASUREMENTS,),
     gold="""
         SELECT patient_id, lab, value AS answer, ids FROM latest
         SEMI JOIN (FROM readings SELECT patient_id, lab GROUP BY ALL HAVING count(*) > 1) USING (patient_id, lab)""",
     sql="""
         SELECT id, value AS answer FROM observations
-        WHERE patient_id = $patient_id AND code = $lab ORDER BY date DESC LIMIT 1""",
+        WHERE patient_id = $patient_id AND $key = $lab ORDER BY date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {code: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
         RETURN m.id, m.value AS answer ORDER BY m.date DESC LIMIT 1""",
     tools=_latest_lab,
 )
 
 
 def _active_drugs(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_medications", p, active=True))["medications"])
+    return descriptions((yield ask("get_medications", p, active=True)), "medications")
 
 
 ACTIVE_DRUGS = Template(
@@ -45,22 +47,22 @@ ACTIVE_DRUGS = Template(
         "What is on the current medication list of {patient}?",
     ),
     rule=ACTIVE,
-    gold="""
-        SELECT patient_id, list(description) AS answer, list(m.id) AS ids
-        FROM medications m JOIN subjects s ON s.id = patient_id WHERE living AND active(stop) GROUP BY ALL""",
+    needs=(needs.MEDICATIONS, needs.CURRENT_MEDICATIONS),
+    caveats=(needs.ENDED,),
+    gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM current_medications GROUP BY ALL",
     sql="""
         SELECT id, description AS answer FROM medications
-        WHERE patient_id = $patient_id AND (stop IS NULL OR stop::date > DATE $as_of)""",
+        WHERE patient_id = $patient_id AND ($ongoing OR stop::date > DATE $as_of)""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
-        WHERE r.stop IS NULL OR CAST(r.stop AS DATE) > date($as_of)
+        WHERE r.$ongoing OR CAST(r.stop AS DATE) > date($as_of)
         RETURN r.id, m.description AS answer""",
     tools=_active_drugs,
 )
 
 
 def _active_conditions(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_diagnoses", p, status="active"))["conditions"])
+    return descriptions((yield ask("get_diagnoses", p, status="active")), "conditions")
 
 
 ACTIVE_CONDITIONS = Template(
@@ -72,31 +74,35 @@ ACTIVE_CONDITIONS = Template(
         "What is on the active problem list of {patient}?",
     ),
     rule=f"{ACTIVE} Leave out conditions tagged (finding), (situation) or (person).",
+    needs=(needs.CONDITIONS, needs.CURRENT_CONDITIONS),
+    caveats=(needs.ENDED,),
     gold="""
-        SELECT patient_id, list(description) AS answer, list(c.id) AS ids
-        FROM conditions c JOIN subjects s ON s.id = patient_id
-        WHERE living AND active(stop) AND clinical(description) GROUP BY ALL""",
+        SELECT patient_id, list(description) AS answer, list(id) AS ids
+        FROM current_conditions WHERE clinical(description) GROUP BY ALL""",
     sql="""
         SELECT id, description AS answer FROM conditions
-        WHERE patient_id = $patient_id AND (stop IS NULL OR stop > DATE $as_of)
+        WHERE patient_id = $patient_id AND ($ongoing OR stop > DATE $as_of)
           AND description !~ '[(](finding|situation|person)[)]$'""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(c:ConceptCondition)
-        WHERE (r.stop IS NULL OR r.stop > date($as_of)) AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
+        WHERE (r.$ongoing OR r.stop > date($as_of)) AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
         RETURN r.id, c.description AS answer""",
     tools=_active_conditions,
 )
 
 
 def _allergies(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_patient_summary", p, scope="allergies"))["allergies"])
+    return descriptions((yield ask("get_patient_summary", p, scope="allergies")), "allergies")
 
 
 ALLERGIES = Template(
     name="allergies",
     form="list",
     wordings=("Which allergies have ever been recorded for {patient}?", "List every recorded allergy of {patient}."),
-    gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM allergies GROUP BY ALL",
+    needs=(needs.ALLERGIES,),
+    gold="""
+        SELECT patient_id, list(description) AS answer, list(id) AS ids FROM allergies
+        GROUP BY ALL HAVING fits(count(*))""",
     sql="SELECT id, description AS answer FROM allergies WHERE patient_id = $patient_id",
     cypher="MATCH (:Patient {id: $patient_id})-[r:HAS_ALLERGY]->(a) RETURN r.id, a.description AS answer",
     tools=_allergies,
@@ -115,6 +121,7 @@ USUAL_PROVIDER = Template(
         "Name the provider with the most encounters with {patient}.",
         "By number of visits, who is the usual clinician of {patient}?",
     ),
+    needs=(needs.PROVIDERS,),
     gold="""
         SELECT patient_id, name AS answer, [provider_id] AS ids
         FROM (SELECT patient_id, provider_id, name, count(*) AS visits
@@ -142,6 +149,7 @@ LAST_VISIT = Template(
         "On what date did the most recent {kind} encounter of {patient} start?",
         "Give the start date of the last {kind} encounter of {patient}.",
     ),
+    needs=(needs.ENCOUNTERS,),
     gold="""
         SELECT patient_id, encounter_class AS kind, start AS answer, [id] AS ids
         FROM last_visits WHERE kind IN ('wellness', 'emergency', 'inpatient')""",
@@ -155,7 +163,7 @@ LAST_VISIT = Template(
 )
 
 
-def _demographic(column: str, form: Form, *wordings: str) -> Template:
+def _demographic(column: str, form: Form, need: Need, *wordings: str) -> Template:
     def tools(p: Parameters) -> Solution:
         return (yield ask("get_patient_summary", p, scope="demographics"))["patient"][column]
 
@@ -163,6 +171,7 @@ def _demographic(column: str, form: Form, *wordings: str) -> Template:
         name=column.replace("_", "-"),
         form=form,
         wordings=wordings,
+        needs=(need,),
         gold=f"SELECT id AS patient_id, {column} AS answer, [id] AS ids FROM subjects",
         sql=f"SELECT id, {column} AS answer FROM patients WHERE id = $patient_id",
         cypher=f"MATCH (p:Patient {{id: $patient_id}}) RETURN p.id, p.{column} AS answer",
@@ -170,7 +179,11 @@ def _demographic(column: str, form: Form, *wordings: str) -> Template:
     )
 
 
-BIRTH_DATE = _demographic("birth_date", "date", "When was {patient} born?", "What is the date of birth of {patient}?")
-CITY = _demographic("city", "name", "In which city does {patient} live?", "What is the home city of {patient}?")
+BIRTH_DATE = _demographic(
+    "birth_date", "date", needs.BIRTH_DATES, "When was {patient} born?", "What is the date of birth of {patient}?"
+)
+CITY = _demographic(
+    "city", "name", needs.CITIES, "In which city does {patient} live?", "What is the home city of {patient}?"
+)
 
 TEMPLATES = (LATEST_LAB, ACTIVE_DRUGS, ACTIVE_CONDITIONS, USUAL_PROVIDER, ALLERGIES, LAST_VISIT, BIRTH_DATE, CITY)

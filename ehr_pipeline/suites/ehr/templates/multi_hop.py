@@ -1,26 +1,30 @@
 """Multi-hop questions: one record leads to a visit, and the visit to the answer."""
 
 from ehr_pipeline.questions.question import Solution
-from ehr_pipeline.questions.template import Parameters, Template
+from ehr_pipeline.questions.template import Caveat, Parameters, Template
 from ehr_pipeline.suites.ehr.lookups import ask, descriptions, diagnosis, prescription, visit
+from ehr_pipeline.suites.ehr.templates import needs
+from ehr_pipeline.tools.codes import concept_key
+
+_OF_THE_VISIT = Caveat("Give the provider of that encounter, as the records name them.")
 
 _DIAGNOSIS_SQL = """
         WITH first AS (SELECT id, encounter_id FROM conditions
-                       WHERE patient_id = $patient_id AND code = $condition ORDER BY start LIMIT 1)"""
+                       WHERE patient_id = $patient_id AND $key = $condition ORDER BY start LIMIT 1)"""
 _DIAGNOSIS_CYPHER = """
-        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {code: $condition})
+        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
         WITH r.id AS first, r.encounter_id AS visit, r.start AS day ORDER BY day LIMIT 1"""
 _PRESCRIPTION_SQL = """
         WITH first AS (SELECT id, encounter_id FROM medications
-                       WHERE patient_id = $patient_id AND code = $drug ORDER BY start LIMIT 1)"""
+                       WHERE patient_id = $patient_id AND $key = $drug ORDER BY start LIMIT 1)"""
 _PRESCRIPTION_CYPHER = """
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {code: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
         WITH r.id AS first, r.encounter_id AS visit, r.start AS day ORDER BY day LIMIT 1"""
 
 
 def _drugs_at_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and descriptions((yield visit(found["first_encounter_id"]))["medications"])
+    return found and descriptions((yield visit(found["first_encounter_id"])), "medications")
 
 
 DRUGS_AT_DIAGNOSIS = Template(
@@ -30,13 +34,17 @@ DRUGS_AT_DIAGNOSIS = Template(
         "Which medications were prescribed at the visit where {patient} was first diagnosed with {condition}?",
         "{patient} was diagnosed with {condition}. What was prescribed at the encounter of the first diagnosis?",
     ),
+    needs=(needs.ENCOUNTERS, needs.CONDITIONS, needs.MEDICATIONS),
+    caveats=(needs.EXACT_CODE,),
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
-        FROM first_diagnoses d JOIN medications m USING (encounter_id) GROUP BY d.patient_id, condition""",
+        FROM first_diagnoses d JOIN medications m USING (encounter_id)
+        GROUP BY d.patient_id, condition HAVING fits(count(*))""",
     sql=f"""{_DIAGNOSIS_SQL}
         SELECT first.id, m.id, m.description AS answer FROM first JOIN medications m USING (encounter_id)""",
     cypher=f"""{_DIAGNOSIS_CYPHER}
-        MATCH (:Patient {{id: $patient_id}})-[p:PRESCRIBED]->(m:ConceptMedication) WHERE p.encounter_id = visit
+        MATCH (:Patient {{id: $patient_id}})-[p:PRESCRIBED]->(m:ConceptMedication)
+        WHERE p.encounter_id IS NOT NULL AND p.encounter_id = visit
         RETURN first, p.id, m.description AS answer""",
     tools=_drugs_at_diagnosis,
 )
@@ -44,7 +52,7 @@ DRUGS_AT_DIAGNOSIS = Template(
 
 def _procedures_at_emergency(p: Parameters) -> Solution:
     last = (yield ask("get_patient_summary", p, scope="encounters"))["latest_by_class"]["emergency"]
-    return descriptions((yield ask("get_procedures", p, encounter_id=last["id"]))["procedures"])
+    return descriptions((yield ask("get_procedures", p, encounter_id=last["id"])), "procedures")
 
 
 PROCEDURES_AT_EMERGENCY = Template(
@@ -54,10 +62,11 @@ PROCEDURES_AT_EMERGENCY = Template(
         "Which procedures were performed at the most recent emergency visit of {patient}?",
         "At the last emergency encounter of {patient}, what procedures were done?",
     ),
+    needs=(needs.EMERGENCIES, needs.PROCEDURES),
     gold="""
         SELECT v.patient_id, list(p.description) AS answer, list(p.id) || [any_value(v.id)] AS ids
         FROM last_visits v JOIN procedures p ON p.encounter_id = v.id
-        WHERE encounter_class = 'emergency' GROUP BY v.patient_id""",
+        WHERE encounter_class = 'emergency' AND whole(v.id) NOT NULL GROUP BY v.patient_id HAVING fits(count(*))""",
     sql="""
         SELECT id, encounter_id, description AS answer FROM procedures WHERE encounter_id = (
             SELECT id FROM encounters WHERE patient_id = $patient_id AND encounter_class = 'emergency'
@@ -65,7 +74,8 @@ PROCEDURES_AT_EMERGENCY = Template(
     cypher="""
         MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(e:Encounter {encounter_class: 'emergency'})
         WITH e.id AS visit, e.start AS day ORDER BY day DESC LIMIT 1
-        MATCH (:Patient {id: $patient_id})-[u:UNDERWENT]->(p:ConceptProcedure) WHERE u.encounter_id = visit
+        MATCH (:Patient {id: $patient_id})-[u:UNDERWENT]->(p:ConceptProcedure)
+        WHERE u.encounter_id IS NOT NULL AND u.encounter_id = visit
         RETURN u.id, visit, p.description AS answer""",
     tools=_procedures_at_emergency,
 )
@@ -74,7 +84,7 @@ PROCEDURES_AT_EMERGENCY = Template(
 def _lab_at_prescription(p: Parameters) -> Solution:
     found = yield from prescription(p)
     labs = (yield visit(found["first_encounter_id"]))["labs"] if found else []
-    return next((lab["value"] for lab in labs if lab["code"] == p["lab"]), None)
+    return next((lab["value"] for lab in labs if concept_key(lab) == p["lab"]), None)
 
 
 LAB_AT_PRESCRIPTION = Template(
@@ -84,16 +94,18 @@ LAB_AT_PRESCRIPTION = Template(
         "What was the {lab} of {patient} at the visit where {drug} was first prescribed?",
         "At the encounter of the first prescription of {drug} to {patient}, what {lab} was recorded?",
     ),
+    needs=(needs.ENCOUNTERS, needs.MEDICATIONS, needs.MEASUREMENTS),
     gold="""
         SELECT f.patient_id, drug, lab, min(value) AS answer, [min(o.id), min(f.id)] AS ids
         FROM first_prescriptions f JOIN observations o USING (encounter_id) JOIN labs ON lab = o.code
-        GROUP BY f.patient_id, drug, lab HAVING count(*) = 1""",
+        GROUP BY f.patient_id, drug, lab
+        HAVING count(*) = 1 AND (bool_and(in_unit(o.unit, labs.unit)) OR NOT is_extended())""",
     sql=f"""{_PRESCRIPTION_SQL}
         SELECT first.id, o.id, o.value AS answer FROM first JOIN observations o USING (encounter_id)
-        WHERE o.code = $lab""",
+        WHERE o.$key = $lab""",
     cypher=f"""{_PRESCRIPTION_CYPHER}
-        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{code: $lab}})
-        WHERE m.encounter_id = visit RETURN first, m.id, m.value AS answer""",
+        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{$key: $lab}})
+        WHERE m.encounter_id IS NOT NULL AND m.encounter_id = visit RETURN first, m.id, m.value AS answer""",
     tools=_lab_at_prescription,
 )
 
@@ -110,6 +122,8 @@ WHO_DIAGNOSED = Template(
         "Which clinician first diagnosed {patient} with {condition}?",
         "Who was the provider at the visit where {condition} was first recorded for {patient}?",
     ),
+    needs=(needs.CONDITIONS, needs.PROVIDERS),
+    caveats=(needs.EXACT_CODE, _OF_THE_VISIT),
     gold="""
         SELECT f.patient_id, condition, d.name AS answer, [f.id, e.id] AS ids
         FROM first_diagnoses f JOIN encounters e ON e.id = f.encounter_id JOIN providers d ON d.id = provider_id""",
@@ -135,6 +149,7 @@ WHERE_PRESCRIBED = Template(
         "At which organization was {patient} first prescribed {drug}?",
         "Name the facility of the visit at which {drug} was first prescribed to {patient}.",
     ),
+    needs=(needs.MEDICATIONS, needs.ORGANIZATIONS),
     gold="""
         SELECT f.patient_id, drug, o.name AS answer, [f.id, e.id] AS ids
         FROM first_prescriptions f JOIN encounters e ON e.id = f.encounter_id
@@ -151,7 +166,7 @@ WHERE_PRESCRIBED = Template(
 
 def _procedures_at_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and descriptions((yield visit(found["first_encounter_id"]))["procedures"])
+    return found and descriptions((yield visit(found["first_encounter_id"])), "procedures")
 
 
 PROCEDURES_AT_DIAGNOSIS = Template(
@@ -161,6 +176,8 @@ PROCEDURES_AT_DIAGNOSIS = Template(
         "Which procedures were done at the visit where {patient} was first diagnosed with {condition}?",
         "List the procedures of the encounter at which {condition} was first recorded for {patient}.",
     ),
+    needs=(needs.ENCOUNTERS, needs.CONDITIONS, needs.PROCEDURES),
+    caveats=(needs.EXACT_CODE,),
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(p.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d JOIN procedures p USING (encounter_id)
@@ -168,7 +185,8 @@ PROCEDURES_AT_DIAGNOSIS = Template(
     sql=f"""{_DIAGNOSIS_SQL}
         SELECT first.id, p.id, p.description AS answer FROM first JOIN procedures p USING (encounter_id)""",
     cypher=f"""{_DIAGNOSIS_CYPHER}
-        MATCH (:Patient {{id: $patient_id}})-[u:UNDERWENT]->(p:ConceptProcedure) WHERE u.encounter_id = visit
+        MATCH (:Patient {{id: $patient_id}})-[u:UNDERWENT]->(p:ConceptProcedure)
+        WHERE u.encounter_id IS NOT NULL AND u.encounter_id = visit
         RETURN first, u.id, p.description AS answer""",
     tools=_procedures_at_diagnosis,
 )

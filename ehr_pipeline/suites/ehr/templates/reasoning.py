@@ -3,11 +3,17 @@
 from bisect import bisect_right
 
 from ehr_pipeline.questions.question import Solution
-from ehr_pipeline.questions.template import Parameters, Rows, Template
+from ehr_pipeline.questions.template import Caveat, Parameters, Rows, Template
 from ehr_pipeline.suites.ehr.lookups import ask, days, descriptions, diagnosis, latest, prescription
+from ehr_pipeline.suites.ehr.templates import needs
 from ehr_pipeline.suites.ehr.templates.lookup import ACTIVE, ACTIVE_DRUGS, LATEST_LAB
 
-_DIABETES = "44054006"
+_SYSTOLIC, _CHOLESTEROL, _BMI = "8480-6", "2093-3", "39156-5"
+_MONITORED = ("4548-4", "18262-6", _SYSTOLIC)
+_DIABETIC = """
+    patient_id IN (SELECT patient_id FROM conditions WHERE code IN ('44054006', 'SNOMED|44054006') OR (
+        is_extended() AND regexp_matches(lower(description), '^(type (1|2|i|ii) diabetes|diabetes mellitus)')))"""
+_BY_NAME = Caveat("Go by the products' names as they are recorded.")
 
 
 def _graded(name: str, lab: str, cuts: dict[str, float], top: str, who: str, rule: str, *wordings: str) -> Template:
@@ -18,7 +24,7 @@ def _graded(name: str, lab: str, cuts: dict[str, float], top: str, who: str, rul
         return labels[bisect_right(list(cuts.values()), value)]
 
     def tools(p: Parameters) -> Solution:
-        value = yield from latest(p, lab)
+        value = yield from latest(p, p["lab"])
         return None if value is None else grade(value)
 
     cases = " ".join(f"WHEN value < {cut} THEN '{label}'" for label, cut in cuts.items())
@@ -28,9 +34,10 @@ def _graded(name: str, lab: str, cuts: dict[str, float], top: str, who: str, rul
         wordings=wordings,
         rule=rule,
         choices=labels,
+        needs=(needs.lab(lab),),
         gold=f"""
             SELECT patient_id, lab, CASE {cases} ELSE '{top}' END AS answer, ids
-            FROM latest WHERE lab = '{lab}' AND {who}""",
+            FROM latest JOIN labs USING (lab) WHERE stands_for = '{lab}' AND {who}""",
         sql=LATEST_LAB.sql,
         cypher=LATEST_LAB.cypher,
         conclude=lambda rows, _: grade(rows[0]["answer"]),
@@ -43,7 +50,7 @@ DIABETES_CONTROL = _graded(
     "4548-4",
     {"controlled": 7},
     "uncontrolled",
-    f"patient_id IN (SELECT patient_id FROM conditions WHERE code = '{_DIABETES}')",
+    _DIABETIC,
     "It is controlled if the latest {lab} is below 7%.",
     "Is the diabetes of {patient} under control?",
     "How would you class the glycemic control of {patient}?",
@@ -60,27 +67,28 @@ KIDNEY_STAGE = _graded(
 )
 WEIGHT_CLASS = _graded(
     "weight-class",
-    "39156-5",
+    _BMI,
     {"underweight": 18.5, "normal": 25, "overweight": 30},
     "obese",
-    "patient_id IN (SELECT id FROM subjects WHERE age >= 20)",
+    "patient_id IN (SELECT id FROM subjects WHERE coalesce(age, year(as_of) - birth_year - 1) >= 20)",
     "Go by the latest {lab}: normal from 18.5, overweight from 25, and obese from 30.",
     "In which weight class is {patient}?",
     "How would you class the weight of {patient}?",
 )
 
-_RISKS = {"8480-6": 130, "2093-3": 200, "39156-5": 30}
+_LIMITS = {"lab": 130, "lab2": 200, "lab3": 30}
 
 
-def _risk(rows: Rows, _: Parameters) -> str:
-    raised = sum(row["value"] >= _RISKS[row["code"]] for row in {row["code"]: row for row in rows}.values())
+def _risk(rows: Rows, p: Parameters) -> str:
+    values = {row["lab"]: row["value"] for row in rows}
+    raised = sum(values[p[name]] >= limit for name, limit in _LIMITS.items())
     return ("low", "moderate", "high", "high")[raised]
 
 
 def _cardiovascular_risk(p: Parameters) -> Solution:
     rows = []
-    for code in _RISKS:
-        rows.append({"code": code, "value": (yield from latest(p, code))})
+    for name in _LIMITS:
+        rows.append({"lab": p[name], "value": (yield from latest(p, p[name]))})
     return _risk(rows, p)
 
 
@@ -88,23 +96,28 @@ CARDIOVASCULAR_RISK = Template(
     name="cardiovascular-risk",
     form="label",
     wordings=("What is the cardiovascular risk of {patient}?", "Class {patient} by cardiovascular risk."),
-    rule="Give a point for each latest value at or above its limit: systolic blood pressure (LOINC 8480-6) 130, total "
-    "cholesterol (LOINC 2093-3) 200, body mass index (LOINC 39156-5) 30. No point is low, one moderate, more high.",
+    rule="Give a point for each latest value at or above its limit: {lab} 130, {lab2} 200, {lab3} 30. "
+    "No point is low, one moderate, more high.",
     choices=("low", "moderate", "high"),
-    gold="""
+    needs=(needs.lab(_SYSTOLIC), needs.lab(_CHOLESTEROL), needs.lab(_BMI)),
+    defaults=(("lab", _SYSTOLIC), ("lab2", _CHOLESTEROL), ("lab3", _BMI)),
+    gold=f"""
         SELECT patient_id, flatten(list(ids)) AS ids,
+               any_value(labs.lab) FILTER (stands_for = '{_SYSTOLIC}') AS lab,
+               any_value(labs.lab) FILTER (stands_for = '{_CHOLESTEROL}') AS lab2,
+               any_value(labs.lab) FILTER (stands_for = '{_BMI}') AS lab3,
                CASE count_if(value >= high) WHEN 0 THEN 'low' WHEN 1 THEN 'moderate' ELSE 'high' END AS answer
-        FROM latest JOIN labs USING (lab) WHERE lab IN ('8480-6', '2093-3', '39156-5')
+        FROM latest JOIN labs USING (lab) WHERE stands_for IN {[_SYSTOLIC, _CHOLESTEROL, _BMI]}
         GROUP BY patient_id HAVING count(*) = 3""",
     sql="""
-        SELECT DISTINCT ON (code) id, code, value FROM observations
-        WHERE patient_id = $patient_id AND code IN ('8480-6', '2093-3', '39156-5') ORDER BY code, date DESC""",
+        SELECT DISTINCT ON ($key) id, $key AS lab, value FROM observations
+        WHERE patient_id = $patient_id AND $key IN ($lab, $lab2, $lab3) ORDER BY $key, date DESC""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(c:ConceptObservation)
-        WHERE c.code IN ['8480-6', '2093-3', '39156-5']
-        WITH c.code AS code, max(m.date) AS last
-        MATCH (:Patient {id: $patient_id})-[n:MEASURED]->(d:ConceptObservation) WHERE d.code = code AND n.date = last
-        RETURN n.id, code, n.value AS value""",
+        WHERE c.$key IN [$lab, $lab2, $lab3]
+        WITH c.$key AS lab, max(m.date) AS last
+        MATCH (:Patient {id: $patient_id})-[n:MEASURED]->(d:ConceptObservation) WHERE d.$key = lab AND n.date = last
+        RETURN n.id, lab, n.value AS value""",
     conclude=_risk,
     tools=_cardiovascular_risk,
 )
@@ -116,7 +129,8 @@ def _interacts(drugs: list[str], p: Parameters) -> str:
 
 
 def _interacting_drugs(p: Parameters) -> Solution:
-    return _interacts(descriptions((yield ask("get_medications", p, active=True))["medications"]), p)
+    drugs = descriptions((yield ask("get_medications", p, active=True)), "medications")
+    return drugs and _interacts(drugs, p)
 
 
 INTERACTING_DRUGS = Template(
@@ -128,18 +142,19 @@ INTERACTING_DRUGS = Template(
     ),
     rule=f"Here a pair is a product with {{one}} together with a product with {{other}}. {ACTIVE}",
     choices=("yes", "no"),
+    needs=(needs.MEDICATIONS, needs.CURRENT_MEDICATIONS),
+    caveats=(needs.ENDED, _BY_NAME),
     gold="""
         SELECT patient_id, one, other, if(bool_or(is_other), 'yes', 'no') AS answer,
                list(id) FILTER (is_one OR is_other) AS ids
-        FROM (SELECT m.id, patient_id, one, other,
+        FROM (SELECT id, patient_id, one, other,
                      regexp_matches(lower(description), replace(one, ' or ', '|')) AS is_one,
                      regexp_matches(lower(description), replace(other, ' or ', '|')) AS is_other
-              FROM medications m JOIN subjects s ON s.id = patient_id, (VALUES
+              FROM current_medications, (VALUES
                   ('warfarin or clopidogrel', 'aspirin or naproxen or ibuprofen'),
                   ('lisinopril or losartan', 'naproxen or ibuprofen'),
                   ('simvastatin', 'amlodipine or verapamil'),
-                  ('digoxin', 'verapamil or amiodarone')) t(one, other)
-              WHERE living AND active(stop))
+                  ('digoxin', 'verapamil or amiodarone')) t(one, other))
         GROUP BY patient_id, one, other HAVING bool_or(is_one)""",
     sql=ACTIVE_DRUGS.sql,
     cypher=ACTIVE_DRUGS.cypher,
@@ -165,14 +180,15 @@ CARE_GAP = Template(
     ),
     rule="It is overdue if the latest one is more than 365 days before {as_of}.",
     choices=("overdue", "up to date"),
-    gold="""
-        SELECT patient_id, lab, if(as_of() - day > 365, 'overdue', 'up to date') AS answer, ids
-        FROM latest JOIN subjects s ON s.id = patient_id
-        WHERE living AND lab IN ('4548-4', '18262-6', '8480-6') AND abs(as_of() - day - 365) > 7""",
+    needs=(needs.lab(*_MONITORED),),
+    gold=f"""
+        SELECT patient_id, lab, if(as_of - day > 365, 'overdue', 'up to date') AS answer, ids
+        FROM latest JOIN labs USING (lab) JOIN subjects s ON s.id = patient_id
+        WHERE living AND stands_for IN {list(_MONITORED)} AND abs(as_of - day - 365) > 7""",
     sql="""
-        SELECT id, date FROM observations WHERE patient_id = $patient_id AND code = $lab ORDER BY date DESC LIMIT 1""",
+        SELECT id, date FROM observations WHERE patient_id = $patient_id AND $key = $lab ORDER BY date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {code: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
         RETURN m.id, m.date AS date ORDER BY m.date DESC LIMIT 1""",
     conclude=lambda rows, p: _gap(rows[0]["date"], p),
     tools=_care_gap,
@@ -193,6 +209,8 @@ TIMELINESS = Template(
     ),
     rule="It is timely if the first prescription started at most 30 days after the first diagnosis.",
     choices=("timely", "delayed"),
+    needs=(needs.CONDITIONS, needs.REASONS),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
     gold="""
         SELECT d.patient_id, condition, drug, if(f.day - d.day <= 30, 'timely', 'delayed') AS answer,
                [d.id, f.id] AS ids
@@ -202,10 +220,10 @@ TIMELINESS = Template(
     sql="""
         SELECT c.id, m.id, CASE WHEN m.start::date - c.start <= 30 THEN 'timely' ELSE 'delayed' END AS answer
         FROM conditions c JOIN medications m USING (patient_id)
-        WHERE patient_id = $patient_id AND c.code = $condition AND m.code = $drug ORDER BY c.start, m.start LIMIT 1""",
+        WHERE patient_id = $patient_id AND c.$key = $condition AND m.$key = $drug ORDER BY c.start, m.start LIMIT 1""",
     cypher="""
-        MATCH (p:Patient {id: $patient_id})-[c:HAS_CONDITION]->(:ConceptCondition {code: $condition}),
-              (p)-[m:PRESCRIBED]->(:ConceptMedication {code: $drug})
+        MATCH (p:Patient {id: $patient_id})-[c:HAS_CONDITION]->(:ConceptCondition {$key: $condition}),
+              (p)-[m:PRESCRIBED]->(:ConceptMedication {$key: $drug})
         RETURN c.id, m.id, CASE WHEN CAST(m.start AS DATE) - c.start <= 30 THEN 'timely' ELSE 'delayed' END AS answer
         ORDER BY c.start, m.start LIMIT 1""",
     tools=_timeliness,

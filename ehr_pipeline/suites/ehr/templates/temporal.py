@@ -2,7 +2,8 @@
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, prescription
+from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, prescription, whole
+from ehr_pipeline.suites.ehr.templates import needs
 
 
 def _lab_trend(p: Parameters) -> Solution:
@@ -17,19 +18,20 @@ LAB_TREND = Template(
         "Compare the latest {lab} of {patient} with the earliest on record. Which way has it moved?",
     ),
     choices=("increased", "decreased"),
+    needs=(needs.MEASUREMENTS,),
     gold="""
         SELECT patient_id, lab, if(l.value > f.value, 'increased', 'decreased') AS answer, f.ids || l.ids AS ids
         FROM latest l JOIN (FROM readings QUALIFY day = min(day) OVER (PARTITION BY patient_id, lab)) f
             USING (patient_id, lab)
         WHERE abs(l.value - f.value) > 0.05 * abs(f.value)""",
     sql="""
-        WITH series AS (SELECT id, date, value FROM observations WHERE patient_id = $patient_id AND code = $lab)
+        WITH series AS (SELECT id, date, value FROM observations WHERE patient_id = $patient_id AND $key = $lab)
         SELECT a.id, b.id, CASE WHEN b.value > a.value THEN 'increased' ELSE 'decreased' END AS answer
         FROM series a, series b ORDER BY a.date, b.date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[a:MEASURED]->(:ConceptObservation {code: $lab})
+        MATCH (:Patient {id: $patient_id})-[a:MEASURED]->(:ConceptObservation {$key: $lab})
         WITH a.id AS first, a.value AS earliest, a.date AS day ORDER BY day LIMIT 1
-        MATCH (:Patient {id: $patient_id})-[b:MEASURED]->(:ConceptObservation {code: $lab})
+        MATCH (:Patient {id: $patient_id})-[b:MEASURED]->(:ConceptObservation {$key: $lab})
         RETURN first, b.id, CASE WHEN b.value > earliest THEN 'increased' ELSE 'decreased' END AS answer
         ORDER BY b.date DESC LIMIT 1""",
     tools=_lab_trend,
@@ -49,12 +51,14 @@ FIRST_DIAGNOSIS = Template(
         "On what date was {condition} first recorded for {patient}?",
         "Give the date of the earliest diagnosis of {condition} for {patient}.",
     ),
+    needs=(needs.CONDITIONS,),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
     gold="SELECT patient_id, condition, day AS answer, [id] AS ids FROM first_diagnoses",
     sql="""
         SELECT id, start AS answer FROM conditions
-        WHERE patient_id = $patient_id AND code = $condition ORDER BY start LIMIT 1""",
+        WHERE patient_id = $patient_id AND $key = $condition ORDER BY start LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {code: $condition})
+        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
         RETURN r.id, r.start AS answer ORDER BY answer LIMIT 1""",
     tools=_first_diagnosis,
 )
@@ -69,12 +73,13 @@ FIRST_PRESCRIPTION = Template(
     name="first-prescription",
     form="date",
     wordings=("When was {patient} first prescribed {drug}?", "On what date did {patient} first start {drug}?"),
+    needs=(needs.MEDICATIONS,),
     gold="SELECT patient_id, drug, day AS answer, [id] AS ids FROM first_prescriptions",
     sql="""
         SELECT id, start AS answer FROM medications
-        WHERE patient_id = $patient_id AND code = $drug ORDER BY start LIMIT 1""",
+        WHERE patient_id = $patient_id AND $key = $drug ORDER BY start LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {code: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
         RETURN r.id, r.start AS answer ORDER BY answer LIMIT 1""",
     tools=_first_prescription,
 )
@@ -90,17 +95,18 @@ DAYS_ON_DRUG = Template(
     form="count",
     wordings=("For how many days was {patient} on {drug}?", "How many days did {drug} last for {patient}?"),
     rule="Count from the date of the first start to the date of the last stop.",
+    needs=(needs.MEDICATIONS,),
     gold="""
         SELECT patient_id, code AS drug, max(stop)::DATE - min(start)::DATE AS answer,
                [arg_min(id, (start, id)), arg_max(id, (stop, id))] AS ids
         FROM medications GROUP BY patient_id, code
-        HAVING NOT bool_or(active(stop)) AND answer >= 7
+        HAVING NOT bool_or(active) AND count(stop) = count(*) AND bool_and(clear) AND answer >= 7
            AND sum(stop::DATE - start::DATE) >= 0.95 * answer  -- no long break, which would make it ambiguous""",
     sql="""
         SELECT array_agg(id), max(stop)::date - min(start)::date AS answer FROM medications
-        WHERE patient_id = $patient_id AND code = $drug""",
+        WHERE patient_id = $patient_id AND $key = $drug""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {code: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
         WITH collect(r.id) AS ids, min(r.start) AS began, max(r.stop) AS ended
         RETURN ids, CAST(ended AS DATE) - CAST(began AS DATE) AS answer""",
     tools=_days_on_drug,
@@ -109,8 +115,10 @@ DAYS_ON_DRUG = Template(
 
 def _drugs_after_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    drugs = (yield ask("get_medications", p))["medications"]
-    return found and [d["description"] for d in drugs if 0 <= days(found["first_start"], d["first_start"]) <= 182]
+    drugs = whole((yield ask("get_medications", p)), "medications")
+    if not found or drugs is None:
+        return None
+    return [d["description"] for d in drugs if 0 <= days(found["first_start"], d["first_start"]) <= 182]
 
 
 DRUGS_AFTER_DIAGNOSIS = Template(
@@ -121,23 +129,27 @@ DRUGS_AFTER_DIAGNOSIS = Template(
         "In the six months from the first diagnosis of {condition}, which new drugs was {patient} prescribed?",
     ),
     rule="Count a drug whose first ever prescription starts 0 to 182 days after the date of that diagnosis.",
+    needs=(needs.CONDITIONS, needs.MEDICATIONS),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
     gold="""
         SELECT patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d
         JOIN (FROM medications QUALIFY row_number() OVER (PARTITION BY patient_id, code ORDER BY start, id) = 1) m
             USING (patient_id)
-        WHERE m.start::DATE - d.day BETWEEN 0 AND 182 GROUP BY patient_id, condition""",
+        WHERE m.start::DATE - d.day BETWEEN 0 AND 182
+          AND patient_id NOT IN (SELECT patient_id FROM medications WHERE NOT dated)
+        GROUP BY patient_id, condition HAVING bool_and(clear) AND fits(count(*))""",
     sql="""
         SELECT d.id, m.id, m.description AS answer
-        FROM (SELECT id, start FROM conditions WHERE patient_id = $patient_id AND code = $condition
+        FROM (SELECT id, start FROM conditions WHERE patient_id = $patient_id AND $key = $condition
               ORDER BY start LIMIT 1) d,
-             (SELECT DISTINCT ON (code) * FROM medications WHERE patient_id = $patient_id ORDER BY code, start, id) m
+             (SELECT DISTINCT ON ($key) * FROM medications WHERE patient_id = $patient_id ORDER BY $key, start, id) m
         WHERE m.start::date - d.start BETWEEN 0 AND 182""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[d:HAS_CONDITION]->(:ConceptCondition {code: $condition})
+        MATCH (:Patient {id: $patient_id})-[d:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
         WITH d.id AS first, d.start AS day ORDER BY day LIMIT 1
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
-        WITH first, day, m.code AS code, m.description AS answer, min(r.start) AS began, collect(r.id) AS ids
+        WITH first, day, m.$key AS drug, m.description AS answer, min(r.start) AS began, collect(r.id) AS ids
         WHERE CAST(began AS DATE) - day >= 0 AND CAST(began AS DATE) - day <= 182
         RETURN first, ids, answer""",
     tools=_drugs_after_diagnosis,
@@ -157,6 +169,8 @@ WHICH_FIRST = Template(
         "For {patient}, did the first record of {condition} come before or after that of {condition2}?",
     ),
     choices=("before", "after"),
+    needs=(needs.CONDITIONS,),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
     gold="""
         SELECT patient_id, a.condition, b.condition AS condition2, if(a.day < b.day, 'before', 'after') AS answer,
                [a.id, b.id] AS ids
@@ -165,11 +179,11 @@ WHICH_FIRST = Template(
     sql="""
         SELECT a.id, b.id, CASE WHEN a.start < b.start THEN 'before' ELSE 'after' END AS answer
         FROM conditions a JOIN conditions b USING (patient_id)
-        WHERE patient_id = $patient_id AND a.code = $condition AND b.code = $condition2
+        WHERE patient_id = $patient_id AND a.$key = $condition AND b.$key = $condition2
         ORDER BY a.start, b.start LIMIT 1""",
     cypher="""
-        MATCH (p:Patient {id: $patient_id})-[a:HAS_CONDITION]->(:ConceptCondition {code: $condition}),
-              (p)-[b:HAS_CONDITION]->(:ConceptCondition {code: $condition2})
+        MATCH (p:Patient {id: $patient_id})-[a:HAS_CONDITION]->(:ConceptCondition {$key: $condition}),
+              (p)-[b:HAS_CONDITION]->(:ConceptCondition {$key: $condition2})
         RETURN a.id, b.id, CASE WHEN a.start < b.start THEN 'before' ELSE 'after' END AS answer
         ORDER BY a.start, b.start LIMIT 1""",
     tools=_which_first,
@@ -188,16 +202,17 @@ PEAK_IN_YEAR = Template(
         "What was the highest {lab} of {patient} in {year}?",
         "During {year}, what peak did the {lab} of {patient} reach?",
     ),
+    needs=(needs.MEASUREMENTS,),
     gold="""
         SELECT patient_id, lab, year(day) AS year, max(value) AS answer, arg_max(ids, (value, day)) AS ids
         FROM readings GROUP BY patient_id, lab, year
         HAVING count(value) = count(*) AND max(value) > 1.12 * min(value)""",
     sql="""
         SELECT id, value AS answer FROM observations
-        WHERE patient_id = $patient_id AND code = $lab AND extract(year FROM date) = $year
+        WHERE patient_id = $patient_id AND $key = $lab AND extract(year FROM date) = $year
         ORDER BY value DESC, date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {code: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
         WHERE date_part('year', m.date) = $year
         RETURN m.id, m.value AS answer ORDER BY answer DESC, m.date DESC LIMIT 1""",
     tools=_peak_in_year,

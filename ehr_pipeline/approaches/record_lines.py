@@ -1,0 +1,105 @@
+"""A patient's records as the lines of a prompt."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ehr_pipeline.records.partial_dates import as_known
+
+_KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "medication", "procedures": "procedure"}
+_LASTING = ("condition", "medication", "allergy")
+_WITHOUT_A_STOP = {"active": ", not stopped", "ended": ", since ended", "unknown": ", not known whether ended"}
+
+Row = dict[str, Any]
+Line = tuple[str, tuple[str, ...]]
+"""A line of a prompt, and the ids of the records that it gives."""
+
+
+class VisitNames(dict[str, str]):
+    """Short names for encounters, whose ids would take a third of the prompt."""
+
+    def __missing__(self, encounter_id: str) -> str:
+        self[encounter_id] = f"v{len(self) + 1}"
+        return self[encounter_id]
+
+
+def chart_lines(snapshot: Row) -> Iterator[Line]:
+    """The end may be cut, so first come problems and drugs, then the latest of each test, the rest, and the notes."""
+    yield person_line(snapshot["patient"])
+    seen: Counter[tuple[str, str]] = Counter()
+    ranked = []
+    for kind, row in _newest_first(snapshot):
+        concept = (kind, row.get("concept", row["code"]))
+        ranked.append((_rank(kind, is_latest=not seen[concept]), kind, row))
+        seen[concept] += 1
+    visits = VisitNames()
+    for _, kind, row in sorted(ranked, key=lambda each: each[0]):
+        yield record_text(kind, row, visits), (row["id"], row.get("provider_id", ""))
+    for note in sorted(snapshot.get("notes", ()), key=lambda note: (note["date"] or "", note["id"]), reverse=True):
+        yield note_line(note, visits)
+
+
+def person_line(patient: Row) -> Line:
+    facts = ", ".join(f"{name}: {value}" for name, value in patient.items() if value is not None and name != "name")
+    return f"Patient {facts}", (patient["id"],)
+
+
+def note_line(note: Row, visits: VisitNames) -> Line:
+    visit = note["encounter_id"] and visits[note["encounter_id"]]
+    fields = ("note", note["title"], as_known(note["date"]), visit, " ".join(note["text"].split()))
+    return " | ".join(filter(None, fields)), (note["id"],)
+
+
+def record_text(kind: str, row: Row, visits: VisitNames) -> str:
+    visit = row["encounter_id"] and visits[row["encounter_id"]]
+    fields = (kind, _concept(kind, row), _when(kind, row), row.get("value"), visit)
+    return " | ".join(filter(None, fields))
+
+
+def _concept(kind: str, row: Row) -> str:
+    system = None if kind == "visit" else row.get("code_system")
+    if system == "text":
+        return row["description"]
+    code = f"{system} {row['code']}" if system else row["code"]
+    return f"{row['description']} [{code}]"
+
+
+def _when(kind: str, row: Row) -> str:
+    """In an extended tier's rows, visits have their end too, and a day's measurements their order."""
+    is_extended = "date_precision" in row
+    with_time = is_extended and kind in ("observation", "visit")
+    start = as_known(row["start"], row.get("date_precision"), with_time)
+    if kind not in _LASTING and not (is_extended and kind == "visit"):
+        return start
+    if row["stop"]:
+        return f"{start} to {as_known(row['stop'], with_time=with_time)}"
+    return start + _WITHOUT_A_STOP[row.get("status", "active")] if kind in _LASTING else start
+
+
+def _newest_first(snapshot: Row) -> list[tuple[str, Row]]:
+    """Every record and visit with its kind, and with the fields that `record_text` reads."""
+    rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
+    for row in snapshot["observations"]:
+        rows.append(("observation", row | {"start": row["date"], "value": _reading(row)}))
+    for row in snapshot["encounters"]:
+        where = ", ".join(filter(None, (row["provider"], row["organization"])))
+        rows.append(("visit", row | {"code": row["encounter_class"], "encounter_id": row["id"], "value": where}))
+    return sorted(rows, key=lambda pair: (pair[1]["start"] or "", pair[1]["id"]), reverse=True)
+
+
+def _reading(row: Row) -> str | None:
+    is_extended = "date_precision" in row
+    if row["value"] is not None:
+        digits = 15 if is_extended else 6
+        return f"{row['value']:.{digits}g} {row['unit'] or ''}".strip()
+    if is_extended and row["value_text"]:
+        return f"{row['value_text']} {row['unit'] or ''}".strip()
+    return row["value_text"]
+
+
+def _rank(kind: str, is_latest: bool) -> int:
+    if kind in ("condition", "allergy") or (kind == "medication" and is_latest):
+        return 0
+    if is_latest:
+        return 1
+    return 2 if kind in ("visit", "medication") else 3

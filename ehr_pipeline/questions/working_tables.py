@@ -1,0 +1,197 @@
+"""The tables and macros that gold queries share. The rules against ambiguous questions live in them.
+
+A gold query reads Synthea's tables and extended ones alike: `code` and `reason_code` are a concept's key in both. The
+rules that only untidy records need are left off for Synthea, whose questions stay the same from release to release.
+"""
+
+from ehr_pipeline.questions.terms import SOCIAL_TAGS, UNRECORDED_LABS
+from ehr_pipeline.records.schema import CODED_TABLES
+from ehr_pipeline.records.tiers import Tier
+
+SUBJECTS = 1_000
+"""Patient questions are about the first so many patients in the tiers' own order, so their cost has a bound."""
+
+_VAGUE_WORDS = "unspecified other without acute chronic disease disorder tablet blood serum plasma chemistry hematology"
+
+_SYNTHEA_RULES = """
+    CREATE MACRO is_extended() AS false;
+    CREATE MACRO in_unit(recorded, usual) AS starts_with(recorded, usual);
+    CREATE MACRO alike(recorded, asked) AS contains(lower(recorded), regexp_extract(lower(asked), '[a-z]{5,}'));
+"""
+
+_EXTENDED_RULES = f"""
+    CREATE MACRO is_extended() AS true;
+    CREATE MACRO in_unit(recorded, usual) AS coalesce(recorded, '') = usual;
+    CREATE MACRO long_words(text) AS
+        list_filter(regexp_extract_all(lower(text), '[a-z]{{5,}}'), lambda word: word NOT IN {_VAGUE_WORDS.split()});
+    CREATE MACRO alike(recorded, asked) AS
+        lower(recorded) = lower(asked) OR list_has_any(long_words(recorded), long_words(asked));
+"""
+
+_SHARED = f"""
+    CREATE MACRO clinical(text) AS NOT regexp_matches(text, '\\(({"|".join(SOCIAL_TAGS)})\\)$');
+    CREATE MACRO years(born, day) AS (strftime(day, '%Y%m%d')::INT - strftime(born, '%Y%m%d')::INT) // 10000;
+    -- Whether so many records fit in one reply of a tool.
+    CREATE MACRO fits(records) AS records <= 100 OR NOT is_extended();
+    CREATE TABLE labs (lab VARCHAR, unit VARCHAR, high DOUBLE, stands_for VARCHAR);
+    CREATE TABLE people AS
+        SELECT *, concat_ws(' ', first_name, last_name) AS name, vital_status = 'living' AS living,
+               years(birth_date, coalesce(death_date, as_of)) AS age
+        FROM patients;
+"""
+
+_CHARTS = """
+    -- A day's value of a lab. It is null, and so never asked for, if the day has two, or if the patient has two units
+    -- or a value with no exact date.
+    CREATE TABLE readings AS
+        SELECT patient_id, lab, date::DATE AS day, list(id) AS ids,
+               CASE WHEN count(value) = count(*) AND min(value) = max(value) AND bool_and(usable) THEN min(value) END
+                   AS value
+        FROM (SELECT o.*, lab, count(DISTINCT coalesce(o.unit, '')) OVER series = 1 AND in_unit(o.unit, labs.unit)
+                               AND bool_and(dated) OVER series AS usable
+              FROM observations o JOIN labs ON lab = code WINDOW series AS (PARTITION BY patient_id, lab))
+        GROUP BY ALL;
+    CREATE TABLE latest AS
+        FROM readings QUALIFY day = max(day) OVER (PARTITION BY patient_id, lab) AND value NOT NULL;
+
+    -- The first record of each condition and of each drug, where one record alone is the first. Its visit is left out
+    -- if a part of that visit has records of its own, which a reader might or might not count.
+    CREATE TABLE split_visits AS
+        SELECT DISTINCT part_of AS id FROM encounters WHERE part_of NOT NULL AND id IN (
+            SELECT encounter_id FROM medications UNION SELECT encounter_id FROM procedures
+            UNION SELECT encounter_id FROM observations);
+    CREATE MACRO whole(visit) AS if(visit IN (SELECT id FROM split_visits), NULL, visit);
+    CREATE TABLE first_diagnoses AS
+        SELECT id, patient_id, whole(encounter_id) AS encounter_id, code AS condition, start AS day
+        FROM conditions WHERE clinical(description) AND clear
+        QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start) = 1;
+    CREATE TABLE first_prescriptions AS
+        SELECT id, patient_id, whole(encounter_id) AS encounter_id, code AS drug, start::DATE AS day
+        FROM medications WHERE clear
+        QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start::DATE) = 1;
+
+    -- The last visit of each class, where it is the only one of its day.
+    CREATE TABLE last_visits AS
+        FROM encounters QUALIFY count(*) OVER (PARTITION BY patient_id, encounter_class ORDER BY start::DATE DESC) = 1
+                            AND bool_and(dated) OVER (PARTITION BY patient_id, encounter_class);
+
+    -- The hospital stays that have ended and share no day with another, as the two halves of a transfer would.
+    CREATE TABLE stays AS
+        SELECT id, patient_id, start, stop, start::DATE AS admitted, stop::DATE AS discharged FROM encounters s
+        WHERE encounter_class = 'inpatient' AND dated AND stop NOT NULL AND NOT EXISTS (
+            FROM encounters o WHERE o.patient_id = s.patient_id AND o.id <> s.id AND o.encounter_class = 'inpatient'
+            AND (NOT o.dated OR o.start::DATE <= s.stop::DATE AND coalesce(o.stop, o.start)::DATE >= s.start::DATE));
+"""
+
+# A patient's records of a concept are `clear` if all have exact dates, none stops before it starts, and no other
+# concept of the patient's has the same name.
+_LASTING = """
+    CREATE TABLE {table} AS
+        SELECT r.*, status = 'active' OR coalesce(stop::DATE > as_of, false) AS active,
+               NOT is_extended() OR (
+                   bool_and(dated AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
+                   AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1) AS clear
+        FROM all_{table} r JOIN subjects s ON s.id = patient_id;
+
+    -- What is active, for the living who have no record that may or may not be, or that has yet to start.
+    CREATE TABLE current_{table} AS
+        SELECT r.* FROM {table} r JOIN subjects s ON s.id = patient_id WHERE living
+        QUALIFY active AND (NOT is_extended() OR (
+            NOT bool_or(status = 'unknown' OR (active AND coalesce(start::DATE > as_of, false)))
+                OVER (PARTITION BY patient_id)
+            AND fits(count_if(active) OVER (PARTITION BY patient_id))));
+"""
+
+_SYNTHEA_ABSENCES = rf"""
+    CREATE VIEW strangers AS
+        SELECT md5(id)::UUID::VARCHAR AS patient_id,
+               first_name || ' ' || regexp_replace(lead(last_name) OVER (ORDER BY md5(id)), '\d+', '')
+                   || (100 + md5_number_lower(id) % 900) AS patient_name
+        FROM subjects QUALIFY patient_name NOT NULL;
+    CREATE VIEW unmeasured AS
+        SELECT id AS patient_id, lab FROM subjects, unnest({list(UNRECORDED_LABS)}) t(lab)
+        WHERE lab NOT IN (SELECT code FROM observations);
+"""
+
+# A stranger's id is a number if the patients' are, and long enough to be no one's in a larger tier.
+_EXTENDED_ABSENCES = r"""
+    CREATE VIEW strangers AS
+        SELECT if(regexp_full_match(id, '-?\d+'), left(id, 12) || (100000 + md5_number_lower(id) % 900000),
+                  md5(id)::UUID::VARCHAR) AS patient_id, '' AS patient_name
+        FROM subjects;
+    CREATE VIEW unmeasured AS
+        SELECT s.id AS patient_id, lab FROM subjects s, labs JOIN concepts c ON kind = 'observation' AND code = lab
+        WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM observations) r
+                          WHERE r.patient_id = s.id AND alike(r.description, c.description));
+"""
+
+COHORTS = """
+    CREATE TABLE diagnosed AS SELECT DISTINCT patient_id, code AS condition, bare_code, description FROM conditions;
+    CREATE TABLE prescribed AS SELECT DISTINCT patient_id, code AS drug, bare_code, description FROM medications;
+    CREATE TABLE common_conditions AS
+        SELECT condition, count(*) AS patients FROM diagnosed WHERE clinical(description)
+        GROUP BY ALL HAVING patients >= 3 ORDER BY patients DESC, condition LIMIT 30;
+    CREATE TABLE latest AS
+        SELECT l.*
+        FROM (SELECT patient_id, code AS lab, unnest(max({'date': date, 'id': id, 'value': value, 'unit': unit}))
+              FROM observations
+              WHERE value NOT NULL AND date NOT NULL AND code IN (SELECT lab FROM labs WHERE high NOT NULL)
+              GROUP BY patient_id, code) l
+        JOIN labs USING (lab) WHERE in_unit(l.unit, labs.unit) OR NOT is_extended();
+"""
+"""What cohort questions share."""
+
+
+def shared(tier: Tier) -> str:
+    """The statements that every gold query needs. They leave `labs` to be filled."""
+    columns = _extended_columns() if tier.extended else _synthea_columns(tier)
+    views = [
+        f"ALTER VIEW {table} RENAME TO stored_{table}; CREATE VIEW {table} AS SELECT {selected} FROM stored_{table};"
+        for table, selected in columns.items()
+    ]
+    shifted = f"CREATE MACRO has_shifted_dates() AS {tier.shifted_dates};"
+    return "\n".join([*views, shifted, _EXTENDED_RULES if tier.extended else _SYNTHEA_RULES, _SHARED])
+
+
+def charts(tier: Tier) -> str:
+    """The statements that cut the tables to the patients who are asked about. In Synthea they have no namesake."""
+    statements = [
+        f"""CREATE TABLE subjects AS
+            FROM people QUALIFY is_extended() OR count(*) OVER (PARTITION BY lower(name)) = 1
+            ORDER BY md5(id), id LIMIT {SUBJECTS};"""
+    ]
+    for table in ("encounters", *CODED_TABLES):
+        statements.append(f"ALTER VIEW {table} RENAME TO all_{table};")
+        if table in ("conditions", "medications"):
+            statements.append(_LASTING.format(table=table))
+        else:
+            statements.append(
+                f"CREATE TABLE {table} AS FROM all_{table} WHERE patient_id IN (SELECT id FROM subjects);"
+            )
+    return "\n".join([*statements, _CHARTS, _EXTENDED_ABSENCES if tier.extended else _SYNTHEA_ABSENCES])
+
+
+def _synthea_columns(tier: Tier) -> dict[str, str]:
+    lasting = "*, code AS bare_code, true AS dated, if(stop IS NULL, 'active', 'ended') AS status"
+    return {
+        "patients": f"""*, year(birth_date) AS birth_year, DATE '{tier.as_of}' AS as_of,
+                        if(death_date IS NULL, 'living', 'deceased') AS vital_status""",
+        "encounters": "*, true AS dated, NULL::VARCHAR AS part_of",
+        "conditions": lasting,
+        "medications": lasting,
+        "observations": "*, true AS dated",
+        "concepts": "*, code AS bare_code, NULL::VARCHAR AS code_system",
+    }
+
+
+def _extended_columns() -> dict[str, str]:
+    """`dated` says that a record's day is known. A diagnosis or a prescription may take its encounter's."""
+    keyed = "* REPLACE (concept AS code), code AS bare_code"
+    dated = "start NOT NULL AND coalesce(date_precision, 'encounter') = 'encounter' AS dated"
+    return {
+        "encounters": f"*, {dated}",
+        "conditions": f"{keyed}, {dated}",
+        "medications": f"* REPLACE (concept AS code, reason_concept AS reason_code), code AS bare_code, {dated}",
+        "observations": f"{keyed}, date NOT NULL AND date_precision IS NULL AS dated",
+        "concepts": keyed,
+    }

@@ -1,0 +1,91 @@
+"""How questions name a tier's patients and concepts, and which other spellings of an answer are right too."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from ehr_pipeline.questions.question import Value
+from ehr_pipeline.questions.template import Parameters
+from ehr_pipeline.questions.terms import UNRECORDED_LABS, Lab, distinctive, drug_names, untagged, without_digits
+from ehr_pipeline.records import engine
+
+_KINDS = {"condition": "condition", "drug": "medication", "lab": "observation"}
+"""The kind of concept that a parameter of each name holds."""
+
+_SYNTHEA_SYSTEMS = {"condition": "SNOMED", "medication": "RxNorm", "observation": "LOINC"}
+
+
+class Person(NamedTuple):
+    name: str
+    """Empty for a patient who has none."""
+    as_of: str
+
+
+class Coded(NamedTuple):
+    name: str
+    system: str | None
+    code: str
+
+
+@dataclass(frozen=True)
+class Glossary:
+    """What a tier calls its patients and concepts."""
+
+    patients: dict[str, Person]
+    concepts: dict[tuple[str, str], Coded]
+    """By kind and key."""
+    labs: dict[str, Lab]
+    spellings: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, db: engine.Connection, labs: dict[str, Lab]) -> Self:
+        concepts, spellings = {}, dict[str, list[str]]()
+        query = "SELECT kind, code, code_system, bare_code, description, aliases FROM concepts ORDER BY kind, code"
+        for kind, key, system, code, description, aliases in db.execute(query).fetchall():
+            name = untagged(description)
+            concepts[kind, key] = Coded(name, system, code)
+            others = [untagged(alias) for alias in aliases] + (drug_names(name) if kind == "medication" else [])
+            spellings.setdefault(name, []).extend(others)
+        for (name,) in db.execute("SELECT DISTINCT name FROM providers WHERE name <> id").fetchall():
+            spellings[untagged(name)] = [without_digits(name)]
+        people = db.execute("SELECT id, name, as_of::VARCHAR FROM people").fetchall()
+        return cls({patient_id: Person(name, as_of) for patient_id, name, as_of in people}, concepts, labs, spellings)
+
+    def phrases(self, parameters: Parameters) -> Parameters:
+        """The parameters as a wording gives them. `condition2` is phrased like `condition`."""
+        phrases = dict(parameters)
+        for name, value in parameters.items():
+            match name.rstrip("0123456789"):
+                case "patient_id":
+                    called = parameters["patient_name"]
+                    phrases["patient"] = f"{called} (id {value})" if called else _nameless(value)
+                case "condition" | "drug" | "lab" as noun:
+                    phrases[name] = self._concept(_KINDS[noun], value)
+                case "gender":
+                    phrases[name] = {"F": "female", "M": "male"}[value]
+                case "threshold":
+                    phrases[name] = f"{value:g} {self.labs[parameters['lab']].unit}".strip()
+                case "unit":
+                    phrases["another_unit"] = f"another unit than {value}" if value else "a unit"
+        return phrases
+
+    def aliases(self, answer: Value) -> dict[str, list[str]]:
+        items = answer if isinstance(answer, list) else [answer] if isinstance(answer, str) else []
+        return distinctive({item: self.spellings.get(item, []) for item in items})
+
+    def _concept(self, kind: str, key: str) -> str:
+        """A concept's name with its system and code, or whichever of them it has."""
+        if kind == "observation" and key in UNRECORDED_LABS:
+            return f"{UNRECORDED_LABS[key]} (LOINC {key})"
+        name, system, code = self.concepts[kind, key]
+        if kind == "observation":
+            name = untagged(self.labs[key].name)
+        if system == "text":
+            return f'"{name}" (by exactly that name)'
+        if name == code:
+            return f"{kind} {code} (in {system} codes)"
+        return f"{name} ({system or _SYNTHEA_SYSTEMS[kind]} {code})"
+
+
+def _nameless(patient_id: str) -> str:
+    """An id with a space or the like in it is put in brackets, which say where it ends."""
+    return f"patient {patient_id}" if patient_id.replace("-", "").isalnum() else f"the patient (id {patient_id})"

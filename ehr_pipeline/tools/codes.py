@@ -1,0 +1,70 @@
+"""Codes and their systems, as the graph keys them and as a caller may write them."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from ehr_pipeline.tools.replies import Row
+from ehr_pipeline.tools.stores import Store, once_per_graph
+
+_AFTER_A_NAME = re.compile(r"\((\S+ [^\s()]+)\)$")
+_WITH_SYSTEM = re.compile(r"(?P<system>.*[^\s:|])[\s:|]+(?P<code>[^\s:|]+)")
+_SHORTEST_SYSTEM = 3
+_ENDINGS = ("ct", "cm", "code")
+"""What people add to the name of a system, as in "SNOMED CT"."""
+
+
+@once_per_graph
+def is_extended(graph: Store) -> bool:
+    """Whether the graph is that of an extended tier, whose concepts have a system as well as a code."""
+    return any(row["name"] == "code_system" for row in graph.query("CALL table_info('ConceptCondition') RETURN *"))
+
+
+def key_property(graph: Store) -> str:
+    """The property that is the key of the graph's concept nodes."""
+    return "concept" if is_extended(graph) else "code"
+
+
+def concept_key(row: Row) -> str:
+    """The key of the concept that a record, a group or a label is of."""
+    return f"{row['code_system']}|{row['code']}" if row.get("code_system") else row["code"]
+
+
+@dataclass(frozen=True)
+class WrittenCode:
+    """A term read as a code: "4019", "ICD-9 401.9", "ICD9CM|4019" or "Hypertension (ICD9CM 4019)"."""
+
+    whole: str
+    system: str
+    """In lower case without punctuation, and empty if the term has none."""
+    code: str
+
+    @classmethod
+    def read(cls, term: str) -> Self:
+        whole = term.casefold()
+        bracketed = _AFTER_A_NAME.search(whole)
+        parts = _WITH_SYSTEM.fullmatch(bracketed[1] if bracketed else whole)
+        return cls(whole, _plain(parts["system"]), parts["code"]) if parts else cls(whole, "", whole)
+
+    def is_bare(self, system: str, code: str) -> bool:
+        """Whether the term is this code with no system."""
+        return _same_code(system, self.whole, code)
+
+    def is_qualified(self, system: str, code: str) -> bool:
+        """Whether the term is this code with its system, whose name may be cut short ("ICD-9") or go on."""
+        if self.whole == f"{system}|{code}".casefold():
+            return True
+        if len(self.system) < _SHORTEST_SYSTEM or not _same_code(system, self.code, code):
+            return False
+        return _plain(system).startswith(self.system) or self.system in (f"{_plain(system)}{end}" for end in _ENDINGS)
+
+
+def _same_code(system: str, written: str, code: str) -> bool:
+    """ICD codes are written both with and without their point."""
+    if "icd" in system.casefold():
+        return written.replace(".", "") == code.casefold().replace(".", "")
+    return written == code.casefold()
+
+
+def _plain(system: str) -> str:
+    return re.sub(r"[\W_]", "", system.casefold())
