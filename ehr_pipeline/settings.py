@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -17,9 +18,11 @@ from pydantic import (
     SecretStr,
     StringConstraints,
     ValidationError,
+    model_validator,
 )
 
 from ehr_pipeline.errors import EhrError, suggestion
+from ehr_pipeline.hosts import Host
 from ehr_pipeline.workspace import Workspace
 
 
@@ -40,6 +43,11 @@ def _tier(value: object) -> object:
     if text != "all" and not (text.isdecimal() and int(text) > 0):
         raise ValueError("a tier is a number of patients, or all")
     return text if text == "all" else int(text)
+
+
+def _host(entry: str) -> str:
+    Host.parse(entry)
+    return entry
 
 
 Count = Annotated[int, Field(gt=0)]
@@ -84,10 +92,20 @@ class ProviderSettings(_Section):
 
 
 class ServerSettings(_Section):
-    command: Annotated[list[str], Field(min_length=1)]
+    command: list[str] = []
+    url: str | None = None
+    """Of a server that speaks streamable HTTP, in place of a command."""
     env: dict[str, str] = {}
     pass_env: Names = []
     revision: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give a server either a command or a url")
+        if self.url and not self.url.startswith(("http://", "https://")):
+            raise ValueError("its url must begin with http:// or https://")
+        return self
 
 
 Models = Annotated[dict[ModelId, ModelSettings], BeforeValidator(_by_id)]
@@ -102,6 +120,11 @@ class Settings(_Section):
     question_files: Annotated[list[Path], BeforeValidator(_listed)] = []
     sources: Path | None = None
     scenario_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+
+    sensitive: bool | None = None
+    """Left out, it is true for any data that is not Synthea's, and for data that was built with it true."""
+    allow_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], BeforeValidator(_listed)] = ["localhost"]
+    include_records: bool = False
 
     suites: Names = ["ehr"]
     models: Models = {}
@@ -189,7 +212,7 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
         (_read_environment(), lambda name: f"EHR_{name.split('.')[0].upper()}"),
         (given, place_on_top),
     ):
-        layer = {name: value for name, value in layer.items() if value not in (None, [], {}, "")}
+        layer = {name: value for name, value in layer.items() if _is_given(name, value)}
         parsed = _validate(layer, place)
         for section in ("models", "judges"):
             if section in layer:
@@ -206,6 +229,11 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
 
 _PATHS = {"home", "data", "sources", "question_files", "scenario_files", "embedding_models", "document_templates"}
 _FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}
+
+
+def _is_given(name: str, value: object) -> bool:
+    """An empty value is one that was left out, except that an empty `allow_hosts` allows no host."""
+    return value is not None if name == "allow_hosts" else value not in (None, [], {}, "")
 
 
 def _model_table(model: str, *sections: Any) -> dict[str, Any]:
@@ -262,4 +290,6 @@ def _validate(values: dict[str, Any], place: Callable[[str], str]) -> Settings:
             raise EhrError(
                 f"{where}: {error['input']!r} cannot name a partition. Use a label like {pattern}."
             ) from None
+        if error["type"] == "value_error" and isinstance(error["input"], dict):  # a whole table, which may hold a key
+            raise EhrError(f"{where}: {error['msg'].removeprefix('Value error, ')}.") from None
         raise EhrError(f"{where} cannot be {error['input']!r}: {error['msg'].removeprefix('Value error, ')}.") from None

@@ -13,6 +13,7 @@ from ehr_pipeline.orchestration.partitions import offer
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.recorded import Recorded
 from ehr_pipeline.report import current, manifest
+from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.choice import Choice
 from ehr_pipeline.settings import Settings
@@ -50,9 +51,12 @@ def run(
 
 def prepare(pipeline: Pipeline, launcher: Launcher, listener: Listener) -> None:
     """Check the choice, and build what it needs."""
-    if not Choice(pipeline.settings, pipeline.suites).pairs():
+    choice = Choice(pipeline.settings, pipeline.suites)
+    if not choice.pairs():
         raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
+    receivers.check_choice(choice, pipeline.cohort)
     building.build_chosen(pipeline, launcher, listener)
+    receivers.check_partitions(pipeline.plan, pipeline.plan.chosen)
 
 
 def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], listener: Listener) -> list[str]:

@@ -17,6 +17,7 @@ from ehr_pipeline.settings import Settings
 from ehr_pipeline.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
+    from ehr_pipeline.tools.restarts import RestartingSession
     from ehr_pipeline.tools.session import McpSession
 
 Answerer = Callable[[Contestant, Ask, Episode], Awaitable[str]]
@@ -48,7 +49,7 @@ class Tools:
     fingerprint: str
     instructions: str
     tokens: int
-    connect: Callable[[], AbstractAsyncContextManager["McpSession"]]
+    connect: Callable[[], AbstractAsyncContextManager["McpSession | RestartingSession"]]
 
     @classmethod
     def in_memory(cls, toolbox: Toolbox, stores: Any) -> Self:

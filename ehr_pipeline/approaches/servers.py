@@ -1,23 +1,26 @@
-"""A user's own stdio MCP server as the tools of an approach."""
+"""A user's own MCP server, on stdio or over HTTP, as the tools of an approach."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Tools
+from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.models.faults import redact
+from ehr_pipeline.errors import ApproachStoppedError
+from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.settings import Settings, config_path
 from ehr_pipeline.stores.access import Stores
 
 if TYPE_CHECKING:
-    from ehr_pipeline.tools.session import McpSession
+    from mcp import StdioServerParameters
+
+    from ehr_pipeline.tools.restarts import RestartingSession
 
 _START_SECONDS = 120
 
@@ -25,12 +28,18 @@ _START_SECONDS = 120
 def tools(name: str, settings: Settings, stores: Stores, seen: dict[str, Any]) -> Tools:
     """`seen` is what `listing` last gave, so that planning starts no server."""
     server = settings.servers[name]
-    program, *arguments = server.command
-    known = [_argument(word, stores.tier.size) for word in arguments]
-    fingerprint = keys.server(_program(program), known, server.env, server.revision, seen.get("tools"))
+    program = _without_secrets(server.url) if server.url else _program(server.command[0])
+    known = [_argument(word, stores.tier.size) for word in server.command[1:]]
+    fingerprint = keys.server(program, known, server.env, server.revision, seen.get("tools"))
     return Tools(
-        fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: _connect(name, settings, stores)
+        fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: connect(name, settings, stores)
     )
+
+
+def _without_secrets(url: str) -> str:
+    """A new password or key in its URL does not make it another server."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def _program(word: str) -> str:
@@ -53,16 +62,37 @@ def _argument(word: str, tier: int) -> str:
 
 
 async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, Any]:
-    async with _connect(name, settings, stores) as session:
-        listed = [asdict(tool) for tool in session.tools]
+    async with connect(name, settings, stores) as session:
+        listed = [asdict(tool) for tool in session.listed]
         return {"tools": digest(listed), "instructions": session.instructions, "tokens": count_tokens(str(listed))}
 
 
 @asynccontextmanager
-async def _connect(name: str, settings: Settings, stores: Stores) -> AsyncIterator["McpSession"]:
-    from mcp import StdioServerParameters
+async def connect(
+    name: str, settings: Settings, stores: Stores, start_seconds: float = _START_SECONDS
+) -> AsyncIterator["RestartingSession"]:
+    """Start or reach the server, and keep it running. Raises ApproachStoppedError if it does not start."""
+    from ehr_pipeline.tools.restarts import NotStartedError, keep_running
 
-    from ehr_pipeline.tools.session import connect
+    url = settings.servers[name].url
+    guard = Privacy.of(settings).guard if url else Guard()
+    if url:
+        guard.check({f"the approach {name}": [url]})
+    address = url or _process(name, settings, stores)
+    async with AsyncExitStack() as stack:
+        try:
+            running = keep_running(name, address, settings.query_time_limit, start_seconds, guard)
+            session = await stack.enter_async_context(running)
+        except NotStartedError as error:
+            what, setting = ("could not be reached", "url") if url else ("did not start", "command")
+            raise ApproachStoppedError(
+                f"The server {name} {what} ({error}). Check servers.{name}.{setting} in ehr.toml."
+            ) from None
+        yield session
+
+
+def _process(name: str, settings: Settings, stores: Stores) -> "StdioServerParameters":
+    from mcp import StdioServerParameters
 
     server = settings.servers[name]
     told = {
@@ -73,19 +103,6 @@ async def _connect(name: str, settings: Settings, stores: Stores) -> AsyncIterat
     }
     passed = {variable: os.environ[variable] for variable in server.pass_env if variable in os.environ}
     command, *arguments = (word.replace("{tier}", told["EHR_TIER"]) for word in server.command)
-    process = StdioServerParameters(
+    return StdioServerParameters(
         command=command, args=arguments, env=told | passed | server.env, cwd=config_path().parent
     )
-    async with AsyncExitStack() as stack:
-        try:
-            async with asyncio.timeout(_START_SECONDS):
-                session = await stack.enter_async_context(connect(process, settings.query_time_limit))
-        except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
-            raise EhrError(
-                f"The server {name} did not start ({redact(str(cause)) or 'it did not answer'}). "
-                f"Check servers.{name}.command in ehr.toml."
-            ) from None
-        yield session

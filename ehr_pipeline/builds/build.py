@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ehr_pipeline import keys
+from ehr_pipeline.builds import privacy
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.step import Check, Made, Outcome, Recipe, Step
@@ -138,6 +139,7 @@ class Build:
             manifest.seed = self.cohort.seed
             if any(step.name == "records" for step in self.recipe.steps):
                 self.cohort.remember(manifest)
+                privacy.remember(self.cohort, manifest)
 
     def _outcome_file(self, check: Check) -> str:
         return f"checks/{keys.check(check.name, self.key)}"

@@ -44,6 +44,10 @@ class Manifest:
     records: str | None = None
     notes: list[str] = field(default_factory=list)
     suites: dict[str, list[Built]] = field(default_factory=dict)
+    sensitive_records: list[str] = field(default_factory=list)
+    """Every store of sensitive records that the workspace has built."""
+    sensitive_exports: list[str] = field(default_factory=list)
+    """The Synthea exports that the user has called sensitive. They stay so when their files change."""
 
     @classmethod
     def read(cls, workspace: Workspace) -> Self:

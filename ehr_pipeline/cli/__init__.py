@@ -14,6 +14,7 @@ from ehr_pipeline.errors import EhrError
 
 COMMANDS = (
     "run",
+    "doctor",
     "build",
     "verify",
     "status",

@@ -30,6 +30,7 @@ from ehr_pipeline.errors import EhrError
 def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
     """Write index.html, decision.json, figures/ and tables/. No model is called."""
     from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report import files, manifest
     from ehr_pipeline.report.page import write_report
     from ehr_pipeline.runs import tabulation
@@ -39,7 +40,8 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
     if source:
         results = files.read(source)
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
-        say(write_report(results, out, manifest.of_file(source), None, metric, margin).absolute())
+        about = manifest.of_file(source) | {"sensitive": Privacy.of(settings).withholds_records}
+        say(write_report(results, out, about, None, metric, margin).absolute())
         return
     with open_plan(settings) as plan, settings.workspace.lock("report"):
         results = tabulation.results(plan.standings())

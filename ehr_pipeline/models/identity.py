@@ -22,6 +22,8 @@ class Observed:
     digest: str | None = None
     window: int | None = None
     native_tools: bool = True
+    remote_host: str | None = None
+    """Where Ollama passes this model's requests on to, if it does not run the model itself."""
     version: str | None = None
     """What the provider reported when it was last probed."""
     first_version: str | None = None

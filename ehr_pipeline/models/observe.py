@@ -32,6 +32,7 @@ def observe(identity: Identity) -> Observed:
     return replace(
         observed,
         digest=weights,
+        remote_host=shown.get("remote_host") or None,
         window=next(windows, 8192),
         native_tools="tools" in shown.get("capabilities", ["tools"]),
     )

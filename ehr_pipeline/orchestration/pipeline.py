@@ -17,6 +17,7 @@ from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
+from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.runner import Runner
@@ -71,8 +72,10 @@ class Pipeline:
         names = {name for each in partitions for name in (each.model, *plan.scope(each).judges) if not is_control(name)}
         places = {(each.approach, each.tier) for each in partitions if plan.choice.traits[each.approach].listing}
         with self._looking:
+            receivers.check_partitions(plan, partitions)
             for name in sorted(names - self._looked_at):
                 plan.models.look_at(name)
+            receivers.check_partitions(plan, partitions)  # Ollama has now said which models it passes on
             for approach, tier in sorted(places - self._looked_at):
                 suite, traits = plan.choice.suite_of[approach], plan.choice.traits[approach]
                 self.runner.wait_for(plan.tasks.look_at(suite, traits, tier))

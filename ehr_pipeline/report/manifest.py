@@ -55,6 +55,7 @@ def of_plan(plan: Plan) -> dict[str, Any]:
             for approach, ceiling in task.ceilings.items()
         ],
         "notes": list(dict.fromkeys(notes)),
+        "sensitive": plan.privacy.withholds_records,
     }
 
 

@@ -9,10 +9,12 @@ from dataclasses import asdict, replace
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.meter import LedgerMeter
 from ehr_pipeline.models import gateway
 from ehr_pipeline.models.client import Client
+from ehr_pipeline.models.destination import destinations
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.models.model import Model
@@ -27,6 +29,7 @@ class ModelPool:
 
     def __init__(self, settings: Settings, ledger: Ledger, afresh: bool = True) -> None:
         self._afresh = afresh
+        self.privacy = Privacy.of(settings)
         self._settings, self._ledger = settings, ledger
         self._meter = LedgerMeter(ledger, settings)
         self.stopped: dict[str, str] = {}
@@ -47,8 +50,13 @@ class ModelPool:
         """A model's or a control's parts of a cell's key."""
         return {"model": name} if is_control(name) else self.identity(name).parts()
 
+    def check_host(self, name: str) -> None:
+        """Raise HostRefusedError if the records are sensitive and may not go where this model is."""
+        self.privacy.guard.check({name: destinations(self.identity(name))})
+
     def look_at(self, name: str) -> None:
         """Record what is free to learn of a model. Call this before any of its keys is computed."""
+        self.check_host(name)
         identity = self.identity(name)
         table = identity.settings.model_dump(exclude_defaults=True)
         if identity.settings.api_base:
@@ -64,6 +72,7 @@ class ModelPool:
         """The model's one client. The first call imports LiteLLM, which takes too long for an event loop."""
         with self._preparing:
             if name not in self._models:
+                self.check_host(name)
                 gateway.load()
                 gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
                 settings = self._settings

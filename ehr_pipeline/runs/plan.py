@@ -27,7 +27,7 @@ class Plan:
         self.ledger = Ledger(settings)
         self.tasks = Tasks(settings, self.ledger)
         self.models = ModelPool(settings, self.ledger, afresh)
-        self.manifest = self.tasks.manifest
+        self.manifest, self.privacy = self.tasks.manifest, self.models.privacy
         self._tiers, self._afresh = set(tiers), afresh
         self.refresh()
 

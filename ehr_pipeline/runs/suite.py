@@ -35,6 +35,8 @@ class Traits:
     """The controls that can take part in it."""
     listing: Callable[[Settings, Built], Awaitable[dict[str, Any]]] | None = None
     """For an approach outside this package: asks it what it offers. The ledger keeps that, for the cells' keys."""
+    url: str | None = None
+    """Where an approach that is reached over HTTP is sent questions and what a model writes."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ehr_pipeline.errors import ApproachStoppedError, RefusalError
 from ehr_pipeline.models.faults import redact
+from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools.session import Address, McpSession, ServerGoneError, ServerHungError, connect
 
@@ -22,7 +23,8 @@ class NotStartedError(Exception):
 class _Connection:
     """One life of the server. A session must be closed by the task that opened it, so it has a task of its own."""
 
-    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
+    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float, guard: Guard) -> None:
+        self._guard = guard
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._session: McpSession | None = None
         self._cause = "it did not answer"
@@ -42,10 +44,11 @@ class _Connection:
 
     async def _hold(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
         try:
-            async with asyncio.timeout(start_seconds) as limit, connect(address, seconds, name) as self._session:
-                limit.reschedule(None)
-                self._settled.set()
-                await self._closing.wait()
+            with self._guard.watching(f"the approach {name}"):
+                async with asyncio.timeout(start_seconds) as limit, connect(address, seconds, name) as self._session:
+                    limit.reschedule(None)
+                    self._settled.set()
+                    await self._closing.wait()
         except Exception as error:  # once the session is open, its calls report a lost server
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
@@ -58,9 +61,9 @@ class _Connection:
 class RestartingSession:
     """The tools of a user's server. Open it with `keep_running`."""
 
-    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
+    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float, guard: Guard) -> None:
         self._name = name
-        self._open = lambda: _Connection(name, address, seconds, start_seconds)
+        self._open = lambda: _Connection(name, address, seconds, start_seconds, guard)
         self._connections = [self._open()]
         """The last is the one in use. The others have been told to close."""
         self._failures = 0
@@ -138,10 +141,10 @@ class RestartingSession:
 
 @asynccontextmanager
 async def keep_running(
-    name: str, address: Address, seconds: float, start_seconds: float = START_SECONDS
+    name: str, address: Address, seconds: float, start_seconds: float = START_SECONDS, guard: Guard | None = None
 ) -> AsyncIterator[RestartingSession]:
     """A session that many cells can share. `seconds` limits each call. A failed first start is a NotStartedError."""
-    session = RestartingSession(name, address, seconds, start_seconds)
+    session = RestartingSession(name, address, seconds, start_seconds, guard or Guard())
     try:
         await session.start()
         yield session

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-path = Path(sys.argv[1])
+path = Path(sys.argv[1]).with_suffix(".json")
 plan = json.loads(path.read_text())
 with path.with_suffix(".pids").open("a") as pids:
     pids.write(f"{os.getpid()}\n")

@@ -31,8 +31,8 @@ _APPROACHES = (
 
 def suite(settings: Settings) -> Suite:
     of_servers = [
-        Traits(name, f"Your own MCP server, {name}.", has_tools=True, listing=partial(_listing, name))
-        for name in settings.servers
+        Traits(name, f"Your own MCP server, {name}.", has_tools=True, listing=partial(_listing, name), url=server.url)
+        for name, server in settings.servers.items()
     ]
     return Suite(
         name="ehr",
