@@ -63,6 +63,8 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     """Run each chosen partition that has work, or that Dagster shows otherwise than the ledger. Gives the problems."""
     plan, runner = pipeline.plan, pipeline.runner
     pipeline.look_at(plan.chosen)
+    if plan.chosen and all(partition.approach in runner.stopped_approaches for partition in plan.chosen):
+        raise EhrError(" ".join(runner.stopped_approaches.values()))
     standings = [plan.standing(partition) for partition in plan.chosen]
     again = {each.partition: sorted({c.question.id for c in each.cells} & set(recompute)) for each in standings}
     if unknown := set(recompute).difference(*again.values()):
@@ -79,7 +81,7 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     with listener.watch(runner.progress):
         _run_all(pipeline, launcher, {each.partition: again[each.partition] for each in due})
     after = [plan.standing(each.partition) for each in due]
-    problems = list(plan.models.stopped.values())
+    problems = [*plan.models.stopped.values(), *runner.stopped_approaches.values()]
     problems += [f"{count:,} ended in error: {cause}" for cause, count in runner.progress.errors.most_common(3)]
     left = reading.outstanding(after)
     if not left and any(runner.due(each, again[each.partition]) for each in after):

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import tenacity
@@ -13,6 +13,7 @@ import tenacity
 from ehr_pipeline.models import exchange
 from ehr_pipeline.models.completion import Completion, is_lost
 from ehr_pipeline.models.faults import NoTemperatureError, ProviderError, StoppedError, TransientError
+from ehr_pipeline.models.guard import Guard, HostRefusedError
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.window import request_tokens
 
@@ -45,6 +46,7 @@ class Client:
     retries: int
     retry_delay: float
     concurrency: int = 1
+    guard: Guard = field(default_factory=Guard)
     stopped: StoppedError | None = None
     _errors_in_a_row: int = 0
     _refuses_temperature: bool = False
@@ -110,7 +112,11 @@ class Client:
         async with self.meter.admit(self.identity, request_tokens(request), seconds) as charge:
             self._raise_if_stopped()
             started = time.monotonic()
-            completion = await send(self.identity, request, seconds)
+            try:
+                with self.guard.watching(self.identity.name):
+                    completion = await send(self.identity, request, seconds)
+            except HostRefusedError as refusal:
+                raise StoppedError(f"{self.identity.name} is stopped. {refusal}") from None
             took = time.monotonic() - started
             charge(completion.cost, completion.input_tokens + completion.output_tokens)
         self._quickest = min(took, self._quickest or took)

@@ -163,7 +163,10 @@ def _require_done(context: dg.AssetExecutionContext, pipeline: Pipeline, standin
         context.log_event(dg.AssetObservation(asset, partition=key_of(partition), metadata=facts))
     states = Counter(f"{cell.state} ({cell.why})" if cell.why else cell.state for cell in standing.unfinished)
     told = ", ".join(f"{count} {state}" for state, count in states.most_common(3))
-    remedy = pipeline.plan.models.stopped.get(partition.model, "Materialize `cells` to answer them.")
+    stop = pipeline.plan.models.stopped.get(partition.model) or pipeline.runner.stopped_approaches.get(
+        partition.approach
+    )
+    remedy = stop or "Materialize `cells` to answer them."
     error = OutstandingError(f"Of the {len(standing.cells)} cells of {partition}, these are not done: {told}. {remedy}")
     raise dg.Failure(str(error), metadata=facts, allow_retries=False) from error
 

@@ -14,7 +14,7 @@ from ehr_pipeline import environment, processes, suites
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.errors import ApproachStoppedError, EhrError
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.runs import receivers
@@ -78,7 +78,11 @@ class Pipeline:
             receivers.check_partitions(plan, partitions)  # Ollama has now said which models it passes on
             for approach, tier in sorted(places - self._looked_at):
                 suite, traits = plan.choice.suite_of[approach], plan.choice.traits[approach]
-                self.runner.wait_for(plan.tasks.look_at(suite, traits, tier))
+                try:
+                    if approach not in self.runner.stopped_approaches:
+                        self.runner.wait_for(plan.tasks.look_at(suite, traits, tier))
+                except ApproachStoppedError as stop:
+                    self.runner.stopped_approaches[approach] = str(stop)
             self._looked_at |= names | places
 
 

@@ -77,7 +77,12 @@ class ModelPool:
                 gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
                 settings = self._settings
                 client = Client(
-                    self.identity(name), self._meter, settings.retries, settings.retry_delay, settings.concurrency
+                    self.identity(name),
+                    self._meter,
+                    settings.retries,
+                    settings.retry_delay,
+                    settings.concurrency,
+                    self.privacy.guard,
                 )
                 self._models[name] = Model(client)
             return self._models[name]

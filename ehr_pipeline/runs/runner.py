@@ -18,7 +18,7 @@ from ehr_pipeline.approaches.approach import Answerer, Approach
 from ehr_pipeline.approaches.controls import COMPLY, REFERENCE, Comply, Control, is_control
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.errors import ApproachStoppedError, EhrError
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.ledger.claims import Claims
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError, redact
@@ -61,6 +61,8 @@ class Progress:
 class Runner:
     def __init__(self, settings: Settings, ledger: Ledger, models: ModelPool) -> None:
         self.progress = Progress()
+        self.stopped_approaches: dict[str, str] = {}
+        """For each approach whose server has been given up, the one sentence that says why."""
         self._settings, self._ledger, self._models = settings, ledger, models
         self._claims = Claims(ledger, settings.claim_seconds)
         self._slots = asyncio.Semaphore(settings.concurrency)
@@ -145,7 +147,14 @@ class Runner:
             yield
 
     async def _answer(self, standing: Standing, revision: str, cell: Cell) -> bool:
-        answerer, ledger = await self._answerer(standing), self._ledger
+        approach, ledger = cell.partition.approach, self._ledger
+        if approach in self.stopped_approaches:
+            return True
+        try:
+            answerer = await self._answerer(standing)
+        except ApproachStoppedError as stop:
+            self.stopped_approaches.setdefault(approach, str(stop))
+            return True
         if not self._claims.take(cell.key):
             return False
         if ledger.last_finished(cell.key) > (cell.attempt.id if cell.attempt and cell.state == "done" else 0):
@@ -164,6 +173,8 @@ class Runner:
                 self._claims.release(cell.key)
                 return True
             detail = str(stop)
+        except ApproachStoppedError as stop:
+            detail = self.stopped_approaches.setdefault(approach, str(stop))
         except Exception as error:  # the provider's doing or ours: what was paid for is kept, and it is tried again
             detail = redact(str(error) if isinstance(error, ProviderError | EhrError) else repr(error))
             self.progress.errors[detail] += 1
