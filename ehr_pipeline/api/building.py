@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from ehr_pipeline.api.outcome import Listener
 from ehr_pipeline.builds import patients
 from ehr_pipeline.builds.manifest import Manifest
+from ehr_pipeline.errors import StoreInUseError
+from ehr_pipeline.leases import Lease
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.pipeline import Pipeline
@@ -31,7 +33,8 @@ def build(settings: Settings, listener: Listener = Listener(), force: bool = Fal
 def build_chosen(pipeline: Pipeline, launcher: Launcher, listener: Listener, force: bool = False) -> None:
     """Build whatever of the chosen suites is not yet built as the settings ask."""
     for suite in Choice(pipeline.settings, pipeline.suites).suites_to_build:
-        _build_suite(pipeline, launcher, suite, listener, force)
+        with Lease(pipeline.settings.workspace.folder("stores")):  # keeps `ehr clean` from the unpublished stores
+            _build_suite(pipeline, launcher, suite, listener, force)
         smallest = next(iter(Manifest.read(pipeline.settings.workspace).tiers(suite.name).values()))
         for text in suite.notes(pipeline.settings, smallest):
             listener.note(text)
@@ -41,7 +44,13 @@ def _build_suite(pipeline: Pipeline, launcher: Launcher, suite: Suite, listener:
     builds = [pipeline.build(suite.name, size) for size in pipeline.build(suite.name).sizes]
     if force and patients.graph_store in suite.steps:
         for each in builds:
-            patients.discard_stores(each)
+            try:
+                patients.discard_stores(each)
+            except StoreInUseError:
+                listener.warn(
+                    f"Tier {each.size:,} is in use by a run, an `ehr mcp` server or the web pages, so its stores are "
+                    "only checked. To load them again, run this command when that has ended."
+                )
     outdated = [each for each in builds if force or not each.is_current()]
     if outdated:
         reads = f", from {pipeline.cohort.data or 'the shipped sample'}" if patients.tier in suite.steps else ""

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from ehr_pipeline.builds import format_1
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.leases import Lease
 from ehr_pipeline.workspace import FORMAT, Workspace
 
 DEFAULT_SEED = 42
@@ -68,6 +69,20 @@ class Manifest:
             if asdict(manifest) != before:
                 workspace.write("workspace", {"format": FORMAT})
                 workspace.write("builds", asdict(manifest))
+
+    @classmethod
+    def read_and_lease(cls, workspace: Workspace) -> tuple[Self, Lease]:
+        """The manifest as it is now, and a lease that keeps its stores in place whatever is built or cleaned later."""
+        while True:
+            manifest = cls.read(workspace)
+            lease = Lease(*(workspace.stores / name for name in manifest.store_names()))
+            if cls.read(workspace).store_names() == manifest.store_names():  # or some may be gone already
+                return manifest, lease
+            lease.close()
+
+    def store_names(self) -> set[str]:
+        """The folders of every suite at every tier."""
+        return {name for tiers in self.suites.values() for built in tiers for name in built.stores.values()}
 
     def tiers(self, suite: str) -> dict[int, Built]:
         """The tiers at which a suite may be asked, the smallest first."""

@@ -3,6 +3,7 @@
 from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Made, Outcome, check, step
+from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.snapshots import build_snapshots
 from ehr_pipeline.records.tiers import Tier, cut_tier
 from ehr_pipeline.stores import schema_text
@@ -39,8 +40,11 @@ def _new_stores(build: Build) -> Stores:
 
 
 def discard_stores(build: Build) -> None:
-    """Remove a build's graph and SQL tables, so that they are loaded again."""
+    """Remove a build's graph, SQL tables and snapshots, so that they are made again. Raises if they are in use."""
     _new_stores(build).discard()
+    built = build.published.get(build.size)
+    if built and built.key == build.key and snapshots.name in built.stores:
+        build.workspace.discard(build.workspace.stores / built.stores[snapshots.name])
 
 
 @step(
@@ -59,8 +63,15 @@ def graph_store(build: Build) -> Made:
 
 
 def _is_loaded(build: Build) -> bool:
+    """False for damaged stores too, so that their checks are run again before a model is paid."""
     with stores_of(build) as stores:
-        return stores.is_loaded()
+        if not stores.is_loaded():
+            return False
+        try:
+            stores.check_whole()
+        except EhrError:
+            return False
+    return True
 
 
 @step(

@@ -9,10 +9,10 @@ from ehr_pipeline.settings import Settings
 
 
 class Tasks:
-    """It keeps to the stores that were published when it was made, whatever is built later."""
+    """It keeps to the stores that were published when it was made, and keeps them in place until it is closed."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
-        self.manifest = Manifest.read(settings.workspace)
+        self.manifest, self._lease = Manifest.read_and_lease(settings.workspace)
         self._settings, self._ledger = settings, ledger
         self._open: dict[tuple[str, int], Task] = {}
         self._opening = threading.Lock()
@@ -34,6 +34,7 @@ class Tasks:
     def close(self) -> None:
         for task in self._open.values():
             task.close()
+        self._lease.close()
 
 
 def _sighting(approach: str, tier: int) -> str:

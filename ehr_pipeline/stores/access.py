@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline import keys
 from ehr_pipeline.errors import StoreInUseError
-from ehr_pipeline.leases import Lease, unused
+from ehr_pipeline.leases import Lease
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
 from ehr_pipeline.stores.graph.store import Graph
-from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
+from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError, remedy
 from ehr_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -113,10 +113,16 @@ class Stores:
         with self.server.transaction() as admin:
             return sql_load.exists(admin, self.schema)
 
+    def check_whole(self) -> None:
+        """Raise a StoreDownError if either store is visibly damaged. It reads no rows, as `ehr verify` does."""
+        self.sql.query("SELECT 1")
+        self.graph.query("RETURN 1")
+        read_schema(self.graph_folder)
+
     def discard(self) -> None:
         """Remove both stores, so that they are built again. If another reader has either, both are left."""
         self.close()
-        with self.workspace.removing(self.graph_folder), unused(self.sql_folder):
+        with self.workspace.removing(self.graph_folder), self.workspace.removing(self.sql_folder):
             drop_schemas(self.workspace, self._dsn, [self.sql_folder])
 
     def close(self) -> None:
@@ -160,7 +166,7 @@ def read_schema(folder: Path) -> str:
     path = folder / schema_text.FILE
     text = path.read_text(encoding="utf-8") if path.exists() else ""
     if not text.endswith("."):
-        raise StoreDownError(f"{path} is gone or cut short. Delete its folder and run `ehr build`.")
+        raise StoreDownError(f"{path} is gone or cut short. {remedy(folder)}")
     return text
 
 

@@ -1,6 +1,7 @@
 """What a model-written query may use, and the two ways in which a store says no."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from ehr_pipeline.errors import EhrError, RefusalError
 
@@ -18,6 +19,13 @@ class StoreClosedError(StoreDownError):
 
     def __init__(self, message: str = "The store was closed while a query ran. Run the command again.") -> None:
         super().__init__(message)
+
+
+def remedy(store: Path) -> str:
+    """What to do about a damaged store's folder. `--force` builds the patients' stores again, and no others."""
+    if store.name.startswith(("graph-", "sql-")):
+        return "Run `ehr build --force`."
+    return "Delete its folder and run `ehr build`."
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(
     old.close()
     project.edit("csv/observations.csv", "nine,%", "9.5,%")
     project.build()
-    assert cleaning.clean(load_settings())[0] == 6
+    assert len(cleaning.clean(load_settings()).removed) == 6
     with old, open_stores(None) as new:
         assert not old.graph_folder.exists() and not old.is_loaded() and new.is_loaded()
     project.edit("csv/observations.csv", "9.5,%", "9.0,%")

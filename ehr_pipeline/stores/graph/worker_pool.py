@@ -16,7 +16,7 @@ import psutil
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores import child
-from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreClosedError, StoreDownError
+from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreClosedError, StoreDownError, remedy
 from ehr_pipeline.stores.replies import ToolResult
 
 _START_SECONDS = 120
@@ -182,4 +182,4 @@ class Workers:
 
 def damaged(path: Path, cause: object) -> StoreDownError:
     """The error for a graph that cannot be read."""
-    return StoreDownError(f"The graph {path} cannot be read ({cause}). Delete its folder and run `ehr build`.")
+    return StoreDownError(f"The graph {path} cannot be read ({cause}). {remedy(path.parent)}")

@@ -93,7 +93,7 @@ class Server:
         elif _LOGIN_REFUSED.search(cause):
             remedy = "Run `ehr build --force`"
         else:
-            remedy = "Free some disk, or set PG_DSN to a server"
+            remedy = "Delete the workspace's folder `postgres` and run `ehr build`, or set PG_DSN to a server"
         return StoreDownError(f"PostgreSQL cannot be reached ({cause}). {remedy}.")
 
 
