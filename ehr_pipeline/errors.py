@@ -1,13 +1,7 @@
 """What the user can fix. The command line prints these as one sentence; any other exception is a bug."""
 
-import re
-import shutil
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
-
-_DISK_FULL = re.compile("no space left on device|disk quota exceeded|database or disk is full", re.IGNORECASE)
-_LEAST_ROOM = 2**20
 
 
 class EhrError(Exception):
@@ -43,18 +37,8 @@ class StoreInUseError(EhrError):
 class DiskFullError(EhrError):
     """A write failed for lack of room. `place` is the folder, or says what was being written."""
 
-    def __init__(self, place: object = "the workspace or the temporary folder") -> None:
+    def __init__(self, place: object) -> None:
         super().__init__(f"The disk that holds {place} is full; free some space and run the same command again.")
-
-
-def says_disk_is_full(message: str) -> bool:
-    """Whether the message of the system or of an engine blames a full disk."""
-    return bool(_DISK_FULL.search(message))
-
-
-def has_no_room(folder: Path) -> bool:
-    """Whether a folder's disk is as good as full, which explains a failed write whose message names no cause."""
-    return folder.exists() and shutil.disk_usage(folder).free < _LEAST_ROOM
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

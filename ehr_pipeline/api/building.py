@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ehr_pipeline.api.outcome import Listener
 from ehr_pipeline.builds import patients
 from ehr_pipeline.builds.manifest import Manifest
+from ehr_pipeline.disk import full_disk_explained
 from ehr_pipeline.errors import StoreInUseError
 from ehr_pipeline.leases import Lease
 from ehr_pipeline.orchestration.instance import open_instance
@@ -21,7 +22,11 @@ def launching(
     settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = True
 ) -> Iterator[tuple[Pipeline, Launcher]]:
     """One pipeline for all of a command's runs, on the workspace's Dagster instance."""
-    with Pipeline(settings, tiers, by_command) as pipeline, open_instance(settings) as instance:
+    with (
+        full_disk_explained(settings.workspace.home),
+        Pipeline(settings, tiers, by_command) as pipeline,
+        open_instance(settings) as instance,
+    ):
         yield pipeline, Launcher(instance, pipeline)
 
 

@@ -11,7 +11,8 @@ from ehr_pipeline.builds import privacy
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.step import Check, Made, Outcome, Recipe, Step
-from ehr_pipeline.errors import OutstandingError
+from ehr_pipeline.disk import says_disk_is_full
+from ehr_pipeline.errors import DiskFullError, OutstandingError
 
 T = TypeVar("T")
 
@@ -95,6 +96,8 @@ class Build:
     def check(self, check: Check) -> Outcome:
         """Run a check and keep its outcome. Published stores that fail are withdrawn."""
         outcome = check.run(self)
+        if any(map(says_disk_is_full, outcome.problems)):  # which says nothing of the stores
+            raise DiskFullError("the temporary files")
         self.workspace.write(self._outcome_file(check), asdict(outcome))
         if outcome.problems:
             with Manifest.change(self.workspace) as manifest:

@@ -53,7 +53,7 @@ def _superseded(settings: Settings) -> list[Path]:
 
 
 def _remove(settings: Settings, folder: Path, dry_run: bool) -> int:
-    """Remove one store and give its size. Raises a Timeout if it is being built, and a StoreInUseError if it is read."""
+    """Remove one store and give its size. Raises Timeout if it is being built, and StoreInUseError if it is read."""
     workspace = settings.workspace
     being_built = workspace.lock(folder.name.removesuffix(".draft"))
     with being_built.acquire(timeout=0), unused(folder) if dry_run else workspace.removing(folder):

@@ -10,6 +10,7 @@ from importlib import import_module
 import click
 
 from ehr_pipeline import environment
+from ehr_pipeline.disk import full_disk_explained
 from ehr_pipeline.errors import EhrError
 
 COMMANDS = (
@@ -59,7 +60,7 @@ def ehr() -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being terminated cleans up as Ctrl-C does
     try:
-        with environment.borrowed():
+        with environment.borrowed(), full_disk_explained():
             ehr(prog_name="ehr")
     except EhrError as error:
         click.echo(f"ehr: {error}", err=True)
