@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ehr_pipeline.errors import DiskFullError, EhrError
+from ehr_pipeline.errors import DiskFullError, EhrError, causes
 
 _DISK_FULL = re.compile(
     "no space left on device|disk quota exceeded|database or disk is full|file too large", re.IGNORECASE
@@ -39,14 +39,6 @@ def full_disk_explained(home: Path | None = None) -> Iterator[None]:
     except Exception as error:
         if home and has_no_room(home):
             raise DiskFullError(home) from error
-        if any(says_disk_is_full(str(cause)) for cause in _causes(error)):
+        if any(says_disk_is_full(str(cause)) for cause in causes(error)):
             raise DiskFullError(f"{home or 'the workspace'} or {tempfile.tempdir or 'temporary files'}") from error
         raise
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__

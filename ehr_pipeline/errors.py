@@ -1,6 +1,6 @@
 """What the user can fix. The command line prints these as one sentence; any other exception is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 
@@ -39,6 +39,15 @@ class DiskFullError(EhrError):
 
     def __init__(self, place: object) -> None:
         super().__init__(f"The disk that holds {place} is full; free some space and run the same command again.")
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error, then the one that it was raised from or during, and so on."""
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

@@ -3,15 +3,18 @@
 import os
 import shutil
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
 
 from ehr_pipeline import processes
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.disk import full_disk_explained
+from ehr_pipeline.errors import DiskFullError, EhrError
 from ehr_pipeline.settings import Settings, config_path
 
 PROCESS_TAG, PARENT_TAG = "ehr/process", "ehr/parent"
@@ -62,6 +65,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
             held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
         _keep_log_handlers(instance)
+        held.enter_context(_quiet_on_a_full_disk(instance, Path(home)))
         with settings.workspace.lock("dagster"):  # two commands may start at once
             sweep(instance)
         yield instance
@@ -74,6 +78,28 @@ def _keep_log_handlers(instance: dg.DagsterInstance) -> None:
     """
     handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
     instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
+
+
+@contextmanager
+def _quiet_on_a_full_disk(instance: dg.DagsterInstance, home: Path) -> Iterator[None]:
+    """Dagster prints a page for each event that it cannot store. Here their loss is one error, when the work ends."""
+    store_event, lost = instance.handle_new_event, threading.Event()
+
+    def store_if_there_is_room(*arguments: Any, **options: Any) -> None:
+        try:
+            with full_disk_explained(home):
+                store_event(*arguments, **options)
+        except DiskFullError:
+            lost.set()
+
+    instance.handle_new_event = store_if_there_is_room  # type: ignore[method-assign]
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, EhrError) or not lost.is_set():
+            raise
+    if lost.is_set():
+        raise DiskFullError(home.parent)
 
 
 def sweep(instance: dg.DagsterInstance) -> None:

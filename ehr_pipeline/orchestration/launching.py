@@ -9,6 +9,7 @@ import dagster as dg
 from ehr_pipeline import processes
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Step
+from ehr_pipeline.errors import EhrError, causes
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
@@ -79,4 +80,6 @@ class Launcher:
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
-            raise self._pipeline.failed_check or error from None
+            # When a step has used up its retries, Dagster's error holds ours only among its causes.
+            ours = (cause for cause in causes(error) if isinstance(cause, EhrError))
+            raise self._pipeline.failed_check or next(ours, error) from None

@@ -1,5 +1,6 @@
 """A user's hold on the workspace's embedded PostgreSQL. The server runs while any process has one."""
 
+import errno
 import fcntl
 import os
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ehr_pipeline.disk import has_no_room, says_disk_is_full
 from ehr_pipeline.stores import child
 from ehr_pipeline.stores.embedded_postgres.supervisor import ADMIN, ALIVE, LOG, USERS
 
@@ -39,7 +41,10 @@ class Embedded:
         """The last words of a server that this process started and that gave up."""
         if self._supervisor is None or (self._supervisor.poll() or 0) <= 0:
             return None
-        return (self._folder / LOG).read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+        lines = (self._folder / LOG).read_text(encoding="utf-8", errors="replace").strip().splitlines()
+        if has_no_room(self._folder) or any(map(says_disk_is_full, lines)):  # the log itself may have found no room
+            return os.strerror(errno.ENOSPC)
+        return lines[-1] if lines else "it ended without a word"
 
     def close(self) -> None:
         self._hold.close()
