@@ -34,11 +34,9 @@ def full_disk_explained(home: Path | None = None) -> Iterator[None]:
     """Turn whatever a library raises for lack of room into a DiskFullError. `home` is the workspace's folder."""
     try:
         yield
-    except EhrError:
-        raise
     except Exception as error:
         if home and has_no_room(home):
             raise DiskFullError(home) from error
-        if any(says_disk_is_full(str(cause)) for cause in causes(error)):
+        if not isinstance(error, EhrError) and any(says_disk_is_full(str(cause)) for cause in causes(error)):
             raise DiskFullError(f"{home or 'the workspace'} or {tempfile.tempdir or 'temporary files'}") from error
         raise

@@ -37,6 +37,8 @@ class StoreInUseError(EhrError):
 class DiskFullError(EhrError):
     """A write failed for lack of room. `place` is the folder, or says what was being written."""
 
+    exit_status = 1
+
     def __init__(self, place: object) -> None:
         super().__init__(f"The disk that holds {place} is full; free some space and run the same command again.")
 
