@@ -95,11 +95,11 @@ def test_an_mcp_server_keeps_its_stores_and_calls_their_damage_an_internal_error
 
     async def main():
         async with server("sql") as sql, server("cypher") as cypher:
-            project.build(force=True)
+            await asyncio.to_thread(project.build, force=True)
             project.edit("csv/observations.csv", "70.5", "71.5")
             with open_stores(None) as old:
                 graph, schema = old.graph.path, old.schema
-            project.build()
+            await asyncio.to_thread(project.build)
             in_use = cleaning.clean(load_settings()).in_use
             assert sorted(folder.name.partition("-")[0] for folder in in_use) == ["graph", "sql", "tier"]
             assert [json.loads(each.content[0].text)["rows"] for each in await counts(sql, cypher)] == [[[4]], [[4]]]
