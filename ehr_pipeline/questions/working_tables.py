@@ -30,6 +30,8 @@ _EXTENDED_RULES = f"""
 
 _SHARED = f"""
     CREATE MACRO clinical(text) AS NOT regexp_matches(text, '\\(({"|".join(SOCIAL_TAGS)})\\)$');
+    -- ICD's last chapters are not illnesses: "Do not resuscitate", "Accidents occurring in residential institution".
+    CREATE MACRO is_illness(key) AS NOT regexp_matches(key, '^(ICD9CM[|][EV]|ICD10(CM)?[|][V-Z])');
     CREATE MACRO years(born, day) AS (strftime(day, '%Y%m%d')::INT - strftime(born, '%Y%m%d')::INT) // 10000;
     -- Whether so many records fit in one reply of a tool.
     CREATE MACRO fits(records) AS records <= 100 OR NOT is_extended();
@@ -63,12 +65,19 @@ _CHARTS = """
     CREATE MACRO whole(visit) AS if(visit IN (SELECT id FROM split_visits), NULL, visit);
     CREATE TABLE first_diagnoses AS
         SELECT id, patient_id, whole(encounter_id) AS encounter_id, code AS condition, start AS day
-        FROM conditions WHERE clinical(description) AND clear
+        FROM conditions WHERE clinical(description) AND is_illness(code) AND clear
         QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start) = 1;
     CREATE TABLE first_prescriptions AS
         SELECT id, patient_id, whole(encounter_id) AS encounter_id, code AS drug, start::DATE AS day
         FROM medications WHERE clear
         QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start::DATE) = 1;
+
+    -- A visit and a lab, where the lab has a value on the visit's days that is not filed under the visit.
+    CREATE VIEW measured_beside AS
+        SELECT DISTINCT e.id || ' ' || lab
+        FROM observations o JOIN labs ON lab = o.code JOIN encounters e USING (patient_id)
+        WHERE is_extended() AND o.encounter_id IS NULL
+          AND o.date::DATE BETWEEN e.start::DATE AND coalesce(e.stop, e.start)::DATE;
 
     -- The last visit of each class, where it is the only one of its day.
     CREATE TABLE last_visits AS
@@ -113,12 +122,18 @@ _SYNTHEA_ABSENCES = rf"""
         WHERE lab NOT IN (SELECT code FROM observations);
 """
 
-# A stranger's id is a number if the patients' are, and long enough to be no one's in a larger tier.
+# A stranger must look like a patient and be no one in a larger tier. So a short number lies well beyond the greatest
+# id, and a name joins the surnames of two patients.
 _EXTENDED_ABSENCES = r"""
     CREATE VIEW strangers AS
-        SELECT if(regexp_full_match(id, '-?\d+'), left(id, 12) || (100000 + md5_number_lower(id) % 900000),
-                  md5(id)::UUID::VARCHAR) AS patient_id, '' AS patient_name
-        FROM subjects;
+        SELECT CASE WHEN NOT regexp_full_match(id, '-?\d+') THEN md5(id)::UUID::VARCHAR
+                    WHEN length(id) > 12 THEN id[:-7] || (100000 + md5_number_lower(id) % 900000)
+                    ELSE (5 * greatest_id + 10 + row_number() OVER turn + md5_number_lower(id) % 100 * count(*) OVER ())
+                         ::VARCHAR END AS patient_id,
+               coalesce(first_name || ' ' || lead(last_name) OVER turn || '-' || lead(last_name, 2) OVER turn, '')
+                   AS patient_name
+        FROM subjects, (SELECT max(abs(try_cast(id AS HUGEINT))) AS greatest_id FROM people WHERE length(id) <= 12)
+        WINDOW turn AS (ORDER BY md5(id)) QUALIFY (patient_name = '') = (first_name IS NULL OR last_name IS NULL);
     CREATE VIEW unmeasured AS
         SELECT s.id AS patient_id, lab FROM subjects s, labs JOIN concepts c ON kind = 'observation' AND code = lab
         WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM observations) r
@@ -129,7 +144,7 @@ COHORTS = """
     CREATE TABLE diagnosed AS SELECT DISTINCT patient_id, code AS condition, bare_code, description FROM conditions;
     CREATE TABLE prescribed AS SELECT DISTINCT patient_id, code AS drug, bare_code, description FROM medications;
     CREATE TABLE common_conditions AS
-        SELECT condition, count(*) AS patients FROM diagnosed WHERE clinical(description)
+        SELECT condition, count(*) AS patients FROM diagnosed WHERE clinical(description) AND is_illness(condition)
         GROUP BY ALL HAVING patients >= 3 ORDER BY patients DESC, condition LIMIT 30;
     CREATE TABLE latest AS
         SELECT l.*

@@ -1,5 +1,6 @@
 """How questions name a tier's patients and concepts, and which other spellings of an answer are right too."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -43,7 +44,9 @@ class Glossary:
         for kind, key, system, code, description, aliases in db.execute(query).fetchall():
             name = untagged(description)
             concepts[kind, key] = Coded(name, system, code)
-            others = [untagged(alias) for alias in aliases] + (drug_names(name) if kind == "medication" else [])
+            others = [untagged(alias) for alias in aliases]
+            if kind == "medication":
+                others += _other_drug_names(name, system)
             spellings.setdefault(name, []).extend(others)
         for (name,) in db.execute("SELECT DISTINCT name FROM providers WHERE name <> id").fetchall():
             spellings[untagged(name)] = [without_digits(name)]
@@ -79,11 +82,23 @@ class Glossary:
         name, system, code = self.concepts[kind, key]
         if kind == "observation":
             name = untagged(self.labs[key].name)
-        if system == "text":
+        if system == "text" or (name == code and _is_words(name)):
             return f'"{name}" (by exactly that name)'
         if name == code:
-            return f"{kind} {code} (in {system} codes)"
+            return f"the {kind} with the {system} code {code}"
         return f"{name} ({system or _SYNTHEA_SYSTEMS[kind]} {code})"
+
+
+def _is_words(code: str) -> bool:
+    return " " in code or code.isalpha()
+
+
+def _other_drug_names(name: str, system: str | None) -> list[str]:
+    """Only RxNorm's names have a form that can be taken apart. Of "D5 1/2NS", "d5" is another drug."""
+    if system in (None, "RxNorm"):
+        return drug_names(name)
+    parts = [re.sub(r"\s*\([^()]*\)$", "", name), *drug_names(name)]
+    return [part for part in parts if re.fullmatch(r"[A-Za-z]{4}[A-Za-z -]*", part)]
 
 
 def _nameless(patient_id: str) -> str:

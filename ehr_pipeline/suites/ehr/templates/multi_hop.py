@@ -99,7 +99,8 @@ LAB_AT_PRESCRIPTION = Template(
         SELECT f.patient_id, drug, lab, min(value) AS answer, [min(o.id), min(f.id)] AS ids
         FROM first_prescriptions f JOIN observations o USING (encounter_id) JOIN labs ON lab = o.code
         GROUP BY f.patient_id, drug, lab
-        HAVING count(*) = 1 AND (bool_and(in_unit(o.unit, labs.unit)) OR NOT is_extended())""",
+        HAVING count(*) = 1 AND (NOT is_extended() OR bool_and(
+            in_unit(o.unit, labs.unit) AND (encounter_id || ' ' || lab) NOT IN (FROM measured_beside)))""",
     sql=f"""{_PRESCRIPTION_SQL}
         SELECT first.id, o.id, o.value AS answer FROM first JOIN observations o USING (encounter_id)
         WHERE o.$key = $lab""",

@@ -42,7 +42,7 @@ EXACT_CODE = Caveat(
     "Go by the code as given, and by no other for the same condition.",
     "SELECT true FROM conditions HAVING count(DISTINCT code_system) > 1",
 )
-EACH_CODE = Caveat("Count each code of each code system on its own.")
+EACH_CODE = Caveat("Count each code of each system, and each name that has no code, on its own.")
 BORROWED_DATES = Caveat(
     "A record with no date of its own has the date on which its encounter started.",
     """SELECT id FROM conditions WHERE date_precision = 'encounter'

@@ -99,7 +99,7 @@ DAYS_ON_DRUG = Template(
     gold="""
         SELECT patient_id, code AS drug, max(stop)::DATE - min(start)::DATE AS answer,
                [arg_min(id, (start, id)), arg_max(id, (stop, id))] AS ids
-        FROM medications GROUP BY patient_id, code
+        FROM medications WHERE NOT (is_extended() AND description ILIKE '%vaccine%') GROUP BY patient_id, code
         HAVING NOT bool_or(active) AND count(stop) = count(*) AND bool_and(clear) AND answer >= 7
            AND sum(stop::DATE - start::DATE) >= 0.95 * answer  -- no long break, which would make it ambiguous""",
     sql="""
