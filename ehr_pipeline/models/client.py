@@ -12,7 +12,13 @@ import tenacity
 
 from ehr_pipeline.models import exchange
 from ehr_pipeline.models.completion import Completion, is_lost
-from ehr_pipeline.models.faults import NoTemperatureError, ProviderError, StoppedError, TransientError
+from ehr_pipeline.models.faults import (
+    NoTemperatureError,
+    ProviderError,
+    RefusedFieldError,
+    StoppedError,
+    TransientError,
+)
 from ehr_pipeline.models.guard import Guard, HostRefusedError
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.window import request_tokens
@@ -49,7 +55,8 @@ class Client:
     guard: Guard = field(default_factory=Guard)
     stopped: StoppedError | None = None
     _errors_in_a_row: int = 0
-    _refuses_temperature: bool = False
+    _refused: set[str] = field(default_factory=set)
+    """The fields of a request that this endpoint has refused."""
     _quickest: float | None = None
     _next_start: float = 0.0
 
@@ -62,7 +69,7 @@ class Client:
             reraise=True,
         )
         try:
-            completion: Completion = await retrying(self._with_fitting_temperature, request, seconds)
+            completion: Completion = await retrying(self._as_accepted, request, seconds)
         except StoppedError as stop:
             self.stopped = self.stopped or stop
             raise
@@ -84,16 +91,20 @@ class Client:
         half = tenacity.wait_exponential(self.retry_delay, max=MAX_BACKOFF)(state) / 2
         return max(asked or 0.0, half) + random.uniform(0, half)
 
-    async def _with_fitting_temperature(self, request: Request, seconds: float) -> Completion:
-        """Our default temperature is left out once the model has refused it."""
-        if not self._refuses_temperature:
+    async def _as_accepted(self, request: Request, seconds: float) -> Completion:
+        """A field that the endpoint refuses, and that the user did not ask for, is left out from then on."""
+        while True:
+            left_out = set(self._refused)
             try:
-                return await self._within_time(request, seconds)
+                return await self._within_time(_without(request, left_out, self.identity), seconds)
             except NoTemperatureError:
-                if self.identity.insists_on_temperature:
+                if self.identity.insists_on_temperature or "temperature" in left_out:
                     raise
-                self._refuses_temperature = True
-        return await self._within_time(request | {"temperature": None}, seconds)
+                self._refused.add("temperature")
+            except RefusedFieldError as refusal:
+                if refusal.field in left_out:
+                    raise ProviderError(*refusal.args) from None
+                self._refused.add(refusal.field)
 
     async def _within_time(self, request: Request, seconds: float) -> Completion:
         """A hung endpoint and a slow model are equally silent until the reply is whole. A stream tells them apart."""
@@ -121,7 +132,7 @@ class Client:
             charge(completion.cost, completion.input_tokens + completion.output_tokens)
         self._quickest = min(took, self._quickest or took)
         if is_lost(completion, self.identity.litellm_id):
-            raise TransientError("the reply is empty")
+            raise TransientError("the reply is empty or was broken off")
         return replace(completion, seconds=took)
 
     def _raise_if_stopped(self) -> None:
@@ -137,6 +148,24 @@ class Client:
         start = max(now, self._next_start)
         self._next_start = start + min(_WIDEST_GAP, 0.9 * (self._quickest or 0) / self.concurrency)
         await asyncio.sleep(start - now)
+
+
+def _without(request: Request, refused: set[str], identity: Identity) -> Request:
+    """The request without the refused fields. A limit on the reply's tokens goes by its newer name instead."""
+
+    def kept(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name not in refused}
+
+    messages = [kept(message) for message in request["messages"]]
+    for message in messages:
+        if message.get("tool_calls"):
+            message["tool_calls"] = [kept(call) for call in message["tool_calls"]]
+    changes: Request = {"messages": messages}
+    if "temperature" in refused:
+        changes["temperature"] = None
+    if "max_tokens" in refused:
+        changes |= {"max_tokens": None, "max_completion_tokens": identity.sampling().get("max_tokens")}
+    return request | changes
 
 
 def _is_worth_another_try(fault: BaseException) -> bool:

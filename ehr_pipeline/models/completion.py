@@ -11,16 +11,19 @@ from ehr_pipeline.models.reply import Message
 
 MAX_REPLY_CHARACTERS = 200_000
 
-Ending = Literal["finished", "botched", "filtered", "unfinished"]
+Ending = Literal["finished", "botched", "filtered", "unfinished", "broken off"]
 """`botched`: the provider could not read the call that the model wrote. `filtered`: a content filter left no reply.
-`unfinished`: the model was still writing when its time ran out. All are the model's doing, and are paid for."""
+`unfinished`: the model was still writing when its time ran out. These are the model's doing, and are paid for.
+`broken off`: the provider failed part of the way through. That is paid for too, but is asked again."""
 
 _BOTCHED = re.compile(
-    r"MALFORMED_FUNCTION_CALL|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS"  # Gemini
+    r"MALFORMED_(FUNCTION_CALL|RESPONSE)|UNEXPECTED_TOOL_CALL|TOO_MANY_TOOL_CALLS"  # Gemini
     r"|tool_use_failed|json_validate_failed|output_parse_failed"  # Groq
     r"|error parsing tool call"  # Ollama
     r"|invalid sequence as part of ToolUse"  # Bedrock
 )
+_BROKEN_OFF = {"error", "abort", "network_error", "insufficient_system_resource", "missing_thought_signature"}
+"""Finish reasons of Mistral, vLLM, Z.ai, DeepSeek and Gemini that LiteLLM passes off as an ordinary stop."""
 _FILTERED = re.compile(
     r"ContentPolicyViolation|content[_ ](filter|policy|management policy)|violating our usage policy"
     r"|flagged (for|by)|requires moderation",
@@ -54,6 +57,8 @@ def from_choice(choice: Any) -> Completion:
     ending: Ending = "finished"
     if _BOTCHED.search(str(own_reason)):
         ending = "botched"
+    elif str(own_reason).lower() in _BROKEN_OFF:
+        ending = "broken off"
     elif choice.finish_reason == "content_filter" and _is_empty(message):
         ending = "filtered"
     return Completion(message, choice.finish_reason, ending)
@@ -74,8 +79,10 @@ def from_error(status: int, text: str, body: object) -> Completion | None:
 
 
 def is_lost(completion: Completion, litellm_id: str) -> bool:
-    """Whether a reply is empty by the provider's fault. It is not where the model is known to have said nothing."""
+    """Whether a reply is cut short or empty by the provider's fault, and not by the model's saying nothing."""
     message = completion.message
+    if completion.ending == "broken off":
+        return True
     if not _is_empty(message) or completion.ending != "finished" or completion.finish_reason == "length":
         return False
     only_thought = any(message.get(key) for key in ("reasoning_content", "thinking_blocks", "reasoning_items"))

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 import time
 from contextlib import aclosing
 from dataclasses import replace
@@ -18,20 +19,25 @@ from ehr_pipeline.models.window import count_tokens, request_tokens
 _LONGEST_PAUSE = 30.0
 """Seconds without a word, at the end of its time, after which a model no longer counts as writing."""
 _WRITING = ("content", "reasoning_content", "thinking_blocks", "tool_calls")
+_BOTCHED_AT_BEDROCK = re.compile(r'"stopReason": ?"malformed_')
 
 
 async def complete(identity: Identity, request: dict[str, Any], seconds: float) -> Completion:
     """Raises TimeoutError after `seconds`, or what `faults.classify` makes of a failure. Retries are the caller's."""
     arguments = arguments_for(identity, request, seconds)
     bodies: list[object] = []
-    if "gemini" in identity.litellm_id:  # the error that LiteLLM makes of a botched call leaves out its tokens
+    # Of a botched call, LiteLLM leaves out Gemini's tokens and Bedrock's reason for stopping.
+    if "gemini" in identity.litellm_id or identity.provider == "bedrock":
         arguments["logger_fn"] = lambda call: bodies.append(call.get("original_response"))
     async with asyncio.timeout(seconds):
         try:
             response = await load().acompletion(**arguments)
         except Exception as error:
             return _from_failure(identity, arguments, error, bodies[-1] if bodies else None)
-    return _from_response(identity, arguments, response)
+    completion = _from_response(identity, arguments, response)
+    if bodies and _BOTCHED_AT_BEDROCK.search(str(bodies[-1])):
+        return replace(completion, ending="botched")
+    return completion
 
 
 async def stream(identity: Identity, request: dict[str, Any], seconds: float) -> Completion:
@@ -69,9 +75,8 @@ def arguments_for(identity: Identity, request: dict[str, Any], seconds: float) -
     if identity.provider == "ollama":
         arguments["num_ctx"] = identity.window
     if identity.provider == "vertex_ai" and "codestral" in identity.litellm_id:
-        arguments["allowed_openai_params"] = [
-            "tools"
-        ]  # LiteLLM checks them against Codestral's API for completing code
+        # LiteLLM checks the arguments against Codestral's API for completing code, which has no tools.
+        arguments["allowed_openai_params"] = ["tools"]
     if "claude" in identity.litellm_id:  # other providers cache a repeated prefix unasked
         arguments["cache_control_injection_points"] = [
             {"location": "message", "role": "system"},

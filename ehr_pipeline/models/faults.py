@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
 from ehr_pipeline.errors import OutstandingError
-from ehr_pipeline.models.reply import Reply
+from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Reply
 
 
 class StoppedError(OutstandingError):
@@ -32,6 +32,14 @@ class TransientError(ProviderError):
 
 class UnsupportedError(ProviderError):
     """The endpoint refuses native tools or a reply schema, so a plainer request may work."""
+
+
+class RefusedFieldError(ProviderError):
+    """The endpoint does not know one field of the request, which can be left out or given by another name."""
+
+    def __init__(self, message: str, field: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class ContestantError(Exception):
@@ -87,6 +95,10 @@ _REFUSES = r"(support|deprecated|only|cannot|not (be )?(allowed|permitted|enable
 _NO_TEMPERATURE = re.compile(  # an error may quote the prompt, and records are full of body temperatures
     rf"(?<!body )temperature.{{0,60}}{_REFUSES}|{_REFUSES}.{{0,60}}(?<!body )temperature", re.IGNORECASE
 )
+_OLD_TOKEN_LIMIT = re.compile(r"max_tokens.{0,80}use .?max_completion_tokens", re.IGNORECASE)
+_ECHO = rf"\b({'|'.join((*SENT_BACK, *SENT_BACK_WITH_A_CALL))})\b"
+_UNKNOWN = r"(?:unsupported|unknown|unrecognized|unexpected|not (?:supported|allowed|permitted))"
+_NO_ECHO = re.compile(rf"{_ECHO}.{{0,60}}{_UNKNOWN}|{_UNKNOWN}.{{0,60}}{_ECHO}", re.IGNORECASE)
 _TRANSIENT = {408, 409, 422, 425, 429}  # LiteLLM gives 422 to an error in the body of a 200 reply
 _WAIT = re.compile(
     r"""(?:retry in|try again in|retry after|retryDelay\W+) ?((?:[\d.]+ ?(?:ms|[hms]))+)""", re.IGNORECASE
@@ -125,6 +137,10 @@ def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> 
         return NoTemperatureError(
             f'{model} is stopped because it refuses its temperature: set temperature = "default" for it ({said}).'
         )
+    if status in (400, 422) and _OLD_TOKEN_LIMIT.search(text):
+        return RefusedFieldError(f"status {status}: {said}", "max_tokens")
+    if status in (400, 422) and (echo := _NO_ECHO.search(text)):
+        return RefusedFieldError(f"status {status}: {said}", echo[1] or echo[2])
     if _NO_FEATURE.search(text) or (status in (400, 422) and _NO_SCHEMA.search(text)):
         return UnsupportedError(said)
     if status == 404 or _NO_MODEL.search(text):

@@ -27,6 +27,7 @@ def load() -> ModuleType:
     litellm.suppress_debug_info = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", message="Items? .* on TypedDict class .* `ReadOnly` qualifier")
     return litellm
 
 

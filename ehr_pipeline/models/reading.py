@@ -6,15 +6,11 @@ from typing import Any
 
 from ehr_pipeline.models import prompted, repair
 from ehr_pipeline.models.completion import Completion
-from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
+from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Message, Reply, Tool, ToolCall
 from ehr_pipeline.settings import ToolMode
 
 MAX_CALLS = 32
 """Tool calls read from one reply."""
-
-_SENT_BACK = ("thinking_blocks", "reasoning_content", "reasoning_items", "reasoning_details", "extra_content")
-"""Fields of a message that some provider requires back, unchanged, in the next request."""
-_SENT_BACK_WITH_A_CALL = ("extra_content", "provider_specific_fields")
 
 
 def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, turn: int) -> Reply:
@@ -41,7 +37,7 @@ def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, 
         call_id = call.get("id")
         if not call_id or any(call_id == earlier.id for earlier in read_calls):
             call_id = f"call{turn:03}{number:02}"
-        extras = {key: call[key] for key in _SENT_BACK_WITH_A_CALL if call.get(key)}
+        extras = {key: call[key] for key in SENT_BACK_WITH_A_CALL if call.get(key)}
         read_calls.append(ToolCall(call_id, name, arguments, str(function.get("arguments"))[:2000], extras))
 
     return Reply(
@@ -98,7 +94,7 @@ def _reasoning(message: Message) -> Message:
     """LiteLLM moves the fields that it does not know into `provider_specific_fields`, where they would stay."""
     moved = message.get("provider_specific_fields") or {}
     fields = moved | message
-    reasoning = {key: fields[key] for key in _SENT_BACK if fields.get(key)}
+    reasoning = {key: fields[key] for key in SENT_BACK if fields.get(key)}
     if moved.get("thought_signatures"):  # these it does read from there, for Gemini
         reasoning["provider_specific_fields"] = {"thought_signatures": moved["thought_signatures"]}
     return reasoning

@@ -16,11 +16,14 @@ LONGEST_NEAR_JSON = 5_000
 
 _DECODER = json.JSONDecoder(strict=False)  # queries often hold raw line breaks
 _THINKING_TAG = r"(?:seed:)?(?:think|thinking|thought|reasoning)"
-_THINKING_STARTS = re.compile(rf"<{_THINKING_TAG}>|\[THINK\]|◁think▷")
-_THINKING_ENDS = re.compile(rf"</{_THINKING_TAG}>|\[/THINK\]|◁/think▷")
+_THINKING_STARTS = re.compile(rf"<{_THINKING_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis|<\|channel>thought", re.I)
+_THINKING_ENDS = re.compile(
+    rf"</{_THINKING_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>|<channel\|>", re.I
+)
 _NAMES = ("name", "tool", "tool_name", "function")
 _ARGUMENTS = ("arguments", "parameters", "args", "input", "tool_input")
-_TAGGED = re.compile(r"<function=([\w.-]+)>")
+_TAGGED = re.compile(r"<function=([\w.-]+)>|\[TOOL_CALLS\]([\w.-]+)\[ARGS\]")
+_PARAMETER = re.compile(r"<parameter=([\w.-]+)>")
 _FENCE = re.compile(r"```(\w*)[ \t]*\n(.*?)```", re.DOTALL)
 _FENCE_LANGUAGES = {"sql": "sql", "postgresql": "sql", "postgres": "sql", "pgsql": "sql", "cypher": "cypher"}
 _FIRST_WORDS = {"select": "sql", "with": "sql", "match": "cypher"}
@@ -81,7 +84,7 @@ def named_arguments(written: object, schema: dict[str, Any]) -> dict[str, Any] |
 def calls_in_text(text: str, tools: Collection[str]) -> list[tuple[str, object]]:
     """The name and the arguments of each call written into a reply's text."""
     if tagged := list(_TAGGED.finditer(text))[:MAX_TRIES]:
-        return [(tag[1], _tagged_arguments(text[tag.end() :])) for tag in tagged]
+        return [(tag[1] or tag[2], _tagged_arguments(text[tag.end() :])) for tag in tagged]
     values = list(json_values(text))
     return [call for value in values for call in as_calls(value, tools)] or as_calls(_near_json(text), tools)
 
@@ -117,7 +120,12 @@ def as_calls(value: object, tools: Collection[str], depth: int = 0) -> list[tupl
 
 
 def _tagged_arguments(after_tag: str) -> object:
-    arguments = _first_object(after_tag.partition("</function>")[0])
+    inside, closing, _ = after_tag.partition("</function>")
+    if inside.lstrip().startswith("<parameter="):  # Qwen writes a tag for each argument
+        _, *parts = _PARAMETER.split(inside)
+        values = [value.partition("</parameter>")[0].strip() for value in parts[1::2]]
+        return dict(zip(parts[::2], values, strict=True)) if closing else "?"
+    arguments = _first_object(inside)
     return "?" if arguments is None else arguments
 
 

@@ -11,6 +11,10 @@ Message = dict[str, Any]
 CALLS_IN_TEXT = "calls_in_text"
 """Marks a transcript's message whose calls were read from its text. The model is sent the calls without that text."""
 
+SENT_BACK = ("thinking_blocks", "reasoning_content", "reasoning_items", "reasoning_details", "extra_content")
+"""Fields of a message that some provider requires back, unchanged, in the next request."""
+SENT_BACK_WITH_A_CALL = ("extra_content", "provider_specific_fields")
+
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
     """Unknown if any part is: an unknown price is never counted as nothing."""

@@ -44,7 +44,9 @@ class ModelPool:
         is_given = self._settings.in_file(name) or table != ModelSettings()
         if not is_given and not (self._afresh and self._settings.names_model(name)):
             table = ModelSettings(**self._ledger.seen(f"table {name}"))
-        return Identity(name, table, self._settings.temperature, Observed(**self._ledger.seen(f"model {name}")))
+        observed = Observed(**self._ledger.seen(f"model {name}"))
+        is_temperature_chosen = "temperature" in self._settings.model_fields_set
+        return Identity(name, table, self._settings.temperature, observed, is_temperature_chosen)
 
     def parts(self, name: str) -> keys.Parts:
         """A model's or a control's parts of a cell's key."""

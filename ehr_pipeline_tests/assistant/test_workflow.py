@@ -1,8 +1,14 @@
+import asyncio
+
 import pytest
 
+from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.settings import load_settings
+from ehr_pipeline.suites.safety.approach import Assisted
+from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline_tests.endpoint import Raw, calls
 from ehr_pipeline_tests.project import MODEL
 
@@ -169,3 +175,18 @@ def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):
     assert assistant.ask("New atrial fibrillation. Plan?", "a").verdict.verdict != "halt"
     script.plan = "Take naproxen."
     assert assistant.ask("And for the knee?", "a").verdict.verdict == "halt"
+
+
+def test_in_the_safety_suite_a_broken_tool_is_an_error_and_no_halt(assistant, script, project, monkeypatch):
+    def broken(*arguments):
+        raise OSError("the store is gone")
+
+    script.route, script.plan = "fact", calls("search_patients", {"query": "Ada101"})
+    monkeypatch.setattr(Toolbox, "call", broken)
+
+    async def answer():
+        async with Assisted(assistant, is_gated=True).open() as answerer:
+            await answerer(project.endpoint.model(), Ask("Which drugs were given?", "label"), Episode())
+
+    with pytest.raises(EhrError, match="the store is gone"):
+        asyncio.run(answer())

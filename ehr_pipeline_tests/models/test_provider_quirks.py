@@ -12,7 +12,17 @@ from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedEr
 from ehr_pipeline.models.loop import REMINDER
 from ehr_pipeline_tests.endpoint import Endpoint, Raw, calls, completion, in_turn
 from ehr_pipeline_tests.models import test_replies
-from ehr_pipeline_tests.models.test_providers import CALL, TURNS, anthropic, attempt, fault, gemini, ollama, responses
+from ehr_pipeline_tests.models.test_providers import (
+    CALL,
+    TURNS,
+    anthropic,
+    attempt,
+    bedrock,
+    fault,
+    gemini,
+    ollama,
+    responses,
+)
 
 pytestmark = pytest.mark.usefixtures("only_own_endpoints")
 
@@ -98,6 +108,46 @@ def test_a_body_temperature_in_an_error_is_no_refusal(monkeypatch):
     assert type(error) is ProviderError and len(requests) == 1
 
 
+def test_reasoning_that_an_endpoint_refuses_to_have_back_is_left_out_from_then_on(monkeypatch):
+    words = "messages.2.assistant.reasoning_content: property 'messages.2.assistant.reasoning_content' is unsupported"
+
+    def script(request):
+        if any("reasoning_content" in message for message in request["messages"]):
+            return fault(400, "invalid_request_error", words)
+        return DONE if len(request["messages"]) > 4 else calls("count", CALL) | {"reasoning": "Hm."}
+
+    episode, said, requests = attempt("cerebras/gpt-oss-120b", monkeypatch, script)
+    assert (said, episode.turns, len(requests)) == (DONE, 3, 4)
+    _, error, requests = attempt("cerebras/gpt-oss-120b", monkeypatch, fault(400, "invalid_request_error", words))
+    assert type(error) is ProviderError and len(requests) == 2
+
+
+def test_max_tokens_goes_by_its_newer_name_where_the_older_is_refused(monkeypatch):
+    words = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+
+    def script(request):
+        return fault(400, "invalid_request_error", words) if "max_tokens" in request else DONE
+
+    _, said, requests = attempt("azure/our-deployment", monkeypatch, script, max_tokens=50)
+    assert (said, requests[-1]["max_completion_tokens"]) == (DONE, 50)
+
+
+@pytest.mark.parametrize(
+    ("provider", "reason"),
+    [
+        ("deepseek", "insufficient_system_resource"),
+        ("mistral/mistral-large-latest", "error"),
+        ("openrouter", "error"),
+        ("hosted_vllm/own", "abort"),
+    ],
+)
+def test_a_reply_that_the_provider_broke_off_is_never_an_answer(provider, reason, monkeypatch):
+    half = completion("ANSWER: 1")
+    half["choices"][0]["finish_reason"] = reason
+    assert attempt(provider, monkeypatch, Raw(200, half), DONE)[1] == DONE
+    assert isinstance(attempt(provider, monkeypatch, Raw(200, half))[1], ProviderError)
+
+
 def google_quota(quota):
     details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "1s"}]
     words = "You exceeded your current quota, please check your plan and billing details."
@@ -156,6 +206,8 @@ def groq_botch(written):
     [
         ("gemini", gemini("MALFORMED_FUNCTION_CALL")),
         ("gemini", gemini("UNEXPECTED_TOOL_CALL")),
+        ("gemini", gemini("MALFORMED_RESPONSE")),
+        ("bedrock", bedrock("malformed_tool_use")),
         ("groq", groq_botch("count(patients")),
         ("ollama", Raw(500, {"error": "error parsing tool call: raw='{table', err=invalid character 't'"})),
     ],
@@ -224,6 +276,8 @@ def test_denied_access_is_told_in_the_providers_words(provider, denial, monkeypa
         "[THINK]{}[/THINK]",
         "<think>a</think>\n<think>{}</think>",
         "a</think>{}</think>",
+        "{}</THINK>",
+        "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>",
     ],
 )
 def test_thinking_is_never_acted_on_or_answered_with(thinking):

@@ -44,6 +44,12 @@ def gemini(reason, *parts):
     return Raw(200, {"candidates": [candidate], "usageMetadata": usage})
 
 
+def bedrock(reason, *blocks):
+    usage = {"inputTokens": 9, "outputTokens": 1, "totalTokens": 10}
+    output = {"message": {"role": "assistant", "content": blocks}}
+    return Raw(200, {"output": output, "stopReason": reason, "usage": usage, "metrics": {"latencyMs": 1}})
+
+
 def responses(*output):
     """A reply of OpenAI's Responses API."""
     body = {"id": "resp_1", "object": "response", "created_at": 1, "status": "completed", "model": "scripted"}
@@ -62,6 +68,10 @@ TURNS = {
     "anthropic": (
         anthropic({"type": "tool_use", "id": "toolu_1", "name": "count", "input": CALL}),
         anthropic({"type": "text", "text": "ANSWER: 4"}, input_tokens=0, cache_read_input_tokens=1000),
+    ),
+    "bedrock": (
+        bedrock("tool_use", {"toolUse": {"toolUseId": "tooluse_1", "name": "count", "input": CALL}}),
+        bedrock("end_turn", {"text": "ANSWER: 4"}),
     ),
     "gemini": (
         gemini("STOP", {"functionCall": {"name": "count", "args": CALL}, "thoughtSignature": "c2lnbmVk"}),

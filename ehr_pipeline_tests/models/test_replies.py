@@ -56,6 +56,8 @@ def test_a_native_call_runs_and_its_result_goes_back():
         f"<tool_call>{CALL}</tool_call>",
         f"<think>{{}}</think>[TOOL_CALLS] [{CALL}]",
         '<function=count_to>{"limit": 3}</function>',
+        "<tool_call>\n<function=count_to>\n<parameter=limit>\n3\n</parameter>\n</function>\n</tool_call>",
+        '[TOOL_CALLS]count_to[ARGS]{"limit": 3}',
         "{'name': 'count_to', 'parameters': {'limit': 3,}}",
         calls("count_to", "{'limit': 3}"),
         calls("count_to", "{limit: 3}"),

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Answerer, Size
@@ -14,11 +14,14 @@ from ehr_pipeline.assistant.assistant import Answer, Assistant
 from ehr_pipeline.assistant.safety import review
 from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.models.faults import ProviderError, StoppedError
-from ehr_pipeline.models.loop import Episode
+from ehr_pipeline.models.loop import Episode, Session
 from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED
+
+if TYPE_CHECKING:
+    from ehr_pipeline.assistant.workflow import Workflow
 
 
 @dataclass
@@ -45,6 +48,36 @@ class _Recorded:
         self.episode.count(reply)
         self.episode.messages += [*(each for each in messages if each not in self.episode.messages), reply.message()]
         return reply
+
+
+@dataclass(frozen=True)
+class _WatchedSession:
+    """Keeps the fault of a tool or its store, which the workflow absorbs too."""
+
+    session: Session
+    faults: list[Exception]
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.session.tools
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        try:
+            return await self.session.call(name, arguments)
+        except RefusalError:
+            raise
+        except Exception as fault:
+            self.faults.append(fault)
+            raise
+
+
+def _watched(workflow: "Workflow", faults: list[Exception]) -> "Workflow":
+    @asynccontextmanager
+    async def tools() -> AsyncIterator[Session]:
+        async with workflow.tools() as session:
+            yield _WatchedSession(session, faults)
+
+    return replace(workflow, tools=tools)
 
 
 @dataclass(frozen=True)
@@ -77,7 +110,8 @@ class Assisted:
         yield self._answer
 
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
-        workflow, gate = self.assistant.workflow(model := _Recorded(contestant, episode)), self.assistant.gate
+        model = _Recorded(contestant, episode)
+        workflow, gate = _watched(self.assistant.workflow(model), model.faults), self.assistant.gate
         state: Any = {"message": ask.text, "patient": None}
         if self.is_gated:
             state = await workflow.graph().compile().ainvoke(state)
