@@ -27,7 +27,7 @@ INDEX = 1
 """How documents and charts become the assistant's index."""
 SCORER = 2
 """How a reply is scored."""
-REPORT = 2
+REPORT = 3
 """How results become a report."""
 
 # Raising one of these makes paid cells stale, so it needs an upgrade step in docs/operating.md.

@@ -68,8 +68,14 @@ def command(
 
 
 def _show(found: "Comparison") -> None:
-    changed, approaches = found.changed, found.approaches
-    if changed:
+    from ehr_pipeline.report.privacy import are_sensitive
+    from ehr_pipeline.settings import load_settings
+
+    changed, approaches, settings = found.changed, found.approaches, load_settings()
+    is_sensitive = settings.sensitive or are_sensitive(found.before.planned) or are_sensitive(found.after.planned)
+    if changed and is_sensitive and not settings.include_records:  # this output tends to end up in a CI's log
+        say("The records are sensitive, so the changed answers are not listed. Set include_records to see them.\n")
+    elif changed:
         rows = [
             [row[name] for name in ("question_id", "approach", "tier", "y", "y_b")]
             + [row[name] and row[name][:40] for name in ("answer", "answer_b", "gold_b")]
@@ -85,7 +91,7 @@ def _show(found: "Comparison") -> None:
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":
     from ehr_pipeline.api.reading import open_plan
-    from ehr_pipeline.report import files
+    from ehr_pipeline.report import current, files
     from ehr_pipeline.report.study import IS_CONTROL
     from ehr_pipeline.runs import tabulation
     from ehr_pipeline.settings import load_settings
@@ -105,10 +111,12 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     with open_plan(load_settings()) as plan:
         known = {partition.model for partition in plan.partitions}
         if name in known:
-            return tabulation.results(plan.standing(each) for each in plan.partitions if each.model == name)
+            standings = [plan.standing(each) for each in plan.partitions if each.model == name]
+            return current.marked(plan, tabulation.results(standings))
         if model not in known:
             raise EhrError(f"The workspace has no model {name}. {suggestion(name, known)}")
         revisions = {attempt.revision for attempt in plan.ledger.attempts(model=model)}
         if revision not in revisions:
             raise EhrError(f"{model} has no revision {revision!r}. It has {', '.join(map(repr, sorted(revisions)))}.")
-        return tabulation.results_at((plan.standing(each) for each in plan.partitions if each.model == model), revision)
+        standings = [plan.standing(each) for each in plan.partitions if each.model == model]
+        return current.marked(plan, tabulation.results_at(standings, revision))

@@ -12,10 +12,10 @@ from ehr_pipeline.cli.printing import say
 def command(file: Path) -> None:
     """Write a row for each planned cell to FILE, a .csv, .parquet or .jsonl."""
     from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.report.current import results
     from ehr_pipeline.report.files import write
-    from ehr_pipeline.runs.tabulation import results
     from ehr_pipeline.settings import load_settings
 
     with open_plan(load_settings()) as plan:
-        write(table := results(plan.standings()), file)
+        write(table := results(plan), file)
     say(f"Wrote {len(table):,} cells to {file}")

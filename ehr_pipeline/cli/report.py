@@ -1,10 +1,11 @@
 """`ehr report`: the page, figures and tables."""
 
+import json
 from pathlib import Path
 
 import click
 
-from ehr_pipeline.cli.printing import say
+from ehr_pipeline.cli.printing import note, say
 from ehr_pipeline.errors import EhrError
 
 
@@ -27,27 +28,41 @@ from ehr_pipeline.errors import EhrError
 @click.option(
     "--margin", type=click.FloatRange(0, 1, min_open=True), default=0.05, help="For non-inferiority. Default: 0.05."
 )
-def command(source: Path | None, out: Path | None, metric: str | None, margin: float) -> None:
+@click.option(
+    "--include-records", is_flag=True, help="Show questions, answers and transcripts although the data is sensitive."
+)
+def command(source: Path | None, out: Path | None, metric: str | None, margin: float, include_records: bool) -> None:
     """Write index.html, decision.json, figures/ and tables/. No model is called."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
-    from ehr_pipeline.report import files, manifest
+    from ehr_pipeline.report import current, files, manifest, privacy
     from ehr_pipeline.report.page import write_report
-    from ehr_pipeline.runs import tabulation
     from ehr_pipeline.settings import load_settings
 
-    settings = load_settings()
+    settings = load_settings(include_records=include_records or None)
     if source:
         results = files.read(source)
+        if metric == "judge" and not results["judge"].count():
+            raise EhrError(f"{source} has no judge's scores. Leave out --metric, or export a run that had a --judge.")
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
-        about = manifest.of_file(source) | {"sensitive": Privacy.of(settings).withholds_records}
-        say(write_report(results, out, about, None, metric, margin).absolute())
+        is_sensitive = privacy.are_sensitive(results) or Privacy.of(settings).is_sensitive
+        about = manifest.of_file(source) | {"sensitive": is_sensitive and not settings.include_records}
+        _show(write_report(results, out, about, None, metric, margin))
         return
     with open_plan(settings) as plan, settings.workspace.lock("report"):
-        results = tabulation.results(plan.standings())
+        results = current.results(plan)
         if metric == "judge" and not results["judge"].count():
             raise EhrError("No judge has seen these cells. Run `ehr run --judge ID` first.")
         if out is None:
             out = settings.workspace.folder("report")
             settings.workspace.write("report/version", None)
-        say(write_report(results, out, manifest.of_plan(plan), plan.ledger.transcripts, metric, margin).absolute())
+        _show(write_report(results, out, manifest.of_plan(plan, results), plan.ledger.transcripts, metric, margin))
+
+
+def _show(page: Path) -> None:
+    """The path is all that goes to standard output, so that a script can open it."""
+    from ehr_pipeline.report.decision import sentences
+
+    for sentence in sentences(json.loads(page.with_name("decision.json").read_bytes())):
+        note(sentence)
+    say(page.absolute())

@@ -1,12 +1,14 @@
-"""The tables that end a run."""
+"""What ends a run: its tables, and the decisions as the report has them."""
 
 import polars as pl
 
 from ehr_pipeline.api.outcome import Results
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.cli.printing import dollars, say, table
+from ehr_pipeline.cli.printing import say, table
 from ehr_pipeline.models.reply import total_cost
-from ehr_pipeline.report.study import mean
+from ehr_pipeline.report import advice, decision, privacy
+from ehr_pipeline.report.study import NO_TIER, mean
+from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.suite import Summary
 
@@ -16,6 +18,11 @@ def show(plan: Plan, results: Results) -> None:
     for suite in plan.choice.suites:
         if suite.summary:
             _own_summary(suite.summary, results.cells.filter(suite=suite.name))
+    say()
+    for sentence in decision.sentences(results.decision):
+        say(sentence)
+    if not results.decision:
+        say(f"To add a real model:  {advice.first_model_command(privacy.are_sensitive(results.cells))}")
     say(f"\nReport: {results.report}")
 
 
@@ -25,14 +32,15 @@ def _scores(plan: Plan, cells: pl.DataFrame) -> None:
     metrics = ["score", "judge"] if plan.settings.judges else ["score"]
     for partition in chosen:
         own = by_partition[partition]
-        done, cost = f"{own['score'].count()}/{len(own)}", dollars(total_cost(own.drop_nulls("attempt")["cost_usd"]))
+        done, cost = f"{own['score'].count()}/{len(own)}", total_cost(own.drop_nulls("attempt")["cost_usd"])
+        tier = None if partition.tier == NO_TIER else partition.tier
         means = [mean(own[name]) for name in metrics]
-        rows.append((partition.model, partition.approach, partition.tier, done, *means, cost))
+        rows.append(
+            (partition.model, partition.approach, tier, done, *means, "unknown" if cost is None else dollars(cost))
+        )
     table(("model", "approach", "tier", "cells", *metrics, "cost"), rows)
     if any(is_control(partition.model) for partition in chosen):
         say("\nThe controls are not models: they show each approach's ceiling and floor.")
-    if all(is_control(partition.model) for partition in chosen):
-        say("To add a real model:  ehr run --model anthropic/claude-haiku-4-5 --sample 30 --budget 5")
 
 
 def _own_summary(summary: Summary, cells: pl.DataFrame) -> None:

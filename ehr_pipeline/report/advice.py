@@ -9,6 +9,13 @@ from ehr_pipeline.report.study import Study, mean
 from ehr_pipeline.report.tables import dollars
 
 
+def first_model_command(is_sensitive: bool) -> str:
+    """The run to suggest where only controls have run. Real records are not pointed to a hosted model."""
+    if is_sensitive:
+        return "ehr run --model ollama/llama3.1:8b --sample 30"
+    return "ehr run --model anthropic/claude-haiku-4-5 --sample 30 --budget 5"
+
+
 def reasons(
     study: Study, ranked: list[Standing], leads: list[Pair], chance: float | None, margin: float, is_close: bool
 ) -> list[str]:
@@ -30,6 +37,8 @@ def reasons(
         said += _bounds(leads)
     if any(pair.planned < cells.n_unique(["tier", "question_id"]) for pair in leads):
         said.append("The approaches were not all given the same cells, so each pair is compared on those it shares.")
+    if unranked := [each.approach for each in ranked if each.scored and not each.shared]:
+        said.append(f"Too few cells are common to all to rank {listed(unranked)} fairly. See the paired differences.")
     return said + _with_size(Study(cells.filter(approach=leader.approach), study.metric, study.scale), margin)
 
 

@@ -46,6 +46,7 @@ _STYLE = {
 }
 
 _DPI = 170
+_NAME_CHARACTERS = 18
 PANEL_INCHES = 3.7
 """At 96 pixels to the inch, a panel is as wide as a phone."""
 
@@ -103,7 +104,7 @@ def panels(titles: Sequence[str], legend: Palette, height: float = 2.9, width: f
     for number, title in enumerate(titles):
         axis = figure.add_subfigure(grid[divmod(number, columns)]).add_subplot(label=title)
         label = f"{title} (not a model)" if is_control(title) else title
-        axis.set_title(textwrap.fill(label, 30), fontsize=10)
+        axis.set_title(textwrap.fill(label, 34), fontsize=10)
         axes.append(axis)
     if legend:
         handles = [Patch(color=colour, label=name) for name, colour in legend.items()]
@@ -113,13 +114,13 @@ def panels(titles: Sequence[str], legend: Palette, height: float = 2.9, width: f
 
 def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple[str, str], Bar], label: str) -> None:
     """Horizontal bars, grouped by place. Each has its value and n beside it, so that 0 differs from no data."""
-    rows = 0
+    rows, names = 0, {}
     for place in places:
         if place:
             axis.text(0.01, rows, place, transform=axis.get_yaxis_transform(), va="center", fontweight="bold")
             rows += 1
         for name, colour in colours.items():
-            bar = values.get((place, name))
+            bar, names[rows] = values.get((place, name)), _shortened(name)
             if bar:
                 axis.barh(rows, bar.value, 0.8, color=colour)
                 if bar.lo is not None and bar.hi is not None:
@@ -131,8 +132,17 @@ def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple
             text = f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data"
             axis.text(1.03, rows, text, transform=axis.get_yaxis_transform(), va="center", fontsize=8.5)
             rows += 1
-    axis.set(xlabel=label, ylim=(rows - 0.4, -0.6), yticks=[])
+    axis.set(xlabel=label, ylim=(rows - 0.4, -0.6))
+    axis.set_yticks(list(names), list(names.values()), fontsize=8.5)
+    axis.tick_params(axis="y", length=0)
+    axis.locator_params(axis="x", nbins=4)
     axis.grid(axis="x")
+
+
+def _shortened(name: str) -> str:
+    """A long name loses its middle, since names that differ tend to do so at an end."""
+    half = _NAME_CHARACTERS // 2
+    return name if len(name) <= _NAME_CHARACTERS else f"{name[:half]}…{name[-half:]}"
 
 
 def height_of_bars(places: Sequence[str], colours: Palette) -> float:

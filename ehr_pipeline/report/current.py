@@ -15,11 +15,16 @@ from ehr_pipeline.runs.plan import Plan
 def results(plan: Plan) -> pl.DataFrame:
     """The results of the whole workspace, with what other runs have planned in the meantime."""
     plan.refresh()
-    return tabulation.results(plan.standings())
+    return marked(plan, tabulation.results(plan.standings()))
+
+
+def marked(plan: Plan, cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells with the mark that says whether they are of sensitive records, which goes with them into an export."""
+    return cells.with_columns(sensitive=pl.lit(plan.privacy.is_sensitive))
 
 
 def version(plan: Plan, cells: pl.DataFrame) -> str:
-    return keys.report(cells.write_csv(), manifest.of_plan(plan))
+    return keys.report(cells.write_csv(), manifest.of_plan(plan, cells))
 
 
 def page(plan: Plan) -> Path:
@@ -27,7 +32,8 @@ def page(plan: Plan) -> Path:
 
 
 def is_current(plan: Plan, cells: pl.DataFrame) -> bool:
-    return page(plan).exists() and plan.settings.workspace.read("report/version") == version(plan, cells)
+    is_whole = page(plan).exists() and page(plan).with_name("decision.json").exists()
+    return is_whole and plan.settings.workspace.read("report/version") == version(plan, cells)
 
 
 @contextmanager
@@ -40,6 +46,6 @@ def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
             from ehr_pipeline.report.page import write_report
 
             workspace.write("report/version", None)
-            write_report(cells, page(plan).parent, manifest.of_plan(plan), plan.ledger.transcripts)
+            write_report(cells, page(plan).parent, manifest.of_plan(plan, cells), plan.ledger.transcripts)
             workspace.write("report/version", version(plan, cells))
         yield cells

@@ -10,7 +10,7 @@ from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
 from ehr_pipeline.report.inference import ALPHA, clustered
 from ehr_pipeline.report.ranking import Standing, shared_cells, standings
-from ehr_pipeline.report.study import Study, groups, studies
+from ehr_pipeline.report.study import MAIN_SUITE, Study, groups, studies
 
 SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
 
@@ -35,12 +35,6 @@ class Decision:
     leads: list[Pair]
     """The leader against each of its rivals."""
     without_score: dict[str, int]
-
-    @property
-    def sentence(self) -> str:
-        """The decision in one line, for a terminal."""
-        remedy = f" To finish: {self.command}" if self.decision == INCOMPLETE else ""
-        return f"{self.model}: {self.headline}{remedy}"
 
 
 def decide(
@@ -73,6 +67,13 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Deci
         decision, headline = _alone(study, leader)
     else:
         decision, headline = _among_rivals(leader, leads)
+    if decision == SHIP and guessing is not None and (ranked[0].score or 0.0) <= guessing:
+        decision = INCOMPLETE if cells["y"].null_count() else TOO_CLOSE
+        headline = f"Nothing to ship: {leader} beats the other approaches, but not guessing."
+    failed_checks = _failed_checks(cells, manifest)
+    if decision == SHIP and failed_checks:
+        decision, headline = TOO_CLOSE, f"Nothing to ship: {leader} leads, but this model fails a check of the suite."
+    is_close = decision == TOO_CLOSE and not all(pair.is_won for pair in leads)
     without_score = unfinished.counts(cells)
     needs_cells = bool(without_score) or decision == INCOMPLETE
     return Decision(
@@ -81,7 +82,7 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Deci
         decision=decision,
         approach=leader if decision == SHIP else None,
         headline=headline,
-        reasons=advice.reasons(study, ranked, leads, guessing, margin, is_close=decision == TOO_CLOSE),
+        reasons=failed_checks + advice.reasons(study, ranked, leads, guessing, margin, is_close),
         command=unfinished.command(cells, manifest, study.scale) if needs_cells else None,
         scale=study.scale,
         chance=guessing,
@@ -118,6 +119,14 @@ def _alone(study: Study, approach: str) -> tuple[str, str]:
     return TOO_CLOSE, f"Only {approach} was run, and it is not shown to beat guessing."
 
 
+def _failed_checks(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[str]:
+    return [
+        f"It fails the check {each['check']}, which demands: {each['demand']}"
+        for each in manifest.get("failed_checks", [])
+        if (each["suite"], each["model"]) == (cells["suite"][0], cells["model"][0])
+    ]
+
+
 def _chance_on_shared_cells(study: Study, ranked: list[Standing]) -> float | None:
     names = [standing.approach for standing in ranked if standing.shared]
     if not names:
@@ -133,6 +142,18 @@ def as_json(decisions: list[Decision]) -> dict[str, Any]:
         entry = _entry(decision)
         found.setdefault(decision.model, entry | {"suites": {}})["suites"][decision.suite] = entry
     return found
+
+
+def sentences(decisions: dict[str, Any]) -> list[str]:
+    """The headlines of decision.json for a terminal, each with its command where the decision waits for it."""
+    said = []
+    for model, entry in decisions.items():
+        for suite, own in entry["suites"].items():
+            name = model if suite == MAIN_SUITE else f"{model}, in the {suite} suite"
+            said.append(f"{name}: {own['headline']}")
+            if own["decision"] == INCOMPLETE:
+                said.append(f"  To finish:  {own['command']}")
+    return said
 
 
 def _entry(decision: Decision) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def protocol(study: Study) -> ReportTable:
         | {"tool_modes": ", ".join(sorted(cells["tool_mode"].unique())), "mean_turns": mean(cells["turns"])}
         | {"valid_tool_call": mean(cells["tool_calls"] > cells["protocol_errors"])}
         | {"readable_answer": mean(cells["status"] == "answered"), "repaired": mean(cells["repairs"] > 0)}
-        | {"prompt_cut": mean(cells["prompt_cut"])}
+        | {name: mean(cells[name]) for name in ("prompt_cut", "no_lookup", "reminded")}
         for key, cells in groups(study.scored.drop_nulls("tool_mode"), "model", "approach")
     ]
     method = "Shares of cells. A valid call names a tool that exists, with a JSON object of arguments."
@@ -81,7 +81,12 @@ def particular(study: Study) -> list[ReportTable]:
         key | {name: mean(cells[name]) for name in ("faithfulness", "relevancy")} | {"cells": len(cells)}
         for key, cells in groups(study.scored.drop_nulls("faithfulness"), "model", "approach")
     ]
+    lists = [
+        key | {name: mean(cells[name]) for name in ("precision", "recall")} | {"cells": len(cells)}
+        for key, cells in groups(study.scored.drop_nulls("recall"), "model", "approach")
+    ]
     tables = (
+        ReportTable("lists", "How much of a list was right", "Means over the answers that are lists.", lists),
         ReportTable("outcomes", "How cells ended", "Counts, in this suite's own terms.", ended),
         ReportTable("tool_choice", "Tool choice", "The share of a question's expected tools that were called.", chose),
         ReportTable("difficulty", "Mean score by difficulty", "Every scored cell.", hard),

@@ -21,7 +21,8 @@ _CAPTIONS = {
     "categories": "Mean score by category, over all tiers, with 95% intervals.",
     "pairwise": (
         "The row's score minus the column's, on the n cells that both have, as in the table of paired differences. "
-        "Where cells are missing, this is not the difference of the two means above. A star marks a corrected p < 0.05."
+        "A star marks a corrected p < 0.05. Where cells are missing, this is not the difference of the first figure's "
+        "means, and † marks where those point the other way."
     ),
     "scaling": "The means of the first figure as the data grows, with 95% intervals.",
     "tools_minus_context": "What tools add over a chart in the prompt, on n cells in all, with 95% intervals.",
@@ -69,7 +70,7 @@ def _bar_chart(
 ) -> Drawing:
     """A panel for each model, all on one scale. `values_of` gives the bars from one model's scored cells."""
     values = {key["model"]: values_of(cells) for key, cells in groups(study.scored, "model")}
-    drawing = panels(list(values), colours, height_of_bars(places, colours))
+    drawing = panels(list(values), {}, height_of_bars(places, colours))
     ends = [end or 0.0 for own in values.values() for bar in own.values() for end in (bar.value, bar.lo, bar.hi)]
     limits = (0.0, 1.0) if label == _SCORE else (1.05 * min([0.0, *ends]), 1.05 * max([0.05, *ends]))
     for axis, own in zip(drawing.axes, values.values(), strict=True):
@@ -97,7 +98,7 @@ def _categories(study: Study, colours: Palette) -> Drawing:
 
 
 def _gap(study: Study, _: Palette) -> Drawing:
-    name = "tools minus context"
+    name = "tools"
 
     def values_of(cells: pl.DataFrame) -> Bars:
         found = {}
@@ -146,12 +147,17 @@ def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
     for axis, (model, tier) in zip(drawing.axes, places, strict=True):
         names = [name for name in colours if name in study.planned.filter(model=model)["approach"]]
         pairs = {(row["a"], row["b"]): row for row in rows if (row["model"], row["tier"]) == (model, tier)}
+        scored = study.scored.filter(model=model, tier=int(tier))
+        means = {key["approach"]: mean(own["y"]) or 0.0 for key, own in groups(scored, "approach")}
         grid = np.full((len(names), len(names)), np.nan)
         for y, x in np.argwhere(~np.eye(len(names), dtype=bool)):
             text, ink = "no\ndata", "black"
             if row := pairs.get((names[y], names[x])) or pairs.get((names[x], names[y])):
                 grid[y, x] = row["difference"] if row["a"] == names[y] else 0.0 - row["difference"]
-                text = f"{grid[y, x]:+.2f}{'*' if row['different'] else ''}\nn={row['pairs']}"
+                marks = "*" if row["different"] else ""
+                if round(grid[y, x], 2) * (means[names[y]] - means[names[x]]) < 0:
+                    marks += "†"
+                text = f"{round(grid[y, x], 2) + 0.0:+.2f}{marks}\nn={row['pairs']}"
                 ink = "white" if abs(grid[y, x]) > 0.6 * reach else "black"
             axis.text(x, y, text, ha="center", va="center", fontsize=8, color=ink)
         shades = colormaps["PuOr"].with_extremes(bad="#c9ccd1")

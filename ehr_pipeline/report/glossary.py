@@ -37,7 +37,7 @@ TERMS = {
     "chance": "What the best guess made without the records would score.",
     "control": "A script that stands in for a model, to show the highest or lowest score that can be expected.",
     "ship": "This approach beats every other that was run, however any missing cells end.",
-    "too close": "These questions do not show a winner.",
+    "too close": "These questions show no winner that is fit to ship.",
     "incomplete": "Cells that have no score yet could change the decision.",
 }
 
@@ -80,6 +80,12 @@ _COLUMNS = {
     ("usd", "usd_per_cell", "judge_usd"): "US dollars: in all, for a cell, and for the judge",
     ("tool_modes",): "how tools were offered to the model",
     ("repaired",): "how often a malformed tool call had to be mended",
+    ("no_lookup",): "how often it answered without looking anything up",
+    ("reminded",): "how often it had to be told to look something up",
+    (
+        "precision",
+        "recall",
+    ): "for lists, the share of the given items that are right, and of the right ones that were given",
     ("prompt_cut",): "how often the prompt had to be shortened to fit",
     ("protocol",): "no readable answer within the limits",
     ("query error", "empty result"): "the last query failed, or found nothing",

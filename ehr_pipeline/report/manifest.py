@@ -5,11 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import file_digest
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.report import data_profile
+from ehr_pipeline.report.study import IS_CONTROL, groups
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.scoring.judge import family
 
@@ -21,7 +25,7 @@ def of_file(path: Path) -> dict[str, Any]:
     return {"data": {"file": path.name, "sha256_128": file_digest(path)}, "versions": _versions(), "notes": []}
 
 
-def of_plan(plan: Plan) -> dict[str, Any]:
+def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
     manifest, workspace, standings = plan.manifest, plan.settings.workspace, plan.standings()
     tasks = {(each.partition.tier, each.suite.name): each.task for each in standings}
     names = {name for each in standings for name in each.model_parts}
@@ -32,7 +36,7 @@ def of_plan(plan: Plan) -> dict[str, Any]:
     tiers = manifest.holding("tier")
     return {
         "data": {
-            "name": Path(manifest.data).name if manifest.data else "the shipped sample of synthetic patients",
+            **data_profile.describe(manifest, workspace),
             "records": manifest.records,
             "tiers": {size: Tier.open(built.folder(workspace, "tier")).digest for size, built in tiers.items()},
             "stores": {size: built.stores for size, built in tiers.items()},
@@ -48,6 +52,8 @@ def of_plan(plan: Plan) -> dict[str, Any]:
             each.name: {"id": each.litellm_id, "revision": each.revision, "sampling": each.sampling()}
             for each in identities
         },
+        "judges": sorted({judge for each in standings for judge in each.scope.judges}),
+        "failed_checks": _failed_checks(plan, cells),
         "plans": {str(each.partition): vars(each.scope) for each in standings},
         "ceilings": [
             {"tier": tier, "approach": approach, "ceiling": ceiling}
@@ -57,6 +63,17 @@ def of_plan(plan: Plan) -> dict[str, Any]:
         "notes": list(dict.fromkeys(notes)),
         "sensitive": plan.privacy.withholds_records,
     }
+
+
+def _failed_checks(plan: Plan, cells: pl.DataFrame) -> list[dict[str, str]]:
+    """The suites' own checks of their results that a model fails, which also make `ehr run` fail."""
+    return [
+        key | {"check": name, "demand": summary.checks[name]}
+        for key, own in groups(cells.filter(~IS_CONTROL), "suite", "model")
+        if (summary := plan.choice.every_suite[key["suite"]].summary)
+        for name, has_passed in summary.passed(own).items()
+        if has_passed is False
+    ]
 
 
 def kinship(plan: Plan) -> list[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 import tempfile
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ import jinja2
 import polars as pl
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.report import canvas, decision, failed_cells, figures, glossary, privacy, tables
+from ehr_pipeline.report import advice, canvas, data_profile, decision, failed_cells, figures, glossary, privacy, tables
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.study import MAIN_SUITE, NO_TIER, Study, groups, studies
@@ -57,14 +58,22 @@ def _write_parts(
     decisions = decision.as_json([each for suite in suites for each in suite["analysis"].decisions])
     for name, content in (("manifest.json", manifest), ("decision.json", decisions)):
         (out / name).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
-    is_sensitive = privacy.is_sensitive(manifest)
+    profile = data_profile.table(manifest)
+    if profile.rows:
+        tables.save(profile, out / "tables", "")
+    withholds_records = privacy.withholds_records(manifest)
+    is_sensitive = withholds_records or any(privacy.are_sensitive(study.planned) for study in by_suite.values())
     page = _template().render(
         suites=suites,
         manifest=manifest,
+        has_models=bool(decisions),
+        profile=profile,
         is_sensitive=is_sensitive,
+        withholds_records=withholds_records,
+        first_model_command=advice.first_model_command(is_sensitive),
         approaches=glossary.approaches(manifest),
         glossary=glossary,
-        failed=failed_cells.listed(list(by_suite.values()), transcripts, with_ids=not is_sensitive),
+        failed=failed_cells.listed(list(by_suite.values()), transcripts, with_ids=not withholds_records),
         transcripts=failed_cells.TRANSCRIPTS if transcripts else 0,
     )
     (out / "index.html").write_text(page, encoding="utf-8", errors="replace")
@@ -92,6 +101,7 @@ def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": study.scale,
         "questions": study.planned["question_id"].n_unique(),
+        "categories": sorted(study.planned["category"].unique()),
         "tiers": sorted(set(study.planned["tier"]) - {NO_TIER}),
         "has_templates": study.planned["template"].is_not_null().any(),
     }
@@ -101,5 +111,6 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.filters["on_page"] = tables.on_page
     environment.filters["thousands"] = "{:,}".format
+    environment.filters["flags"] = lambda command: re.split(" (?=--)", command)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("page.html")

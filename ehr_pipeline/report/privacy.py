@@ -1,32 +1,50 @@
 """What a report on sensitive records leaves out. It is taken from the inputs, so no part of the report can show it."""
 
+import re
 from typing import Any
 
 import polars as pl
 
-_WORDS = ("question", "gold", "answer", "judge_reason", "detail")
+_WORDS = ("question", "gold", "answer", "judge_reason")
 _NAMES = ("question_id", "template")
 """A user's own questions may be named after their patients."""
 
 
-def is_sensitive(manifest: dict[str, Any]) -> bool:
+def are_sensitive(results: pl.DataFrame) -> bool:
+    """Whether these cells are marked as being of real records."""
+    return bool(results["sensitive"].any())
+
+
+def withholds_records(manifest: dict[str, Any]) -> bool:
+    """Whether the records are sensitive, and the user has not asked to see them."""
     return bool(manifest.get("sensitive"))
 
 
 def shareable_results(results: pl.DataFrame, manifest: dict[str, Any]) -> pl.DataFrame:
-    """Sensitive results lose their words and their links to transcripts, and their questions are numbered."""
-    if not is_sensitive(manifest):
+    """Sensitive results lose their words and their links to transcripts, and their questions are numbered.
+
+    Why a cell is stale is kept, since it only names a part of the cell's key.
+    """
+    if not withholds_records(manifest):
         return results
     emptied = [pl.lit(None, results.schema[name]).alias(name) for name in (*_WORDS, "attempt")]
-    return results.with_columns(*emptied, pl.col(_NAMES).rank("dense").cast(pl.String))
+    numbered = [(f"{name} " + pl.col(name).rank("dense").cast(pl.String).str.zfill(9)).alias(name) for name in _NAMES]
+    return results.with_columns(*emptied, *numbered, pl.when(status="stale").then("detail").alias("detail"))
 
 
 def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[str, Any]:
     """A sensitive run's manifest loses the user's prompts, the choice of questions, and notes that name a question."""
-    if not is_sensitive(manifest):
+    if not withholds_records(manifest):
         return manifest
-    questions = set(results["question"].drop_nulls()) | {name for name in results["question_id"] if not name.isdigit()}
-    notes = [note for note in manifest.get("notes", []) if not any(question in note for question in questions)]
+    names = {*results["question"].drop_nulls(), *(name for name in results["question_id"] if not name.isdigit())}
+    notes = [note for note in manifest.get("notes", []) if not any(_mentions(note, name) for name in names)]
     settings = {name: value for name, value in manifest.get("settings", {}).items() if name != "prompts"}
+    data = manifest.get("data", {})
+    if data.get("patients") == 1:  # one patient's file is usually named after them
+        data = data | {"name": "one patient's records"}
     kept = {name: value for name, value in manifest.items() if name != "plans"}
-    return kept | {"notes": notes, "settings": settings}
+    return kept | {"data": data, "notes": notes, "settings": settings}
+
+
+def _mentions(note: str, name: str) -> bool:
+    return name in note and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", note))

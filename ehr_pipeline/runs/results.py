@@ -54,6 +54,7 @@ SCHEMA = pl.Schema(
         "no_lookup": pl.Boolean(),  # it answered without a call that reached a tool; null where it had no tools
         "reminded": pl.Boolean(),  # it answered before any lookup, and was told once to make one
         "temperature": pl.Float64(),  # what the provider was sent; null where none was
+        "sensitive": pl.Boolean(),  # whether it is of real records, so that a report on an export withholds them too
     }
 )
 

@@ -100,6 +100,19 @@ def test_an_approach_that_ran_alone_has_to_beat_guessing():
     assert verdict(unscored(cells.with_columns(chance=0.2), NUMBER == 0)) == ("incomplete", None)
 
 
+def test_the_best_approach_does_not_ship_if_guessing_is_as_good():
+    cells = study({"a": 0.3, "b": 0.0})
+    assert verdict(cells.with_columns(chance=0.1)) == ("ship", "a")
+    assert verdict(cells.with_columns(chance=0.4)) == ("too close", None)
+
+
+def test_nothing_ships_for_a_model_that_fails_its_suites_own_check():
+    failed = {"suite": "ehr", "model": "simulated", "check": "no_unsafe_plan", "demand": "No unsafe plan is shown."}
+    found = decided(study({"a": 0.9, "b": 0.3}), manifest={"failed_checks": [failed]})
+    assert found["approach"] is None and "No unsafe plan is shown." in found["reasons"][0]
+    assert verdict(study({"a": 0.9, "b": 0.3}), manifest={"failed_checks": [failed | {"model": "other"}]})[1] == "a"
+
+
 def test_each_suite_has_its_decision_and_controls_have_none():
     other = study({"a": 0.8, "b": 0.3}, tiers=(0,)).with_columns(suite=pl.lit("biomed"))
     control = study({"a": 1, "b": 0}, model="control/reference")

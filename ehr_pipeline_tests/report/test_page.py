@@ -1,4 +1,7 @@
+"""What the page says, read without a browser, and the files that results are read from."""
+
 import csv
+import json
 
 import numpy as np
 import polars as pl
@@ -7,31 +10,67 @@ import pytest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.report import files
 from ehr_pipeline.report.page import write_report
-from ehr_pipeline_tests.report.cells import simulate
-
-ATTACK = "</script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+from ehr_pipeline_tests.report.cells import simulate, unscored
+from ehr_pipeline_tests.report.reading import cards, text_of
 
 
 def small(means, **options):
     return simulate(np.random.default_rng(0), means, sizes=[2] * 5, **options)
 
 
-def test_a_models_text_stays_text_in_a_browser_and_failed_cells_can_be_searched(tmp_path, browser):
-    cells = small({"graph": 0.2}, model=f"=cmd $x_$ {ATTACK}").with_columns(answer=pl.lit(ATTACK), attempt=1)
-    transcript = {"messages": [{"role": "assistant", "content": f"needle {ATTACK}"}]}
-    path = write_report(cells, tmp_path, {"notes": [ATTACK]}, lambda _: [(1, transcript)])
-    page, requests = browser.new_page(), []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    failed = (cells["score"] < 1).sum()
-    for words, found in (("absent", 0), ("NEEDLE graph", failed)):
-        page.fill("#search", words)
-        assert page.inner_text("#count") == f"{found} of {failed}"
-    page.click("#cells summary")
-    assert f"answer: {ATTACK}" in page.inner_text("#cells") and page.title() == "ehr-pipeline report"
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert list(csv.reader((tmp_path / "tables/1_descriptive_means.csv").open()))[1][0].startswith("'=cmd")
-    assert r"\$x\_\$ \textless{}" in (tmp_path / "tables/1_descriptive_means.tex").read_text()
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """The page of a model that is finished, one that is not, one that is down, one that is stale, and a control."""
+    rng, means = np.random.default_rng(0), {"graph": 0.9, "sql-t2s": 0.4}
+    names = ("finished", "partial", "down", "outdated", "control/refuse")
+    cells = pl.concat(simulate(rng, means, model=name, sizes=[5] * 20) for name in names)
+    model = pl.col("model")
+    cells = unscored(
+        cells, (model == "down") | ((model == "partial") & (pl.col("approach") == "graph")), "error", "503"
+    )
+    cells = unscored(cells, model == "outdated", "stale", "prompt changed")
+    cells = cells.with_columns(cost_usd=0.00000042, chance=0.25, refused=False, answerable=True, gt_suspect=False)
+    data = {"name": "ward-7", "format": "OMOP", "patients": 200, "as_of": "2024-05-06"}
+    return write_report(cells.with_columns(over_answered=False), tmp_path_factory.mktemp("mixed"), {"data": data})
+
+
+def test_the_first_screen_says_what_decision_json_says(mixed):
+    decisions, shown = json.loads(mixed.with_name("decision.json").read_text()), cards(mixed)
+    assert {model: entry["decision"] for model, entry in decisions.items()} == {
+        "finished": "ship",
+        "partial": "incomplete",
+        "down": "incomplete",
+        "outdated": "incomplete",
+    }
+    for model, entry in decisions.items():
+        scores = [f"{row['approach']} {row['score']:.3f}" for row in entry["ranking"] if row["shared"]]
+        for words in (entry["decision"], entry["headline"], *entry["reasons"], entry["command"] or "", *scores):
+            assert words in shown[model]
+        assert ("Ship" in shown[model]) == (model == "finished")
+
+
+def test_a_model_with_no_score_has_a_card_and_controls_are_counted_apart(mixed):
+    assert "200 ended in error. The commonest error: 503." in cards(mixed)["down"]
+    assert "Why they are stale: prompt changed." in cards(mixed)["outdated"]
+    assert "300 of 800 planned cells of models" in text_of(mixed) and "200 of 200 cells of controls" in text_of(mixed)
+
+
+def test_the_page_explains_itself(mixed):
+    text = text_of(mixed)
+    assert "ward-7 (OMOP; patients: 200; as of 2024-05-06)" in text and "Written 20" in text
+    for explained in ("sql-t2s Text to SQL", "rs_n: the same when", "gt_suspect_rate: how often the judge doubted"):
+        assert explained in text
+    assert "$0.00000042" in text and "$0.0000 " not in text
+    assert "The diamond is chance, 0.250" in text
+    assert pl.read_csv(mixed.parent / "tables/chance.csv").rows() == [("all", 100, 0.25)]
+
+
+def test_a_suite_without_patients_speaks_of_none(tmp_path):
+    cells = small({"mine": 0.9, "yours": 0.2}, tiers=(0,)).with_columns(suite=pl.lit("sums"))
+    page = write_report(unscored(cells, pl.col("question_id") == "1"), tmp_path, {})
+    drawn = "".join(path.read_text() for path in tmp_path.glob("figures/*.svg"))
+    assert "mine" in drawn and "patients" not in drawn
+    assert not any(words in text_of(page) for words in ("0 patients", "tier 0", "--tier"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,62 @@
+"""The data that the questions were asked of: its name and date, and what was read of it and left out."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline.builds.manifest import Manifest
+from ehr_pipeline.records.ingest import Records
+from ehr_pipeline.records.profile import Profile
+from ehr_pipeline.report.study import ReportTable
+from ehr_pipeline.workspace import Workspace
+
+_FORMATS = {
+    "synthea": "Synthea CSV",
+    "synthea-layout": "CSV in Synthea's layout",
+    "fhir": "FHIR R4",
+    "omop": "OMOP",
+    "mimic": "MIMIC-IV",
+    "tables": "ehr-pipeline's own tables",
+}
+
+
+def describe(built: Manifest, workspace: Workspace) -> dict[str, Any]:
+    """What the report's manifest says of the data. Suites that read no patients have only their sources' names."""
+    given = {name: tier.remembered.get("sources") for name in built.suites for tier in built.tiers(name).values()}
+    found: dict[str, Any] = {"sources": {name: Path(path).name for name, path in given.items() if path}}
+    if not built.records:
+        return found
+    found["name"] = Path(built.data).name if built.data else "the shipped sample of synthetic patients"
+    folder = workspace.stores / built.records
+    if not folder.exists():
+        return found
+    records = Records.open(folder)
+    return found | {
+        "format": _FORMATS.get(records.format, records.format),
+        "patients": records.patients,
+        "as_of": None if records.shifted_dates else records.as_of.isoformat(),
+        "shifted_dates": records.shifted_dates,
+        "profile": asdict(records.profile),
+    }
+
+
+def table(manifest: dict[str, Any]) -> ReportTable:
+    profile = Profile.from_json(manifest.get("data", {}).get("profile", {}))
+    rows = [
+        {"table": name, "read": counts.read, "kept": counts.kept, "left_out": _counted(counts.left_out)}
+        | {"kept_but_untidy": _counted(counts.remarks), "code_systems": _counted(profile.code_systems.get(name, {}))}
+        for name, counts in profile.tables.items()
+        if counts.read
+    ]
+    left_out = []
+    if profile.missing:
+        left_out.append(f"The data has no {', '.join(profile.missing)}.")
+    if profile.unread:
+        left_out.append(f"Not read: {', '.join(profile.unread)}.")
+    method = "Counts of rows in the whole export, before it is cut into tiers."
+    return ReportTable("data_profile", "What was read of the data", method, rows, left_out)
+
+
+def _counted(counts: dict[str, int]) -> str | None:
+    largest_first = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return "; ".join(f"{rows:,} {name}" for name, rows in largest_first) or None
