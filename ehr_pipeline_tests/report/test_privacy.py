@@ -1,0 +1,69 @@
+"""What a report and a comparison show of sensitive records."""
+
+import json
+
+import numpy as np
+import polars as pl
+from click.testing import CliRunner
+
+from ehr_pipeline.cli import compare, report
+from ehr_pipeline.report import files
+from ehr_pipeline.report.decision import as_json, decide
+from ehr_pipeline.report.page import write_report
+from ehr_pipeline_tests.report.cells import simulate, unscored
+from ehr_pipeline_tests.report.reading import text_of
+
+NAME = "Zebedee"
+
+
+def telling(means):
+    """Cells that name a patient in every column where that can happen."""
+    cells = simulate(np.random.default_rng(0), means, sizes=[2] * 8)
+    cells = unscored(cells, pl.col("question_id") == "0")
+    texts = ("question_id", "template", "question", "gold", "answer", "detail", "judge_reason")
+    return cells.with_columns(*((f"{NAME} " + pl.col(name).fill_null("said")).alias(name) for name in texts), attempt=1)
+
+
+def files_that_name_the_patient(folder):
+    return [path.name for path in folder.rglob("*.*") if NAME.encode() in path.read_bytes()]
+
+
+def test_no_file_of_a_sensitive_report_names_a_patient(tmp_path):
+    manifest = {
+        "sensitive": True,
+        "data": {"name": f"{NAME}.json", "patients": 1},
+        "notes": [f"The question {NAME} 3 is odd.", "Not asked: the lab questions."],
+        "settings": {"prompts": {"graph": f"For example, {NAME} has asthma."}},
+        "plans": {"graph": {"selected": {f"{NAME} 3": 1}}},
+    }
+    transcript = {"messages": [{"role": "tool", "content": NAME}]}
+    page = write_report(telling({"graph": 0.5}), tmp_path, manifest, lambda _: [(1, transcript)])
+    assert files_that_name_the_patient(tmp_path) == []
+    assert "Not asked: the lab questions." in text_of(page) and "--include-records" in text_of(page)
+
+
+def test_withholding_the_records_changes_no_figure():
+    cells = simulate(np.random.default_rng(0), {"a": 0.4, "b": 0.7})
+    cells = cells.with_columns(pl.when(pl.col("question_id").cast(int) > 40).then("template"))
+    withheld, whole = (as_json(decide(cells, {"sensitive": flag}))["simulated"] for flag in (True, False))
+    assert withheld["reasons"] == whole["reasons"]
+
+
+def test_an_export_of_sensitive_records_is_withheld_elsewhere_too_unless_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files.write(telling({"graph": 0.5}).with_columns(sensitive=True), tmp_path / "a.csv")
+    for flags, naming in (([], []), (["--include-records"], ["decision.json", "index.html"])):
+        said = CliRunner().invoke(report.command, ["--from", "a.csv", "--out", "out", *flags], catch_exceptions=False)
+        assert sorted(files_that_name_the_patient(tmp_path / "out")) == naming
+        assert said.stdout == f"{tmp_path / 'out/index.html'}\n"
+        assert json.loads((tmp_path / "out/decision.json").read_text())["simulated"]["headline"] in said.stderr
+    assert "This page holds sensitive records" in text_of(tmp_path / "out/index.html")
+
+
+def test_a_comparison_lists_no_sensitive_answer_unless_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, mean in (("a.csv", 2), ("b.csv", -1)):
+        files.write(telling({"graph": mean}).with_columns(sensitive=True, template=None), tmp_path / name)
+    said = CliRunner().invoke(compare.command, ["a.csv", "b.csv"], catch_exceptions=False).output
+    assert NAME not in said and "15 scores changed" in said
+    assert NAME in CliRunner().invoke(compare.command, ["a.csv", "b.csv"], env={"EHR_INCLUDE_RECORDS": "1"}).output
