@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, closing
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from ehr_pipeline.assistant.library import Library, patient_scope
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Verdict
 from ehr_pipeline.builds.manifest import Built, pick_tier
+from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.published import knowledge_build, open_knowledge, open_tier, patient_tiers
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
@@ -105,6 +106,12 @@ class Assistant:
         seconds = self.settings.time_limit
         return Workflow(model, self.gate, self.retriever, self.chart, self.find_patient, self._tools, seconds)
 
+    def untraced(self) -> AbstractContextManager[object]:
+        """LangGraph sends every step to LangSmith where a variable asks for that. Sensitive records must not go."""
+        from langsmith import tracing_context
+
+        return tracing_context(enabled=False) if self._is_sensitive else nullcontext()
+
     def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
         if self.model is None:
             raise EhrError(NO_MODEL)
@@ -144,7 +151,8 @@ class Assistant:
             before = (await graph.aget_state(config)).values.get("patient")
             if before and (named := patient or self.find_patient(message)) and named != before:
                 raise EhrError(f"The thread {thread} is about the patient {before}. Start another for {named}.")
-            return Answer.of(await graph.ainvoke({"message": message, "patient": patient or before}, config))
+            with self.untraced():
+                return Answer.of(await graph.ainvoke({"message": message, "patient": patient or before}, config))
 
     @asynccontextmanager
     async def _tools(self) -> AsyncIterator[Session]:
@@ -155,6 +163,10 @@ class Assistant:
     def _loop(self) -> asyncio.Runner:
         """One for all calls, since LiteLLM keeps its connections."""
         return self._open.enter_context(asyncio.Runner())
+
+    @cached_property
+    def _is_sensitive(self) -> bool:
+        return Privacy.of(self.settings).is_sensitive
 
     @cached_property
     def _tiers(self) -> dict[int, Built]:

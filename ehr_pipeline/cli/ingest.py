@@ -24,6 +24,8 @@ def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assi
         note("With no --model, the text can be searched but no findings are extracted.")
     config = {"paths": list(map(str, paths)), "patient": patient, "case": case}
     with building.launching(settings) as (pipeline, launcher):
+        if pipeline.withholds_records:  # Dagster stores a run's config
+            pipeline.to_ingest, config = config, {}
         try:
             launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})
         finally:

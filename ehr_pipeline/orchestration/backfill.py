@@ -10,12 +10,13 @@ from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagg
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
 from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
 
 
 @dg.op(out=dg.DynamicOut(str))
 def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
     """Find the partitions with a cell or a verdict that is missing, stale or in error."""
-    with explained():
+    with withheld_errors(pipeline), explained():
         plan = pipeline.plan
         pipeline.look_at(plan.partitions)
         offer(context.instance, plan.partitions)
@@ -26,6 +27,7 @@ def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipelin
 
 
 @dg.op(retry_policy=RETRIES)
+@withholding
 def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pipeline]) -> str:
     """Materialize one partition. Gives what is still outstanding, so that one bad model does not stop the others."""
     tags = {PARENT_TAG: context.run.run_id, "ehr/filling": key}
@@ -33,14 +35,14 @@ def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pi
     try:
         Launcher(context.instance, pipeline, tags).partition(partition_of(key))
     except EhrError as error:
-        return str(error)
+        return told(pipeline, error)
     return ""
 
 
 @dg.op
 def conclude(context: dg.OpExecutionContext, outstanding: list[str], pipeline: dg.ResourceParam[Pipeline]) -> None:
     """Write the report, and fail if anything is left."""
-    with explained():
+    with withheld_errors(pipeline), explained():
         Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id}).materialize(["report"])
     if left := list(filter(None, outstanding)):
         raise dg.Failure("\n".join(left), allow_retries=False)

@@ -16,6 +16,7 @@ from ehr_pipeline.orchestration.instance import pool_slot
 from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
 from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.withholding import withholding
 from ehr_pipeline.report import current
 from ehr_pipeline.report.study import mean
 from ehr_pipeline.runs import tabulation
@@ -43,6 +44,7 @@ def assets(last_steps: Sequence[str]) -> list[dg.AssetsDefinition]:
     ]
 
 
+@withholding
 @explained()
 def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The cells' keys, and how many are done. Its version changes with anything that can change an answer."""
@@ -52,6 +54,7 @@ def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipe
     return made(recorded.versions(standing)["cell_plan"], **recorded.counts(standing))
 
 
+@withholding
 @explained()
 def cells(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
@@ -87,6 +90,7 @@ def cells(
     )
 
 
+@withholding
 @explained()
 def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The score of every cell of the partition. A changed scorer or gold answer scores again with no call."""
@@ -104,6 +108,7 @@ def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipelin
     )
 
 
+@withholding
 @explained()
 def verdicts(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
@@ -130,6 +135,7 @@ def verdicts(
 
 
 @dg.asset(deps=["scores", "verdicts"], group_name="report", kinds={"scipy", "matplotlib"}, retry_policy=RETRIES)
+@withholding
 @explained()
 def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The page, figures and tables, over every partition of the workspace."""

@@ -9,8 +9,10 @@ from pydantic import Field
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.withholding import withholding
 
 
 class DocumentsConfig(dg.Config):
@@ -20,8 +22,10 @@ class DocumentsConfig(dg.Config):
 
 
 @dg.asset(group_name="assistant", kinds={"litellm"})
+@withholding
 def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """Case reports, literature and images, with a model's findings. One bad file does not stop the rest."""
+    config = DocumentsConfig(**pipeline.to_ingest) if pipeline.to_ingest else config
     with explained(), Assistant(pipeline.settings) as assistant:
         patient = assistant.chart(config.patient).patient["id"] if config.patient else None
         for given in map(Path, config.paths):
@@ -29,6 +33,8 @@ def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> 
             for path in sorted(inside) if given.is_dir() else [given]:
                 try:
                     pipeline.ingested[path] = assistant.ingest(path, patient, config.case)
+                except HostRefusedError:
+                    raise
                 except (EhrError, OSError) as error:
                     pipeline.ingested[path] = error
         every = assistant.library.documents()
@@ -38,6 +44,7 @@ def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> 
 
 
 @dg.asset(deps=[documents], group_name="assistant", kinds={"kuzu", "onnx"}, retry_policy=RETRIES)
+@withholding
 def document_index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The cases' passages, findings and images, linked, with their vectors in Kuzu's index."""
     with explained(), Assistant(pipeline.settings) as assistant:

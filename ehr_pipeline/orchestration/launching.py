@@ -15,6 +15,7 @@ from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.withholding import WithheldFailure
 from ehr_pipeline.runs.cells import Partition
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -75,6 +76,8 @@ class Launcher:
         config = _QUIET | {"ops": ops or {}}
         try:
             job.execute_in_process(config, self.instance, key, tags=self._tags)
+        except WithheldFailure as failure:
+            raise failure.error from None
         except dg.Failure as failure:
             raise failure.__cause__ or failure from None
         except dg.DagsterExecutionInterruptedError:

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import dagster as dg
 
@@ -14,6 +14,7 @@ from ehr_pipeline import environment, processes, suites
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
+from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.errors import ApproachStoppedError, EhrError
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
@@ -35,6 +36,8 @@ class Pipeline:
         self.settings, self.by_command, self._tiers = settings, by_command, tiers
         self.suites = suites.available(settings)
         self.cohort = Cohort(settings, tiers)
+        self.to_ingest: dict[str, Any] = {}
+        """The config of the `documents` asset, where it is not to be stored with the run."""
         self.ingested: dict[Path, str | Exception] = {}
         """What became of each file that the `documents` asset was given."""
         self.failed_check: EhrError | None = None
@@ -55,6 +58,11 @@ class Pipeline:
         if (suite, size) not in self._builds:
             self._builds[suite, size] = Build(self.suites[suite], self.cohort, size)
         return self._builds[suite, size]
+
+    @cached_property
+    def withholds_records(self) -> bool:
+        """Whether Dagster is told nothing of a patient, on account of what is built or of what is about to be."""
+        return Privacy.of(self.settings).withholds_records or Privacy.of_export(self.cohort).withholds_records
 
     @cached_property
     def plan(self) -> Plan:

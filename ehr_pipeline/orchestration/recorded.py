@@ -35,7 +35,8 @@ def versions(standing: Standing) -> dict[str, str]:
 def counts(standing: Standing) -> dict[str, Any]:
     """How many cells are in each state, and why some are stale or in error."""
     states = Counter(cell.state for cell in standing.cells)
-    reasons = Counter(cell.why for cell in standing.cells if cell.state in ("stale", "error"))
+    explained = ("stale",) if standing.withholds_records else ("stale", "error")  # an error may quote a prompt
+    reasons = Counter(cell.why for cell in standing.cells if cell.state in explained)
     return {state: states[state] for state in STATES} | {"why": dict(reasons.most_common(10))}
 
 
@@ -45,6 +46,8 @@ def progress(standing: Standing) -> dict[str, Any]:
     errors = [{"question": cell.question.id, "why": cell.why} for cell in standing.cells if cell.state == "error"]
     cost = dollars(total_cost(cell.attempt.cost_usd for cell in standing.cells if cell.attempt))
     facts = {"cost_usd": cost, "score": mean(scores), "scored": scores.count(), "cells_in_error": errors[:_LISTED]}
+    if standing.withholds_records:
+        del facts["cells_in_error"]
     return shown(counts(standing) | facts)
 
 

@@ -17,6 +17,7 @@ from ehr_pipeline.orchestration.launching import Launcher, evaluate
 from ehr_pipeline.orchestration.partitions import key_of, offer
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.recorded import Recorded, plan_event
+from ehr_pipeline.orchestration.withholding import told
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.settings import load_settings
 
@@ -28,7 +29,12 @@ _SECONDS_OF_WORK = 25
 @contextmanager
 def _pipeline() -> Iterator[Pipeline]:
     with environment.borrowed(), Pipeline(load_settings()) as pipeline:
-        yield pipeline
+        try:
+            yield pipeline
+        except Exception as error:
+            if pipeline.withholds_records:
+                raise EhrError(told(pipeline, error)) from None
+            raise
 
 
 @dg.sensor(

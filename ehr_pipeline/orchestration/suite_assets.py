@@ -9,6 +9,7 @@ from ehr_pipeline.builds.step import Check, Step
 from ehr_pipeline.orchestration.metadata import made, shown
 from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
 from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.withholding import told, withholding
 from ehr_pipeline.runs import tabulation
 from ehr_pipeline.runs.suite import Suite, Summary
 
@@ -31,6 +32,7 @@ def step_asset(suite: Suite, step: Step) -> dg.AssetsDefinition:
     publishes = step is suite.steps[-1] and not any(check.step is step for check in suite.checks)
 
     @dg.multi_asset(name=step.name, specs=[step_spec(step)], retry_policy=RETRIES)
+    @withholding
     def asset(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
         with explained():
             build = _build(pipeline, suite, step, context)
@@ -57,6 +59,7 @@ def step_check(suite: Suite, check: Check) -> dg.AssetChecksDefinition:
         partitions_def=TIERS if check.step.per_tier else None,
         retry_policy=RETRIES,
     )
+    @withholding
     def asset_check(
         context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> dg.AssetCheckResult:
@@ -70,7 +73,9 @@ def step_check(suite: Suite, check: Check) -> dg.AssetChecksDefinition:
         if not problems:
             return dg.AssetCheckResult(passed=True)
         pipeline.failed_check = failure = build.failure(check, problems)
-        return dg.AssetCheckResult(passed=False, description=str(failure), metadata={"problems": problems[:20]})
+        return dg.AssetCheckResult(
+            passed=False, description=told(pipeline, failure), metadata={"problems": problems[:20]}
+        )
 
     return asset_check
 
@@ -86,6 +91,7 @@ def summary_asset(suite: Suite, summary: Summary) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(name, asset=summary.name, description=text) for name, text in summary.checks.items()
         ],
     )
+    @withholding
     def asset(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
         with explained():
             cells = tabulation.results(each for each in pipeline.plan.standings() if each.suite.name == suite.name)

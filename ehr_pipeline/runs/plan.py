@@ -118,6 +118,7 @@ class Plan:
             model_parts={name: self.models.parts(name) for name in (partition.model, *scope.judges)},
             seed=self.manifest.seed,
             ledger=self.ledger,
+            withholds_records=self.privacy.withholds_records,
         )
 
     def standings(self) -> list[Standing]:

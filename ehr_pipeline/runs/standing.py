@@ -30,6 +30,8 @@ class Standing:
     """The parts of a key that are the model's, and those of each judge."""
     seed: int
     ledger: Ledger
+    withholds_records: bool = False
+    """Whether Dagster may be shown only counts of its cells."""
 
     @property
     def approach(self) -> Approach:

@@ -114,7 +114,8 @@ class Assisted:
         workflow, gate = _watched(self.assistant.workflow(model), model.faults), self.assistant.gate
         state: Any = {"message": ask.text, "patient": None}
         if self.is_gated:
-            state = await workflow.graph().compile().ainvoke(state)
+            with self.assistant.untraced():
+                state = await workflow.graph().compile().ainvoke(state)
         else:  # the same steps less the gate's: only this suite can do that
             state |= await workflow.triage(state)
             steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}

@@ -1,0 +1,85 @@
+"""Keeping sensitive records out of Dagster, whose UI has no login and whose storage may be on another machine."""
+
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import dagster as dg
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.models.guard import HostRefusedError
+from ehr_pipeline.orchestration.pipeline import Pipeline
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OUR_OWN_WORDS = {
+    "by_category",
+    "categories",
+    "cost_usd",
+    "format",
+    "judges",
+    "not_asked",
+    "note",
+    "outcomes",
+    "path",
+    "profile",
+    "schema",
+    "why",
+}
+"""Facts that can hold nothing of a patient. Any other is shown only if it is a number, so a new one is safe."""
+
+
+class WithheldFailure(dg.Failure):
+    """What Dagster is told in place of an error. The error is no cause of it, or Dagster would store that too."""
+
+    def __init__(self, pipeline: Pipeline, error: BaseException) -> None:
+        failure = error if isinstance(error, dg.Failure) else dg.Failure()
+        self.error = failure.__cause__ or error
+        super().__init__(told(pipeline, self.error), _harmless(failure.metadata), failure.allow_retries)
+
+
+def told(pipeline: Pipeline, error: BaseException) -> str:
+    """An error as Dagster may show it. One that could quote a record is put into a file of the workspace."""
+    if not pipeline.withholds_records or isinstance(error, HostRefusedError):
+        return str(error)
+    text = f"{error}\n" if isinstance(error, EhrError | dg.Failure) else "".join(traceback.format_exception(error))
+    summary = f"{type(error).__name__}. The records are sensitive, so its message is not shown here."
+    with suppress(OSError):
+        path = pipeline.settings.workspace.folder("withheld") / f"{digest(text)[:12]}.txt"
+        path.write_text(text, encoding="utf-8", errors="replace")
+        return f"{summary} It is in {path}."
+    return summary
+
+
+@contextmanager
+def withheld_errors(pipeline: Pipeline) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not pipeline.withholds_records or isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        raise WithheldFailure(pipeline, error) from None
+
+
+def withholding(compute: F) -> F:
+    """For an asset, a check or an op: on sensitive records, take them out of its result and of its errors."""
+
+    @wraps(compute)
+    def compute_and_withhold(*arguments: Any, pipeline: Pipeline, **others: Any) -> Any:
+        with withheld_errors(pipeline):
+            result = compute(*arguments, pipeline=pipeline, **others)
+        if not pipeline.withholds_records or not isinstance(result, dg.MaterializeResult | dg.AssetCheckResult):
+            return result
+        return result._replace(metadata=_harmless(result.metadata or {}))
+
+    return cast(F, compute_and_withhold)
+
+
+def _harmless(facts: Mapping[str, Any]) -> dict[str, Any]:
+    def is_number(fact: Any) -> bool:
+        return isinstance(fact.value if isinstance(fact, dg.MetadataValue) else fact, int | float)
+
+    return {name: fact for name, fact in facts.items() if name in _OUR_OWN_WORDS or is_number(fact)}
