@@ -38,6 +38,7 @@ class Stage:
 
         endpoint.script = timed
         shutil.rmtree(work / "home" / "ledger", ignore_errors=True)
+        (work / "home" / "had-ledger-sqlite").unlink(missing_ok=True)
         work.mkdir(parents=True, exist_ok=True)
 
     def python(self, *words: str) -> float:

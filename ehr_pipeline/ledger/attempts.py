@@ -5,19 +5,23 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, delete, func, insert, or_, select
+from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, or_, select
 
 from ehr_pipeline.ledger import tables
 from ehr_pipeline.ledger.database import Database
 
 _BATCH = 500
 
+# A withdrawn attempt is kept as it was, and is read as an error.
+_STATUS = case((tables.attempts.c.withdrawn.is_(None), tables.attempts.c.status), else_="error")
+_DETAIL = func.coalesce(tables.attempts.c.withdrawn, tables.attempts.c.detail)
+
 # Built once, since every cell runs them.
 _ADD_ATTEMPT = insert(tables.attempts).returning(tables.attempts.c.id)
 _ADD_TRANSCRIPT = insert(tables.transcripts)
 _END_CLAIM = delete(tables.claims).where(tables.claims.c.key == bindparam("key"))
 _LAST_FINISHED = select(func.max(tables.attempts.c.id)).where(
-    tables.attempts.c.key == bindparam("key"), tables.attempts.c.status != "error"
+    tables.attempts.c.key == bindparam("key"), _STATUS != "error"
 )
 
 
@@ -65,7 +69,8 @@ class Ledger(Database):
         tests = {name: columns[name] == value for name, value in equal.items()}
         if contestant:
             tests["model"] = or_(tests["model"], columns.contestant == contestant)
-        query = select(tables.attempts).where(*tests.values())
+        fields = {name: columns[name] for name in Attempt._fields} | {"status": _STATUS, "detail": _DETAIL}
+        query = select(*fields.values()).where(*tests.values())
         return sorted(map(Attempt._make, self._rows(query)))
 
     def last_finished(self, key: str) -> int:

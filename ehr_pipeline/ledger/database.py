@@ -1,5 +1,6 @@
 """Opening the ledger at its newest format, and transactions that outlast a restart."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspec
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ehr_pipeline.errors import EhrError
+from ehr_pipeline.ledger.damage import DamageCheck, damage_shown_by
 from ehr_pipeline.models.faults import redact
 from ehr_pipeline.settings import Settings
 
@@ -24,7 +26,10 @@ class LedgerError(EhrError):
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self.engine = create_engine(_url(settings), pool_size=4, max_overflow=16)
+        url = _url(settings)
+        self._damage = DamageCheck(settings.workspace, url)
+        self._damage.check_file()
+        self.engine = create_engine(url, pool_size=4, max_overflow=16)
         self._is_sqlite = self.engine.dialect.name == "sqlite"
         self._settings = settings
         self._retrying = Retrying(
@@ -35,15 +40,24 @@ class Database:
         )
         if self._is_sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
-        if self.run(_format) < FORMAT:
-            with settings.workspace.lock("ledger"):
+            settings.workspace.folder("ledger")
+        found = self.run(_format)
+        if found == 0:
+            self._damage.check_is_new("has lost its tables")
+        if found < FORMAT:
+            with settings.workspace.lock("migration"):
                 self.run(self._migrate)
+        self._damage.note_it_exists()
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """One transaction. While a server is restarting, it is tried again."""
         try:
             return self._retrying(self._transaction, work)
+        except json.JSONDecodeError:
+            raise self._damage.damaged("an entry is not JSON") from None
         except exc.DatabaseError as error:
+            if cause := damage_shown_by(error.orig):
+                raise self._damage.damaged(cause) from None
             if not _is_unusable(error):
                 raise
             raise LedgerError(
@@ -64,6 +78,10 @@ class Database:
 
         return (sqlite if self._is_sqlite else postgresql).insert(table)
 
+    def take_turns(self, connection: Connection) -> None:
+        """Call this first in a transaction, which then runs while no other that called it does."""
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "SELECT pg_advisory_xact_lock(20261225)")
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -73,7 +91,7 @@ class Database:
 
         if self._is_sqlite:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if self._is_sqlite else "SELECT pg_advisory_xact_lock(20261225)")
+        self.take_turns(connection)
         config = Config(attributes={"connection": connection, "settings": self._settings})
         config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
         command.upgrade(config, "head")
@@ -86,7 +104,7 @@ def _is_unusable(error: BaseException) -> bool:
 
 def _url(settings: Settings) -> URL:
     if settings.ledger_url is None:
-        return URL.create("sqlite", database=str(settings.workspace.folder("ledger") / "ledger.sqlite"))
+        return URL.create("sqlite", database=str(settings.workspace.home / "ledger" / "ledger.sqlite"))
     text = settings.ledger_url.get_secret_value()
     if not text.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
         raise EhrError("ledger_url is not a PostgreSQL URL. Write it like postgresql://user:password@host:5432/name.")

@@ -25,6 +25,7 @@ attempts = Table(
     Column("finished", Double, nullable=False),
     Column("parts", Text, nullable=False),
     Column("tallies", Text, nullable=False),
+    Column("withdrawn", Text),  # why a finished attempt no longer counts, and its cell is asked again
     Index("ehr_attempts_by_key", "key"),
     Index("ehr_attempts_by_model", "model", "approach", "tier"),
     Index("ehr_attempts_by_contestant", "contestant", "approach", "tier"),
@@ -79,6 +80,19 @@ claims = Table(
 
 spending = Table(
     "ehr_spending", METADATA, Column("model", Text, primary_key=True), Column("usd", Double, nullable=False)
+)
+
+reservations = Table(
+    "ehr_reservations",
+    METADATA,
+    Column("name", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("usd", Double, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+forgotten = Table(
+    "ehr_forgotten", METADATA, Column("model", Text, primary_key=True), Column("role", Text, primary_key=True)
 )
 
 pace = Table("ehr_pace", METADATA, Column("name", Text, primary_key=True), Column("free_at", Double, nullable=False))
