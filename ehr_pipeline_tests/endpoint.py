@@ -97,7 +97,7 @@ class Endpoint(ThreadingHTTPServer):
 
 class _Unmetered:
     @asynccontextmanager
-    async def admit(self, identity, tokens, seconds):
+    async def admit(self, identity, tokens):
         yield lambda cost, used: None
 
 

@@ -6,12 +6,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import ConfigDict, TypeAdapter, with_config
+
 from ehr_pipeline.builds import format_1
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.leases import Lease
 from ehr_pipeline.workspace import FORMAT, Workspace
 
 DEFAULT_SEED = 42
+_COPY = "builds.copy"
+"""Stands in for a `builds.json` that is gone. Without it, the next build would swap the user's data for the sample."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Built:
         return folder
 
 
+@with_config(ConfigDict(extra="forbid"))
 @dataclass
 class Manifest:
     data: str | None = None
@@ -52,11 +57,12 @@ class Manifest:
 
     @classmethod
     def read(cls, workspace: Workspace) -> Self:
-        saved = workspace.read("builds") or {"suites": {}}
-        if "suites" not in saved:
-            saved = format_1.migrate(saved, workspace.read("suites") or {})
-        suites = {name: [Built(**built) for built in tiers] for name, tiers in saved["suites"].items()}
-        return cls(**saved | {"suites": suites})
+        for name in ("builds", _COPY):
+            if (workspace.home / f"{name}.json").exists():
+                if manifest := _read_file(workspace, name):
+                    return cls(**vars(manifest))
+                raise _damaged(workspace, name)
+        return cls()
 
     @classmethod
     @contextmanager
@@ -66,8 +72,9 @@ class Manifest:
             manifest = cls.read(workspace)
             before = asdict(manifest)
             yield manifest
-            if asdict(manifest) != before:
+            if asdict(manifest) != before or _read_file(workspace, "builds") != _read_file(workspace, _COPY):
                 workspace.write("workspace", {"format": FORMAT})
+                workspace.write(_COPY, asdict(manifest))
                 workspace.write("builds", asdict(manifest))
 
     @classmethod
@@ -92,6 +99,34 @@ class Manifest:
         """The tiers that have this step's store, whichever suite built it."""
         found = [built for suite in self.suites for built in self.tiers(suite).values() if step in built.stores]
         return {built.size: built for built in sorted(found, key=lambda built: built.size)}
+
+
+_VALIDATOR = TypeAdapter(Manifest)
+
+
+def _read_file(workspace: Workspace, name: str) -> Manifest | None:
+    """None where the file is absent or damaged."""
+    try:
+        saved = workspace.read(name)
+        if "suites" not in saved:
+            saved = format_1.migrate(saved, workspace.read("suites") or {})
+        return _VALIDATOR.validate_python(saved)
+    except (EhrError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+
+
+def _damaged(workspace: Workspace, name: str) -> EhrError:
+    path, copy_path = workspace.home / f"{name}.json", workspace.home / f"{_COPY}.json"
+    if copy := _read_file(workspace, _COPY):
+        return EhrError(
+            f"{path} is damaged. Delete it, and its copy {copy_path.name} takes its place: that keeps your tiers and "
+            f"your data, {copy.data or 'the shipped sample'}, unless you give `ehr build` other --data."
+        )
+    also = f" and {copy_path.name}" if copy_path.exists() and copy_path != path else ""
+    return EhrError(
+        f"{path} is damaged, and there is no sound copy. Delete it{also}, and run `ehr build --data PATH` with your "
+        "export and your --tier and --seed, which finds the paid cells again. Without --data it builds the sample."
+    )
 
 
 def pick_tier(tiers: dict[int, Built], wanted: int | str | None = None) -> Built:

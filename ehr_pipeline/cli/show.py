@@ -38,12 +38,14 @@ def command(
                 for name in ("question", "gold", "answer", "score", "failure", "detail", "judge", "judge_reason"):
                     if row.get(name) is not None:
                         say(f"{name}: {row[name]}")
-                transcript(row.get("attempt", 0))
+                if row.get("attempt"):
+                    transcript(row["attempt"])
                 for each in plan.ledger.attempts(**partition._asdict(), question_id=question_id, repeat=row["repeat"]):
                     if each.id != row.get("attempt"):
                         ending = f"{each.status}, {each.answer or each.detail}, {dollars(each.cost_usd)}"
                         say(f"-- other attempt {each.id}: {ending}")
-                        transcript(each.id if history else 0)
+                        if history:
+                            transcript(each.id)
                 say()
     if not shown:
         raise EhrError(f"No planned cell matches {question_id} and these flags. See `ehr questions` and `ehr status`.")

@@ -1,14 +1,15 @@
 """Reading and adding the ledger's entries."""
 
-import json
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, or_, select
+from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, or_, select, update
 
-from ehr_pipeline.ledger import tables
+from ehr_pipeline.ledger import tables, transcripts
 from ehr_pipeline.ledger.database import Database
+from ehr_pipeline.ledger.transcripts import Transcript
+
+Role = Literal["contestant", "judge"]
 
 _BATCH = 500
 
@@ -51,10 +52,10 @@ class Attempt(NamedTuple):
 
 
 class Ledger(Database):
-    def add(self, attempt: Attempt, transcript: dict[str, Any]) -> None:
+    def add(self, attempt: Attempt, transcript: Transcript) -> None:
         """The attempt, its transcript and the end of its claim, all at once."""
         values = {name: _storable(value) for name, value in attempt._asdict().items() if name != "id"}
-        packed = zlib.compress(json.dumps(transcript).encode(), 1)
+        packed = transcripts.pack(transcript)
 
         def write(connection: Connection) -> None:
             added = connection.execute(_ADD_ATTEMPT, values).scalar_one()
@@ -76,9 +77,18 @@ class Ledger(Database):
     def last_finished(self, key: str) -> int:
         return self.run(lambda connection: connection.execute(_LAST_FINISHED, {"key": key}).scalar()) or 0
 
-    def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, dict[str, Any]]]:
-        for attempt, packed in self._among(tables.transcripts, "attempt", list(attempts)):
-            yield attempt, json.loads(zlib.decompress(packed))
+    def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
+        """Transcripts to show. In place of a damaged one is a message that says so."""
+        for attempt, transcript in self._transcripts(list(attempts)):
+            yield attempt, transcript or transcripts.in_place_of_damaged()
+
+    def transcripts_to_score(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
+        """An attempt whose transcript is damaged cannot be scored. It is left out, and withdrawn to be asked again."""
+        for attempt, transcript in self._transcripts(list(attempts)):
+            if transcript:
+                yield attempt, transcript
+            else:
+                self._withdraw(attempt, transcripts.DAMAGED)
 
     def grades(self, attempts: Iterable[int]) -> dict[tuple[int, str], dict[str, Any]]:
         return {
@@ -111,6 +121,18 @@ class Ledger(Database):
         statement = statement.on_conflict_do_update(index_elements=["model", "approach", "tier"], set_=plan)
         self.run(lambda connection: connection.execute(statement))
 
+    def forgotten(self, role: Role) -> set[str]:
+        """The models that are hidden in this role."""
+        return {row.model for row in self._rows(select(tables.forgotten).where(tables.forgotten.c.role == role))}
+
+    def forget(self, model: str, role: Role) -> None:
+        statement = self.upsert(tables.forgotten).values(model=model, role=role).on_conflict_do_nothing()
+        self.run(lambda connection: connection.execute(statement))
+
+    def bring_back(self, model: str, role: Role) -> None:
+        statement = delete(tables.forgotten).filter_by(model=model, role=role)
+        self.run(lambda connection: connection.execute(statement))
+
     def seen(self, name: str) -> dict[str, Any]:
         """What was last seen of a model or a server."""
         return next((seen for _, seen in self._among(tables.sightings, "name", [name])), {})
@@ -123,6 +145,18 @@ class Ledger(Database):
     def spent(self) -> float:
         """US dollars, over every call ever made from this ledger."""
         return self._rows(select(func.sum(tables.spending.c.usd)))[0][0] or 0.0
+
+    def _transcripts(self, attempts: list[int]) -> Iterator[tuple[int, Transcript | None]]:
+        column = tables.transcripts.c.attempt
+        for start in range(0, len(attempts), _BATCH):
+            batch = attempts[start : start + _BATCH]
+            packed = dict(self._rows(select(column, transcripts.PACKED).where(column.in_(batch))))
+            for attempt in batch:
+                yield attempt, transcripts.unpack(packed.get(attempt))
+
+    def _withdraw(self, attempt: int, reason: str) -> None:
+        statement = update(tables.attempts).filter_by(id=attempt).values(withdrawn=reason)
+        self.run(lambda connection: connection.execute(statement))
 
     def _rows(self, query: Select[Any]) -> Sequence[Any]:
         return self.run(lambda connection: connection.execute(query).all())

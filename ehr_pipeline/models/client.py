@@ -39,9 +39,9 @@ Charge = Callable[[float | None, int], None]
 class Meter(Protocol):
     """Holds the rate limits and the budget across every process that shares a ledger."""
 
-    def admit(self, identity: Identity, tokens: int, seconds: float) -> AbstractAsyncContextManager[Charge]:
-        """Wait until a request of about this size may go, and hold its share of the budget for the `seconds` it may
-        take. Raises StoppedError when the budget is spent.
+    def admit(self, identity: Identity, tokens: int) -> AbstractAsyncContextManager[Charge]:
+        """Wait until a request of about this size may go, and hold its share of the budget until it ends.
+        Raises StoppedError when the budget is spent.
         """
 
 
@@ -120,7 +120,7 @@ class Client:
     ) -> Completion:
         await self._stagger()
         self._raise_if_stopped()
-        async with self.meter.admit(self.identity, request_tokens(request), seconds) as charge:
+        async with self.meter.admit(self.identity, request_tokens(request)) as charge:
             self._raise_if_stopped()
             started = time.monotonic()
             try:

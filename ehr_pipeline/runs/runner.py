@@ -199,7 +199,10 @@ class Runner:
             return False
         try:
             if not ledger.verdicts([case.key]):
-                reply = case.reply or next(ledger.transcripts([case.attempt]))[1]["reply"]
+                reply = case.reply or _stored_reply(ledger, case.attempt)
+                if reply is None:
+                    self._claims.release(case.key)
+                    return True
                 model, seconds = self._models.model(case.judge), self._settings.time_limit
                 verdict = await judge.judge(model, case.rubric, case.question, reply, seconds)
                 ledger.add_verdict(case.key, case.judge, verdict)
@@ -253,6 +256,11 @@ def _attempt(
         parts=json.dumps(cell.parts),
         tallies=json.dumps(tallies),
     )
+
+
+def _stored_reply(ledger: Ledger, attempt: int) -> str | None:
+    """None where the attempt's transcript is damaged, which puts its cell in error."""
+    return next((transcript["reply"] for _, transcript in ledger.transcripts_to_score([attempt])), None)
 
 
 async def _hold(approach: Approach, opened: asyncio.Future[Answerer]) -> None:

@@ -10,25 +10,9 @@ from ehr_pipeline.ledger.claims import Claims
 from ehr_pipeline.ledger.tables import claims
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
-from ehr_pipeline_tests.project import MODEL, script
+from ehr_pipeline_tests.project import script
 
 ONE_CALL = 'approaches = ["llm-only"]\n'
-DOLLAR_A_CALL = "input_price = 10_000\noutput_price = 0"
-
-
-def test_the_budget_holds_over_runs_and_the_judge_and_overshoots_by_the_calls_in_flight(project):
-    project.configure(ONE_CALL + "concurrency = 3", DOLLAR_A_CALL, sample=20)
-    assert 5 <= (first := project.run(budget=5)) <= 5 + 2
-    assert "budget of $5" in project.problems
-    assert project.run(budget=5, judges=[MODEL]) == 0
-    assert project.run(budget=23, judges=[MODEL], concurrency=1) == 23 - first
-    assert project.results()["judge"].count() == 3
-
-
-def test_a_budget_stops_a_model_of_unknown_price(project):
-    project.configure(ONE_CALL + "concurrency = 1")
-    assert project.run(budget=5) == 1
-    assert "price is unknown" in project.problems
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,17 @@
-"""Keys hold stated versions of the code, where format 1 held hashes of source files. Its cells stay done."""
+"""Keys hold stated versions of the code, where format 1 held hashes of source files.
+
+Its cells stay done, apart from those that it stored wrongly. Reservations of the budget and forgotten models are new.
+"""
 
 import json
 
 from alembic import op
-from sqlalchemy import text
+from sqlalchemy import Column, Double, Text, bindparam, select, text
 
 from ehr_pipeline.content import digest
+from ehr_pipeline.ledger import tables, transcripts
+from ehr_pipeline.ledger.format_1_faults import reason_to_withdraw
+from ehr_pipeline.settings import Settings
 
 revision = "2"
 down_revision = "1"
@@ -25,8 +31,30 @@ _GATE_SOURCES = (
 
 
 def upgrade() -> None:
-    workspace = op.get_context().config.attributes["settings"].workspace  # type: ignore[union-attr]
-    _rekey([None, *(folder.name for folder in workspace.stores.glob("drugs-*"))])
+    settings = op.get_context().config.attributes["settings"]  # type: ignore[union-attr]
+    op.add_column("ehr_attempts", Column("withdrawn", Text))
+    op.create_table(
+        "ehr_reservations",
+        Column("name", Text, primary_key=True),
+        Column("owner", Text, nullable=False),
+        Column("usd", Double, nullable=False),
+        Column("expires", Double, nullable=False),
+    )
+    op.create_table("ehr_forgotten", Column("model", Text, primary_key=True), Column("role", Text, primary_key=True))
+    _withdraw(settings)
+    _rekey([None, *(folder.name for folder in settings.workspace.stores.glob("drugs-*"))])
+
+
+def _withdraw(settings: Settings) -> None:
+    """Mark the attempts that format 1 stored wrongly. One whose transcript is damaged is judged by the rest."""
+    ledger = op.get_bind()
+    finished = text("SELECT id, approach, status, detail, parts, tallies FROM ehr_attempts WHERE status <> 'error'")
+    stored = select(transcripts.PACKED).where(tables.transcripts.c.attempt == bindparam("id"))
+    for row in ledger.execute(finished).all():
+        packed = ledger.execute(stored, {"id": row.id}).scalar()
+        if reason := reason_to_withdraw(row, transcripts.unpack(packed) or transcripts.in_place_of_damaged(), settings):
+            change = text("UPDATE ehr_attempts SET withdrawn = :reason WHERE id = :id")
+            ledger.execute(change, {"reason": reason, "id": row.id})
 
 
 def _rekey(drug_graphs: list[str | None]) -> None:
