@@ -69,6 +69,8 @@ def _interpreter() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message="Pydantic serializer warnings")  # LiteLLM's, for most replies
+            # Dagster leaves this coroutine behind when it is called inside a running loop, as in a notebook.
+            warnings.filterwarnings("ignore", message="coroutine .*shutdown_asyncgens. was never awaited")
             yield
     finally:
         sys.setswitchinterval(interval)

@@ -130,6 +130,10 @@ class Settings(_Section):
     models: Models = {}
     approaches: Names = []
     judges: Models = {}
+    questions: Annotated[list[Path], BeforeValidator(_listed)] = []
+    """Only the questions of these files are asked. Those of `question_files` are asked beside the generated ones."""
+    categories: Names = []
+    question_ids: Names = []
     sample: Count | None = None
     repeats: Count = 1
 
@@ -227,8 +231,17 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
     return settings
 
 
-_PATHS = {"home", "data", "sources", "question_files", "scenario_files", "embedding_models", "document_templates"}
-_FLAG_NAMES = {"tiers": "tier", "models": "model", "approaches": "approach", "judges": "judge", "suites": "suite"}
+_LISTS_OF_PATHS = {"questions", "question_files", "scenario_files"}
+_PATHS = {"home", "data", "sources", "embedding_models", "document_templates", *_LISTS_OF_PATHS}
+_FLAG_NAMES = {
+    "tiers": "tier",
+    "models": "model",
+    "approaches": "approach",
+    "judges": "judge",
+    "suites": "suite",
+    "categories": "category",
+    "question_ids": "question",
+}
 
 
 def _is_given(name: str, value: object) -> bool:
@@ -257,7 +270,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         places = [
             path.parent / Path(str(item)).expanduser() for item in (value if isinstance(value, list) else [value])
         ]
-        values[name] = places if name.endswith("_files") else places[0] if places else None
+        values[name] = places if name in _LISTS_OF_PATHS else places[0] if places else None
     return values
 
 

@@ -66,7 +66,11 @@ def test_the_query_tools_give_what_their_versions_gave(tiny_stores):
         TOOLBOXES["sql"].call(tiny_stores, "run_sql", {"query": sql}),
         TOOLBOXES["cypher"].call(tiny_stores, "run_cypher", {"query": cypher}),
     ]
-    assert (keys.TOOLBOXES["sql"], keys.TOOLBOXES["cypher"], digest(replies)) == (1, 1, "QUERYKEY")
+    assert (keys.TOOLBOXES["sql"], keys.TOOLBOXES["cypher"], digest(replies)) == (
+        1,
+        1,
+        "4ccfa8a25590789f8a08371b9de04406",
+    )
 
 
 def test_the_biomedical_graphs_and_tools_give_what_their_versions_gave(tiny_workspace):
@@ -77,7 +81,7 @@ def test_the_biomedical_graphs_and_tools_give_what_their_versions_gave(tiny_work
         for question in questions:
             call = next(biomed.solve(question, "biomed-tools"))
             replies.append(CURATED.call(store, call.tool, call.arguments))
-    assert folder.name == "KNOWLEDGEKEY"
+    assert folder.name == "knowledge-d5889015de19cc9df0a9c0d2f221b365"
     assert (keys.TOOLBOXES["biomed"], digest(replies, [each.question for each in questions])) == (1, "BIOMEDKEY")
 
 
@@ -89,4 +93,4 @@ def test_the_gate_gives_what_its_version_gave():
         Situation(("naproxen", "zzyzxamab"), (), ("peptic ulcer",)),
     ]
     verdicts = [gate.check(situation, situation.drugs).as_json() for situation in situations]
-    assert (keys.ASSISTANT, digest(verdicts)) == (1, "GATEKEY")
+    assert (keys.ASSISTANT, digest(verdicts)) == (1, "29c3ee09df78235688f9dde3aca828c3")

@@ -16,6 +16,8 @@ from ehr_pipeline.report import current, manifest
 from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.choice import Choice
+from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.settings import Settings
 
 _MOST_RUNS = 8
@@ -65,28 +67,36 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     pipeline.look_at(plan.chosen)
     if plan.chosen and all(partition.approach in runner.stopped_approaches for partition in plan.chosen):
         raise EhrError(" ".join(runner.stopped_approaches.values()))
-    standings = [plan.standing(partition) for partition in plan.chosen]
+    standings = plan.work()
     again = {each.partition: sorted({c.question.id for c in each.cells} & set(recompute)) for each in standings}
     if unknown := set(recompute).difference(*again.values()):
         raise EhrError(f"This run has no question {min(unknown)}. `ehr questions` lists the ids.")
     for warning in manifest.kinship(plan):
         listener.warn(warning)
-    for partition in plan.chosen:
-        plan.remember(partition)
+    for each in standings:
+        plan.remember(each.partition)
     offer(launcher.instance, plan.partitions)
-    recorded = Recorded(launcher.instance, standings)
-    due = [each for each in standings if again[each.partition] or each.has_work or not recorded.agrees(each)]
+    due = [each for each in standings if again[each.partition] or each.has_work]
+    due += _shown_wrongly(plan, launcher, [each for each in standings if not (again[each.partition] or each.has_work)])
     for each in due:
         runner.progress.planned[each.partition] = len(runner.due(each, again[each.partition]))
     with listener.watch(runner.progress):
         _run_all(pipeline, launcher, {each.partition: again[each.partition] for each in due})
-    after = [plan.standing(each.partition) for each in due]
+    after = [plan.asked(each.partition) for each in due]
     problems = [*plan.models.stopped.values(), *runner.stopped_approaches.values()]
     problems += [f"{count:,} ended in error: {cause}" for cause, count in runner.progress.errors.most_common(3)]
     left = reading.outstanding(after)
+    if left and plan.filter and any(plan.standing(each.partition).unfinished for each in after if each.open_cases):
+        left.append("Answers are judged once all of their partition is done. `ehr status` shows what it lacks.")
     if not left and any(runner.due(each, again[each.partition]) for each in after):
         left = ["Not every cell could be recomputed. Those keep their older attempt."]
     return problems + left if left else []
+
+
+def _shown_wrongly(plan: Plan, launcher: Launcher, standings: list[Standing]) -> list[Standing]:
+    """Those of the standings whose partition Dagster shows otherwise than the ledger holds it."""
+    recorded = Recorded(launcher.instance, standings)
+    return [each for each in standings if not recorded.agrees(plan.standing(each.partition))]
 
 
 def _run_all(pipeline: Pipeline, launcher: Launcher, recompute: dict[Partition, list[str]]) -> None:

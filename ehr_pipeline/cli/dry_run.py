@@ -31,9 +31,8 @@ def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
     todo: dict[Partition, list[Cell]] = {}
     largest = max(partition.tier for partition in plan.chosen)
     rows, total, judging = [], estimate.Estimate(), estimate.Estimate()
-    for partition in plan.chosen:
-        standing = plan.standing(partition)
-        cells = standing.cells
+    for standing in plan.work():
+        partition, cells = standing.partition, standing.cells
         plans = {partition.tier: [cell for cell in cells if cell.state != "done" or cell.question.id in recompute]}
         plans |= {size: cells for size in beyond if partition.tier == largest}
         for size, own in plans.items():

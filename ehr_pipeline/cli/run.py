@@ -1,6 +1,7 @@
 """`ehr run`: everything that is missing or stale, through to the report."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -26,6 +27,15 @@ PRESETS = {
 @click.option(
     "--suite", "suites", multiple=True, metavar="NAME", help="ehr, biomed or safety. May repeat. Default: ehr."
 )
+@click.option(
+    "--questions",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Ask only your own questions in this CSV or JSON Lines file. May repeat.",
+)
+@click.option("--category", "categories", multiple=True, metavar="NAME", help="Ask only this category. May repeat.")
+@click.option("--question", "question_ids", multiple=True, metavar="ID", help="Ask only this question. May repeat.")
 @click.option("--sample", type=int, metavar="N", help="So many questions, stratified by category.")
 @options.sources
 @options.scenarios

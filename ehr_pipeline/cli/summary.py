@@ -9,12 +9,13 @@ from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.report import advice, decision, privacy
 from ehr_pipeline.report.study import NO_TIER, mean
 from ehr_pipeline.report.tables import dollars
+from ehr_pipeline.runs import tabulation
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.suite import Summary
 
 
 def show(plan: Plan, results: Results) -> None:
-    _scores(plan, results.cells)
+    _scores(plan, tabulation.results(plan.work()) if plan.filter else results.cells)
     for suite in plan.choice.suites:
         if suite.summary:
             _own_summary(suite.summary, results.cells.filter(suite=suite.name))

@@ -1,6 +1,6 @@
 """The ledger's tables. A change here needs a migration, and a test compares the two."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, true
 
 METADATA = MetaData()
 
@@ -64,6 +64,8 @@ plans = Table(
     Column("repeats", Integer, nullable=False),
     Column("judges", JSON, nullable=False),
     Column("from_file", Boolean, nullable=False),
+    Column("selected", JSON),
+    Column("narrowed", Boolean, nullable=False, server_default=true()),
 )
 
 sightings = Table(

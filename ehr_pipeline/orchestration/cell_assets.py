@@ -70,7 +70,7 @@ def cells(
         pipeline.plan.remember(partition)
         try:
             with _provider_slot(context, pipeline, partition.model):
-                pipeline.runner.answer(standing, config.recompute)
+                pipeline.runner.answer(pipeline.plan.asked(partition), config.recompute)
         finally:
             standing = pipeline.plan.standing(partition)
             context.log_event(recorded.plan_event(standing))
@@ -119,7 +119,7 @@ def verdicts(
         return made("none", note=_NO_CELLS)
     _require_done(context, pipeline, standing)
     if standing.open_cases and not config.reuse_only:
-        pipeline.runner.judge(standing.open_cases)
+        pipeline.runner.judge(pipeline.plan.asked(standing.partition).open_cases)
         standing = pipeline.plan.standing(standing.partition)
     if left := standing.open_cases:
         cause = pipeline.plan.models.stopped.get(left[0].judge, "Materialize it again for the rest.")

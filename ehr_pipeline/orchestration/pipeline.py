@@ -77,7 +77,7 @@ class Pipeline:
     def look_at(self, partitions: Sequence[Partition]) -> None:
         """Record what is free to learn of their models, judges and servers. Call this before any key is computed."""
         plan = self.plan
-        names = {name for each in partitions for name in (each.model, *plan.scope(each).judges) if not is_control(name)}
+        names = {name for each in partitions for name in (each.model, *plan.judges(each)) if not is_control(name)}
         places = {(each.approach, each.tier) for each in partitions if plan.choice.traits[each.approach].listing}
         with self._looking:
             receivers.check_partitions(plan, partitions)

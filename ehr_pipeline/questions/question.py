@@ -32,6 +32,8 @@ class Question:
     """Other right spellings of a gold name or list item, such as a drug's ingredient."""
     parameters: dict[str, Any] = field(default_factory=dict)
     """What the wording was filled with. Reference solutions get these and never the answer."""
+    on_request: bool = False
+    """Whether it is asked only in a run that selects it."""
     difficulty: str | None = None
     expected_tools: tuple[str, ...] = ()
     graphs: tuple[str, ...] = ()

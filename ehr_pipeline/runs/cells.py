@@ -1,7 +1,7 @@
 """Partitions and their cells, and what the ledger says of each."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ehr_pipeline.ledger.attempts import Attempt
@@ -25,8 +25,11 @@ class Scope:
     """How much of a partition is planned."""
 
     sample: int | None
+    """How many questions are drawn. None is all of them, and 0 leaves only the selected ones."""
     repeats: int
     judges: tuple[str, ...]
+    selected: dict[str, int] = field(default_factory=dict)
+    """The questions that runs have selected besides, each with its repeats."""
 
 
 @dataclass(frozen=True)

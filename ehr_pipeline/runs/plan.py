@@ -7,14 +7,20 @@ from typing import Any, Self
 
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.manifest import pick_tier
+from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.runs.cells import Partition, Scope
 from ehr_pipeline.runs.choice import Choice
+from ehr_pipeline.runs.earlier_plans import EarlierPlans
 from ehr_pipeline.runs.model_pool import ModelPool
-from ehr_pipeline.runs.standing import Standing
-from ehr_pipeline.runs.suite import Suite
+from ehr_pipeline.runs.question_filter import QuestionFilter
+from ehr_pipeline.runs.standing import Standing, askable
+from ehr_pipeline.runs.suite import Suite, Task
 from ehr_pipeline.runs.tasks import Tasks
-from ehr_pipeline.settings import Settings, config_path, load_settings
+from ehr_pipeline.settings import Settings, load_settings
+
+_NOTHING = Scope(sample=0, repeats=1, judges=())
 
 
 class Plan:
@@ -24,6 +30,7 @@ class Plan:
         self, settings: Settings, suites: Mapping[str, Suite], tiers: Iterable[int] = (), afresh: bool = False
     ) -> None:
         self.settings, self.choice = settings, Choice(settings, suites)
+        self.filter = QuestionFilter.of(settings)
         self.ledger = Ledger(settings)
         self.tasks = Tasks(settings, self.ledger)
         self.models = ModelPool(settings, self.ledger, afresh)
@@ -39,14 +46,8 @@ class Plan:
         self.ledger.close()
 
     def refresh(self) -> None:
-        """Read again what runs have planned. A model that was taken out of ehr.toml is left out with it."""
-        has_file = config_path().exists()
-        self._earlier: dict[Partition, Scope] = {
-            Partition(row.tier, row.model, row.approach): Scope(row.sample, row.repeats, tuple(row.judges))
-            for row in self.ledger.plans()
-            if row.tier in self.built_tiers(row.approach)
-            and not (row.from_file and has_file and not self.settings.in_file(row.model))
-        }
+        """Read again what runs have planned."""
+        self._earlier = EarlierPlans(self.settings, self.ledger, self.built_tiers)
 
     def built_tiers(self, approach: str) -> list[int]:
         suite = self.choice.suite_of.get(approach)
@@ -67,17 +68,16 @@ class Plan:
 
     @property
     def partitions(self) -> list[Partition]:
-        """The chosen partitions, and those that earlier runs planned. Controls stand in where there is nothing else."""
-        chosen = self.chosen if self.settings.models or self._afresh or not self._earlier else []
-        order = list(self.choice.traits)
-        return sorted(
-            {*chosen, *self._earlier}, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier)
-        )
+        """The partitions that someone has asked for, in the settings or in an earlier run."""
+        return [partition for partition in self.offered if self._afresh or not self._earlier.left_out(partition)]
 
     @property
     def offered(self) -> list[Partition]:
-        """The partitions that Dagster shows."""
-        return self.partitions
+        """The chosen partitions, and those that earlier runs planned. Controls stand in where there is nothing else."""
+        chosen = self.chosen if self.settings.models or self._afresh or not self._earlier.scopes else []
+        order = list(self.choice.traits)
+        every = {*chosen, *self._earlier.scopes}
+        return sorted(every, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier))
 
     def narrowed(self, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[str]) -> list[Partition]:
         """The partitions that match these flags. Giving none of a kind means any."""
@@ -92,29 +92,84 @@ class Plan:
         ]
 
     def scope(self, partition: Partition) -> Scope:
-        """How much of a partition is planned: as the settings say, and where they are silent, as it was before."""
+        """How much of a partition is planned: as the settings say, and where they are silent, as it was before.
+
+        A selection adds to the plan and takes nothing from it, so that it cannot hide what a wider run left undone.
+        """
+        before, is_chosen = self._earlier.scopes.get(partition), partition in self.chosen
+        if self.filter and is_chosen:
+            asked, before = self._selected_scope(partition), before or _NOTHING
+            selected = before.selected | {
+                name: max(repeats, before.selected.get(name, 0)) for name, repeats in asked.selected.items()
+            }
+            return replace(before, judges=asked.judges or before.judges, selected=selected)
         asked = Scope(self.settings.sample, self.settings.repeats, tuple(self.settings.judges))
-        before, is_chosen = self._earlier.get(partition), partition in self.chosen
         if before is None or (is_chosen and self._afresh):
             return asked
-        given = self.settings.model_fields_set if is_chosen else set()
+        given = self.settings.model_fields_set if is_chosen and before.sample != 0 else set()
         changes: dict[str, Any] = {name: value for name, value in asdict(asked).items() if name in given}
         return replace(before, **changes)
+
+    def judges(self, partition: Partition) -> tuple[str, ...]:
+        """The judges of a partition's scope, which are known without opening its suite."""
+        if self.filter and partition in self.chosen:
+            return tuple(self.settings.judges) or self._earlier.scopes.get(partition, _NOTHING).judges
+        return self.scope(partition).judges
+
+    def _selected_scope(self, partition: Partition) -> Scope:
+        """The selection alone. Questions that are named by their ids are all asked, whatever the size of the sample."""
+        assert self.filter
+        questions = [each for each in askable(self._task(partition), partition.model) if self.filter.holds(each)]
+        if self.settings.sample and not self.filter.ids:
+            questions = sample(questions, self.settings.sample, self.manifest.seed)
+        repeats = self.settings.repeats
+        return Scope(0, repeats, tuple(self.settings.judges), {question.id: repeats for question in questions})
 
     def remember(self, partition: Partition) -> None:
         """Keep a partition's scope in the ledger, so that later commands know of it without the same flags."""
         from_file = self.settings.in_file(partition.model)
-        self.ledger.set_plan(**partition._asdict(), **asdict(self.scope(partition)), from_file=from_file)
+        narrowed = self._is_narrowed if self._afresh else partition.model in self._earlier.narrowed_models
+        scope = asdict(self.scope(partition))
+        self.ledger.set_plan(**partition._asdict(), **scope, from_file=from_file, narrowed=narrowed)
+
+    @cached_property
+    def _is_narrowed(self) -> bool:
+        """Whether flags or arguments have chosen something else than `ehr run` alone would."""
+        plain, given = load_settings(), self.settings
+        other_approaches = (given.approaches, given.suites) != (plain.approaches, plain.suites)
+        return other_approaches or bool(self._tiers or self.filter)
 
     def standing(self, partition: Partition) -> Standing:
         """A partition's cells, as the ledger has them now."""
-        suite, scope = self.choice.suite_of[partition.approach], self.scope(partition)
+        return self._standing(partition, self.scope(partition))
+
+    def asked(self, partition: Partition) -> Standing:
+        """The part of a partition that a run with these settings works on. Without a selection, that is all of it."""
+        if self.filter and partition in self.chosen:
+            return replace(self._standing(partition, self._selected_scope(partition)), only_planned=True)
+        return self.standing(partition)
+
+    def work(self) -> list[Standing]:
+        """What a run with these settings works on, in each chosen partition that has any of the selected questions."""
+        if not self.filter:
+            return [self.standing(partition) for partition in self.chosen]
+        banks = [self._task(partition).bank for partition in self.chosen]
+        self.filter.require_found([question for bank in banks for question in bank.questions])
+        found = [standing for standing in map(self.asked, self.chosen) if standing.cells]
+        if not found:
+            raise EhrError("The reference control has no solution to these questions. Choose a model.")
+        return found
+
+    def _task(self, partition: Partition) -> Task:
+        return self.tasks.get(self.choice.suite_of[partition.approach], partition.tier)
+
+    def _standing(self, partition: Partition, scope: Scope) -> Standing:
         return Standing(
             partition,
             scope,
-            suite,
+            self.choice.suite_of[partition.approach],
             self.choice.traits[partition.approach],
-            self.tasks.get(suite, partition.tier),
+            self._task(partition),
             model_parts={name: self.models.parts(name) for name in (partition.model, *scope.judges)},
             seed=self.manifest.seed,
             ledger=self.ledger,

@@ -10,11 +10,17 @@ from ehr_pipeline.approaches.controls import REFERENCE
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.content import digest
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
+from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.runs.cells import Cell, Partition, Scope
 from ehr_pipeline.runs.grades import grades
 from ehr_pipeline.runs.suite import Suite, Task, Traits
 from ehr_pipeline.scoring.judge import Case, verdict_key
+
+
+def askable(task: Task, model: str) -> list[Question]:
+    """The questions that this model or control can be asked."""
+    return [each for each in task.bank.questions if model != REFERENCE or task.has_solution(each)]
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Standing:
     ledger: Ledger
     withholds_records: bool = False
     """Whether Dagster may be shown only counts of its cells."""
+    only_planned: bool = False
+    """Whether to leave out the cells that are done but lie outside the scope."""
 
     @property
     def approach(self) -> Approach:
@@ -42,10 +50,9 @@ class Standing:
         """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
         tier, model, approach = self.partition
         by_key, by_question = self._attempts()
-        questions = [each for each in self.task.bank.questions if model != REFERENCE or self.task.has_solution(each)]
-        asked = sample(questions, self.scope.sample, self.seed) if self.scope.sample else questions
-        planned = {question.id for question in asked}
-        repeats = max([self.scope.repeats, *(repeat + 1 for _, repeat in by_question)])
+        questions = askable(self.task, model)
+        planned = self._planned_repeats(questions)
+        repeats = max([0, *planned.values(), *(repeat + 1 for _, repeat in by_question)])
         cells = []
         for question in questions:
             ask = Ask.of(question)
@@ -56,7 +63,7 @@ class Standing:
                 key = keys.cell(parts, approach, tier, repeat)
                 earlier = by_question.get((question.id, repeat))
                 cell = Cell(self.partition, question, repeat, key, parts, by_key.get(key), earlier)
-                if cell.state == "done" or (question.id in planned and repeat < self.scope.repeats):
+                if repeat < planned.get(question.id, 0) or (cell.state == "done" and not self.only_planned):
                     cells.append(cell)
         return cells
 
@@ -91,6 +98,16 @@ class Standing:
     def has_work(self) -> bool:
         """Whether a run of the partition could call a model."""
         return bool(self.unfinished or self.open_cases)
+
+    def _planned_repeats(self, questions: list[Question]) -> dict[str, int]:
+        """How often each question is to be asked, by its id."""
+        drawn = [question for question in questions if not question.on_request]
+        if self.scope.sample is not None:
+            drawn = sample(drawn, self.scope.sample, self.seed)
+        planned = dict(self.scope.selected)
+        for question in drawn:
+            planned[question.id] = max(self.scope.repeats, planned.get(question.id, 0))
+        return planned
 
     def _attempts(self) -> tuple[dict[str, Attempt], dict[tuple[str, int], Attempt]]:
         """The attempt that counts for each key, and the latest finished one for each question and repeat."""

@@ -1,19 +1,16 @@
 """From a tier's stores to its checked questions."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from ehr_pipeline import keys
 from ehr_pipeline.builds import patients
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import graph_store, snapshots, sql_store, stores_of, tier, tier_of
 from ehr_pipeline.builds.step import Made, Outcome, check, step
-from ehr_pipeline.questions import own
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.questions.confirm import Solver, confirm
-from ehr_pipeline.suites.ehr import bank
+from ehr_pipeline.suites.ehr import bank, own_questions
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 TOOLBOX_OF = {"graph": "graph", "graph-cypher": "cypher", "sql-t2s": "sql"}
@@ -36,13 +33,14 @@ def generated_questions(build: Build) -> Made:
     return Made(bank.build_bank(build.workspace, tier_of(build.at(build.sizes[0])), tier_of(build), build.cohort.seed))
 
 
-def _own_entries(build: Build) -> list[own.Entry]:
-    return own.read_entries(build.settings.question_files)
+def _own_key(build: Build) -> object:
+    entries = [(entry.fields, is_requested) for entry, is_requested in own_questions.entries(build)]
+    return keys.questions(entries, build.cohort.date_order)
 
 
 @step(
     inputs=[generated_questions],
-    key=lambda build: keys.questions([entry.fields for entry in build.once(_own_entries)], build.cohort.date_order),
+    key=_own_key,
     per_tier=True,
     group="questions",
     kinds=("duckdb",),
@@ -50,8 +48,9 @@ def _own_entries(build: Build) -> list[own.Entry]:
 def questions(build: Build) -> Made:
     """The question bank: the generated questions, and the user's own after them."""
     folder = build.folder(generated_questions)
-    if build.once(_own_entries):
-        folder = build.store(questions, partial(_add_own, build))
+    if own_questions.entries(build):
+        generated = read_bank(folder)
+        folder = build.store(questions, lambda out: write_bank(own_questions.added_to(generated, build), out))
     found = read_bank(folder)
     previewed = found.questions[:: len(found.questions) // _PREVIEWED + 1]
     facts = {
@@ -63,19 +62,6 @@ def questions(build: Build) -> Made:
         "preview": [{"id": each.id, "question": each.question} for each in previewed],
     }
     return Made(folder, facts)
-
-
-def _add_own(build: Build, out: Path) -> None:
-    generated, entries = read_bank(build.folder(generated_questions)), build.once(_own_entries)
-    taken = {question.id for question in generated.questions}
-    for entry in entries:
-        if entry.fields["id"] in taken:
-            raise entry.problem("a generated question has this id. Choose another.")
-    day_first = build.cohort.date_order and build.cohort.date_order == "day-first"
-    build.made(sql_store)
-    with stores_of(build) as stores:
-        added = [own.question(entry, stores.sql.untrusted, day_first) for entry in entries]
-    write_bank(replace(generated, questions=generated.questions + added), out)
 
 
 @check(questions, also_reads=[graph_store, sql_store])

@@ -13,7 +13,7 @@ from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.settings import Settings
-from ehr_pipeline.suites.ehr import bank, steps
+from ehr_pipeline.suites.ehr import bank, own_questions, steps
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 _WITH_TOOLS = "You answer questions about patient records. Look the facts up with your tools, and do not guess."
@@ -39,6 +39,7 @@ def suite(settings: Settings) -> Suite:
         steps=steps.STEPS,
         checks=steps.CHECKS,
         tiers=lambda build: build.cohort.sizes,
+        remember=own_questions.remember,
         approaches=[*_APPROACHES, *of_servers],
         open=_open,
         notes=_notes,

@@ -6,7 +6,7 @@ Its cells stay done, apart from those that it stored wrongly. Reservations of th
 import json
 
 from alembic import op
-from sqlalchemy import Column, Double, Text, bindparam, select, text
+from sqlalchemy import JSON, Boolean, Column, Double, Text, bindparam, select, text, true
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.ledger import tables, transcripts
@@ -32,6 +32,8 @@ _GATE_SOURCES = (
 
 def upgrade() -> None:
     settings = op.get_context().config.attributes["settings"]  # type: ignore[union-attr]
+    op.add_column("ehr_plans", Column("selected", JSON))
+    op.add_column("ehr_plans", Column("narrowed", Boolean, nullable=False, server_default=true()))
     op.add_column("ehr_attempts", Column("withdrawn", Text))
     op.create_table(
         "ehr_reservations",

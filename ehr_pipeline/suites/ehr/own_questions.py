@@ -1,0 +1,58 @@
+"""The user's own questions in the bank: those of `question_files`, and those of each file that a run was given."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.builds.patients import sql_store, stores_of
+from ehr_pipeline.questions import own
+from ehr_pipeline.questions.bank import Bank
+
+
+def always_asked(build: Build) -> list[own.Entry]:
+    return own.read_entries(build.settings.question_files)
+
+
+def on_request(build: Build) -> dict[str, list[own.Entry]]:
+    """The entries of each file that `questions` names now, or has named since the workspace was given this data.
+
+    They are remembered, so that their cells stay in the report when the file is no longer named, or is gone.
+    """
+    configured = {path.resolve() for path in build.settings.question_files}
+    named = [path for path in build.settings.questions if path.resolve() not in configured]
+    files = {str(path.resolve()): own.read_entries([path]) for path in named}
+    taken = {entry.fields["id"] for entry in own.read_entries([*build.settings.question_files, *named])}
+    if build.remembered.get("data") == build.cohort.data:
+        for path, entries in build.remembered.get("asked", {}).items():
+            kept = [own.Entry(**entry) for entry in entries if entry["fields"]["id"] not in taken]
+            if kept and Path(path) not in configured:
+                files.setdefault(path, kept)
+    return files
+
+
+def remember(build: Build) -> dict[str, Any]:
+    asked = {path: [vars(entry) for entry in entries] for path, entries in build.once(on_request).items()}
+    return {"data": build.cohort.data, "asked": asked} if asked else {}
+
+
+def entries(build: Build) -> list[tuple[own.Entry, bool]]:
+    """Every entry, with whether it is asked only on request."""
+    requested = [entry for of_file in build.once(on_request).values() for entry in of_file]
+    requested.sort(key=lambda entry: entry.fields["id"])
+    return [(entry, False) for entry in build.once(always_asked)] + [(entry, True) for entry in requested]
+
+
+def added_to(generated: Bank, build: Build) -> Bank:
+    taken = {question.id for question in generated.questions}
+    for entry, _ in entries(build):
+        if entry.fields["id"] in taken:
+            raise entry.problem("a generated question has this id. Choose another.")
+    day_first = build.cohort.date_order and build.cohort.date_order == "day-first"
+    build.made(sql_store)
+    with stores_of(build) as stores:
+        added = [
+            replace(own.question(entry, stores.sql.untrusted, day_first), on_request=is_requested)
+            for entry, is_requested in entries(build)
+        ]
+    return replace(generated, questions=generated.questions + added)
