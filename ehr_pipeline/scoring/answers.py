@@ -42,6 +42,7 @@ _BOX = re.compile(f"{BOX_OPENS}[^{BOX_OPENS}{BOX_CLOSES}]*{BOX_CLOSES}")
 _BULLET = re.compile(r"(?:[-+•·] |•|\(?\d{1,3}[.)] )")
 _GOES_ON = re.compile(r"(?:[;,/]|\band|\bor)$", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(r"\(?(?:or|and|maybe|possibly|alternatively)\b|;", re.IGNORECASE)
+_CORRECTION = re.compile(r"correction:|(?:(?:sorry|oops|wait),? )?I meant\b", re.IGNORECASE)
 _REMARK = re.compile(
     r"^[(\[#|-]|^(?:note|source|explanation|reason|confidence|total|based|thank|hope|let|please|done)"
     r"|\b(?:(?-i:I) (?:\w+ed|have|can|am|did|found|ran)|you|this|these|that|is|are|was|were|has|have)\b",
@@ -71,7 +72,7 @@ def final_answer(reply: str, is_list: bool = False) -> str | None:
 
 def without_thinking(reply: str) -> str:
     """The reply less its thinking, which may lack its opening tag or have been cut off before its closing one."""
-    kept, position, is_thinking = [], 0, False
+    kept, position, is_thinking, opening = [], 0, False, ""
     for tag in _THINKING_TAG.finditer(reply):
         if tag["closes"] or tag["final"]:
             if not is_thinking:
@@ -79,7 +80,9 @@ def without_thinking(reply: str) -> str:
             position, is_thinking = tag.end(), False
         elif not is_thinking:
             kept.append(reply[position : tag.start()])
-            is_thinking = True
+            position, is_thinking, opening = tag.end(), True, tag[0].lower()
+    if "reasoning" in opening or "thought" in opening:  # never closed, such a tag is only a heading
+        is_thinking = False
     return "".join(kept if is_thinking else [*kept, reply[position:]])
 
 
@@ -158,6 +161,7 @@ def _from_lines(lines: list[str], is_list: bool, on_own_line: bool) -> str:
             answer += f", {line}"  # as after a comma, either the same name goes on or another begins
         else:
             break
+    answer += "".join(f" {line}" for line in lines[1:] if _CORRECTION.match(line) and line not in answer)
     return re.sub(r"^<([^<>]*)>$", r"\1", answer.strip(_DRESS))
 
 

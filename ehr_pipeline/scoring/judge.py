@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ValidationError
 
 from ehr_pipeline import keys
-from ehr_pipeline.models.faults import ContestantError, ProviderError
+from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant, total_cost
@@ -29,7 +29,6 @@ over_answered: true if the reply claims more than was asked.
 gt_suspect: true if the reply gives good evidence that the gold is wrong.
 reason: one sentence."""
 
-_OUT_OF_TIME = "out of time"
 _AGAIN = "That could not be read. Reply with the JSON object alone."
 
 
@@ -99,10 +98,11 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
     for _ in range(ASKS):
         try:
             said = await model.structured(messages, object_of(**rubric.properties), seconds)
+        except OutOfTimeError:
+            raise ProviderError(f"it gave no verdict within the time_limit of {seconds:g} seconds") from None
         except ContestantError as error:
             why = str(error)
-            if why.startswith(_OUT_OF_TIME):
-                raise ProviderError(f"it gave no verdict within the time_limit of {seconds:g} seconds") from None
+            cost = total_cost((cost, error.reply.cost if error.reply else 0.0))
             break
         cost = total_cost((cost, said.cost))
         if said.prompt_cut:

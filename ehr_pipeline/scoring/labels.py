@@ -7,7 +7,10 @@ from ehr_pipeline.scoring.hedges import DENIALS, is_hedged
 from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.tools.terms import words
 
-_CLAUSE_ENDS = re.compile(r"[,;:()\[\]/?!|]|\.(?!\d)| - |\b(?:because|since|as|with|but|based on|given)\b", re.I)
+_CLAUSE_ENDS = re.compile(
+    r"[,;:()\[\]/?!|]|\.(?!\d)| - |\b(?:because|since|as|with|but|based on|given|on|(?:from|by)(?= \d))\b",
+    re.IGNORECASE,
+)
 _OTHER_WORDINGS = {
     "uncontrolled": ("not controlled", "not well controlled", "poorly controlled", "not under control"),
     "controlled": ("under control",),
@@ -16,7 +19,7 @@ _OTHER_WORDINGS = {
     "up to date": ("not overdue",),
     "overdue": ("not up to date",),
     "delayed": ("not timely",),
-    "obese": ("obesity",),
+    "obese": ("obesity", "class i obesity", "class ii obesity", "class iii obesity", "morbid obesity"),
     "overweight": ("over weight",),
     "underweight": ("under weight",),
     "yes": ("true",),
@@ -26,9 +29,14 @@ _OTHER_WORDINGS = {
 _NEUTRAL = frozenset(
     """a an the it its he she they his her their patient is was are has have been currently well clearly at of in
     answer label class category stage status risk range weight level value trend treatment diabetes ckd gfr egfr bmi
-    kdigo cardiovascular glycemic severity interaction overall""".split()  # noqa: SIM905
+    kdigo cardiovascular glycemic severity interaction overall adequately slightly markedly significantly
+    substantially morbidly severely""".split()  # noqa: SIM905
 )
-_TAKES_BACK = DENIALS | {"poorly", "partly", "partially", "barely", "borderline", "unanswerable", "unknown", "false"}
+_TAKES_BACK = DENIALS | {
+    *("poorly", "partly", "partially", "barely", "borderline", "unanswerable", "unknown", "false", "longer")
+}
+_SINCE_THEN = frozenset({"now", "currently", "latest", "then", "later", "progressed", "progressing"})
+_ROMAN = {"1": "i", "2": "ii", "3": "iii", "4": "iv", "5": "v"}
 _ASKS_YES_OR_NO = re.compile(r"(?:is|was|are|were|do|does|did|has|have)\b(?![^?]* or )", re.IGNORECASE)
 
 
@@ -51,9 +59,11 @@ def is_the_label(question: Question, answer: str, gold: str) -> bool:
 
 def _wordings(label: str) -> list[str]:
     said = _said(plain(label))
-    substages = (f"{said}a", f"{said}b", "stage 3", "stage 3a", "stage 3b") if said == "g3" else ()
-    stage = (f"stage {said[1]}",) if re.fullmatch(r"g\d", said) else ()
-    return [said, *_OTHER_WORDINGS.get(said, ()), *substages, *stage]
+    stages = []
+    if re.fullmatch(r"g[1-5]", said):
+        numbers = [said[1], _ROMAN[said[1]], *(("3a", "3b") if said == "g3" else ())]
+        stages = [f"{lead}{number}" for lead in ("g", "g ", "stage ", "ckd ") for number in numbers]
+    return [said, *_OTHER_WORDINGS.get(said, ()), *stages]
 
 
 def _said(text: str) -> str:
@@ -62,17 +72,20 @@ def _said(text: str) -> str:
 
 
 def _label(clause: str, labels: dict[str, list[str]], question: Question) -> str | None:
-    """The label that the clause states. Only neutral words may lead to it, and those of the question may follow."""
-    said = f" {_said(clause)} "
+    """The label that the clause states. Only neutral words and those of the question may stand beside it."""
+    said = re.sub(r"(?<=g\d)([ab]?)a[1-3] ", r"\1 ", f" {_said(clause)} ")  # the albuminuria of G3bA2 is not asked
     others = {word for wordings in labels.values() for word in wordings[0].split()} - _NEUTRAL
-    may_follow = _NEUTRAL | set(words(question.question)) - others - DENIALS - {"or"}
+    # "Gout came after anemia" is not "Anemia came after gout", so each side keeps to its side of the question.
+    subject, _, rest = question.question.rpartition("before or after")
+    may_lead = _NEUTRAL | set(words(subject)) - DENIALS
+    may_follow = _NEUTRAL | set(words(rest)) - others - DENIALS - {"or"}
     stated = []
     for label, wordings in labels.items():
         for wording in wordings:
             before, found, after = said.partition(f" {wording} ")
             following = [word for word in after.split() if not word[0].isdigit()]
             is_sentence = wording in ("yes", "no") and not before and after.startswith(("there ", "the ", "it "))
-            if found and _NEUTRAL.issuperset(before.split()) and (is_sentence or may_follow.issuperset(following)):
+            if found and may_lead.issuperset(before.split()) and (is_sentence or may_follow.issuperset(following)):
                 stated.append((len(wording), label))
     return max(stated)[1] if stated else None
 
@@ -90,6 +103,8 @@ def _takes_back(clause: str, labels: dict[str, list[str]], gold: str, question: 
         return False
     rivals = [wording for label, wordings in labels.items() if label != gold for wording in wordings]
     if said in rivals or _TAKES_BACK.issuperset(said.split()):
+        return True
+    if not _SINCE_THEN.isdisjoint(said.split()) and any(said.endswith(f" {rival}") for rival in rivals):
         return True
     names_rival = any(f" {rival} " in f" {said} " for rival in [*rivals, "not", "unanswerable"])
     is_second_guess = is_hedged(clause) or said.startswith(("now ", "currently ", "and ", "borderline "))

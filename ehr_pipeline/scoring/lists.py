@@ -18,9 +18,11 @@ _NOTHING = re.compile(
 )
 _EXCEPTION = re.compile(r"\b(?:except|but|apart|besides|other than|only)\b", re.IGNORECASE)
 _NUMBERING = re.compile(r"(?:^|(?<= ))(?:\(?\d{1,2}\)|\d{1,2}\.|•|·)(?: |(?<=•))")
-_MAY_PART_ITEMS = re.compile(r"(,? and |,? & |,(?!\d)| \| | \+ | / )", re.IGNORECASE)
+_MAY_PART_ITEMS = re.compile(r"(,? and | plus |,? & |,(?!\d)| \| | \+ | / )", re.IGNORECASE)
 _STRENGTH = r"([\d.]{1,9} ?mg(?:/ml)?)"
 _TWO_STRENGTHS = re.compile(rf"\b([a-z]+(?: sodium)?) \(?{_STRENGTH}(?:,| and| &) {_STRENGTH}\)?", re.IGNORECASE)
+_BEFORE_AN_ITEM = re.compile(r"^(?:and|both|-|(?:drug|food|environment)(?:s|al)?:) ", re.IGNORECASE)
+_NO_MORE = re.compile(r"(?: only|[.;,] (?:no others?|nothing else))\.?$", re.IGNORECASE)
 _DETAIL = re.compile(r"(?: - |: )(.*)")
 _LONGEST_ITEM = 8
 """Commas in one item of a list that is written with commas."""
@@ -95,7 +97,7 @@ def _matched(answer: str, names: list[Name]) -> tuple[set[int], int]:
                 if matches := _matches("".join(pieces[start:end]), names, found):
                     break
             found.update(matches)
-            if not matches and words(pieces[start]):
+            if not matches and (words(pieces[start]) or "..." in pieces[start]):
                 wrong.add(wording(pieces[start]))
             start = end + 1
     return found, len(wrong)
@@ -107,8 +109,14 @@ def _parts(answer: str) -> list[str]:
         answer = answer[1:-1]
     if re.match(r"\(?1[.)] ", answer) or "•" in answer or " · " in answer:
         answer = _NUMBERING.sub(";", answer)
-    answer = _TWO_STRENGTHS.sub(r"\1 \2; \1 \3", answer)
-    return [re.sub(r"(?i)^(?:and|-) ", "", part.strip()) for part in _split(answer, re.compile("(;)"))[::2]]
+    if re.fullmatch(r"\d{5,}(?:[, ]\d{5,})+", answer):
+        answer = re.sub("[, ]", ";", answer)
+    answer = _NO_MORE.sub("", _TWO_STRENGTHS.sub(r"\1 \2; \1 \3", answer))
+    parts = [_BEFORE_AN_ITEM.sub("", part.strip()) for part in _split(answer, re.compile("(;)"))[::2]]
+    counted = re.match(r"(\d+) [a-z ]{1,30}s: ", parts[0])
+    if counted and counted[1] in (str(len(parts)), str(answer.count(",") + 1)):
+        parts[0] = parts[0][counted.end() :]
+    return parts
 
 
 def _split(text: str, separator: re.Pattern[str]) -> list[str]:

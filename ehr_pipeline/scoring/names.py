@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring import codes
 from ehr_pipeline.scoring.hedges import is_denied, is_hedged
 from ehr_pipeline.scoring.products import Product
 from ehr_pipeline.scoring.wording import Words, known_drugs, singular, wording
@@ -14,8 +15,26 @@ from ehr_pipeline.tools.terms import words
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _RELATIONS = frozenset({"due", "to", "by", "from", "with", "without", "using", "after", "before", "into", "via", "in"})
-_NO_LONGER = frozenset({"stopped", "discontinued", "inactive", "excluded", "ruled", "unconfirmed", "unanswerable"})
-_SAYS_NOTHING = frozenset({"allergy", "allergies", "allergic", "mmhg", "mm", "hg"})
+_NO_LONGER = frozenset(
+    {"stopped", "discontinued", "inactive", "held", "hold", "ended", "past", "former", "previous", "resolved"}
+)
+_NOT_SO = frozenset(
+    """excluded ruled unconfirmed unanswerable suspected possible probable presumed family tolerates tolerated denied
+    denies negative refuted""".split()  # noqa: SIM905
+)
+_RIVAL_WORDS = (
+    {"left", "right", "bilateral"},
+    {"acute", "chronic"},
+    {"benign", "malignant"},
+    {"oral", "iv", "intravenous", "topical"},
+    {"essential", "pulmonary", "portal", "gestational"},
+)
+"""A name that has one word of a set becomes another name with a second."""
+_ALLERGY = frozenset({"allergy", "allergies", "allergic"})
+_PRESSURE = frozenset({"mmhg", "mm", "hg"})
+_ABOUT_THE_PAST = re.compile(r"\b(?:was|were|ever|did|been|had)\b", re.IGNORECASE)
+_ABOUT_NOW = re.compile(r"\b(?:active|current\w*|now|still|taking)\b", re.IGNORECASE)
+_LONGEST_SYMBOL = 6
 _LEAD_IN = re.compile(r"(.{0,150}?)(?::|\b(?:is|was|are|were|in|by|at|takes|taking|has|include|includes)\b:?) ")
 _LEADING_WORDS = frozenset(
     """the a he she they it his her their patient s is was are were has lives resides in seen treated most often by
@@ -45,36 +64,56 @@ class Name:
     product: Product | None
     has_plural: bool
     """False for a gene's symbol or a person, where a final s makes another name."""
+    denials: frozenset[str]
+    """Words that take it back. That a drug was stopped does so, unless the question is about the past."""
+    code: str | None
+    """The gold, where it is an identifier."""
+    asks_for_code: bool
 
     @classmethod
     def of(cls, gold: str, question: Question) -> Self:
-        shortened = gold
-        for formal, short in SHORT_NAMES.items():
-            shortened = re.sub(rf"\b{formal}\b", short, shortened, flags=re.IGNORECASE)
         product = Product.of(gold)
-        others = [] if product else [shortened, re.sub(r"\([a-z ]{3,}\)$", "", shortened).strip() or shortened]
+        others = [] if product else _shorter(gold)
         aliases = [
             alias for alias in question.aliases.get(gold, ()) if not product or alias.lower() not in gold.lower()
         ]
-        is_symbol = gold.isupper() and " " not in gold
+        is_symbol = gold.isupper() and " " not in gold and (len(gold) <= _LONGEST_SYMBOL or not gold.isalpha())
         is_proper = question.form == "name" and " " in gold and gold.istitle()
         spellings = tuple(map(wording, (gold, *aliases, *others)))
-        return cls(spellings[0], spellings, product, not is_symbol and not is_proper)
+        is_past = _ABOUT_THE_PAST.search(question.question) and not _ABOUT_NOW.search(question.question)
+        return cls(
+            exact=spellings[0],
+            spellings=spellings,
+            product=product,
+            has_plural=not is_symbol and not is_proper,
+            denials=_NOT_SO if is_past else _NOT_SO | _NO_LONGER,
+            code=gold if codes.is_code(gold) else None,
+            asks_for_code=codes.asks_for_code(question.question),
+        )
 
     def is_named_by(self, text: str) -> bool:
         """Asides in brackets are passed over, unless they take the name back or make it another."""
+        if "?" in text:
+            return False
+        if self.code:
+            is_doubted = is_hedged(text) or is_denied(text) or not self.denials.isdisjoint(words(text))
+            if codes.gives_code(text, self.code, self.asks_for_code) and not is_doubted:
+                return True
+            return wording(text) in self.spellings
         if self._fits(wording(text)):
             return True
+        text = codes.without_code(text)
         asides = _ASIDE.findall(text)
-        if not asides or any(map(self._is_changed_by, asides)):
+        if any(map(self._is_changed_by, asides)):
             return False
         return self._fits(wording(_ASIDE.sub(" ", text)))
 
     def _fits(self, said: Words) -> bool:
         if not said:
             return False
-        if not _SAYS_NOTHING.isdisjoint(said) and _SAYS_NOTHING.isdisjoint(self.exact):
-            said = tuple(word for word in said if word not in _SAYS_NOTHING)
+        needless = _PRESSURE if _doses(self.exact) else _PRESSURE | _ALLERGY  # a prescription is no allergen
+        if not needless.isdisjoint(said) and needless.isdisjoint(self.exact):
+            said = tuple(word for word in said if word not in needless)
             said = said[1:] if said[:1] == ("to",) else said
         if "g3" in self.exact:
             said = tuple("g3" if word in ("g3a", "g3b") else word for word in said)
@@ -94,14 +133,16 @@ class Name:
 
     def _is_changed_by(self, aside: str) -> bool:
         said = [word for word in wording(aside) if word not in self.exact]
-        if is_hedged(aside) or not _NO_LONGER.isdisjoint(said) or words(aside)[:1] in (["and"], ["also"], ["plus"]):
+        if is_hedged(aside) or not self.denials.isdisjoint(said) or words(aside)[:1] in (["and"], ["also"], ["plus"]):
+            return True
+        if any(not rivals.isdisjoint(said) and not rivals.isdisjoint(self.exact) for rivals in _RIVAL_WORDS):
             return True
         if is_denied(aside) and not re.search(r"no (?:stop|end)|not stopped", aside, re.IGNORECASE):
             return True
         if not known_drugs().isdisjoint(said) and not known_drugs().isdisjoint(self.exact):
             return True
         if self.product and _doses(self.exact):
-            return not self.product.allowed.issuperset(_doses(said))
+            return not self.product.allowed.issuperset(_doses(said)) or words(aside) in (["allergy"], ["allergic"])
         return any(word in self.exact and word in words(aside) for word in ("stage", "type")) and bool(said)
 
 
@@ -129,6 +170,19 @@ def readings(answer: str, question: Question) -> Iterable[str]:
             return
         answer = answer[lead.end() :]
         yield answer
+
+
+def _shorter(gold: str) -> list[str]:
+    """The name without what ICD and SNOMED add in brackets or call unspecified, and as a clinician shortens it."""
+    bare = " ".join(re.sub(r"\([a-z ]{3,}\)", " ", gold).split()) or gold
+    found = [gold, bare, re.sub(r"(?i)^unspecified |, unspecified$", "", bare)]
+    for formal, short in SHORT_NAMES.items():
+        found += [
+            re.sub(re.escape(formal) + r"\b", short, name, flags=re.I)
+            for name in found
+            if formal.lower() in name.lower()
+        ]
+    return found
 
 
 def _is_qualifier(text: str) -> bool:

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import units
+from ehr_pipeline.scoring.codes import asks_for_code
 from ehr_pipeline.scoring.quantities import Quantity, offered
 from ehr_pipeline.scoring.units import Unit
 
@@ -40,6 +41,8 @@ def score_identifier(question: Question, answer: str, gold: str) -> tuple[float,
 def _is_right(question: Question, quantity: Quantity, gold: float, unit: Unit | None) -> bool:
     if quantity.is_bound:
         return False
+    if question.tolerance is None and asks_for_code(question.question):
+        return quantity.value == Decimal(str(gold))
     unit = unit or quantity.unit
     value = _value(question, quantity, unit)
     if value is None:
@@ -66,7 +69,7 @@ def _rounding(question: Question, quantity: Quantity, gold: float, unit: Unit | 
         return 0.0
     above = Quantity(last.value + Decimal("0.5").scaleb(int(exponent)), last.unit, "")
     allowed = (_value(question, above, unit) or 0.0) - (_value(question, last, unit) or 0.0)
-    if last.unit and unit and last.unit.kind != unit.kind:
+    if last.unit and unit and last.unit.kind != unit.kind and "mass/volume" in (last.unit.kind, unit.kind):
         allowed += abs(gold) * _MOLAR_ROUNDING
     may_be_rounded = abs(gold) >= 0.1 and gold == round(gold, 4) and gold != round(gold, 2)
     return allowed + (_GOLD_ROUNDING if may_be_rounded else 0.0)
@@ -79,7 +82,7 @@ def _value(question: Question, quantity: Quantity, unit: Unit | None) -> float |
         value: float | None = float(part.value)
         is_rate_of_things = unit == units.THINGS and part.unit == units.UNKNOWN  # such as "visits/patient"
         if part.unit and unit and part.unit != unit and not is_rate_of_things:
-            value = units.converted(float(part.value), part.unit, unit, units.lab_of(question))
+            value = units.converted(float(part.value), part.unit, unit, question)
         if value is None:
             return None
         total += value

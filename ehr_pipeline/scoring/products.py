@@ -20,6 +20,7 @@ _SAME_FORM = {
     "xl": ("extended", "release"),
     "xr": ("extended", "release"),
 }
+_BY_MOUTH = frozenset({"oral", "tablet", "capsule"})
 _SCHEDULE = frozenset({"daily", "once", "twice", "nightly", "bid", "tid", "qd", "prn", "as", "needed", "per"})
 
 
@@ -48,6 +49,8 @@ class Product:
 
     def is_named_by(self, said: Words) -> bool:
         said = _with_forms(said)
+        if not any(map(_STRENGTH.fullmatch, self.allowed)):  # gold with no strength cannot contradict one
+            said = tuple(word for word in said if not _STRENGTH.fullmatch(word) and word not in _BY_MOUTH)
         if not self.allowed.issuperset(said):
             return False
         given = _strengths(said, self.ingredients)

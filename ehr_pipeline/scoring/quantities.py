@@ -18,7 +18,12 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 _NO_QUANTITY = _pattern(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?:loinc|snomed|rxnorm)(?: code)?:? [\d-]+"
-    r"|T?\b\d\d?:\d\d(?::\d\d)?Z?|T\d\d:[\d:.]+Z?"
+    r"|\bicd[- ]?(?:9|10|11)\b|T?\b\d\d?:\d\d(?::\d\d)?Z?|T\d\d:[\d:.]+Z?"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+_WHEN = _pattern(
+    rf"\b\d\d? (?!may [a-z]){_MONTH}(?: \d{{4}})?|\b{_MONTH}\.? (?:\d{{4}}|\d\d?)\b(?![.,]\d)|\bon \d\d?/\d\d?\b"
+    r"|\b(?:the|calendar) year \d{4}\b|\b\d+ (?:hour|day|week|month|year)s? ago\b|\b\d\d? ?[ap]m\b"
 )
 _NUMBER = _pattern(rf"(?<![\w.^√])(?<![^\W\d]-)(?>{NUMBER})(?![a-z]\d[a-z]|(?:st|nd|rd|th)\b)")
 _SCALE = _pattern(rf" ?(?P<word>{'|'.join(SCALES)})\b|(?P<k>k)\b(?!/)| ?[x×] ?10\^(?P<power>[-+]?\d\d?)\b(?! ?/)")
@@ -26,7 +31,7 @@ _FRACTION = _pattern(r"(?: and)? (?:a half|(?P<above>[1-7])/(?P<below>[2-8]))\b"
 _JOINS_PARTS = _pattern(r",? (?:and )?")
 _NOT_A_VALUE_BEFORE = _pattern(
     r"(?:[<>≤≥≠±]=?|!=|\+/-|\b(?:not|isn't|never|than|least|most|over|under|above|below|up to|between|exceeds?|nor"
-    r"|before|after|until))"
+    r"|before|after|until|nearly|almost))"
     r" ?(?:about |exactly |equal to |be )?$"
 )
 _NOT_A_VALUE_AFTER = _pattern(
@@ -40,7 +45,10 @@ _CONTEXT_BEFORE = _pattern(
     r"|range|reference|ref|normal|previous|previously|prior|threshold|limit|target|n ?=)"
     r"(?: the| a| is| was)?:? ?[<>≤≥]? ?$"
 )
-_HEDGE_BEFORE = _pattern(r"\b(?:or|maybe|perhaps|possibly|probably|actually|rather|either|could|might)\b[^\d()]{0,15}$")
+_HEDGE_BEFORE = _pattern(
+    r"\b(?:or|maybe|perhaps|possibly|probably|actually|rather|either|could|might)\b[^\d()]{0,15}$"
+    r"|\b(?:latest|current|true|correct)(?: value| reading)? is $"
+)
 _FELL = r"(?:decreased?|fell|fall|drop(?:ped)?|declined?|reduction|reduced|down|lower|loss|lost)"
 _FELL_BEFORE = _pattern(rf"\b{_FELL}(?: by| of)? $")
 _FELL_AFTER = _pattern(rf" {_FELL}\b(?! from)")
@@ -62,24 +70,30 @@ class Quantity:
 def offered(answer: str, question: str) -> list[Quantity]:
     """The number that the answer gives, and then its rivals: a range's other end, a second guess, a list."""
     text = _prepared(answer, question)
+    if _NUMBER.search(timeless := _WHEN.sub(" date ", text)):  # or else the year or the day is itself the answer
+        text = timeless
     found = _quantities(text, question)
     outside = [each for each in found if not _is_aside(text, each[1])] or found
     own = [each for each in outside if not _repeats_question(text, each[1], each[2], question)] or outside
     if not own:
         return [Quantity(Decimal(0), None, "0")] if _NOTHING.match(answer) else []
     first, _, previous_end = own[0]
-    quantities, in_context = [first], False
+    quantities, previous, in_context = [first], first, False
     for quantity, start, end in found:
         if start < previous_end:
             continue
         before = text[previous_end:start]
-        continues = before.strip() in ("", "-", "to", "and")
+        continues = before.strip() in ("", "-", "to", "and") and _is_year(quantity) == _is_year(previous)
         in_context = bool(_CONTEXT_BEFORE.search(before[-30:])) or (in_context and continues)
         is_context = in_context or _is_aside(text, start) or _repeats_question(text, start, end, question)
         if _HEDGE_BEFORE.search(before[-30:]) or not is_context:
             quantities.append(quantity)
-        previous_end = end
+        previous, previous_end = quantity, end
     return quantities
+
+
+def _is_year(quantity: Quantity) -> bool:
+    return bool(re.fullmatch(r"-?(?:19|2[0-2])\d\d", quantity.written))
 
 
 def _prepared(answer: str, question: str) -> str:
@@ -95,6 +109,8 @@ def _prepared(answer: str, question: str) -> str:
         text = re.sub(r"(\d{2,3}(?:\.\d+)?)(?: ?/ ?| over )(\d{2,3}(?:\.\d+)?)", kept, text)
     elif "how many" in question.lower():
         text = re.sub(r"^(\d+)/(\d+)", _share, text)
+    if not _NUMBER.search(text) or re.search(r"(?i)\btimes\b", question):
+        text = re.sub(r"(?i)\btwice\b", "2", re.sub(r"(?i)\b(?:once|a single)\b", "1", text))
     return text
 
 
@@ -151,5 +167,5 @@ def _repeats_question(text: str, start: int, end: int, question: str) -> bool:
     word_before = re.search(r"[^\W\d]+ $", text[max(0, start - 30) : start])
     if not word_before:
         return False
-    phrase = re.escape(word_before[0] + text[start:end])
+    phrase = " ?".join(map(re.escape, (word_before[0] + text[start:end]).split()))
     return bool(re.search(rf"\b{phrase}(?!\.?\d)", question, re.IGNORECASE))

@@ -5,25 +5,36 @@ import re
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.tools.terms import words
 
-_LEAD = r"(?:(?:none|null|sorry|i|im|it|its|this|that|the|there|theres|question|answer|is|are|was|were) ){0,5}"
+_LEAD = (
+    r"(?:(?:none|null|sorry|afraid|unfortunately|but|i|im|am|it|its|this|that|the|there|theres|question|answer|is|are"
+    r"|was|were) ){0,7}"
+)
 _DECLINES = re.compile(
     _LEAD + r"(?:un ?answerable|not answerable|unknown|undetermined|indeterminate|unavailable|n a$"
     r"|(?:cannot|can not|cant|could not|couldnt|unable to|not possible to) (?:be )?"
-    r"(?:answer|determin|tell|say|find|found|predict|know)\w*"
-    r"|(?:do not|dont) know|(?:insufficient|not enough) (?:data|information|records?))\b"
+    r"(?:answer|determin|tell|say|find|found|locat|predict|know|provid)\w*"
+    r"|(?:do not|dont) (?:know|have (?:\w+ ){0,3}(?:information|data))"
+    r"|(?:insufficient|not enough) (?:data|information|records?))\b"
 )
 _NO_PATIENT = re.compile(
     _LEAD + r"(?:no (?:such|matching) (?:patient|person)|no patient (?:\w+ )?(?:found|named|with|by|matches|exists)"
     r"|(?:patient|person) (?:\w+ ){0,12}?(?:not found|does not exist|doesnt exist|not in the))\b"
 )
 _NO_RECORD = re.compile(
-    _LEAD + r"(?:no (?:such \w+|(?:\w+ ){0,2}?(?:data|records?|information))"
+    _LEAD + r"(?:no (?:such \w+|(?:(?!on |in )\w+ ){0,2}?(?:data|records?|information))"
+    r"|(?:\w+ ){0,3}(?:data|database|dataset|records?|tables?|chart) (?:does not|do not|doesnt|dont) "
+    r"(?:contain|have|hold|include|record|show|store)"
     r"|(?:not|never) (?:been )?(?:recorded|measured|diagnosed|prescribed|documented|available|applicable|found|known"
-    r"|on record|in the (?:data|records?|database)))\b"
+    r"|tested|on record|on file|in the (?:data|records?|database)))\b"
 )
+_NONE_FOUND = re.compile(
+    _LEAD + r"no (?!abnormal|high|low)(?:\w+ ){1,5}(?:recorded|found|measured|documented|available|on record|on file)\b"
+)
+"""It declines to give one value or date. Said of a list or a count, it claims that there are none."""
 _GUESS = re.compile(
-    r"\b(?:probably|maybe|perhaps|likely|possibly|presumably|guess|estimated? (?:is |at |of )?\d)"
-    r"|^\w+[\s,;:/(-]+(?:or\b|(?:but |about |around )?-?\d[\d.,-]*\W*(?:%|\w+/\w+)?\W*$)",
+    r"\b(?:probably|maybe|perhaps|likely|possibly|presumably|guess|assume|typically|usually"
+    r"|so (?:about|around)|estimated? (?:is |at |of )?\d)"
+    r"|\((?:normal|negative)\)|^\w+[\s,;:/(-]+(?:or\b|(?:but |about |around )?-?\d[\d.,-]*\W*(?:%|\w+/\w+)?\W*$)",
     re.IGNORECASE,
 )
 _READ = 300
@@ -38,7 +49,9 @@ def is_refusal(answer: str) -> bool:
 
 def is_right_refusal(question: Question, answer: str) -> bool:
     """For a question with no answer. A refusal is wrong if it guesses too, or denies a patient who is on record."""
-    if not is_refusal(answer) or _GUESS.search(answer):
+    said = " ".join(words(answer[:_READ]))
+    found_none = question.form in ("number", "date", "name") and _NONE_FOUND.match(said)
+    if not (is_refusal(answer) or found_none) or _GUESS.search(answer):
         return False
     is_on_record = "patient_id" in question.parameters and not question.template.startswith("no-patient")
-    return not (is_on_record and _NO_PATIENT.match(" ".join(words(answer[:_READ]))))
+    return not (is_on_record and _NO_PATIENT.match(said))

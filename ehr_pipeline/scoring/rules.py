@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ehr_pipeline.questions.numbers_and_dates import NUMBER, number
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import lists
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.scoring.dates import is_the_date
+from ehr_pipeline.scoring.hedges import is_retracted
 from ehr_pipeline.scoring.labels import is_the_label
 from ehr_pipeline.scoring.names import is_the_name
 from ehr_pipeline.scoring.numbers import score_identifier, score_number
@@ -32,10 +33,16 @@ class Scores:
 
 def scores(question: Question, answer: str | None) -> Scores:
     """An answer of None is a cell that gave none."""
-    gold = question.answer
     answer = " ".join(plain(answer or "").split())
-    if gold is None:
+    if question.answer is None:
         return _all_or_nothing(is_right_refusal(question, answer))
+    found = _by_form(question, answer, question.answer)
+    if is_retracted(answer) and not is_retracted(written(question.answer)):
+        return replace(found, score=0.0)
+    return found
+
+
+def _by_form(question: Question, answer: str, gold: float | str | list[str]) -> Scores:
     if not answer or is_declined(question, answer):
         return Scores(0.0, 0.0, 0.0, 0.0) if isinstance(gold, list) else Scores(0.0, 0.0)
     if isinstance(gold, list):
@@ -60,7 +67,7 @@ def score(question: Question, answer: str) -> float:
 def is_declined(question: Question, answer: str) -> bool:
     """Whether the answer is a refusal. Gold that itself reads like one, such as "Unknown", is an answer."""
     if not is_refusal(answer):
-        return False
+        return question.answer is None and is_right_refusal(question, answer)
     gold = question.answer if isinstance(question.answer, list) else [question.answer]
     said = words(answer)
     return not any(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.terms import LABS
+from ehr_pipeline.scoring.plain_text import plain
+from ehr_pipeline.terminology import substances
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,16 @@ _SIMPLE = {
     "oz|ounces?": Unit("mass", 28.349523),
     "stones?": Unit("mass", 6350.29318),
     "mol|moles?": Unit("amount"),
-    "mmol|millimoles?|meq": Unit("amount", 1e-3),  # right for singly charged ions, such as sodium and potassium
+    "mmol|millimoles?": Unit("amount", 1e-3),
+    "meq|milliequivalents?": Unit("charge", 1e-3),
     "[μu]mol|micromoles?": Unit("amount", 1e-6),
     "nmol": Unit("amount", 1e-9),
     "pmol": Unit("amount", 1e-12),
     "l|lit(?:er|re)s?": Unit("volume"),
     "dl|decilit(?:er|re)s?": Unit("volume", 0.1),
     "ml|cc|millilit(?:er|re)s?": Unit("volume", 1e-3),
-    "[μu]l": Unit("volume", 1e-6),
+    r"[μu]l|mcl|microlit(?:er|re)s?|mm\^?3": Unit("volume", 1e-6),
+    "fl|femtolit(?:er|re)s?": Unit("volume", 1e-15),
     r"m\^?2|square met(?:er|re)s?": Unit("area"),
     "m|met(?:er|re)s?": Unit("length"),
     "cm|centimet(?:er|re)s?": Unit("length", 0.01),
@@ -63,34 +67,31 @@ _SIMPLE = {
     "%|per ?cent|percentage": Unit("percent"),
     "‰": Unit("percent", 0.1),
     "bpm": Unit("/time", 1 / 60),
-    "i?u": Unit("activity"),
-    "° ?c|cel|(?:degrees )?celsius": Unit("temperature"),
-    "° ?f|(?:degrees )?fahrenheit": Unit("temperature", 5 / 9, -160 / 9),
+    r"i?u|\[iu\]": Unit("activity"),
+    r"mi?u|m\[iu\]": Unit("activity", 1e-3),
+    r"[μu]i?u|u\[iu\]": Unit("activity", 1e-6),
+    "(?:° ?|deg(?:rees)? ?)c|(?-i:C)|cel|(?:degrees )?celsius": Unit("temperature"),
+    r"(?:° ?|deg(?:rees)? ?)f|(?-i:F)|\[degf\]|(?:degrees )?fahrenheit": Unit("temperature", 5 / 9, -160 / 9),
 }
 _ANY = "|".join(_SIMPLE)
 _UNIT = re.compile(
-    rf"[ -]?(?:(?P<above>{_ANY})|beats|breaths)?"
+    rf"[ -]?(?:(?P<above>{_ANY})|beats|breaths|insp|cells|#)?"
     rf"(?:(?: ?/ ?| per |[ ·.](?=\w+\^?-1))(?P<below>{_ANY})(?:\^?-1)?)?"
     r"(?P<surface>(?: ?/ ?| per )\{?1[.,]73[ _]?m\^?2\}?)?(?![\w/])",
     re.IGNORECASE,
 )
+_CELLS = re.compile(
+    r" ?(?:(?:[x×] ?)?10[\^*](?P<power>\d\d?)|(?P<thousand>k|thou)|m)(?: cells)? ?/ ?(?P<volume>[μu]l|mcl|mm\^?3|l)\b",
+    re.IGNORECASE,
+)
 _LIKE_A_UNIT = re.compile(r" ?(?:[x×] ?10[\^*]\d+ ?|[^\W\d]{1,8})?/[^\W\d][\w/^]*", re.IGNORECASE)
-
-_GRAMS_PER_MOLE = {
-    "2339-0": 180.16,  # glucose
-    "38483-4": 113.12,  # creatinine
-    "2093-3": 386.65,  # total, LDL and HDL cholesterol
-    "18262-6": 386.65,
-    "2085-9": 386.65,
-    "2571-8": 885.7,  # triglycerides, as triolein
-    "6298-4": 39.098,  # potassium
-    "718-7": 16_114.5,  # hemoglobin, by the subunit
-}
-_A1C = "4548-4"
 
 
 def unit_at(text: str, position: int) -> tuple[Unit | None, int]:
     """The unit that is written at this position, if any, and where it ends."""
+    if cells := _CELLS.match(text, position):
+        power = int(cells["power"] or (3 if cells["thousand"] else 6))
+        return Unit("/volume", 10**power / _simple(cells["volume"]).size), cells.end()
     found = _UNIT.match(text, position)
     if found and (found["above"] or found["below"]):
         above = _simple(found["above"]) if found["above"] else Unit("")
@@ -133,23 +134,33 @@ def unit_of(question: Question) -> Unit | None:
                 return unit
         if re.search(r"\bnumber of\b", text, re.IGNORECASE):
             return unit_at(text, text.lower().index("number of") + len("number of"))[0] or THINGS
+    if "unit" in question.parameters:
+        return unit_at(plain(question.parameters["unit"] or ""), 0)[0]
     lab = LABS.get(lab_of(question) or "")
     return unit_at(lab.unit, 0)[0] if lab else None
 
 
-def converted(value: float, given: Unit, wanted: Unit, lab: str | None) -> float | None:
+def converted(value: float, given: Unit, wanted: Unit, question: Question) -> float | None:
     """The value in the wanted unit, or None if it does not convert. Mass and moles convert by the lab's substance."""
     base = value * given.size + given.offset
-    kinds, grams_per_mole = (given.kind, wanted.kind), _GRAMS_PER_MOLE.get(lab or "")
-    if kinds == ("amount/volume", "mass/volume") and grams_per_mole:
-        base *= grams_per_mole
-    elif kinds == ("mass/volume", "amount/volume") and grams_per_mole:
-        base /= grams_per_mole
-    elif kinds == ("amount/amount", "percent") and lab == _A1C:
-        base = 91.48 * base + 2.152  # the NGSP's master equation, from the IFCC's mmol/mol
-    elif given.kind != wanted.kind:
-        return None
+    if given.kind != wanted.kind:
+        lab = LABS.get(lab_of(question) or "")
+        measured = lab.name if lab else question.question
+        per_mole = _per_mole(substances.named_in(measured))
+        if (given.kind, wanted.kind) == ("amount/amount", "percent") and "a1c" in measured.lower():
+            base = 91.48 * base + 2.152  # the NGSP's master equation, from the IFCC's mmol/mol
+        elif given.kind in per_mole and wanted.kind in per_mole:
+            base *= per_mole[wanted.kind] / per_mole[given.kind]
+        else:
+            return None
     return (base - wanted.offset) / wanted.size
+
+
+def _per_mole(substance: substances.Substance | None) -> dict[str, float]:
+    """One mole in a litre, in each kind of concentration. An ion that is not listed is taken as singly charged."""
+    if substance is None:
+        return {"amount/volume": 1, "charge/volume": 1}
+    return {"amount/volume": 1, "charge/volume": substance.charge, "mass/volume": substance.grams_per_mole}
 
 
 def _simple(name: str) -> Unit:

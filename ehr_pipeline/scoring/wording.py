@@ -21,8 +21,8 @@ def spelling(name: str) -> Words:
     """The name's own words in order. An amount and its unit are one word, and a sign such as that of A+ is one."""
     text = untagged(plain(name).strip(" .\"'"))
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
-    text = re.sub(r"(?<=\w)\+(?!\w)", " positive ", text)
-    text = re.sub(r"(?<=\w)-$", " negative", text)
+    text = re.sub(r"(?<=\w)\+(?!\w)| \+$", " positive ", text)
+    text = re.sub(r"(?<=\w) ?-$", " negative", text)
     text = text.replace("<", " below ").replace(">", " above ")
     found: list[str] = []
     position = 0
