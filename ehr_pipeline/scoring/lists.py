@@ -131,8 +131,7 @@ def _split(text: str, separator: re.Pattern[str]) -> list[str]:
 
 def _matches(item: str, names: list[Name], found: set[int]) -> list[int]:
     """The gold's items that this one gives. Only a drug that is named without a strength can give several."""
-    said = wording(item)
-    if exact := [index for index, name in enumerate(names) if said == name.exact]:
+    if exact := [index for index, name in enumerate(names) if name.is_exactly(item)]:
         return exact
     fitting = [index for index, name in enumerate(names) if name.is_named_by(item)]
     if not fitting and (detail := _DETAIL.search(item)) and _is_detail(detail[1], names):

@@ -59,6 +59,7 @@ _QUALIFIER = re.compile(
 class Name:
     """A gold name or list item, with all its right spellings."""
 
+    gold: str
     exact: Words
     spellings: tuple[Words, ...]
     product: Product | None
@@ -82,6 +83,7 @@ class Name:
         spellings = tuple(map(wording, (gold, *aliases, *others)))
         is_past = _ABOUT_THE_PAST.search(question.question) and not _ABOUT_NOW.search(question.question)
         return cls(
+            gold=gold,
             exact=spellings[0],
             spellings=spellings,
             product=product,
@@ -90,6 +92,10 @@ class Name:
             code=gold if codes.is_code(gold) else None,
             asks_for_code=codes.asks_for_code(question.question),
         )
+
+    def is_exactly(self, text: str) -> bool:
+        """Whether the text has the gold's own words, and does not put them in doubt."""
+        return wording(text) == self.exact and text.count("?") <= self.gold.count("?")
 
     def is_named_by(self, text: str) -> bool:
         """Asides in brackets are passed over, unless they take the name back or make it another."""

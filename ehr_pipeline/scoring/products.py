@@ -64,7 +64,7 @@ def _with_forms(said: Words) -> Words:
 
 
 def _is_bare_drug(said: Words) -> bool:
-    return bool(said) and said[0] in known_drugs() and SALTS.issuperset(said[1:])
+    return bool(said) and said[0] in known_drugs() and SALTS.issuperset(set(said) - {said[0]})
 
 
 def _ingredients(text: str) -> list[str]:

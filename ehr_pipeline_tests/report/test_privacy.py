@@ -44,7 +44,9 @@ def test_no_file_of_a_sensitive_report_names_a_patient(tmp_path):
 
 def test_withholding_the_records_changes_no_figure():
     cells = simulate(np.random.default_rng(0), {"a": 0.4, "b": 0.7})
-    cells = cells.with_columns(pl.when(pl.col("question_id").cast(int) > 40).then("template"))
+    cells = cells.with_columns(
+        pl.when(pl.col("question_id").cast(int) > 40).then("t" + pl.col("template")).alias("template")
+    )
     withheld, whole = (as_json(decide(cells, {"sensitive": flag}))["simulated"] for flag in (True, False))
     assert withheld["reasons"] == whole["reasons"]
 

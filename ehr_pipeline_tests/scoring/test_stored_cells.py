@@ -59,7 +59,7 @@ def test_a_judge_that_ran_out_of_time_is_asked_again(project):
     project.endpoint.script = slow_judge
     project.run()
     assert project.last.cells.select("status", "judge_status").rows() == [("answered", None)]
-    assert "no verdict within the time_limit" in project.problems
+    assert "ended in error" in project.problems and "time_limit of 3 s" in project.problems
 
     with open_plan(load_settings()) as plan:
         (case,) = plan.standings()[0].open_cases
