@@ -80,12 +80,12 @@ def _bar_chart(
 
 
 def _score_bars(study: Study, column: str, place_of: Callable, cells: pl.DataFrame) -> Bars:
-    return {
-        (place_of(key[column]), key["approach"]): Bar(
-            mean(own["y"]) or 0.0, len(own), *interval(own), chance.of_cells(own, study.scale)
-        )
-        for key, own in groups(cells, column, "approach")
-    }
+    found = {}
+    for key, own in groups(cells, column, "approach"):
+        lo, hi = interval(own)
+        bar = Bar(mean(own["y"]) or 0.0, len(own), lo, hi, chance.of_cells(own, study.scale))
+        found[place_of(key[column]), key["approach"]] = bar
+    return found
 
 
 def _accuracy(study: Study, colours: Palette) -> Drawing:

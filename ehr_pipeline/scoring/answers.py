@@ -72,7 +72,8 @@ def final_answer(reply: str, is_list: bool = False) -> str | None:
 
 def without_thinking(reply: str) -> str:
     """The reply less its thinking, which may lack its opening tag or have been cut off before its closing one."""
-    kept, position, is_thinking, opening = [], 0, False, ""
+    kept: list[str] = []
+    position, is_thinking, opening = 0, False, ""
     for tag in _THINKING_TAG.finditer(reply):
         if tag["closes"] or tag["final"]:
             if not is_thinking:

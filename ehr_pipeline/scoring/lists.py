@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.hedges import is_hedged
 from ehr_pipeline.scoring.names import Name, readings
-from ehr_pipeline.scoring.wording import known_drugs, wording
+from ehr_pipeline.scoring.wording import Words, known_drugs, wording
 from ehr_pipeline.tools.terms import words
 
 OPTIONAL = ("Allergic disposition", "Allergy to substance", "Propensity to adverse reactions", "Atopic disposition")
@@ -84,7 +84,7 @@ def _says_nothing(answer: str) -> bool:
 def _matched(answer: str, names: list[Name]) -> tuple[set[int], int]:
     """The places of the gold's items that the answer gives, and the number of its items that are wrong."""
     found: set[int] = set()
-    wrong = set()
+    wrong: set[Words] = set()
     allowance = _MOST_ITEMS + 2 * len(names)
     for part in _parts(answer):
         # A name may itself hold commas and "and", so the longest run of pieces that is a right name is taken as one.
