@@ -1,10 +1,9 @@
 """A patient's records, from the views of `resources`. What was entered in error, refuted or not done is no fact."""
 
 from ehr_pipeline.records.readers.fhir.fields import VALUES
-from ehr_pipeline.records.readers.fhir.macros import resolved, with_concept
-from ehr_pipeline.records.readers.fhir.people import REASON
+from ehr_pipeline.records.readers.fhir.macros import REASON, resolved, with_concept, with_reason
 
-_OWNER = f"patient_id, {resolved('Encounter', 'name_in(encounter)')} AS encounter_id"
+_OWNER = "patient_id, name_in(encounter) AS encounter_id"
 _NO_ALLERGY = ("716186003", "409137002", "429625007", "428607008", "428197003", "716184000", "160244002")
 """SNOMED's codes for "no known allergy", of any kind or of one."""
 
@@ -14,10 +13,15 @@ def _marked(status: str, *words: str) -> str:
     return f"CASE WHEN {status} IN {['entered-in-error', *words]} THEN 'marked ' || {status} END"
 
 
+def _coded(rows: str) -> str:
+    """A query's records, with the id of their encounter and the code of their `concept`."""
+    return with_concept(resolved(rows, encounter_id="Encounter"), "concept")
+
+
 def _problems(kind: str) -> str:
     """Conditions and allergies have the same fields."""
     verified = "status_in(verificationStatus)"
-    return with_concept(
+    return _coded(
         f"""SELECT {_OWNER}, code AS concept, coalesce(onsetDateTime, onsetPeriod.start, recordedDate) AS start,
                    coalesce(abatementDateTime, abatementPeriod."end", abatementPeriod.start) AS stop,
                    CASE WHEN status_in(clinicalStatus) IN ('inactive', 'remission', 'resolved')
@@ -30,8 +34,7 @@ def _problems(kind: str) -> str:
                        CASE WHEN {verified} IN ('unconfirmed', 'provisional', 'differential') THEN 'not confirmed' END,
                        CASE WHEN coalesce(onsetDateTime, onsetPeriod.start) IS NULL AND recordedDate NOT NULL
                             THEN 'dated by when they were recorded' END) AS remark
-            FROM {kind}""",
-        "concept",
+            FROM {kind}"""
     )
 
 
@@ -44,17 +47,19 @@ ALLERGIES = f"""
                                 THEN 'that say that there is no allergy' END) AS left_out)
     FROM ({_problems("AllergyIntolerance")})"""
 
-PROCEDURES = with_concept(
-    with_concept(
+PROCEDURES = with_reason(
+    _coded(
         f"""SELECT {_OWNER}, code AS concept, coalesce(performedDateTime, performedPeriod.start) AS start,
-                   performedPeriod."end" AS stop, {REASON} AS reason,
+                   performedPeriod."end" AS stop, {REASON},
                    {_marked("status", "not-done", "preparation")} AS left_out
-            FROM Procedure""",
-        "concept",
-    ),
-    "reason",
-    "reason_",
+            FROM Procedure"""
+    )
 )
+
+_INGREDIENTS = """
+    SELECT id, coalesce(words_of(part.itemCodeableConcept), part.itemReference.display) AS name,
+           name_in(part.itemReference) AS item
+    FROM (SELECT id, unnest(ingredient) AS part FROM named WHERE name IS NULL)"""
 
 # A Medication with no words of its own is named by an identifier, as in MIMIC-IV on FHIR, or by its ingredients.
 _DRUGS = f"""
@@ -63,20 +68,21 @@ _DRUGS = f"""
                coalesce(code.coding[1].display, code.text,
                         [each.value FOR each IN identifier IF each.system LIKE '%medication-name'][1]) AS name
         FROM Medication),
-    ingredients AS (
-        SELECT id, coalesce(words_of(part.itemCodeableConcept), part.itemReference.display) AS name,
-               {resolved("Medication", "name_in(part.itemReference)")} AS item
-        FROM (SELECT id, unnest(ingredient) AS part FROM named WHERE name IS NULL)),
+    ingredients AS ({resolved(_INGREDIENTS, item="Medication")}),
     mixtures AS (
         SELECT i.id, string_agg(coalesce(i.name, n.name), ' + ' ORDER BY coalesce(i.name, n.name)) AS name
         FROM ingredients i LEFT JOIN named n ON n.id = i.item GROUP BY 1)
     SELECT id AS drug_id, code.coding AS drug_codings, coalesce(named.name, mixtures.name) AS drug_name
     FROM named LEFT JOIN mixtures USING (id)"""
 
+_REQUESTS_AND_STATEMENTS = """
+    SELECT *, [each FOR each IN contained IF '#' || each.id = medicationReference.reference][1] AS inside,
+           name_in(medicationReference) AS drug
+    FROM (FROM MedicationRequest UNION ALL FROM MedicationStatement)"""
+
 # How long a prescription may be filled says when the treatment ended only once that is known to be over.
 _ORDERS = f"""
-    SELECT patient_id,
-           {resolved("Encounter", "coalesce(name_in(encounter), name_in(context))")} AS encounter_id,
+    SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id,
            coalesce(effectiveDateTime, effectivePeriod.start, dosageInstruction[1].timing.repeat.boundsPeriod.start,
                     dispenseRequest.validityPeriod.start, authoredOn, dateAsserted) AS start,
            coalesce(effectivePeriod."end", dosageInstruction[-1].timing.repeat.boundsPeriod."end",
@@ -86,16 +92,13 @@ _ORDERS = f"""
                coding: coalesce(drug_codings, inside.code.coding),
                text: coalesce(drug_name, inside.code.text, medicationReference.display, nullif(array_to_string(
                    [words_of(each.itemCodeableConcept) FOR each IN inside.ingredient], ' + '), ''))}}) AS concept,
-           {REASON} AS reason,
+           {REASON},
            coalesce({_marked("status", "cancelled", "draft", "not-taken", "intended")},
                     CASE WHEN doNotPerform = 'true' THEN 'that forbid the drug'
                          WHEN intent IN ('proposal', 'option') THEN 'that are only proposed' END) AS left_out
-    FROM (SELECT *, [each FOR each IN contained IF '#' || each.id = medicationReference.reference][1] AS inside,
-                 {resolved("Medication", "name_in(medicationReference)")} AS drug
-          FROM (FROM MedicationRequest UNION ALL FROM MedicationStatement))
-    LEFT JOIN ({_DRUGS}) ON drug_id = drug"""
+    FROM ({resolved(_REQUESTS_AND_STATEMENTS, drug="Medication")}) LEFT JOIN ({_DRUGS}) ON drug_id = drug"""
 
-MEDICATIONS = with_concept(with_concept(_ORDERS, "concept"), "reason", "reason_")
+MEDICATIONS = with_reason(_coded(_ORDERS))
 
 _OBSERVED = f"""{_OWNER}, coalesce(effectiveDateTime, effectiveInstant, effectivePeriod.start, issued) AS date,
                 {_marked("status", "cancelled")} AS marked"""
@@ -109,7 +112,7 @@ _VALUES = f"""
     UNION ALL
     SELECT {_OBSERVED}, false, unnest(component, max_depth := 2) FROM Observation WHERE component NOT NULL"""
 
-OBSERVATIONS = with_concept(
+OBSERVATIONS = _coded(
     f"""SELECT patient_id, encounter_id, date, code AS concept,
                CASE WHEN valueQuantity.comparator IS NULL AND isfinite(number) THEN number END AS value,
                coalesce(coalesce(valueQuantity.comparator, '') || regexp_replace(valueQuantity.value, '[.]0$', ''),
@@ -120,22 +123,26 @@ OBSERVATIONS = with_concept(
                         (valuePeriod ->> 'start') || coalesce(' to ' || (valuePeriod ->> 'end'), '')) AS value_text,
                coalesce(valueQuantity.unit, valueQuantity.code, valueRange ->> '$.low.unit') AS unit,
                coalesce(marked, CASE WHEN only_groups THEN 'that only group other values' END) AS left_out
-        FROM (SELECT *, try_cast(coalesce(valueQuantity.value, valueInteger) AS DOUBLE) AS number FROM ({_VALUES}))""",
-    "concept",
+        FROM (SELECT *, try_cast(coalesce(valueQuantity.value, valueInteger) AS DOUBLE) AS number FROM ({_VALUES}))"""
 )
 
 # Of a note's attachments, the first that is text is read, whether it holds its data or refers to a Binary.
+_DOCUMENTS = resolved(
+    """SELECT *, name_in(context.encounter[1]) AS encounter_id, url_name(attached.url) AS binary_id
+       FROM (SELECT *, [each.attachment FOR each IN content IF is_text(each.attachment.contentType)][1] AS attached
+             FROM DocumentReference)""",
+    encounter_id="Encounter",
+    binary_id="Binary",
+)
+
 NOTES = f"""
     SELECT patient_id, encounter_id, date, title, left_out,
            CASE WHEN media_type ILIKE '%html%' THEN without_tags(written) ELSE written END AS text
-    FROM (SELECT patient_id, {resolved("Encounter", "name_in(context.encounter[1])")} AS encounter_id,
-                 coalesce(date, context.period.start) AS date,
+    FROM (SELECT patient_id, encounter_id, coalesce(date, context.period.start) AS date,
                  coalesce(type ->> '$.coding[0].display', type ->> 'text', description) AS title,
                  coalesce({_marked("status")}, {_marked("docStatus")}) AS left_out,
                  coalesce(attached.contentType, binary_type) AS media_type,
                  decoded(try(from_base64(translate(coalesce(attached.data, binary_data), e' \\r\\n', '')))) AS written
-          FROM (SELECT *, [each.attachment FOR each IN content IF is_text(each.attachment.contentType)][1] AS attached
-                FROM DocumentReference)
+          FROM ({_DOCUMENTS})
           LEFT JOIN (SELECT id AS binary_id, contentType AS binary_type, data AS binary_data FROM "Binary"
-                     WHERE is_text(contentType))
-          ON binary_id = {resolved("Binary", "url_name(attached.url)")})"""
+                     WHERE is_text(contentType)) USING (binary_id))"""

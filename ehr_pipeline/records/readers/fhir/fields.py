@@ -25,7 +25,7 @@ CONCEPT = f"STRUCT(coding {_CODING}[], text VARCHAR)"
 _STATUS = "STRUCT(coding STRUCT(code VARCHAR)[], text VARCHAR)"
 _IDENTIFIER = "STRUCT(system VARCHAR, value VARCHAR)"
 _REFERS = f"reference VARCHAR, identifier {_IDENTIFIER}"
-_REFERENCE = f"STRUCT({_REFERS})"
+REFERENCE = f"STRUCT({_REFERS})"
 _NAMED_REFERENCE = f"STRUCT({_REFERS}, display VARCHAR)"
 _PERIOD = 'STRUCT(start VARCHAR, "end" VARCHAR)'
 _QUANTITY = "STRUCT(value VARCHAR, comparator VARCHAR, unit VARCHAR, code VARCHAR)"
@@ -53,20 +53,20 @@ FIELDS = {
     "identifier": f"{_IDENTIFIER}[]",
     **dict.fromkeys(_TEXTS.split(), "VARCHAR"),
     **dict.fromkeys(_PERIODS.split(), _PERIOD),
-    **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), _REFERENCE),
-    **dict.fromkeys(("practitioner", "organization"), _REFERENCE),
+    **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), REFERENCE),
+    **dict.fromkeys(("practitioner", "organization"), REFERENCE),
     # These are of one shape in one type of resource, and of another in the next.
     **dict.fromkeys(("name", "type", "partOf", "extension", "abatementAge", "abatementRange"), "JSON"),
-    "context": f"STRUCT({_REFERS}, encounter {_REFERENCE}[], period {_PERIOD})",
+    "context": f"STRUCT({_REFERS}, encounter {REFERENCE}[], period {_PERIOD})",
     "address": "STRUCT(city VARCHAR, state VARCHAR, use VARCHAR)[]",
     "maritalStatus": _STATUS,
     "clinicalStatus": _STATUS,
     "verificationStatus": _STATUS,
     "class": _CODING,
-    "participant": f"STRUCT(type {_STATUS}[], individual {_REFERENCE})[]",
+    "participant": f"STRUCT(type {_STATUS}[], individual {REFERENCE})[]",
     "specialty": f"{CONCEPT}[]",
     "reasonCode": f"{CONCEPT}[]",
-    "reasonReference": f"{_REFERENCE}[]",
+    "reasonReference": f"{REFERENCE}[]",
     "medicationCodeableConcept": CONCEPT,
     "medicationReference": _NAMED_REFERENCE,
     "ingredient": _INGREDIENTS,

@@ -57,6 +57,31 @@ def with_concept(rows: str, concept: str, prefix: str = "") -> str:
         FROM (SELECT *, best_coding({concept}.coding) AS coding FROM ({rows}))"""
 
 
-def resolved(kind: str, name: str) -> str:
-    """The id of the resource that has a name. A name that leads nowhere stays, to be counted as such."""
-    return f"coalesce((SELECT target FROM names_of_{kind} WHERE known_as = {name}), {name})"
+def resolved(rows: str, **kinds: str) -> str:
+    """The rows, with the name in each given column replaced by the id of the resource of that type which has it.
+
+    A name that leads nowhere stays, to be counted as such. These are joins because DuckDB may run a subquery that
+    takes a reference apart as a cross product.
+    """
+    for column, kind in kinds.items():
+        rows = f"""SELECT * EXCLUDE (known_as, target) REPLACE (coalesce(target, {column}) AS {column})
+                   FROM ({rows}) LEFT JOIN names_of_{kind} ON known_as = {column}"""
+    return rows
+
+
+REASON = """coalesce(reasonCode[1],
+                     [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1])
+                AS stated_reason,
+            name_in(reasonReference[1]) AS reason_id"""
+"""The columns of a resource that `with_reason` needs."""
+
+
+def with_reason(rows: str) -> str:
+    """The rows, with the code, system and description of the reason that they state, or of the Condition they name."""
+    conditions = """
+        SELECT id AS reason_id, patient_id, code AS named_reason FROM Condition
+        WHERE coalesce(status_in(verificationStatus), '') NOT IN ('entered-in-error', 'refuted')"""
+    reasons = f"""
+        SELECT *, coalesce(stated_reason, named_reason) AS reason
+        FROM ({resolved(rows, reason_id="Condition")}) LEFT JOIN ({conditions}) USING (reason_id, patient_id)"""
+    return with_concept(reasons, "reason", "reason_")

@@ -1,7 +1,7 @@
 """Patients, providers, organizations and encounters, from the views of `resources`."""
 
-from ehr_pipeline.records.readers.fhir.fields import CONCEPT
-from ehr_pipeline.records.readers.fhir.macros import resolved, with_concept
+from ehr_pipeline.records.readers.fhir.fields import CONCEPT, REFERENCE
+from ehr_pipeline.records.readers.fhir.macros import REASON, resolved, with_concept, with_reason
 
 _ORIGINS = {
     "2106-3": "white",
@@ -45,10 +45,13 @@ ORGANIZATIONS = """
     SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state
     FROM Organization"""
 
-_ROLES = f"""
-    SELECT id AS role_id, {resolved("Practitioner", "name_in(practitioner)")} AS practitioner_id,
-           {resolved("Organization", "name_in(organization)")} AS organization_id, words_of(specialty[1]) AS specialty
-    FROM PractitionerRole"""
+_ROLES = resolved(
+    """SELECT id AS role_id, name_in(practitioner) AS practitioner_id, name_in(organization) AS organization_id,
+              words_of(specialty[1]) AS specialty
+       FROM PractitionerRole""",
+    practitioner_id="Practitioner",
+    organization_id="Organization",
+)
 
 PROVIDERS = f"""
     SELECT id, concat_ws(' ', usual_name(name).first, usual_name(name).last) AS name, gender,
@@ -56,14 +59,6 @@ PROVIDERS = f"""
     FROM Practitioner LEFT JOIN (
         FROM ({_ROLES}) QUALIFY row_number() OVER (PARTITION BY practitioner_id ORDER BY role_id) = 1
     ) role ON practitioner_id = id"""
-
-REASON = f"""coalesce(
-    reasonCode[1],
-    [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1],
-    (SELECT first(code) FROM (SELECT id AS condition_id, code, verificationStatus AS verified FROM Condition)
-     WHERE condition_id = {resolved("Condition", "name_in(reasonReference[1])")}
-       AND coalesce(status_in(verified), '') NOT IN ('entered-in-error', 'refuted')))"""
-"""The CodeableConcept of a resource's reason, stated or referred to."""
 
 # The one who attends or performs comes before one who refers or admits.
 _CLINICIAN = """list_min([
@@ -77,22 +72,24 @@ _CLASS = f"""CASE
     WHEN identifier[1].system LIKE '%/mimic/identifier/encounter-icu' THEN 'icu'
     ELSE coalesce((MAP {_CLASSES})[upper(class.code)], class.display, class.code) END"""
 
-_VISITS = f"""
-    SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
-           {_CLINICIAN} AS clinician, {resolved("Organization", "name_in(serviceProvider)")} AS organization_id,
-           {resolved("Encounter", "url_name(partOf ->> 'reference')")} AS part_of,
-           from_json(type -> 0, '"{CONCEPT}"') AS concept,
-           {REASON} AS reason,
-           CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
-    FROM Encounter"""
+_VISITS = resolved(
+    f"""SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
+               {_CLINICIAN} AS clinician, clinician AS role_id, name_in(serviceProvider) AS organization_id,
+               name_in(from_json(partOf, '"{REFERENCE}"')) AS part_of,
+               from_json(type -> 0, '"{CONCEPT}"') AS concept, {REASON},
+               CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
+        FROM Encounter""",
+    clinician="Practitioner",
+    role_id="PractitionerRole",
+    organization_id="Organization",
+    part_of="Encounter",
+)
 
 # A part of a hospital stay is not another stay.
 ENCOUNTERS = f"""
-    WITH visits AS MATERIALIZED ({with_concept(with_concept(_VISITS, "concept"), "reason", "reason_")})
-    SELECT *, coalesce((SELECT first(practitioner_id) FROM ({_ROLES})
-                        WHERE role_id = {resolved("PractitionerRole", "clinician")}),
-                       {resolved("Practitioner", "clinician")}) AS provider_id,
+    WITH visits AS MATERIALIZED ({with_reason(with_concept(_VISITS, "concept"))})
+    SELECT *, coalesce(practitioner_id, clinician) AS provider_id,
            CASE WHEN stated_class = 'inpatient' AND part_of IN (SELECT id FROM visits WHERE stated_class = 'inpatient')
                 THEN if(regexp_matches(description, '(?i)intensive care|\\bICU\\b'), 'icu', 'ward')
                 ELSE stated_class END AS encounter_class
-    FROM visits"""
+    FROM visits LEFT JOIN (SELECT role_id, practitioner_id FROM ({_ROLES})) USING (role_id)"""

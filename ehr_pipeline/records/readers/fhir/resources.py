@@ -109,11 +109,12 @@ class Resources:
     def _settle(self, kind: str, id_: str) -> None:
         """Of several copies or versions of a resource, the newest counts."""
         db = self.reading.db
-        patient = resolved("Patient", "patient_name") if kind in (*RECORD_TYPES, "Encounter") else "NULL"
+        rows = f"""SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_id
+                   FROM resources WHERE resourceType = '{kind}'"""
+        if kind in (*RECORD_TYPES, "Encounter"):
+            rows = resolved(rows, patient_id="Patient")
         db.execute(f"""
-            CREATE VIEW all_{kind} AS SELECT *, {patient} AS patient_id FROM (
-                SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_name
-                FROM resources WHERE resourceType = '{kind}');
+            CREATE VIEW all_{kind} AS {rows};
             CREATE TABLE repeated_{kind} AS
                 SELECT {id_} AS id FROM resources WHERE resourceType = '{kind}' AND {id_} NOT NULL
                 GROUP BY 1 HAVING count(*) > 1""")
