@@ -82,10 +82,7 @@ _COLUMNS = {
     ("repaired",): "how often a malformed tool call had to be mended",
     ("no_lookup",): "how often it answered without looking anything up",
     ("reminded",): "how often it had to be told to look something up",
-    (
-        "precision",
-        "recall",
-    ): "for lists, the share of the given items that are right, and of the right ones that were given",
+    ("precision", "recall"): "for lists, the share of the given items that are right, and of the right ones given",
     ("prompt_cut",): "how often the prompt had to be shortened to fit",
     ("protocol",): "no readable answer within the limits",
     ("query error", "empty result"): "the last query failed, or found nothing",

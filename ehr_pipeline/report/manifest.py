@@ -1,4 +1,4 @@
-"""What a report was made from: data hashes, versions and settings. It holds no key, address or path."""
+"""What a report was made from: data hashes, versions and settings. It holds no key or address."""
 
 import platform
 from importlib.metadata import version
@@ -12,7 +12,7 @@ from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import file_digest
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.report import data_profile
+from ehr_pipeline.report import data_profile, run_flags
 from ehr_pipeline.report.study import IS_CONTROL, groups
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.scoring.judge import family
@@ -55,6 +55,7 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
         "judges": sorted({judge for each in standings for judge in each.scope.judges}),
         "failed_checks": _failed_checks(plan, cells),
         "plans": {str(each.partition): vars(each.scope) for each in standings},
+        "run_flags": run_flags.by_partition(plan, standings),
         "ceilings": [
             {"tier": tier, "approach": approach, "ceiling": ceiling}
             for (tier, _), task in tasks.items()

@@ -1,11 +1,14 @@
 """The cells that have no score: how many there are of each kind, why, and the command that finishes them."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.report.study import NO_TIER
+from ehr_pipeline.report.study import NO_TIER, groups
+from ehr_pipeline.runs.cells import Partition
 
 _KINDS = {
     "error": "ended in error",
@@ -14,6 +17,7 @@ _KINDS = {
     "unjudged": "answered but not judged",
 }
 _CAUSE_CHARACTERS = 200
+_SELECTING = frozenset({"--questions", "--category", "--question"})
 
 
 def counts(cells: pl.DataFrame) -> dict[str, int]:
@@ -37,16 +41,48 @@ def sentences(cells: pl.DataFrame) -> list[str]:
 
 
 def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
-    """The `ehr run` that gives all of one model's approaches in one suite the same cells, and finishes them."""
+    """The `ehr run` that finishes what was planned for one model in one suite, and asks for nothing more.
+
+    Partitions that were planned differently take several runs. Where nothing is unfinished, the approaches have no cell
+    in common, and each is given the cells of the others.
+    """
     model, suite = cells["model"][0], cells["suite"][0]
-    approaches = sorted(cells["approach"].unique())
+    runs: dict[tuple[str, ...], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    is_finished = not cells["y"].null_count()
+    for key, own in groups(cells, "approach", "tier"):
+        if not is_finished and not own["y"].null_count():
+            continue
+        for flags in _flags(own, manifest):
+            if scale == "judge" and "--judge" not in flags:
+                flags = flags + [word for judge in manifest.get("judges", []) for word in ("--judge", judge)]
+            for approach in cells["approach"].unique() if is_finished else [key["approach"]]:
+                runs[tuple(flags)][approach].add(key["tier"])
+    commands = []
+    # A run without a selection plans its partitions anew, so those come before the selections that add to them.
+    for chosen in sorted(runs, key=lambda flags: not _SELECTING.isdisjoint(flags)):
+        by_tiers = defaultdict(list)
+        for approach, tiers in sorted(runs[chosen].items()):
+            by_tiers[tuple(sorted(tiers - {NO_TIER}))].append(approach)
+        commands += [_run(suite, model, approaches, tiers, chosen) for tiers, approaches in by_tiers.items()]
+    return " && ".join(commands)
+
+
+def _flags(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[list[str]]:
+    """The flags of each run that one partition takes. An export does not say how its questions were chosen."""
+    partition = Partition(cells["tier"][0], cells["model"][0], cells["approach"][0])
+    if planned := manifest.get("run_flags", {}).get(str(partition)):
+        return planned
+    repeats = cells["repeat"].n_unique()
+    flags = ["--sample", str(cells["question_id"].n_unique())]
+    return [[*flags, "--repeats", str(repeats)] if repeats > 1 else flags]
+
+
+def _run(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
     words = ["ehr", "run", "--suite", suite]
     if approaches != [model]:  # an agent is its own model
         words += ["--model", model]
     for approach in approaches:
         words += ["--approach", approach]
-    for tier in sorted(set(cells["tier"]) - {NO_TIER}):
+    for tier in tiers:
         words += ["--tier", str(tier)]
-    if cells["repeat"].n_unique() > 1:
-        words += ["--repeats", str(cells["repeat"].n_unique())]
-    return shlex.join(words)
+    return shlex.join([*words, *flags])
