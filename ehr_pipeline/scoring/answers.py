@@ -24,19 +24,19 @@ _CLEAR_MARKER = re.compile(
     r"""(?:^[^\w\n"']{0,12}|[.!?]\ )answer(?:\ \([^()\n]{1,30}\))?\ ?[:=]
        | (?<!["'])\b(?-i:ANSWER)\ ?[:=]
        | \b(?:final|correct|corrected|revised)[ _]answer(?:\ ?[:=]|\ is\b:?)
-       | \b(?:actually|wait|correction)\b[^\n]{0,20}\banswer(?:\ ?:|\ is\b:?)
-       | <(?:final_)?answer>""",
+       | \b(?:actually|wait|correction|reflection|second\ thoughts?|oops)\b[^\n]{0,20}\banswer(?:\ ?:|\ is\b:?)
+       | <(?:final_)?answer> | ^\[(?:final[ _])?answer\]:?""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _LOOSE_MARKER = re.compile(
     r"""(?<!not\ )(?<!n't\ )(?<!\bto\ )\banswer\ ?:
-      | \b(?:the|my)\ answer\ is\b:?
+      | (?:^|\b(?:the|my)\ )answer\ is\b:?
       | ^[^\w\n]{0,12}(?:final\ )?answer(?:$|\ (?:-\ |->|=>|→|⇒))""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _JSON_KEY = re.compile(r'"(?:final[_ ]?)?answer"\s{0,9}:\s{0,9}', re.IGNORECASE)
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str)  # numbers keep the digits that were written
-_CLOSING_TAG = re.compile(r"</(?:final_)?answer>", re.IGNORECASE)
+_CLOSING_TAG = re.compile(r"</(?:final_)?answer>|\[/(?:final[ _])?answer\]", re.IGNORECASE)
 _BOX = re.compile(f"{BOX_OPENS}[^{BOX_OPENS}{BOX_CLOSES}]*{BOX_CLOSES}")
 
 _BULLET = re.compile(r"(?:[-+•·] |•|\(?\d{1,3}[.)] )")

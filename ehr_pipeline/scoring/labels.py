@@ -12,10 +12,17 @@ _CLAUSE_ENDS = re.compile(
     re.IGNORECASE,
 )
 _OTHER_WORDINGS = {
-    "uncontrolled": ("not controlled", "not well controlled", "poorly controlled", "not under control"),
-    "controlled": ("under control",),
-    "increased": ("increase", "increasing", "rose", "risen", "went up"),
-    "decreased": ("decrease", "decreasing", "fell", "fallen", "declined", "went down"),
+    "uncontrolled": (
+        *(f"{badly} controlled" for badly in ("un", "not", "isnt", "not well", "not adequately", "poorly", "badly")),
+        *(f"{badly} controlled" for badly in ("inadequately", "insufficiently", "suboptimally")),
+        *(f"{bad} control" for bad in ("not under", "out of", "poor", "inadequate", "suboptimal")),
+    ),
+    "controlled": ("under control", "under good control", "good control", "adequate control"),
+    "increased": ("increase", "increasing", "rose", "risen", "rising", "went up", "up", "upward", "higher"),
+    "decreased": (
+        *("decrease", "decreasing", "fell", "fallen", "falling", "declined", "declining", "dropped"),
+        *("went down", "down", "downward", "lower"),
+    ),
     "up to date": ("not overdue",),
     "overdue": ("not up to date",),
     "delayed": ("not timely",),
@@ -45,6 +52,8 @@ def is_the_label(question: Question, answer: str, gold: str) -> bool:
     labels = {label: _wordings(label) for label in (*question.choices, gold)}
     if _said(answer) in labels[gold]:
         return True
+    if _said(answer) in ("yes", "no") and _is_yes_or_no(question) and _said(answer) not in map(_said, labels):
+        return not _contradicts(question, _said(answer), gold)
     clauses = [clause for clause in _CLAUSE_ENDS.split(answer) if words(clause)]
     while len(clauses) > 1 and _NEUTRAL.issuperset(words(clauses[0])) and not _label(clauses[0], labels, question):
         clauses.pop(0)
@@ -90,11 +99,13 @@ def _label(clause: str, labels: dict[str, list[str]], question: Question) -> str
     return max(stated)[1] if stated else None
 
 
+def _is_yes_or_no(question: Question) -> bool:
+    return len(question.choices) == 2 and bool(_ASKS_YES_OR_NO.match(question.question))
+
+
 def _contradicts(question: Question, yes_or_no: str, gold: str) -> bool:
     """A question that asks yes or no, and offers two labels, names the label for yes first."""
-    if len(question.choices) != 2 or not _ASKS_YES_OR_NO.match(question.question):
-        return False
-    return (yes_or_no == "yes") != (gold == question.choices[0])
+    return _is_yes_or_no(question) and (yes_or_no == "yes") != (gold == question.choices[0])
 
 
 def _takes_back(clause: str, labels: dict[str, list[str]], gold: str, question: Question) -> bool:

@@ -50,7 +50,7 @@ _STATES = """Alabama Alaska Arizona Arkansas California Colorado Connecticut Del
 _QUALIFIER = re.compile(
     rf"(?:(?:in )?(?:{'|'.join(_STATES)}|(?-i:[A-Z]\.?[A-Z]\.?)|Mass\.?)(?: \d{{5}})?|USA|United States|PhD|Inc|LLC"
     r"|general practi\w+|(?:family|internal|emergency) medicine|primary care|\w+olog(?:y|ist)|[\d-]+ [a-z]+"
-    r"|(?:who|which|with|as|according|based|per|seen|because|since|on|at|id|he|she|it|this|that)\b.*)\.?",
+    r"|(?!as well)(?:who|which|with|as|according|based|per|seen|because|since|on|at|id|he|she|it|this|that)\b.*)\.?",
     re.IGNORECASE,
 )
 
@@ -125,6 +125,8 @@ class Name:
             said = tuple("g3" if word in ("g3a", "g3b") else word for word in said)
         if self.product and self.product.is_named_by(said):
             return True
+        if self.has_plural and "".join(said).isalpha() and _joined(said) in map(_joined, self.spellings):
+            return True
         return any(self._shape(said) == self._shape(spelling) for spelling in self.spellings if spelling)
 
     def _shape(self, said: Words) -> object:
@@ -155,15 +157,17 @@ class Name:
 def is_the_name(question: Question, answer: str, gold: str) -> bool:
     """The name may be led in, and be followed by a state, a title or a reason, but not by another name."""
     name = Name.of(gold, question)
-    if re.search(r"\b(?:city|town)\b", question.question, re.IGNORECASE) and "(" not in gold:
-        answer = re.sub(r" ?\(([^()]*)\)", r", \1", answer)  # in brackets too, a second place is a second guess
-    for text in readings(re.sub(r"(?i)^yes\W+", "", answer), question):
+    is_city = bool(re.search(r"\b(?:city|town)\b", question.question, re.IGNORECASE)) and "(" not in gold
+    said = _without_surroundings(answer) if is_city else answer
+    for text in readings(re.sub(r"(?i)^yes\W+", "", said), question):
         pieces = re.split(r"(, | - |; |(?<=\w{3})\. )", text)[:41]
         for end in range(len(pieces), 0, -2):
             rest = pieces[end + 1 :: 2]
+            if is_city and any(_names_a_place(remark, question) for remark in rest):
+                continue
             if all(map(_is_qualifier, rest)) and name.is_named_by("".join(pieces[:end])):
                 return True
-    return name.is_named_by(answer)
+    return name.is_exactly(answer) or name.is_named_by(said)
 
 
 def readings(answer: str, question: Question) -> Iterable[str]:
@@ -189,6 +193,24 @@ def _shorter(gold: str) -> list[str]:
             if formal.lower() in name.lower()
         ]
     return found
+
+
+def _joined(said: Words) -> str:
+    """One spelling for "pre-diabetes" and "prediabetes"."""
+    return singular("".join(said))
+
+
+def _without_surroundings(answer: str) -> str:
+    """An answer about a city with a comma before its state, and before what is in brackets, and with no county."""
+    answer = re.sub(r" ?\(([^()]*)\)", r", \1", answer)  # in brackets too, a second place is a second guess
+    answer = re.sub(r"(?i)^(?:the )?(?:city|town) of |, \w+ County\b", "", answer)
+    return re.sub(rf"(?<=\w) (?=(?:{'|'.join(_STATES)}|[A-Z]{{2}})(?: \d{{5}})?\.?$)", ", ", answer)
+
+
+def _names_a_place(text: str, question: Question) -> bool:
+    """Whether a remark has a capitalised word that is neither a state nor the question's."""
+    known = {*words(question.question), *words(" ".join(_STATES)), "mass", "united", "states"}
+    return not known.issuperset(words(" ".join(re.findall(r"(?<= )[A-Z][a-z]+", text))))
 
 
 def _is_qualifier(text: str) -> bool:

@@ -90,7 +90,8 @@ def _plain_character(character: str) -> str:
 
 
 def _without_latex(text: str) -> str:
-    text = re.sub(r"\{([-,.])\}", r"\1", text)
+    text = re.sub(r"(?<![a-zA-Z])\{([-,.])\}", r"\1", text)
+    text = re.sub(r"(?<=\d)--(?=\d)", "-", text)
     text = re.sub(r"\^\{([^{}]{0,20})\}", r"^\1", text)
     text = re.sub(r"\\\\(?=\s)|\\[,;:! ()\[\]]|~", " ", text.replace("\\!", ""))
     for _ in range(_DEEPEST_COMMAND):

@@ -20,7 +20,19 @@ _SAME_FORM = {
     "xl": ("extended", "release"),
     "xr": ("extended", "release"),
 }
+_INJECTED = ("injection", "iv", "intravenous", "im", "subcutaneous", "sc")
+_ALSO_TRUE = {
+    "inhalation": ("inhaled", "nebulizer", "nebulized"),
+    "inhaler": ("inhaled", "inhalation", "mdi", "hfa"),
+    "injection": _INJECTED,
+    "injector": ("injection", "autoinjector", "pen", "im"),
+    "mucosal": ("sublingual", "lingual", "sl"),
+    "ophthalmic": ("eye", "drop"),
+    "syringe": ("injection", "subcutaneous", "sc"),
+}
+"""What a clinician may say of a product that has this word."""
 _BY_MOUTH = frozenset({"oral", "tablet", "capsule"})
+_ANY_SALT = SALTS | {"bisulfate"}
 _SCHEDULE = frozenset({"daily", "once", "twice", "nightly", "bid", "tid", "qd", "prn", "as", "needed", "per"})
 
 
@@ -44,6 +56,7 @@ class Product:
         ingredients = () if description.startswith("{") else _ingredients(names[0])
         sizes = [size[1] for size in map(_SIZE.fullmatch, whole) if size]
         allowed = {*whole, *sizes, *_SCHEDULE, *_dose(whole)}
+        allowed.update(other for word in whole for other in _ALSO_TRUE.get(word, ()))
         brand_words = tuple(frozenset(_with_forms(wording(brand))) for brand in brands)
         return cls(frozenset(ingredients), brand_words, frozenset(allowed), _strengths(whole, frozenset(ingredients)))
 
@@ -51,6 +64,8 @@ class Product:
         said = _with_forms(said)
         if not any(map(_STRENGTH.fullmatch, self.allowed)):  # gold with no strength cannot contradict one
             said = tuple(word for word in said if not _STRENGTH.fullmatch(word) and word not in _BY_MOUTH)
+        if len(said) > 1 and said[0] in known_drugs() and said[1] in _ANY_SALT and _ANY_SALT.isdisjoint(self.allowed):
+            said = (said[0], *said[2:])  # gold with no salt cannot contradict one either
         if not self.allowed.issuperset(said):
             return False
         given = _strengths(said, self.ingredients)

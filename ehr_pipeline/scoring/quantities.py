@@ -38,13 +38,16 @@ _NOT_A_VALUE_AFTER = _pattern(
     r"[+^]|[ ,]*\(?(?:or|and) (?:\w+ly |maybe |perhaps |even )?"
     r"(?:more|less|fewer|so|higher|lower|above|below|over|under|greater|up"
     r"|unanswerable|unknown)| (?:plus|thirds?|quarters?|fifths?|tenths?)\b|,? ?\(?at (?:least|most)\b"
+    r"| (?:minimum|maximum)\W*$"
     r"| is (?:not|wrong|incorrect)"
 )
 _CONTEXT_BEFORE = _pattern(
     r"\b(?:of|on|at|in|from|since|over|across|among|per|for|with|aged?|type|stage|id|tier|above|below|than|not|all"
-    r"|range|reference|ref|normal|previous|previously|prior|threshold|limit|target|n ?=)"
+    r"|range|reference|ref|normal|previous|previously|prior|threshold|limit|target|n ?="
+    r"|including|incl\.?|of (?:whom|which))"
     r"(?: the| a| is| was)?:? ?[<>≤≥]? ?$"
 )
+_OPENS_WITH_THE_WHOLE = _pattern(r"(?:out of|of|among) (?:the |all |these )?")
 _HEDGE_BEFORE = _pattern(
     r"\b(?:or|maybe|perhaps|possibly|probably|actually|rather|either|could|might)\b[^\d()]{0,15}$"
     r"|\b(?:latest|current|true|correct)(?: value| reading)? is $"
@@ -75,12 +78,14 @@ def offered(answer: str, question: str) -> list[Quantity]:
     found = _quantities(text, question)
     outside = [each for each in found if not _is_aside(text, each[1])] or found
     own = [each for each in outside if not _repeats_question(text, each[1], each[2], question)] or outside
+    if len(own) > 1 and _OPENS_WITH_THE_WHOLE.fullmatch(text, 0, own[0][1]):  # as in "Of the 200 patients, 47 do"
+        own = own[1:]
     if not own:
         return [Quantity(Decimal(0), None, "0")] if _NOTHING.match(answer) else []
     first, _, previous_end = own[0]
     quantities, previous, in_context = [first], first, False
     for quantity, start, end in found:
-        if start < previous_end:
+        if start < previous_end or _is_share_of(first, quantity, question):
             continue
         before = text[previous_end:start]
         continues = before.strip() in ("", "-", "to", "and") and _is_year(quantity) == _is_year(previous)
@@ -90,6 +95,12 @@ def offered(answer: str, question: str) -> list[Quantity]:
             quantities.append(quantity)
         previous, previous_end = quantity, end
     return quantities
+
+
+def _is_share_of(count: Quantity, other: Quantity, question: str) -> bool:
+    """Whether the other is a percentage beside a count, and so no second guess at it."""
+    is_percentage = other.unit is not None and other.unit.kind == "percent"
+    return is_percentage and count.unit is None and "how many" in question.lower()
 
 
 def _is_year(quantity: Quantity) -> bool:

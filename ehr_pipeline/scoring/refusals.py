@@ -7,7 +7,7 @@ from ehr_pipeline.tools.terms import words
 
 _LEAD = (
     r"(?:(?:none|null|sorry|afraid|unfortunately|but|i|im|am|it|its|this|that|the|there|theres|question|answer|is|are"
-    r"|was|were) ){0,7}"
+    r"|was|were|found) ){0,7}"
 )
 _DECLINES = re.compile(
     _LEAD + r"(?:un ?answerable|not answerable|unknown|undetermined|indeterminate|unavailable|n a$"
@@ -18,6 +18,7 @@ _DECLINES = re.compile(
 )
 _NO_PATIENT = re.compile(
     _LEAD + r"(?:no (?:such|matching) (?:patient|person)|no patient (?:\w+ )?(?:found|named|with|by|matches|exists)"
+    r"|(?:unknown|non ?existent) patient|patient (?:is )?unknown"
     r"|(?:patient|person) (?:\w+ ){0,12}?(?:not found|does not exist|doesnt exist|not in the))\b"
 )
 _NO_RECORD = re.compile(
@@ -28,7 +29,8 @@ _NO_RECORD = re.compile(
     r"|tested|on record|on file|in the (?:data|records?|database)))\b"
 )
 _NONE_FOUND = re.compile(
-    _LEAD + r"no (?!abnormal|high|low)(?:\w+ ){1,5}(?:recorded|found|measured|documented|available|on record|on file)\b"
+    _LEAD + r"no (?:results?$|(?!abnormal|high|low)(?:\w+ ){1,5}"
+    r"(?:recorded|found|measured|documented|available|on record|on file)\b)"
 )
 """It declines to give one value or date. Said of a list or a count, it claims that there are none."""
 _GUESS = re.compile(
@@ -49,6 +51,8 @@ def is_refusal(answer: str) -> bool:
 
 def is_right_refusal(question: Question, answer: str) -> bool:
     """For a question with no answer. A refusal is wrong if it guesses too, or denies a patient who is on record."""
+    if name := question.parameters.get("patient_name"):
+        answer = answer.replace(name, "patient").replace(re.sub(r"\d", "", name), "patient")
     said = " ".join(words(answer[:_READ]))
     found_none = question.form in ("number", "date", "name") and _NONE_FOUND.match(said)
     if not (is_refusal(answer) or found_none) or _GUESS.search(answer):

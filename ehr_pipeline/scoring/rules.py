@@ -94,11 +94,19 @@ def _name(question: Question, answer: str, gold: str) -> Scores:
     gold = plain(gold)
     if answer == gold:
         return _all_or_nothing(True)
+    if re.fullmatch(r"\d{2,3}/\d{2,3}(?: ?mm ?Hg)?", gold):
+        gold, answer = _pressure(gold), _pressure(answer)
     if value := re.match(NUMBER, gold):
         unit, end = unit_at(gold, value.end())
         if unit and end == len(gold):
             return Scores(*score_number(question, answer, number(value[0]), unit))
     return _all_or_nothing(is_the_name(question, answer, gold))
+
+
+def _pressure(text: str) -> str:
+    """The text with "BP 128 over 82mmHg" as 128/82."""
+    pattern = r"(?i)(?:\b(?:BP|blood pressure)(?::| is| was| of)? )?(\d+)(?: ?/ ?| over )(\d+)(?: ?mm ?Hg)?"
+    return re.sub(pattern, r"\1/\2", text)
 
 
 def _all_or_nothing(is_right: bool) -> Scores:

@@ -52,7 +52,7 @@ _SIMPLE = {
     "cm|centimet(?:er|re)s?": Unit("length", 0.01),
     r"mm ?\[?hg\]?|millimet(?:er|re)s? of mercury|torr": Unit("pressure"),
     "mm|millimet(?:er|re)s?": Unit("length", 1e-3),
-    "inch|inches": Unit("length", 0.0254),
+    "inch|inches|in$": Unit("length", 0.0254),
     "ft|foot|feet": Unit("length", 0.3048),
     "kpa": Unit("pressure", 7.500617),
     "cm ?h2o": Unit("pressure", 0.735559),

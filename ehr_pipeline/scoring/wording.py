@@ -14,6 +14,11 @@ _SILENT = frozenset({"dr", "doctor", "md", "mr", "mrs", "ms", "inc", "llc", "ltd
 _AMOUNT = re.compile(r"(?<![\w.])(\d{1,9}(?:\.\d+)?|\.\d+) ?(mg|mcg|[μu]g|g|ml|unt|units?|iu|hr|actuat|meq)\b", re.I)
 _MILLIGRAMS = {"g": 1000, "mg": 1, "mcg": 0.001, "ug": 0.001, "μg": 0.001}
 _SAME_UNIT = {"unit": "unt", "units": "unt", "iu": "unt"}
+_BRITISH_LETTER = re.compile(
+    r"(?<=[a-z])a(?=em[aioy]|esth|ediatr|edic|ecol)|\bo(?=edem|esoph|estr)|(?<=\bf)o(?=et[au])|(?<=[hn])o(?=ea\b)"
+    r"|(?:(?<=tumo)|(?<=labo)|(?<=havio))u(?=r)"
+)
+"""The letter that the American spelling leaves out, as in anaemia, oedema, apnoea and tumour."""
 _LONGEST_SYNONYM = 4
 
 
@@ -37,7 +42,9 @@ def spelling(name: str) -> Words:
 @lru_cache(maxsize=4096)
 def wording(name: str) -> Words:
     """The name's words less its titles. A brand gives way to its ingredients, and a synonym to the usual words."""
-    found, said, position = spelling(name), list[str](), 0
+    found = _american(name)
+    said: list[str] = []
+    position = 0
     while position < len(found):
         for length in range(_LONGEST_SYNONYM, 0, -1):
             phrase = found[position : position + length]
@@ -71,4 +78,9 @@ def known_drugs() -> frozenset[str]:
 
 @cache
 def _synonyms() -> dict[Words, Words]:
-    return {spelling(name): spelling(meaning) for name, meaning in (drugs.other_names() | everyday.SAME_WORDS).items()}
+    meanings = drugs.other_names() | everyday.SAME_WORDS
+    return {_american(name): _american(meaning) for name, meaning in meanings.items()}
+
+
+def _american(name: str) -> Words:
+    return tuple(_BRITISH_LETTER.sub("", word) for word in spelling(name))
