@@ -29,7 +29,7 @@ def chart_lines(snapshot: Row) -> Iterator[Line]:
     seen: Counter[tuple[str, str]] = Counter()
     ranked = []
     for kind, row in _newest_first(snapshot):
-        concept = (kind, row.get("concept", row["code"]))
+        concept = (kind, row.get("concept") or row["code"])
         ranked.append((_rank(kind, is_latest=not seen[concept]), kind, row))
         seen[concept] += 1
     visits = VisitNames()

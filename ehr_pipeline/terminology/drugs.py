@@ -63,7 +63,7 @@ def ingredients() -> set[str]:
 def other_names() -> dict[str, str]:
     """What each brand, abbreviation or foreign name stands for. A combination's ingredients are parted by slashes."""
     ambiguous = _listed(table()["plain"]["ambiguous"])
-    names = {}
+    names: dict[str, str] = {}
     for drug, others in _entries():
         if drug not in _FAMILIES:
             names |= {other: drug for other in others if other.lower() not in ambiguous}

@@ -173,7 +173,7 @@ class Chart:
     def _group(self, records: list[Row]) -> Row:
         first, last = first_dated(records), records[-1]
         telling = {first["id"], last["id"], *[record["id"] for record in records if self.is_active(record)][-3:]}
-        group = {name: first[name] for name in ("code", "code_system", "description") if name in first}
+        group: Row = {name: first[name] for name in ("code", "code_system", "description") if name in first}
         group |= {
             "active": self.any_active(records),
             "first_start": first["start"],

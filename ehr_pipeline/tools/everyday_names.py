@@ -27,7 +27,7 @@ OBSERVATIONS = {
 }
 """By LOINC code."""
 
-_BY_SYSTEM = {
+_BY_SYSTEM: dict[str | None, dict[str, tuple[str, ...]]] = {
     None: CONDITIONS | OBSERVATIONS,
     "SNOMED": CONDITIONS,
     "LOINC": OBSERVATIONS,
