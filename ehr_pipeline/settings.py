@@ -165,7 +165,7 @@ class Settings(_Section):
 
     @cached_property
     def workspace(self) -> Workspace:
-        return Workspace(self.home)
+        return Workspace(self.home, is_shared=bool(self.ledger_url or self.broker_url))
 
     @property
     def pg_dsn(self) -> str | None:

@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,15 @@ FORMAT = 2
 @dataclass(frozen=True)
 class Workspace:
     home: Path
+    is_shared: bool = False
+    """Whether a cluster works in it. Then its permissions are left as its administrator set them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "home", self.home.expanduser().absolute())
-        found = (self.read("workspace") or {}).get("format", FORMAT)
+        marker = self.read("workspace")
+        if marker is not None:
+            self._make_private()
+        found = (marker or {}).get("format", FORMAT)
         if found > FORMAT:
             raise EhrError(
                 f"The workspace {self.home} has format {found}, and this release reads up to {FORMAT}. "
@@ -93,6 +99,7 @@ class Workspace:
         """Replace a small JSON document in one step."""
         path = self.home / f"{name}.json"
         path.parent.mkdir(parents=True, exist_ok=True)
+        self._make_private()
         draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
         try:
             with draft.open("w", encoding="utf-8") as stream:
@@ -102,3 +109,12 @@ class Workspace:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+    def _make_private(self) -> None:
+        """Close the folder to all but its owner, which keeps them from everything inside it."""
+        mode = stat.S_IMODE(self.home.stat().st_mode)
+        others = stat.S_IRWXG | stat.S_IRWXO
+        is_everyones = mode & stat.S_ISVTX  # such as /tmp, which other programs need
+        if mode & others and not (self.is_shared or is_everyones):
+            with suppress(OSError):  # it is another user's, or on a disk that is read-only or has no permissions
+                self.home.chmod(mode & ~others)
