@@ -1,58 +1,48 @@
-"""A real local model through all five approaches and the judge, and what repair and constrained replies win back.
+"""A real local model through `sql-t2s` and `graph-cypher`: whether it looks things up, and what it scores.
 
-    uv run python benchmarks/real_model.py --model smollm2-135m
+    uv run python benchmarks/real_model.py --model smollm3-3b
 
-It needs a running Ollama that has the model. It writes an ehr.toml and types the commands that a user would.
+It needs a running Ollama that has the model. Its limits suit a small model on a CPU.
 """
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
 from statsmodels.stats.proportion import proportion_confint
 
-MODES = {
-    "plain": 'tool_mode = "prompt"\nrepair = false',
-    "repaired": 'tool_mode = "prompt"\nrepair = true',
-    "constrained": 'tool_mode = "auto"',
+import ehr_pipeline
+
+QUESTIONS = {"sql-t2s": 24, "graph-cypher": 12}
+LIMITS = {"max_turns": 4, "max_rows": 10, "time_limit": 3000}
+MODEL_LIMITS = {"max_tokens": 200, "context_window": 8192}
+MEASURES = {
+    "Looked up before any reminder": ~pl.col("no_lookup") & ~pl.col("reminded"),
+    "Looked up": ~pl.col("no_lookup"),
+    "Needed a repair": pl.col("repairs") > 0,
+    "Gave an answer": pl.col("status") == "answered",
+    "Right": pl.col("score") == 1,
 }
-TOOLS = ("graph", "graph-cypher", "sql-t2s")
 
 
 def share(found: pl.Series) -> str:
     low, high = proportion_confint(found.sum(), len(found), method="wilson")
-    return f"{found.mean():.2f} ({low:.2f}–{high:.2f})"
+    return f"{found.sum()} of {len(found)} ({low:.2f}–{high:.2f})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", required=True, help="its name in Ollama")
-    parser.add_argument("--sample", default="12")
-    parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/real-model"))
+    parser.add_argument("--home", type=Path, default=Path(".ehr/benchmarks/real-model"))
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    same = f'model = "ollama/{arguments.model}"\nmax_tokens = 160'
-    tables = "".join(f"\n[models.{label}]\n{same}\n{mode}\n" for label, mode in MODES.items())
-    (arguments.work / "ehr.toml").write_text(f"max_turns = 4\ncontext_tokens = 1500\nmax_rows = 10\n{tables}")
-
-    def ehr(*words: str) -> None:
-        subprocess.run([sys.executable, "-m", "ehr_pipeline", *words], cwd=arguments.work, check=True)
-
-    sample = ("--sample", arguments.sample)
-    ehr("run", *sample, "--model", "constrained", "--judge", "constrained")
-    ehr("run", *sample, "--model", "plain", "--model", "repaired", *(f"--approach={name}" for name in TOOLS))
-    ehr("judge-check", "--judge", "constrained", "--each", "5")
-    ehr("export", "cells.parquet")
-    cells = pl.read_parquet(arguments.work / "cells.parquet").filter(pl.col("approach").is_in(TOOLS))
-    cells = cells.join(cells.filter(model="plain").drop_nulls("score"), on=["approach", "question_id"], how="semi")
-    print("\n| Mode | Cells | Valid tool call | Readable answer | Mean score |\n|---|--:|--:|--:|--:|")
-    for label in MODES:
-        own = cells.filter(model=label).drop_nulls("score")
-        called, readable = share(own["tool_calls"] > own["protocol_errors"]), share(own["status"] == "answered")
-        print(f"| {label} | {len(own)} | {called} | {readable} | {own['score'].mean():.3f} |")
-    print(pl.read_csv(arguments.work / ".ehr/report/tables/1_descriptive_means.csv").write_csv(float_precision=3))
+    settings = {"home": arguments.home, "models": {f"ollama/{arguments.model}": MODEL_LIMITS}} | LIMITS
+    for approach, sample in QUESTIONS.items():
+        results = ehr_pipeline.run(approaches=[approach], sample=sample, **settings)
+    cells = results.cells.drop_nulls("score")
+    print(f"| | {' | '.join(QUESTIONS)} |\n|---|---|---|")
+    for name, measure in MEASURES.items():
+        shares = [share(cells.filter(approach=approach).select(measure).to_series()) for approach in QUESTIONS]
+        print(f"| {name} | {' | '.join(shares)} |")
 
 
 if __name__ == "__main__":

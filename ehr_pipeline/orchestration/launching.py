@@ -1,6 +1,9 @@
 """Materializing the assets in this process, as the API, the backfill job and the free sensor do."""
 
-from collections.abc import Iterable, Sequence
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -75,7 +78,8 @@ class Launcher:
     def _execute(self, job: dg.JobDefinition, key: str | None, ops: dict[str, Any] | None) -> None:
         config = _QUIET | {"ops": ops or {}}
         try:
-            job.execute_in_process(config, self.instance, key, tags=self._tags)
+            with _keeping_sigterm():
+                job.execute_in_process(config, self.instance, key, tags=self._tags)
         except WithheldFailure as failure:
             raise failure.error from None
         except dg.Failure as failure:
@@ -86,3 +90,14 @@ class Launcher:
             # When a step has used up its retries, Dagster's error holds ours only among its causes.
             ours = (cause for cause in causes(error) if isinstance(cause, EhrError))
             raise self._pipeline.failed_check or next(ours, error) from None
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Dagster leaves SIGTERM with the handler of SIGINT, which a job in a script's background ignores."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

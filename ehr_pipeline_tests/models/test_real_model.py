@@ -1,4 +1,4 @@
-"""With Ollama running: TEST_OLLAMA_MODEL=smollm2-135m uv run pytest -m slow -k real_model"""
+"""With Ollama running: TEST_OLLAMA_MODEL=smollm3-3b uv run pytest -m slow -k real_model"""
 
 import os
 

@@ -47,7 +47,8 @@ def busy_engines(folder):
 def test_a_signal_ends_the_run_its_queries_and_all_its_processes(project, number):
     project.endpoint.script = endless_query
     project.configure(f'approaches = ["sql-t2s", "graph-cypher"]\nquery_time_limit = {QUERY_SECONDS}', sample=1)
-    run = project.start("run", start_new_session=True)
+    on_ctrl_c = signal.SIG_IGN if number == signal.SIGTERM else signal.SIG_DFL  # as in a script's background job
+    run = project.start("run", start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, on_ctrl_c))
     try:
         wait_for(lambda: len(busy_engines(project.folder)) == 2, 300)
         signalled = time.monotonic()
