@@ -134,7 +134,7 @@ def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple
             rows += 1
     axis.set(xlabel=label, ylim=(rows - 0.4, -0.6))
     axis.set_yticks(list(names), list(names.values()), fontsize=8.5)
-    axis.tick_params(axis="y", length=0)
+    axis.tick_params(axis="y", length=0, pad=6)
     axis.locator_params(axis="x", nbins=4)
     axis.grid(axis="x")
 

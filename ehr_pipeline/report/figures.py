@@ -61,6 +61,11 @@ def _patients(tier: int | str) -> str:
     return "" if int(tier) == NO_TIER else f"{int(tier):,} patients"
 
 
+def _n_of_points(sizes: list[int]) -> str:
+    least, most = min(sizes), max(sizes)
+    return f"n={least:,} a point" if least == most else f"n={least:,} to {most:,} a point"
+
+
 def _tiers(study: Study) -> list[str]:
     return [_patients(tier) for tier in sorted(study.planned["tier"].unique())]
 
@@ -179,7 +184,7 @@ def _scaling(study: Study, colours: Palette) -> Drawing:
             axis.fill_between(x, lo, hi, color=colours[key["approach"]], alpha=0.15, linewidth=0)
         sizes = cells.group_by("approach", "tier").len()["len"].to_list()
         axis.set(xscale="log", ylim=(0, 1.02), ylabel=_SCORE)
-        axis.set_xlabel(f"Patients (n={min(sizes):,} to {max(sizes):,} a point)")
+        axis.set_xlabel(f"Patients ({_n_of_points(sizes)})")
         axis.minorticks_off()
         axis.set_xticks(tiers, [f"{tier:,}" for tier in tiers])
         axis.grid(axis="y")
@@ -198,7 +203,7 @@ def _cost(rows: list[Row], study: Study, colours: Palette) -> Drawing:
             axis.plot(cost, row["mean_score"], "o", color=colour, clip_on=False)
         sizes = [row["cells"] for row in own]
         axis.set(xlim=(0, 110 * max(row["usd_per_cell"] for row in own)), ylim=(0, 1.02), ylabel=_SCORE)
-        axis.set_xlabel(f"US dollars for 100 questions\n(n={min(sizes):,} to {max(sizes):,} a point)")
+        axis.set_xlabel(f"US dollars for 100 questions\n({_n_of_points(sizes)})")
         axis.locator_params(axis="x", nbins=4)
         axis.grid()
     return drawing

@@ -93,6 +93,7 @@ def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict
             panels = canvas.save(drawing, out / "figures" / f"{prefix}{stem}")
             drawn.append({"caption": caption, "legend": drawing.legend, "panels": panels})
     controls = analysis.controls.scored.group_by("model", "approach").agg(pl.col("y").mean()).sort("model", "approach")
+    asked = analysis.models.planned if len(analysis.models.planned) else study.planned
     return {
         "name": name,
         "analysis": analysis,
@@ -100,9 +101,10 @@ def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict
         "figures": drawn,
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": study.scale,
-        "questions": study.planned["question_id"].n_unique(),
-        "categories": sorted(study.planned["category"].unique()),
-        "tiers": sorted(set(study.planned["tier"]) - {NO_TIER}),
+        "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),
+        "questions": asked["question_id"].n_unique(),
+        "categories": sorted(asked["category"].unique()),
+        "tiers": sorted(set(asked["tier"]) - {NO_TIER}),
         "has_templates": study.planned["template"].is_not_null().any(),
     }
 
@@ -111,6 +113,6 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.filters["on_page"] = tables.on_page
     environment.filters["thousands"] = "{:,}".format
-    environment.filters["flags"] = lambda command: re.split(" (?=--)", command)
+    environment.filters["flags"] = lambda command: re.split(" (?=--|&& )", command)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("page.html")

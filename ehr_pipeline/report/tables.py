@@ -20,6 +20,8 @@ def on_page(value: object, column: str) -> str:
         return dollars(value)
     if column == "tier" and str(value) == str(NO_TIER):
         return "none"
+    if type(value) is int:
+        return f"{value:,}"
     return "–" if value is None else shown(value)
 
 

@@ -43,23 +43,23 @@ def sentences(cells: pl.DataFrame) -> list[str]:
 def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
     """The `ehr run` that finishes what was planned for one model in one suite, and asks for nothing more.
 
-    Partitions that were planned differently take several runs. Where nothing is unfinished, the approaches have no cell
-    in common, and each is given the cells of the others.
+    Partitions that were planned alike share a run, in which the finished ones cost nothing. Where all are finished, the
+    approaches have no cell in common, and each is given the cells of the others.
     """
     model, suite = cells["model"][0], cells["suite"][0]
     runs: dict[tuple[str, ...], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    is_finished = not cells["y"].null_count()
+    is_finished, needed = not cells["y"].null_count(), set()
     for key, own in groups(cells, "approach", "tier"):
-        if not is_finished and not own["y"].null_count():
-            continue
         for flags in _flags(own, manifest):
             if scale == "judge" and "--judge" not in flags:
                 flags = flags + [word for judge in manifest.get("judges", []) for word in ("--judge", judge)]
             for approach in cells["approach"].unique() if is_finished else [key["approach"]]:
                 runs[tuple(flags)][approach].add(key["tier"])
+            if is_finished or own["y"].null_count():
+                needed.add(tuple(flags))
     commands = []
     # A run without a selection plans its partitions anew, so those come before the selections that add to them.
-    for chosen in sorted(runs, key=lambda flags: not _SELECTING.isdisjoint(flags)):
+    for chosen in sorted(needed, key=lambda flags: (not _SELECTING.isdisjoint(flags), flags)):
         by_tiers = defaultdict(list)
         for approach, tiers in sorted(runs[chosen].items()):
             by_tiers[tuple(sorted(tiers - {NO_TIER}))].append(approach)

@@ -65,6 +65,11 @@ def test_the_page_explains_itself(mixed):
     assert pl.read_csv(mixed.parent / "tables/chance.csv").rows() == [("all", 100, 0.25)]
 
 
+def test_the_page_counts_the_questions_that_models_were_asked(tmp_path):
+    sampled, control = small({"graph": 0.5}).head(4), small({"graph": 0.5}, model="control/refuse")
+    assert "Questions: 4 " in text_of(write_report(pl.concat([sampled, control]), tmp_path, {}))
+
+
 def test_a_suite_without_patients_speaks_of_none(tmp_path):
     cells = small({"mine": 0.9, "yours": 0.2}, tiers=(0,)).with_columns(suite=pl.lit("sums"))
     page = write_report(unscored(cells, pl.col("question_id") == "1"), tmp_path, {})
