@@ -22,6 +22,9 @@ _MACROS = r"""
         WHEN 19 THEN try_cast(text AS TIMESTAMP)
         ELSE make_timestamp(try(epoch_us(text::TIMESTAMPTZ))) END;
 
+    -- The day as it is written, which in the evening may not be the day in UTC.
+    CREATE MACRO written_day(text) AS moment(left(text, 10));
+
     CREATE MACRO plain(text) AS CASE
         WHEN strlen(text) = length(text) AND NOT contains(text, chr(0)) THEN nullif(trim(text), '')
         ELSE nullif(trim(translate(nfc_normalize(text), chr(160) || chr(8203) || chr(0), ' ')), '') END;

@@ -52,10 +52,10 @@ def rules_for(table: str) -> Rules:
 
 def _patient(rules: Rules) -> None:
     rules.columns |= {
-        "birth_date": "CASE WHEN length(r.birth_date) >= 10 THEN moment(r.birth_date) END",
-        "birth_year": "coalesce(year(moment(r.birth_date)), year(moment(r.birth_year)))",
-        "death_date": "moment(r.death_date)",
-        "as_of": "moment(r.as_of)",
+        "birth_date": "CASE WHEN length(r.birth_date) >= 10 THEN written_day(r.birth_date) END",
+        "birth_year": "coalesce(year(written_day(r.birth_date)), year(moment(r.birth_year)))",
+        "death_date": "written_day(r.death_date)",
+        "as_of": "written_day(r.as_of)",
         "vital_status": "if(r.death_date NOT NULL OR lower(r.vital_status) = 'deceased', 'deceased', 'living')",
         "race": "lower(r.race)",
         "ethnicity": "lower(r.ethnicity)",
@@ -66,7 +66,7 @@ def _patient(rules: Rules) -> None:
         "with no day of birth": f"({rules.columns['birth_date']}) IS NULL",
         "with only a year or month of death": "length(r.death_date) < 10",
         "who died on an unknown day": f"{rules.columns['vital_status']} = 'deceased' AND moment(r.death_date) IS NULL",
-        "who died before they were born": "moment(r.death_date)::DATE < moment(r.birth_date)::DATE",
+        "who died before they were born": "written_day(r.death_date) < written_day(r.birth_date)",
     }
 
 
@@ -90,7 +90,8 @@ def _concept(rules: Rules, code: str, description: str) -> None:
 
 def _dates(rules: Rules, table: str) -> None:
     start = "date" if "date" in COLUMNS[table] else "start"
-    rules.steps.append(f"moment({start}) AS began")
+    read = "written_day" if COLUMNS[table][start] == "DATE" else "moment"
+    rules.steps.append(f"{read}({start}) AS began")
     precision = f"CASE WHEN r.began NOT NULL THEN CASE length(r.{start}) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END END"
     rules.columns |= {start: "r.began", "date_precision": precision}
     rules.remarks["with only a year or a month"] = f"({precision}) NOT NULL"
@@ -102,7 +103,7 @@ def _dates(rules: Rules, table: str) -> None:
         rules.columns["date_precision"] = f"CASE WHEN {borrowed} THEN 'encounter' ELSE {precision} END"
         rules.remarks |= {"dated by their encounter": borrowed, "with no date": "coalesce(r.began, e.start) IS NULL"}
     if "stop" in COLUMNS[table]:
-        rules.steps.append("moment(stop) AS ended")
+        rules.steps.append(f"{read}(stop) AS ended")
         # A stop that is only a day, a month or a year may have come later in it than the start.
         within = "length(r.stop) <= 10 AND r.start ^@ r.stop"
         rules.columns["stop"] = f"CASE WHEN {within} THEN r.began ELSE r.ended END"

@@ -20,14 +20,14 @@ def _coded(rows: str) -> str:
 
 def _problems(kind: str) -> str:
     """Conditions and allergies have the same fields."""
-    verified = "status_in(verificationStatus)"
+    verified = "problem_status(verificationStatus)"
     return _coded(
         f"""SELECT {_OWNER}, code AS concept, coalesce(onsetDateTime, onsetPeriod.start, recordedDate) AS start,
                    coalesce(abatementDateTime, abatementPeriod."end", abatementPeriod.start) AS stop,
-                   CASE WHEN status_in(clinicalStatus) IN ('inactive', 'remission', 'resolved')
+                   CASE WHEN problem_status(clinicalStatus) IN ('inactive', 'remission', 'resolved')
                           OR coalesce(abatementString, abatementAge::VARCHAR, abatementRange::VARCHAR) NOT NULL
                         THEN 'ended'
-                        WHEN status_in(clinicalStatus) IN ('active', 'recurrence', 'relapse') THEN 'active'
+                        WHEN problem_status(clinicalStatus) IN ('active', 'recurrence', 'relapse') THEN 'active'
                    END AS status,
                    {_marked(verified, "refuted")} AS left_out,
                    concat_ws('|',
@@ -137,12 +137,12 @@ _DOCUMENTS = resolved(
 
 NOTES = f"""
     SELECT patient_id, encounter_id, date, title, left_out,
-           CASE WHEN media_type ILIKE '%html%' THEN without_tags(written) ELSE written END AS text
+           CASE WHEN media_type ILIKE '%html%' THEN without_tags(decoded(bytes)) ELSE decoded(bytes) END AS text
     FROM (SELECT patient_id, encounter_id, coalesce(date, context.period.start) AS date,
                  coalesce(type ->> '$.coding[0].display', type ->> 'text', description) AS title,
                  coalesce({_marked("status")}, {_marked("docStatus")}) AS left_out,
                  coalesce(attached.contentType, binary_type) AS media_type,
-                 decoded(try(from_base64(translate(coalesce(attached.data, binary_data), e' \\r\\n', '')))) AS written
+                 base64_bytes(coalesce(attached.data, binary_data)) AS bytes
           FROM ({_DOCUMENTS})
           LEFT JOIN (SELECT id AS binary_id, contentType AS binary_type, data AS binary_data FROM "Binary"
                      WHERE is_text(contentType)) USING (binary_id))"""

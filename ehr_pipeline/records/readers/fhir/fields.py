@@ -60,8 +60,7 @@ FIELDS = {
     "context": f"STRUCT({_REFERS}, encounter {REFERENCE}[], period {_PERIOD})",
     "address": "STRUCT(city VARCHAR, state VARCHAR, use VARCHAR)[]",
     "maritalStatus": _STATUS,
-    "clinicalStatus": _STATUS,
-    "verificationStatus": _STATUS,
+    **dict.fromkeys(("clinicalStatus", "verificationStatus"), "VARCHAR"),  # as JSON, or a bare word before R4
     "class": _CODING,
     "participant": f"STRUCT(type {_STATUS}[], individual {REFERENCE})[]",
     "specialty": f"{CONCEPT}[]",

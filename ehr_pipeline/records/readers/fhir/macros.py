@@ -2,6 +2,9 @@
 
 from ehr_pipeline.records.code_systems import STANDARD
 
+_PROBLEM_STATUSES = """active recurrence relapse inactive remission resolved
+    unconfirmed provisional differential confirmed refuted entered.in.error"""
+
 MACROS = rf"""
     -- All ways to refer to a resource come down to a name: Type/id, a URN, or system|value for an identifier.
     CREATE MACRO url_name(url) AS CASE
@@ -26,6 +29,9 @@ MACROS = rf"""
             FOR each, place IN codings IF is_code(each)]).place] END;
     CREATE MACRO words_of(concept) AS coalesce(concept.coding[1].display, concept.text, concept.coding[1].code);
     CREATE MACRO status_in(concept) AS lower(coalesce(concept.coding[1].code, concept.text));
+    -- FHIR's word for a problem's status may stand in any coding, beside a hospital's own, or in the text.
+    CREATE MACRO problem_status(json) AS replace(nullif(regexp_extract(
+        lower(json), '(?:^|")({"|".join(_PROBLEM_STATUSES.split())})(?:$|")', 1), ''), ' ', '-');
 
     CREATE MACRO usual_name(names) AS list_min([
         {{rank: list_position(['official', 'usual', 'current'], coalesce(each.use, 'current')), place: place,
@@ -36,6 +42,8 @@ MACROS = rf"""
 
     -- An attachment's text. What is not UTF-8 is taken for Latin-1.
     CREATE MACRO is_text(media_type) AS regexp_matches(coalesce(media_type, ''), '^(text/plain|.*html|$)', 'i');
+    CREATE MACRO base64_bytes(data) AS coalesce(
+        try(from_base64(data)), try(from_base64(regexp_replace(data, '\s', '', 'g'))));
     CREATE MACRO decoded(bytes) AS coalesce(
         try(decode(bytes)),
         array_to_string([chr(('0x' || pair)::INTEGER) FOR pair IN regexp_extract_all(hex(bytes), '..')], ''));
@@ -80,7 +88,7 @@ def with_reason(rows: str) -> str:
     """The rows, with the code, system and description of the reason that they state, or of the Condition they name."""
     conditions = """
         SELECT id AS reason_id, patient_id, code AS named_reason FROM Condition
-        WHERE coalesce(status_in(verificationStatus), '') NOT IN ('entered-in-error', 'refuted')"""
+        WHERE coalesce(problem_status(verificationStatus), '') NOT IN ('entered-in-error', 'refuted')"""
     reasons = f"""
         SELECT *, coalesce(stated_reason, named_reason) AS reason
         FROM ({resolved(rows, reason_id="Condition")}) LEFT JOIN ({conditions}) USING (reason_id, patient_id)"""
