@@ -3,6 +3,7 @@
 import logging
 import os
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -79,11 +80,11 @@ class CsvTable:
                 quote = '{grid.quote}', escape = '{grid.quote}', hive_partitioning = false {options}))
             WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
 
-    def stage(self, db: engine.Connection, out: Path, select: str = "*") -> None:
-        """Write the rows of `query` to Parquet, and refuse a row of the wrong shape."""
+    def stage(self, db: engine.Connection, out: Path, adapt: Callable[[str], str] = str) -> None:
+        """Write the rows of `query`, as `adapt` changes it, to Parquet, and refuse a row of the wrong shape."""
         grid = self.grid
         rows = self.query(grid.text, f", store_rejects = true, rejects_limit = {_REJECTS_KEPT}")
-        engine.save(db, f"SELECT {select} FROM ({rows})", out)
+        engine.save(db, adapt(rows), out)
         rejects = db.execute("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line").fetchall()
         db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
         damaged = [(line, fault) for line, row, fault in rejects if row.strip(SEPARATORS + ' \n"')]

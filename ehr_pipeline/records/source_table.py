@@ -53,8 +53,8 @@ def read_table(
     """
     parts: list[str] = []
     for file in files:
-        part = _Part(reading, file, source, f"staged_{source.name}_{len(parts)}")
-        part.stage(patient)
+        part = _Part(reading, file, source, f"staged_{source.name}_{len(parts)}", patient)
+        part.stage()
         if patient:
             reading.profile.of(counts_as).leave_out(NOT_NEEDED, reading.count(f"{part.name} WHERE not_needed"))
         parts.append(part.typed_query(list(rules)))
@@ -105,19 +105,25 @@ class _Part:
     file: SavedFile
     source: Table
     name: str
+    patient: str
+    """The column of patients' ids, or empty if all rows are needed."""
 
-    def stage(self, patient: str) -> None:
-        """A row that is not needed is staged with no values, which takes next to no room and keeps the count."""
-        select = "*, false AS not_needed"
-        if patient and self.reading.count("patients_not_needed"):
-            blanked = (f"if(not_needed, NULL, {column.name}) AS {column.name}" for column in self.source.columns)
-            select = f"{patient} IN (FROM patients_not_needed) IS TRUE AS not_needed, {', '.join(blanked)}"
+    def stage(self) -> None:
         if is_parquet(self.file):
-            self._stage_parquet(select)
-        elif not self._stage_in_place(select):
-            self._stage_copy(select)
+            self._stage_parquet()
+        elif not self._stage_in_place():
+            self._stage_copy()
 
-    def _stage_parquet(self, select: str) -> None:
+    def _marked(self, rows: str) -> str:
+        """A row that is not needed is staged with no values, which takes next to no room and keeps the count."""
+        if not self.patient or not self.reading.count("patients_not_needed"):
+            return f"SELECT *, false AS not_needed FROM ({rows})"
+        not_needed = f"({self.patient} IN (FROM patients_not_needed)) IS TRUE"
+        blanked = (f"if(not_needed, NULL, {column.name}) AS {column.name}" for column in self.source.columns)
+        return f"""SELECT not_needed, {", ".join(blanked)}
+                   FROM (SELECT *, {not_needed} AS not_needed FROM ({rows}))"""
+
+    def _stage_parquet(self) -> None:
         try:
             rows = parquet_source(self.file, self.reading.scratch)
             described = self.reading.db.execute(f"DESCRIBE FROM {rows}").fetchall()
@@ -129,31 +135,31 @@ class _Part:
                     raise EhrError(f"{self.file} has no {column.name} column. Export the table again.")
                 value = TRIMMED.format(f"#{place}::VARCHAR") if place else "NULL::VARCHAR"
                 columns.append(f"{value} AS {column.name}")
-            self.reading.stage(self.name, f"SELECT {select} FROM (SELECT {', '.join(columns)} FROM {rows})")
+            self.reading.stage(self.name, self._marked(f"SELECT {', '.join(columns)} FROM {rows}"))
         except engine.BadInput:
             raise EhrError(f"{self.file} is cut short or damaged. Copy or export it again.") from None
 
-    def _stage_in_place(self, select: str) -> bool:
+    def _stage_in_place(self) -> bool:
         if self.file.member or self.file.path.stat().st_size <= COPIED_UP_TO:
             return False
         header = CsvTable.open(self.file, self.source, self.reading.scratch, only_start=True)
         self.file.check_whole()
         try:
-            self.reading.stage(self.name, f"SELECT {select} FROM ({header.query(self.file.path)})")
+            self.reading.stage(self.name, self._marked(header.query(self.file.path)))
         except engine.BadInput:
             return False
         return True
 
-    def _stage_copy(self, select: str) -> None:
+    def _stage_copy(self) -> None:
         copy = CsvTable.open(self.file, self.source, self.reading.scratch)
         out = self.reading.scratch / f"{self.name}.parquet"
         try:
-            copy.stage(self.reading.db, out, select)
+            copy.stage(self.reading.db, out, self._marked)
         except EhrError:
             if (self.source.name, copy.grid.separator) != ("concept", "\t"):
                 raise
             # OHDSI ships its vocabulary with tabs and no quoting, and some names begin with a quotation mark.
-            replace(copy, grid=replace(copy.grid, quote="")).stage(self.reading.db, out, select)
+            replace(copy, grid=replace(copy.grid, quote="")).stage(self.reading.db, out, self._marked)
         copy.grid.text.unlink()
 
     def typed_query(self, rules: list[values.Rule]) -> str:
