@@ -1,0 +1,70 @@
+"""What all formats share: being told by content, and reading no more patients than the tiers need."""
+
+import json
+import shutil
+
+import duckdb
+import pytest
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records.export import format_of
+from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+from ehr_pipeline_tests.records.reading import INVENTED, copy_of, read, zipped
+
+PATIENTS = range(1, 231)
+
+
+@pytest.mark.parametrize("name", ["fhir", "omop", "mimic", "tables"])
+def test_the_format_is_told_by_the_content_of_a_folder_or_a_zip(name, tmp_path):
+    export = copy_of(name, tmp_path)
+    assert format_of(export) == format_of(zipped(export)) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "patients"), [("omop", "person.csv"), ("mimic", "hosp/patients.csv"), ("tables", "patients.csv")]
+)
+def test_records_with_no_patients_are_refused(name, patients, tmp_path):
+    (copy_of(name, tmp_path) / patients).unlink()
+    with pytest.raises(EhrError, match="its records belong to nobody"):
+        format_of(tmp_path / "export")
+
+
+def test_two_exports_in_one_folder_or_none_are_refused(tmp_path):
+    with pytest.raises(EhrError, match="holds no records in a known format"):
+        format_of(tmp_path)
+    for name in ("omop", "tables"):
+        shutil.copytree(INVENTED / name, tmp_path / name)
+    with pytest.raises(EhrError, match="holds several exports"):
+        format_of(tmp_path)
+
+
+def many_in_tables(export):
+    (export / "patients.csv").write_text("id\n" + "".join(f"{number}\n" for number in PATIENTS))
+    rows = "".join(f"{number},2020-01-31,Gout\n" for number in PATIENTS)
+    (export / "conditions.csv").write_text(f"patient_id,start,description\n{rows}")
+
+
+def many_in_omop_parquet(export):
+    people = "SELECT range AS person_id, 1950 AS year_of_birth FROM range(1, 231)"
+    gout = "0 AS condition_concept_id, DATE '2020-01-31' AS condition_start_date, 'M10' AS condition_source_value"
+    with duckdb.connect() as db:
+        db.sql(people).write_parquet(str(export / "person.parquet"))
+        db.sql(f"SELECT person_id, {gout} FROM ({people})").write_parquet(str(export / "condition_occurrence.parquet"))
+
+
+def many_in_fhir(export):
+    gout = {"resourceType": "Condition", "code": {"text": "Gout"}, "onsetDateTime": "2020-01-31"}
+    with (export / "Patient.ndjson").open("w") as patients, (export / "Condition.ndjson").open("w") as conditions:
+        for number in PATIENTS:
+            print(json.dumps({"resourceType": "Patient", "id": str(number)}), file=patients)
+            print(json.dumps(gout | {"subject": {"reference": f"Patient/{number}"}}), file=conditions)
+
+
+@pytest.mark.parametrize("write", [many_in_tables, many_in_omop_parquet, many_in_fhir])
+def test_patients_beyond_the_largest_tier_are_only_counted(write, tmp_path):
+    (tmp_path / "export").mkdir()
+    write(tmp_path / "export")
+    some = read(tmp_path / "export", tmp_path, largest=210)
+    first = some.rows("id", "(SELECT range::VARCHAR AS id FROM range(1, 231) ORDER BY md5(id) LIMIT 210)")
+    assert some.rows("id", "patients") == some.rows("patient_id", "conditions") == first
+    assert (some.records.patients, some.left_out("conditions")) == (230, {NOT_NEEDED: 20})
