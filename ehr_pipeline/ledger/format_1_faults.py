@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ehr_pipeline.content import digest
 from ehr_pipeline.ledger import format_1_queries
@@ -23,6 +23,13 @@ _SILENT_TURNS = 2
 _TIME_LIMITS = [tenths / 10 for tenths in range(1, 100)] + [float(seconds) for seconds in range(10, 3601)]
 
 
+class _Result(NamedTuple):
+    tool: str
+    query: str
+    """The call's argument of that name, if it had one."""
+    text: str
+
+
 def reason_to_withdraw(attempt: Any, transcript: dict[str, Any], settings: Settings) -> str | None:
     """Why this row of a finished attempt must not count, or None if it stands."""
     tallies = json.loads(attempt.tallies)
@@ -33,20 +40,34 @@ def reason_to_withdraw(attempt: Any, transcript: dict[str, Any], settings: Setti
         return "an earlier release scored it 0 when the endpoint hung"
     if attempt.approach in _ASSISTANTS and _ASSISTANT_TIMEOUT.search(transcript["reply"] or ""):
         return "an earlier release scored it although the endpoint hung"
-    if any(_SERVER_TIMEOUT.fullmatch(text) for _, _, text in results):
+    setbacks = results if attempt.detail in ("out of turns", "out of time") else _never_made_good(results)
+    if any(_SERVER_TIMEOUT.fullmatch(text) for _, _, text in setbacks):
         return "an earlier release scored it although its MCP server hung"
-    if attempt.approach in _QUERY_APPROACHES and any(format_1_queries.was_faulty(*each) for each in results):
-        return "an earlier release refused a valid query, or gave a wrong result for it"
+    if attempt.approach in _QUERY_APPROACHES:
+        if any(format_1_queries.was_untrue(*each) for each in results):
+            return "an earlier release gave a wrong result for a query"
+        if any(format_1_queries.was_wrongly_refused(*each) for each in setbacks):
+            return "an earlier release refused a valid query"
     return None
 
 
-def _tool_results(messages: list[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
-    """Each call's tool, its argument `query`, and its result."""
+def _never_made_good(results: list[_Result]) -> list[_Result]:
+    """The errors after which their tool gave no result. Any other cost the model only a turn, so its answer stands."""
+    errors: list[_Result] = []
+    for result in results:
+        if result.text.startswith("Error: "):
+            errors.append(result)
+        else:
+            errors = [error for error in errors if error.tool != result.tool]
+    return errors
+
+
+def _tool_results(messages: list[dict[str, Any]]) -> Iterator[_Result]:
     calls: dict[str, dict[str, str]] = {}
     for message in messages:
         calls |= {call["id"]: call["function"] for call in message.get("tool_calls", ())}
         if message["role"] == "tool" and (call := calls.get(message["tool_call_id"])):
-            yield call["name"], str(json.loads(call["arguments"]).get("query", "")), message["content"]
+            yield _Result(call["name"], str(json.loads(call["arguments"]).get("query", "")), message["content"])
 
 
 def _had_hung(attempt: Any, tallies: dict[str, Any], results: list[str], settings: Settings) -> bool:

@@ -22,27 +22,23 @@ _REFUSED_WORD = re.compile(
 )
 
 _DAYS = re.compile(r"(-?\d+) days?(, \d+:\d\d:\d\d(\.\d+)?)?")
-_COUNTS_MONTHS = re.compile(
-    r"\b(age|justify_days|justify_interval|to_months|to_years)\s*\(|'[^']*\d\s*(years?|months?|mons?)\b", re.IGNORECASE
-)
+_COUNTS_MONTHS = re.compile(r"\b(age|justify_days|justify_interval)\s*\(", re.IGNORECASE)
 
 
-def was_faulty(tool: str, query: str, result: str) -> bool:
-    """Whether that release was at fault in this result. `query` is the call's argument of that name."""
-    if tool not in ("run_sql", "run_cypher"):
+def was_untrue(tool: str, query: str, result: str) -> bool:
+    """Whether the model was told that a table does not exist, or was given months as 30 days each."""
+    if tool != "run_sql":
         return False
-    if not result.startswith("Error: "):
-        return bool(_COUNTS_MONTHS.search(query)) and _has_months_as_days(result)
-    if word := _REFUSED_WORD.match(result):
+    return bool(_MISSING_TABLE.fullmatch(result) or (_COUNTS_MONTHS.search(query) and _has_months_as_days(result)))
+
+
+def was_wrongly_refused(tool: str, query: str, result: str) -> bool:
+    """Whether the query was refused for something that is valid and harmless."""
+    if tool in ("run_sql", "run_cypher") and (word := _REFUSED_WORD.match(result)):
         return _is_only_an_alias(word[1], query)
-    if tool == "run_cypher":
+    if tool != "run_sql":
         return False
-    return bool(
-        _MISSING_TABLE.fullmatch(result)
-        or _REFUSED_SQL_FUNCTION.fullmatch(result)
-        or _REFUSED_QUOTING.match(result)
-        or result == _REFUSED_TYPEOF
-    )
+    return bool(_REFUSED_SQL_FUNCTION.fullmatch(result) or _REFUSED_QUOTING.match(result) or result == _REFUSED_TYPEOF)
 
 
 def _is_only_an_alias(word: str, query: str) -> bool:
