@@ -1,15 +1,21 @@
 """A user's folder, with data, an ehr.toml and a workspace, and a scripted endpoint to run against."""
 
+import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
+import pytest
+
 import ehr_pipeline
+from ehr_pipeline import cli
 from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.report import current
 from ehr_pipeline.settings import load_settings
@@ -96,6 +102,17 @@ class Project:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         command = [sys.executable, "-m", "ehr_pipeline", *map(str, words)]
         return subprocess.Popen(command, cwd=self.folder, env=os.environ | (env or {}), **options)
+
+    def here(self, *words, status=0):
+        """The real command in this process, which saves the seconds that its imports take."""
+        out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+            patch.setattr(sys, "argv", ["ehr", *map(str, words)])
+            with pytest.raises(SystemExit) as ended:
+                cli.main()
+        signal.signal(signal.SIGTERM, handler)
+        assert ended.value.code == status, out.getvalue() + err.getvalue()
+        return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
 
     def ehr(self, *words, status=0, env=None):
         """The real command, in a process of its own."""

@@ -33,6 +33,7 @@ COMMANDS = (
     "ingest",
     "document",
     "ui",
+    "forget",
     "clean",
     "dev",
     "generate",

@@ -1,15 +1,13 @@
 """Reading and adding the ledger's entries."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, case, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, Executable, bindparam, case, delete, func, insert, or_, select, update
 
 from ehr_pipeline.ledger import tables, transcripts
 from ehr_pipeline.ledger.database import Database
 from ehr_pipeline.ledger.transcripts import Transcript
-
-Role = Literal["contestant", "judge"]
 
 _BATCH = 500
 
@@ -79,16 +77,22 @@ class Ledger(Database):
 
     def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
         """Transcripts to show. In place of a damaged one is a message that says so."""
-        for attempt, transcript in self._transcripts(list(attempts)):
+        for attempt, transcript in self.transcripts_or_none(attempts):
             yield attempt, transcript or transcripts.in_place_of_damaged()
 
-    def transcripts_to_score(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
-        """An attempt whose transcript is damaged cannot be scored. It is left out, and withdrawn to be asked again."""
-        for attempt, transcript in self._transcripts(list(attempts)):
-            if transcript:
-                yield attempt, transcript
-            else:
-                self._withdraw(attempt, transcripts.DAMAGED)
+    def transcripts_or_none(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript | None]]:
+        """Each attempt's transcript, or None where it is damaged."""
+        column, wanted = tables.transcripts.c.attempt, list(attempts)
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            packed = dict(self._rows(select(column, transcripts.PACKED).where(column.in_(batch))))
+            for attempt in batch:
+                yield attempt, transcripts.unpack(packed.get(attempt))
+
+    def withdraw(self, attempt: int, reason: str) -> None:
+        """Keep a finished attempt, but have it read as an error from now on, so that its cell is asked again."""
+        statement = update(tables.attempts).filter_by(id=attempt).values(withdrawn=reason)
+        self.run(lambda connection: connection.execute(statement))
 
     def grades(self, attempts: Iterable[int]) -> dict[tuple[int, str], dict[str, Any]]:
         return {
@@ -121,16 +125,16 @@ class Ledger(Database):
         statement = statement.on_conflict_do_update(index_elements=["model", "approach", "tier"], set_=plan)
         self.run(lambda connection: connection.execute(statement))
 
-    def forgotten(self, role: Role) -> set[str]:
-        """The models that are hidden in this role."""
-        return {row.model for row in self._rows(select(tables.forgotten).where(tables.forgotten.c.role == role))}
+    def forgotten(self) -> set[str]:
+        """The models whose cells are hidden."""
+        return {row.model for row in self._rows(select(tables.forgotten))}
 
-    def forget(self, model: str, role: Role) -> None:
-        statement = self.upsert(tables.forgotten).values(model=model, role=role).on_conflict_do_nothing()
+    def forget(self, model: str) -> None:
+        statement = self.upsert(tables.forgotten).values(model=model).on_conflict_do_nothing()
         self.run(lambda connection: connection.execute(statement))
 
-    def bring_back(self, model: str, role: Role) -> None:
-        statement = delete(tables.forgotten).filter_by(model=model, role=role)
+    def bring_back(self, model: str) -> None:
+        statement = delete(tables.forgotten).filter_by(model=model)
         self.run(lambda connection: connection.execute(statement))
 
     def seen(self, name: str) -> dict[str, Any]:
@@ -146,19 +150,7 @@ class Ledger(Database):
         """US dollars, over every call ever made from this ledger."""
         return self._rows(select(func.sum(tables.spending.c.usd)))[0][0] or 0.0
 
-    def _transcripts(self, attempts: list[int]) -> Iterator[tuple[int, Transcript | None]]:
-        column = tables.transcripts.c.attempt
-        for start in range(0, len(attempts), _BATCH):
-            batch = attempts[start : start + _BATCH]
-            packed = dict(self._rows(select(column, transcripts.PACKED).where(column.in_(batch))))
-            for attempt in batch:
-                yield attempt, transcripts.unpack(packed.get(attempt))
-
-    def _withdraw(self, attempt: int, reason: str) -> None:
-        statement = update(tables.attempts).filter_by(id=attempt).values(withdrawn=reason)
-        self.run(lambda connection: connection.execute(statement))
-
-    def _rows(self, query: Select[Any]) -> Sequence[Any]:
+    def _rows(self, query: Executable) -> Sequence[Any]:
         return self.run(lambda connection: connection.execute(query).all())
 
     def _among(self, table: Any, column: str, values: list[Any]) -> Iterator[Any]:

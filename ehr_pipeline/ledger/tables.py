@@ -93,8 +93,6 @@ reservations = Table(
     Column("expires", Double, nullable=False),
 )
 
-forgotten = Table(
-    "ehr_forgotten", METADATA, Column("model", Text, primary_key=True), Column("role", Text, primary_key=True)
-)
+forgotten = Table("ehr_forgotten", METADATA, Column("model", Text, primary_key=True))
 
 pace = Table("ehr_pace", METADATA, Column("name", Text, primary_key=True), Column("free_at", Double, nullable=False))

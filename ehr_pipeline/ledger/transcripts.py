@@ -13,7 +13,6 @@ Transcript = dict[str, Any]
 
 PACKED = cast(tables.transcripts.c.zlib_json, LargeBinary)
 """The column to read. SQLite keeps any type in any column, and would fail a whole query on text that is not UTF-8."""
-DAMAGED = "its transcript in the ledger is damaged"
 
 
 def pack(transcript: Transcript) -> bytes:

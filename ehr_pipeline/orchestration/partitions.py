@@ -1,9 +1,10 @@
 """Dagster's partitions. Both dimensions are dynamic, so a new model or tier needs no restart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import dagster as dg
 
+from ehr_pipeline.orchestration.instance import ACTIVE
 from ehr_pipeline.runs.cells import Partition
 
 TIERS = dg.DynamicPartitionsDefinition(name="tier")
@@ -32,6 +33,14 @@ def offer(
     """With `only`, other keys are taken away, which must not happen under a run that uses them."""
     offer_tiers(instance, [*more_tiers, *(partition.tier for partition in partitions)], only)
     _add(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))), only)
+
+
+def stop_offering(instance: dg.DagsterInstance, models: Collection[str]) -> None:
+    """Take these models' keys away. While a run could be using them, that is left to the `follow_settings` sensor."""
+    if instance.get_runs(dg.RunsFilter(statuses=ACTIVE), limit=1):
+        return
+    kept = [key for key in instance.get_dynamic_partitions("contestant") if key.partition(":")[2] not in models]
+    _add(instance, "contestant", kept, only=True)
 
 
 def _contestant(partition: Partition) -> str:

@@ -1,6 +1,6 @@
 """What earlier runs have planned, as the ledger keeps it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.runs.cells import Partition, Scope
@@ -23,8 +23,14 @@ class EarlierPlans:
         for row in rows:
             scope = Scope(row.sample, row.repeats, tuple(row.judges), row.selected or {})
             self.scopes[Partition(row.tier, row.model, row.approach)] = scope
+        self.forgotten = ledger.forgotten()
+        """The models that `ehr forget` has hidden. Their scopes are kept for when a run asks for them again."""
         self.narrowed_models = {row.model for row in rows} - {row.model for row in rows if not row.narrowed}
         """The models that have only ever been run on some of the approaches, tiers or questions."""
+
+    def shown(self, partitions: Iterable[Partition]) -> list[Partition]:
+        """Those of the partitions whose model is not forgotten."""
+        return [partition for partition in partitions if partition.model not in self.forgotten]
 
     def left_out(self, partition: Partition) -> bool:
         """Whether the model's runs left this partition out on purpose, and the settings do not ask for it by name."""

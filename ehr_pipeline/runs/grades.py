@@ -5,8 +5,17 @@ from dataclasses import asdict
 from typing import Any
 
 from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.ledger.transcripts import Transcript
+from ehr_pipeline.questions.question import Question
 from ehr_pipeline.runs.cells import Cell
 from ehr_pipeline.scoring import grading
+
+_WITHOUT_TRANSCRIPT = {
+    "evidence_recall": None,
+    "tool_choice": None,
+    "failure": None,
+    "detail": "its transcript is damaged in the ledger, so it is scored by its stored answer alone",
+}
 
 
 def grades(
@@ -21,10 +30,20 @@ def grades(
         if (attempt.id, bases[question.id]) not in known:
             ungraded[attempt.id].append((attempt.answer, question))
     new = {
-        (attempt, bases[question.id]): asdict(grading.grade(scorer, is_curated, question, answer, transcript))
-        for attempt, transcript in ledger.transcripts(ungraded)
+        (attempt, bases[question.id]): _grade(scorer, is_curated, question, answer, transcript)
+        for attempt, transcript in ledger.transcripts_or_none(ungraded)
         for answer, question in ungraded[attempt]
     }
     ledger.add_grades(new)
     known |= new
     return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
+
+
+def _grade(
+    scorer: grading.Scorer, is_curated: bool, question: Question, answer: str | None, transcript: Transcript | None
+) -> dict[str, Any]:
+    """A damaged transcript costs no call. The answer is stored apart from it, and only the other measures are lost."""
+    if transcript:
+        return asdict(grading.grade(scorer, is_curated, question, answer, transcript))
+    empty: Transcript = {"messages": [], "evidence": [], "reply": None}
+    return asdict(grading.grade(scorer, is_curated, question, answer, empty)) | _WITHOUT_TRANSCRIPT

@@ -73,14 +73,20 @@ class Plan:
 
     @property
     def offered(self) -> list[Partition]:
-        """The chosen partitions, and those that earlier runs planned. Controls stand in where there is nothing else."""
-        chosen = self.chosen if self.settings.models or self._afresh or not self._earlier.scopes else []
+        """The chosen partitions, and those that earlier runs planned. Controls stand in where there is nothing else.
+
+        A forgotten model is left out, except from a run that chooses it.
+        """
+        earlier = self._earlier.shown(self._earlier.scopes)
+        chosen = self.chosen if self._afresh else self._earlier.shown(self.chosen)
         order = list(self.choice.traits)
-        every = {*chosen, *self._earlier.scopes}
+        every = {*earlier, *chosen} if self.settings.models or self._afresh or not earlier else set(earlier)
         return sorted(every, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier))
 
     def narrowed(self, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[str]) -> list[Partition]:
         """The partitions that match these flags. Giving none of a kind means any."""
+        if hidden := [model for model in models if model in self._earlier.forgotten]:
+            raise EhrError(f"{hidden[0]} is forgotten. `ehr run --model {hidden[0]}` brings its cells back.")
         built = {size: each for name in self.manifest.suites for size, each in self.manifest.tiers(name).items()}
         sizes = [pick_tier(built, size).size for size in load_settings(tiers=tuple(tiers)).tiers] if tiers else []
         return [
@@ -131,6 +137,8 @@ class Plan:
         narrowed = self._is_narrowed if self._afresh else partition.model in self._earlier.narrowed_models
         scope = asdict(self.scope(partition))
         self.ledger.set_plan(**partition._asdict(), **scope, from_file=from_file, narrowed=narrowed)
+        if partition.model in self._earlier.forgotten:
+            self.ledger.bring_back(partition.model)
 
     @cached_property
     def _is_narrowed(self) -> bool:

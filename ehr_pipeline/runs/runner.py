@@ -47,6 +47,7 @@ TALLIES = (
     "output_tokens",
 )
 _CLAIM_POLL_SECONDS = 0.5
+_NOTHING_TO_JUDGE = "its transcript is damaged in the ledger, so it must be answered again before it can be judged"
 
 
 @dataclass
@@ -194,25 +195,29 @@ class Runner:
         return Control(standing.task.solve(cell.question, approach) if model == REFERENCE else None)
 
     async def _judge(self, case: Case) -> bool:
-        ledger = self._ledger
         if not self._claims.take(case.key):
             return False
         try:
-            if not ledger.verdicts([case.key]):
-                reply = case.reply or _stored_reply(ledger, case.attempt)
-                if reply is None:
-                    self._claims.release(case.key)
-                    return True
-                model, seconds = self._models.model(case.judge), self._settings.time_limit
-                verdict = await judge.judge(model, case.rubric, case.question, reply, seconds)
-                ledger.add_verdict(case.key, case.judge, verdict)
-                self.progress.cost += verdict["cost_usd"] or 0.0
+            if not self._ledger.verdicts([case.key]):
+                await self._get_verdict(case)
         except StoppedError as stop:
             self._models.stopped.setdefault(case.judge, str(stop))
         except ProviderError as error:
             self.progress.errors[f"{case.judge}: {error}"] += 1
         self._claims.release(case.key)
         return True
+
+    async def _get_verdict(self, case: Case) -> None:
+        """A judge reads the whole reply, so a cell whose transcript is damaged has to be answered again first."""
+        reply = case.reply or _stored_reply(self._ledger, case.attempt)
+        if reply is None:
+            self._ledger.withdraw(case.attempt, _NOTHING_TO_JUDGE)
+            self.progress.errors[_NOTHING_TO_JUDGE] += 1
+            return
+        model, seconds = self._models.model(case.judge), self._settings.time_limit
+        verdict = await judge.judge(model, case.rubric, case.question, reply, seconds)
+        self._ledger.add_verdict(case.key, case.judge, verdict)
+        self.progress.cost += verdict["cost_usd"] or 0.0
 
     async def _answerer(self, standing: Standing) -> Answerer:
         """The approach, opened once for all its cells. One that could not be opened is tried again by the next run."""
@@ -259,8 +264,9 @@ def _attempt(
 
 
 def _stored_reply(ledger: Ledger, attempt: int) -> str | None:
-    """None where the attempt's transcript is damaged, which puts its cell in error."""
-    return next((transcript["reply"] for _, transcript in ledger.transcripts_to_score([attempt])), None)
+    """None where the attempt's transcript is damaged."""
+    [(_, transcript)] = ledger.transcripts_or_none([attempt])
+    return transcript["reply"] if transcript else None
 
 
 async def _hold(approach: Approach, opened: asyncio.Future[Answerer]) -> None:

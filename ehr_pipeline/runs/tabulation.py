@@ -69,7 +69,7 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             row |= json.loads(attempt.tallies)
             row |= {"cost_usd": attempt.cost_usd, "revision": attempt.revision, "attempt": attempt.id}
         if attempt and (grade := graded.get((attempt.id, question.id))):
-            row |= grade | _ending(attempt, grade["answer"]) | judged.get(attempt.id, {})
+            row |= _ending(attempt, grade["answer"]) | grade | judged.get(attempt.id, {})
             if has_judges and grade["answer"] is None:
                 row["judge"] = 0.0
             if unjudged:

@@ -42,7 +42,7 @@ def upgrade() -> None:
         Column("usd", Double, nullable=False),
         Column("expires", Double, nullable=False),
     )
-    op.create_table("ehr_forgotten", Column("model", Text, primary_key=True), Column("role", Text, primary_key=True))
+    op.create_table("ehr_forgotten", Column("model", Text, primary_key=True))
     _withdraw(settings)
     _rekey([None, *(folder.name for folder in settings.workspace.stores.glob("drugs-*"))])
 
