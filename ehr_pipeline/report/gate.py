@@ -1,4 +1,4 @@
-"""The gate for a user's CI: the reasons why B may not replace A. docs/statistics.md has its error rates."""
+"""The gate for a user's CI: the reasons why B may not replace A. docs/decision.md has its error rates."""
 
 import numpy as np
 import polars as pl

@@ -1,6 +1,6 @@
 """Studies with a known truth, for the error rates of the gate and of the decision.
 
-The tests run a few of each. benchmarks/decisions.py runs enough for the figures in docs/statistics.md.
+The tests run a few of each. benchmarks/decisions.py runs enough for the figures in docs/decision.md.
 """
 
 import numpy as np
