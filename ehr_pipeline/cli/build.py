@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import LISTENER, table
+from ehr_pipeline.cli.printing import LISTENER, note, table
 
 
 @click.command("build")
@@ -22,11 +22,16 @@ def command(data: Path | None, tiers: tuple[str, ...], seed: int | None, force: 
     from ehr_pipeline.api import building
     from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.questions.bank import read_bank
+    from ehr_pipeline.records.ingest import Records
     from ehr_pipeline.records.tiers import Tier
 
     building.build(settings, LISTENER, force)
+    manifest = Manifest.read(settings.workspace)
+    if manifest.records and (folder := settings.workspace.stores / manifest.records).exists():
+        for line in Records.open(folder).profile.lines():
+            note(line)
     rows = []
-    for size, built in Manifest.read(settings.workspace).holding("questions").items():
+    for size, built in manifest.holding("questions").items():
         counts = Tier.open(built.folder(settings.workspace, "tier")).rows
         questions = read_bank(built.folder(settings.workspace, "questions")).questions
         rows.append((size, counts["encounters"], counts["observations"], len(questions)))

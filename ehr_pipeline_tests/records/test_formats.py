@@ -38,6 +38,12 @@ def test_two_exports_in_one_folder_or_none_are_refused(tmp_path):
         format_of(tmp_path)
 
 
+def test_the_build_command_prints_the_profile(project):
+    told = project.here("build").stderr.splitlines()
+    assert "patients: 4 read, 4 kept." in told
+    assert any(line.startswith("medications: ") and line.endswith(" RxNorm.") for line in told)
+
+
 def many_in_tables(export):
     (export / "patients.csv").write_text("id\n" + "".join(f"{number}\n" for number in PATIENTS))
     rows = "".join(f"{number},2020-01-31,Gout\n" for number in PATIENTS)
