@@ -35,6 +35,8 @@ class Caveat:
     text: str
     query: str = "SELECT true"
     """DuckDB, over `gold.cohorts`. It gives a row if the data calls for the sentence."""
+    instead_of: str = ""
+    """A sentence of the rule that means nothing of such data, and is then not said."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,10 +101,13 @@ class Template:
             return self.typed(self.conclude(rows, parameters))
         return self.typed([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"])
 
-    def worded(self, question_id: str, phrases: Parameters, caveats: Sequence[str] = ()) -> str:
+    def worded(self, question_id: str, phrases: Parameters, caveats: Sequence[Caveat] = ()) -> str:
         wording = self.wordings[int(digest(question_id), 16) % len(self.wordings)]
         offer = f"Answer with one of: {', '.join(self.choices)}." if self.choices else ""
-        return " ".join(filter(None, (wording, self.rule, *caveats, offer))).format(**phrases)
+        rule = self.rule
+        for caveat in caveats:
+            rule = rule.replace(caveat.instead_of, caveat.text) if caveat.instead_of else f"{rule} {caveat.text}"
+        return " ".join(filter(None, (wording, rule.strip(), offer))).format(**phrases)
 
     def typed(self, value: Any) -> Value:
         return [] if value == [] and self.may_be_empty else as_form(value, self.form)

@@ -46,6 +46,12 @@ UNRECORDED_LABS = {
 SOCIAL_TAGS = ("finding", "situation", "person")
 """Synthea files employment, schooling and the like as conditions, under these SNOMED CT tags."""
 
+CONTAINER = r"(bag|vial|soln\.?|syringe( \(.*\))?|.* cassette)"
+"""The whole name, in lower case, of what a hospital's pharmacy lists beside the drug that was in it."""
+
+FLUID = r"\b(sodium chloride|dextrose|lactated ringers?|sterile water|flush)\b|^(sw|ns|lr|d5\w*)\b"
+"""A part of the name, in lower case, of a fluid in which drugs are given."""
+
 _TAG = re.compile(
     r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|morphologic abnormality|event|substance"
     r"|organism|record artifact|physical object|observable entity|environment|qualifier value)\)$"
@@ -57,6 +63,10 @@ _SALT = re.compile(r" (hydrochloride|sodium|potassium|succinate|tartrate|sulfate
 def untagged(description: str) -> str:
     """A description without its SNOMED CT tag, such as "(disorder)"."""
     return " ".join(_TAG.sub("", description).split())
+
+
+def is_container(name: str) -> bool:
+    return re.fullmatch(CONTAINER, name.lower()) is not None
 
 
 def drug_names(description: str) -> list[str]:

@@ -4,7 +4,7 @@ A gold query reads Synthea's tables and extended ones alike: `code` and `reason_
 rules that only untidy records need are left off for Synthea, whose questions stay the same from release to release.
 """
 
-from ehr_pipeline.questions.terms import SOCIAL_TAGS, UNRECORDED_LABS
+from ehr_pipeline.questions.terms import CONTAINER, FLUID, SOCIAL_TAGS, UNRECORDED_LABS
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 
@@ -13,17 +13,20 @@ SUBJECTS = 1_000
 
 _VAGUE_WORDS = "unspecified other without acute chronic disease disorder tablet blood serum plasma chemistry hematology"
 
+_LONG_WORDS = f"""
+    CREATE MACRO long_words(text) AS
+        list_filter(regexp_extract_all(lower(text), '[a-z]{{5,}}'), lambda word: word NOT IN {_VAGUE_WORDS.split()});
+"""
+
 _SYNTHEA_RULES = """
     CREATE MACRO is_extended() AS false;
     CREATE MACRO in_unit(recorded, usual) AS starts_with(recorded, usual);
     CREATE MACRO alike(recorded, asked) AS contains(lower(recorded), regexp_extract(lower(asked), '[a-z]{5,}'));
 """
 
-_EXTENDED_RULES = f"""
+_EXTENDED_RULES = """
     CREATE MACRO is_extended() AS true;
     CREATE MACRO in_unit(recorded, usual) AS coalesce(recorded, '') = usual;
-    CREATE MACRO long_words(text) AS
-        list_filter(regexp_extract_all(lower(text), '[a-z]{{5,}}'), lambda word: word NOT IN {_VAGUE_WORDS.split()});
     CREATE MACRO alike(recorded, asked) AS
         lower(recorded) = lower(asked) OR list_has_any(long_words(recorded), long_words(asked));
 """
@@ -32,6 +35,8 @@ _SHARED = f"""
     CREATE MACRO clinical(text) AS NOT regexp_matches(text, '\\(({"|".join(SOCIAL_TAGS)})\\)$');
     -- ICD's last chapters are not illnesses: "Do not resuscitate", "Accidents occurring in residential institution".
     CREATE MACRO is_illness(key) AS NOT regexp_matches(key, '^(ICD9CM[|][EV]|ICD10(CM)?[|][V-Z])');
+    CREATE MACRO is_drug(text) AS
+        NOT is_extended() OR NOT regexp_matches(lower(text), '^{CONTAINER}$|{FLUID}');
     CREATE MACRO years(born, day) AS (strftime(day, '%Y%m%d')::INT - strftime(born, '%Y%m%d')::INT) // 10000;
     -- Whether so many records fit in one reply of a tool.
     CREATE MACRO fits(records) AS records <= 100 OR NOT is_extended();
@@ -69,7 +74,7 @@ _CHARTS = """
         QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start) = 1;
     CREATE TABLE first_prescriptions AS
         SELECT id, patient_id, whole(encounter_id) AS encounter_id, code AS drug, start::DATE AS day
-        FROM medications WHERE clear
+        FROM medications WHERE clear AND is_drug(description)
         QUALIFY count(*) OVER (PARTITION BY patient_id, code ORDER BY start::DATE) = 1;
 
     -- A visit and a lab, where the lab has a value on the visit's days that is not filed under the visit.
@@ -90,23 +95,43 @@ _CHARTS = """
         WHERE encounter_class = 'inpatient' AND dated AND stop NOT NULL AND NOT EXISTS (
             FROM encounters o WHERE o.patient_id = s.patient_id AND o.id <> s.id AND o.encounter_class = 'inpatient'
             AND (NOT o.dated OR o.start::DATE <= s.stop::DATE AND coalesce(o.stop, o.start)::DATE >= s.start::DATE));
+
+    -- Patients who spent two nights in hospital at an encounter of another class, which many would call a stay.
+    CREATE VIEW with_other_stays AS
+        SELECT DISTINCT patient_id FROM encounters
+        WHERE encounter_class IN ('emergency', 'observation') AND stop::DATE - start::DATE >= 2;
 """
 
-# A patient's records of a concept are `clear` if all have exact dates, none stops before it starts, and no other
-# concept of the patient's has the same name.
+# A patient's records of a concept are `clear` if all have exact dates, none stops before it starts, no other concept
+# of the patient's has the same name, and the concept is not `renamed`.
 _LASTING = """
+    -- What the patient may have had before under another code, as when a hospital moves from ICD-9 to ICD-10. Within
+    -- one of the listed systems, another code is another thing.
+    CREATE TABLE renamed_{table} AS
+        WITH words AS (
+            SELECT patient_id, code, split_part(code, '|', 1) AS system, began, unnest(long_words(description)) AS word
+            FROM (SELECT patient_id, code, description, min(start)::DATE AS began FROM all_{table}
+                  WHERE is_extended() AND patient_id IN (SELECT id FROM subjects) GROUP BY ALL))
+        SELECT DISTINCT patient_id, later.code FROM words later JOIN words earlier USING (patient_id, word)
+        WHERE earlier.began < later.began
+          AND (earlier.system <> later.system
+               OR later.system NOT IN ('SNOMED', 'RxNorm', 'ICD9CM', 'ICD10CM', 'ICD10'));
+
     CREATE TABLE {table} AS
         SELECT r.*, status = 'active' OR coalesce(stop::DATE > as_of, false) AS active,
                NOT is_extended() OR (
                    bool_and(dated AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
-                   AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1) AS clear
-        FROM all_{table} r JOIN subjects s ON s.id = patient_id;
+                   AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1
+                   AND renamed.code IS NULL) AS clear
+        FROM all_{table} r JOIN subjects s ON s.id = patient_id
+        LEFT JOIN renamed_{table} renamed USING (patient_id, code);
 
-    -- What is active, for the living who have no record that may or may not be, or that has yet to start.
+    -- What is active, for the living who have no record that may or may not be, or that has yet to start, or that
+    -- stops within two days, as a ward's orders do after the patient has left.
     CREATE TABLE current_{table} AS
         SELECT r.* FROM {table} r JOIN subjects s ON s.id = patient_id WHERE living
         QUALIFY active AND (NOT is_extended() OR (
-            NOT bool_or(status = 'unknown' OR (active AND coalesce(start::DATE > as_of, false)))
+            NOT bool_or(status = 'unknown' OR (active AND (start::DATE > as_of OR stop::DATE <= as_of + 2) IS TRUE))
                 OVER (PARTITION BY patient_id)
             AND fits(count_if(active) OVER (PARTITION BY patient_id))));
 """
@@ -123,17 +148,20 @@ _SYNTHEA_ABSENCES = rf"""
 """
 
 # A stranger must look like a patient and be no one in a larger tier. So a short number lies well beyond the greatest
-# id, and a name joins the surnames of two patients.
+# id, and a name joins the surnames of two patients. A pseudonym, such as "Patient_1041", gets one digit more.
 _EXTENDED_ABSENCES = r"""
     CREATE VIEW strangers AS
         SELECT CASE WHEN NOT regexp_full_match(id, '-?\d+') THEN md5(id)::UUID::VARCHAR
                     WHEN length(id) > 12 THEN id[:-7] || (100000 + md5_number_lower(id) % 900000)
                     ELSE (5 * greatest_id + 10 + row_number() OVER turn + md5_number_lower(id) % 100 * count(*) OVER ())
                          ::VARCHAR END AS patient_id,
-               coalesce(first_name || ' ' || lead(last_name) OVER turn || '-' || lead(last_name, 2) OVER turn, '')
-                   AS patient_name
+               CASE WHEN name = '' THEN ''
+                    WHEN first_name NOT NULL AND last_name NOT NULL
+                        THEN first_name || ' ' || lead(last_name) OVER turn || '-' || lead(last_name, 2) OVER turn
+                    WHEN regexp_matches(name, '\d$') THEN name || md5_number_lower(id) % 10
+                    ELSE name || '-' || lead(last_name) OVER turn END AS patient_name
         FROM subjects, (SELECT max(abs(try_cast(id AS HUGEINT))) AS greatest_id FROM people WHERE length(id) <= 12)
-        WINDOW turn AS (ORDER BY md5(id)) QUALIFY (patient_name = '') = (first_name IS NULL OR last_name IS NULL);
+        WINDOW turn AS (ORDER BY md5(id)) QUALIFY patient_name NOT NULL;
     CREATE VIEW unmeasured AS
         SELECT s.id AS patient_id, lab FROM subjects s, labs JOIN concepts c ON kind = 'observation' AND code = lab
         WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM observations) r
@@ -165,7 +193,8 @@ def shared(tier: Tier) -> str:
         for table, selected in columns.items()
     ]
     shifted = f"CREATE MACRO has_shifted_dates() AS {tier.shifted_dates};"
-    return "\n".join([*views, shifted, _EXTENDED_RULES if tier.extended else _SYNTHEA_RULES, _SHARED])
+    rules = _EXTENDED_RULES if tier.extended else _SYNTHEA_RULES
+    return "\n".join([*views, shifted, _LONG_WORDS, rules, _SHARED])
 
 
 def charts(tier: Tier) -> str:

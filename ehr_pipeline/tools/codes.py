@@ -30,6 +30,11 @@ def concept_key(row: Row) -> str:
     return f"{row['code_system']}|{row['code']}" if row.get("code_system") else row["code"]
 
 
+def short_name(system: str) -> str:
+    """A system that is named by an address, as FHIR's local ones are, goes by the last part of it."""
+    return system.rstrip("/").rpartition("/")[2] if "://" in system else system
+
+
 @dataclass(frozen=True)
 class WrittenCode:
     """A term read as a code: "4019", "ICD-9 401.9", "ICD9CM|4019" or "Hypertension (ICD9CM 4019)"."""
@@ -56,6 +61,8 @@ class WrittenCode:
             return True
         if len(self.system) < _SHORTEST_SYSTEM or not _same_code(system, self.code, code):
             return False
+        if self.system == _plain(short_name(system)):
+            return True
         return _plain(system).startswith(self.system) or self.system in (f"{_plain(system)}{end}" for end in _ENDINGS)
 
 

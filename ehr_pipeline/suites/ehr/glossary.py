@@ -8,6 +8,7 @@ from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters
 from ehr_pipeline.questions.terms import UNRECORDED_LABS, Lab, distinctive, drug_names, untagged, without_digits
 from ehr_pipeline.records import engine
+from ehr_pipeline.tools.codes import short_name
 
 _KINDS = {"condition": "condition", "drug": "medication", "lab": "observation"}
 """The kind of concept that a parameter of each name holds."""
@@ -43,7 +44,7 @@ class Glossary:
         query = "SELECT kind, code, code_system, bare_code, description, aliases FROM concepts ORDER BY kind, code"
         for kind, key, system, code, description, aliases in db.execute(query).fetchall():
             name = untagged(description)
-            concepts[kind, key] = Coded(name, system, code)
+            concepts[kind, key] = Coded(name, system and short_name(system), code)
             others = [untagged(alias) for alias in aliases]
             if kind == "medication":
                 others += _other_drug_names(name, system)
@@ -68,7 +69,7 @@ class Glossary:
                 case "threshold":
                     phrases[name] = f"{value:g} {self.labs[parameters['lab']].unit}".strip()
                 case "unit":
-                    phrases["another_unit"] = f"another unit than {value}" if value else "a unit"
+                    phrases["another_unit"] = f"a unit other than {value}" if value else "a unit"
         return phrases
 
     def aliases(self, answer: Value) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """Writing the bank: choose candidates on the smallest tier, take their gold from each tier, and put them into words."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from ehr_pipeline.content import digest
@@ -10,7 +11,8 @@ from ehr_pipeline.questions.gold import Candidate
 from ehr_pipeline.questions.labs import labs_of
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import queue, share_out, worth_asking
-from ehr_pipeline.questions.template import Parameters, Template
+from ehr_pipeline.questions.template import Caveat, Parameters, Template
+from ehr_pipeline.questions.terms import is_container
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.glossary import Glossary
@@ -25,7 +27,7 @@ class _Choice:
 
     category: Category
     candidates: list[Candidate]
-    caveats: dict[str, list[str]]
+    caveats: dict[str, list[Caveat]]
     """The sentences that the data calls for, by template name."""
     left_out: dict[str, str]
     """Why a template is not asked, by its name."""
@@ -59,7 +61,7 @@ def _choose(
     def usable(template: Template) -> list[Candidate]:
         if not template.candidates:
             found = gold.candidates(charts, template)
-            return list(filter(worth_asking, found)) if category.answerable else found
+            return list(filter(_is_fair, found)) if category.answerable else found
         found = gold.candidates(cohorts, template)
         if tier.extended and template.form == "list":
             return [each for each in found if _has_three_names(gold.cohort_gold(cohorts, each))]
@@ -73,14 +75,20 @@ def _choose(
         if not found:
             left_out[template.name] = lack or _NOTHING_CLEAR
         queues.append(queue(found, seed))
-        caveats[template.name] = [each.text for each in template.caveats if tier.extended and holds(each.query)]
+        caveats[template.name] = [each for each in template.caveats if tier.extended and holds(each.query)]
     chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
     return _Choice(category, chosen, caveats, left_out)
 
 
+def _is_fair(candidate: Candidate) -> bool:
+    """Nobody should have to list "Bag" among a patient's drugs."""
+    items = candidate.answer if isinstance(candidate.answer, list) else []
+    return worth_asking(candidate) and not any(map(is_container, items))
+
+
 def _has_three_names(ranking: Candidate) -> bool:
     """Whether a top three can be written down. Codes of two systems may have one name."""
-    return worth_asking(ranking) and isinstance(ranking.answer, list) and len(ranking.answer) == 3
+    return _is_fair(ranking) and isinstance(ranking.answer, list) and len(ranking.answer) == 3
 
 
 def _question(choice: _Choice, candidate: Candidate, glossary: Glossary, smallest: Tier) -> Question:
@@ -137,6 +145,9 @@ def _notes(choices: list[_Choice], smallest: Tier) -> list[str]:
     if refilled:
         notes.append(f"Other templates take the place of those, as far as they can, in {', '.join(refilled)}.")
     for choice in choices:
+        for name, count in Counter(each.template.name for each in choice.candidates).items():
+            if 2 * count > choice.category.count:
+                notes.append(f"One template, {name}, gives {count} of the questions in {choice.category.name}.")
         if len(choice.candidates) < choice.category.count:
             notes.append(
                 f"The category {choice.category.name} has {len(choice.candidates)} of its {choice.category.count} "

@@ -96,7 +96,8 @@ COUNT_DRUG = Template(
     wordings=("How many patients have been prescribed {drug}?", "To how many different patients was {drug} given?"),
     rule=EVERYONE,
     needs=(needs.MEDICATIONS,),
-    candidates="SELECT drug FROM prescribed GROUP BY drug HAVING count(*) >= 3",
+    caveats=(needs.EXACT_DRUG,),
+    candidates="SELECT drug FROM prescribed WHERE is_drug(description) GROUP BY drug HAVING count(*) >= 3",
     gold="SELECT count(*) AS answer, list(patient_id) AS ids FROM prescribed WHERE drug = $drug",
     sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE $key = $drug",
     cypher="""
@@ -199,9 +200,9 @@ TOP_CONDITIONS = Template(
         "What are the three most common conditions among {gender} patients aged {age_min} to {age_max}?",
         "Among {gender} patients from {age_min} to {age_max} years old, which three diagnoses have the most had?",
     ),
-    rule=f"{EVERYONE} {_AGE} Leave out conditions tagged (finding), (situation) or (person). {_TIES}",
+    rule=f"{EVERYONE} {_AGE} {needs.NO_FINDINGS} {_TIES}",
     needs=(needs.CONDITIONS, needs.BIRTH_DATES, needs.CALENDAR),
-    caveats=(needs.EACH_CODE, _BORN),
+    caveats=(needs.NO_TAGS, needs.EACH_CODE, _BORN),
     candidates=f"""
         SELECT gender, age_min, age_max FROM {_BANDS} JOIN diagnosed ON patient_id = id
         WHERE clinical(description) AND gender IN ('F', 'M')
@@ -236,7 +237,7 @@ TOP_DRUGS = Template(
     ),
     rule=f"{EVERYONE} {_TIES}",
     needs=(needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE, needs.EACH_CODE),
+    caveats=(needs.EXACT_CODE, needs.EACH_CODE, needs.FLUIDS),
     candidates=f"""
         SELECT condition FROM {_COMMON} JOIN prescribed USING (patient_id)
         GROUP BY ALL HAVING count(DISTINCT drug) > 3""",

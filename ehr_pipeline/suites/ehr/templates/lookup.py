@@ -48,7 +48,7 @@ ACTIVE_DRUGS = Template(
     ),
     rule=ACTIVE,
     needs=(needs.MEDICATIONS, needs.CURRENT_MEDICATIONS),
-    caveats=(needs.ENDED,),
+    caveats=(needs.ENDED, needs.FLUIDS),
     gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM current_medications GROUP BY ALL",
     sql="""
         SELECT id, description AS answer FROM medications
@@ -73,9 +73,9 @@ ACTIVE_CONDITIONS = Template(
         "List the unresolved diagnoses of {patient}.",
         "What is on the active problem list of {patient}?",
     ),
-    rule=f"{ACTIVE} Leave out conditions tagged (finding), (situation) or (person).",
+    rule=f"{ACTIVE} {needs.NO_FINDINGS}",
     needs=(needs.CONDITIONS, needs.CURRENT_CONDITIONS),
-    caveats=(needs.ENDED,),
+    caveats=(needs.NO_TAGS, needs.ENDED),
     gold="""
         SELECT patient_id, list(description) AS answer, list(id) AS ids
         FROM current_conditions WHERE clinical(description) GROUP BY ALL""",

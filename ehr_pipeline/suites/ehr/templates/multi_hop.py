@@ -35,7 +35,7 @@ DRUGS_AT_DIAGNOSIS = Template(
         "{patient} was diagnosed with {condition}. What was prescribed at the encounter of the first diagnosis?",
     ),
     needs=(needs.ENCOUNTERS, needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE,),
+    caveats=(needs.EXACT_CODE, needs.FLUIDS),
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d JOIN medications m USING (encounter_id)

@@ -42,6 +42,10 @@ EXACT_CODE = Caveat(
     "Go by the code as given, and by no other for the same condition.",
     "SELECT true FROM conditions HAVING count(DISTINCT code_system) > 1",
 )
+EXACT_DRUG = Caveat(
+    "Go by the code or name as given, and by no other for the same drug.",
+    "FROM medications WHERE code_system <> 'RxNorm'",
+)
 EACH_CODE = Caveat("Count each code of each system, and each name that has no code, on its own.")
 BORROWED_DATES = Caveat(
     "A record with no date of its own has the date on which its encounter started.",
@@ -52,5 +56,14 @@ ENDED = Caveat(
     "Leave out what is known to have ended, even if it has no stop date.",
     """SELECT id FROM conditions WHERE status = 'ended' AND stop IS NULL
        UNION ALL SELECT id FROM medications WHERE status = 'ended' AND stop IS NULL""",
+)
+FLUIDS = Caveat(
+    "Count every medication record, even one of a fluid or a flush.", "FROM medications WHERE NOT is_drug(description)"
+)
+NO_FINDINGS = "Leave out conditions tagged (finding), (situation) or (person)."
+NO_TAGS = Caveat(
+    "Count every condition in the records, even a symptom or a social circumstance.",
+    "SELECT true FROM conditions HAVING bool_and(clinical(description))",
+    instead_of=NO_FINDINGS,
 )
 ONE_UNIT = Caveat("Leave out a patient whose latest value has {another_unit}.")

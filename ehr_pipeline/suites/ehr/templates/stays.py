@@ -36,7 +36,8 @@ COUNT_STAYS = Template(
     rule=_STAY,
     needs=(needs.STAYS,),
     gold="""
-        SELECT patient_id, count(*) AS answer, list(id) AS ids FROM encounters WHERE encounter_class = 'inpatient'
+        SELECT patient_id, count(*) AS answer, list(id) AS ids FROM encounters
+        WHERE encounter_class = 'inpatient' AND patient_id NOT IN (FROM with_other_stays)
         GROUP BY patient_id HAVING bool_and(id IN (SELECT id FROM stays))""",
     sql="""
         SELECT array_agg(id), count(*) AS answer FROM encounters
@@ -127,7 +128,8 @@ READMISSION = Template(
         FROM stays s JOIN subjects p ON p.id = s.patient_id
         LEFT JOIN (FROM encounters WHERE encounter_class = 'inpatient') n
             ON n.patient_id = s.patient_id AND n.start::DATE - discharged BETWEEN 1 AND 30
-        WHERE living OR death_date > discharged GROUP BY s.patient_id, admitted, s.id""",
+        WHERE (living OR death_date > discharged) AND s.patient_id NOT IN (FROM with_other_stays)
+        GROUP BY s.patient_id, admitted, s.id""",
     sql=f"""{_STAY_SQL}
         SELECT n.id, n.start::date - stay.stop::date AS gap FROM stay, encounters n
         WHERE n.patient_id = $patient_id AND n.encounter_class = 'inpatient' AND n.start >= stay.start

@@ -99,7 +99,8 @@ DAYS_ON_DRUG = Template(
     gold="""
         SELECT patient_id, code AS drug, max(stop)::DATE - min(start)::DATE AS answer,
                [arg_min(id, (start, id)), arg_max(id, (stop, id))] AS ids
-        FROM medications WHERE NOT (is_extended() AND description ILIKE '%vaccine%') GROUP BY patient_id, code
+        FROM medications WHERE is_drug(description) AND NOT (is_extended() AND description ILIKE '%vaccine%')
+        GROUP BY patient_id, code
         HAVING NOT bool_or(active) AND count(stop) = count(*) AND bool_and(clear) AND answer >= 7
            AND sum(stop::DATE - start::DATE) >= 0.95 * answer  -- no long break, which would make it ambiguous""",
     sql="""
@@ -130,7 +131,7 @@ DRUGS_AFTER_DIAGNOSIS = Template(
     ),
     rule="Count a drug whose first ever prescription starts 0 to 182 days after the date of that diagnosis.",
     needs=(needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES, needs.FLUIDS),
     gold="""
         SELECT patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d

@@ -14,7 +14,7 @@ STRANGERS_DRUGS = replace(ACTIVE_DRUGS, name="no-patient-drugs", gold="FROM stra
 _NEVER = """
     SELECT s.id AS patient_id, code AS {parameter}
     FROM subjects s, (SELECT code, description FROM {table}
-                      WHERE clinical(description) AND is_illness(code) GROUP BY ALL
+                      WHERE clinical(description) AND is_illness(code) AND is_drug(description) GROUP BY ALL
                       ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 20) c
     WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM {table}) r
                       WHERE r.patient_id = s.id AND alike(r.description, c.description))"""
