@@ -59,6 +59,16 @@ def test_retrieval_keeps_to_the_top_case_or_the_patient_and_the_walk_adds_neighb
     assert assistant.retriever.search("cough", assistant.chart("p-ben")).items == []
 
 
+def test_clean_frees_an_older_index_and_keeps_the_live_one(project, assistant):
+    indexes = []
+    for name, text in (("chest", CHEST), ("ankle", ANKLE)):
+        (project.folder / f"{name}.txt").write_text(text)
+        assistant.ingest(project.folder / f"{name}.txt")
+        indexes.append(assistant.retriever.index())
+    project.ehr("clean")
+    assert [index.exists() for index in indexes] == [False, True]
+
+
 def test_fusion_prefers_what_both_rankings_have():
     assert fuse([["a", "b", "c"], ["d", "c"]]) == ["c", "a", "d", "b"]
 
