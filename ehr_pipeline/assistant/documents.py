@@ -51,6 +51,7 @@ def _facts(chart: Chart) -> Row:
     taken = {concept_key(each) for each in medications}
     stopped = {concept_key(each): each for each in records["medication"] if concept_key(each) not in taken}
     latest = {concept_key(each): each for each in records["observation"]}
+    tier = chart.stores.tier
     return {
         "patient": chart.patient,
         "as_of": chart.as_of,
@@ -59,6 +60,7 @@ def _facts(chart: Chart) -> Row:
         "medications": medications,
         "stopped": sorted(stopped.values(), key=lambda each: str(each["stop"] or ""), reverse=True),
         "allergies": records["allergy"],
+        "has_allergy_records": not tier.extended or "allergy" in tier.code_systems,
         "labs": sorted(latest.values(), key=lambda each: str(each["date"] or ""), reverse=True),
         "procedures": records["procedure"][::-1],
         "notes": chart.notes(),

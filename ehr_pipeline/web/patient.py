@@ -79,7 +79,9 @@ def timeline(assistant: Assistant, chart: Chart) -> None:
         st.caption(f"{undated} records have no date, and are not drawn.")
     if labs:
         table = pl.DataFrame(labs, infer_schema_length=None)
-        tests = table.group_by("name").len().sort("len", "name", descending=[True, False])["name"].to_list()
+        # The values with a unit count first: a laboratory's commonest results are its checks of the sample.
+        counts = table.group_by("name").agg(with_unit=pl.col("unit").count(), values=pl.len())
+        tests = counts.sort("with_unit", "values", "name", descending=[True, True, False])["name"].to_list()
         chosen = st.multiselect("Plots", tests, tests[:3], max_selections=30)
         for column, name in zip(st.columns(3) * 10, chosen, strict=False):
             own = table.filter(name=name)
