@@ -30,7 +30,7 @@ SCORER = 2
 REPORT = 3
 """How results become a report."""
 
-# Raising one of these makes paid cells stale, so it needs an upgrade step in docs/operating.md.
+# Raising one of these makes paid cells stale, so it needs an upgrade step in docs/upgrading.md.
 
 TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "biomed": 1, "biomed-cypher": 1}
 """What each toolbox replies to a call."""
