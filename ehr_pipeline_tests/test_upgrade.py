@@ -1,10 +1,13 @@
 """A workspace that the release of format 1 has paid for. That release is taken from git, and really run."""
 
 import io
+import itertools
 import shutil
 import subprocess
 import sys
 import tarfile
+import threading
+import time
 from pathlib import Path
 
 import polars as pl
@@ -12,8 +15,10 @@ import pytest
 
 from ehr_pipeline_tests.assistant.conftest import Script, small_models  # noqa: F401
 from ehr_pipeline_tests.conftest import TINY
+from ehr_pipeline_tests.endpoint import Raw, calls
 from ehr_pipeline_tests.knowledge.test_suite import SOURCES
-from ehr_pipeline_tests.project import MODEL, Project, script
+from ehr_pipeline_tests.project import MODEL, Project, question_of, script
+from ehr_pipeline_tests.runs.test_outside_servers import use_server
 
 FORMAT_1 = "caf5040"
 SUITES = ("--suite", "ehr", "--suite", "biomed", "--suite", "safety")
@@ -52,10 +57,97 @@ def test_its_cells_in_all_three_suites_stay_done(tmp_path, monkeypatch, endpoint
     assert set(before.filter(model=MODEL)["suite"]) == {"ehr", "biomed", "safety"}
 
     assert "An earlier release built" in project.ehr("status").stderr
-    assert project.results().select(KEPT).equals(before)
+    opened = project.results()
+    assert opened.select(KEPT).equals(before)
+    assert opened["lenient"].count() == len(before)  # which that release did not store, so each was scored again
     project.ehr("verify")
     project.ehr("clean")
     project.ehr(*run)
     assert len(endpoint.requests) == paid and project.results().select(KEPT).equals(before)
     assert "An earlier release built" not in project.ehr("status").stderr
     assert "has format 2" in project.ehr("status", status=2, env=release).stderr
+
+
+HANG, SLOW = "a hang", "a slow turn"
+COUNT = "SELECT count(*) FROM patients"
+RANDOM = "SELECT id FROM patients ORDER BY random() LIMIT 1"
+TO_ASK_AGAIN = {
+    "run_sql": [
+        [HANG],
+        [calls("no_such_tool", {}), HANG],
+        ["SELECT age(DATE '2020-06-01', DATE '1970-07-01')", COUNT],
+        [RANDOM],
+        [COUNT, "SELECT current_schema()"],
+        [r"SELECT E'\n'"],
+        ["WITH system AS (SELECT 1 AS n) SELECT s.n FROM system s, (SELECT 1 AS system) t WHERE t.system = 1"],
+    ],
+    "run_cypher": [["MATCH (p:Patient) RETURN count(*) AS load"]],
+    "count": [[calls("count", {})]],
+}
+TO_KEEP = {
+    "run_sql": [
+        [SLOW] * 9,
+        [RANDOM, COUNT],
+        ["SELECT * FROM visits"],
+        ["SELECT pg_sleep(1)"],
+        ["WITH gone AS (DELETE FROM patients RETURNING id) SELECT * FROM gone"],
+        ["SELECT extract(year FROM age(DATE '2020-06-01', DATE '1970-07-01'))"],
+        ["SELECT timestamp '2020-06-01' - timestamp '2020-01-01' WHERE now() > now() - interval '1 year'"],
+    ],
+    "run_cypher": [["LOAD FROM 'patients.csv' RETURN count(*) AS load"], ["MATCH (p:Patient) DELETE p"]],
+}
+
+
+class Conversations:
+    """A script that gives each new question of a tool the next of the conversations above, and then answers."""
+
+    def __init__(self):
+        self.given, self.is_healthy = {}, threading.Event()
+        self._left = {tool: iter(TO_ASK_AGAIN[tool] + TO_KEEP.get(tool, [])) for tool in TO_ASK_AGAIN}
+
+    def __call__(self, request):
+        tool, _ = cell = cell_of(request)
+        if cell not in self.given:
+            self.given[cell] = next(self._left[tool], [])
+        turn = sum(message["role"] == "assistant" for message in request["messages"])
+        step = next(itertools.islice(self.given[cell], turn, None), None)
+        if step == HANG and not self.is_healthy.is_set():
+            self.is_healthy.wait()
+            return Raw(200, None)
+        if step == SLOW:
+            time.sleep(3)
+            return calls("no_such_tool", {})
+        if step in (None, HANG):
+            return "ANSWER: 1"
+        return calls(tool, {"query": step}) if isinstance(step, str) else step
+
+
+def cell_of(request):
+    return request["tools"][0]["function"]["name"], question_of(request)
+
+
+@pytest.mark.slow
+def test_only_the_cells_that_it_got_wrong_are_asked_again(tmp_path, monkeypatch, endpoint, release):
+    project = Project(tmp_path / "project", endpoint)
+    shutil.copytree(TINY, project.folder / "csv")
+    monkeypatch.chdir(project.folder)
+    endpoint.script = conversations = Conversations()
+    limits = "time_limit = 15\nquery_time_limit = 15\nconcurrency = 16"
+    run = ("run", "--sample", 14, "--approach", "sql-t2s", "--approach", "graph-cypher", "--approach", "clinic")
+    use_server(project, limits, faults=["hang"])
+    try:
+        project.ehr(*run, env=release)
+    finally:
+        conversations.is_healthy.set()
+    assert len(conversations.given) == 3 * 14
+    wrong = {cell for cell, steps in conversations.given.items() if steps in TO_ASK_AGAIN[cell[0]]}
+
+    endpoint.requests.clear()
+    use_server(project, limits)
+    assert "an earlier release scored it 0 with no reply at all" in str(project.states())
+    assert project.results().filter(status="error")["score"].to_list() == [None] * 9
+    project.ehr(*run)
+    assert set(map(cell_of, endpoint.requests)) == wrong
+    results = [each["content"] for request in endpoint.requests for each in request["messages"][3:]]
+    assert not [text for text in results if text and text.startswith("Error") and "no_such_tool" not in text]
+    assert len(project.attempts()) == 3 * 14 + 9
