@@ -26,7 +26,7 @@ class Column:
     name: str
     headers: tuple[str, ...]
     """The headers that it may have, the preferred one first, as `bare` spells them."""
-    type: Literal["id", "code", "text", "number", "date", "timestamp"] = "text"
+    type: Literal["id", "integer", "code", "text", "number", "date", "timestamp"] = "text"
     need: Literal["value", "header", "nothing"] = "header"
     """What an export must have: a value in every row, just the header, or neither."""
 
@@ -93,14 +93,23 @@ class CsvTable:
             deque(grid.rows(), maxlen=0)
         if damaged:
             raise grid.misshapen(damaged[0][0], f"the row cannot be read ({damaged[0][1].rstrip('.')})")
-        self._check_end(db, out.stem)
 
-    def _check_end(self, db: engine.Connection, staged: str) -> None:
-        """A cut inside a row's last field leaves a row of the right shape. The only sure sign is no line end."""
+    def _ends_whole(self) -> bool:
         with self.grid.text.open("rb") as stream:
             stream.seek(-1, os.SEEK_END)
-            if stream.read() == b"\n":
-                return
+            return stream.read() == b"\n"
+
+    def warn_of_open_end(self) -> None:
+        """A cut inside a row's last field leaves a row of the right shape. The only sure sign is no line end."""
+        if not self._ends_whole():
+            logging.getLogger(__name__).warning(
+                "%s does not end with a line break. Check that it is not cut short.", self.grid.file
+            )
+
+    def refuse_cut_field(self, db: engine.Connection, staged: str) -> None:
+        """For a table whose values repeat: refuse a last field with no line end that is only the start of another."""
+        if self._ends_whole():
+            return
         last = len(self.headers) - 1
         for line, row in deque(self.grid.rows(), maxlen=1):
             for name in (column.name for column in self.table.columns if self.position(column) == last):
@@ -115,9 +124,6 @@ class CsvTable:
                         f"the file is cut short: it stops at {row[last][:80]!r}, where other rows go on to "
                         f"{longer[:80]!r}. Copy it again or, if the row is whole, end it with a line break.",
                     )
-        logging.getLogger(__name__).warning(
-            "%s does not end with a line break. Check that it is not cut short.", self.grid.file
-        )
 
     def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError:
         """The error for a bad value. Rows are read without line numbers, so the line is looked up only now."""

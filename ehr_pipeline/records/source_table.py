@@ -22,6 +22,7 @@ _ISO = (
     r"CASE WHEN regexp_matches({0}, '^(1[89]|[2-9]\d)\d\d(-\d\d(-\d\d([ T].*)?)?)?$') AND moment({0}) NOT NULL "
     "THEN {0} END"
 )
+_THOUSANDS = r"-?[1-9]\d{0,2}([,. ]\d{3})+"
 _NUMBER_LIKE = r"-?\d+[.,]\d+|-?\d{1,3}([., ]\d{3})+([.,]\d+)?"
 
 
@@ -160,6 +161,7 @@ class _Part:
                 raise
             # OHDSI ships its vocabulary with tabs and no quoting, and some names begin with a quotation mark.
             replace(copy, grid=replace(copy.grid, quote="")).stage(self.reading.db, out, self._marked)
+        copy.warn_of_open_end()
         copy.grid.text.unlink()
 
     def typed_query(self, rules: list[values.Rule]) -> str:
@@ -179,6 +181,13 @@ class _Part:
                 typed[name] = f"""CASE WHEN regexp_full_match({name}, '{whole}') THEN {name}[:-3]
                     WHEN regexp_full_match({name}, '{values.GROUPED_DIGITS}') THEN translate({name}, ', ', '')
                     ELSE {present} END"""
+            elif column.type == "integer":
+                rules.append((name, f"regexp_full_match({name}, '{_REWRITTEN}')", values.REWRITTEN))
+                typed[name] = rf"""CASE WHEN regexp_full_match({name}, '-?\d+') THEN {name}
+                    WHEN regexp_full_match({name}, '-?\d+[.,]00?') THEN regexp_extract({name}, '-?\d+')
+                    WHEN regexp_full_match({name}, '{_THOUSANDS}') THEN translate({name}, ',. ', '') END"""
+                unread = f"({typed[name]}) IS NULL AND {name} NOT IN {values.ABSENT}"
+                rules.append((name, unread, "is not a whole number. Write it like 1950, or delete the row."))
             elif column.type == "number":
                 read = values.number(db, rows, name, numeric)
                 typed[name] = f"CASE WHEN {numeric} AND isfinite({read}) AND NOT contains({name}, '_') THEN {read} END"

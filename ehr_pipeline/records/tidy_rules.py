@@ -26,6 +26,7 @@ def rules_for(table: str) -> Rules:
     rules = Rules(columns={name: f"plain(r.{name})" for name in texts} | {"gender": _GENDER})
     if "encounter_id" not in columns:
         rules.left_out["with no id"] = "r.id IS NULL"
+        rules.left_out["that hold only totals"] = "lower(r.id) IN ('total', 'totals', 'grand total', 'sum')"
     if "name" in columns:
         rules.columns["name"] = "coalesce(plain(r.name), r.id)"
         rules.remarks["with no name"] = "plain(r.name) IS NULL"

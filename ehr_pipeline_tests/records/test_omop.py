@@ -93,11 +93,22 @@ def test_the_vocabulary_is_read_as_ohdsi_ships_it_with_tabs_and_no_quoting(tmp_p
     assert read(vocabulary.parent, tmp_path).rows("description", "procedures") == [('"Maze" ablation',)]
 
 
+def test_thousands_points_a_row_of_totals_and_no_last_line_break_change_no_record(omop, tmp_path):
+    export = copy_of("omop", tmp_path)
+    edit(export / "person.csv", "8532,1950", "8.532,1.950")
+    edit(export / "person.csv", ",0,\n", ",0,\nTotal,17039,3911,,,,,\n")
+    edit(export / "measurement.csv", "CRP\n", "")
+    again = read(export, tmp_path)
+    assert again.tables() == omop.tables()
+    assert again.left_out("patients") == {"that hold only totals": 1}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "told"),
     [
         (ADA, "-9.0072E+15", r"person.csv, line 2: PERSONID '-9.0072E\+15' is a code that a spreadsheet rewrote"),
         (ADA, "65", "person.csv, line 3: PERSONID '65' is also the id of an earlier, different row"),
+        (",1950,", ",about 1950,", "person.csv, line 2: YEAROFBIRTH 'about 1950' is not a whole number"),
         ("year_of_birth", "born", "person.csv, line 1: the header has no YEAROFBIRTH column"),
     ],
 )

@@ -10,30 +10,29 @@ from ehr_pipeline.records.readers.table_files import TableFiles
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.source_table import count_ids, read_table, table
 
-_PATIENTS = table("patients", "subject_id:id anchor_age:id anchor_year:id", "gender dod:date")
+_OWNER = "subject_id:integer hadm_id:integer"
+_PATIENTS = table("patients", "subject_id:integer anchor_age:integer anchor_year:integer", "gender dod:date")
 _ADMISSIONS = table(
     "admissions",
-    "subject_id:id hadm_id:id admittime:timestamp dischtime:timestamp",
+    f"{_OWNER} admittime:timestamp dischtime:timestamp",
     "deathtime:timestamp admission_type admit_provider_id:id marital_status race",
 )
-_ICU_STAYS = table(
-    "icustays", "subject_id:id hadm_id:id stay_id:id intime:timestamp outtime:timestamp", "first_careunit"
-)
-_ICD = "icd_code:id icd_version:id"
+_ICU_STAYS = table("icustays", f"{_OWNER} stay_id:integer intime:timestamp outtime:timestamp", "first_careunit")
+_ICD = "icd_code:id icd_version:integer"
 _DICTIONARIES = (
     table("d_icd_diagnoses", f"{_ICD} long_title"),
     table("d_icd_procedures", f"{_ICD} long_title"),
-    table("d_labitems", "itemid:id label", "fluid category"),
+    table("d_labitems", "itemid:integer label", "fluid category"),
 )
-_NOTE = "subject_id:id hadm_id:id charttime:timestamp text"
+_NOTE = f"{_OWNER} charttime:timestamp text"
 _RECORDS = {
-    table("diagnoses_icd", f"subject_id:id hadm_id:id {_ICD}", "seq_num:id"): "conditions",
-    table("procedures_icd", f"subject_id:id hadm_id:id {_ICD}", "chartdate:date"): "procedures",
-    table("prescriptions", "subject_id:id hadm_id:id starttime:timestamp stoptime:timestamp drug"): "medications",
+    table("diagnoses_icd", f"{_OWNER} {_ICD}", "seq_num:integer"): "conditions",
+    table("procedures_icd", f"{_OWNER} {_ICD}", "chartdate:date"): "procedures",
+    table("prescriptions", f"{_OWNER} starttime:timestamp stoptime:timestamp drug"): "medications",
     table(
-        "labevents", "subject_id:id hadm_id:id itemid:id charttime:timestamp value valuenum:number valueuom", "comments"
+        "labevents", f"{_OWNER} itemid:integer charttime:timestamp value valuenum:number valueuom", "comments"
     ): "observations",
-    table("omr", "subject_id:id chartdate:date result_name result_value:number"): "observations",
+    table("omr", "subject_id:integer chartdate:date result_name result_value:number"): "observations",
     table("discharge", _NOTE): "notes",
     table("radiology", _NOTE): "notes",
 }

@@ -17,39 +17,45 @@ def _events(name: str, prefix: str, start: str, more: str) -> Table:
     """A table of coded events. `prefix` begins the names of its concept's columns, and `start` those of its date."""
     return table(
         name,
-        f"person_id:id {prefix}_concept_id:id {start}_date:date",
-        f"{start}_datetime:timestamp visit_occurrence_id:id {prefix}_source_value:code {prefix}_source_concept_id:id "
-        + more,
+        f"person_id:id {prefix}_concept_id:integer {start}_date:date",
+        f"""{start}_datetime:timestamp visit_occurrence_id:id {prefix}_source_value:code
+            {prefix}_source_concept_id:integer {more}""",
     )
 
 
 _PERSON = table(
     "person",
-    "person_id:id year_of_birth:id",
-    """month_of_birth:id day_of_birth:id birth_datetime:timestamp gender_concept_id:id gender_source_value
-       race_concept_id:id race_source_value ethnicity_concept_id:id ethnicity_source_value location_id:id""",
+    "person_id:id year_of_birth:integer",
+    """month_of_birth:integer day_of_birth:integer birth_datetime:timestamp gender_concept_id:integer
+       gender_source_value race_concept_id:integer race_source_value
+       ethnicity_concept_id:integer ethnicity_source_value location_id:id""",
 )
 _VISITS = table(
     "visit_occurrence",
-    "visit_occurrence_id:id person_id:id visit_concept_id:id visit_start_date:date",
+    "visit_occurrence_id:id person_id:id visit_concept_id:integer visit_start_date:date",
     """visit_start_datetime:timestamp visit_end_date:date visit_end_datetime:timestamp provider_id:id care_site_id:id
-       visit_source_concept_id:id""",
+       visit_source_concept_id:integer""",
 )
 _SHARED = (
-    table("concept", "concept_id:id concept_name vocabulary_id concept_code"),
+    table("concept", "concept_id:integer concept_name vocabulary_id concept_code"),
     table("death", "person_id:id death_date:date"),
     table("location", "location_id:id", "city state"),
     table("care_site", "care_site_id:id", "care_site_name location_id:id"),
     table(
         "provider",
         "provider_id:id",
-        "provider_name care_site_id:id gender_concept_id:id specialty_concept_id:id specialty_source_value",
+        "provider_name care_site_id:id gender_concept_id:integer specialty_concept_id:integer specialty_source_value",
     ),
 )
-_VALUE = "value_as_number:number value_as_concept_id:id value_source_value unit_concept_id:id unit_source_value"
+_VALUE = (
+    "value_as_number:number value_as_concept_id:integer value_source_value unit_concept_id:integer unit_source_value"
+)
 _RECORDS = {
     _events(
-        "condition_occurrence", "condition", "condition_start", "condition_end_date:date condition_type_concept_id:id"
+        "condition_occurrence",
+        "condition",
+        "condition_start",
+        "condition_end_date:date condition_type_concept_id:integer",
     ): "conditions",
     _events(
         "drug_exposure",
@@ -60,12 +66,12 @@ _RECORDS = {
     _events(
         "procedure_occurrence", "procedure", "procedure", "procedure_end_date:date procedure_end_datetime:timestamp"
     ): "procedures",
-    _events("measurement", "measurement", "measurement", f"{_VALUE} operator_concept_id:id"): "observations",
+    _events("measurement", "measurement", "measurement", f"{_VALUE} operator_concept_id:integer"): "observations",
     _events("observation", "observation", "observation", f"{_VALUE} value_as_string"): "observations",
     table(
         "note",
         "person_id:id note_date:date note_text",
-        "note_datetime:timestamp note_title note_class_concept_id:id visit_occurrence_id:id",
+        "note_datetime:timestamp note_title note_class_concept_id:integer visit_occurrence_id:id",
     ): "notes",
 }
 """Each table of a patient's records, with the table of ours that it fills."""

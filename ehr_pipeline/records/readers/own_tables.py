@@ -26,9 +26,9 @@ def _column(table: str, name: str) -> Column:
     headers = (bare(name), *_OTHER_HEADERS.get(name, ()), *(synthea[0].headers if synthea else ()))
     is_needed = name in ("id", "patient_id", "text")
     need = "header" if is_needed else "nothing"
-    if name in ("id", "part_of", "birth_year") or name.endswith("_id"):
+    if name in ("id", "part_of") or name.endswith("_id"):
         return Column(name, headers, "id", need)  # type: ignore[arg-type]
-    kinds = {"DATE": "date", "TIMESTAMP": "timestamp", "DOUBLE": "number"}
+    kinds = {"DATE": "date", "TIMESTAMP": "timestamp", "DOUBLE": "number", "INTEGER": "integer"}
     kind = "code" if name.endswith("code") else kinds.get(COLUMNS[table][name], "text")
     return Column(name, headers, kind, need)  # type: ignore[arg-type]
 

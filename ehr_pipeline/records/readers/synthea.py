@@ -51,6 +51,8 @@ class SyntheaReader:
         sheets = {name: CsvTable.open(self.files[name], table, reading.scratch) for name, table in LAYOUT.items()}
         for name, sheet in sheets.items():
             sheet.stage(db, reading.scratch / f"staged_{name}.parquet")
+            sheet.refuse_cut_field(db, f"staged_{name}")
+            sheet.warn_of_open_end()
             if name in ("patients", "encounters") and not reading.count(f"staged_{name}"):
                 raise sheet.no_rows()
             db.execute(f"CREATE OR REPLACE VIEW typed AS {typed_query(db, sheet, f'staged_{name}', reading.order)}")

@@ -17,6 +17,7 @@ from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 _LONGEST_LINE = 16 * MB
 """DuckDB reads a file with a longer line only once it has been measured."""
 _REFERRED_TO = ("Encounter", "Practitioner", "PractitionerRole", "Organization", "Medication", "Condition", "Binary")
+_KEYWORDS = ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")
 _PATIENT = "coalesce(name_in(subject), name_in(patient))"
 _ID = "coalesce(id, regexp_extract(fullUrl, '[^:/]+$'))"
 _NEWEST = "moment(meta.lastUpdated) DESC, try_cast(meta.versionId AS BIGINT) DESC"
@@ -109,7 +110,8 @@ class Resources:
     def _settle(self, kind: str, id_: str) -> None:
         """Of several copies or versions of a resource, the newest counts."""
         db = self.reading.db
-        rows = f"""SELECT * REPLACE ({id_} AS id), {_PATIENT} AS patient_id
+        words = ", ".join(f"lower(trim({name})) AS {name}" for name in _KEYWORDS)
+        rows = f"""SELECT * REPLACE ({id_} AS id, {words}), {_PATIENT} AS patient_id
                    FROM resources WHERE resourceType = '{kind}'"""
         if kind in (*RECORD_TYPES, "Encounter"):
             rows = resolved(rows, patient_id="Patient")
