@@ -6,7 +6,9 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
+from ehr_pipeline.cli import report
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.report import files
 from ehr_pipeline.report.page import write_report
@@ -68,6 +70,14 @@ def test_the_page_explains_itself(mixed):
 def test_the_page_counts_the_questions_that_models_were_asked(tmp_path):
     sampled, control = small({"graph": 0.5}).head(4), small({"graph": 0.5}, model="control/refuse")
     assert "Questions: 4 " in text_of(write_report(pl.concat([sampled, control]), tmp_path, {}))
+
+
+def test_the_command_reports_on_the_lenient_rubric_when_asked_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files.write(small({"graph": -1}).with_columns(lenient=0.5), tmp_path / "a.csv")
+    CliRunner().invoke(report.command, ["--from", "a.csv", "--out", "out", "--metric", "lenient"])
+    assert "graph 0.500" in cards(tmp_path / "out/index.html")["simulated"]
+    assert "scored by the lenient rubric" in text_of(tmp_path / "out/index.html")
 
 
 def test_a_suite_without_patients_speaks_of_none(tmp_path):
