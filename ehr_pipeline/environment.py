@@ -40,6 +40,13 @@ def borrowed() -> Iterator[None]:
                 _loan.close()
 
 
+def freeze_heap() -> None:
+    """Keep the garbage collector from walking all that LiteLLM and Dagster have loaded, until the loan ends."""
+    with _lock:
+        if _borrowers:
+            gc.freeze()
+
+
 @contextmanager
 def _variables() -> Iterator[None]:
     """A variable that is already set wins over `.env`."""
@@ -47,17 +54,18 @@ def _variables() -> Iterator[None]:
         in_file = dotenv_values(Path(".env"), encoding="utf-8-sig")
     except UnicodeError:
         raise EhrError(f"{Path('.env').absolute()} is not UTF-8. Save it as UTF-8.") from None
-    before = set(os.environ)
+    before = dict(os.environ)
     for name, value in (in_file | _library_variables).items():
         if value is not None:
             os.environ.setdefault(name, value)
     try:
         yield
     finally:
-        for name in set(os.environ) - before:
+        for name in os.environ.keys() - before.keys():
             value = os.environ.pop(name)
             if name.startswith(_OF_LIBRARIES) and name not in in_file:
                 _library_variables[name] = value
+        os.environ.update(before)  # importing Polars, for one, adds to its allocator's variable
 
 
 @contextmanager

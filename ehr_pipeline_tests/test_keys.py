@@ -82,7 +82,8 @@ def test_the_biomedical_graphs_and_tools_give_what_their_versions_gave(tiny_work
             call = next(biomed.solve(question, "biomed-tools"))
             replies.append(CURATED.call(store, call.tool, call.arguments))
     assert folder.name == "knowledge-d5889015de19cc9df0a9c0d2f221b365"
-    assert (keys.TOOLBOXES["biomed"], digest(replies, [each.question for each in questions])) == (1, "BIOMEDKEY")
+    given = digest(replies, [each.question for each in questions])
+    assert (keys.TOOLBOXES["biomed"], given) == (1, "638a443411401107eb39a4f17b441ad1")
 
 
 def test_the_gate_gives_what_its_version_gave():

@@ -1,13 +1,12 @@
 """The models of a run: what identifies each one now, and one client for each."""
 
 import asyncio
-import gc
 import threading
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import asdict, replace
 
-from ehr_pipeline import keys
+from ehr_pipeline import environment, keys
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.ledger.attempts import Ledger
@@ -76,7 +75,7 @@ class ModelPool:
             if name not in self._models:
                 self.check_host(name)
                 gateway.load()
-                gc.freeze()  # or each full collection walks all that LiteLLM and Dagster have loaded
+                environment.freeze_heap()
                 settings = self._settings
                 client = Client(
                     self.identity(name),

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -73,6 +74,8 @@ class Runner:
         """The keys of the cells that this runner has finished, so that a retry recomputes none of them twice."""
         self._is_interrupted = False
         self._loop = asyncio.new_event_loop()
+        self._workers = ThreadPoolExecutor()  # LiteLLM's cache of clients keeps the loop, and would keep its threads
+        self._loop.set_default_executor(self._workers)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
@@ -83,6 +86,7 @@ class Runner:
         self.interrupt()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        self._workers.shutdown(wait=False)
         self._claims.close()
 
     def interrupt(self) -> None:

@@ -1,7 +1,9 @@
 """A toolbox as an MCP server, for a client in memory or on stdio."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any
 
 from mcp.server import MCPServer
@@ -27,10 +29,19 @@ class _ToolboxServer(MCPServer):
             version=str(keys.TOOLBOXES.get(toolbox.name, 1)),
             instructions=toolbox.instructions(stores) if toolbox.instructions else None,
             log_level=None,
+            lifespan=self._with_threads,
         )
         self._toolbox = toolbox
         self._stores = stores
-        self._threads = ThreadPoolExecutor(_THREADS)
+        self._threads: ThreadPoolExecutor | None = None
+
+    @asynccontextmanager
+    async def _with_threads(self, _: MCPServer) -> AsyncIterator[None]:
+        self._threads = threads = ThreadPoolExecutor(_THREADS)
+        try:
+            yield
+        finally:
+            threads.shutdown(wait=False)  # a query that still runs ends when its store is closed
 
     async def list_tools(self) -> list[Tool]:
         return [

@@ -14,7 +14,7 @@ import ehr_pipeline
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
-from ehr_pipeline_tests.project import MODEL, script
+from ehr_pipeline_tests.project import MODEL, script, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example"
 
@@ -24,19 +24,20 @@ import ehr_pipeline
 
 def state():
     return [
-        dict(os.environ), os.getcwd(), sys.path[:], sys.getswitchinterval(), gc.get_threshold(), gc.get_freeze_count(),
+        os.getcwd(), sys.path[:], sys.getswitchinterval(), gc.get_threshold(), gc.get_freeze_count(),
         str(warnings.filters), [each.stream is None for each in logging.root.handlers], logging.root.level,
-        str(signal.getsignal(signal.SIGINT)), str(signal.getsignal(signal.SIGTERM)), str(sys.excepthook),
+        signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM), sys.excepthook,
     ]
 
 async def main():
     engines = {"dagster", "litellm", "kuzu", "duckdb", "polars"} & set(sys.modules)
     logging.basicConfig(filename=os.devnull, filemode="w")
-    before = state()
+    before, variables = state(), set(os.environ.items())
     table = {"model": "openai/scripted", "api_base": sys.argv[2], "api_key_env": "OWN_KEY"}
     ran = ehr_pipeline.run(home=sys.argv[1], models={"mine": table}, approaches=["sql-t2s", "llm-only"], sample=3)
     read = ehr_pipeline.results(home=sys.argv[1])
-    changed = [[old, new] for old, new in zip(before, state()) if old != new]
+    changed = [str([old, new]) for old, new in zip(before, state()) if old != new]
+    changed += [name for name, _ in variables ^ set(os.environ.items())]
     print(json.dumps([list(engines), changed, ran.cells.equals(read.cells), read.cells["status"].to_list(),
                       list(read.decision), str(read.report), ran.problems]))
 
@@ -54,6 +55,16 @@ def test_it_works_in_a_running_loop_from_any_folder_and_changes_nothing_for_good
     assert json.loads(done.stdout) == [[], [], True, ["answered"] * 6, ["mine"], report, []]
     assert project.endpoint.requests[0]["headers"]["authorization"] == "Bearer sk-from-the-file"
     assert os.listdir(elsewhere) == [".env"]  # noqa: PTH208
+
+
+def test_a_run_leaves_no_worker_threads_behind(project):
+    def workers():
+        return {each for each in threading.enumerate() if each.name.startswith(("ThreadPoolExecutor", "asyncio_"))}
+
+    project.configure('approaches = ["sql-t2s"]', sample=2)
+    before = workers()
+    assert project.run() == 4
+    wait_for(lambda: workers() <= before, 20)
 
 
 def test_a_bad_argument_is_named_as_it_was_given(project):

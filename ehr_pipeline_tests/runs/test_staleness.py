@@ -85,12 +85,12 @@ def test_an_edited_question_is_asked_again_and_edited_gold_is_only_scored_again(
     project.build()
     assert project.states()["stale", "question changed"] == 1
     assert project.run() == 1 and "Is it one?" in question_of(project.endpoint.requests[-1])
-    assert project.results().filter(category="own")["score"].to_list() == [1, 0.5]
+    assert project.results().filter(category="own").select("score", "lenient").rows() == [(1, 1), (0, 0.5)]
 
 
 def test_a_changed_scorer_scores_again_with_no_call(done, monkeypatch):
     assert done.results()["score"].min() == 0
-    monkeypatch.setattr(scoring, "score", lambda question, answer: 1.0)
+    monkeypatch.setattr(scoring, "scores", lambda question, answer: scoring.Scores(1.0, 1.0))
     assert done.results()["score"].min() == 0
     monkeypatch.setattr(keys, "SCORER", "next")
     assert (done.run(), done.results()["score"].min()) == (0, 1)
