@@ -1,11 +1,13 @@
 """The Python API. The modules beside this one do the work, and the command line and the web pages call them too.
 
-They are imported inside the functions, so that `import ehr_pipeline` loads no engine.
+They are imported inside the functions, so that `import ehr_pipeline` loads no engine, and once the environment is
+borrowed, so that a variable which an engine sets on import is put back too.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
+from ehr_pipeline import environment
 from ehr_pipeline.api.outcome import Results
 
 __all__ = ["Results", "build", "results", "run"]
@@ -17,11 +19,10 @@ def build(*, force: bool = False, **settings: Any) -> None:
     `settings` have their names in `ehr.toml`, such as `home`, `data`, `tiers` and `suites`, and win over that file.
     `force` loads the patients' stores again, as after a failed check. Raises `EhrError` for what the user can mend.
     """
-    from ehr_pipeline import environment
-    from ehr_pipeline.api import building
-    from ehr_pipeline.settings import settings_from_arguments
-
     with environment.borrowed():
+        from ehr_pipeline.api import building
+        from ehr_pipeline.settings import settings_from_arguments
+
         building.build(settings_from_arguments(settings), force=force)
 
 
@@ -32,11 +33,10 @@ def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
     over that file. `recompute` names questions to answer again. Raises `EhrError` for what the user can mend.
     Cells that could not be finished raise nothing: the result's `problems` says why, and the same call does the rest.
     """
-    from ehr_pipeline import environment
-    from ehr_pipeline.api import running
-    from ehr_pipeline.settings import settings_from_arguments
-
     with environment.borrowed():
+        from ehr_pipeline.api import running
+        from ehr_pipeline.settings import settings_from_arguments
+
         tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
         chosen = settings_from_arguments(settings | {"tiers": None})
         return running.run(chosen, tiers, [recompute] if isinstance(recompute, str) else recompute)
@@ -47,9 +47,9 @@ def results(**settings: Any) -> Results:
 
     `settings` have their names in `ehr.toml`, and `home` names the workspace. Raises `EhrError` if nothing is built.
     """
-    from ehr_pipeline import environment
-    from ehr_pipeline.api import reading
-    from ehr_pipeline.settings import settings_from_arguments
+    with environment.borrowed():
+        from ehr_pipeline.api import reading
+        from ehr_pipeline.settings import settings_from_arguments
 
-    with environment.borrowed(), reading.open_plan(settings_from_arguments(settings)) as plan:
-        return reading.results(plan, reading.outstanding(plan.standings()))
+        with reading.open_plan(settings_from_arguments(settings)) as plan:
+            return reading.results(plan, reading.outstanding(plan.standings()))
