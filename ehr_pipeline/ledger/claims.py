@@ -3,7 +3,8 @@
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
@@ -18,9 +19,22 @@ class Claims:
         self._owner = f"{processes.own_name()} {uuid.uuid4().hex}"
         self._insert = database.upsert(claims).on_conflict_do_nothing().returning(claims.c.key)
         self._delete = delete(claims).where(claims.c.key == bindparam("claimed"), claims.c.owner == bindparam("holder"))
+        self._at_work: set[str] = set()
         self._closed = threading.Event()
         self._renewer = threading.Thread(target=self._renew, daemon=True)
         self._renewer.start()
+
+    @contextmanager
+    def working_on(self, key: str) -> Iterator[bool]:
+        """Whether the claim was won. One that a failed try of ours has left behind is won again by the next try."""
+        if key in self._at_work or not self.take(key):
+            yield False
+            return
+        self._at_work.add(key)
+        try:
+            yield True
+        finally:
+            self._at_work.discard(key)
 
     def take(self, key: str) -> bool:
         def attempt(connection: Connection) -> bool:
@@ -31,7 +45,7 @@ class Claims:
             if held and (held.expires < time.time() or processes.is_dead(held.owner.rpartition(" ")[0])):
                 connection.execute(self._delete, {"claimed": key, "holder": held.owner})
                 return bool(connection.execute(self._insert, mine).first())
-            return False
+            return held is not None and held.owner == self._owner
 
         return self._database.run(attempt)
 

@@ -15,6 +15,7 @@ from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.privacy import Privacy
+from ehr_pipeline.disk import says_disk_is_full
 from ehr_pipeline.errors import ApproachStoppedError, EhrError
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
@@ -113,4 +114,5 @@ def explained() -> Iterator[None]:
     except (dg.DagsterExecutionInterruptedError, CancelledError):  # or a retry policy would go on
         raise dg.Failure("Interrupted.", allow_retries=False) from KeyboardInterrupt()
     except (EhrError, OSError) as error:
-        raise dg.Failure(str(error), allow_retries=isinstance(error, StoreDownError | LedgerError)) from error
+        may_pass = isinstance(error, StoreDownError | LedgerError) and not says_disk_is_full(str(error))
+        raise dg.Failure(str(error), allow_retries=may_pass) from error

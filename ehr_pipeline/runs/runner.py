@@ -152,7 +152,7 @@ class Runner:
             yield
 
     async def _answer(self, standing: Standing, revision: str, cell: Cell) -> bool:
-        approach, ledger = cell.partition.approach, self._ledger
+        approach = cell.partition.approach
         if approach in self.stopped_approaches:
             return True
         try:
@@ -160,12 +160,17 @@ class Runner:
         except ApproachStoppedError as stop:
             self.stopped_approaches.setdefault(approach, str(stop))
             return True
-        if not self._claims.take(cell.key):
-            return False
+        with self._claims.working_on(cell.key) as is_ours:
+            if is_ours:
+                await self._answer_claimed(standing, revision, cell, answerer)
+        return is_ours
+
+    async def _answer_claimed(self, standing: Standing, revision: str, cell: Cell, answerer: Answerer) -> None:
+        approach, ledger = cell.partition.approach, self._ledger
         if ledger.last_finished(cell.key) > (cell.attempt.id if cell.attempt and cell.state == "done" else 0):
             self._claims.release(cell.key)
             self._finished.add(cell.key)
-            return True
+            return
         episode, reply, status, detail = Episode(), None, "error", None
         try:
             reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
@@ -176,7 +181,7 @@ class Runner:
             self._models.stopped.setdefault(cell.partition.model, str(stop))
             if not episode.turns:
                 self._claims.release(cell.key)
-                return True
+                return
             detail = str(stop)
         except ApproachStoppedError as stop:
             detail = self.stopped_approaches.setdefault(approach, str(stop))
@@ -188,7 +193,6 @@ class Runner:
         if status != "error":
             self._finished.add(cell.key)
         self.progress.cost += episode.cost or 0.0
-        return True
 
     def _contestant(self, standing: Standing, cell: Cell) -> Contestant:
         _, model, approach = cell.partition
@@ -199,8 +203,12 @@ class Runner:
         return Control(standing.task.solve(cell.question, approach) if model == REFERENCE else None)
 
     async def _judge(self, case: Case) -> bool:
-        if not self._claims.take(case.key):
-            return False
+        with self._claims.working_on(case.key) as is_ours:
+            if is_ours:
+                await self._judge_claimed(case)
+        return is_ours
+
+    async def _judge_claimed(self, case: Case) -> None:
         try:
             if not self._ledger.verdicts([case.key]):
                 await self._get_verdict(case)
@@ -209,7 +217,6 @@ class Runner:
         except ProviderError as error:
             self.progress.errors[f"{case.judge}: {error}"] += 1
         self._claims.release(case.key)
-        return True
 
     async def _get_verdict(self, case: Case) -> None:
         """A judge reads the whole reply, so a cell whose transcript is damaged has to be answered again first."""

@@ -7,6 +7,7 @@ import pytest
 from ehr_pipeline import processes
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.claims import Claims
+from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.ledger.tables import claims
 from ehr_pipeline.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
@@ -61,6 +62,20 @@ def test_two_runs_at_once_pay_for_each_cell_once(project):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: (overlap.wait(), project.run(concurrency=2)), range(2)))
     assert len(project.endpoint.requests) == 48 and len(project.attempts()) == 30
+
+
+def test_a_retry_after_a_failed_write_does_not_wait_for_its_own_claims(project, monkeypatch):
+    project.configure(ONE_CALL)
+    add, faults = Ledger.add, [LedgerError("The ledger cannot be used.")]
+
+    def add_after_one_fault(*arguments):
+        if faults:
+            raise faults.pop()
+        add(*arguments)
+
+    monkeypatch.setattr(Ledger, "add", add_after_one_fault)
+    project.run()
+    assert not faults and project.states() == {("answered", None): 6}
 
 
 def test_a_claim_holds_while_it_is_renewed_and_lapses_with_its_owner(project):
