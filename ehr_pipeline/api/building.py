@@ -1,5 +1,6 @@
 """Building the chosen suites, as Dagster runs in this process."""
 
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -22,6 +23,7 @@ def launching(
     settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = True
 ) -> Iterator[tuple[Pipeline, Launcher]]:
     """One pipeline for all of a command's runs, on the workspace's Dagster instance."""
+    signal.siginterrupt(signal.SIGINT, True)  # importing Polars has the system resume any wait that Ctrl-C breaks
     with (
         full_disk_explained(settings.workspace.home),
         Pipeline(settings, tiers, by_command) as pipeline,

@@ -10,6 +10,7 @@ from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Message
 
 MAX_REPLY_CHARACTERS = 200_000
+_MOST_TOKENS_OF_SILENCE = 8
 
 Ending = Literal["finished", "botched", "filtered", "unfinished", "broken off"]
 """`botched`: the provider could not read the call that the model wrote. `filtered`: a content filter left no reply.
@@ -85,10 +86,19 @@ def is_lost(completion: Completion, litellm_id: str) -> bool:
         return True
     if not _is_empty(message) or completion.ending != "finished" or completion.finish_reason == "length":
         return False
-    only_thought = any(message.get(key) for key in ("reasoning_content", "thinking_blocks", "reasoning_items"))
     # These end a turn with no content as a matter of course. From others, it is how an overloaded gateway fails.
     may_say_nothing = re.search(r"claude|^(anthropic|bedrock|gemini|vertex_ai|ollama)", litellm_id)
-    return not (only_thought or (may_say_nothing and completion.output_tokens > 0))
+    return not (_has_thoughts(message) or (may_say_nothing and completion.output_tokens > 0))
+
+
+def hides_what_was_written(completion: Completion) -> bool:
+    """Whether a reply is empty although the model wrote more than it takes to end a turn."""
+    is_blank = _is_empty(completion.message) and not _has_thoughts(completion.message)
+    return is_blank and completion.output_tokens > _MOST_TOKENS_OF_SILENCE
+
+
+def _has_thoughts(message: Message) -> bool:
+    return any(message.get(key) for key in ("reasoning_content", "thinking_blocks", "reasoning_items"))
 
 
 def _is_empty(message: Message) -> bool:

@@ -22,6 +22,7 @@ _USUAL_URLS = {
 _OLLAMA_CLOUD = "https://ollama.com"
 _OTHER_ROUTES = {"fallbacks", "context_window_fallback_dict", "model_list", "custom_llm_provider"}
 """Options with which LiteLLM may choose another provider than the model's id names."""
+_HOSTED_BESIDE_BEDROCK = re.compile(r"bedrock/(claude_platform|mantle)/")
 _KNOWN_WITHOUT_PROVIDER = re.compile(r"claude|gpt-|chatgpt-|o\d")
 
 
@@ -41,7 +42,7 @@ def _usual_url(identity: Identity) -> str | None:
     if "/" not in identity.litellm_id and not _KNOWN_WITHOUT_PROVIDER.match(identity.litellm_id):
         return None
     if identity.provider == "bedrock":
-        return _bedrock_url(identity)
+        return None if _HOSTED_BESIDE_BEDROCK.match(identity.litellm_id) else _bedrock_url(identity)
     if identity.provider == "vertex_ai":
         return _vertex_url(identity)
     return _USUAL_URLS.get(identity.provider)

@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from ehr_pipeline.models.completion import Completion, from_choice, from_error
+from ehr_pipeline.models.completion import Completion, from_choice, from_error, hides_what_was_written
 from ehr_pipeline.models.faults import StoppedError, TransientError, classify
 from ehr_pipeline.models.gateway import load, price, takes_temperature
 from ehr_pipeline.models.identity import Identity
@@ -92,6 +92,8 @@ def _from_response(identity: Identity, arguments: dict[str, Any], response: Any)
     completion = replace(from_choice(response.choices[0]), version=response.model)
     tokens = (getattr(usage, "prompt_tokens", 0), getattr(usage, "completion_tokens", 0))
     completion = _with_usage(identity, arguments, completion, *tokens)
+    if identity.provider == "ollama" and arguments.get("tools") and hides_what_was_written(completion):
+        completion = replace(completion, ending="botched")  # Ollama drops a call that it cannot parse, with no error
     if (reported := _reported_cost(usage)) is not None:
         return replace(completion, cost=reported)
     # LiteLLM's figure knows cache discounts, but is 0 for a model that it does not know, and trusts any token count.

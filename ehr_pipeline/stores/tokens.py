@@ -49,7 +49,8 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
         if found is None:
             raise RefusalError(
                 f"The query cannot be read from {text[position : position + 20]!r}. Close every quote and comment, "
-                "write values in place of parameters, and send the query with no Markdown around it."
+                "write values in place of parameters, and send the query with no Markdown around it. "
+                "SQL quotes a name with double quotes, and Cypher with backticks."
             )
         position, piece, kind = found.end(), found[0], str(found.lastgroup)
         if kind in ("space", "comment") or piece == ";":

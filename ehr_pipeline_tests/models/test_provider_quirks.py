@@ -210,6 +210,7 @@ def groq_botch(written):
         ("bedrock", bedrock("malformed_tool_use")),
         ("groq", groq_botch("count(patients")),
         ("ollama", Raw(500, {"error": "error parsing tool call: raw='{table', err=invalid character 't'"})),
+        ("ollama", Raw(200, ollama().body | {"eval_count": 55})),  # as Ollama passed on two calls of SmolLM3-3B
     ],
 )
 def test_a_botched_call_is_the_models_doing_and_is_paid_for(provider, botch, monkeypatch):

@@ -28,6 +28,9 @@ def current_models(provider):
     for name, row in gateway.load().model_cost.items():
         is_listed = re.fullmatch(rf"{provider}(_converse|-.*)?", row.get("litellm_provider", ""))
         takes_tools = row.get("mode") in ("chat", "responses") and row.get("supports_function_calling")
+        is_regional_price = re.match(r"bedrock/[a-z]{2}-[a-z-]+-\d/", name)  # of a model that has a row of its own
+        if is_regional_price:
+            continue
         if is_listed and takes_tools and row.get("deprecation_date", "9999") > TABLE_DATE.isoformat():
             found.add(f"{provider}/{name.removeprefix(f'{provider}/')}")
     assert found
@@ -54,6 +57,7 @@ def test_litellm_sends_our_default_request_for_every_model(provider, monkeypatch
 
     with Endpoint(lambda request: Raw(418, {"error": {"message": "It has arrived."}})) as endpoint:
         monkeypatch.setenv("TEST_KEY", "sk-not-a-real-key")
+        monkeypatch.setenv("ANTHROPIC_AWS_WORKSPACE_ID", "not-a-real-workspace")
         monkeypatch.setenv("OLLAMA_API_BASE", endpoint.root)
         assert asyncio.run(walk(endpoint)) == {}
 
