@@ -114,6 +114,9 @@ def test_a_model_with_a_forgotten_api_base_is_known_to_go_to_its_provider():
     """Only the address is worked out. No client is made."""
     assert destinations(Identity("openai/mine", ModelSettings(), 0, Observed())) == ["https://api.openai.com"]
     assert destinations(Identity("unheard-of/mine", ModelSettings(), 0, Observed())) == []
+    in_ireland = ModelSettings(options={"aws_region_name": "eu-west-1"})
+    for route, expected in {"": ["https://bedrock-runtime.eu-west-1.amazonaws.com"], "mantle/": []}.items():
+        assert destinations(Identity(f"bedrock/{route}anthropic.claude-opus-5", in_ireland, 0, Observed())) == expected
 
 
 @pytest.mark.parametrize(
