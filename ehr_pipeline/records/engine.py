@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -34,7 +34,9 @@ def connect(folder: Path | None = None) -> Iterator[Connection]:
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:
-            db.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            db.execute("SET TimeZone = 'UTC'")
+            with suppress(duckdb.InvalidInputException):  # as in a notebook with no widgets, which shows no bar
+                db.execute("SET enable_progress_bar = false")
             for path in sorted(folder.glob("*.parquet")) if folder else ():
                 view(db, path)
             try:

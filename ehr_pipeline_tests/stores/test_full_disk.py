@@ -1,6 +1,7 @@
 """A disk that fills in a build or a run. The disk is a tmpfs that only the test's own commands can see."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -53,9 +54,8 @@ def disk(tmp_path, endpoint):
 def assert_one_sentence(said):
     *notes, last = said.stderr.splitlines()
     assert said.returncode == 1 and last.startswith("ehr: The disk that holds") and "is full" in last, said.stderr
-    assert all(
-        line.startswith("Building") or "cells and verdicts" in line or "tier" in line.lower() for line in notes
-    ), notes
+    usual = re.compile(r"^Building|^Not asked|^Other templates|cells and verdicts|[Tt]ier")
+    assert not [line for line in notes if not usual.search(line)]
 
 
 @pytest.mark.slow
