@@ -145,7 +145,7 @@ def test_only_the_cells_that_it_got_wrong_are_asked_again(tmp_path, monkeypatch,
     endpoint.requests.clear()
     use_server(project, limits)
     assert "an earlier release scored it 0 with no reply at all" in str(project.states())
-    assert project.results().filter(status="error")["score"].to_list() == [None] * 9
+    assert project.results(sample=14).filter(status="error")["score"].to_list() == [None] * 9
     project.ehr(*run)
     assert set(map(cell_of, endpoint.requests)) == wrong
     results = [each["content"] for request in endpoint.requests for each in request["messages"][3:]]

@@ -15,12 +15,16 @@ from ehr_pipeline.models.identity import Identity
 _LOCAL_TABLES = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
 
 
-@cache
 def load() -> ModuleType:
-    """Import LiteLLM, which takes seconds, with its downloads, telemetry and printing off."""
+    """LiteLLM, with its downloads, telemetry and printing off. It reads some of these variables at every request."""
     for table in _LOCAL_TABLES:
         os.environ.setdefault(f"LITELLM_LOCAL_{table}", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # or it reads a .env file from some folder above it
+    return _imported()
+
+
+@cache
+def _imported() -> ModuleType:
     import litellm
 
     litellm.telemetry = False

@@ -76,7 +76,7 @@ def test_materialize_all_in_an_empty_workspace_ends_in_cells_and_a_report(projec
         wait_for(lambda: "COMPLETED" in str(ui.ask(backfills)) and ui.is_idle(), 600)
         assert "COMPLETED_SUCCESS" in str(ui.ask(backfills))
         assert project.states() == {("answered", None): 6} and (project.home / "report/index.html").exists()
-        page.goto(f"{ui.url}/asset-groups")
-        page.get_by_text("cell_plan").first.wait_for()
+        page.goto(f"{ui.url}/assets/cells?view=partitions")
+        page.get_by_text("Materialized (1)").first.wait_for()
     finally:
         page.screenshot(path=project.folder / "last.png")
