@@ -148,6 +148,6 @@ def test_only_the_cells_that_it_got_wrong_are_asked_again(tmp_path, monkeypatch,
     assert project.results(sample=14).filter(status="error")["score"].to_list() == [None] * 9
     project.ehr(*run)
     assert set(map(cell_of, endpoint.requests)) == wrong
-    results = [each["content"] for request in endpoint.requests for each in request["messages"][3:]]
+    results = [each.get("content") for request in endpoint.requests for each in request["messages"][3:]]
     assert not [text for text in results if text and text.startswith("Error") and "no_such_tool" not in text]
     assert len(project.attempts()) == 3 * 14 + 9
