@@ -194,7 +194,8 @@ class _Part:
                 # "None" and "-" can be what a test found.
                 text = f"CASE WHEN {name} IN ('None', '-') THEN {name} ELSE {present} END"
                 typed[f"{name}_text"] = f"CASE WHEN ({typed[name]}) IS NULL THEN {text} END"
-                unclear = f"{numeric} AND ({read}) IS NULL AND regexp_full_match({name}, '{_NUMBER_LIKE}')"
+                number_like = f"regexp_full_match({values.in_ascii_digits(name)}, '{_NUMBER_LIKE}')"
+                unclear = f"{numeric} AND ({read}) IS NULL AND {number_like}"
                 rules.append((name, unclear, "is not a number that can be read one way only. Write it like 1234.5."))
             elif column.type == "text":
                 typed[name] = f"CASE WHEN {name} NOT IN ('NULL', '\\N') THEN {name} END"

@@ -35,11 +35,18 @@ def enforce(db: engine.Connection, source: Located, staged: str, rules: list[Rul
             raise source.problem(name, found[0][0], cause)
 
 
+def in_ascii_digits(name: str) -> str:
+    """SQL for a column's text, with full-width digits and typeset minus signs as their plain equivalents."""
+    typed, plain = "０１２３４５６７８９．，－\N{MINUS SIGN}", "0123456789.,--"
+    return f"(CASE WHEN strlen({name}) = length({name}) THEN {name} ELSE translate({name}, '{typed}', '{plain}') END)"
+
+
 def number(db: engine.Connection, staged: str, name: str, numeric: str) -> str:
     """SQL for a column's number, or NULL. `numeric` is the condition for the rows that may hold one.
 
     The file's own values show whether its decimal mark is a point or a comma. With no sign, 1,234 is no number.
     """
+    name = in_ascii_digits(name)
     marks = db.execute(
         rf"""SELECT bool_or(regexp_full_match({name}, '-?[\d. ]*,(\d\d?|\d{{4,}})')), count(*) > 0
              FROM {staged} WHERE contains({name}, ',') AND {numeric}"""

@@ -34,6 +34,13 @@ def test_a_value_is_a_number_or_stays_text(own):
     assert own.rows("encounter_id, text", "notes") == [("e1", "Went home, well.")]
 
 
+def test_full_width_digits_and_a_typeset_minus_are_numbers(tmp_path):
+    export = copy_of("tables", tmp_path)
+    edit(export / "observations.csv", "7.5", "７．５")
+    edit(export / "observations.csv", "1250.25", "\N{MINUS SIGN}2.4")
+    assert read(export, tmp_path).rows("code, value", "observations") == [("4548-4", 7.5), ("CRP", None), ("PLT", -2.4)]
+
+
 def test_the_profile_says_what_became_of_every_row(own):
     lines = own.records.profile.lines()
     assert lines[2].startswith("conditions: 4 read, 3 kept. Left out: 1 of no known patient. Of those kept: 1 dated")
