@@ -16,6 +16,7 @@ FORMS: dict[Form, str] = {
     "name": "a name",
     "label": "one of the labels offered",
     "list": 'a list of names separated by semicolons, or "none" for an empty list',
+    "table": 'one value, or rows as JSON such as [["a", 1], ["b", 2]], with only the columns that are asked for',
 }
 
 

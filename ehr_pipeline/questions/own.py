@@ -15,6 +15,9 @@ from ehr_pipeline.questions.numbers_and_dates import NUMBER, dates_in, decimal, 
 from ehr_pipeline.questions.question import Form, Question, Value
 from ehr_pipeline.questions.template import as_form
 
+_FORMS = [form for form in get_args(Form) if form != "table"]
+"""Only a question on a user's database can have a table as its answer."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -46,8 +49,8 @@ def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: 
     """`run_sql` is the tool that contestants have, so gold SQL is tried with `ehr tool run_sql`."""
     fields = entry.fields
     form = str(fields.get("form", "")).lower()
-    if form and form not in get_args(Form):
-        raise entry.problem(f"{form!r} is not a form. {suggestion(form, get_args(Form))}")
+    if form and form not in _FORMS:
+        raise entry.problem(f"{form!r} is not a form. {suggestion(form, _FORMS)}")
     value = _from_sql(entry, run_sql, form) if "sql" in fields else fields["answer"]
     if value is None or str(value).strip().lower() == "unanswerable":
         if not form:  # a guess would differ from that of the answerable questions, and so give this one away

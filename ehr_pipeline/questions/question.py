@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Form = Literal["number", "count", "date", "name", "label", "list"]
+Form = Literal["number", "count", "date", "name", "label", "list", "table"]
 """The shape of an answer. The prompt names it, and it chooses the scoring rule."""
 
 Value = float | int | str | list[str] | None
@@ -14,6 +14,9 @@ Value = float | int | str | list[str] | None
 
 An identifier with leading zeros has the form of a number, and is kept as text.
 """
+
+Rows = list[list[Any]]
+"""A table of JSON values."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Question:
     """For a biomedical question, the knowledge graphs that it needs."""
     tolerance: float | None = None
     """For a user's number, how far from the gold an answer may lie, in the gold's unit."""
+    rows: Rows | None = None
+    """For a table, the gold that is scored. `answer` then holds its first rows as text, for people and judges."""
+    comparison: Literal["set", "ordered", "ehrsql"] = "set"
+    """How a table's rows are compared with the gold's."""
 
 
 def write_lines(questions: Iterable[Question], path: Path) -> None:

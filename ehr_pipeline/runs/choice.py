@@ -21,13 +21,22 @@ class Choice:
                     raise EhrError(f"There is already an approach {traits.name}. Give yours another name.")
                 self.traits[traits.name], self.suite_of[traits.name] = traits, suite
         _require_known("suite", settings.suites, suites)
-        _require_known("approach", [*settings.approaches, *settings.prompts], self.traits)
+        named = [full for name in settings.approaches for full in self._in_suites(name, settings.suites)]
+        _require_known("approach", [*named, *settings.prompts], self.traits)
         _require_known("control", filter(is_control, settings.models), CONTROLS)
         if any(map(is_control, settings.judges)):
             raise EhrError("A control cannot judge. Give --judge a model's id.")
         of_suites = [name for name, suite in self.suite_of.items() if suite.name in settings.suites]
-        self.approaches = list(dict.fromkeys(settings.approaches or of_suites))
+        self.approaches = list(dict.fromkeys(named or of_suites))
         self.models = list(settings.models or CONTROLS)
+
+    def _in_suites(self, name: str, suites: Iterable[str]) -> list[str]:
+        """The approaches that a name stands for. With the clinic suite chosen, `sql-t2s` is `clinic-sql-t2s`."""
+        found = []
+        for suite in suites:
+            own = {traits.name for traits in self.every_suite[suite].approaches}
+            found += sorted(own & {name, f"{suite}-{name}"})
+        return found or [name]
 
     @property
     def suites(self) -> list[Suite]:

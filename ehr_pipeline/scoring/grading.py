@@ -9,6 +9,7 @@ from ehr_pipeline import keys
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import rules as scoring
+from ehr_pipeline.scoring import tables
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.judge import CORRECTNESS, Rubric
 
@@ -53,15 +54,16 @@ def basis(question: Question) -> str:
     """The key of a grade: the scorer's version, and all that it reads of the question."""
     gold = (question.answer, question.form, question.choices, question.aliases, question.tolerance)
     asked = (question.question, question.template, question.parameters)
-    return keys.score(gold, asked, question.supporting_ids, question.expected_tools)
+    table = [] if question.rows is None else [question.rows, question.comparison]
+    return keys.score(gold, asked, question.supporting_ids, question.expected_tools, *table)
 
 
 def grade(
     scorer: Scorer, is_curated: bool, question: Question, answer: str | None, transcript: dict[str, Any]
 ) -> Grade:
     """The answer is found afresh in the transcript's reply. `answer` counts only where the transcript holds none."""
-    if transcript.get("reply") is not None:
-        answer = scorer.find_answer(transcript["reply"], question.form == "list")
+    if (reply := transcript.get("reply")) is not None:
+        answer = tables.find(reply) if question.form == "table" else scorer.find_answer(reply, question.form == "list")
     messages = transcript["messages"]
     results = [message["content"] for message in messages if message["role"] == "tool"]
     called = {call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
