@@ -26,6 +26,8 @@ _COLOURS = {
     "sql-t2s": "#009E73",
     "sql-fts": "#E69F00",
     "llm-only": "#CC79A7",
+    "vector-rag": "#D55E00",
+    "hybrid": "#332288",
     "biomed-tools": "#0072B2",
     "biomed-cypher": "#56B4E9",
     "biomed-alone": "#CC79A7",

@@ -27,7 +27,8 @@ class Choice:
         if any(map(is_control, settings.judges)):
             raise EhrError("A control cannot judge. Give --judge a model's id.")
         of_suites = [name for name, suite in self.suite_of.items() if suite.name in settings.suites]
-        self.approaches = list(dict.fromkeys(named or of_suites))
+        by_default = [name for name in of_suites if self.traits[name].is_default]
+        self.approaches = list(dict.fromkeys(named or by_default))
         self.models = list(settings.models or CONTROLS)
 
     def _in_suites(self, name: str, suites: Iterable[str]) -> list[str]:

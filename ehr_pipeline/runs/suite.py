@@ -33,6 +33,8 @@ class Traits:
     """Whether its calls are compared with a question's expected tools."""
     controls: Sequence[str] = (REFUSE,)
     """The controls that can take part in it."""
+    is_default: bool = True
+    """Whether it is run when its suite is chosen and no approach is named."""
     listing: Callable[[Settings, Built], Awaitable[dict[str, Any]]] | None = None
     """For an approach outside this package: asks it what it offers. The ledger keeps that, for the cells' keys."""
     url: str | None = None
