@@ -134,6 +134,8 @@ class Settings(_Section):
     """Only the questions of these files are asked. Those of `question_files` are asked beside the generated ones."""
     categories: Names = []
     question_ids: Names = []
+    twins: bool = False
+    """Whether the plain twins of the chosen questions are asked too."""
     sample: Count | None = None
     repeats: Count = 1
 

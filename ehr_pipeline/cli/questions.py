@@ -8,7 +8,7 @@ from ehr_pipeline.cli import options
 from ehr_pipeline.errors import EhrError
 
 _FIELDS = ("id", "category", "template", "question", "answer", "supporting_ids", "form")
-_WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools")
+_WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of")
 
 
 @click.command("questions")

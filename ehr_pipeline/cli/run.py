@@ -36,6 +36,7 @@ PRESETS = {
 )
 @click.option("--category", "categories", multiple=True, metavar="NAME", help="Ask only this category. May repeat.")
 @click.option("--question", "question_ids", multiple=True, metavar="ID", help="Ask only this question. May repeat.")
+@click.option("--twins", is_flag=True, default=None, help="Ask each clinic question's plain twins too.")
 @click.option("--sample", type=int, metavar="N", help="So many questions, stratified by category.")
 @options.sources
 @options.scenarios

@@ -35,7 +35,7 @@ def _scores(plan: Plan, cells: pl.DataFrame) -> None:
         own = by_partition[partition]
         done, cost = f"{own['score'].count()}/{len(own)}", total_cost(own.drop_nulls("attempt")["cost_usd"])
         tier = None if partition.tier == NO_TIER else partition.tier
-        means = [mean(own[name]) for name in metrics]
+        means = [mean(own.filter(pl.col("twin_of").is_null())[name]) for name in metrics]
         rows.append(
             (partition.model, partition.approach, tier, done, *means, "unknown" if cost is None else dollars(cost))
         )

@@ -47,6 +47,10 @@ class Question:
     """For a table, the gold that is scored. `answer` then holds its first rows as text, for people and judges."""
     comparison: Literal["set", "ordered", "ehrsql"] = "set"
     """How a table's rows are compared with the gold's."""
+    obstacles: tuple[str, ...] = ()
+    """For a question of the clinic suite, what makes it hard."""
+    twin_of: str | None = None
+    """For a plain twin, the id of the question that it asks again with one obstacle taken away."""
 
 
 def write_lines(questions: Iterable[Question], path: Path) -> None:
@@ -54,9 +58,9 @@ def write_lines(questions: Iterable[Question], path: Path) -> None:
 
 
 def read_lines(path: Path) -> list[Question]:
-    tuples = ("supporting_ids", "choices", "expected_tools", "graphs")
+    tuples = ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles")
     rows = map(json.loads, path.read_bytes().splitlines())
-    return [Question(**row | {name: tuple(row[name]) for name in tuples}) for row in rows]
+    return [Question(**row | {name: tuple(row.get(name, ())) for name in tuples}) for row in rows]
 
 
 @dataclass(frozen=True)

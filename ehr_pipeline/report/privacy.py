@@ -29,6 +29,9 @@ def shareable_results(results: pl.DataFrame, manifest: dict[str, Any]) -> pl.Dat
         return results
     emptied = [pl.lit(None, results.schema[name]).alias(name) for name in (*_WORDS, "attempt")]
     numbered = [(f"{name} " + pl.col(name).rank("dense").cast(pl.String).str.zfill(9)).alias(name) for name in _NAMES]
+    numbers = results.select(name="question_id", number=numbered[0]).unique()
+    unasked = pl.when(pl.col("twin_of").is_not_null()).then(pl.lit("a question that was not asked"))
+    numbered.append(pl.col("twin_of").replace_strict(numbers["name"], numbers["number"], default=unasked))
     return results.with_columns(*emptied, *numbered, pl.when(status="stale").then("detail").alias("detail"))
 
 

@@ -39,6 +39,8 @@ class Study:
     """The name under which `y` was asked for: score, lenient or judge."""
     scale: str
     """What `y` measures: strict, lenient or judge."""
+    twins: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The cells of plain twins. They are easier on purpose, so they count in no mean and no decision."""
 
     @classmethod
     def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
@@ -49,7 +51,11 @@ class Study:
         scores = pl.col(metric)
         if metric != "judge" and predates_strict_scores(results):
             scores, scale = pl.col("score"), "lenient"
-        return cls(results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id")), metric, scale)
+        cells = results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id"))
+        is_twin = pl.col("twin_of").is_not_null()
+        if cells.filter(~is_twin).is_empty():  # twins that were asked by their ids, alone
+            return cls(cells, metric, scale)
+        return cls(cells.filter(~is_twin), metric, scale, cells.filter(is_twin))
 
     def split(self) -> tuple["Study", "Study"]:
         """The cells of the models, and those of the controls."""

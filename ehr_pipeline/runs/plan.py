@@ -128,6 +128,9 @@ class Plan:
         questions = [each for each in askable(self._task(partition), partition.model) if self.filter.holds(each)]
         if self.settings.sample and not self.filter.ids:
             questions = sample(questions, self.settings.sample, self.manifest.seed)
+        if self.settings.twins:
+            chosen = {question.id for question in questions}
+            questions += [each for each in askable(self._task(partition), partition.model) if each.twin_of in chosen]
         repeats = self.settings.repeats
         return Scope(0, repeats, tuple(self.settings.judges), {question.id: repeats for question in questions})
 

@@ -22,7 +22,7 @@ class QuestionFilter:
     @classmethod
     def of(cls, settings: Settings) -> Self | None:
         """What the settings select, or None if they leave every question in."""
-        if not (settings.questions or settings.categories or settings.question_ids):
+        if not (settings.questions or settings.categories or settings.question_ids or settings.twins):
             return None
         in_files = frozenset(entry.fields["id"] for entry in own.read_entries(settings.questions))
         if settings.questions and not in_files:

@@ -55,6 +55,8 @@ SCHEMA = pl.Schema(
         "reminded": pl.Boolean(),  # it answered before any lookup, and was told once to make one
         "temperature": pl.Float64(),  # what the provider was sent; null where none was
         "sensitive": pl.Boolean(),  # whether it is of real records, so that a report on an export withholds them too
+        "obstacles": pl.String(),  # what makes a question of the clinic suite hard, separated by semicolons
+        "twin_of": pl.String(),  # for a plain twin, the question that it asks again without one obstacle
     }
 )
 

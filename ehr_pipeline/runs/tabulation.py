@@ -62,6 +62,8 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             "gold": written(question.answer),
             "answerable": question.answer is not None,
             "difficulty": question.difficulty,
+            "obstacles": "; ".join(question.obstacles) or None,
+            "twin_of": question.twin_of,
             "detail": cell.why,
             "chance": standing.task.chance[question.id],
         }
