@@ -118,6 +118,7 @@ class Settings(_Section):
     tiers: Annotated[list[TierSize], BeforeValidator(_listed)] = []
     seed: int | None = None
     question_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+    term_files: Annotated[list[Path], BeforeValidator(_listed)] = []
     sources: Path | None = None
     scenario_files: Annotated[list[Path], BeforeValidator(_listed)] = []
 
@@ -233,7 +234,7 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
     return settings
 
 
-_LISTS_OF_PATHS = {"questions", "question_files", "scenario_files"}
+_LISTS_OF_PATHS = {"questions", "question_files", "scenario_files", "term_files"}
 _PATHS = {"home", "data", "sources", "embedding_models", "document_templates", *_LISTS_OF_PATHS}
 _FLAG_NAMES = {
     "tiers": "tier",
