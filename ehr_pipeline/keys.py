@@ -30,9 +30,14 @@ SCORER = 2
 REPORT = 3
 """How results become a report."""
 
+# Raising this makes stale only the paid cells that would now be shown something else.
+
+SHOWN = 1
+"""How terms are matched and notes are placed. Finished cells are replayed, and stay done if they read the same."""
+
 # Raising one of these makes paid cells stale, so it needs an upgrade step in docs/upgrading.md.
 
-TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "biomed": 1, "biomed-cypher": 1}
+TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "hybrid": 1, "biomed": 1, "biomed-cypher": 1}
 """What each toolbox replies to a call."""
 CONTEXT = 1
 """How a patient's records are laid out in a prompt."""
@@ -43,6 +48,9 @@ KNOWLEDGE = ("c9a512da525661c35b4be3ad9a75241b", "e2491f6b7650e7883ca9b675d4347c
 
 _FIRST_TOOL_PROMPTS = "90cd44c9943bec799e210d962750ff3a"
 """The digest of the prompts for tools without native calling, as cells that have no such part were asked."""
+
+SHOWN_PART = "what the model is shown"
+"""The part of a key that few cells depend on. `runs/replays.py` finds out which do."""
 
 Parts = dict[str, str]
 """A cell's key, as digests by name, so that `ehr status` can say which part changed."""
@@ -88,6 +96,11 @@ def approach_parts(
     """An approach's parts of a cell's key. `tools` and `data` are keys themselves."""
     parts = {"prompt": digest(*prompt), "tools": tools, "limits": digest(limits), "data": data}
     return {name: part for name, part in parts.items() if part is not None}
+
+
+def shown_parts(*made_from: object) -> Parts:
+    """The part for what changes only some replies or prompts, such as the terminology."""
+    return {SHOWN_PART: digest(SHOWN, *made_from)}
 
 
 def toolbox(name: str, tools: Mapping[str, object]) -> str:

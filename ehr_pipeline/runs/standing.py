@@ -14,6 +14,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.runs.cells import Cell, Partition, Scope
 from ehr_pipeline.runs.grades import grades
+from ehr_pipeline.runs.replays import Replays
 from ehr_pipeline.runs.suite import Suite, Task, Traits
 from ehr_pipeline.scoring.judge import Case, verdict_key
 
@@ -49,7 +50,9 @@ class Standing:
     def cells(self) -> list[Cell]:
         """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
         tier, model, approach = self.partition
-        by_key, by_question = self._attempts()
+        attempts = self.ledger.attempts(digest(self.model_parts[model]), model=model, approach=approach, tier=tier)
+        by_key, by_question = _latest(attempts)
+        replays = Replays(self.ledger, self.partition, self.approach, attempts)
         questions = askable(self.task, model)
         planned = self._planned_repeats(questions)
         repeats = max([0, *planned.values(), *(repeat + 1 for _, repeat in by_question)])
@@ -62,9 +65,11 @@ class Standing:
             for repeat in range(repeats):
                 key = keys.cell(parts, approach, tier, repeat)
                 earlier = by_question.get((question.id, repeat))
-                cell = Cell(self.partition, question, repeat, key, parts, by_key.get(key), earlier)
+                attempt = by_key.get(key) or replays.still_good(question, repeat, parts)
+                cell = Cell(self.partition, question, repeat, key, parts, attempt, earlier)
                 if repeat < planned.get(question.id, 0) or (cell.state == "done" and not self.only_planned):
                     cells.append(cell)
+        replays.remember()
         return cells
 
     @property
@@ -109,15 +114,14 @@ class Standing:
             planned[question.id] = max(self.scope.repeats, planned.get(question.id, 0))
         return planned
 
-    def _attempts(self) -> tuple[dict[str, Attempt], dict[tuple[str, int], Attempt]]:
-        """The attempt that counts for each key, and the latest finished one for each question and repeat."""
-        tier, model, approach = self.partition
-        by_key: dict[str, Attempt] = {}
-        by_question: dict[tuple[str, int], Attempt] = {}
-        contestant = digest(self.model_parts[model])
-        for attempt in self.ledger.attempts(contestant, model=model, approach=approach, tier=tier):
-            if attempt.status != "error":
-                by_key[attempt.key] = by_question[attempt.question_id, attempt.repeat] = attempt
-            elif attempt.key not in by_key or by_key[attempt.key].status == "error":
-                by_key[attempt.key] = attempt
-        return by_key, by_question
+
+def _latest(attempts: list[Attempt]) -> tuple[dict[str, Attempt], dict[tuple[str, int], Attempt]]:
+    """The attempt that counts for each key, and the latest finished one for each question and repeat."""
+    by_key: dict[str, Attempt] = {}
+    by_question: dict[tuple[str, int], Attempt] = {}
+    for attempt in attempts:
+        if attempt.status != "error":
+            by_key[attempt.key] = by_question[attempt.question_id, attempt.repeat] = attempt
+        elif attempt.key not in by_key or by_key[attempt.key].status == "error":
+            by_key[attempt.key] = attempt
+    return by_key, by_question
