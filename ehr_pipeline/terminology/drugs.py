@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ehr_pipeline.terminology.words import Key, key, listed, phrases
+
 # To find an interaction, the table files different drugs under one name: every insulin is "insulin". They are not
 # interchangeable, so of these families only the names in `_NARROWER` count.
 _FAMILIES = {
@@ -45,6 +47,11 @@ _NARROWER = {
     "Tresiba": "insulin degludec",
     "Tums": "calcium carbonate",
 }
+_NOT_SWAPPED = listed(
+    "Camila, Errin, Estrostep, Jolivette, Kyleena, Levora, Liletta, Loestrin, Mirena, Norinyl, Ortho Tri-Cyclen, "
+    "Seasonique, Sprintec, Trinessa, Yasmin, Yaz"
+)
+"""Contraceptives with the same hormones differ in dose or schedule, so one of these brands finds no other."""
 
 
 @cache
@@ -62,26 +69,62 @@ def ingredients() -> set[str]:
 
 def other_names() -> dict[str, str]:
     """What each brand, abbreviation or foreign name stands for. A combination's ingredients are parted by slashes."""
-    ambiguous = _listed(table()["plain"]["ambiguous"])
+    ambiguous = listed(table()["plain"]["ambiguous"])
     names: dict[str, str] = {}
     for drug, others in _entries():
         if drug not in _FAMILIES:
             names |= {other: drug for other in others if other.lower() not in ambiguous}
     for parts, brands in table()["combinations"].items():
-        names |= dict.fromkeys(_listed(brands), parts.replace(" + ", " / "))
+        names |= dict.fromkeys(listed(brands), parts.replace(" + ", " / "))
     return names | _NARROWER
+
+
+def ingredients_by_name() -> dict[str, tuple[str, ...]]:
+    """Every name that the table has for a drug or a combination, with its ingredients."""
+    names: dict[str, tuple[str, ...]] = {}
+    for drug, others in _entries():
+        names |= dict.fromkeys([drug, *others], (drug,))
+    for parts, brands in table()["combinations"].items():
+        names |= dict.fromkeys(listed(brands), tuple(parts.split(" + ")))
+    return names
+
+
+@cache
+def by_key() -> dict[Key, tuple[str, ...]]:
+    """The same, less the words that mostly mean something else, as "potassium" does in "losartan potassium"."""
+    ambiguous = listed(table()["plain"]["ambiguous"])
+    names = ingredients_by_name().items()
+    return {key(name): parts for name, parts in names if name.lower() not in ambiguous or parts == (name,)}
+
+
+def ingredients_in(said: Key) -> frozenset[str]:
+    return frozenset(drug for phrase in phrases(said, by_key()) for drug in by_key().get(phrase, ()))
+
+
+@cache
+def brands() -> dict[Key, bool]:
+    """The names that are written as brands are, each with whether it stands for its own product alone."""
+    names = [name for name in other_names() if name[0].isupper() and not name.isupper()]
+    return {key(name): name in _NOT_SWAPPED for name in names}
+
+
+def classes() -> dict[str, set[str]]:
+    """Each class of the table, with its drugs and those of the classes that it includes."""
+    written = table()["classes"]
+
+    def members(name: str) -> set[str]:
+        entries = [entry.partition(" (")[0] for entry in listed(written[name])]
+        return set().union(*(members(entry[1:]) if entry.startswith("@") else {entry} for entry in entries))
+
+    return {name: members(name) for name in written}
 
 
 def _entries() -> list[tuple[str, list[str]]]:
     """Each drug of each class, with the other names that stand in brackets after it."""
     found = []
     for members in table()["classes"].values():
-        for entry in _listed(members):
+        for entry in listed(members):
             drug, _, others = entry.removesuffix(")").partition(" (")
             if not drug.startswith("@"):
                 found.append((drug, others.split("/") if others else []))
     return found
-
-
-def _listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]

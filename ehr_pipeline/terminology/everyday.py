@@ -115,3 +115,22 @@ SHORT_NAMES = {
     "wrist region": "wrist",
 }
 """What a clinician says for a formal name. It holds one way only: not every penicillin is penicillin V."""
+
+ASKED_AS = {
+    "cardiac": "heart",
+    "Flonase": "fluticasone nasal",
+    "Flovent": "fluticasone inhaler",
+    "hepatic": "liver",
+    "Lidoderm": "lidocaine patch",
+    "MS Contin": "morphine extended release",
+    "OxyContin": "oxycodone extended release",
+    "renal": "kidney",
+    "stage I": "stage 1",
+    "stage II": "stage 2",
+    "stage III": "stage 3",
+    "stage IV": "stage 4",
+    "stage V": "stage 5",
+    "sulfameth": "sulfamethoxazole",
+    "Toprol XL": "metoprolol succinate",
+}
+"""Further words that a search takes for others. The scorer does not."""

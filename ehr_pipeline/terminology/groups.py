@@ -1,0 +1,164 @@
+"""A group is all that one word covers: a disease with its kinds, or a class with its drugs."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from ehr_pipeline.terminology import drugs
+from ehr_pipeline.terminology.recorded import Recorded, pieces
+from ehr_pipeline.terminology.words import Key, key, listed, word_set
+
+Kind = Literal["condition", "medication", "procedure", "observation", "allergy"]
+KINDS: tuple[Kind, ...] = ("condition", "medication", "procedure", "observation", "allergy")
+
+_DRUG_NOUNS = ("medication", "medicine", "med", "drug", "pill", "tablet")
+_FAMILY_OF = {"ICD9CM": "ICD9", "ICD10CM": "ICD10", "ICD10": "ICD10", "SNOMED": "SNOMED", "LOINC": "LOINC"}
+_LONGEST_AMBIGUOUS = 2
+"""An abbreviation of so few letters, such as MS or PE, counts in a recorded name only where it is all of the name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    name: str
+    same: tuple[str, ...] = ()
+    """Other names for exactly this."""
+    asked_by: tuple[str, ...] = ()
+    """Looser words that ask for the group. They are no right answer for its name."""
+    phrases: tuple[str, ...] = ()
+    """A recorded name with all the words of one of these is in the group."""
+    parts: tuple["Group", ...] = ()
+    excluded: tuple[str, ...] = ()
+    codes: Mapping[str, list[str]] | None = None
+    near: "Group | None" = None
+    any_route: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.same, *self.asked_by)
+
+    @cached_property
+    def members(self) -> frozenset[str]:
+        """Its phrases and those of its parts. For a class, these are its drugs."""
+        return frozenset(self.phrases).union(*(part.members for part in self.parts))
+
+    def has_code(self, system: str | None, code: str) -> bool:
+        """Synthea's tables name no system. ICD codes are matched by how they start."""
+        codes = self.codes or {}
+        if system is None:
+            return code in codes.get("SNOMED", ()) or code in codes.get("LOINC", ())
+        family = _FAMILY_OF.get(system, "")
+        if family.startswith("ICD"):
+            return any(_starts_as(code.replace(".", "").upper(), pattern) for pattern in codes.get(family, ()))
+        return code in codes.get(family, ())
+
+    def covers(self, name: Recorded) -> bool:
+        """Where the group lists ICD codes, they alone decide for a name of that system."""
+        if self.has_code(name.system, name.code):
+            return True
+        family = _FAMILY_OF.get(name.system or "", "")
+        if family.startswith("ICD") and family in (self.codes or {}):
+            return any(part.covers_by_code(name) for part in self.parts)
+        if any(word_set(phrase) <= name.words for phrase in self.excluded):
+            return False
+        return any(_names(phrase, name) for phrase in self.phrases) or any(part.covers(name) for part in self.parts)
+
+    def covers_by_code(self, name: Recorded) -> bool:
+        return self.has_code(name.system, name.code) or any(part.covers_by_code(name) for part in self.parts)
+
+    def is_near(self, name: Recorded) -> bool:
+        """Whether the name is related, or only mentions the group."""
+        if self.near and self.near.covers(name):
+            return True
+        return any(word_set(phrase) <= name.words for phrase in self.members if len(phrase) > _LONGEST_AMBIGUOUS)
+
+
+@cache
+def written(kind: Kind) -> dict[str, dict[str, Any]]:
+    """The entries of one of the files in `data`."""
+    return tomllib.loads((Path(__file__).parent / "data" / f"{kind}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def built_in(kind: Kind) -> dict[str, Group]:
+    """The groups of a kind, by name. Where two go by one word, the later one counts."""
+    entries = written(kind)
+    classes = _drug_classes() if kind == "medication" else {}
+
+    def read(name: str, entry: dict[str, Any]) -> Group:
+        items = listed(entry.get("kinds", ""))
+        same, asked_by = listed(entry.get("same", "")), listed(entry.get("words", ""))
+        for use in listed(entry.get("for", "")):
+            asked_by += [text for noun in _DRUG_NOUNS for text in (f"{use} {noun}", f"{noun} for {use}")]
+        phrases = [item for item in items if not item.startswith("@")]
+        if kind != "medication" and name:  # no product is called "statin", but a condition may be called "stroke"
+            phrases += [name, *same, *(() if entry.get("only_words") else asked_by)]
+        parts = [part(item[1:], name) for item in items if item.startswith("@")]
+        codes = {system: rest for system, *rest in map(str.split, listed(entry.get("codes", ""), ";"))}
+        near = read("", {"kinds": entry["near"]}) if "near" in entry else None
+        excluded, any_route = tuple(listed(entry.get("not", ""))), entry.get("any_route", False)
+        return Group(name, tuple(same), tuple(asked_by), tuple(phrases), tuple(parts), excluded, codes, near, any_route)
+
+    def part(name: str, within: str) -> Group:
+        if name not in entries or name == within:
+            return classes[name]
+        return read(name, {field: value for field, value in entries[name].items() if field != "near"})
+
+    kept = {name: group for name, group in classes.items() if name not in entries and not name.startswith("other ")}
+    return kept | {name: read(name, entry) for name, entry in entries.items()}
+
+
+@cache
+def by_key(kind: Kind) -> dict[Key, Group]:
+    """The groups that a term of this kind can name. A test is never a group, and an allergen may be a class."""
+    if kind == "observation":
+        return {}
+    found = dict(by_key("medication")) if kind == "allergy" else {}
+    for group in built_in(kind).values():
+        for name in group.names:
+            is_a_drug_too = kind == "medication" and key(name) in drugs.by_key() and group.name not in written(kind)
+            if not is_a_drug_too:  # "penicillins" has the key of "penicillin"
+                found[key(name)] = group
+    return found
+
+
+@cache
+def by_word_set(kind: Kind) -> dict[frozenset[str], Group]:
+    return {frozenset(name) - {"of"}: group for name, group in by_key(kind).items()}
+
+
+def names_of_test(system: str | None, code: str) -> list[str]:
+    """The everyday names of a LOINC code."""
+    return [name for test in built_in("observation").values() if test.has_code(system, code) for name in test.names]
+
+
+def _drug_classes() -> dict[str, Group]:
+    words = drugs.table()["words"]
+    return {
+        name: Group(name, asked_by=tuple(listed(words.get(name, ""))), phrases=tuple(sorted(members)))
+        for name, members in drugs.classes().items()
+    }
+
+
+def _names(phrase: str, name: Recorded) -> bool:
+    if len(phrase) <= _LONGEST_AMBIGUOUS:
+        return word_set(phrase) == name.words
+    subject, rest = _subject_and_rest(phrase)
+    return subject <= name.subject and rest <= name.words
+
+
+@cache
+def _subject_and_rest(phrase: str) -> tuple[frozenset[str], frozenset[str]]:
+    subject, *rest = pieces(phrase, "condition")
+    return word_set(subject), word_set(" ".join(rest))
+
+
+def _starts_as(code: str, pattern: str) -> bool:
+    """A pattern is the start of a code, with ? for any digit, or a range of starts such as I20-I25."""
+    first, _, last = pattern.partition("-")
+    if last:
+        return first <= code[: len(first)] <= last
+    return re.match(first.replace("?", "."), code) is not None

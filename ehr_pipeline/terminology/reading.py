@@ -1,0 +1,69 @@
+"""What a term asks for, and whether a name in the records is that."""
+
+from dataclasses import dataclass
+
+from ehr_pipeline.terminology.groups import Group, Kind
+from ehr_pipeline.terminology.recorded import Recorded
+from ehr_pipeline.terminology.words import word_set
+
+_NOT_THE_ILLNESS = word_set("history hx suspected possible risk awaiting family screening exposure ruled negative no")
+_NOT_DONE = word_set("referral planned education evaluation")
+_LOCAL = word_set(
+    "ophthalmic ophth eye otic topical cream ointment oint gel jelly lotion shampoo rinse flush dwell lock priming "
+    "clearance"
+)
+"""Words of a product that acts only where it is put. Someone on timolol eye drops is not "on a beta blocker"."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A name must be in all the groups, and have all the words."""
+
+    kind: Kind
+    groups: tuple[Group, ...]
+    words: tuple[str, ...] = ()
+    said: frozenset[str] = frozenset()
+    """The term's own words."""
+    spelt: str = ""
+    """`words` as a person writes them."""
+    brand_of: frozenset[str] = frozenset()
+    """For a brand, its ingredients. A product with any further one is another medicine."""
+    is_one_product: bool = False
+    """Whether it is a brand that is not swapped for another with the same ingredients."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the term names one group and says nothing more."""
+        return len(self.groups) == 1 and not self.words
+
+    def covers(self, name: Recorded) -> bool:
+        if self.is_one_product or not self._has(name):
+            return False
+        if self.kind == "condition":
+            is_about_it = bool(self.groups) or not name.subject.isdisjoint(self.words)
+            is_coded = any(group.covers_by_code(name) for group in self.groups)
+            return is_about_it and (is_coded or _NOT_THE_ILLNESS.isdisjoint(name.words - self.said))
+        if self.kind == "procedure":
+            return _NOT_DONE.isdisjoint(name.words - self.said)
+        if self.brand_of and not name.ingredients <= self.brand_of:
+            return False
+        if self.kind == "medication" and self.groups and not any(group.any_route for group in self.groups):
+            return _LOCAL.isdisjoint(name.words) or not _LOCAL.isdisjoint(self.said)
+        return True
+
+    def is_near(self, name: Recorded) -> bool:
+        """Whether a name that is not covered is worth offering."""
+        if not self.groups:
+            return self._has(name)
+        return name.words.issuperset(self.words) and all(
+            group.covers(name) or group.is_near(name) for group in self.groups
+        )
+
+    def __str__(self) -> str:
+        """Such as "chronic kidney disease + stage 3"."""
+        return " + ".join(filter(None, [*(group.name for group in self.groups), self.spelt]))
+
+    def _has(self, name: Recorded) -> bool:
+        if not self.groups and not self.words:
+            return False
+        return name.words.issuperset(self.words) and all(group.covers(name) for group in self.groups)
