@@ -25,6 +25,8 @@ SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
 INDEX = 1
 """How documents and charts become the assistant's index."""
+DATABASES = 1
+"""How a user's database is copied, described and made into a graph."""
 SCORER = 2
 """How a reply is scored."""
 REPORT = 3
@@ -38,6 +40,7 @@ SHOWN = 1
 # Raising one of these makes paid cells stale, so it needs an upgrade step in docs/upgrading.md.
 
 TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "hybrid": 1, "biomed": 1, "biomed-cypher": 1}
+TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
 """What each toolbox replies to a call."""
 CONTEXT = 1
 """How a patient's records are laid out in a prompt."""
@@ -82,11 +85,11 @@ def tool_prompt_parts(prompts: Sequence[str]) -> Parts:
     return {} if found == _FIRST_TOOL_PROMPTS else {"tool prompt": found}
 
 
-def question_parts(text: str, has_solution: bool) -> Parts:
+def question_parts(text: str, has_solution: bool, gold_sql: str | None = None) -> Parts:
     """A question's parts of a cell's key. Only a control that follows the reference solution depends on that."""
     parts = {"question": digest(text)}
     if has_solution:
-        parts["solution"] = digest(SOLUTIONS)
+        parts["solution"] = digest(SOLUTIONS, gold_sql) if gold_sql else digest(SOLUTIONS)
     return parts
 
 
@@ -108,9 +111,16 @@ def toolbox(name: str, tools: Mapping[str, object]) -> str:
     return digest(TOOLBOXES.get(name), tools)
 
 
-def server(program: str, arguments: Sequence[str], env: Mapping[str, str], revision: str, tools: str | None) -> str:
-    """The key of a user's MCP server. An argument that is a file is given by the digest of its content."""
-    return digest(program, arguments, env, revision, tools)
+def server(
+    program: str, arguments: Sequence[str], env: Mapping[str, str], revision: str, tools: str | None, *files: str
+) -> str:
+    """The key of a user's MCP server. A file, also among the arguments, is given by the digest of its content."""
+    return digest(program, arguments, env, revision, tools, *files)
+
+
+def agent(program: str, revision: str, files: Sequence[str]) -> str:
+    """The key of a user's agent, from its code or its address, and the digests of the files that it names."""
+    return digest(program, revision, files)
 
 
 def context(source: str, *limits: object) -> str:
@@ -171,6 +181,11 @@ def build(tier: int, steps: Mapping[str, object]) -> str:
 def check(name: str, build_key: str) -> str:
     """The key of a check's outcome. Gold is confirmed by the reference solutions, through the toolboxes."""
     return digest(name, build_key, SOLUTIONS, TOOLBOXES)
+
+
+def database(*made_from: object) -> str:
+    """The key of a store that is made from a user's database."""
+    return digest(DATABASES, *made_from)
 
 
 def knowledge_graph(file_digests: Sequence[str]) -> str:

@@ -1,12 +1,14 @@
 """Settings: `ehr.toml` in the working folder, then `EHR_*` variables, then flags. The later one wins."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
+from datetime import date, datetime
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -50,6 +52,30 @@ def _host(entry: str) -> str:
     return entry
 
 
+def _flattened(table: object, prefix: str = "") -> object:
+    """TOML reads a key with a dot and no quotes, such as visits.day, as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    flat: dict[str, object] = {}
+    for name, value in table.items():
+        inner = _flattened(value, f"{prefix}{name}.")
+        flat |= inner if isinstance(inner, dict) else {f"{prefix}{name}": value}
+    return flat
+
+
+def _http_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("its url must begin with http:// or https://")
+    return url
+
+
+def _as_moment(value: object) -> object:
+    """A day alone stands for its last second, so that all of its records are in the past."""
+    if isinstance(value, date | str) and re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+        return f"{value} 23:59:59"
+    return value
+
+
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0)]
 Amount = Annotated[float, Field(ge=0)]
@@ -57,6 +83,10 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 TierSize = Annotated[int | str, BeforeValidator(_tier)]
 ModelId = Annotated[str, StringConstraints(pattern=r"^[\w./:@+=~-]+$")]  # what a Dagster partition key can hold
 ApproachName = Annotated[str, StringConstraints(pattern=r"^[\w-]+$")]
+SuiteName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]  # it begins its assets' names
+Label = Annotated[str, Field(coerce_numbers_to_str=True)]
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
 ToolMode = Literal["native", "prompt", "constrained"]
 
 
@@ -67,7 +97,7 @@ class _Section(BaseModel):
 class ModelSettings(_Section):
     model: str | None = None
     """The LiteLLM id, where the table's name is only a label."""
-    revision: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    revision: Label = ""
     temperature: Amount | Literal["default"] | None = None
     max_tokens: Count | None = None
     context_window: Count | None = None
@@ -91,21 +121,67 @@ class ProviderSettings(_Section):
     """The size of the provider's pool in Dagster: partitions in progress at once."""
 
 
-class ServerSettings(_Section):
+class _Outside(_Section):
+    """What a user's server and a user's agent have in common."""
+
+    url: HttpUrl | None = None
+    headers: dict[str, str] = {}
+    """Sent to the url. ${NAME} in a value stands for that variable of the environment."""
+    files: Names = []
+    """Files, folders or patterns. A change to any of them makes its cells stale."""
+    revision: Label = ""
+
+
+class ServerSettings(_Outside):
     command: list[str] = []
-    url: str | None = None
-    """Of a server that speaks streamable HTTP, in place of a command."""
+    """Starts a server on stdio. One that speaks streamable HTTP has a url instead."""
     env: dict[str, str] = {}
     pass_env: Names = []
-    revision: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    suite: str = "ehr"
+    """Whose questions it is for: ehr, ehrsql, or one of `databases`."""
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("give a server either a command or a url")
-        if self.url and not self.url.startswith(("http://", "https://")):
-            raise ValueError("its url must begin with http:// or https://")
         return self
+
+
+class AgentSettings(_Outside):
+    python: Annotated[str, StringConstraints(pattern=r"^[^:]+:[\w.]+$")] | Callable[..., Any] | None = None
+    """A function, or its name as module:function."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_function(cls, value: object) -> object:
+        return {"python": value} if callable(value) else value
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if (self.python is None) == (self.url is None):
+            raise ValueError('give an agent either python = "module:function" or a url')
+        return self
+
+
+class DatabaseSettings(_Section):
+    url: SecretStr
+    questions: Annotated[Paths, Field(min_length=1)]
+    db_id: str | None = None
+    """Which database's questions are read from a file of BIRD's or Spider's that has several."""
+    tables: Names = []
+    """Names or patterns of the tables that contestants are told of. Left out, it is all that can be read."""
+    about: str = ""
+    notes: Annotated[dict[str, str], BeforeValidator(_flattened)] = {}
+    """By the name of a table, or of a column as table.column."""
+    keys: Annotated[dict[str, str | list[str]], BeforeValidator(_flattened)] = {}
+    """Foreign keys that the database does not declare, as "visits.patient" = "patients.id"."""
+    now: Annotated[datetime, BeforeValidator(_as_moment)] | None = None
+    graph: bool = True
+    sensitive: bool | None = None
+    accept_write_role: bool = False
+    skip_bad_gold: bool = False
+    data_version: Label = ""
+    """Where it is given, it stands for a server's data, which is then not read through at each run."""
 
 
 Models = Annotated[dict[ModelId, ModelSettings], BeforeValidator(_by_id)]
@@ -117,10 +193,13 @@ class Settings(_Section):
     date_order: Literal["day-first", "month-first"] | None = None
     tiers: Annotated[list[TierSize], BeforeValidator(_listed)] = []
     seed: int | None = None
-    question_files: Annotated[list[Path], BeforeValidator(_listed)] = []
-    term_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+    question_files: Paths = []
+    term_files: Paths = []
     sources: Path | None = None
-    scenario_files: Annotated[list[Path], BeforeValidator(_listed)] = []
+    split: Literal["valid", "test", "train"] | None = None
+    """Of EHRSQL. Left out, it is the last one, or else valid."""
+    databases: dict[SuiteName, DatabaseSettings] = {}
+    scenario_files: Paths = []
 
     sensitive: bool | None = None
     """Left out, it is true for any data that is not Synthea's, and for data that was built with it true."""
@@ -131,7 +210,7 @@ class Settings(_Section):
     models: Models = {}
     approaches: Names = []
     judges: Models = {}
-    questions: Annotated[list[Path], BeforeValidator(_listed)] = []
+    questions: Paths = []
     """Only the questions of these files are asked. Those of `question_files` are asked beside the generated ones."""
     categories: Names = []
     question_ids: Names = []
@@ -148,6 +227,7 @@ class Settings(_Section):
     context_tokens: Count = 16_000
     prompts: dict[str, str] = {}
     servers: dict[ApproachName, ServerSettings] = {}
+    agents: dict[ApproachName, AgentSettings] = {}
 
     assistant_model: ModelId | None = None
     embedding_models: Path | None = None
@@ -165,6 +245,7 @@ class Settings(_Section):
     broker_url: SecretStr | None = None
 
     _in_file: dict[str, ModelSettings] = PrivateAttr(default_factory=dict)
+    _own_in_file: set[str] = PrivateAttr(default_factory=set)
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -184,6 +265,13 @@ class Settings(_Section):
     def in_file(self, name: str) -> bool:
         return name in self._in_file
 
+    def servers_of(self, suite: str) -> dict[str, ServerSettings]:
+        return {name: server for name, server in self.servers.items() if server.suite == suite}
+
+    def is_argument(self, name: str) -> bool:
+        """Whether an agent or a database was given to a function of the API, so that ehr.toml does not know it."""
+        return name not in self._own_in_file
+
     def provider(self, name: str) -> ProviderSettings:
         return self.providers.get(name) or ProviderSettings()
 
@@ -193,11 +281,24 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "judges": ModelSettings,
     "providers": ProviderSettings,
     "servers": ServerSettings,
+    "agents": AgentSettings,
+    "databases": DatabaseSettings,
 }
 
 
 def config_path() -> Path:
     return Path(os.environ.get("EHR_CONFIG") or "ehr.toml").absolute()
+
+
+def with_variables(text: str, setting: str) -> str:
+    """The text with each ${NAME} replaced by that variable of the environment."""
+
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise EhrError(f"{setting} names the variable {found[1]}, which is not set. Set it, or put it in .env.")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 def load_settings(**flags: object) -> Settings:
@@ -228,9 +329,12 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
                     | table.model_dump(exclude_unset=True)
                     for model, table in getattr(parsed, section).items()
                 }
+        for section in layer.keys() & {"agents", "databases"}:
+            layer[section] = values.get(section, {}) | dict(getattr(parsed, section))
         values |= layer
     settings = Settings.model_validate(values)
     settings._in_file = in_file.judges | in_file.models
+    settings._own_in_file = {*in_file.agents, *in_file.databases}
     return settings
 
 
@@ -301,11 +405,17 @@ def _validate(values: dict[str, Any], place: Callable[[str], str]) -> Settings:
         if error["type"] == "extra_forbidden":
             section = _SECTIONS.get(path[0], Settings) if len(path) > 1 else Settings
             raise EhrError(f"{where} is not a setting. {suggestion(path[-1], section.model_fields)}") from None
+        if error["type"] == "missing":
+            raise EhrError(f"{where} is missing. Add it.") from None
+        if error["type"] == "string_pattern_mismatch" and path[-1] == "python":
+            raise EhrError(f'{where} cannot be {error["input"]!r}. Write it like "module:function".') from None
         if error["type"] == "string_pattern_mismatch":
-            pattern = get_args(ModelId if path[0] != "servers" else ApproachName)[1].pattern
+            pattern = error["ctx"]["pattern"]
             raise EhrError(
                 f"{where}: {error['input']!r} cannot name a partition. Use a label like {pattern}."
             ) from None
-        if error["type"] == "value_error" and isinstance(error["input"], dict):  # a whole table, which may hold a key
-            raise EhrError(f"{where}: {error['msg'].removeprefix('Value error, ')}.") from None
-        raise EhrError(f"{where} cannot be {error['input']!r}: {error['msg'].removeprefix('Value error, ')}.") from None
+        cause = error["msg"].removeprefix("Value error, ")
+        is_private = path[0] in ("databases", "servers", "agents") and (len(path) < 3 or path[2] in ("url", "headers"))
+        if is_private or (error["type"] == "value_error" and isinstance(error["input"], dict)):  # it may hold a key
+            raise EhrError(f"{where}: {cause}.") from None
+        raise EhrError(f"{where} cannot be {error['input']!r}: {cause}.") from None

@@ -30,7 +30,8 @@ def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
     """Build what is needed, answer every cell that is not done, and write the report. This can spend money.
 
     `settings` have their names in `ehr.toml`, such as `home`, `models`, `approaches`, `sample` and `budget`, and win
-    over that file. `recompute` names questions to answer again. Raises `EhrError` for what the user can mend.
+    over that file. `agents` gives your own agents by name, each a function from the question to its reply's text.
+    `recompute` names questions to answer again. Raises `EhrError` for what the user can mend.
     Cells that could not be finished raise nothing: the result's `problems` says why, and the same call does the rest.
     """
     with environment.borrowed():
@@ -39,6 +40,9 @@ def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
 
         tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
         chosen = settings_from_arguments(settings | {"tiers": None})
+        if chosen.approaches and settings.get("agents"):
+            named = {"tiers": None, "approaches": [*chosen.approaches, *settings["agents"]]}
+            chosen = settings_from_arguments(settings | named)
         return running.run(chosen, tiers, [recompute] if isinstance(recompute, str) else recompute)
 
 

@@ -7,6 +7,8 @@ from statistics import median
 
 from ehr_pipeline.api import building, reading
 from ehr_pipeline.api.outcome import Listener, Results
+from ehr_pipeline.approaches.agents import agent
+from ehr_pipeline.builds.build import Build
 from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import offer
@@ -16,6 +18,7 @@ from ehr_pipeline.report import current, manifest
 from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.choice import Choice
+from ehr_pipeline.runs.outsiders import Outsiders
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.settings import Settings
@@ -34,6 +37,7 @@ def run(
     with building.launching(settings, tiers) as (pipeline, launcher):
         prepare(pipeline, launcher, listener)
         problems = evaluate(pipeline, launcher, recompute, listener)
+        problems += _changed_under_the_run(pipeline)
         plan = pipeline.plan
         cells = current.results(plan)
         if not current.is_current(plan, cells):
@@ -53,11 +57,16 @@ def run(
 
 def prepare(pipeline: Pipeline, launcher: Launcher, listener: Listener) -> None:
     """Check the choice, and build what it needs."""
-    choice = Choice(pipeline.settings, pipeline.suites)
+    settings, choice = pipeline.settings, Choice(pipeline.settings, pipeline.suites)
+    if examinees := set(Outsiders.read(settings.workspace).examinees) & {*settings.models, *settings.agents}:
+        name = min(examinees)
+        raise EhrError(f"{name} sits exams here. Go on with `ehr exam --as {name}`, or give this one another name.")
     if not choice.pairs():
         raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
     receivers.check_choice(choice, pipeline.cohort)
     building.build_chosen(pipeline, launcher, listener)
+    given = {name: agent.key_of(name, settings) for name in settings.agents if settings.is_argument(name)}
+    Outsiders(agents=given).remember(settings.workspace)
     receivers.check_partitions(pipeline.plan, pipeline.plan.chosen)
 
 
@@ -91,6 +100,19 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     if not left and any(runner.due(each, again[each.partition]) for each in after):
         left = ["Not every cell could be recomputed. Those keep their older attempt."]
     return problems + left if left else []
+
+
+def _changed_under_the_run(pipeline: Pipeline) -> list[str]:
+    """A server's data can change while cells are answered, which are then marked against the gold of other data."""
+    plan, problems = pipeline.plan, []
+    for suite in plan.choice.suites if pipeline.runner.progress.finished else ():
+        built = next(iter(plan.manifest.tiers(suite.name).values()))
+        if suite.reads_a_server(plan.settings, built) and Build(suite, pipeline.cohort).key != built.key:
+            problems.append(
+                f"The data or the questions of {suite.name} changed during this run, so do not rely on its scores. "
+                "The next run asks its cells again. Use a copy that stays the same."
+            )
+    return problems
 
 
 def _shown_wrongly(plan: Plan, launcher: Launcher, standings: list[Standing]) -> list[Standing]:

@@ -50,6 +50,9 @@ class Tools:
     instructions: str
     tokens: int
     connect: Callable[[], AbstractAsyncContextManager["McpSession | RestartingSession"]]
+    toolbox: Toolbox | None = None
+    """For tools of our own, what an agent or `ehr mcp` calls them through, with their stores."""
+    stores: Any = None
 
     @classmethod
     def in_memory(cls, toolbox: Toolbox, stores: Any) -> Self:
@@ -60,7 +63,7 @@ class Tools:
 
         listed = str([(tool.description, tool.schema) for tool in toolbox.tools.values()])
         told = toolbox.instructions(stores) if toolbox.instructions else ""
-        return cls(toolbox.fingerprint(), told, count_tokens(listed), connect)
+        return cls(toolbox.fingerprint(), told, count_tokens(listed), connect, toolbox, stores)
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from ehr_pipeline import keys
+from ehr_pipeline.approaches import outside
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.builds.privacy import Privacy
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.errors import ApproachStoppedError
 from ehr_pipeline.models.guard import Guard
@@ -25,21 +26,16 @@ if TYPE_CHECKING:
 _START_SECONDS = 120
 
 
-def tools(name: str, settings: Settings, stores: Stores, seen: dict[str, Any]) -> Tools:
-    """`seen` is what `listing` last gave, so that planning starts no server."""
+def tools(name: str, settings: Settings, stores: Stores | None, seen: dict[str, Any]) -> Tools:
+    """`seen` is what `listing` last gave, so that planning starts no server. A database's suite has no `stores`."""
     server = settings.servers[name]
-    program = _without_secrets(server.url) if server.url else _program(server.command[0])
-    known = [_argument(word, stores.tier.size) for word in server.command[1:]]
-    fingerprint = keys.server(program, known, server.env, server.revision, seen.get("tools"))
+    program = outside.without_secrets(server.url) if server.url else _program(server.command[0])
+    known = [_argument(word, stores.tier.size if stores else NO_TIER) for word in server.command[1:]]
+    files = outside.file_digests(server.files, f"servers.{name}", settings)
+    fingerprint = keys.server(program, known, server.env, server.revision, seen.get("tools"), *files)
     return Tools(
         fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: connect(name, settings, stores)
     )
-
-
-def _without_secrets(url: str) -> str:
-    """A new password or key in its URL does not make it another server."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def _program(word: str) -> str:
@@ -61,7 +57,7 @@ def _argument(word: str, tier: int) -> str:
     return word.removeprefix("./").replace(f"{folder}/", "")
 
 
-async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, Any]:
+async def listing(name: str, settings: Settings, stores: Stores | None) -> dict[str, Any]:
     async with connect(name, settings, stores) as session:
         listed = [asdict(tool) for tool in session.listed]
         return {"tools": digest(listed), "instructions": session.instructions, "tokens": count_tokens(str(listed))}
@@ -69,16 +65,18 @@ async def listing(name: str, settings: Settings, stores: Stores) -> dict[str, An
 
 @asynccontextmanager
 async def connect(
-    name: str, settings: Settings, stores: Stores, start_seconds: float = _START_SECONDS
+    name: str, settings: Settings, stores: Stores | None, start_seconds: float = _START_SECONDS
 ) -> AsyncIterator["RestartingSession"]:
     """Start or reach the server, and keep it running. Raises ApproachStoppedError if it does not start."""
     from ehr_pipeline.tools.restarts import NotStartedError, keep_running
+    from ehr_pipeline.tools.session import HttpAddress
 
     url = settings.servers[name].url
     guard = Privacy.of(settings).guard if url else Guard()
     if url:
         guard.check({f"the approach {name}": [url]})
-    address = url or _process(name, settings, stores)
+    headers = outside.headers(settings.servers[name].headers, f"servers.{name}")
+    address = HttpAddress(url, headers) if url else _process(name, settings, stores)
     async with AsyncExitStack() as stack:
         try:
             running = keep_running(name, address, settings.query_time_limit, start_seconds, guard)
@@ -91,16 +89,13 @@ async def connect(
         yield session
 
 
-def _process(name: str, settings: Settings, stores: Stores) -> "StdioServerParameters":
+def _process(name: str, settings: Settings, stores: Stores | None) -> "StdioServerParameters":
     from mcp import StdioServerParameters
 
     server = settings.servers[name]
-    told = {
-        "EHR_TIER": str(stores.tier.size),
-        "EHR_HOME": str(stores.workspace.home),
-        "TIER_PARQUET": str(stores.tier.folder),
-        "TIER_KUZU": str(stores.graph.path),
-    }
+    told = {"EHR_TIER": str(stores.tier.size if stores else NO_TIER), "EHR_HOME": str(settings.workspace.home)}
+    if stores:
+        told |= {"TIER_PARQUET": str(stores.tier.folder), "TIER_KUZU": str(stores.graph.path)}
     passed = {variable: os.environ[variable] for variable in server.pass_env if variable in os.environ}
     command, *arguments = (word.replace("{tier}", told["EHR_TIER"]) for word in server.command)
     return StdioServerParameters(

@@ -22,6 +22,8 @@ class Privacy:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """The privacy of what is built, and of the export that the settings name if that is another."""
+        if _has_sensitive_database(settings):
+            return cls(settings, True)
         if settings.sensitive is not None:
             return cls(settings, settings.sensitive)
         manifest, cohort = Manifest.read(settings.workspace), Cohort(settings)
@@ -36,6 +38,8 @@ class Privacy:
     def of_export(cls, cohort: Cohort) -> Self:
         """The privacy of what is about to be built."""
         settings = cohort.settings
+        if _has_sensitive_database(settings):
+            return cls(settings, True)
         if settings.sensitive is not None:
             return cls(settings, settings.sensitive)
         is_marked = _place(cohort) in Manifest.read(cohort.workspace).sensitive_exports
@@ -63,6 +67,18 @@ def remember(cohort: Cohort, manifest: Manifest) -> None:
     if not cohort.records.is_synthea:
         stores |= records
     manifest.sensitive_records, manifest.sensitive_exports = sorted(stores), sorted(exports)
+
+
+def _has_sensitive_database(settings: Settings) -> bool:
+    """Of the user's databases, those count that are chosen or built. Each is sensitive unless it is said not to be."""
+    built = Manifest.read(settings.workspace).suites
+    said = {
+        name: each.remembered["sensitive"] for name in built for each in built[name] if "database" in each.remembered
+    }
+    for name, table in settings.databases.items():
+        if name in (*built, *settings.suites) or any(each.startswith(f"{name}-") for each in settings.approaches):
+            said[name] = table.sensitive
+    return any(settings.sensitive is not False if own is None else own for own in said.values())
 
 
 def _may_be_real(cohort: Cohort) -> bool:

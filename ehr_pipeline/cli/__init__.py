@@ -22,6 +22,7 @@ COMMANDS = (
     "questions",
     "tool",
     "mcp",
+    "exam",
     "export",
     "show",
     "report",

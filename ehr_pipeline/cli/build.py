@@ -1,6 +1,6 @@
 """`ehr build`: records, stores and questions."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,12 +12,15 @@ from ehr_pipeline.cli.printing import LISTENER, note, table
 @options.data
 @options.tiers
 @options.seed
+@options.suites
+@options.sources
+@options.split
 @click.option("--force", is_flag=True, help="Load both stores again, as after a failed check.")
-def command(data: Path | None, tiers: tuple[str, ...], seed: int | None, force: bool) -> None:
+def command(force: bool, **flags: Any) -> None:
     """Build and check the records, stores and questions. The workspace remembers its data and tiers."""
     from ehr_pipeline.settings import load_settings
 
-    settings = load_settings(data=data, tiers=tiers, seed=seed)
+    settings = load_settings(**flags)
 
     from ehr_pipeline.api import building
     from ehr_pipeline.builds.manifest import Manifest

@@ -1,8 +1,23 @@
 """Flags that several commands take."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import click
+
+from ehr_pipeline.errors import EhrError
+
+
+def _json_object(context: click.Context, parameter: click.Parameter, text: str) -> Any:
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise EhrError(f"""--args is not JSON ({error}). Write it like '{{"query": "Ada"}}'.""") from None
+    if not isinstance(given, dict):
+        raise EhrError("""--args must be a JSON object. Write it like '{"query": "Ada"}'.""")
+    return given
+
 
 data = click.option(
     "--data",
@@ -22,7 +37,26 @@ approaches = click.option("--approach", "approaches", multiple=True, metavar="NA
 judges = click.option("--judge", "judges", multiple=True, metavar="ID", help="A LiteLLM model id. Several form a jury.")
 budget = click.option("--budget", type=float, metavar="USD", help="Stop when the workspace has spent this much in all.")
 sources = click.option(
-    "--sources", type=click.Path(path_type=Path), metavar="DIR", help="The biomedical files. Default: the last folder."
+    "--sources",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The biomedical files, or EHRSQL's. Default: the last folder.",
+)
+split = click.option("--split", metavar="NAME", help="Of EHRSQL: valid, test or train. Default: the last, or valid.")
+suites = click.option(
+    "--suite",
+    "suites",
+    multiple=True,
+    metavar="NAME",
+    help="ehr, clinic, ehrsql, biomed, safety or one of your databases. May repeat. Default: ehr.",
+)
+tool_arguments = click.option(
+    "--args",
+    "arguments",
+    default="{}",
+    metavar="JSON",
+    callback=_json_object,
+    help="The tool's arguments, as an object.",
 )
 scenarios = click.option(
     "--scenarios",

@@ -8,12 +8,12 @@ from ehr_pipeline.cli import options
 from ehr_pipeline.errors import EhrError
 
 _FIELDS = ("id", "category", "template", "question", "answer", "supporting_ids", "form")
-_WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of")
+_WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of", "rows")
 
 
 @click.command("questions")
 @options.tier
-@click.option("--suite", default="ehr", metavar="NAME", help="ehr, biomed or safety. Default: ehr.")
+@click.option("--suite", default="ehr", metavar="NAME", help="Default: ehr.")
 def command(tier: str | None, suite: str) -> None:
     """Print a tier's questions with their gold answers, as JSON Lines. An answer of null means unanswerable."""
     from ehr_pipeline.api.reading import open_plan

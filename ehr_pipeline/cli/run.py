@@ -24,9 +24,7 @@ PRESETS = {
 @options.tiers
 @options.models
 @options.approaches
-@click.option(
-    "--suite", "suites", multiple=True, metavar="NAME", help="ehr, biomed or safety. May repeat. Default: ehr."
-)
+@options.suites
 @click.option(
     "--questions",
     multiple=True,
@@ -39,6 +37,7 @@ PRESETS = {
 @click.option("--twins", is_flag=True, default=None, help="Ask each clinic question's plain twins too.")
 @click.option("--sample", type=int, metavar="N", help="So many questions, stratified by category.")
 @options.sources
+@options.split
 @options.scenarios
 @options.seed
 @click.option("--repeats", type=int, metavar="N", help="Ask each question so many times.")

@@ -28,8 +28,12 @@ def show(plan: Plan, results: Results) -> None:
 
 
 def _scores(plan: Plan, cells: pl.DataFrame) -> None:
-    by_partition, rows = cells.partition_by("tier", "model", "approach", as_dict=True), []
-    chosen = [partition for partition in plan.partitions if partition in plan.chosen and partition in by_partition]
+    by_place, by_partition, rows = cells.partition_by("suite", "tier", "model", "approach", as_dict=True), {}, []
+    for each in filter(plan.chosen.__contains__, plan.partitions):
+        suite, traits = plan.choice.suite_of[each.approach], plan.choice.traits[each.approach]
+        if (place := (suite.name, each.tier, each.model, traits.agent or each.approach)) in by_place:
+            by_partition[each] = by_place[place]
+    chosen = list(by_partition)
     metrics = ["score", "judge"] if plan.settings.judges else ["score"]
     for partition in chosen:
         own = by_partition[partition]

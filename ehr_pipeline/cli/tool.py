@@ -1,29 +1,21 @@
 """`ehr tool`: one tool's reply."""
 
 import json
+from typing import Any
 
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.errors import EhrError, suggestion
 
 
 @click.command("tool")
 @click.argument("name")
 @options.tier
-@click.option("--args", "arguments", default="{}", metavar="JSON", help="The tool's arguments, as a JSON object.")
-@click.option("--suite", type=click.Choice(["ehr", "biomed"]), default="ehr", help="Which graph run_cypher reads.")
-def command(name: str, tier: str | None, arguments: str, suite: str) -> None:
+@options.tool_arguments
+@click.option("--suite", default="ehr", metavar="NAME", help="Whose stores it reads. Default: ehr.")
+def command(name: str, tier: str | None, arguments: dict[str, Any], suite: str) -> None:
     """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
-    from ehr_pipeline.builds.published import TOOLBOXES, open_for
+    from ehr_pipeline.api import serving
 
-    boxes = sorted(TOOLBOXES.values(), key=lambda toolbox: toolbox.name.startswith("biomed") == (suite == "biomed"))
-    owners = {tool: toolbox for toolbox in boxes for tool in toolbox.tools}
-    if name not in owners:
-        raise EhrError(f"There is no tool {name!r}. {suggestion(name, owners)}")
-    try:
-        given = json.loads(arguments)
-    except (ValueError, RecursionError) as error:
-        raise EhrError(f"""--args is not JSON ({error}). Write it like '{{"query": "Ada"}}'.""") from None
-    with open_for(owners[name].name, tier) as stores:
-        click.echo(json.dumps(owners[name].call(stores, name, given), ensure_ascii=False, indent=2))
+    with serving.toolbox(serving.owner_of(name, suite), tier) as (toolbox, stores):
+        click.echo(json.dumps(toolbox.call(stores, name, arguments), ensure_ascii=False, indent=2))

@@ -27,6 +27,9 @@ class _WrongFileError(Exception):
     """What the server gave is not the file."""
 
 
+FAULTS = (httpx.HTTPError, httpx.InvalidURL, HTTPException, OSError, _WrongFileError)
+
+
 def http_client() -> httpx.Client:
     """The client for a `Downloader`."""
     timeout = httpx.Timeout(_SILENT_SECONDS, connect=15)
@@ -55,12 +58,12 @@ class Downloader:
                     self._pages(source.name, url)
                 elif RELEASE_DATE in name:
                     date = self._release_date(name, url)
-                    self._file(name.replace(RELEASE_DATE, date), url.replace(RELEASE_DATE, date))
+                    self.file(name.replace(RELEASE_DATE, date), url.replace(RELEASE_DATE, date))
                 else:
-                    self._file(name, url)
-            except (httpx.HTTPError, httpx.InvalidURL, HTTPException, OSError, _WrongFileError) as error:
+                    self.file(name, url)
+            except FAULTS as error:
                 failures.append(
-                    f"{name} could not be fetched ({_cause(error)}). Run the command again to resume, or save it "
+                    f"{name} could not be fetched ({cause_of(error)}). Run the command again to resume, or save it "
                     f"from {source.files[file]} under {self.folder} yourself."
                 )
         return failures
@@ -90,24 +93,25 @@ class Downloader:
         """The trials that have results."""
         query = {"pageSize": str(PAGE_SIZE), "fields": _SECTIONS, "aggFilters": "results:with"}
         for number in range(1, math.ceil(self.trials / PAGE_SIZE) + 1):
-            page = self._file(f"{source}/studies-{number:04}.json", str(httpx.URL(url, params=query)))
+            page = self.file(f"{source}/studies-{number:04}.json", str(httpx.URL(url, params=query)), True)
             token = json.loads(page.read_bytes()).get("nextPageToken")
             if not token:
                 return
             query["pageToken"] = token
 
-    def _file(self, name: str, url: str) -> Path:
+    def file(self, name: str, url: str, is_page: bool = False) -> Path:
+        """Fetch one file, unless it is there. `is_page` is for a page of trials. Raises one of `FAULTS`."""
         path, sums = self.folder / name, self._sums()
         if path.exists() and sums.get(name) == _sha256(path):
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
         part, mark = path.with_name(f"{path.name}.part"), path.with_name(f"{path.name}.validator")
-        if path.suffix == ".json" and not self.mirror:
+        if is_page and not self.mirror:
             self._fetch_with_urllib(name, url, part)
         else:
             self._stream(name, url, part, mark)
         found = _sha256(part)
-        fault = _fault_in(part, path.suffix)
+        fault = _fault_in(part, is_page)
         if self._published().get(name, found) != found:
             fault = "it does not match its checksum"
         mark.unlink(missing_ok=True)
@@ -152,7 +156,7 @@ class Downloader:
         return _parse(reply.text) if reply and reply.is_success else {}
 
 
-def _fault_in(part: Path, suffix: str) -> str | None:
+def _fault_in(part: Path, is_page: bool) -> str | None:
     """What shows that a download is not the file that was asked for."""
     with part.open("rb") as stream:
         start = stream.read(200).lstrip().lower()
@@ -160,17 +164,17 @@ def _fault_in(part: Path, suffix: str) -> str | None:
         return "it is empty"
     if start.startswith((b"<!doctype", b"<html")):
         return "it is a web page, which may ask for a login"
-    if suffix == ".json":
+    if is_page:
         try:
-            is_page = isinstance(json.loads(part.read_bytes()), dict)
+            is_whole = isinstance(json.loads(part.read_bytes()), dict)
         except ValueError:
-            is_page = False
-        if not is_page:
+            is_whole = False
+        if not is_whole:
             return "it is not a whole page of JSON"
     return None
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, httpx.HTTPStatusError):
         return f"status {error.response.status_code}"
     if isinstance(error, urllib.error.HTTPError):

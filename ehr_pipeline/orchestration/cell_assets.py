@@ -8,7 +8,6 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration import recorded
@@ -181,5 +180,8 @@ def _provider_slot(context: dg.AssetExecutionContext, pipeline: Pipeline, model:
     """Runs that Dagster launches share a pool for each provider. A command's runs share its `concurrency` instead."""
     if pipeline.by_command:
         return nullcontext()
-    provider = "controls" if is_control(model) else pipeline.plan.models.identity(model).provider
+    models = pipeline.plan.models
+    provider = "agent" if model in models.agents else "controls"
+    if models.is_model(model):
+        provider = models.identity(model).provider
     return pool_slot(context.instance, context.run.run_id, provider, pipeline.settings.provider(provider).runs)

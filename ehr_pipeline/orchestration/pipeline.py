@@ -11,7 +11,6 @@ from typing import Any, Self
 import dagster as dg
 
 from ehr_pipeline import environment, processes, suites
-from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.privacy import Privacy
@@ -78,7 +77,7 @@ class Pipeline:
     def look_at(self, partitions: Sequence[Partition]) -> None:
         """Record what is free to learn of their models, judges and servers. Call this before any key is computed."""
         plan = self.plan
-        names = {name for each in partitions for name in (each.model, *plan.judges(each)) if not is_control(name)}
+        names = {name for each in partitions for name in (each.model, *plan.judges(each)) if plan.models.is_model(name)}
         places = {(each.approach, each.tier) for each in partitions if plan.choice.traits[each.approach].listing}
         with self._looking:
             receivers.check_partitions(plan, partitions)

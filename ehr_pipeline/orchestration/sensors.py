@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 
 from ehr_pipeline import environment
-from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.models.faults import ContestantError, ProviderError
@@ -80,7 +79,7 @@ def model_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             plan = pipeline.plan
             pipeline.look_at(plan.partitions)
             offer(context.instance, plan.partitions)
-            for model in sorted({each.model for each in plan.partitions if not is_control(each.model)}):
+            for model in sorted({each.model for each in plan.partitions if plan.models.is_model(each.model)}):
                 _probe(pipeline, model)
                 fingerprint = digest(plan.models.parts(model))
                 if acted_on.get(model) != fingerprint:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -29,19 +29,30 @@ class Entry:
 
 
 def read_entries(paths: list[Path]) -> list[Entry]:
+    return checked(entry for path in paths for entry in rows_of(path))
+
+
+def rows_of(path: Path) -> list[Entry]:
+    """A file's rows, without their empty fields."""
+    is_json = ".json" in path.name.lower() or ".ndjson" in path.name.lower()
+    return [
+        Entry(f"{path}, line {line}", {name: value for name, value in row.items() if value not in (None, "")})
+        for line, row in (read_json_rows(path) if is_json else read_rows(path, {"question"}))
+    ]
+
+
+def checked(rows: Iterable[Entry]) -> list[Entry]:
+    """The rows in the order of their ids, once each is known to have a question, gold and an id of its own."""
     entries: dict[str, Entry] = {}
-    for path in paths:
-        is_json = ".json" in path.name.lower() or ".ndjson" in path.name.lower()
-        for line, row in read_json_rows(path) if is_json else read_rows(path, {"question"}):
-            fields = {name: value for name, value in row.items() if value not in (None, "")}
-            entry = Entry(f"{path}, line {line}", fields)
-            if "question" not in fields:
-                raise entry.problem("there is no question. Write one, or delete the row.")
-            if ("answer" in fields) == ("sql" in fields):
-                raise entry.problem('give either an answer or sql. For no answer, write "unanswerable".')
-            fields["id"] = str(fields.get("id") or f"own-{digest(fields['question'])[:8]}")
-            if (other := entries.setdefault(fields["id"], entry)) is not entry:
-                raise entry.problem(f"it has the id or the question of {other.place}. Change or delete one.")
+    for entry in rows:
+        fields = entry.fields
+        if "question" not in fields:
+            raise entry.problem("there is no question. Write one, or delete the row.")
+        if ("answer" in fields) == ("sql" in fields):
+            raise entry.problem('give either an answer or sql. For no answer, write "unanswerable".')
+        fields["id"] = str(fields.get("id", f"own-{digest(fields['question'])[:8]}"))
+        if (other := entries.setdefault(fields["id"], entry)) is not entry:
+            raise entry.problem(f"it has the id or the question of {other.place}. Change or delete one.")
     return sorted(entries.values(), key=lambda entry: entry.fields["id"])
 
 

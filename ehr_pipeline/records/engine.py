@@ -14,6 +14,8 @@ Connection = duckdb.DuckDBPyConnection
 EngineError = duckdb.Error
 BadInput = (duckdb.InvalidInputException, duckdb.ConversionException)
 """What DuckDB raises for a file that it cannot read."""
+OutOfMemory = duckdb.OutOfMemoryException
+Damaged = (duckdb.IOException, duckdb.FatalException)
 
 MEMORY_LIMIT = "1500MB"
 """Past this, DuckDB sorts and joins on disk."""
@@ -43,6 +45,24 @@ def connect(folder: Path | None = None) -> Iterator[Connection]:
                 yield db
             except duckdb.IOException as error:  # such as a full disk, which is the user's to mend
                 raise OSError(str(error)) from None
+
+
+def open_confined(path: Path | str, memory_mb: int, may_write: bool = False) -> Connection:
+    """A connection to a database that can reach no other file, load no extension and change no setting."""
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "memory_limit": f"{memory_mb}MiB",
+        "threads": 1,  # which keeps the order of rows and the last digit of a sum the same from run to run
+        "temp_directory": "",
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+    }
+    db = duckdb.connect(path, read_only=not may_write, config=config)
+    db.execute("SET TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):
+        db.execute("SET enable_progress_bar = false")
+    db.execute("SET enable_external_access = false; SET lock_configuration = true")
+    return db
 
 
 def view(db: Connection, path: Path) -> None:

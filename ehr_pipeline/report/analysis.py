@@ -65,7 +65,7 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
         own = (descriptive.means(controls), descriptive.by_category(controls), failures.evidence(controls, manifest))
         sections["Controls, which are not models"] = [
             replace(table, name=f"controls_{table.name.lstrip('0123456789_')}")
-            for table in (*own, *failures.particular(controls))
+            for table in (*own, failures.reliability(controls), *failures.particular(controls))
         ]
     sections["Guessing"] = [chance.by_category(study)]
     return Analysis(models, controls, decisions, sections)

@@ -82,7 +82,7 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Deci
         decision=decision,
         approach=leader if decision == SHIP else None,
         headline=headline,
-        reasons=failed_checks + advice.reasons(study, ranked, leads, guessing, margin, is_close),
+        reasons=failed_checks + _outside(cells) + advice.reasons(study, ranked, leads, guessing, margin, is_close),
         command=unfinished.command(cells, manifest, study.scale) if needs_cells else None,
         scale=study.scale,
         chance=guessing,
@@ -117,6 +117,15 @@ def _alone(study: Study, approach: str) -> tuple[str, str]:
     if lead and lead.mean > 0 and lead.p < ALPHA:
         return SHIP, f"Ship {approach}, the only approach that was run. It beats guessing, but had no other rival."
     return TOO_CLOSE, f"Only {approach} was run, and it is not shown to beat guessing."
+
+
+def _outside(cells: pl.DataFrame) -> list[str]:
+    if not cells["outside_loop"].any():
+        return []
+    return [
+        "These cells were run outside our loop. Their prompt, turns and other sources were not ours to hold fixed, so "
+        "compare them with a model's with care."
+    ]
 
 
 def _failed_checks(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[str]:

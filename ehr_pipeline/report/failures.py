@@ -3,8 +3,10 @@
 from typing import Any
 
 from ehr_pipeline.report import glossary
+from ehr_pipeline.report.inference import clustered
 from ehr_pipeline.report.study import ReportTable, Study, groups, mean
 from ehr_pipeline.runs.results import FAILURES
+from ehr_pipeline.scoring.reliability import is_right, is_wrong, points
 
 _NO_DETAIL = ["The results do not record it."]
 
@@ -12,14 +14,19 @@ _NO_DETAIL = ["The results do not record it."]
 def reliability(study: Study) -> ReportTable:
     rows = []
     for key, cells in groups(study.scored.drop_nulls(["refused", "answerable"]), "model", "approach"):
-        right = cells["y"] == 1
-        wrong = ~right & ~cells["refused"] & (cells["status"] == "answered")
-        shares = {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
-        penalties = {"rs_0": 0, "rs_5": 5, "rs_10": 10, "rs_n": cells["question_id"].n_unique()}
-        rows.append(key | shares | {name: mean(right.cast(int) - c * wrong.cast(int)) for name, c in penalties.items()})
+        right, wrong = cells.select(right=is_right("y"), wrong=is_wrong("y"))
+        row = key | {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
+        intervals: dict[str, float | None] = {}
+        for penalty, of_cell in points(cells, "y").items():
+            name, found = f"rs_{penalty.lower()}", clustered(cells, of_cell)
+            row[name] = cells.select(of_cell.mean()).item()
+            intervals[f"{name}_lo"] = found.lo if found else None
+            intervals[f"{name}_hi"] = min(1.0, found.hi) if found else None
+        rows.append(row | intervals)
     method = (
         "EHRSQL's reliability score: 1 for a right answer or a right refusal, 0 for no answer, and minus the penalty "
-        "(0, 5, 10 or the number of questions) for a wrong one. Half credit counts as wrong."
+        "(0, 5, 10 or the number of questions) for a wrong one. Half credit counts as wrong. Each score's lo and hi "
+        "are the ends of its 95% interval, which allows for templates."
     )
     return ReportTable("reliability", "Wrong answers against refusals", method, rows, [] if rows else _NO_DETAIL)
 

@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline import keys
-from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.content import file_digest
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.report import data_profile, run_flags
 from ehr_pipeline.report.study import IS_CONTROL, groups
 from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.scoring.judge import family
 
 _PACKAGES = ("ehr-pipeline", "dagster", "duckdb", "kuzu", "litellm", "mcp", "polars", "scipy", "statsmodels")
@@ -29,7 +30,7 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
     manifest, workspace, standings = plan.manifest, plan.settings.workspace, plan.standings()
     tasks = {(each.partition.tier, each.suite.name): each.task for each in standings}
     names = {name for each in standings for name in each.model_parts}
-    identities = [plan.models.identity(name) for name in sorted(names) if not is_control(name)]
+    identities = [plan.models.identity(name) for name in sorted(names) if plan.models.is_model(name)]
     label = workspace.stores / str(manifest.records) / LABEL
     notes = [label.read_text(encoding="utf-8").strip()] if label.exists() else []
     notes += [note for task in tasks.values() for note in task.bank.notes] + kinship(plan)
@@ -42,10 +43,8 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
             "stores": {size: built.stores for size, built in tiers.items()},
             "suites": {name: built.stores for name in manifest.suites for built in manifest.tiers(name).values()},
         },
-        "approaches": {
-            each.traits.name: {"description": each.traits.description, "has_tools": each.traits.has_tools}
-            for each in standings
-        },
+        "approaches": {each.traits.agent or each.traits.name: _of_approach(each) for each in standings},
+        "examinees": sorted(plan.models.examinees & names),
         "versions": _versions() | {"scorer": str(keys.SCORER)},
         "settings": plan.settings.model_dump(include=_SETTINGS) | {"seed": manifest.seed},
         "models": {
@@ -66,6 +65,14 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
     }
 
 
+def _of_approach(standing: Standing) -> dict[str, Any]:
+    approach = standing.approach
+    about: dict[str, Any] = {"description": standing.traits.description, "has_tools": standing.traits.has_tools}
+    if isinstance(approach, ToolApproach | PromptApproach):
+        about["role"] = approach.role
+    return about | {"is_served": isinstance(approach, ToolApproach) and bool(approach.tools.toolbox)}
+
+
 def _failed_checks(plan: Plan, cells: pl.DataFrame) -> list[dict[str, str]]:
     """The suites' own checks of their results that a model fails, which also make `ehr run` fail."""
     return [
@@ -83,7 +90,7 @@ def kinship(plan: Plan) -> list[str]:
     return [
         f"The judge {judge} is of the same family as {model}, and may favour its answers."
         for judge, model in sorted(pairs)
-        if not is_control(model)
+        if plan.models.is_model(model)
         and family(plan.models.identity(judge).litellm_id) == family(plan.models.identity(model).litellm_id)
     ]
 

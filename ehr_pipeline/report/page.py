@@ -13,7 +13,18 @@ import jinja2
 import polars as pl
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.report import advice, canvas, data_profile, decision, failed_cells, figures, glossary, privacy, tables
+from ehr_pipeline.report import (
+    advice,
+    canvas,
+    data_profile,
+    decision,
+    deployment,
+    failed_cells,
+    figures,
+    glossary,
+    privacy,
+    tables,
+)
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.study import MAIN_SUITE, NO_TIER, Study, groups, studies
@@ -99,6 +110,8 @@ def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict
         "analysis": analysis,
         "colours": colours,
         "figures": drawn,
+        "outside": set(study.planned.filter("outside_loop")["model"]),
+        "deployments": deployment.of(analysis.decisions, study, manifest),
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": study.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),

@@ -46,6 +46,8 @@ def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[
     if data.get("patients") == 1:  # one patient's file is usually named after them
         data = data | {"name": "one patient's records"}
     kept = {name: value for name, value in manifest.items() if name != "plans"}
+    for name in manifest.get("settings", {}).get("prompts", {}).keys() & kept.get("approaches", {}).keys():
+        kept["approaches"] = kept["approaches"] | {name: kept["approaches"][name] | {"role": None}}
     return kept | {"data": data, "notes": notes, "settings": settings}
 
 

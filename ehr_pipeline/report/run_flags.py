@@ -30,7 +30,8 @@ def by_partition(plan: Plan, standings: list[Standing]) -> dict[str, list[Flags]
             if selected := [each for each in questions if scope.selected.get(each.id) == repeats]:
                 runs.append((_selecting(selected, questions, standing, _own_files(plan, standing)), repeats))
         judges = [word for judge in scope.judges for word in ("--judge", judge)]
-        found[str(standing.partition)] = [
+        listed = standing.partition._replace(approach=standing.traits.agent or standing.partition.approach)
+        found[str(listed)] = [
             flags + (["--repeats", str(repeats)] if max(repeats, plain.repeats) > 1 else []) + judges
             for flags, repeats in runs
         ]

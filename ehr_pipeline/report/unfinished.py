@@ -17,6 +17,7 @@ _KINDS = {
     "unjudged": "answered but not judged",
 }
 _CAUSE_CHARACTERS = 200
+_OF_EXAMS = ("--sample", "--category")
 _SELECTING = frozenset({"--questions", "--category", "--question"})
 
 
@@ -63,6 +64,9 @@ def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
         by_tiers = defaultdict(list)
         for approach, tiers in sorted(runs[chosen].items()):
             by_tiers[tuple(sorted(tiers - {NO_TIER}))].append(approach)
+        if model in manifest.get("examinees", []):
+            commands += _exams(suite, model, runs[chosen], chosen)
+            continue
         commands += [_run(suite, model, approaches, tiers, chosen) for tiers, approaches in by_tiers.items()]
     return " && ".join(commands)
 
@@ -75,6 +79,18 @@ def _flags(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[list[str]]:
     repeats = cells["repeat"].n_unique()
     flags = ["--sample", str(cells["question_id"].n_unique())]
     return [[*flags, "--repeats", str(repeats)] if repeats > 1 else flags]
+
+
+def _exams(suite: str, name: str, tiers_of: dict[str, set[int]], flags: tuple[str, ...]) -> list[str]:
+    """An exam is of one approach at one tier, and takes no flags but those that choose its questions."""
+    choosing = [word for pair in zip(flags[::2], flags[1::2], strict=True) if pair[0] in _OF_EXAMS for word in pair]
+    commands = []
+    for approach, tiers in sorted(tiers_of.items()):
+        for tier in sorted(tiers):
+            of_tier = [] if tier == NO_TIER else ["--tier", str(tier)]
+            words = ["ehr", "exam", "--as", name, "--suite", suite, "--approach", approach, *of_tier, *choosing]
+            commands.append(shlex.join(words))
+    return commands
 
 
 def _run(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:

@@ -28,8 +28,12 @@ class Choice:
             raise EhrError("A control cannot judge. Give --judge a model's id.")
         of_suites = [name for name, suite in self.suite_of.items() if suite.name in settings.suites]
         by_default = [name for name in of_suites if self.traits[name].is_default]
-        self.approaches = list(dict.fromkeys(named or by_default))
-        self.models = list(settings.models or CONTROLS)
+        agents = {traits.agent for traits in self.traits.values()}
+        self.models = [name for name in settings.models or CONTROLS if name not in agents]
+        named_as_models = [name for name in of_suites if self.traits[name].agent in settings.models]
+        if not self.models:  # only agents are named
+            by_default = []
+        self.approaches = list(dict.fromkeys([*(named or by_default), *named_as_models]))
 
     def _in_suites(self, name: str, suites: Iterable[str]) -> list[str]:
         """The approaches that a name stands for. With the clinic suite chosen, `sql-t2s` is `clinic-sql-t2s`."""
@@ -50,11 +54,13 @@ class Choice:
         return list({each.name: each for suite in self.suites for each in (*suite.needs, suite)}.values())
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Each chosen model with each chosen approach that it can take part in."""
-        return [(model, name) for model in self.models for name in self.approaches if self.fits(model, name)]
+        """Each chosen model with each chosen approach that it can take part in, and then each agent with itself."""
+        of_models = [(model, name) for model in self.models for name in self.approaches if self.fits(model, name)]
+        return of_models + [(agent, name) for name in self.approaches if (agent := self.traits[name].agent)]
 
     def fits(self, model: str, approach: str) -> bool:
-        return not is_control(model) or model in self.traits[approach].controls
+        traits = self.traits[approach]
+        return not traits.agent and (not is_control(model) or model in traits.controls)
 
 
 def _require_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:

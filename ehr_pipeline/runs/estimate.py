@@ -34,6 +34,9 @@ def answering(models: ModelPool, standing: Standing, cells: list[Cell]) -> Estim
     if is_control(standing.partition.model) or not cells:
         return Estimate()
     attempts = standing.ledger.attempts(**standing.partition._asdict())
+    if standing.is_outside:
+        costs = [each.cost_usd for each in attempts if each.cost_usd is not None]
+        return Estimate(cost=len(cells) * fmean(costs) if costs else None)
     past = [
         tallies for each in attempts if each.status != "error" and (tallies := json.loads(each.tallies))["input_tokens"]
     ]

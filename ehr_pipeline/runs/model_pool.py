@@ -3,7 +3,8 @@
 import asyncio
 import threading
 import time
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import asdict, replace
 
 from ehr_pipeline import environment, keys
@@ -16,8 +17,10 @@ from ehr_pipeline.models.client import Client
 from ehr_pipeline.models.destination import destinations
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
+from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.models.model import Model
 from ehr_pipeline.models.observe import observe
+from ehr_pipeline.runs.outsiders import Outsiders
 from ehr_pipeline.settings import ModelSettings, Settings
 
 _PROBE = [{"role": "user", "content": "Reply with OK."}]
@@ -31,6 +34,8 @@ class ModelPool:
         self.privacy = Privacy.of(settings)
         self._settings, self._ledger = settings, ledger
         self._meter = LedgerMeter(ledger, settings)
+        outsiders = Outsiders.read(settings.workspace)
+        self.agents, self.examinees = {*outsiders.agents, *settings.agents}, set(outsiders.examinees)
         self.stopped: dict[str, str] = {}
         """For each model that can make no further call, the one sentence that says why."""
         self._models: dict[str, Model] = {}
@@ -48,8 +53,34 @@ class ModelPool:
         return Identity(name, table, self._settings.temperature, observed, is_temperature_chosen)
 
     def parts(self, name: str) -> keys.Parts:
-        """A model's or a control's parts of a cell's key."""
-        return {"model": name} if is_control(name) else self.identity(name).parts()
+        """Any contestant's parts of a cell's key. What an agent is made of is in its approach's."""
+        return self.identity(name).parts() if self.is_model(name) else {"model": name}
+
+    def is_model(self, name: str) -> bool:
+        """Whether this contestant is a model that we call, and not a control, an agent or an examinee."""
+        return not is_control(name) and not self.is_outside(name)
+
+    def is_outside(self, name: str) -> bool:
+        """Whether this contestant answers outside our loop."""
+        return name in self.agents or name in self.examinees
+
+    def revision(self, name: str) -> str:
+        if name in self._settings.agents:
+            return self._settings.agents[name].revision
+        return self.identity(name).revision if self.is_model(name) else ""
+
+    @asynccontextmanager
+    async def metered(self, name: str, episode: Episode) -> AsyncIterator[None]:
+        """Holds an agent to the budget and to the rate of `[providers.agent]`. A model's client does that by itself."""
+        if name not in self.agents:
+            yield
+            return
+        identity = Identity(name, ModelSettings(model=f"agent/{name}"), "default", Observed())
+        async with self._meter.admit(identity, 0) as charge:
+            try:
+                yield
+            finally:
+                charge(episode.cost or 0.0, 0)
 
     def check_host(self, name: str) -> None:
         """Raise HostRefusedError if the records are sensitive and may not go where this model is."""
@@ -90,7 +121,9 @@ class ModelPool:
 
     def provider_slot(self, name: str) -> AbstractAsyncContextManager[object]:
         """Ollama answers one request at a time unless it is set up otherwise, and the wait would count as its time."""
-        provider = self._models[name].client.identity.provider if name in self._models else ""
+        provider = "agent" if name in self.agents else ""
+        if name in self._models:
+            provider = self._models[name].client.identity.provider
         size = self._settings.provider(provider).concurrency or (1 if provider == "ollama" else None)
         return self._slots.setdefault(provider, asyncio.Semaphore(size)) if size else nullcontext()
 

@@ -94,8 +94,12 @@ class Plan:
             for partition in self.partitions
             if (not sizes or partition.tier in sizes)
             and (not models or partition.model in models)
-            and (not approaches or partition.approach in approaches)
+            and (not approaches or self._is_among(partition.approach, approaches))
         ]
+
+    def _is_among(self, approach: str, names: Sequence[str]) -> bool:
+        """An approach's short name finds it in every suite."""
+        return approach in names or approach.removeprefix(f"{self.choice.suite_of[approach].name}-") in names
 
     def scope(self, partition: Partition) -> Scope:
         """How much of a partition is planned: as the settings say, and where they are silent, as it was before.
@@ -185,6 +189,7 @@ class Plan:
             seed=self.manifest.seed,
             ledger=self.ledger,
             withholds_records=self.privacy.withholds_records,
+            is_outside=self.models.is_outside(partition.model),
         )
 
     def standings(self) -> list[Standing]:

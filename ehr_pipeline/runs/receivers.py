@@ -30,9 +30,10 @@ def check_choice(choice: Choice, cohort: Cohort) -> None:
 
 def check_partitions(plan: Plan, partitions: Iterable[Partition]) -> None:
     """Check these partitions against what is built, with the judges and tables that earlier runs gave them."""
-    models, approaches = [], []
+    models: list[str] = []
+    approaches = []
     for partition in partitions:
-        models += [partition.model, *plan.scope(partition).judges]
+        models += filter(plan.models.is_model, [partition.model, *plan.scope(partition).judges])
         approaches.append(plan.choice.traits[partition.approach])
     if plan.privacy.is_sensitive:
         plan.privacy.guard.check(_receivers(models, plan.models.identity, approaches))

@@ -57,6 +57,7 @@ SCHEMA = pl.Schema(
         "sensitive": pl.Boolean(),  # whether it is of real records, so that a report on an export withholds them too
         "obstacles": pl.String(),  # what makes a question of the clinic suite hard, separated by semicolons
         "twin_of": pl.String(),  # for a plain twin, the question that it asks again without one obstacle
+        "outside_loop": pl.Boolean(),  # it is of an agent or an exam, whose prompt, turns and tokens we do not see
     }
 )
 

@@ -4,9 +4,7 @@ Several threads can each wait for a partition. Their cells share the slots, so n
 """
 
 import asyncio
-import json
 import threading
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -16,37 +14,25 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from ehr_pipeline.approaches.approach import Answerer, Approach
-from ehr_pipeline.approaches.controls import COMPLY, REFERENCE, Comply, Control, is_control
+from ehr_pipeline.approaches.controls import COMPLY, REFERENCE, Comply, Control
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.content import digest
 from ehr_pipeline.errors import ApproachStoppedError, EhrError
-from ehr_pipeline.ledger.attempts import Attempt, Ledger
+from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.claims import Claims
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError, redact
 from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.runs import recording
 from ehr_pipeline.runs.cells import Cell
 from ehr_pipeline.runs.model_pool import ModelPool
+from ehr_pipeline.runs.recording import Ending
 from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.scoring import judge
-from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.judge import Case
 from ehr_pipeline.settings import Settings
 
 T = TypeVar("T")
 
-TALLIES = (
-    "turns",
-    "tool_mode",
-    "tool_calls",
-    "repairs",
-    "protocol_errors",
-    "prompt_cut",
-    "reminded",
-    "temperature",
-    "input_tokens",
-    "output_tokens",
-)
 _CLAIM_POLL_SECONDS = 0.5
 _NOTHING_TO_JUDGE = "its transcript is damaged in the ledger, so it must be answered again before it can be judged"
 
@@ -114,8 +100,9 @@ class Runner:
         cells = self.due(standing, recompute)
         self.progress.planned[standing.partition] = len(cells)
         model = standing.partition.model
-        revision = "" if is_control(model) else self._models.identity(model).revision
-        self._run(model, cells, partial(self._answer, standing, revision))
+        if cells and model in self._models.examinees:
+            self._models.stopped[model] = f"{model} sits exams, so only `ehr exam --as {model}` can answer its cells."
+        self._run(model, cells, partial(self._answer, standing, self._models.revision(model)))
 
     def judge(self, cases: list[Case]) -> None:
         """Get a verdict on each of these cases."""
@@ -125,7 +112,7 @@ class Runner:
 
     def _run(self, model: str, items: list[T], work: Callable[[T], Awaitable[bool]]) -> None:
         """`work` gives False where another process holds the claim, and is then tried again."""
-        if items and not is_control(model):
+        if items and self._models.is_model(model):
             self._models.model(model)
 
         async def one(item: T) -> None:
@@ -171,32 +158,39 @@ class Runner:
             self._claims.release(cell.key)
             self._finished.add(cell.key)
             return
-        episode, reply, status, detail = Episode(), None, "error", None
+        episode = Episode()
         try:
-            reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
-            status, detail = ("answered", None) if final_answer(reply) else ("failed", "no ANSWER line")
+            ending = await self._try(standing, cell, answerer, episode)
         except ContestantError as error:
-            status, detail = "failed", str(error)
+            ending = Ending("failed", str(error))
         except StoppedError as stop:
             self._models.stopped.setdefault(cell.partition.model, str(stop))
             if not episode.turns:
                 self._claims.release(cell.key)
                 return
-            detail = str(stop)
+            ending = Ending("error", str(stop))
         except ApproachStoppedError as stop:
-            detail = self.stopped_approaches.setdefault(approach, str(stop))
+            ending = Ending("error", self.stopped_approaches.setdefault(approach, str(stop)))
         except Exception as error:  # the provider's doing or ours: what was paid for is kept, and it is tried again
-            detail = redact(str(error) if isinstance(error, ProviderError | EhrError) else repr(error))
-            self.progress.errors[detail] += 1
-        transcript = {"messages": episode.messages, "evidence": episode.evidence, "reply": reply}
-        ledger.add(_attempt(standing, revision, cell, episode, status, reply, detail), transcript)
-        if status != "error":
+            cause = redact(str(error) if isinstance(error, ProviderError | EhrError) else repr(error))
+            ending = Ending("error", cause)
+            self.progress.errors[cause] += 1
+        recording.record(standing, cell, episode, ending, revision)
+        if ending.status != "error":
             self._finished.add(cell.key)
         self.progress.cost += episode.cost or 0.0
 
+    async def _try(self, standing: Standing, cell: Cell, answerer: Answerer, episode: Episode) -> Ending:
+        async with self._models.metered(cell.partition.model, episode):
+            reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
+        if standing.task.finish:  # which may wait for a query
+            return await asyncio.to_thread(recording.ending_of, standing, cell, episode, reply)
+        return recording.ending_of(standing, cell, episode, reply)
+
     def _contestant(self, standing: Standing, cell: Cell) -> Contestant:
+        """An agent is its own contestant, and makes no use of the one that it is given."""
         _, model, approach = cell.partition
-        if not is_control(model):
+        if self._models.is_model(model):
             return self._models.model(model)
         if model == COMPLY:
             return Comply()
@@ -248,30 +242,6 @@ class Runner:
             task.cancel()
         if others:
             await asyncio.wait(others, timeout=10)
-
-
-def _attempt(
-    standing: Standing, revision: str, cell: Cell, episode: Episode, status: str, reply: str | None, detail: str | None
-) -> Attempt:
-    tallies = {name: getattr(episode, name) for name in TALLIES} | {"latency_ms": 1000 * episode.latency}
-    return Attempt(
-        id=0,
-        key=cell.key,
-        contestant=digest(standing.model_parts[cell.partition.model]),
-        **cell.partition._asdict(),
-        question_id=cell.question.id,
-        repeat=cell.repeat,
-        status=status,
-        answer=final_answer(reply) if reply else None,
-        reply_digest=digest(reply) if reply else None,
-        detail=detail,
-        revision=revision,
-        version=episode.version,
-        cost_usd=episode.cost,
-        finished=time.time(),
-        parts=json.dumps(cell.parts),
-        tallies=json.dumps(tallies),
-    )
 
 
 def _stored_reply(ledger: Ledger, attempt: int) -> str | None:

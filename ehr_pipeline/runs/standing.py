@@ -39,6 +39,8 @@ class Standing:
     ledger: Ledger
     withholds_records: bool = False
     """Whether Dagster may be shown only counts of its cells."""
+    is_outside: bool = False
+    """Whether its contestant answers outside our loop: an agent, or the client of an exam."""
     only_planned: bool = False
     """Whether to leave out the cells that are done but lie outside the scope."""
 
@@ -59,9 +61,8 @@ class Standing:
         cells = []
         for question in questions:
             ask = Ask.of(question)
-            parts = (
-                self.model_parts[model] | self.approach.parts(ask) | keys.question_parts(str(ask), model == REFERENCE)
-            )
+            parts = self.model_parts[model] | self.approach.parts(ask)
+            parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
             for repeat in range(repeats):
                 key = keys.cell(parts, approach, tier, repeat)
                 earlier = by_question.get((question.id, repeat))

@@ -9,8 +9,10 @@ import polars as pl
 
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.controls import REFUSE
+from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.step import Recipe
+from ehr_pipeline.models.reply import Message
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.scoring.chance import chance
@@ -39,6 +41,8 @@ class Traits:
     """For an approach outside this package: asks it what it offers. The ledger keeps that, for the cells' keys."""
     url: str | None = None
     """Where an approach that is reached over HTTP is sent questions and what a model writes."""
+    agent: str | None = None
+    """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Task:
     ceilings: dict[str, float] = field(default_factory=dict)
     """For each approach with reference solutions, the share of the questions that they answer."""
     close: Callable[[], None] = lambda: None
+    finish: Callable[[Ask, str, list[Message]], str] | None = None
+    """From a contestant's last words and transcript, the reply to store. It may query, or raise ContestantError."""
 
     @cached_property
     def chance(self) -> dict[str, float]:
@@ -83,3 +89,5 @@ class Suite(Recipe):
     summary: Summary | None = None
     needs: Sequence["Suite"] = ()
     """Suites whose stores it reads, which are built first."""
+    reads_a_server: Callable[[Settings, Built], bool] = lambda settings, built: False
+    """Whether its cells read data that is not in a store, and so can change under a run."""

@@ -52,6 +52,8 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
     for cell in cells:
         question, attempt = cell.question, cell.attempt
         row: Row = standing.partition._asdict() | {
+            "approach": standing.traits.agent or standing.partition.approach,
+            "outside_loop": standing.is_outside,
             "suite": standing.suite.name,
             "question_id": question.id,
             "category": question.category,
@@ -76,6 +78,8 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
                 row["judge"] = 0.0
             if unjudged:
                 row |= dict.fromkeys(unjudged(grade["answer"]))
+            if standing.traits.agent and not row["tool_calls"]:  # what it read by its own means is not known
+                row |= {"evidence_recall": None, "failure": None}
             if standing.traits.has_tools and grade["answer"] is not None:
                 row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"]
         found.append(row)

@@ -9,7 +9,8 @@ from typing import Any
 from ehr_pipeline.questions.question import Question, Rows
 from ehr_pipeline.scoring.answers import final_answer, without_thinking
 
-_MARKER = re.compile(r"answer[*_ ]{0,4}:[*_\s]*(?:`{1,3}(?:json)?\s*)?", re.IGNORECASE)
+_MARKER = re.compile(r"^[^\n\"|]*answer[*_ ]{0,4}:[*_\s]*(?:`{1,3}(?:json)?\s*)?", re.IGNORECASE | re.MULTILINE)
+"""A marker after a quotation mark or a bar is part of a row."""
 _NUMBER = re.compile(r"[-+]?(?:\d{1,60}|\d{1,3}(?:,\d{3}){1,9})?(?:\.\d{1,60}|(?<=\d)\.?)(?:e[-+]?\d{1,3})?")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d)(:\d\d)?(?:\.0+)?(?:z|\+00(?::00)?)?")
 _TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}
@@ -33,7 +34,7 @@ def find(reply: str) -> str | None:
 
 
 def as_json(rows: Rows) -> str:
-    return json.dumps(rows, ensure_ascii=False)
+    return json.dumps(rows, ensure_ascii=False, default=str)
 
 
 def is_typed(answer: str) -> bool:

@@ -22,6 +22,8 @@ class Token:
     """Where it lies in the text that `statement` returns."""
     depth: int = 0
     """How many pairs of brackets enclose it."""
+    written: str = ""
+    """As the query has it."""
 
     @property
     def is_name(self) -> bool:
@@ -67,7 +69,7 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
             depth -= 1
         pieces.append(piece)
         spelling = piece[1:-1] if kind == "quoted" else piece
-        tokens.append(Token(kind, spelling.lower(), found.start() - blank, position - blank, depth))
+        tokens.append(Token(kind, spelling.lower(), found.start() - blank, position - blank, depth, piece))
         if kind == "sign" and piece in "([{":
             depth += 1
             if depth > limits.nesting:

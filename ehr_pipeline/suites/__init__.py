@@ -1,10 +1,14 @@
 """The suites. A folder holds all that is one suite's own: its steps, questions, approaches and scorer."""
 
+from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.runs.suite import Suite
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.suites.biomed import suite as biomed
+from ehr_pipeline.suites.database import ehrsql
+from ehr_pipeline.suites.database import suite as database
 from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.suites.safety import suite as safety
+from ehr_pipeline.suites.with_agents import with_agents
 
 _registered: dict[str, Suite] = {}
 
@@ -16,5 +20,24 @@ def register(suite: Suite) -> None:
 
 def available(settings: Settings) -> dict[str, Suite]:
     """Every suite that these settings can choose, by name."""
-    patients = ehr.suite(settings)
-    return {suite.name: suite for suite in (patients, biomed.SUITE, safety.suite(patients))} | _registered
+    patients = ehr.suite(settings.model_copy(update={"servers": settings.servers_of("ehr")}))
+    ours = [patients, biomed.SUITE, safety.suite(patients), ehrsql.suite(settings), *_registered.values()]
+    on_databases = database.of_users(settings)
+    _require_own_names(ours, on_databases)
+    with_servers = ["ehr", ehrsql.NAME, *(suite.name for suite in on_databases)]
+    for name, server in settings.servers.items():
+        if server.suite not in with_servers:
+            raise EhrError(f"servers.{name}.suite cannot be {server.suite!r}. {suggestion(server.suite, with_servers)}")
+    return {suite.name: with_agents(suite, settings) for suite in (*ours, *on_databases)}
+
+
+def _require_own_names(ours: list[Suite], on_databases: list[Suite]) -> None:
+    """Suites with a step of the same name would share its asset and its store."""
+    taken = {name for suite in ours for name in (suite.name, *(step.name for step in suite.steps))}
+    for suite in on_databases:
+        names = {suite.name, *(step.name for step in suite.steps)}
+        if names & taken:
+            raise EhrError(
+                f"databases.{suite.name}: the name {min(names & taken)} is taken. Name the database otherwise."
+            )
+        taken |= names

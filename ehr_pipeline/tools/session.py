@@ -3,12 +3,13 @@
 import json
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 from mcp import Client, ConnectionClosedError, MCPError, RequestTimeoutError, StdioServerParameters
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 from mcp.server import MCPServer
 from mcp.types import INVALID_PARAMS
 from pydantic import ValidationError
@@ -19,8 +20,17 @@ from ehr_pipeline.tools import names
 from ehr_pipeline.tools.result_text import text_of
 from ehr_pipeline.tools.toolbox import INTERNAL
 
-Address = MCPServer | StdioServerParameters | str
-"""A server in memory, the command that starts one, or the URL of one that speaks streamable HTTP."""
+
+@dataclass(frozen=True)
+class HttpAddress:
+    """A server that speaks streamable HTTP."""
+
+    url: str
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+Address = MCPServer | StdioServerParameters | HttpAddress
+"""A server in memory, the command that starts one, or one that is reached over HTTP."""
 
 _MOST_PAGES = 1000
 _MOST_IDLE_PAGES = 10
@@ -93,7 +103,12 @@ async def connect(server: Address, seconds: float | None = None, name: str = "of
         if isinstance(message, ValidationError) and isinstance(server, StdioServerParameters):
             _note_stray_output(name)
 
-    async with Client(server, validate_tool_results=False, message_handler=on_message) as client:
+    async with AsyncExitStack() as stack:
+        way: Any = server
+        if isinstance(server, HttpAddress):
+            http = await stack.enter_async_context(create_mcp_http_client(server.headers))
+            way = streamable_http_client(server.url, http_client=http)
+        client = await stack.enter_async_context(Client(way, validate_tool_results=False, message_handler=on_message))
         listed = await _list_tools(client)
         given = names.for_providers(tool.name for tool in listed)
         own_names = {new: own for own, new in given.items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
@@ -31,7 +31,11 @@ def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding
     if any(disk.state == "problem" for disk in disks):
         yield Finding("the rest", "warning", "It was not checked, since that needs the disk. Mend it and check again.")
         return
-    yield _check_data(settings)
+    for suite in choice.suites_to_build:
+        if suite.name in settings.databases:
+            yield _check_database(settings, suite)
+    if any(step.name == "records" for suite in choice.suites_to_build for step in suite.steps):
+        yield _check_data(settings)
     try:
         ledger = Ledger(settings)
     except EhrError as error:
@@ -51,6 +55,16 @@ def _check_data(settings: Settings) -> Finding:
         return Finding("data", "problem", str(error))
 
 
+def _check_database(settings: Settings, suite: Suite) -> Finding:
+    """Its first steps are built, which a run then uses: the catalog, with the user's notes and keys, and the gold."""
+    subject, build = f"database {suite.name}", Build(suite, Cohort(settings))
+    try:
+        facts = {name: fact for step in suite.steps[:3] for name, fact in build.made(step).facts.items()}
+    except EhrError as error:
+        return Finding(subject, "problem", str(error))
+    return Finding(subject, "ok", f"It has {facts['tables']:,} tables, and {facts['questions']:,} questions have gold.")
+
+
 def _check_budget(settings: Settings, ledger: Ledger) -> Finding:
     """A spent budget stops only the models that cost money, and their own checks say so."""
     spent = f"This workspace has spent ${ledger.spent():,.4f}"
@@ -65,11 +79,12 @@ async def _check_models_and_servers(settings: Settings, choice: Choice, ledger: 
     # One quick retry rides out a blip. A run's usual retries would take half a minute over a dead endpoint.
     impatient = {"retries": min(settings.retries, 1), "retry_delay": min(settings.retry_delay, 1.0)}
     pool = ModelPool(settings.model_copy(update=impatient), ledger)
-    names = [name for name in settings.models | settings.judges if not is_control(name)]
+    names = [name for name in settings.models | settings.judges if pool.is_model(name)]
     checks = [_check_model(name, settings, pool) for name in names]
     servers = [name for name in choice.approaches if name in settings.servers]
-    if servers:
-        checks.append(check_servers(servers, settings, choice.suite_of[servers[0]]))
+    for suite in choice.suites:
+        if own := [name for name in servers if choice.suite_of[name] is suite]:
+            checks.append(check_servers(own, settings, suite))
     found = [finding for findings in await asyncio.gather(*checks) for finding in findings]
     if not settings.models:
         found.append(Finding("models", "warning", "None is named, so only the controls would run. Give --model ID."))

@@ -18,7 +18,9 @@ START_SECONDS = 30.0
 
 
 async def check_servers(names: list[str], settings: Settings, suite: Suite) -> list[Finding]:
-    """Start each of the suite's servers, all at once, on the smallest tier."""
+    """Start each of the suite's servers, all at once, on the smallest tier if it has tiers."""
+    if patients.tier not in suite.steps:
+        return await asyncio.gather(*(_check(name, settings, None) for name in names))
     try:
         stores = await asyncio.to_thread(_smallest_tier, settings, suite)
     except EhrError as error:
@@ -35,7 +37,7 @@ def _smallest_tier(settings: Settings, suite: Suite) -> Stores:
     return patients.stores_of(Build(suite, Cohort(settings)))
 
 
-async def _check(name: str, settings: Settings, stores: Stores) -> Finding:
+async def _check(name: str, settings: Settings, stores: Stores | None) -> Finding:
     subject = f"server {name}"
     try:
         async with servers.connect(name, settings, stores, START_SECONDS) as session:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.leases import Lease
 from ehr_pipeline.stores.graph import guard as cypher_guard
-from ehr_pipeline.stores.graph.worker_pool import Workers, damaged
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import Row, ToolResult
+from ehr_pipeline.stores.worker_pool import Workers, damaged
 
 if TYPE_CHECKING:
     from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
@@ -37,7 +37,7 @@ class Graph:
             raise damaged(self.path, "its file is cut short")
         self.limits = limits
         self._closed = False
-        self._workers = Workers(self.path, limits)
+        self._workers = Workers("graph.worker", self.path, limits)
         self._database: KuzuDatabase | None = None
         self._running = 0
         self._change = threading.Condition()

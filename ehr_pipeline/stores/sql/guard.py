@@ -39,12 +39,16 @@ class Dialect:
     """The closed functions that `x.f` would call as `f(x)`."""
     function_schema: str | None = None
     """The only schema whose functions may be called by their full name."""
+    has_methods: bool = False
+    """Whether `x.f()` is the engine's ordinary way to write `f(x)`."""
+    openings: frozenset[str] = _OPENINGS
+    """The words that a query may begin with."""
 
 
 def check(text: str, limits: QueryLimits, dialect: Dialect) -> str:
     """The statement to run, or a RefusalError."""
     clean, tokens = statement(text, dialect.tokens, limits)
-    if tokens[0].text not in _OPENINGS:
+    if tokens[0].text not in dialect.openings:
         opening = clean[: tokens[0].stop][:40]
         raise RefusalError(f"The tables are read-only: a query cannot start with {opening}. Use SELECT.")
     if any(token.kind == "word" and token.text in _WRITE_WORDS for token in tokens):
@@ -57,11 +61,12 @@ def check(text: str, limits: QueryLimits, dialect: Dialect) -> str:
         if not token.is_name:
             continue
         if token.text in dialect.closed_tables:
+            catalog = "sqlite_master" if dialect.name == "sqlite" else "information_schema"
             raise RefusalError(
-                f"{token.text} is a table of the server. Use the listed tables, which information_schema describes."
+                f"{token.text} is a table of the server. Use the listed tables, which {catalog} describes."
             )
         if before.is_sign("."):
-            is_foreign_call = after.is_sign("(") and qualifier != dialect.function_schema
+            is_foreign_call = after.is_sign("(") and qualifier != dialect.function_schema and not dialect.has_methods
             if is_foreign_call or token.text in dialect.closed_attributes:
                 raise _unavailable(token)
         if after.is_sign("(") and token.text in dialect.closed_functions:

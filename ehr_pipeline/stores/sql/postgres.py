@@ -23,17 +23,24 @@ _EMBEDDED_SECONDS = 120
 _OWN_SECONDS = 10
 """How long a server that refuses connections is taken to be restarting."""
 _DEFAULTS: dict[str, Any] = {"connect_timeout": _OWN_SECONDS, "client_encoding": "utf8"}
-_LOGIN_REFUSED = re.compile(r'authentication failed|not permitted to log in|(role|database) ".*" does not exist')
+_LOGIN_REFUSED = re.compile(
+    r'authentication failed|no password|not permitted to log in|(role|database) ".*" does not exist'
+)
 
 
 class Server:
-    """A PostgreSQL server. Without a `dsn` it is the workspace's own, which runs at least until this is closed."""
+    """A PostgreSQL server. Without a `dsn` it is the workspace's own, which runs at least until this is closed.
 
-    def __init__(self, workspace: Workspace, dsn: str | None) -> None:
+    `setting` names where the user gave the `dsn`.
+    """
+
+    def __init__(self, workspace: Workspace, dsn: str | None, setting: str = "PG_DSN") -> None:
+        self._setting = setting
         try:
             self._own: dict[str, Any] = conninfo_to_dict(dsn) if dsn else {}
         except Error:  # its message would quote the password
-            raise EhrError("PG_DSN cannot be read. Write it like postgresql://user:password@host:5432/name.") from None
+            example = "postgresql://user:password@host:5432/name"
+            raise EhrError(f"{setting} cannot be read. Write it like {example}.") from None
         self._embedded = None if dsn else Embedded(workspace.folder("postgres"))
         self._closed = threading.Event()
 
@@ -90,7 +97,7 @@ class Server:
         if says_disk_is_full(cause):
             return DiskFullError("PostgreSQL's tables")
         if not self._embedded:
-            remedy = "Check PG_DSN"
+            remedy = f"Check {self._setting}"
         elif _LOGIN_REFUSED.search(cause):
             remedy = "Run `ehr build --force`"
         else:

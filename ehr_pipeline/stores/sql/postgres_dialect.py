@@ -28,11 +28,13 @@ TOKENS = re.compile(
 
 _SERVER_TABLES = "SELECT lower(relname) AS name FROM pg_class WHERE starts_with(relname, 'pg_')"
 
-# SQL cannot call a function that takes an argument of the type `internal`.
+# SQL cannot call a function that takes an argument of the type `internal`. A function of a user's own database can
+# change something, or reach another server, only if it is volatile.
 _IMPURE_FUNCTIONS = """
     SELECT lower(proname) AS name, bool_or(pronargs > 0 AND pronargs - pronargdefaults <= 1) AS takes_one
     FROM pg_proc
-    WHERE pronamespace = 'pg_catalog'::regnamespace AND provolatile <> 'i' AND 'internal'::regtype <> ALL (proargtypes)
+    WHERE (provolatile = 'v' OR provolatile = 's' AND pronamespace = 'pg_catalog'::regnamespace)
+      AND 'internal'::regtype <> ALL (proargtypes)
     GROUP BY 1"""
 
 _HARMLESS = names("""

@@ -1,4 +1,4 @@
-"""A tier's PostgreSQL tables, open for reading as a role that can do nothing else."""
+"""PostgreSQL tables, open for reading within the limits. A tier's are read as a role that can do nothing else."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -30,7 +30,6 @@ _BOUNDED = """
 _SETTINGS = {
     "default_transaction_read_only": "on",
     "standard_conforming_strings": "on",
-    "timezone": "UTC",
     "datestyle": "ISO",
     "intervalstyle": "postgres",
     "max_parallel_workers_per_gather": "0",
@@ -39,17 +38,12 @@ _SETTINGS = {
 }
 
 
-class Sql:
-    """The reader of one schema. Nothing is returned unless all of `tables` are whole. Safe to share between threads."""
+class ReadOnlySql:
+    """Runs queries on the read-only connections that `connect` makes. Safe to share between threads."""
 
-    def __init__(self, server: Server, schema: str, limits: QueryLimits, tables: Sequence[str]) -> None:
-        self._server, self._schema, self.limits, self._tables = server, schema, limits, tables
-        with server.transaction() as admin:
-            login = schemas.reader_login(admin, schema)
-        # A wait for a lock is no fault of the query, so it must end before the query's time does.
-        settings = _SETTINGS | {"search_path": schema, "lock_timeout": _milliseconds(limits.seconds / 2)}
-        self._login = login | {"options": " ".join(f"-c {name}={value}" for name, value in settings.items())}
-        self._pool = Pool(self._connect, limits.concurrent * 4)
+    def __init__(self, connect: Callable[[], Connection], limits: QueryLimits) -> None:
+        self.limits = limits
+        self._pool = Pool(connect, limits.concurrent * 4)
 
     def query(self, text: str, /, **parameters: Any) -> list[Row]:
         """Run SQL of our own, with `%(name)s` parameters."""
@@ -88,12 +82,6 @@ class Sql:
     @cached_property
     def _dialect(self) -> sql_guard.Dialect:
         return postgres_dialect.read(self.query)
-
-    def _connect(self) -> Connection:
-        connection = self._server.connect(**self._login)
-        postgres_values.keep_exact(connection)
-        schemas.lease(connection, self._schema)
-        return connection
 
     def _blame(self, error: Error, seconds: float) -> EhrError:
         """A refusal if the query caused this error after so many seconds, and otherwise an error of the store."""
@@ -139,7 +127,36 @@ class Sql:
             raise StoreClosedError
         if not connection.broken:
             connection.rollback()
-            schemas.check_whole(connection, self._tables)
+            self._check_whole(connection)
+
+    def _check_whole(self, connection: Connection) -> None:
+        """Raise a StoreDownError if the tables are known to be damaged."""
+
+
+class Sql(ReadOnlySql):
+    """The reader of one tier's schema. Nothing is returned unless all of `tables` are whole."""
+
+    def __init__(self, server: Server, schema: str, limits: QueryLimits, tables: Sequence[str]) -> None:
+        self._server, self._schema, self._tables = server, schema, tables
+        with server.transaction() as admin:
+            login = schemas.reader_login(admin, schema)
+        settings = reader_settings(limits) | {"search_path": schema, "timezone": "UTC"}
+        self._login = login | {"options": " ".join(f"-c {name}={value}" for name, value in settings.items())}
+        super().__init__(self._connect, limits)
+
+    def _connect(self) -> Connection:
+        connection = self._server.connect(**self._login)
+        postgres_values.keep_exact(connection)
+        schemas.lease(connection, self._schema)
+        return connection
+
+    def _check_whole(self, connection: Connection) -> None:
+        schemas.check_whole(connection, self._tables)
+
+
+def reader_settings(limits: QueryLimits) -> dict[str, str]:
+    """A wait for a lock is no fault of the query, so it must end before the query's time does."""
+    return _SETTINGS | {"lock_timeout": _milliseconds(limits.seconds / 2)}
 
 
 def _milliseconds(seconds: float) -> str:

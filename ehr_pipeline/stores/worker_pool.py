@@ -1,4 +1,4 @@
-"""Reusable worker processes for a model's Cypher, each watched for time and memory and killed when it passes either."""
+"""Reusable worker processes for a model's queries, each killed when it passes its time or its memory."""
 
 import json
 import os
@@ -21,20 +21,20 @@ from ehr_pipeline.stores.replies import ToolResult
 
 _START_SECONDS = 120
 _GRACE_SECONDS = 0.25
-"""Kuzu's own timeout, where it works, saves the worker. It gets this long to do so."""
+"""The engine's own timeout, where it works, saves the worker. It gets this long to do so."""
 _PATIENCE_SECONDS = 1.0
 """A busy worker is mostly free again sooner than a new one can start, so a query waits this long for one."""
 _WATCH_SECONDS = 0.02
 
 
 class _Worker:
-    def __init__(self, path: Path, limits: QueryLimits) -> None:
+    def __init__(self, module: str, path: Path, limits: QueryLimits) -> None:
         self._path, self._limits = path, limits
         theirs, ours = os.pipe()
         self._lifeline = os.fdopen(ours, "wb")
         try:
             self.process = subprocess.Popen(
-                child.command("graph.worker", path, json.dumps(asdict(limits)), theirs),
+                child.command(module, path, json.dumps(asdict(limits)), theirs),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -107,10 +107,10 @@ class _Worker:
 
 
 class Workers:
-    """Starts workers as they are needed, up to `limits.concurrent`."""
+    """Starts workers as they are needed, up to `limits.concurrent`. Each runs `module` of this package."""
 
-    def __init__(self, path: Path, limits: QueryLimits) -> None:
-        self._path, self._limits = path, limits
+    def __init__(self, module: str, path: Path, limits: QueryLimits) -> None:
+        self._module, self._path, self._limits = module, path, limits
         self._all: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._closed = False
@@ -130,13 +130,17 @@ class Workers:
                     raise StoreClosedError
                 if worker.process.returncode in (-signal.SIGKILL, -signal.SIGTERM):
                     continue  # ended from outside, which says nothing about the query
-                raise RefusalError("The query crashed the graph engine or ran it out of memory. Write it another way.")
+                raise RefusalError(
+                    f"The query crashed the {_kind(self._path)} engine or ran it out of memory. Write it another way."
+                )
             if "down" in message:
                 raise damaged(self._path, message["down"])
             if "refusal" in message:
                 raise RefusalError(message["refusal"])
             return message["reply"]
-        raise StoreDownError("The graph's workers are being killed. Free some memory and run the command again.")
+        raise StoreDownError(
+            f"The {_kind(self._path)}'s workers are being killed. Free some memory and run the command again."
+        )
 
     def close(self) -> None:
         """Kill every worker. A query that is running or waiting ends in a StoreClosedError."""
@@ -157,7 +161,7 @@ class Workers:
                 if self._closed:
                     raise StoreClosedError
                 if not self._idle:
-                    worker = _Worker(self._path, self._limits)
+                    worker = _Worker(self._module, self._path, self._limits)
                     self._all.add(worker)
                     return worker
                 worker = self._idle.pop()
@@ -181,5 +185,9 @@ class Workers:
 
 
 def damaged(path: Path, cause: object) -> StoreDownError:
-    """The error for a graph that cannot be read."""
-    return StoreDownError(f"The graph {path} cannot be read ({cause}). {remedy(path.parent)}")
+    """The error for a store's file that cannot be read."""
+    return StoreDownError(f"The {_kind(path)} {path} cannot be read ({cause}). {remedy(path.parent)}")
+
+
+def _kind(path: Path) -> str:
+    return "database" if path.suffix in (".sqlite", ".duckdb") else "graph"

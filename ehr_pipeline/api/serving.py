@@ -1,0 +1,77 @@
+"""Finding the toolbox that `ehr mcp` serves: by its own name, by an approach's, or as the report's winner."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ehr_pipeline.builds.published import TOOLBOXES, open_for
+from ehr_pipeline.errors import EhrError, suggestion
+from ehr_pipeline.settings import load_settings
+from ehr_pipeline.tools.toolbox import Toolbox
+
+
+@contextmanager
+def toolbox(name: str | None, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
+    """The toolbox and its open stores."""
+    name = name or _winner()
+    if name in TOOLBOXES:
+        with open_for(name, tier) as stores:
+            yield TOOLBOXES[name], stores
+        return
+    from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.approaches.approach import ToolApproach
+    from ehr_pipeline.builds.manifest import pick_tier
+
+    with open_plan(load_settings()) as plan:
+        if name not in plan.choice.traits:
+            raise EhrError(f"There is no toolbox {name!r}. {suggestion(name, {*TOOLBOXES, *plan.choice.traits})}")
+        suite = plan.choice.suite_of[name]
+        if not (tiers := plan.manifest.tiers(suite.name)):
+            raise EhrError(f"The {suite.name} suite is not built. Run `ehr build --suite {suite.name}`.")
+        size = pick_tier(tiers, load_settings(tiers=tier).tiers[0] if tier else None).size
+        approach = plan.tasks.get(suite, size).approaches[name]
+        if not isinstance(approach, ToolApproach) or not approach.tools.toolbox:
+            raise EhrError(f"{name} has no tools of ours to serve. The end of the report says how to deploy it.")
+        yield approach.tools.toolbox, approach.tools.stores
+
+
+def owner_of(tool: str, suite: str) -> str:
+    """The name of a toolbox or an approach that has this tool, for `toolbox`."""
+    if suite not in ("ehr", "biomed"):
+        return _approach_with(tool, suite)
+    boxes = sorted(TOOLBOXES.values(), key=lambda each: each.name.startswith("biomed") == (suite == "biomed"))
+    owners = {name: each.name for each in boxes for name in each.tools}
+    if tool not in owners:
+        raise EhrError(f"There is no tool {tool!r}. {suggestion(tool, owners)}")
+    return owners[tool]
+
+
+def _approach_with(tool: str, suite: str) -> str:
+    from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.approaches.approach import ToolApproach
+
+    with open_plan(load_settings(suites=suite)) as plan:
+        if not (tiers := plan.manifest.tiers(suite)):
+            raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
+        owners: dict[str, str] = {}
+        for name, approach in plan.tasks.get(plan.choice.every_suite[suite], min(tiers)).approaches.items():
+            if isinstance(approach, ToolApproach) and approach.tools.toolbox:
+                owners = dict.fromkeys(approach.tools.toolbox.tools, name) | owners
+    if tool not in owners:
+        raise EhrError(f"The {suite} suite has no tool {tool!r}. {suggestion(tool, owners)}")
+    return owners[tool]
+
+
+def _winner() -> str:
+    """The one approach that the report says to ship."""
+    from ehr_pipeline.api import reading
+
+    with reading.open_plan(load_settings()) as plan:
+        decisions = [own for entry in reading.results(plan, ()).decision.values() for own in entry["suites"].values()]
+        agents = {traits.agent for traits in plan.choice.traits.values()}
+    winners = sorted({each["approach"] for each in decisions if each["approach"]} - agents)
+    if len(winners) == 1:
+        return winners[0]
+    if winners:
+        raise EhrError(f"The report has several winners: {', '.join(winners)}. Name one, as in `ehr mcp {winners[0]}`.")
+    raise EhrError("The report has no approach to ship yet. Name the toolbox to serve, as in `ehr mcp sql`.")

@@ -1,0 +1,81 @@
+"""An agent that is an HTTP endpoint. Each question is one POST of JSON."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from ehr_pipeline.approaches import outside
+from ehr_pipeline.approaches.agents.question import AgentQuestion
+from ehr_pipeline.errors import ApproachStoppedError, OutstandingError
+from ehr_pipeline.settings import Settings
+
+_MOST_BYTES = 5_000_000
+_NOT_NOW = (429, 502, 503)
+_NEVER = (401, 403, 404, 405)
+
+
+class _NotNowError(Exception):
+    """The endpoint did not take the question, so asking again cannot pay twice."""
+
+
+@asynccontextmanager
+async def reach(name: str, settings: Settings) -> AsyncIterator[Callable[[AgentQuestion], Awaitable[Any]]]:
+    """Gives the way to ask the agent. An endpoint that cannot be reached, or refuses us, stops its approach."""
+    agent = settings.agents[name]
+    headers = outside.headers(agent.headers, f"agents.{name}")
+    unbounded = httpx.Limits(max_connections=None)
+    async with httpx.AsyncClient(headers=headers, timeout=None, limits=unbounded) as client:
+
+        async def ask(question: AgentQuestion) -> Any:
+            patiently = AsyncRetrying(
+                retry=retry_if_exception_type(_NotNowError),
+                stop=stop_after_attempt(settings.retries + 1),
+                wait=wait_exponential(settings.retry_delay),
+                reraise=True,
+            )
+            try:
+                return await patiently(_post, client, name, str(agent.url), question)
+            except _NotNowError as error:
+                raise _stopped(name, str(error)) from None
+
+        yield ask
+
+
+async def _post(client: httpx.AsyncClient, name: str, url: str, question: AgentQuestion) -> Any:
+    sent = {field: getattr(question, field) for field in ("text", "form", "answer_format", "suite", "tier")}
+    try:
+        async with client.stream("POST", url, json={"question": str(question)} | sent) as reply:
+            if reply.status_code in _NOT_NOW:
+                raise _NotNowError(f"it keeps answering with status {reply.status_code}")
+            if reply.status_code in _NEVER or reply.is_redirect:
+                raise _stopped(name, f"it answers with status {reply.status_code}")
+            if not reply.is_success:
+                raise OutstandingError(f"The agent {name} answered with status {reply.status_code}.")
+            body = b""
+            async for chunk in reply.aiter_bytes():
+                if len(body := body + chunk) > _MOST_BYTES:
+                    raise OutstandingError(f"The agent {name} sent over {_MOST_BYTES:,} bytes. Have it send less.")
+    except httpx.ConnectError:
+        raise _NotNowError("it cannot be reached") from None
+    except httpx.HTTPError as error:
+        raise OutstandingError(f"The agent {name} broke off its reply ({type(error).__name__}).") from None
+    return _read(name, body.decode(errors="replace"), reply.headers.get("content-type", ""))
+
+
+def _read(name: str, text: str, content_type: str) -> Any:
+    if text.lstrip().lower().startswith(("<!doctype", "<html")):
+        raise _stopped(name, "it answers with a web page, which may ask for a login")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        if "json" in content_type or not text:
+            raise OutstandingError(f"The agent {name} sent an empty reply, or JSON that is not whole.") from None
+        return text
+
+
+def _stopped(name: str, cause: str) -> ApproachStoppedError:
+    return ApproachStoppedError(f"The agent {name} is stopped because {cause}. Check its url and headers in ehr.toml.")

@@ -1,0 +1,47 @@
+"""What a user's servers and agents share: the files that they depend on, their headers, and their addresses."""
+
+import glob
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.records.export import known_digests
+from ehr_pipeline.settings import Settings, config_path, with_variables
+
+
+def file_digests(patterns: list[str], setting: str, settings: Settings) -> list[str]:
+    """A digest for each file, folder or pattern. It does not depend on where the folder of ehr.toml lies."""
+    folder, found = config_path().parent, []
+    for pattern in patterns:
+        exact = folder / Path(pattern).expanduser()
+        globbed = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207, since it may be absolute
+        matches = [exact] if exact.exists() else [folder / each for each in globbed]
+        inside = (path for match in matches for path in (match.rglob("*") if match.is_dir() else [match]))
+        paths = sorted(path for path in inside if _counts(path, settings))
+        if not paths:
+            raise EhrError(f"{setting}.files: there is no file {pattern!r} in {folder}. Mend the name, or take it out.")
+        known = known_digests(settings.workspace, f"digests/{digest(setting, pattern)}", set(paths))
+        found.append(digest([(path.name, known[path]) for path in paths]))
+    return found
+
+
+def _counts(path: Path, settings: Settings) -> bool:
+    """What running changes by itself does not count."""
+    is_generated = {"__pycache__", ".git"}.intersection(path.parts) or path.is_relative_to(settings.workspace.home)
+    return path.is_file() and not is_generated
+
+
+def headers(given: dict[str, str], setting: str) -> dict[str, str]:
+    """The headers, with their variables filled in. A library's own complaint would quote the value."""
+    filled = {name: with_variables(value, f"{setting}.headers").strip() for name, value in given.items()}
+    for name, value in filled.items():
+        if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
+            raise EhrError(f"{setting}.headers: {name!a} holds a character that HTTP cannot carry. Mend it.")
+    return filled
+
+
+def without_secrets(url: str) -> str:
+    """A new password or key in its URL does not make it another server."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

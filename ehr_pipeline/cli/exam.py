@@ -1,0 +1,118 @@
+"""`ehr exam`: any MCP client, or a shell, sits the benchmark."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ehr_pipeline.cli import options
+from ehr_pipeline.cli.printing import LISTENER, say
+
+if TYPE_CHECKING:
+    from ehr_pipeline.runs.exam import Exam
+
+
+@click.group("exam", invoke_without_command=True)
+@click.option("--as", "name", required=True, metavar="NAME", help="The examinee, which the report lists as a model.")
+@click.option("--approach", required=True, metavar="NAME", help="Whose tools it gets.")
+@click.option("--suite", metavar="NAME", help="Default: ehr.")
+@options.tier
+@click.option("--sample", type=int, metavar="N", help="So many questions. Default: as before, or else all.")
+@click.option("--category", "categories", multiple=True, metavar="NAME", help="Ask only this category. May repeat.")
+@options.sources
+@options.split
+@click.pass_context
+def command(context: click.Context, **flags: Any) -> None:
+    """Serve an exam over MCP on stdio or, with a step, take that step from the shell.
+
+    An exam resumes where it was left, and its last answer writes the report.
+    """
+    context.obj = flags
+    if context.invoked_subcommand is None:
+        _sit(flags, _serve, checks_data=True)
+
+
+@command.command("tools")
+@click.pass_obj
+def tools(flags: dict[str, Any]) -> None:
+    """Print the instructions and the tools."""
+
+    async def step(exam: "Exam") -> None:
+        say(exam.instructions)
+        for tool in exam.tools:
+            say(f"\n{tool.name}: {tool.description}\n{json.dumps(tool.schema, ensure_ascii=False)}")
+
+    _sit(flags, step, checks_data=True)
+
+
+@command.command("next")
+@click.pass_obj
+def next_question(flags: dict[str, Any]) -> None:
+    """Print the next question as JSON."""
+
+    async def step(exam: "Exam") -> None:
+        say(json.dumps(await exam.next_question(), ensure_ascii=False))
+
+    _sit(flags, step)
+
+
+@command.command("call")
+@click.argument("tool")
+@options.tool_arguments
+@click.pass_obj
+def call(flags: dict[str, Any], tool: str, arguments: dict[str, Any]) -> None:
+    """Call a tool, and print its reply."""
+
+    async def step(exam: "Exam") -> None:
+        say(await exam.call(tool, arguments))
+
+    _sit(flags, step)
+
+
+@command.command("answer", context_settings={"ignore_unknown_options": True})  # such as -3.5
+@click.argument("answer")
+@click.pass_obj
+def answer(flags: dict[str, Any], answer: str) -> None:
+    """Answer the open question."""
+
+    async def step(exam: "Exam") -> None:
+        reply = await exam.submit_answer(answer)
+        say(json.dumps(reply if reply["left"] else reply | {"note": _conclude()}, ensure_ascii=False))
+
+    _sit(flags, step)
+
+
+async def _serve(exam: "Exam") -> None:
+    from ehr_pipeline.runs.exam_server import ExamServer
+
+    await ExamServer(exam, _conclude).run_stdio_async()
+
+
+def _conclude() -> str:
+    from ehr_pipeline.api import exams
+
+    return f"The exam is over. Its report is {exams.report()}"
+
+
+def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], checks_data: bool = False) -> None:
+    from ehr_pipeline.api import exams
+    from ehr_pipeline.errors import EhrError
+    from ehr_pipeline.settings import load_settings
+
+    named = {"models": [flags["name"]], "approaches": [flags["approach"]], "suites": flags["suite"]}
+    settings = load_settings(**named, **{name: flags[name] for name in ("sample", "categories", "sources", "split")})
+    tier = load_settings(tiers=flags["tier"]).tiers[0] if flags["tier"] else None
+    exams.enrol(settings, tier, LISTENER, checks_data)
+
+    async def sit() -> EhrError | None:
+        async with exams.opened(settings, tier, LISTENER) as exam:
+            try:
+                await step(exam)
+            except EhrError as error:  # which the MCP session would wrap in a group of exceptions
+                return error
+        return None
+
+    if error := asyncio.run(sit()):
+        raise error

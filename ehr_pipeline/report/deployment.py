@@ -1,0 +1,46 @@
+"""The settings that deploy each model's leading approach as it was measured."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from ehr_pipeline.report.decision import SHIP, Decision
+from ehr_pipeline.report.study import NO_TIER, Study
+
+_PORT = 8000
+_LIMITS = ("max_turns", "max_rows", "query_time_limit")
+
+
+@dataclass(frozen=True)
+class Deployment:
+    model: str
+    approach: str
+    is_winner: bool
+    """If not, the approach only leads."""
+    command: str | None
+    """What serves its tools. None where it has none of ours."""
+    settings: str
+    """As JSON."""
+
+
+def of(decisions: list[Decision], study: Study, manifest: dict[str, Any]) -> list[Deployment]:
+    """An export does not say what its cells were run with, and an agent is deployed as it is."""
+    found = []
+    for decision in decisions:
+        leader = decision.standings[0]
+        about = manifest.get("approaches", {}).get(leader.approach)
+        if not about or not leader.scored or leader.approach == decision.model:
+            continue
+        model, used = manifest["models"].get(decision.model, {}), manifest["settings"]
+        settings = {"model": model.get("id"), "sampling": model.get("sampling"), "system_prompt": about.get("role")}
+        settings |= {name: used[name] for name in (_LIMITS if about["has_tools"] else ["context_tokens"])}
+        command = None
+        if about.get("is_served"):
+            tier = max(study.planned.filter(model=decision.model, approach=leader.approach)["tier"])
+            of_tier = [] if tier == NO_TIER else ["--tier", str(tier)]
+            command = shlex.join(["ehr", "mcp", leader.approach, *of_tier, "--port", str(_PORT)])
+            settings["mcpServers"] = {leader.approach: {"type": "http", "url": f"http://127.0.0.1:{_PORT}/mcp"}}
+        given = json.dumps({name: value for name, value in settings.items() if value is not None}, indent=1)
+        found.append(Deployment(decision.model, leader.approach, decision.decision == SHIP, command, given))
+    return found

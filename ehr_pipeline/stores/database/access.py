@@ -1,0 +1,113 @@
+"""A user's database, open for a model's queries or for a build's."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from ehr_pipeline.stores.database import clock, dialects, files
+from ehr_pipeline.stores.database.address import Address
+from ehr_pipeline.stores.database.catalog import Catalog
+from ehr_pipeline.stores.database.source import Source
+from ehr_pipeline.stores.graph.store import Graph
+from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
+from ehr_pipeline.stores.replies import ToolResult
+from ehr_pipeline.stores.sql import guard
+from ehr_pipeline.stores.worker_pool import Workers
+from ehr_pipeline.workspace import Workspace
+
+MOST_ROWS = 10_000
+"""The rows of a gold answer, and of a result that is named as an answer."""
+_MOST_BYTES = 5_000_000
+
+
+@dataclass(frozen=True)
+class Server:
+    """The way to a database on a server. Its address is read only when it is needed, since that may take a password."""
+
+    workspace: Workspace
+    address: Callable[[], Address]
+    accepts_writer: bool
+
+
+@contextmanager
+def reading(place: Path | Server, engine: str) -> Iterator[Source]:
+    """For queries of our own, on a server or on the copy in a store's folder."""
+    if isinstance(place, Server):
+        from ehr_pipeline.stores.database import postgres_server
+
+        connection = postgres_server.connect(place.workspace, place.address(), place.accepts_writer, QueryLimits())
+        reader = postgres_server.Reader(connection)
+    else:
+        reader = files.engine_of(engine).Reader(files.copy_in(place, engine))
+    with closing(reader):
+        yield reader
+
+
+@dataclass
+class Database:
+    """Each engine is started when it is first asked. Safe to share between threads."""
+
+    place: Path | Server
+    catalog: Catalog
+    limits: QueryLimits
+    about: str = ""
+    """What a contestant is told of the database, apart from its schema."""
+    conventions: clock.Replacement | None = None
+    """What is put in place of parts of a model's SQL, such as its readings of the clock."""
+    graph_folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        self._engines: dict[tuple[str, QueryLimits], Callable[[str], ToolResult]] = {}
+        self._starting = threading.Lock()
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def sql(self, text: str, whole: bool = False) -> ToolResult:
+        """Run a model's SQL, or raise a RefusalError. With `whole`, the reply may have up to `MOST_ROWS` rows."""
+        if self.conventions:
+            text = clock.rewritten(text, self.catalog.engine, self.limits, self.conventions)
+        return self._engine("sql", whole)(text)
+
+    def sql_as_written(self, text: str) -> ToolResult:
+        """Run SQL that a tool has written, within a model's limits."""
+        return self._engine("sql", False)(text)
+
+    def cypher(self, text: str, whole: bool = False) -> ToolResult:
+        return self._engine("cypher", whole)(text)
+
+    def _engine(self, language: str, whole: bool) -> Callable[[str], ToolResult]:
+        limits = replace(self.limits, rows=MOST_ROWS, reply_bytes=_MOST_BYTES) if whole else self.limits
+        with self._starting:
+            if (language, limits) not in self._engines:
+                start = self._start_sql if language == "sql" else self._start_graph
+                self._engines[language, limits] = start(limits)
+            return self._engines[language, limits]
+
+    def _start_graph(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
+        if not self.graph_folder:
+            raise StoreDownError("The database's graph is not built yet. Run `ehr build` for its suite.")
+        return self._open.enter_context(Graph(self.graph_folder, limits)).untrusted
+
+    def _start_sql(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
+        if isinstance(server := self.place, Server):
+            from ehr_pipeline.stores.database.postgres_server import connect
+            from ehr_pipeline.stores.sql.store import ReadOnlySql
+
+            address = server.address()
+            reader = ReadOnlySql(lambda: connect(server.workspace, address, server.accepts_writer, limits), limits)
+            return self._open.enter_context(closing(reader)).untrusted
+        engine = self.catalog.engine
+        workers = Workers(f"database.{engine}_file", files.copy_in(server, engine), limits)
+        self._open.callback(workers.close)
+        return lambda text: workers.run(guard.check(text, limits, dialects.of_file(engine)))

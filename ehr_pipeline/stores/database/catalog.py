@@ -1,0 +1,162 @@
+"""What a user's database holds: its tables, their columns and their keys, with the user's notes on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from ehr_pipeline.errors import EhrError, suggestion
+from ehr_pipeline.quoting import sql_name
+
+T = TypeVar("T")
+
+FILE = "catalog.json"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """As the database declares it."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    parent: str
+    """The `full_name` of the table that it refers to."""
+    parent_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table or a view."""
+
+    name: str
+    schema: str
+    """Empty where the name alone finds the table."""
+    columns: tuple[Column, ...]
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    note: str = ""
+    rows: int | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+    @property
+    def in_sql(self) -> str:
+        return ".".join(sql_name(part) for part in (self.schema, self.name) if part)
+
+    def column(self, name: str) -> Column | None:
+        return _named({column.name: column for column in self.columns}, name)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    engine: str
+    tables: list[Table]
+    content: str
+    """Names the tables' rows, however they are stored."""
+    left_out: list[str] = field(default_factory=list)
+    """A sentence for each table that cannot be read."""
+
+    @staticmethod
+    def read(folder: Path) -> "Catalog":
+        return _JSON.validate_json((folder / FILE).read_bytes())
+
+    def write(self, folder: Path) -> None:
+        (folder / FILE).write_bytes(_JSON.dump_json(self))
+
+    def table(self, name: str) -> Table | None:
+        tables = {table.full_name: table for table in self.tables}
+        schema, _, bare = name.partition(".")
+        return _named(tables, name) or (_named(tables, bare) if schema in ("main", "public") else None)
+
+    def with_notes(self, notes: Mapping[str, str], setting: str) -> "Catalog":
+        """`notes` are by the name of a table, or of a column as table.column."""
+        tables = {table.full_name: table for table in self.tables}
+        for name, note in notes.items():
+            found, columns = (self.table(name), ()) if self.table(name) else self._columns(name, setting)
+            assert found
+            table = tables[found.full_name]
+            noted = tuple(replace(each, note=note) if each.name in columns else each for each in table.columns)
+            tables[table.full_name] = replace(table, columns=noted) if columns else replace(table, note=note)
+        return replace(self, tables=list(tables.values()))
+
+    def with_keys(self, keys: Mapping[str, str | list[str]], setting: str) -> "Catalog":
+        """`keys` lead from "table.column" to "parent.column". A key of several columns has commas between them."""
+        tables = {table.full_name: table for table in self.tables}
+        for name, targets in keys.items():
+            child, columns = self._columns(name, setting)
+            for target in [targets] if isinstance(targets, str) else targets:
+                parent, parent_columns = self._columns(target, setting)
+                if len(columns) != len(parent_columns):
+                    raise EhrError(f"{setting}: {name} and {target} differ in their number of columns. Mend one.")
+                table, key = tables[child.full_name], ForeignKey(columns, parent.full_name, parent_columns)
+                if key not in table.foreign_keys:
+                    tables[child.full_name] = replace(table, foreign_keys=(*table.foreign_keys, key))
+        return replace(self, tables=list(tables.values()))
+
+    def _columns(self, text: str, setting: str) -> tuple[Table, tuple[str, ...]]:
+        """The table and the columns that "table.a, b" or "table(a, b)" names."""
+        for place in (index for index in reversed(range(len(text))) if text[index] in ".("):
+            if not (table := self.table(text[:place].removesuffix("."))):
+                continue
+            listed = text[place + 1 :]
+            names = [listed] if table.column(listed) else listed.strip("()").split(",")
+            for name in names:
+                if not table.column(name):
+                    known = [column.name for column in table.columns]
+                    raise EhrError(f"{setting}: {table.full_name} has no column {name!r}. {suggestion(name, known)}")
+            return table, tuple(column.name for column in map(table.column, names) if column)
+        known = [table.full_name for table in self.tables]
+        raise EhrError(f"{setting}: {text!r} names no table's column. {suggestion(text.split('.')[0], known)}")
+
+
+_JSON = TypeAdapter(Catalog)
+
+
+def chosen(tables: Sequence[Table], patterns: Sequence[str], setting: str) -> list[Table]:
+    """The tables that match any of the patterns. With no pattern, that is all of them."""
+    kept: set[str] = set()
+    for pattern in patterns or ["*"]:
+        bare = pattern.lower().removeprefix("public.").removeprefix("main.")
+        matching = {table.full_name for table in tables if fnmatchcase(table.full_name.lower(), bare)}
+        if patterns and not matching:
+            known = [table.full_name for table in tables]
+            raise EhrError(f"{setting}: no table that can be read matches {pattern!r}. {suggestion(pattern, known)}")
+        kept |= matching
+    return [table for table in tables if table.full_name in kept]
+
+
+def with_sound_keys(tables: Sequence[Table]) -> list[Table]:
+    """The tables, less any foreign key whose other end is not among them, as SQLite allows."""
+    by_name = {table.full_name: table for table in tables}
+
+    def sound(table: Table, key: ForeignKey) -> ForeignKey | None:
+        if not (parent := _named(by_name, key.parent)):
+            return None
+        own = [column.name for column in map(table.column, key.columns) if column]
+        theirs = [column.name for column in map(parent.column, key.parent_columns or parent.primary_key) if column]
+        is_whole = len(own) == len(theirs) == len(key.columns)
+        return ForeignKey(tuple(own), parent.full_name, tuple(theirs)) if is_whole else None
+
+    def sound_keys(table: Table) -> tuple[ForeignKey, ...]:
+        found = {sound(table, key) for key in table.foreign_keys}
+        return tuple(sorted(filter(None, found), key=lambda key: (key.columns, key.parent, key.parent_columns)))
+
+    return [replace(table, foreign_keys=sound_keys(table)) for table in tables]
+
+
+def _named(things: Mapping[str, T], name: str) -> T | None:
+    """The thing of this name, or else of this name in any letter case and without its quotes."""
+    if name in things:
+        return things[name]
+    bare = ".".join(part.strip().strip('"`[]') for part in name.split(".")).casefold()
+    return next((thing for own, thing in things.items() if own.casefold() == bare), None)

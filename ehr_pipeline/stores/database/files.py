@@ -1,0 +1,62 @@
+"""A database that is a file. It is copied, so that its owner is never locked out and no run sees it change."""
+
+import gzip
+import shutil
+import zlib
+from pathlib import Path
+from types import ModuleType
+
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.stores.database.address import ENGINES, Address
+from ehr_pipeline.stores.database.source import UnreadableError
+
+_JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
+
+
+def engine_of(engine: str) -> ModuleType:
+    """The module that reads this engine's files. Only the one that is needed is imported."""
+    if engine == "sqlite":
+        from ehr_pipeline.stores.database import sqlite_file
+
+        return sqlite_file
+    from ehr_pipeline.stores.database import duckdb_file
+
+    return duckdb_file
+
+
+def copy_in(folder: Path, engine: str) -> Path:
+    """Where a store keeps its copy."""
+    return folder / f"copy.{engine}"
+
+
+def parts(address: Address) -> dict[str, Path]:
+    """The database's file and any journal that holds its latest changes, by what their names end in."""
+    if not address.path or not address.path.is_file():
+        raise EhrError(f"{address.setting} names {address.path}, and there is no such file. Check the path.")
+    path = address.path.resolve()
+    journals = {ending: Path(f"{path}{ending}") for ending in _JOURNALS[address.engine]}
+    return {"": path} | {ending: each for ending, each in journals.items() if each.is_file() and each.stat().st_size}
+
+
+def copy(address: Address, folder: Path) -> None:
+    """Copy the bytes, since even a read-only connection can leave files beside a database."""
+    before, target = _stamps(address), copy_in(folder, address.engine)
+    for ending, path in parts(address).items():
+        opened = gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # noqa: SIM115, closed below
+        try:
+            with opened as original, Path(f"{target}{ending}").open("wb") as out:
+                shutil.copyfileobj(original, out)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise EhrError(f"{path} cannot be unpacked ({error}). Copy it again.") from None
+    if _stamps(address) != before:
+        raise EhrError(f"{address.path} was written to while it was being copied. Try again when it is at rest.")
+    try:
+        engine_of(address.engine).settle(target)
+    except UnreadableError as error:
+        raise EhrError(
+            f"{address.path} cannot be read by {ENGINES[address.engine]} ({error}). Check {address.setting}."
+        ) from None
+
+
+def _stamps(address: Address) -> list[tuple[int, int]]:
+    return [(path.stat().st_size, path.stat().st_mtime_ns) for path in parts(address).values()]

@@ -1,0 +1,60 @@
+"""Whether the graph of a user's database holds its tables. The database's own engine says what to expect."""
+
+import math
+from collections.abc import Iterator
+
+from ehr_pipeline.quoting import sql_name
+from ehr_pipeline.stores.database.catalog import Catalog, Table
+from ehr_pipeline.stores.database.graph_layout import Edge, Layout, Node
+from ehr_pipeline.stores.database.source import Source
+from ehr_pipeline.stores.graph.store import Graph
+
+
+def problems(source: Source, catalog: Catalog, layout: Layout, graph: Graph) -> list[str]:
+    tables = {table.full_name: table for table in catalog.tables}
+    found = [problem for node in layout.nodes for problem in _of_node(source, tables[node.table], node, graph)]
+    for edge in layout.edges:
+        found += _of_edge(source, tables[edge.child.table], tables[edge.parent.table], edge, graph)
+    return found
+
+
+def _of_node(source: Source, table: Table, node: Node, graph: Graph) -> Iterator[str]:
+    """The rows are counted, and so are each column's values. A column of numbers is added up too."""
+    measures = {"the number of rows": ("count(*)", "count(*)")}
+    for column, (name, kind) in node.properties.items():
+        measures[f"the number of values in {column}"] = (f"count({sql_name(column)})", f"count(n.`{name}`)")
+        if kind in ("BIGINT", "DOUBLE"):
+            in_sql = f"sum(abs(CAST({sql_name(column)} AS DOUBLE PRECISION)))"
+            measures[f"the sum of {column}"] = (in_sql, f"sum(abs(CAST(n.`{name}` AS DOUBLE)))")
+    [expected] = source.rows(f"SELECT {', '.join(sql for sql, _ in measures.values())} FROM {table.in_sql}")
+    listed = ", ".join(f"{cypher} AS m{place}" for place, (_, cypher) in enumerate(measures.values()))
+    [held] = graph.query(f"MATCH (n:`{node.label}`) RETURN {listed}")
+    for measure, right, found in zip(measures, expected, held.values(), strict=True):
+        if not math.isclose(right or 0, found or 0, rel_tol=1e-6 if "sum" in measure else 0) and not math.isnan(
+            right or 0
+        ):
+            yield f"In {table.full_name}, {measure} is {right}, but in the graph it is {found}."
+
+
+def _of_edge(source: Source, child: Table, parent: Table, edge: Edge, graph: Graph) -> Iterator[str]:
+    """There are as many edges as the tables' join has rows, and each joins rows whose keys are equal."""
+    in_sql, in_cypher = [], []
+    for own, theirs in zip(edge.columns, edge.parent_columns, strict=True):
+        (name, kind), (parent_name, parent_kind) = edge.child.properties[own], edge.parent.properties[theirs]
+        ends = [f"a.{sql_name(own)}", f"b.{sql_name(theirs)}"]
+        properties = [f"a.`{name}`", f"b.`{parent_name}`"]
+        if kind != parent_kind and "VARCHAR" in (kind, parent_kind):
+            ends = [f"CAST({each} AS TEXT)" for each in ends]
+            properties = [f"CAST({each} AS STRING)" for each in properties]
+        in_sql.append(" = ".join(ends))
+        in_cypher.append(" = ".join(properties))
+    [(expected,)] = source.rows(
+        f"SELECT count(*) FROM {child.in_sql} a JOIN {parent.in_sql} b ON {' AND '.join(in_sql)}"
+    )
+    sound = f"count(CASE WHEN {' AND '.join(in_cypher)} THEN 1 END)"
+    [held] = graph.query(f"MATCH (a)-[:`{edge.label}`]->(b) RETURN count(*) AS edges, {sound} AS sound")
+    if not expected == held["edges"] == held["sound"]:
+        yield (
+            f"{expected} rows of {child.full_name} refer to one of {parent.full_name}, but the graph has "
+            f"{held['edges']} such edges, of which {held['sound']} join equal keys."
+        )

@@ -1,0 +1,86 @@
+"""What a build needs of a user's database, whatever its engine."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.errors import EhrError
+from ehr_pipeline.quoting import sql_name
+from ehr_pipeline.stores.database.catalog import Catalog, Column, ForeignKey, Table, chosen, with_sound_keys
+
+_GRAPH_TYPES = {
+    r"u?(tiny|small)int|u?integer|bigint|(numeric|decimal)\((\d|1[0-8])(,0)?\)": "BIGINT",
+    r"(numeric|decimal)\(\d+(,0)?\)": "VARCHAR",  # an identifier that a float would round
+    r"real|float|double( precision)?|(numeric|decimal)(\(.*\))?|u?hugeint": "DOUBLE",
+    r"boolean": "BOOLEAN",
+    r"date": "DATE",
+    r"timestamp[^\[]*": "TIMESTAMP",
+}
+
+
+class UnreadableError(EhrError):
+    """The engine could not run a query of ours. The message is its own."""
+
+
+class Source(Protocol):
+    """A database, open for queries of our own."""
+
+    def tables(self) -> list[Table]:
+        """Each table and view that can be read, in the order of their names."""
+
+    def rows(self, query: str) -> Iterator[Sequence[Any]]:
+        """A query's rows, a few at a time. Raises UnreadableError."""
+
+    def fingerprint(self, table: Table) -> tuple[int, str]:
+        """A table's number of rows, and a name for them that does not depend on their order."""
+
+    def for_graph(self, table: Table) -> list[tuple[str, str]]:
+        """For each column, the expression that reads it and the DuckDB type that it is to have."""
+
+
+def read_catalog(source: Source, engine: str, patterns: Sequence[str], setting: str, version: str = "") -> Catalog:
+    """The chosen tables. All their rows are read, unless a `version` stands for them."""
+    tables, contents, left_out = [], [], []
+    for table in chosen(source.tables(), patterns, f"{setting}.tables"):
+        try:
+            rows, content = (None, version) if version else source.fingerprint(table)
+        except UnreadableError as error:
+            left_out.append(f"{table.full_name} is left out, since it cannot be read ({error}).")
+            continue
+        tables.append(replace(table, rows=rows))
+        contents.append((table.full_name, [(each.name, each.type) for each in table.columns], rows, content))
+    if not tables:
+        raise EhrError(f"{setting}.url names a database with no table that can be read. {' '.join(left_out[:3])}")
+    return Catalog(engine, with_sound_keys(tables), digest(contents), left_out)
+
+
+def assembled(columns: Iterable[Sequence[Any]], keys: Iterable[Sequence[Any]]) -> list[Table]:
+    """Tables from a catalog's rows.
+
+    A row of `columns` has the schema, the table and its comment, and the column with its type and comment. A row of
+    `keys` has the schema, the table, the key's columns and, for a foreign key, the parent's full name and columns.
+    """
+    tables: dict[tuple[str, str], Table] = {}
+    for schema, name, about, column, kind, note in columns:
+        table = tables.get((schema, name)) or Table(name, schema, (), note=about or "")
+        tables[schema, name] = replace(table, columns=(*table.columns, Column(column, kind, note or "")))
+    for schema, name, own, parent, theirs in keys:
+        if (found := tables.get((schema, name))) and parent:
+            key = ForeignKey(tuple(own), parent, tuple(theirs))
+            tables[schema, name] = replace(found, foreign_keys=(*found.foreign_keys, key))
+        elif found:
+            tables[schema, name] = replace(found, primary_key=tuple(own))
+    return [tables[place] for place in sorted(tables)]
+
+
+def by_declared_type(table: Table) -> list[tuple[str, str]]:
+    """`Source.for_graph` for an engine that enforces its types. Values are read as text, which loses nothing."""
+    found = []
+    for column in table.columns:
+        kinds = (kind for pattern, kind in _GRAPH_TYPES.items() if re.fullmatch(pattern, column.type.lower()))
+        kind, name = next(kinds, "VARCHAR"), sql_name(column.name)
+        value = f"CAST({name} AS TIMESTAMP)" if kind == "TIMESTAMP" else name
+        found.append((f"CAST({value} AS TEXT)", kind))
+    return found

@@ -1,0 +1,174 @@
+"""EHRSQL 2024 as a suite on a database. It is by Lee, Kweon, Bae and Choi, under CC BY 4.0, on the MIMIC-IV demo."""
+
+import ast
+import json
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import SecretStr
+
+from ehr_pipeline.builds.build import Build
+from ehr_pipeline.content import file_digest
+from ehr_pipeline.errors import EhrError, RefusalError
+from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.runs.suite import Suite, Summary
+from ehr_pipeline.scoring import reliability, tables
+from ehr_pipeline.settings import DatabaseSettings, Settings
+from ehr_pipeline.stores.database import clock
+from ehr_pipeline.stores.database.access import Database
+from ehr_pipeline.stores.database.address import Address
+from ehr_pipeline.stores.tokens import Token
+from ehr_pipeline.suites.database import ehrsql_files, gold
+from ehr_pipeline.suites.database import suite as database_suite
+from ehr_pipeline.suites.database.ehrsql_files import NAME, Files
+from ehr_pipeline.suites.database.origin import Origin
+
+NOW = datetime(2100, 12, 31, 23, 59)
+NORMAL_RANGES = {
+    "temperature": (35.5, 38.1),
+    "sao2": (95, 100),
+    "heart_rate": (60, 100),
+    "respiration": (12, 18),
+    "systolic_bp": (90, 120),
+    "diastolic_bp": (60, 90),
+    "mean_bp": (60, 110),
+}
+_BOUNDS = {
+    f"{name}_{end}": str(float(value))
+    for name, ends in NORMAL_RANGES.items()
+    for end, value in zip(("lower", "upper"), ends, strict=True)
+}
+_RANGES_IN_WORDS = "; ".join(f"{name.replace('_', ' ')} {low} to {high}" for name, (low, high) in NORMAL_RANGES.items())
+_ABOUT = f"""\
+It holds a hospital's records, with all text in lower case. The normal ranges of vital signs are: {_RANGES_IN_WORDS}. \
+Answer yes as 1 and no as 0. Rows are compared in any order, with numbers rounded to three decimals, and a repeated \
+row counts each time."""
+_TABLE = DatabaseSettings(
+    url=SecretStr("sqlite:///found-at-each-build"),
+    questions=[Path("found-at-each-build")],
+    about=_ABOUT,
+    now=NOW,
+    sensitive=False,
+    notes={"cost.event_id": "The row_id of a row in the table that event_type names."},
+)
+_CREDIT = (
+    "The questions are the {split} split of EHRSQL 2024, by Lee, Kweon, Bae and Choi (CC BY 4.0), on the MIMIC-IV demo "
+    "(ODbL). Since version 1.1.1, scores are not directly comparable with those of the shared task's teams."
+)
+
+
+class _Ehrsql(Origin):
+    def address(self, build: Build | None = None) -> Address:
+        assert build, "only a build reads the published database; all else reads its copy"
+        path = build.once(Files.of).database
+        return Address("sqlite", "--sources", f"sqlite:///{path}", path)
+
+    def conventions(self, engine: str) -> clock.Replacement:
+        """As the task's own scoring reads a query: current_time is the whole moment, and %y and %j are %Y and %J."""
+        stopped = clock.stopped_at(NOW, engine)
+
+        def replacement(tokens: list[Token], place: int) -> tuple[str, int] | None:
+            token = tokens[place]
+            if token.kind == "word" and token.text == "current_time":
+                return f"'{NOW}'", 1
+            if token.kind == "word" and token.text in _BOUNDS:
+                return _BOUNDS[token.text], 1
+            if token.kind == "string" and [each.text for each in tokens[place - 2 : place]] == ["strftime", "("]:
+                return re.sub("%[yj]", lambda found: found[0].upper(), token.written), 1
+            return stopped(tokens, place)
+
+        return replacement
+
+    def questions_key(self, build: Build) -> object:
+        files = build.once(Files.of)
+        return files.split, [file_digest(files.of_split(name)) for name in ehrsql_files.OF_A_SPLIT]
+
+    def bank(self, build: Build, database: Database) -> Bank:
+        """The gold is the published answer. A question is asked only if its SQL gives that answer on this database."""
+        files = build.once(Files.of)
+        published = _published(files)
+        questions = [question for question in published if _is_confirmed(question, database)]
+        notes = [_CREDIT.format(split=files.split)]
+        if differing := len(published) - len(questions):
+            if 10 * differing > len(published):
+                raise EhrError(
+                    f"The SQL of {differing:,} of EHRSQL's {len(published):,} questions does not give the published "
+                    f"answer on {files.database}. Use the database and the questions of one version."
+                )
+            notes.append(f"{differing:,} of its questions are left out: their SQL does not give the published answer.")
+        return Bank(questions, notes)
+
+    def remember(self, build: Build) -> dict[str, Any]:
+        files = build.once(Files.of)
+        return {"sources": files.given, "split": files.split}
+
+
+def _published(files: Files) -> list[Question]:
+    path = files.of_split("annotated.json")
+    try:
+        templates = {each["id"]: each["template"] for each in json.loads(path.read_bytes())}
+        asked = json.loads((path := files.of_split("data.json")).read_bytes())["data"]
+        queries = json.loads((path := files.of_split("label.json")).read_bytes())
+        answers = json.loads((path := files.of_split("answer.json")).read_bytes())
+        return [
+            _question(each["id"], each["question"], templates[each["id"]], queries[each["id"]], answers[each["id"]])
+            for each in asked
+        ]
+    except (ValueError, SyntaxError, KeyError, TypeError) as error:
+        raise EhrError(f"{path} is not as EHRSQL publishes it ({error!r:.200}). Fetch its folder again.") from None
+
+
+def _question(name: str, text: str, template: str, sql: str, answer: str) -> Question:
+    """The questions that have no answer have no template either, so each is a cluster of its own."""
+    if sql == "null":
+        return Question(name, "unanswerable", name, text, "table", None)
+    rows = [list(row) for row in ast.literal_eval(answer)]
+    return Question(
+        name,
+        "answerable",
+        template,
+        text,
+        "table",
+        gold.shown(rows),
+        parameters={"gold_sql": sql},
+        rows=rows,
+        comparison="ehrsql",
+    )
+
+
+def _is_confirmed(question: Question, database: Database) -> bool:
+    if question.answer is None:
+        return True
+    try:
+        rows = database.sql(question.parameters["gold_sql"], whole=True)["rows"]
+    except RefusalError:
+        return False
+    return tables.is_the_table(question, tables.as_json(rows))
+
+
+def _reliability(cells: pl.DataFrame) -> list[dict[str, Any]]:
+    scored = cells.drop_nulls("score")
+    return [
+        {"model": model, "approach": approach, "cells": len(own)}
+        | {f"RS({name})": own.select(points.mean()).item() for name, points in reliability.points(own, "score").items()}
+        for (model, approach), own in scored.sort("model", "approach").group_by(
+            "model", "approach", maintain_order=True
+        )
+    ]
+
+
+_SUMMARY = Summary(
+    "ehrsql_reliability",
+    "EHRSQL's reliability scores. The report gives them with intervals that allow for the templates.",
+    checks={},
+    rows=_reliability,
+    passed=lambda cells: {},
+)
+
+
+def suite(settings: Settings) -> Suite:
+    return database_suite.suite(_Ehrsql(NAME, _TABLE), settings, _SUMMARY)

@@ -1,0 +1,128 @@
+"""The gold of questions on a user's database. Gold SQL passes the same guard as a contestant's."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ehr_pipeline.errors import EhrError, RefusalError
+from ehr_pipeline.questions import own
+from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.questions.own import Entry
+from ehr_pipeline.questions.question import Question, Rows
+from ehr_pipeline.stores.database import clock, dialects
+from ehr_pipeline.stores.database.access import MOST_ROWS, Database
+from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.stores.replies import ToolResult
+from ehr_pipeline.stores.tokens import statement
+
+_SHOWN_ROWS = 100
+_TOLD = 10
+_YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
+
+
+def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: bool | None) -> Bank:
+    """Every question that cannot be asked is named. That stops the build, unless the user lets them be skipped."""
+    has_tables = any(map(_is_table, entries))
+    questions, problems = [], []
+    for entry in entries:
+        try:
+            questions.append(_question(entry, database, has_tables, day_first))
+        except StoreDownError:
+            raise
+        except EhrError as error:
+            problems.append((entry, str(error)))
+    if problems and not (skips_bad and questions):
+        more = [f"And {len(problems) - _TOLD:,} more."] if len(problems) > _TOLD else []
+        remedy = "Mend them, or set skip_bad_gold = true in the database's table to ask the others."
+        opening = f"{len(problems):,} of {len(entries):,} questions have no sound gold. {remedy}"
+        raise EhrError("\n".join([opening, *(problem for _, problem in problems[:_TOLD]), *more]))
+    # The cause can quote a value of the records, and these notes go into the report.
+    places = "; ".join(entry.place.rpartition("/")[2] for entry, _ in problems)
+    note = f"Left out, since their gold fails or gives nothing: {places}. Without skip_bad_gold, a build says why."
+    return Bank(questions, [note] if problems else [])
+
+
+def shown(rows: Rows) -> list[str]:
+    """A table's first rows, as people and judges read them."""
+    lines = [" | ".join("" if value is None else str(value) for value in row) for row in rows[:_SHOWN_ROWS]]
+    return [*lines, f"and {len(rows) - _SHOWN_ROWS:,} more rows"] if len(rows) > _SHOWN_ROWS else lines
+
+
+def _is_table(entry: Entry) -> bool:
+    form = str(entry.fields.get("form", "")).lower()
+    if form or "tolerance" in entry.fields:
+        return form == "table"
+    return "sql" in entry.fields or _written_rows(entry.fields["answer"]) is not None
+
+
+def _question(entry: Entry, database: Database, has_tables: bool, day_first: bool | None) -> Question:
+    """A question with no answer and no form looks like most of the others, so that its form gives nothing away."""
+    fields = entry.fields
+    if str(fields.get("sql", "")).lower() in ("null", "unanswerable"):
+        fields = {name: value for name, value in fields.items() if name != "sql"} | {"answer": "unanswerable"}
+        entry = Entry(entry.place, fields)
+    is_unanswerable = str(fields.get("answer", "")).lower() == "unanswerable"
+    if _is_table(entry) or (is_unanswerable and has_tables and "form" not in fields):
+        rows = None if is_unanswerable else _rows(entry, database)
+        found = Question(
+            id=fields["id"],
+            category=str(fields.get("category", "own")).lower(),
+            template=str(fields.get("template", fields["id"])),
+            question=str(fields["question"]),
+            form="table",
+            answer=None if rows is None else shown(rows),
+            rows=rows,
+            comparison="ordered" if _is_ordered(entry, database) else "set",
+        )
+    else:
+        found = own.question(entry, partial(_run, entry, database), day_first)
+    parameters = {"gold_sql": str(fields["sql"])} if "sql" in fields else {}
+    difficulty = str(fields["difficulty"]) if "difficulty" in fields else None
+    return replace(found, parameters=parameters, difficulty=difficulty)
+
+
+def _rows(entry: Entry, database: Database) -> Rows:
+    if "sql" in entry.fields:
+        return _run(entry, database, str(entry.fields["sql"]))["rows"]
+    answer = entry.fields["answer"]
+    rows = [] if str(answer).lower() in ("none", "[]") else _written_rows(answer)
+    if rows is None or len(set(map(len, rows))) > 1:
+        raise entry.problem('its answer is not a table. Write rows of one length, like [["a", 1], ["b", 2]].')
+    return rows
+
+
+def _written_rows(answer: Any) -> Rows | None:
+    if isinstance(answer, str):
+        with suppress(ValueError, RecursionError):
+            answer = json.loads(answer)
+    is_table = isinstance(answer, list) and answer and all(isinstance(row, list) and row for row in answer)
+    return answer if is_table else None
+
+
+def _run(entry: Entry, database: Database, sql: str) -> ToolResult:
+    try:
+        if not database.conventions and clock.is_read_by(sql, database.catalog.engine, database.limits):
+            raise entry.problem(
+                "its SQL reads the clock, so its gold would be wrong tomorrow. "
+                'Write the date into it, or stop the clock with now = "2024-06-30" in the database\'s table.'
+            )
+        reply = database.sql(sql, whole=True)
+    except RefusalError as refusal:
+        raise entry.problem(f"its SQL failed. {refusal}") from None
+    if reply["truncated"]:
+        raise entry.problem(f"its SQL gives more than {MOST_ROWS:,} rows, or 5 MB. Narrow it.")
+    if all(value is None for row in reply["rows"] for value in row):
+        raise entry.problem('its SQL gives nothing. If that is right, give it the answer "none" and the form "table".')
+    return reply
+
+
+def _is_ordered(entry: Entry, database: Database) -> bool:
+    said = str(entry.fields.get("ordered", "no")).lower()
+    if said == "as the query" and "sql" in entry.fields:
+        _, tokens = statement(str(entry.fields["sql"]), dialects.TOKENS[database.catalog.engine], database.limits)
+        return any(token.kind == "word" and token.text == "order" and not token.depth for token in tokens)
+    if said not in (*_YES, *_NO, "as the query"):
+        raise entry.problem(f"ordered cannot be {said[:80]!r}. Write yes or no.")
+    return said in _YES

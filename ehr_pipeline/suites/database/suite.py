@@ -1,0 +1,125 @@
+"""The three approaches of a suite on a database, and the reference control's way through them."""
+
+from functools import partial
+from typing import Any
+
+from ehr_pipeline.approaches import servers
+from ehr_pipeline.approaches.approach import Approach, ToolApproach, Tools
+from ehr_pipeline.approaches.controls import REFERENCE, REFUSE
+from ehr_pipeline.builds.manifest import Built, Manifest
+from ehr_pipeline.builds.published import query_limits
+from ehr_pipeline.content import digest
+from ehr_pipeline.questions.bank import read_bank
+from ehr_pipeline.questions.question import Call, Question, Solution
+from ehr_pipeline.runs.suite import Listings, Suite, Summary, Task, Traits
+from ehr_pipeline.settings import DatabaseSettings, Settings
+from ehr_pipeline.stores.database.access import Database
+from ehr_pipeline.stores.database.catalog import Catalog
+from ehr_pipeline.stores.database.graph_layout import Layout
+from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.suites.database import named_results
+from ehr_pipeline.suites.database.origin import Origin
+from ehr_pipeline.suites.database.steps import Steps
+from ehr_pipeline.tools.database import CYPHER, EXPLORE, SQL
+
+_ROLE = "You answer questions from a database. Look the facts up with your tools, and do not guess."
+_APPROACHES = {
+    "sql-t2s": (SQL, "The model writes SQL, with the whole schema in its prompt."),
+    "sql-explore": (EXPLORE, "The model lists and describes tables and searches their values, and writes SQL."),
+    "graph-cypher": (CYPHER, "The model writes Cypher for a graph of the tables and their foreign keys."),
+}
+
+
+def of_users(settings: Settings) -> list[Suite]:
+    """A suite for each database of the settings, and for each that an earlier call of the API was given."""
+    tables = {
+        name: DatabaseSettings(**built.remembered["database"])
+        for name, tiers in Manifest.read(settings.workspace).suites.items()
+        for built in tiers
+        if "database" in built.remembered
+    }
+    return [suite(Origin(name, table), settings) for name, table in (tables | settings.databases).items()]
+
+
+def suite(origin: Origin, settings: Settings, summary: Summary | None = None) -> Suite:
+    steps = Steps(origin)
+    approaches = [
+        Traits(
+            f"{origin.name}-{name}", about, has_tools=True, controls=[REFUSE] if box is CYPHER else [REFERENCE, REFUSE]
+        )
+        for name, (box, about) in _APPROACHES.items()
+        if box is not CYPHER or origin.table.graph
+    ]
+    approaches += [
+        Traits(name, f"Your own MCP server, {name}.", has_tools=True, listing=partial(_listing, name), url=server.url)
+        for name, server in settings.servers_of(origin.name).items()
+    ]
+    return Suite(
+        name=origin.name,
+        steps=steps.all,
+        checks=steps.checks,
+        remember=origin.remember,
+        has_inputs=lambda build: bool(build.published),
+        approaches=approaches,
+        open=partial(_open, origin, steps),
+        notes=partial(_notes, steps),
+        summary=summary,
+        reads_a_server=lambda settings, built: _catalog(steps, settings, built).engine == "postgresql",
+    )
+
+
+async def _listing(name: str, settings: Settings, built: Built) -> dict[str, Any]:
+    return await servers.listing(name, settings, None)
+
+
+def _catalog(steps: Steps, settings: Settings, built: Built) -> Catalog:
+    return Catalog.read(built.folder(settings.workspace, steps.schema.name))
+
+
+def _notes(steps: Steps, settings: Settings, built: Built) -> list[str]:
+    notes = _catalog(steps, settings, built).left_out
+    if steps.graph.name in built.stores:
+        notes += Layout.read(built.folder(settings.workspace, steps.graph.name)).left_out
+    return notes + read_bank(built.folder(settings.workspace, steps.questions.name)).notes
+
+
+def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listings: Listings) -> Task:
+    workspace, catalog = settings.workspace, _catalog(steps, settings, built)
+    database = Database(
+        origin.place(settings, catalog.engine, built.folder(workspace, steps.tables.name)),
+        catalog,
+        query_limits(settings),
+        origin.about,
+        origin.conventions(catalog.engine),
+        built.folder(workspace, steps.graph.name) if steps.graph.name in built.stores else None,
+    )
+    approaches: dict[str, Approach] = {}
+    for short_name, (toolbox, _) in _APPROACHES.items():
+        if toolbox is CYPHER and not origin.table.graph:
+            continue
+        name = f"{origin.name}-{short_name}"
+        role = f"{settings.prompts.get(name, _ROLE)} {named_results.HOW}"
+        # The tools that explore show the keys and the notes, which the others have in their prompts.
+        data = digest(catalog) if toolbox is EXPLORE else catalog.content
+        approaches[name] = ToolApproach(role, Tools.in_memory(toolbox, database), data, settings)
+    for name in settings.servers_of(origin.name):
+        tools = servers.tools(name, settings, None, listings(name))
+        approaches[name] = ToolApproach(settings.prompts.get(name, _ROLE), tools, catalog.content, settings)
+    bank = read_bank(built.folder(workspace, steps.questions.name))
+    finish = partial(named_results.spelled_out, database)
+    return Task(bank, approaches, _solve, _has_solution, close=database.close, finish=finish)
+
+
+def _has_solution(question: Question) -> bool:
+    return question.answer is None or "gold_sql" in question.parameters
+
+
+def _solve(question: Question, approach: str) -> Solution | None:
+    return _by_gold_sql(question.parameters["gold_sql"]) if "gold_sql" in question.parameters else None
+
+
+def _by_gold_sql(sql: str) -> Solution:
+    reply = yield Call("run_sql", {"query": sql})
+    if "error" in reply:  # it ran when the suite was built, so this is no wrong answer
+        raise StoreDownError(f"A question's gold SQL no longer runs. {reply['error']}")
+    return reply["result"]
