@@ -27,7 +27,7 @@ INDEX = 1
 """How documents and charts become the assistant's index."""
 DATABASES = 1
 """How a user's database is copied, described and made into a graph."""
-SCORER = 2
+SCORER = 3
 """How a reply is scored."""
 REPORT = 3
 """How results become a report."""
@@ -44,6 +44,8 @@ TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
 """What each toolbox replies to a call."""
 CONTEXT = 1
 """How a patient's records are laid out in a prompt."""
+VECTOR_RAG = 1
+"""How `vector-rag` cuts a chart into chunks and ranks them."""
 ASSISTANT = 1
 """What the assistant's workflow and its gate do."""
 KNOWLEDGE = ("c9a512da525661c35b4be3ad9a75241b", "e2491f6b7650e7883ca9b675d4347c7c", "bba072febb590cf25580c4a950d56bb8")
