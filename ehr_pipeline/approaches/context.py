@@ -1,21 +1,32 @@
 """Records for a single prompt: a patient's snapshot, or the hits of a full-text search. Both start from the text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Context
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.approaches.record_lines import Line, VisitNames, chart_lines, note_line, person_line, record_text
+from ehr_pipeline.approaches.record_lines import (
+    Line,
+    Row,
+    VisitNames,
+    chart_lines,
+    newest_notes,
+    note_line,
+    person_line,
+    record_text,
+)
 from ehr_pipeline.content import digest
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores.access import Stores
 
-_NO_PATIENT = "The question names no single patient who is in the records."
-_CUT = "[Further records were left out for lack of room.]"
+NO_PATIENT = "The question names no single patient who is in the records."
+CUT = "[Further records were left out for lack of room.]"
 _TOKENS_PER_HIT = 50
+_SHARE_OF_NOTES = 0.25
+"""Of a prompt that cannot hold the whole chart, so much is kept for the newest notes."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +42,16 @@ class SnapshotSource:
 
     def context(self, ask: Ask, tokens: int) -> Context:
         patient = self.snapshots.find(ask.text)
-        lines = chart_lines(self.snapshots.read(patient)) if patient else iter([(_NO_PATIENT, ())])
-        return _within(tokens, self.stores, lines)
+        if not patient:
+            return within(tokens, self.stores, [(NO_PATIENT, ())])
+        snapshot = self.snapshots.read(patient)
+        found = within(tokens, self.stores, chart_lines(snapshot))
+        notes = _notes_that_fit(snapshot, int(tokens * _SHARE_OF_NOTES))
+        return found if notes.issubset(found.ids) else within(tokens, self.stores, chart_lines(snapshot, notes))
+
+    def has_notes(self, ask: Ask) -> bool:
+        patient = self.snapshots.find(ask.text)
+        return bool(patient and self.snapshots.read(patient).get("notes"))
 
     def usual_tokens(self, ask: Ask) -> int:
         rows = self.stores.tier.rows
@@ -45,8 +64,7 @@ class SearchSource:
     stores: Stores
 
     def parts(self, ask: Ask) -> dict[str, str]:
-        patient, tier = self.snapshots.find(ask.text), self.stores.tier
-        data = digest(tier.size, self.snapshots.digest(patient)) if patient else tier.digest
+        data = searched_data(self.snapshots, self.stores, ask)
         return {"tools": keys.context("search", self.stores.limits.rows), "data": data}
 
     def context(self, ask: Ask, tokens: int) -> Context:
@@ -54,20 +72,41 @@ class SearchSource:
 
         patient, sql, most = self.snapshots.find(ask.text), self.stores.sql, self.stores.limits.rows
         people = sql.query("SELECT * FROM patients WHERE id = %(id)s", id=patient) if patient else []
-        lines = [person_line(person) for person in people] or [(_NO_PATIENT, ())]
+        lines = [person_line(person) for person in people] or [(NO_PATIENT, ())]
         hits = search(sql, self.stores.tier, ask.text, patient, most)
         lines.append((f"The {len(hits)} records that best match the question's words, the best first:", ()))
         visits = VisitNames()
-        for hit in hits:
-            name = hit["patient_name"] or f"Patient {hit['patient_id']}"
-            whose = "" if patient else f"{name}: "
-            lines.append((whose + record_text(hit["kind"], hit, visits), (hit["id"], hit["patient_id"])))
+        lines += hit_lines(hits, visits, with_names=not patient)
         if patient and self.stores.tier.rows.get("notes"):
             lines += [note_line(note, visits) for note in search_notes(sql, ask.text, patient)]
-        return _within(tokens, self.stores, lines)
+        return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:
         return _TOKENS_PER_HIT * self.stores.limits.rows
+
+
+def searched_data(snapshots: Snapshots, stores: Stores, ask: Ask) -> str:
+    """The key of what a search reads: one patient's chart, or else the whole tier."""
+    patient = snapshots.find(ask.text)
+    return digest(stores.tier.size, snapshots.digest(patient)) if patient else stores.tier.digest
+
+
+def hit_lines(hits: list[Row], visits: VisitNames, with_names: bool) -> Iterator[Line]:
+    for hit in hits:
+        name = hit["patient_name"] or f"Patient {hit['patient_id']}"
+        whose = f"{name}: " if with_names else ""
+        yield whose + record_text(hit["kind"], hit, visits), (hit["id"], hit["patient_id"])
+
+
+def _notes_that_fit(snapshot: Row, tokens: int) -> set[str]:
+    """The ids of the newest notes. One that is too long for the room that is left is passed over."""
+    found = set()
+    for note in newest_notes(snapshot):
+        size = count_tokens(note_line(note, VisitNames())[0])
+        if size <= tokens:
+            found.add(note["id"])
+            tokens -= size
+    return found
 
 
 def _today(tier: Tier) -> str:
@@ -76,12 +115,12 @@ def _today(tier: Tier) -> str:
     return f"The records end on {tier.as_of}: take that day as today."
 
 
-def _within(tokens: int, stores: Stores, lines: Iterable[Line]) -> Context:
+def within(tokens: int, stores: Stores, lines: Iterable[Line]) -> Context:
     kept, ids = [_today(stores.tier)], list[str]()
-    tokens -= count_tokens(kept[0] + _CUT)
+    tokens -= count_tokens(kept[0] + CUT)
     for line, given in lines:
         if (tokens := tokens - count_tokens(line) - 1) < 0:
-            return Context("\n".join([*kept, _CUT]), tuple(dict.fromkeys(ids)), cut=True)
+            return Context("\n".join([*kept, CUT]), tuple(dict.fromkeys(ids)), cut=True)
         kept.append(line)
         ids += filter(None, given)
     return Context("\n".join(kept), tuple(dict.fromkeys(ids)))

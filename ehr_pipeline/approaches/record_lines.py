@@ -1,13 +1,15 @@
 """A patient's records as the lines of a prompt."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ehr_pipeline.records.partial_dates import as_known
 
 _KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "medication", "procedures": "procedure"}
 _LASTING = ("condition", "medication", "allergy")
+_LAST = 4
+"""The rank of a note, after that of any record."""
 _WITHOUT_A_STOP = {"active": ", not stopped", "ended": ", since ended", "unknown": ", not known whether ended"}
 
 Row = dict[str, Any]
@@ -23,20 +25,30 @@ class VisitNames(dict[str, str]):
         return self[encounter_id]
 
 
-def chart_lines(snapshot: Row) -> Iterator[Line]:
-    """The end may be cut, so first come problems and drugs, then the latest of each test, the rest, and the notes."""
+def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Line]:
+    """The end may be cut, so first come problems and drugs, then the latest of each test, the rest, and the notes.
+
+    The notes whose ids are in `early_notes` come right after the problems and drugs.
+    """
     yield person_line(snapshot["patient"])
     seen: Counter[tuple[str, str]] = Counter()
     ranked = []
-    for kind, row in _newest_first(snapshot):
+    for kind, row in newest_first(snapshot):
         concept = (kind, row.get("concept") or row["code"])
         ranked.append((_rank(kind, is_latest=not seen[concept]), kind, row))
         seen[concept] += 1
+    ranked += [(0 if note["id"] in early_notes else _LAST, "note", note) for note in newest_notes(snapshot)]
     visits = VisitNames()
     for _, kind, row in sorted(ranked, key=lambda each: each[0]):
-        yield record_text(kind, row, visits), (row["id"], row.get("provider_id", ""))
-    for note in sorted(snapshot.get("notes", ()), key=lambda note: (note["date"] or "", note["id"]), reverse=True):
-        yield note_line(note, visits)
+        yield note_line(row, visits) if kind == "note" else record_line(kind, row, visits)
+
+
+def newest_notes(snapshot: Row) -> list[Row]:
+    return sorted(snapshot.get("notes", ()), key=lambda note: (note["date"] or "", note["id"]), reverse=True)
+
+
+def record_line(kind: str, row: Row, visits: VisitNames) -> Line:
+    return record_text(kind, row, visits), (row["id"], row.get("provider_id", ""))
 
 
 def person_line(patient: Row) -> Line:
@@ -76,7 +88,7 @@ def _when(kind: str, row: Row) -> str:
     return start + _WITHOUT_A_STOP[row.get("status", "active")] if kind in _LASTING else start
 
 
-def _newest_first(snapshot: Row) -> list[tuple[str, Row]]:
+def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
     """Every record and visit with its kind, and with the fields that `record_text` reads."""
     rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
     for row in snapshot["observations"]:

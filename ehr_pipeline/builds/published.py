@@ -6,10 +6,12 @@ from pathlib import Path
 from ehr_pipeline.builds.manifest import Built, Manifest, pick_tier
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.retrieval import similarity
 from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools import biomed, catalog
 
 TOOLBOXES = catalog.TOOLBOXES | biomed.TOOLBOXES
@@ -28,7 +30,12 @@ def patient_tiers(settings: Settings) -> dict[int, Built]:
 def open_tier(settings: Settings, built: Built, graph_path: Path | None = None) -> Stores:
     tier = Tier.open(built.folder(settings.workspace, "tier"))
     key = built.stores["graph_store"].removeprefix("graph-")
-    return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key)
+    return _stores(settings, tier, graph_path, key)
+
+
+def _stores(settings: Settings, tier: Tier, graph_path: Path | None, key: str | None = None) -> Stores:
+    terms, near = lexicon.load(settings.term_files), similarity.shared(settings.embedding_models)
+    return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key, terms, near)
 
 
 def open_stores(tier: str | None) -> Stores:
@@ -39,7 +46,7 @@ def open_stores(tier: str | None) -> Stores:
     if path:
         folder = path if path.is_dir() else path.parent
         if (folder / "tier.json").exists():
-            return Stores(settings.workspace, Tier.open(folder), settings.pg_dsn, query_limits(settings), path)
+            return _stores(settings, Tier.open(folder), path)
     return open_tier(settings, pick_tier(patient_tiers(settings), wanted), path)
 
 

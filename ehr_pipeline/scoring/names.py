@@ -11,7 +11,8 @@ from ehr_pipeline.scoring.hedges import is_denied, is_hedged
 from ehr_pipeline.scoring.products import Product
 from ehr_pipeline.scoring.wording import Words, known_drugs, singular, wording
 from ehr_pipeline.terminology.everyday import SHORT_NAMES
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.lexicon import same_names
+from ehr_pipeline.terminology.words import words
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _RELATIONS = frozenset({"due", "to", "by", "from", "with", "without", "using", "after", "before", "into", "via", "in"})
@@ -73,8 +74,9 @@ class Name:
 
     @classmethod
     def of(cls, gold: str, question: Question) -> Self:
-        product = Product.of(gold)
-        others = [] if product else _shorter(gold)
+        with_brands = next((alias for alias in question.aliases.get(gold, ()) if alias.startswith(f"{gold} [")), gold)
+        product = Product.of(with_brands) or Product.of(gold)
+        others = [] if product else [each for name in _shorter(gold) for each in (name, *same_names(name))]
         aliases = [
             alias for alias in question.aliases.get(gold, ()) if not product or alias.lower() not in gold.lower()
         ]

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -14,6 +14,8 @@ from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError, remedy
+from ehr_pipeline.terminology import lexicon
+from ehr_pipeline.terminology.lexicon import Terminology
 from ehr_pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -32,8 +34,11 @@ class Stores:
         limits: QueryLimits = QueryLimits(),  # noqa: B008, frozen
         graph_path: Path | None = None,
         key: str | None = None,
+        terminology: Terminology | None = None,
+        similarity: Callable[[str, Sequence[str]], list[float]] | None = None,
     ) -> None:
-        """`key` names stores that are built already, which may be of an earlier layout."""
+        """`key` names stores that are built already, which may be of an earlier layout. The last two are for tools."""
+        self.terminology, self.similarity = terminology or lexicon.load(), similarity
         self.workspace, self.tier, self.limits = workspace, tier, limits
         self._dsn = dsn
         self.key = key or keys.stores(tier.digest, schema_text.graph_notes(tier), schema_text.sql_notes(tier))

@@ -56,11 +56,11 @@ class Terminology:
         needless = {"of", *(_FILLERS.get(kind, ()) if named or kind == "allergy" else ())}
         rest = tuple(part for part in parts if isinstance(part, str) and part not in needless)
         brands = [each for each in phrases(said, drugs.brands()) if each in drugs.brands() and kind in _DRUG_KINDS]
-        brand_of = drugs.ingredients_in(said) if brands else frozenset()
+        ingredients = drugs.ingredients_in(said) if kind in _DRUG_KINDS else frozenset()
         is_one_product = any(drugs.brands()[each] for each in brands)
         spellings = self._spellings | _spellings_in([term])
         spelt = " ".join(spellings.get(word, word) for word in rest)
-        return Reading(kind, named, rest, frozenset(said), spelt, brand_of, is_one_product)
+        return Reading(kind, named, rest, frozenset(said), spelt, ingredients, bool(brands), is_one_product)
 
     def recorded(self, name: str, kind: Kind, system: str | None = None, code: str = "") -> Recorded:
         """A name in the records, with the words that its brands and abbreviations stand for."""
@@ -68,6 +68,28 @@ class Terminology:
         ingredients = drugs.ingredients_in(key(name)) if kind in _DRUG_KINDS else frozenset()
         whole, subject = self._expanded(name, kind), self._expanded(pieces(name, kind)[0], kind)
         return Recorded(whole, subject, ingredients, system, code)
+
+    def other_words(self, text: str) -> list[str]:
+        """What else a note may call the diseases and drugs in a text: their other names, kinds and brands."""
+        found: list[str] = []
+        kinds: tuple[Kind, ...] = ("condition", "medication")
+        for kind in kinds:
+            own = [each for phrase in phrases(key(text), self._own[kind]) if (each := self._own[kind].get(phrase))]
+            meanings = [meaning for each in own for meaning in self.own_meanings(each.term, kind)]
+            found += meanings
+            for group in (group for said in (text, *meanings) for group in self.read(said, kind).groups):
+                found += [group.name, *group.same, *sorted(group.members)]
+        wanted = frozenset().union(*(drugs.ingredients_in(key(each)) for each in (text, *found)))
+        found += sorted(wanted)
+        found += [name for name, meaning in drugs.other_names().items() if drugs.ingredients_in(key(meaning)) & wanted]
+        keys = set(map(key, found))
+        found += [term for term, meaning in self.synonyms_of_user if key(meaning) in keys]
+        return [each for each in dict.fromkeys(found) if len(each) > 2 and not word_set(each) <= word_set(text)]
+
+    @cached_property
+    def synonyms_of_user(self) -> list[tuple[str, str]]:
+        """The user's terms that have one meaning, each with that meaning."""
+        return sorted({(term, means[0]) for kind in KINDS for term, means in self._own_of(kind) if len(means) == 1})
 
     def drug_names(self) -> dict[str, tuple[str, ...]]:
         """Each ingredient, brand, abbreviation and user's name for a drug, with its ingredients."""

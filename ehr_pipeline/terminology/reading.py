@@ -26,8 +26,9 @@ class Reading:
     """The term's own words."""
     spelt: str = ""
     """`words` as a person writes them."""
-    brand_of: frozenset[str] = frozenset()
-    """For a brand, its ingredients. A product with any further one is another medicine."""
+    ingredients: frozenset[str] = frozenset()
+    is_brand: bool = False
+    """A product with more than a brand's ingredients is another medicine."""
     is_one_product: bool = False
     """Whether it is a brand that is not swapped for another with the same ingredients."""
 
@@ -45,7 +46,7 @@ class Reading:
             return is_about_it and (is_coded or _NOT_THE_ILLNESS.isdisjoint(name.words - self.said))
         if self.kind == "procedure":
             return _NOT_DONE.isdisjoint(name.words - self.said)
-        if self.brand_of and not name.ingredients <= self.brand_of:
+        if self.is_brand and not name.ingredients <= self.ingredients:
             return False
         if self.kind == "medication" and self.groups and not any(group.any_route for group in self.groups):
             return _LOCAL.isdisjoint(name.words) or not _LOCAL.isdisjoint(self.said)
@@ -53,6 +54,8 @@ class Reading:
 
     def is_near(self, name: Recorded) -> bool:
         """Whether a name that is not covered is worth offering."""
+        if self.ingredients and self.ingredients <= name.ingredients:
+            return True
         if not self.groups:
             return self._has(name)
         return name.words.issuperset(self.words) and all(

@@ -1,7 +1,7 @@
 """The toolboxes over patient records, by the name that `ehr mcp` takes."""
 
 from ehr_pipeline.stores.schema_text import in_words
-from ehr_pipeline.tools import cohort, measurements, patient, queries, search, temporal
+from ehr_pipeline.tools import cohort, measurements, notes, patient, queries, search, temporal
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.toolbox import Toolbox
 
@@ -51,9 +51,15 @@ def _curated_instructions(stores: ToolStores) -> str:
     return told
 
 
+def _hybrid_instructions(stores: ToolStores) -> str:
+    choice = "Use the ready-made tools where they fit, run_sql for anything else, and search_notes for notes."
+    return f"{_curated_instructions(stores)}\n\n{choice} These are the tables of run_sql.\n\n{stores.sql_schema}"
+
+
 TOOLBOXES = {
     toolbox.name: toolbox
     for toolbox in (
+        Toolbox("hybrid", (*_CURATED, queries.run_sql, notes.search_notes), _hybrid_instructions),
         Toolbox("graph", _CURATED, _curated_instructions),
         Toolbox("cypher", (queries.run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
         Toolbox("sql", (queries.run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),

@@ -90,8 +90,8 @@ class Cohort:
     ) -> Self:
         if age_min is not None and age_max is not None and age_min > age_max:
             raise RefusalError(f"age_min {age_min} is above age_max {age_max}.")
-        matches = [match(stores.graph, "condition", term) for term in conditions or () if term]
-        matches += [match(stores.graph, "medication", term) for term in medications or () if term]
+        matches = [match(stores, "condition", term) for term in conditions or () if term]
+        matches += [match(stores, "medication", term) for term in medications or () if term]
         roster = _roster(stores.graph)
         ids = set(roster)
         for found in matches:

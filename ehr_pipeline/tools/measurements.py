@@ -57,7 +57,7 @@ def _latest(stores: ToolStores, condition: str | None, term: str | None) -> tupl
     """What the reply says of the cohort, its values in order, and their record ids."""
     if not term:
         raise RefusalError("Give observation or observation_code.")
-    test = one_observation(match(stores.graph, "observation", term))
+    test = one_observation(match(stores, "observation", term))
     cohort = Cohort.select(stores, [condition] if condition else None)
     rows = _last_of_each(stores.graph, test.keys[0]) if test.keys and cohort.ids else []
     records = [row for row in rows if row["patient_id"] in cohort.ids]

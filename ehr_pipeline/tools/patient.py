@@ -41,11 +41,14 @@ def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "al
         latest = {concept_key(record): record for record in chart.records("observation")}
         lists["labs"] = in_order(latest.values())[::-1]
     if scope == "encounters":
-        lists["encounters"] = visits = chart.encounters()
+        notes = chart.notes()
+        counts = Counter(note["encounter_id"] for note in notes)
+        visits = [each | {"notes": counts[each["id"]]} if each["id"] in counts else each for each in chart.encounters()]
+        lists["encounters"] = visits
         facts["visits_by_class"] = Counter(visit["encounter_class"] for visit in visits)
         facts["latest_by_class"] = {visit["encounter_class"]: visit for visit in reversed(visits)}
         facts["first_encounter"] = first_dated(visits[::-1]) if visits else None
-        lists |= _notes(chart, encounter_id=None)
+        lists |= _notes(notes, encounter_id=None)
     return reply(facts, lists, stores.limits.rows)
 
 
@@ -101,7 +104,7 @@ def get_medications(
     active: true for current ones, false for stopped ones, left out for both. name: a drug's name or RxNorm code.
     """
     chart = Chart.open(stores, patient_id)
-    drug = match(stores.graph, "medication", name) if name else None
+    drug = match(stores, "medication", name) if name else None
     groups = chart.grouped(chart.records("medication", drug.keys if drug else None))
     facts = chart.heading | {"matched": [drug.told()] if drug else []}
     kept = groups if active is None else _with_state(groups, active)
@@ -120,7 +123,7 @@ def get_labs(
     code: a LOINC code or a name such as "HbA1c". Both dates are included.
     """
     chart = Chart.open(stores, patient_id)
-    test = match(stores.graph, "observation", code) if code else None
+    test = match(stores, "observation", code) if code else None
     labs = within(chart.records("observation", test.keys if test else None), start_date, end_date)
     if test and len(test.keys) == 1:
         for lab in labs:
@@ -181,7 +184,7 @@ def get_encounter_detail(stores: ToolStores, encounter_id: Text) -> ToolResult:
     for records in lists.values():
         for record in records:
             del record["encounter_id"]
-    return reply(facts, lists | _notes(chart, encounter_id), stores.limits.rows)
+    return reply(facts, lists | _notes(chart.notes(), encounter_id), stores.limits.rows)
 
 
 def _with_state(groups: list[Row], active: bool) -> list[Row]:
@@ -189,10 +192,10 @@ def _with_state(groups: list[Row], active: bool) -> list[Row]:
     return [group for group in groups if (group["active"] is not False) == active]
 
 
-def _notes(chart: Chart, encounter_id: str | None) -> dict[str, Any]:
+def _notes(every: list[Row], encounter_id: str | None) -> dict[str, Any]:
     """A reply's list of the notes of one encounter, or of those that have none. With no such note there is no list."""
     notes = []
-    for note in chart.notes():
+    for note in every:
         if note.pop("encounter_id") == encounter_id:
             text = note["text"]
             notes.append(note | {"text": text[:_LONGEST_NOTE], "text_is_cut": len(text) > _LONGEST_NOTE})

@@ -9,7 +9,7 @@ from ehr_pipeline.tools.chart import demographics
 from ehr_pipeline.tools.codes import is_extended
 from ehr_pipeline.tools.replies import Row, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
-from ehr_pipeline.tools.terms import vocabularies, words
+from ehr_pipeline.tools.terms import look_up, vocabularies, words
 from ehr_pipeline.tools.toolbox import ToolResult
 
 _NEAR = 3
@@ -68,6 +68,8 @@ def search_patients(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolR
 def find_observation_concepts(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
     """Find the code of a lab test, vital sign or other observation from words such as "HbA1c". Best match first."""
     vocabulary = vocabularies(stores.graph)["observation"]
-    concepts = [concept.label for _, concept in vocabulary.ranked(query)]
-    facts = {"matched": [vocabulary.match(query).told()]}
+    found = look_up(stores, "observation", query)
+    with_the_words = [concept for _, concept in vocabulary.ranked(query)]
+    concepts = [concept.label for concept in dict.fromkeys([*found.concepts, *with_the_words])]
+    facts = {"matched": [found.told()]}
     return reply(facts, {"concepts": concepts}, min(limit, stores.limits.rows))

@@ -1,13 +1,17 @@
 """What the tools need of a tier's stores, stated here so that listing the tools imports no engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import wraps
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
+from ehr_pipeline.terminology.lexicon import Terminology
+
 T = TypeVar("T")
+Similarity = Callable[[str, Sequence[str]], list[float]]
+"""Gives how near in meaning a query is to each of some texts, from -1 to 1."""
 
 
 class Store(Protocol):
@@ -28,6 +32,9 @@ class _Tier(Protocol):
 
     @property
     def code_systems(self) -> dict[str, list[str]]: ...
+
+    @property
+    def rows(self) -> dict[str, int]: ...
 
 
 class _Limits(Protocol):
@@ -53,6 +60,12 @@ class ToolStores(Protocol):
 
     @property
     def limits(self) -> _Limits: ...
+
+    @property
+    def terminology(self) -> Terminology: ...
+
+    @property
+    def similarity(self) -> Similarity | None: ...
 
 
 def once_per_graph(load: Callable[[Store], T]) -> Callable[[Store], T]:

@@ -28,7 +28,7 @@ def get_medication_adherence(
     term = medication_code or medication_name
     if not term:
         raise RefusalError("Give medication_code or medication_name.")
-    drug = match(stores.graph, "medication", term)
+    drug = match(stores, "medication", term)
     records = chart.records("medication", drug.keys)
     countable = [record for record in dated(records) if record["stop"] or chart.is_active(record)]
     periods = _periods(countable, min(chart.as_of, chart.patient["death_date"] or date.max))
@@ -85,7 +85,7 @@ def compare_observations(
     Takes the value nearest each date. Without date_a it takes the first value, and without date_b the latest.
     """
     chart = Chart.open(stores, patient_id)
-    test = one_observation(match(stores.graph, "observation", observation_code))
+    test = one_observation(match(stores, "observation", observation_code))
     every = chart.records("observation", test.keys)
     labs = [lab for lab in dated(every) if isinstance(lab["value"], float)]
     facts = chart.heading | {"matched": [test.told()], "count": len(labs)}
@@ -148,6 +148,11 @@ def _may_coincide(a: Row, b: Row) -> bool:
     return any(as_known(a["date"], precision) == as_known(b["date"], precision) for precision in precisions)
 
 
+def _is_known(found: Match) -> bool:
+    """A disease that the terminology knows is one even where nobody in the records has it."""
+    return bool(found.concepts) or (found.kind == "condition" and found.is_known)
+
+
 def _event(chart: Chart, text: str) -> tuple[Row | None, list[Row]]:
     """The event if it happened, and what its term matched."""
     if re.match(r"\d{4}-\d\d-\d\d", text):
@@ -158,10 +163,10 @@ def _event(chart: Chart, text: str) -> tuple[Row | None, list[Row]]:
     prefix, _, rest = text.partition(":")
     named = [kind for kind in KINDS if kind == prefix.strip().lower()]
     term = rest.strip() if named else text
-    matches = [match(chart.stores.graph, kind, term) for kind in named or KINDS]
+    matches = [match(chart.stores, kind, term) for kind in named or KINDS]
     # The kind is chosen before the chart is read, so a screening for a disease never stands in for the disease.
     # An allergen is often named by the bare drug, which would always beat that drug's products.
-    best = min(matches, key=lambda found: (not found.concepts, found.kind == "allergy", found.fit))
+    best = min(matches, key=lambda found: (not _is_known(found), found.kind == "allergy", found.fit))
     records = chart.records(best.kind, best.keys)
     if not records:
         return None, [best.told()]

@@ -1,134 +1,30 @@
-"""From a term, which is a code or words, to the concepts that it means."""
+"""From a term, which is a code or words, to the concepts in the records that it means."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from enum import IntEnum
-from functools import cached_property
-from typing import Literal
+from functools import lru_cache, partial
 
 from ehr_pipeline.errors import RefusalError
-from ehr_pipeline.tools import everyday_names
-from ehr_pipeline.tools.codes import WrittenCode, concept_key, is_extended
+from ehr_pipeline.terminology import groups
+from ehr_pipeline.terminology.groups import KINDS, Kind
+from ehr_pipeline.terminology.lexicon import Terminology, load
+from ehr_pipeline.terminology.reading import Reading
+from ehr_pipeline.terminology.recorded import Recorded
+from ehr_pipeline.terminology.words import TAG, key, words
+from ehr_pipeline.tools.codes import WrittenCode, is_extended
+from ehr_pipeline.tools.concepts import Concept, Fit
+from ehr_pipeline.tools.near import is_words, nearest
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Store, once_per_graph
+from ehr_pipeline.tools.stores import Similarity, Store, ToolStores, once_per_graph
 
-Kind = Literal["condition", "medication", "procedure", "observation", "allergy"]
-KINDS: tuple[Kind, ...] = ("condition", "medication", "procedure", "observation", "allergy")
+__all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies", "words"]
 
 _SUGGESTIONS = 5
-_TAG = re.compile(r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|substance|organism)\)\s*$", re.I)
-_STRENGTH = re.compile(r"(\d)(mg|mcg|ml)\b", re.I)
-_TAILS = {
-    "condition": re.compile(r" (?:due to|associated with|caused by|secondary to|with|from) ", re.I),
-    "observation": re.compile(r"\[| in | by "),
-}
-"""Where a name's subject ends and its cause or its specimen begins."""
-_WIDER_TAILS = {
-    "condition": re.compile(r" (?:due to|associated with|caused by|secondary to|with|without|from) ", re.I),
-    "observation": re.compile(r"\[| in | by | \("),
-}
-"""The same for names such as ICD's and a hospital's own, which Synthea does not use."""
-_NOT_THE_ILLNESS = frozenset({"history", "suspected", "risk", "awaiting"})
+_KEPT_MATCHES = 512
+_LEAST_COSINE = 0.5
 
-
-def words(text: str) -> list[str]:
-    """Whole words, without case, accents, invisible characters, apostrophes or a possessive."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
-    plain = re.sub(r"['’]s\b|['’]", "", "".join(letters).casefold())
-    return re.findall(r"\d+\.\d+|[^\W_]+", plain)
-
-
-def _key(text: str) -> tuple[str, ...]:
-    """The words of a name or term, without its SNOMED tag or plurals."""
-    spaced = _STRENGTH.sub(r"\1 \2", _TAG.sub("", text))
-    return tuple(word.removesuffix("s") if len(word) > 3 else word for word in words(spaced))
-
-
-_SYNONYMS = [{_key(name) for name in names} for names in everyday_names.OBSERVATIONS.values()]
-"""An observation with a local code that is called one of a set is called the others too."""
-
-
-class Fit(IntEnum):
-    """How well a concept fits a term, the best first."""
-
-    CODE = 0
-    DESCRIPTION = 1
-    NAME = 2
-    WORDS = 3
-    MENTION = 4
-    NONE = 5
-
-
-@dataclass(frozen=True)
-class Concept:
-    kind: Kind
-    code: str
-    description: str
-    aliases: tuple[str, ...] = ()
-    system: str | None = None
-    """None in Synthea's tables, where the code alone tells concepts apart."""
-
-    @property
-    def label(self) -> Row:
-        system = {"code_system": self.system} if self.system else {}
-        return {"code": self.code, **system, "description": self.description}
-
-    @cached_property
-    def key(self) -> str:
-        return concept_key(self.label)
-
-    @cached_property
-    def is_finding(self) -> bool:
-        """Tagged by SNOMED CT as something other than a disease, such as employment or a past event."""
-        return self.description.endswith(("(finding)", "(situation)", "(person)"))
-
-    @cached_property
-    def names(self) -> dict[tuple[str, ...], tuple[str, ...]]:
-        """The words of each name, and of its subject: "Neuropathy due to diabetes" is a neuropathy."""
-        texts = [self.description, *self.aliases, *everyday_names.of_code(self.system, self.code)]
-        tail = (_WIDER_TAILS if self.system else _TAILS).get(self.kind)
-        names = {_key(text): _key(tail.split(text)[0] if tail else text) for text in texts}
-        if self.kind == "observation" and self.system not in (None, "LOINC"):
-            for synonyms in _SYNONYMS:
-                if not synonyms.isdisjoint(names.values()):
-                    names |= {synonym: synonym for synonym in synonyms}
-        return names
-
-    def has_code(self, written: WrittenCode) -> bool:
-        """A name that serves as a code needs its system, or "insulin" would not find "Insulin Glargine"."""
-        if self.system is None:
-            return written.whole == self.code.casefold()
-        if written.is_qualified(self.system, self.code):
-            return True
-        is_a_word = self.code.isalpha() and self.code.casefold() == self.description.casefold()
-        return self.system != "text" and not is_a_word and written.is_bare(self.system, self.code)
-
-    def fit(self, term: str, key: tuple[str, ...]) -> Fit:
-        """How well the term's words fit. `key` is those words."""
-        if not key:
-            return Fit.NONE
-        # A drug's name without a strength means all of its products, even where one is called just that.
-        may_be_one = self.kind != "medication" or any(word[0].isdigit() for word in key)
-        # Likewise "prediabetes" means both "Prediabetes" and "Prediabetes (finding)", which have different codes.
-        if (
-            may_be_one
-            and term.casefold() == self.description.casefold()
-            and (self.kind != "condition" or _TAG.search(term))
-        ):
-            return Fit.DESCRIPTION
-        wanted = set(key)
-        best = Fit.NONE
-        for name, subject in self.names.items():
-            if not wanted.issubset(name):
-                continue
-            if may_be_one and (key == name or (self.kind == "observation" and key == subject)):
-                return Fit.NAME
-            aside = wanted.isdisjoint(subject) or (_NOT_THE_ILLNESS.intersection(name) - wanted)
-            best = min(best, Fit.MENTION if self.kind == "condition" and aside else Fit.WORDS)
-        return best
+Ranking = list[tuple[Fit, Concept]]
 
 
 @dataclass(frozen=True)
@@ -139,6 +35,12 @@ class Match:
     concepts: tuple[Concept, ...]
     near: tuple[Concept, ...]
     """Concepts that the caller may have meant, and that were not used."""
+    means: str = ""
+    """What the terminology took the term for, where that found other concepts than the term's own words."""
+    is_known: bool = False
+    """Whether the term is a disease, a class or a drug in the terminology, so that finding nothing says something."""
+    offer: Callable[[], tuple[list[Concept], list[str]]] | None = None
+    """For an unknown term, gives the concepts and the known terms that are near in meaning. That takes time."""
 
     @property
     def keys(self) -> list[str]:
@@ -150,13 +52,19 @@ class Match:
 
     def told(self, most: int = 25) -> Row:
         """What a reply says of the match."""
-        told: Row = {"term": self.term, "concepts": [concept.label for concept in self.concepts[:most]]}
+        told: Row = {"term": self.term} | ({"means": self.means} if self.means else {})
+        told["concepts"] = [concept.label for concept in self.concepts[:most]]
         if len(self.concepts) > most:
             told["concepts_total"] = len(self.concepts)
         if not self.concepts:
             told["note"] = f"No {self.kind} in the records matches this term."
-        if self.near:
-            told["near"] = [concept.label for concept in self.near]
+        concepts, terms = self.offer() if self.offer else ([], [])
+        if self.offer:
+            told["note"] += " The terminology does not know it, so the records may have it under another name."
+        if concepts or self.near:
+            told["near"] = [concept.label for concept in dict.fromkeys([*concepts, *self.near])]
+        if terms:
+            told["near_terms"] = terms
         return told
 
 
@@ -166,23 +74,78 @@ class Vocabulary:
     def __init__(self, kind: Kind, concepts: Iterable[Concept]) -> None:
         self.kind = kind
         self.by_key = {concept.key: concept for concept in concepts}
+        self._kept_match = lru_cache(_KEPT_MATCHES)(self._match)
+        self._recorded: dict[Terminology, dict[Concept, list[Recorded]]] = {}
 
-    def ranked(self, term: str) -> list[tuple[Fit, Concept]]:
+    def ranked(self, term: str) -> Ranking:
         """Every concept that has the code or all the words of the term, the best first."""
         if "|" in term and term in self.by_key:
             return [(Fit.CODE, self.by_key[term])]
-        key, written = _key(term), WrittenCode.read(term)
-        fits = []
+        written, fits = WrittenCode.read(term), {}
         for concept in self.by_key.values():
             is_quoted = concept.system and written.whole == f'"{concept.description.casefold()}"'
-            fit = Fit.CODE if is_quoted or concept.has_code(written) else concept.fit(term, key)
-            if fit < Fit.NONE:
-                fits.append((fit, concept))
-        return sorted(fits, key=lambda each: (each[0], len(each[1].description), each[1].code, each[1].key))
+            fits[concept] = Fit.CODE if is_quoted or concept.has_code(written) else concept.fit(term)
+        return _in_order(fits)
 
-    def match(self, term: str) -> Match:
+    def match(self, term: str, terms: Terminology | None = None) -> Match:
         """The concepts that fit best. One that only mentions the term is suggested, never used."""
+        return self._kept_match(term, terms or load())
+
+    def _match(self, term: str, terms: Terminology) -> Match:
+        meanings = () if _is_exact(term) else terms.own_meanings(term, self.kind)
+        if not meanings:
+            return self._by_meaning(term, terms)
+        found = [self._by_meaning(meaning, terms) for meaning in meanings]
+        used = [concept for each in found for concept in each.concepts]
+        spelt_so = Fit.WORDS if self.kind == "medication" else Fit.NAME
+        used += [concept for fit, concept in self.ranked(term) if fit <= spelt_so]
+        near = dict.fromkeys(concept for each in found for concept in each.near if concept not in used)
+        fit = Fit.NAME if used else Fit.NONE
+        concepts, offered = tuple(dict.fromkeys(used)), tuple(near)[:_SUGGESTIONS]
+        is_known = any(each.is_known for each in found)
+        return Match(term, self.kind, fit, concepts, offered, "; ".join(meanings), is_known)
+
+    def _by_meaning(self, term: str, terms: Terminology) -> Match:
+        """The terminology has a say unless the term is a code or one exact name."""
         ranked = self.ranked(term)
+        plain = self._chosen(term, ranked)
+        if plain.fit == Fit.CODE or _is_exact(term):
+            return plain
+        reading = terms.read(term, self.kind)
+        fits = {concept: fit for fit, concept in ranked}
+        for concept, names in self._names(terms).items():
+            fits[concept] = self._refit(fits.get(concept, Fit.NONE), reading, names)
+        found = self._chosen(term, _in_order(fits))
+        if found.concepts and set(found.concepts) == set(plain.concepts):
+            return replace(plain, fit=found.fit)
+        is_reworded = bool(reading.groups) or not set(key(term)).issuperset(reading.words)
+        is_known = reading.is_whole or bool(reading.ingredients)
+        if is_known and not found.concepts:  # so it is no misspelling of anything
+            found = replace(found, fit=Fit.NAME, near=found.near if found.fit == Fit.MENTION else ())
+        return replace(found, means=str(reading) if is_reworded else "", is_known=is_known)
+
+    def _refit(self, fit: Fit, reading: Reading, names: list[Recorded]) -> Fit:
+        """A group decides what is in it: "diabetes" has no diabetes insipidus, although that has the word."""
+        if any(map(reading.covers, names)):
+            if not reading.is_whole:
+                return min(fit, Fit.WORDS)
+            return Fit.WORDS if self.kind == "medication" else Fit.NAME
+        if reading.is_whole and fit <= Fit.WORDS:
+            return Fit.MENTION if fit == Fit.WORDS else Fit.NAME
+        return min(fit, Fit.MENTION) if any(map(reading.is_near, names)) else fit
+
+    def _names(self, terms: Terminology) -> dict[Concept, list[Recorded]]:
+        if terms not in self._recorded:
+            self._recorded[terms] = {
+                each: [
+                    terms.recorded(name, self.kind, each.system, each.code)
+                    for name in (each.description, *each.aliases)
+                ]
+                for each in self.by_key.values()
+            }
+        return self._recorded[terms]
+
+    def _chosen(self, term: str, ranked: Ranking) -> Match:
         if not ranked:
             return Match(term, self.kind, Fit.NONE, (), tuple(self._spelt_like(term)[:_SUGGESTIONS]))
         best = ranked[0][0]
@@ -201,9 +164,19 @@ class Vocabulary:
     def _spelt_like(self, term: str) -> list[Concept]:
         known = {concept: set().union(*concept.names) for concept in self.by_key.values()}
         every = set().union(*known.values())
-        guesses = [set(get_close_matches(word, every, cutoff=0.75)) for word in _key(term)[:8] if len(word) > 2]
+        guesses = [set(get_close_matches(word, every, cutoff=0.75)) for word in key(term)[:8] if len(word) > 2]
         shared = {concept: sum(bool(guess & has) for guess in guesses) for concept, has in known.items()}
         return sorted((c for c in known if shared[c]), key=lambda c: (-shared[c], len(c.description), c.key))
+
+
+def _in_order(fits: dict[Concept, Fit]) -> Ranking:
+    ranking = [(fit, concept) for concept, fit in fits.items() if fit < Fit.NONE]
+    return sorted(ranking, key=lambda each: (each[0], len(each[1].description), each[1].code, each[1].key))
+
+
+def _is_exact(term: str) -> bool:
+    """A name in double quotes, or with its SNOMED CT tag, asks for that name alone."""
+    return (term.startswith('"') and term.endswith('"')) or TAG.search(term) is not None
 
 
 @once_per_graph
@@ -220,9 +193,32 @@ def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
     return found
 
 
-def match(graph: Store, kind: Kind, term: str) -> Match:
-    """What a term means. A code that means one thing in one system and another in another is refused."""
-    found = vocabularies(graph)[kind].match(term)
+def look_up(stores: ToolStores, kind: Kind, term: str) -> Match:
+    """What a term means. One that finds nothing, and that the terminology does not know, is offered what is near it."""
+    vocabulary = vocabularies(stores.graph)[kind]
+    found = vocabulary.match(term, stores.terminology)
+    if found.concepts or found.is_known or not stores.similarity or not is_words(term):
+        return found
+    return replace(found, offer=partial(_near_in_meaning, vocabulary, stores.terminology, stores.similarity, term))
+
+
+def _near_in_meaning(
+    vocabulary: Vocabulary, terms: Terminology, similarity: Similarity, term: str
+) -> tuple[list[Concept], list[str]]:
+    """The nearest concepts, and the nearest diseases or classes that the records have any of."""
+    concepts = sorted(vocabulary.by_key.values(), key=lambda concept: concept.key)
+    descriptions = [TAG.sub("", concept.description) for concept in concepts]
+    alike = [concepts[place] for place in nearest(similarity, term, descriptions, _LEAST_COSINE)]
+    every = dict.fromkeys(groups.by_key(vocabulary.kind).values())
+    names = [(name, group.name) for group in every for name in group.names]
+    places = nearest(similarity, term, [name for name, _ in names], _LEAST_COSINE)
+    usual_names = dict.fromkeys(names[place][1] for place in places)
+    return alike, [name for name in usual_names if vocabulary.match(name, terms).concepts]
+
+
+def match(stores: ToolStores, kind: Kind, term: str) -> Match:
+    """The same, but a code that means one thing in one system and another in another is refused."""
+    found = look_up(stores, kind, term)
     is_a_code = found.fit == Fit.CODE and not term.startswith('"')
     if is_a_code and len({concept.system for concept in found.concepts}) > 1:
         raise RefusalError(f"{term!r} is a code of several systems. Give one of: {found.choices()}.")

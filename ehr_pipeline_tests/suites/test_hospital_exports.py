@@ -45,7 +45,8 @@ COHORTS = {
     "mimic-iv-demo": [
         ("conditions", "ICD-9 4019", 41),
         ("conditions", "I10", 17),
-        ("conditions", "hypertension", 53),
+        ("conditions", "essential hypertension", 53),
+        ("conditions", "hypertension", 68),
         ("medications", "Warfarin", 23),
     ],
     "omop/Synthea27Nj_5.4.zip": [

@@ -1,6 +1,8 @@
 """All that a contestant sees of Synthea CSVs is as the first release showed it, so that no paid cell goes stale.
 
 The digests were computed by that release. One that changes costs every user the cells that they have paid for.
+The sample's replies differ from that release's in one thing: "diabetes" also finds diabetes due to cystic fibrosis.
+When code changes what a term matches, raise `keys.SHOWN`, which costs only the cells that used the term.
 """
 
 import pytest
@@ -34,12 +36,13 @@ RELEASED = {
         "prompts": "02214f6dcf48a104cdb81456add1424e",
         "instructions": "9aa0c76fd422f3c4140f565cdea2aa34",
         "tools": "44e3ad9750c5861c76f9650a6aa4a8d3",
-        "replies": "52598175ae0041dd0bf7c6d81c79d703",
+        "replies": "6af431d1f5e9744c7b25a3e7972caf6f",
         "questions": "698949c2fd929835f248685c3e361508",
         "safety cases": "4ab93df8d9dcb28d8c5d19151738cd2f",
     },
 }
 
+RELEASED_TOOLBOXES = [TOOLBOXES[name] for name in ("graph", "cypher", "sql")]
 SCOPES = ("all", "demographics", "conditions", "medications", "allergies", "labs", "providers", "encounters")
 
 
@@ -112,8 +115,8 @@ def digests(workspace, stores):
         "snapshots": digest([snapshots.digest(patient_id) for patient_id in patients]),
         "patients found": digest([snapshots.find(ask.text) for ask in asks]),
         "prompts": digest([source.context(ask, 6_000).text for source in sources for ask in asks[::12]]),
-        "instructions": digest([toolbox.instructions(stores) for toolbox in TOOLBOXES.values()]),
-        "tools": digest([(n, t.description, t.schema) for box in TOOLBOXES.values() for n, t in box.tools.items()]),
+        "instructions": digest([toolbox.instructions(stores) for toolbox in RELEASED_TOOLBOXES]),
+        "tools": digest([(n, t.description, t.schema) for box in RELEASED_TOOLBOXES for n, t in box.tools.items()]),
         "replies": digest(list(replies(stores))),
         "questions": digest(as_asked(questions)),
         "safety cases": digest(as_asked(write_safety_cases(tier, 42).questions)),

@@ -20,4 +20,5 @@ def call(tiny_stores):
 
 @pytest.fixture
 def call_with_one_row(tiny_stores):
-    return caller(SimpleNamespace(graph=tiny_stores.graph, tier=tiny_stores.tier, limits=SimpleNamespace(rows=1)))
+    same = {name: getattr(tiny_stores, name) for name in ("graph", "tier", "terminology", "similarity")}
+    return caller(SimpleNamespace(**same, limits=SimpleNamespace(rows=1)))

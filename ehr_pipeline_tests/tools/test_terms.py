@@ -11,7 +11,7 @@ NAMES = {
         "past-mi": "History of myocardial infarction (situation)",
         "ckd1": "Chronic kidney disease stage 1 (disorder)",
         "ckd2": "Chronic kidney disease stage 2 (disorder)",
-        "sinusitis": "Sinusitis (disorder)",
+        "plain": "Sinusitis (disorder)",
         "viral": "Viral sinusitis (disorder)",
         "meniere": "Ménière's disease",
     },
@@ -44,7 +44,7 @@ def vocabulary(kind):
         ("condition", "neuropathy", {"neuropathy"}),
         ("condition", "chronic kidney disease", {"ckd1", "ckd2"}),
         ("condition", "Chronic kidney disease stage 2 (disorder)", {"ckd2"}),
-        ("condition", "sinusitis", {"sinusitis"}),
+        ("condition", "sinusitis", {"plain", "viral"}),
         ("condition", "meniere disease", {"meniere"}),
         ("condition", "history of myocardial infarction", {"past-mi"}),
         ("condition", "%", set()),
@@ -66,7 +66,7 @@ def test_another_description_of_the_code_matches_too():
     assert Vocabulary("condition", [renal]).match("diabetic renal disease").keys == ["1"]
 
 
-@pytest.mark.parametrize(("term", "near"), [("myocardial infarction", "past-mi"), ("sinusitus", "sinusitis")])
+@pytest.mark.parametrize(("term", "near"), [("myocardial infarction", "past-mi"), ("sinusitus", "plain")])
 def test_a_mention_or_a_misspelling_is_suggested_and_not_used(term, near):
     told = vocabulary("condition").match(term).told()
     assert (told["concepts"], told["near"][0]["code"]) == ([], near)

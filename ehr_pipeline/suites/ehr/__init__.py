@@ -1,1 +1,1 @@
-"""The `ehr` suite: questions about patients, answered through five approaches and the user's own servers."""
+"""The `ehr` suite: questions about patients, answered through seven approaches and the user's own servers."""

@@ -6,11 +6,9 @@ from ehr_pipeline import keys
 from ehr_pipeline.questions.bank import write_bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
 from ehr_pipeline.workspace import Workspace
-
-APPROACHES = ("graph", "graph-cypher", "sql-t2s")
-"""The approaches that have reference solutions."""
 
 
 def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> Path:
@@ -28,8 +26,8 @@ def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> P
 
 def solve(question: Question, approach: str) -> Solution | None:
     """The reference solution, which sees the parameters and never the answer. None if the approach has none."""
-    template = TEMPLATES.get(question.template)
-    return template.solve(question.parameters, approach) if template and approach in APPROACHES else None
+    template, solved = TEMPLATES.get(question.template), solved_as(approach)
+    return template.solve(question.parameters, solved) if template and solved else None
 
 
 def has_solution(question: Question) -> bool:

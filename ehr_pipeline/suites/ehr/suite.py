@@ -1,38 +1,23 @@
-"""The ehr suite's five approaches, and one more for each of the user's own servers."""
+"""The ehr suite: its steps, its approaches, and one more approach for each of the user's own servers."""
 
 from functools import partial
 from typing import Any
 
 from ehr_pipeline.approaches import servers
-from ehr_pipeline.approaches.approach import Approach, PromptApproach, ToolApproach, Tools
-from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
-from ehr_pipeline.approaches.controls import REFERENCE, REFUSE
+from ehr_pipeline.approaches.approach import ToolApproach
 from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.published import open_tier
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.settings import Settings
-from ehr_pipeline.suites.ehr import bank, own_questions, steps
-from ehr_pipeline.tools.catalog import TOOLBOXES
-
-_WITH_TOOLS = "You answer questions about patient records. Look the facts up with your tools, and do not guess."
-_WITHOUT = "You answer questions about patient records. Use only the records that you are given, and do not guess."
-
-_SOLVED = (REFERENCE, REFUSE)
-_APPROACHES = (
-    Traits("graph", "18 curated tools over a graph of the records.", has_tools=True, is_curated=True, controls=_SOLVED),
-    Traits("graph-cypher", "The model writes Cypher for a graph of the records.", has_tools=True, controls=_SOLVED),
-    Traits("sql-t2s", "The model writes SQL for tables of the records.", has_tools=True, controls=_SOLVED),
-    Traits("sql-fts", "A full-text search for the question's words puts records into the prompt."),
-    Traits("llm-only", "The patient's chart is put into the prompt, as far as it fits."),
-)
+from ehr_pipeline.suites.ehr import approaches, bank, own_questions, steps
 
 
 def suite(settings: Settings) -> Suite:
     of_servers = [
         Traits(name, f"Your own MCP server, {name}.", has_tools=True, listing=partial(_listing, name), url=server.url)
-        for name, server in settings.servers.items()
+        for name, server in settings.servers_of("ehr").items()
     ]
     return Suite(
         name="ehr",
@@ -40,7 +25,7 @@ def suite(settings: Settings) -> Suite:
         checks=steps.CHECKS,
         tiers=lambda build: build.cohort.sizes,
         remember=own_questions.remember,
-        approaches=[*_APPROACHES, *of_servers],
+        approaches=[*approaches.traits(settings), *of_servers],
         open=_open,
         notes=_notes,
     )
@@ -57,15 +42,14 @@ def _notes(settings: Settings, built: Built) -> list[str]:
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
     folders = {step: built.folder(settings.workspace, step) for step in ("graph_store", "sql_store", "snapshots")}
-    stores, snapshots = open_tier(settings, built), Snapshots(folders["snapshots"])
-    tools = {name: Tools.in_memory(TOOLBOXES[toolbox], stores) for name, toolbox in steps.TOOLBOX_OF.items()}
-    tools |= {name: servers.tools(name, settings, stores, listings(name)) for name in settings.servers}
-    approaches: dict[str, Approach] = {
-        name: ToolApproach(settings.prompts.get(name, _WITH_TOOLS), found, stores.tier.digest, settings)
-        for name, found in tools.items()
-    }
-    for name, source in (("sql-fts", SearchSource), ("llm-only", SnapshotSource)):
-        approaches[name] = PromptApproach(settings.prompts.get(name, _WITHOUT), source(snapshots, stores), settings)
+    stores = open_tier(settings, built)
+    offered = approaches.over(settings, stores, Snapshots(folders["snapshots"]))
+    for name in settings.servers_of("ehr"):
+        tools = servers.tools(name, settings, stores, listings(name))
+        role = settings.prompts.get(name, approaches.WITH_TOOLS)
+        offered[name] = ToolApproach(role, tools, stores.tier.digest, settings)
     ceilings = {"graph": built.facts["ceiling"], "graph-cypher": 1.0, "sql-t2s": 1.0}  # or it would not be built
-    found = read_bank(built.folder(settings.workspace, "questions"))
-    return Task(found, approaches, bank.solve, bank.has_solution, ceilings, stores.close)
+    if "hybrid" not in settings.servers_of("ehr"):
+        ceilings["hybrid"] = ceilings["sql-t2s"]
+    found = approaches.with_own_terms(read_bank(built.folder(settings.workspace, "questions")), settings)
+    return Task(found, offered, bank.solve, bank.has_solution, ceilings, stores.close)

@@ -1,0 +1,130 @@
+"""Records for a single prompt, chosen by embeddings and full text together. It knows no terminology."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ehr_pipeline import keys
+from ehr_pipeline.approaches.approach import Context
+from ehr_pipeline.approaches.context import NO_PATIENT, hit_lines, searched_data, within
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.approaches.record_lines import (
+    Line,
+    Row,
+    VisitNames,
+    newest_first,
+    newest_notes,
+    note_line,
+    person_line,
+    record_line,
+)
+from ehr_pipeline.records.snapshots import Snapshots
+from ehr_pipeline.retrieval.fusion import fused, passages, search_words
+from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.terminology.words import TAG, words
+from ehr_pipeline.tools.notes import best_notes, ranked_passages, similarity_of
+
+_RECORDS_IN_A_CHUNK = 10
+_ROWS_PER_CHUNK = 5
+"""A prompt has a chunk for so many rows of the row limit: 20 chunks by default."""
+_TOKENS_PER_CHUNK = 200
+_CONCEPTS, _PASSAGES = 3, 5
+"""A question about no one patient gets the records of so many concepts, and so many passages of notes."""
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Some records of one concept, or one passage of a note."""
+
+    kind: str
+    rows: list[Row]
+
+    @property
+    def gist(self) -> str:
+        """What is embedded. Dates and values are left to the full-text search."""
+        row = self.rows[0]
+        return row["text"] if self.kind == "note" else _gist(self.kind, row["description"])
+
+    def lines(self, visits: VisitNames) -> list[Line]:
+        if self.kind == "note":
+            return [note_line(row, visits) for row in self.rows]
+        return [record_line(self.kind, row, visits) for row in self.rows]
+
+
+@dataclass(frozen=True)
+class FusedSource:
+    snapshots: Snapshots
+    stores: Stores
+    embedding_model: str
+
+    def parts(self, ask: Ask) -> dict[str, str]:
+        way = keys.context("vector-rag", keys.VECTOR_RAG, self.stores.limits.rows, self.embedding_model)
+        return {"tools": way, "data": searched_data(self.snapshots, self.stores, ask)}
+
+    def context(self, ask: Ask, tokens: int) -> Context:
+        patient = self.snapshots.find(ask.text)
+        lines = self._of_patient(ask.text, self.snapshots.read(patient)) if patient else self._of_everyone(ask.text)
+        return within(tokens, self.stores, lines)
+
+    def usual_tokens(self, ask: Ask) -> int:
+        return _TOKENS_PER_CHUNK * self._chunks
+
+    @property
+    def _chunks(self) -> int:
+        return max(1, self.stores.limits.rows // _ROWS_PER_CHUNK)
+
+    def _of_patient(self, question: str, snapshot: Row) -> Iterator[Line]:
+        chunks = _chunks_of(snapshot)
+        texts = [" ".join(text for text, _ in chunk.lines(VisitNames())) for chunk in chunks]
+        query = _without_patient(question, snapshot["patient"])
+        hits = fused(query, texts, similarity_of(self.stores), [chunk.gist for chunk in chunks])
+        yield person_line(snapshot["patient"])
+        yield "The part of the chart that best matches the question, the best first:", ()
+        visits = VisitNames()
+        for hit in hits[: self._chunks]:
+            yield from chunks[hit.place].lines(visits)
+
+    def _of_everyone(self, question: str) -> Iterator[Line]:
+        from ehr_pipeline.stores.sql.search import search
+
+        stores, visits = self.stores, VisitNames()
+        concepts = stores.sql.query("SELECT kind, code, description FROM concepts ORDER BY kind, code, description")
+        texts = [f"{each['description']} {each['code']}" for each in concepts]
+        hits = fused(question, texts, similarity_of(stores), [_gist(c["kind"], c["description"]) for c in concepts])
+        codes = " ".join(concepts[hit.place]["code"] for hit in hits[:_CONCEPTS])
+        names = " ".join(TAG.sub("", concepts[hit.place]["description"]) for hit in hits[:_CONCEPTS])
+        yield NO_PATIENT, ()
+        yield "The notes and records that best match the question, the best first:", ()
+        for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
+            text, ids = note_line(passage, visits)
+            yield f"Patient {passage['patient_id']}: {text}", (*ids, passage["patient_id"])
+        records = search(stores.sql, stores.tier, f"{names} {codes}", None, stores.limits.rows)
+        yield from hit_lines(records, visits, with_names=True)
+
+
+def _chunks_of(snapshot: Row) -> list[_Chunk]:
+    """The newest first, which is the order of chunks that match equally well."""
+    by_concept = defaultdict(list)
+    for kind, row in newest_first(snapshot):
+        by_concept[kind, row.get("code_system"), row["code"], row["description"]].append(row)
+    chunks = [
+        _Chunk(kind, rows[start : start + _RECORDS_IN_A_CHUNK])
+        for (kind, *_), rows in by_concept.items()
+        for start in range(0, len(rows), _RECORDS_IN_A_CHUNK)
+    ]
+    notes = newest_notes(snapshot)
+    return chunks + [_Chunk("note", [note | {"text": text}]) for note in notes for text in passages(note["text"])]
+
+
+def _gist(kind: str, description: str | None) -> str:
+    return f"{kind}: {TAG.sub('', description or '')}"
+
+
+def _without_patient(question: str, patient: Row) -> str:
+    """The question less the patient's id and name, which say nothing of what to look for in their chart."""
+    name = " ".join(filter(None, (patient.get("first_name"), patient.get("last_name"))))
+    own = {*words(name), *words(re.sub(r"\d", "", name))}
+    question = question.replace(f"(id {patient['id']})", "")
+    kept = [word for word in question.split() if not words(word) or not own.issuperset(words(word))]
+    return " ".join(word for word in kept if word.strip(".,;:?()") != patient["id"])

@@ -1,0 +1,104 @@
+"""A concept in the records, and how well a term's own words fit its names."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache, cached_property
+
+from ehr_pipeline.terminology import groups
+from ehr_pipeline.terminology.groups import Kind
+from ehr_pipeline.terminology.recorded import pieces
+from ehr_pipeline.terminology.words import TAG, Key, key, word_set
+from ehr_pipeline.tools.codes import WrittenCode, concept_key
+from ehr_pipeline.tools.replies import Row
+
+_NOT_THE_ILLNESS = frozenset({"history", "suspected", "risk", "awaiting"})
+_NOT_BLOOD = word_set("urine fluid csf cerebrospinal pleural ascites stool marrow")
+
+
+class Fit(IntEnum):
+    """How well a concept fits a term, the best first."""
+
+    CODE = 0
+    DESCRIPTION = 1
+    NAME = 2
+    WORDS = 3
+    MENTION = 4
+    NONE = 5
+
+
+@dataclass(frozen=True)
+class Concept:
+    kind: Kind
+    code: str
+    description: str
+    aliases: tuple[str, ...] = ()
+    system: str | None = None
+    """None in Synthea's tables, where the code alone tells concepts apart."""
+
+    @property
+    def label(self) -> Row:
+        system = {"code_system": self.system} if self.system else {}
+        return {"code": self.code, **system, "description": self.description}
+
+    @cached_property
+    def key(self) -> str:
+        return concept_key(self.label)
+
+    @cached_property
+    def is_finding(self) -> bool:
+        """Tagged by SNOMED CT as something other than a disease, such as employment or a past event."""
+        return self.description.endswith(("(finding)", "(situation)", "(person)"))
+
+    @cached_property
+    def names(self) -> dict[Key, Key]:
+        """The words of each name, and of its subject: "Neuropathy due to diabetes" is a neuropathy."""
+        texts = [self.description, *self.aliases]
+        if self.kind == "observation":
+            texts += groups.names_of_test(self.system, self.code)
+        names = {key(text): key(pieces(text, self.kind, bool(self.system))[0]) for text in texts}
+        is_local_test = self.kind == "observation" and self.system not in (None, "LOINC")
+        if is_local_test and _NOT_BLOOD.isdisjoint(key(self.description)):
+            for synonyms in _names_of_tests():
+                if not synonyms.isdisjoint(names.values()):
+                    names |= {synonym: synonym for synonym in synonyms}
+        return names
+
+    def has_code(self, written: WrittenCode) -> bool:
+        """A name that serves as a code needs its system, or "insulin" would not find "Insulin Glargine"."""
+        if self.system is None:
+            return written.whole == self.code.casefold()
+        if written.is_qualified(self.system, self.code):
+            return True
+        is_a_word = self.code.isalpha() and self.code.casefold() == self.description.casefold()
+        return self.system != "text" and not is_a_word and written.is_bare(self.system, self.code)
+
+    def fit(self, term: str) -> Fit:
+        """How well the term's own words fit."""
+        said = key(term)
+        if not said:
+            return Fit.NONE
+        # A drug's name without a strength means all of its products, even where one is called just that.
+        may_be_one = self.kind != "medication" or any(word[0].isdigit() for word in said)
+        # Likewise "prediabetes" means both "Prediabetes" and "Prediabetes (finding)", which have different codes.
+        if (
+            may_be_one
+            and term.casefold() == self.description.casefold()
+            and (self.kind != "condition" or TAG.search(term))
+        ):
+            return Fit.DESCRIPTION
+        wanted = set(said)
+        best = Fit.NONE
+        for name, subject in self.names.items():
+            if not wanted.issubset(name):
+                continue
+            if may_be_one and (said == name or (self.kind == "observation" and said == subject)):
+                return Fit.NAME
+            aside = wanted.isdisjoint(subject) or (_NOT_THE_ILLNESS.intersection(name) - wanted)
+            best = min(best, Fit.MENTION if self.kind == "condition" and aside else Fit.WORDS)
+        return best
+
+
+@cache
+def _names_of_tests() -> list[set[Key]]:
+    """A test with a local code that is called one of a set is called the others too."""
+    return [set(map(key, test.names)) for test in groups.built_in("observation").values()]
