@@ -26,7 +26,7 @@ _GRAPH_JOIN = """
     MATCH (p:Patient)-[c:HAS_CONDITION]->(:ConceptCondition)
     WITH p.id AS patient, c.encounter_id AS visit
     MATCH (q:Patient)-[:HAD_ENCOUNTER]->(e:Encounter)-[:AT_ORGANIZATION]->(:Organization)
-    WHERE e.id = visit AND q.id = patient
+    WHERE visit IS NOT NULL AND e.id = visit AND q.id = patient
     RETURN count(*) AS n"""
 
 
