@@ -5,7 +5,7 @@ from ehr_pipeline.runs.suite import Suite
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.suites.biomed import suite as biomed
 from ehr_pipeline.suites.database import ehrsql
-from ehr_pipeline.suites.database import suite as database
+from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.suites.safety import suite as safety
 from ehr_pipeline.suites.with_agents import with_agents
@@ -20,9 +20,9 @@ def register(suite: Suite) -> None:
 
 def available(settings: Settings) -> dict[str, Suite]:
     """Every suite that these settings can choose, by name."""
-    patients = ehr.suite(settings.model_copy(update={"servers": settings.servers_of("ehr")}))
+    patients = ehr.suite(settings)
     ours = [patients, biomed.SUITE, safety.suite(patients), ehrsql.suite(settings), *_registered.values()]
-    on_databases = database.of_users(settings)
+    on_databases = database_suite.of_users(settings)
     _require_own_names(ours, on_databases)
     with_servers = ["ehr", ehrsql.NAME, *(suite.name for suite in on_databases)]
     for name, server in settings.servers.items():

@@ -20,6 +20,8 @@ _WORDS = {
 }
 _FUNCTIONS = re.compile(r"now|get_current_timestamp|(?:clock|statement|transaction)_timestamp")
 _SQLITE_FUNCTIONS = ("date", "time", "datetime", "julianday", "unixepoch")
+_TAKE_MOMENTS = (*_SQLITE_FUNCTIONS, "strftime", "timediff", "cast")
+_MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 
 
 def rewritten(text: str, engine: str, limits: QueryLimits, replacement: Replacement) -> str:
@@ -46,8 +48,9 @@ def stopped_at(now: datetime, engine: str) -> Replacement:
         token, following = tokens[place], [each.text for each in tokens[place + 1 : place + 3]]
         before = tokens[place - 1].text if place else ""
         is_bare_call = following == ["(", ")"]
-        if token.text == "'now'" and (before in ("(", ",", "date", "timestamp") or following == [":", ":"]):
-            return texts["TIMESTAMP"], 1
+        if token.text == "'now'":  # which elsewhere is a value, such as an order's priority
+            is_typed = before in _MOMENT_TYPES or following == [":", ":"]
+            return (texts["TIMESTAMP"], 1) if is_typed or _function_around(tokens, place) in _TAKE_MOMENTS else None
         if token.kind != "word" or before in (".", "as"):
             return None
         if token.text in _WORDS:
@@ -68,6 +71,12 @@ def is_read_by(text: str, engine: str, limits: QueryLimits) -> bool:
     _, tokens = statement(text, TOKENS[engine], limits)
     replacement = stopped_at(datetime(2000, 1, 1), engine)
     return any(replacement(tokens, place) for place in range(len(tokens)))
+
+
+def _function_around(tokens: list[Token], place: int) -> str:
+    """The word before the bracket that this token lies in."""
+    outside = [token.text for token in tokens[:place] if token.depth < tokens[place].depth]
+    return outside[-2] if len(outside) > 1 else ""
 
 
 def _has_one_argument(from_bracket: list[Token]) -> bool:
