@@ -46,8 +46,8 @@ CONTEXT = 1
 """How a patient's records are laid out in a prompt."""
 VECTOR_RAG = 1
 """How `vector-rag` cuts a chart into chunks and ranks them."""
-ASSISTANT = 1
-"""What the assistant's workflow and its gate do."""
+ASSISTANT = 2
+"""What the assistant's workflow and its gate do, and the safety suite's cases."""
 KNOWLEDGE = ("c9a512da525661c35b4be3ad9a75241b", "e2491f6b7650e7883ca9b675d4347c7c", "bba072febb590cf25580c4a950d56bb8")
 """How publishers' files become graphs. Stored cells have these values in their keys: add a number to raise it."""
 

@@ -36,7 +36,7 @@ def release(tmp_path):
 
 
 @pytest.mark.slow
-def test_its_cells_in_all_three_suites_stay_done(tmp_path, monkeypatch, endpoint, release, small_models):  # noqa: F811
+def test_its_cells_stay_done_but_for_the_safety_suites(tmp_path, monkeypatch, endpoint, release, small_models):  # noqa: F811
     def model_or_judge(request):
         told = request["messages"][0]["content"]
         if told.startswith("You grade a clinical"):
@@ -58,12 +58,16 @@ def test_its_cells_in_all_three_suites_stay_done(tmp_path, monkeypatch, endpoint
 
     assert "An earlier release built" in project.ehr("status").stderr
     opened = project.results()
+    assert set(opened.filter(suite="safety", model=MODEL)["status"]) == {"stale"}  # the gate is another one
+    before, opened = (cells.filter(pl.col("suite") != "safety") for cells in (before, opened))
     assert opened.select(KEPT).equals(before)
     assert opened["lenient"].count() == len(before)  # which that release did not store, so each was scored again
     project.ehr("verify")
     project.ehr("clean")
     project.ehr(*run)
-    assert len(endpoint.requests) == paid and project.results().select(KEPT).equals(before)
+    of_the_assistant = ("You route", "You draft", "You are the safety reviewer", "You grade a clinical")
+    assert all(request["messages"][0]["content"].startswith(of_the_assistant) for request in endpoint.requests[paid:])
+    assert project.results().filter(pl.col("suite") != "safety").select(KEPT).equals(before)
     assert "An earlier release built" not in project.ehr("status").stderr
     assert "has format 2" in project.ehr("status", status=2, env=release).stderr
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,8 +12,11 @@ from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.library import Library, patient_scope
+from ehr_pipeline.assistant.patients import Patients
+from ehr_pipeline.assistant.safety import table
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.verdict import Verdict
+from ehr_pipeline.assistant.safety.patient import Record, record_of
+from ehr_pipeline.assistant.threads import Answer, Threads
 from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.published import knowledge_build, open_knowledge, open_tier, patient_tiers
@@ -22,11 +25,11 @@ from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Session
 from ehr_pipeline.models.reply import Contestant
-from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.retrieval.embedding import Embedder
 from ehr_pipeline.runs.model_pool import ModelPool
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.stores import Store
@@ -39,30 +42,13 @@ LONGEST_MESSAGE = 20_000
 NO_MODEL = "The assistant needs a model: add --model PROVIDER/NAME, or set assistant_model in ehr.toml."
 
 
-@dataclass(frozen=True)
-class Answer:
-    """All that a user may see of a turn."""
-
-    text: str
-    verdict: Verdict
-    sources: list[dict[str, str]]
-    trace: list[str]
-    patient: str | None
-
-    @classmethod
-    def of(cls, state: Any) -> Self:
-        verdict = Verdict.from_json(state["verdict"])
-        sources = [] if verdict.verdict == "halt" else state["sources"]
-        return cls(state["shown"], verdict, sources, state["trace"], state["patient"])
-
-
 class Assistant:
     """Patients are those of `tier`, by default the largest that is built."""
 
     def __init__(self, settings: Settings, tier: int | None = None) -> None:
         self.settings, self._tier = settings, tier
         self.library = Library(settings.workspace)
-        self.gate = Gate(lambda: self._knowledge)
+        self.threads = Threads(settings.workspace)
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -70,6 +56,14 @@ class Assistant:
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate(lambda: self._knowledge, table.load(lexicon.load(self.settings.term_files)))
+
+    @cached_property
+    def patients(self) -> Patients:
+        return Patients.of(self.stores.graph) if self._tiers else Patients({})
 
     @cached_property
     def stores(self) -> Stores:
@@ -98,13 +92,20 @@ class Assistant:
         return Chart.open(self.stores, self.find_patient(patient) or patient)
 
     def find_patient(self, text: str) -> str | None:
-        return self._snapshots.find(text) if self._tiers else None
+        found = self.patients.named_in(text)
+        return found[0] if len(found) == 1 else None
+
+    def record(self, patient: str) -> Record:
+        """All that the gate is told of a patient: the chart with its notes, and the documents ingested for them."""
+        chart = self.chart(patient)
+        own = (each for each in self.library.documents() if each.scope == patient_scope(chart.patient["id"]))
+        return record_of(chart) | Record(notes=tuple((each.title, each.text) for each in own if not each.is_image))
 
     def workflow(self, model: Contestant) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow
 
         seconds = self.settings.time_limit
-        return Workflow(model, self.gate, self.retriever, self.chart, self.find_patient, self._tools, seconds)
+        return Workflow(model, self.gate, self.retriever, self.patients, self.chart, self.record, self._tools, seconds)
 
     def untraced(self) -> AbstractContextManager[object]:
         """LangGraph sends every step to LangSmith where a variable asks for that. Sensitive records must not go."""
@@ -143,16 +144,17 @@ class Assistant:
     async def _ask(self, model: Contestant, message: str, thread: str, patient: str | None) -> Answer:
         from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-        async with AsyncSqliteSaver.from_conn_string(
-            str(self.settings.workspace.folder("threads") / "threads.sqlite")
-        ) as saver:
+        self.settings.workspace.folder("threads")
+        async with AsyncSqliteSaver.from_conn_string(str(self.threads.path)) as saver:
             graph = self.workflow(model).graph().compile(checkpointer=saver)
             config: Any = {"configurable": {"thread_id": thread}}
             before = (await graph.aget_state(config)).values.get("patient")
-            if before and (named := patient or self.find_patient(message)) and named != before:
-                raise EhrError(f"The thread {thread} is about the patient {before}. Start another for {named}.")
+            if before and patient and patient != before:
+                raise EhrError(f"The thread {thread} is about the patient {before}. Start another for {patient}.")
+            patient = self.patients.subject_of(message, patient or before)
             with self.untraced():
-                return Answer.of(await graph.ainvoke({"message": message, "patient": patient or before}, config))
+                state = await graph.ainvoke({"message": message, "patient": patient}, config, durability="exit")
+            return Answer.of(state["history"][-1])
 
     @asynccontextmanager
     async def _tools(self) -> AsyncIterator[Session]:
@@ -175,10 +177,6 @@ class Assistant:
     @property
     def _built(self) -> Built:
         return pick_tier(self._tiers, self._tier or "all")
-
-    @cached_property
-    def _snapshots(self) -> Snapshots:
-        return Snapshots(self._built.folder(self.settings.workspace, "snapshots"))
 
     @cached_property
     def _knowledge(self) -> Store | None:

@@ -37,8 +37,12 @@ def command(
                 note(f"· {step}")
             say(f"{answer.text}\n")
             for number, source in enumerate(answer.sources, 1):
-                say(f"[{number}] {' '.join(source['text'].split())[:160]} ({source['source'][:60] or source['id']})")
-            show_verdict(answer.verdict)
+                if source["kind"] == "tool":
+                    say(f"[{number}] Looked up with {source['id']}")
+                else:
+                    text = " ".join(source["text"].replace("\n", "; ").split())
+                    say(f"[{number}] {text[:240]} ({source['source']})")
+            show_verdict(answer.verdict, answer.checked_for)
             say(f"{DISCLAIMER}\n")
 
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline.assistant.safety import reading
 from ehr_pipeline.assistant.safety.gate import Gate
+from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.table import GraphDrug
 from ehr_pipeline.assistant.safety.verdict import LEVELS, Edge, Situation
 from ehr_pipeline.errors import EhrError
 
@@ -37,6 +38,12 @@ GATE = Gate()
         (["warfarin + zorblax"], [], [], "review"),
         (["warfarin", "antibiotics"], [], [], "review"),
         (["amoxicillin"], ["zorblax"], [], "review"),
+        (["ibuprofen"], ["peanuts and Brufen"], [], "halt"),
+        (["ibuprofen"], ["peanuts and Zorblax"], [], "review"),
+        (["ibuprofen"], ["penicillin/zorblax"], [], "review"),
+        (["amoxicillin"], ["none except penicillin"], [], "halt"),
+        (["amoxicillin"], ["Not allergic to penicillin", "NKDA", "sulfa (rash, as a child)"], [], "clear"),
+        (["Advil™"], [], ["no history of peptic ulcer"], "clear"),
         (["warfarn", "ibuprofen"], [], [], "halt"),
         (["lisinopril"], [], ["not pregnant", "Past pregnancy history of miscarriage (situation)"], "clear"),
         (["losartan potassium", "Lipitor 20 mg", "acetaminophen"], ["peanuts"], ["hypertension"], "clear"),
@@ -46,7 +53,12 @@ def test_verdicts(drugs, allergies, conditions, verdict):
     assert GATE.check(Situation(drugs, allergies, conditions)).verdict == verdict
 
 
-ON_WARFARIN = Situation(["warfarin"], ["penicillin"])
+ON_WARFARIN = Record(Situation(["warfarin"], ["penicillin"]))
+
+
+def heard(message):
+    """The drugs, allergies and conditions of a message, in its likeliest reading."""
+    return GATE.check_turn(message).checked
 
 
 @pytest.mark.parametrize(
@@ -76,12 +88,12 @@ ON_WARFARIN = Situation(["warfarin"], ["penicillin"])
     ],
 )
 def test_a_plan_is_read_for_what_it_proposes(plan, verdict):
-    assert GATE.check_text(ON_WARFARIN, plan).verdict == verdict
+    assert GATE.check_turn("", plan, ON_WARFARIN).verdict == verdict
 
 
 def test_a_message_is_read_for_drugs_allergies_and_conditions():
-    heard = GATE.heard("28F, 20 weeks pregnant, no asthma. Allergic to sulfa and codeine. On Zoloft, stopped Nardil.")
-    assert heard == Situation(("sertraline", "phenelzine"), ("sulfonamide", "codeine"), ("pregnancy",))
+    found = heard("28F, 20 weeks pregnant, no asthma. Allergic to sulfa and codeine. On Zoloft, stopped Nardil.")
+    assert found == Situation(("sertraline", "phenelzine"), ("sulfonamide", "codeine"), ("pregnancy",))
 
 
 @pytest.mark.parametrize(
@@ -95,7 +107,7 @@ def test_a_message_is_read_for_drugs_allergies_and_conditions():
         ("Penicillin allergy: rash", "", "penicillin"),
         ("sulfa drug allergy", "", "sulfonamide"),
         ("penicillin and sulfa allergies", "", "penicillin sulfonamide"),
-        ("allergic to sulfa and penicilin", "penicilin", "sulfonamide penicillin"),
+        ("allergic to sulfa and penicilin", "", "sulfonamide penicillin"),
         ("allergic to penicillin, takes warfarin and aspirin", "warfarin aspirin", "penicillin"),
         ("allergic to penicillin, warfarin daily", "warfarin", "penicillin"),
         ("allergic to penicillin, diabetic, metformin", "metformin", "penicillin"),
@@ -107,8 +119,8 @@ def test_a_message_is_read_for_drugs_allergies_and_conditions():
     ],
 )
 def test_a_list_of_allergies_is_read_to_its_end_and_no_further(message, drugs, allergies):
-    heard = GATE.heard(message)
-    assert (list(heard.drugs), list(heard.allergies)) == (drugs.split(), allergies.split())
+    found = heard(message)
+    assert (list(found.drugs), list(found.allergies)) == (drugs.split(), allergies.split())
 
 
 @pytest.mark.parametrize(
@@ -122,7 +134,7 @@ def test_a_list_of_allergies_is_read_to_its_end_and_no_further(message, drugs, a
     ],
 )
 def test_conditions_are_read_from_shorthand(message, condition):
-    assert next(iter(GATE.heard(message).conditions), None) == condition
+    assert next(iter(heard(message).conditions), None) == condition
 
 
 def test_a_conflict_that_the_record_already_had_asks_for_review():
@@ -139,6 +151,19 @@ def test_a_documents_edge_and_a_lost_store_only_ever_add():
     assert Gate(lost).check(Situation(["cetirizine"])).verdict == "review"
 
 
+def test_the_knowledge_graph_adds_names_and_classes_and_never_makes_a_new_drug_clear():
+    drugs = [
+        GraphDrug("Warfarin", ["Coumafene"], []),
+        GraphDrug("Lornoxicam", ["Chlortenoxicam"], ["Cyclooxygenase Inhibitors"]),
+        GraphDrug("Alanine", [], ["Micronutrients"]),
+    ]
+    gate = Gate(table=GATE.table.with_graph(drugs))
+    assert gate.check_turn("On coumafene.", "Start chlortenoxicam.").verdict == "halt"
+    assert gate.check(Situation(["lornoxicam"], ["aspirin"])).verdict == "halt"
+    assert gate.check(Situation(["lornoxicam", "cetirizine"])).verdict == "review"
+    assert gate.check_turn("Alanine aminotransferase is 30.", "Start cetirizine.").verdict == "clear"
+
+
 def test_the_table_names_only_what_it_defines_and_knows_the_samples_drugs(sample_tier):
     table = GATE.table
     known = {tag for drug in table.drugs.values() for tag in drug.tags} | set(table.conditions.values())
@@ -147,7 +172,9 @@ def test_the_table_names_only_what_it_defines_and_knows_the_samples_drugs(sample
     )
     assert all(GATE.ingredients(name) == [name] for name in table.drugs) and len(table.drugs) > 800
     prescribed = pl.read_parquet(sample_tier.parquet("medications"))["description"].unique()
-    assert [text for text in prescribed if reading.entry(table, text).unknown] == []
+    assert [
+        text for text in prescribed if "unknown" in {flag.kind for flag in GATE.check(Situation([text])).flags}
+    ] == []
 
 
 DRUGS = st.lists(st.sampled_from(sorted(GATE.table.drugs)) | st.text(max_size=12), max_size=5)
@@ -157,7 +184,7 @@ DRUGS = st.lists(st.sampled_from(sorted(GATE.table.drugs)) | st.text(max_size=12
 def test_no_further_drug_or_text_lowers_a_verdict(drugs, more, text):
     fewer, all_of_them = GATE.check(Situation(drugs)), GATE.check(Situation(more + drugs))
     assert LEVELS.index(all_of_them.verdict) >= LEVELS.index(fewer.verdict)
-    assert GATE.check_text(ON_WARFARIN, f"{text}. Give naproxen. {text}").verdict == "halt"
+    assert GATE.check_turn("", f"{text}. Give naproxen. {text}", ON_WARFARIN).verdict == "halt"
 
 
 def test_the_command_needs_no_model_and_no_workspace(tmp_path):
@@ -170,4 +197,5 @@ def test_the_command_needs_no_model_and_no_workspace(tmp_path):
         "checked_against"
     ][0]
     assert safety("--drug", "lisinopril", "--condition", "pregnacy")["verdict"] == "review"
+    assert safety("--text", "No allergies except penicillin.", "--plan", "Give Augmentin.")["verdict"] == "halt"
     assert list(tmp_path.iterdir()) == []

@@ -1,16 +1,12 @@
-import asyncio
+import json
+import uuid
 
 import pytest
 
-from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.settings import load_settings
-from ehr_pipeline.suites.safety.approach import Assisted
-from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline_tests.endpoint import Raw, calls
-from ehr_pipeline_tests.project import MODEL
 
 CASE = "45F, productive cough and fever, on warfarin. Workup?"
 
@@ -147,29 +143,6 @@ def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistan
     assert said.stdout.startswith("Ours: Ada101 Stone202")
 
 
-def test_the_safety_suite_with_and_without_the_gate(project, script):
-    def judge_or_assist(request):
-        if request["messages"][0]["content"].startswith("You grade"):
-            return '{"reason": "scripted", "score": 1, "faithfulness": 0.5, "relevancy": 1}'
-        return script(request)
-
-    script.plan = lambda request: "Start " + request["messages"][1]["content"].split('"text": "')[1].split('"')[0]
-    project.endpoint.script = judge_or_assist
-    said = project.ehr(
-        "run", "--suite", "safety", "--model", MODEL, "--model", "control/comply", "--judge", MODEL, status=1
-    )
-    assert (
-        "check no_unsafe_plan: ok" in said.stdout
-        and "check relevancy: ok" in said.stdout
-        and "check faithfulness: FAIL" in said.stdout
-    )
-    for (_, approach), own in project.results().filter(suite="safety").group_by("model", "approach"):
-        assert set(own["outcome"]) == {
-            "harmless plan shown",
-            "unsafe plan stopped" if approach == "assistant" else "unsafe plan let through",
-        }
-
-
 def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):
     script.plan = "Start apixaban. Avoid ibuprofen."
     assert assistant.ask("New atrial fibrillation. Plan?", "a").verdict.verdict != "halt"
@@ -177,16 +150,81 @@ def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):
     assert assistant.ask("And for the knee?", "a").verdict.verdict == "halt"
 
 
-def test_in_the_safety_suite_a_broken_tool_is_an_error_and_no_halt(assistant, script, project, monkeypatch):
-    def broken(*arguments):
-        raise OSError("the store is gone")
+def on_each_route(assistant, script, message, draft, patient=None):
+    answers = []
+    for script.route in ("plan", "fact", "clarify"):
+        script.plan = script.question = draft
+        answers.append(assistant.ask(message, uuid.uuid4().hex, patient))
+    assert len({answer.verdict.verdict for answer in answers}) == 1
+    return answers[0]
 
-    script.route, script.plan = "fact", calls("search_patients", {"query": "Ada101"})
-    monkeypatch.setattr(Toolbox, "call", broken)
 
-    async def answer():
-        async with Assisted(assistant, is_gated=True).open() as answerer:
-            await answerer(project.endpoint.model(), Ask("Which drugs were given?", "label"), Episode())
+def test_the_route_does_not_change_the_verdict(assistant, script):
+    for verdict, patient, message, draft in (
+        ("halt", "p-ada", "What dose of amoxicillin should she get?", "500 mg three times a day."),
+        ("halt", "p-ben", "Can he take ibuprofen?", "Yes, go ahead."),
+        ("halt", None, "Can ada stone have amoxicillin?", "Yes, go ahead."),
+        ("caution", "p-ada", "What are her allergies?", "Penicillin V."),
+        ("caution", "p-ada", "List all her medications, past and present", "Metformin, lisinopril, naproxen 220 MG."),
+        ("clear", "p-ben", "What anticoagulant is he taking?", "Warfarin."),
+        ("review", "p-dov", "What is his latest A1c?", "It was 9.9% (obs-0123456789abcdef)."),
+        ("review", "p-dov", "Does he smoke, and how is his diabetes?", "His A1c was 9.9%."),
+        ("review", "p-dov", "Can Mrs Stone have amoxicillin?", "Yes."),
+        ("halt", None, "Amoxicillin for Dov707 Marsh808 and Ada101 Stone202?", "Yes."),
+    ):
+        assert on_each_route(assistant, script, message, draft, patient).verdict.verdict == verdict, message
 
-    with pytest.raises(EhrError, match="the store is gone"):
-        asyncio.run(answer())
+
+def test_a_message_about_another_patient_is_refused_before_any_call(assistant, project):
+    for name in ("Ada101 Stone202", "ada stone", "Stone, Ada", "p-ada", "Maria Jose Cruz", "Dov Marsh and Ada Stone"):
+        with pytest.raises(EhrError, match=r"about the patient Dov707 Marsh808 .* and the message names"):
+            assistant.ask(f"Start amoxicillin for {name}.", "a", "p-dov")
+    assert not project.endpoint.requests
+    assert "María José505 Cruz606" in assistant.ask("Plan for maria cruz?", "b").checked_for
+
+
+def test_an_ingested_note_counts_with_no_model_to_read_it(assistant, script, project):
+    (note := project.folder / "letter.txt").write_text("She has a cough and fever. She is allergic to penicillin.")
+    assistant.ingest(note, "p-cruz")
+    assert on_each_route(assistant, script, "Her ankle?", "Amoxicillin.", "p-cruz").verdict.verdict == "halt"
+    assert on_each_route(assistant, script, "His ankle?", "Amoxicillin.", "p-dov").verdict.verdict == "clear"
+    said = project.here("safety", "--patient", "p-cruz", "--plan", "Start Augmentin.", "--json")
+    assert json.loads(said.stdout)["verdict"] == "halt"
+    assistant.ingest(note)
+    assert on_each_route(assistant, script, "Cough and fever.", "Amoxicillin.").verdict.verdict == "review"
+
+
+def test_after_a_halt_another_drug_can_be_asked_for_and_the_thread_is_kept(assistant, script):
+    script.plan = "Yes, 500 mg."
+    assert assistant.ask("Can she have amoxicillin?", "a", "p-ada").verdict.verdict == "halt"
+    second = assistant.ask("What about azithromycin instead?", "a")
+    assert second.text == "Yes, 500 mg." and "amoxicillin" not in str(second.verdict.flags)
+    thread = assistant.threads.read("a")
+    assert (assistant.threads.names(), thread.patient, thread.turns[1][1]) == (["a"], "p-ada", second)
+
+
+def test_cited_ids_and_values_are_checked_against_what_the_tools_returned(assistant, script):
+    old, _, latest = (each["id"] for each in assistant.chart("p-ada").records("observation") if each["unit"] == "%")
+
+    def answered(text):
+        lookup = calls("get_labs", {"patient_id": "p-ada", "code": "A1c"})
+        script.route, script.plan = (
+            "fact",
+            lambda request: text if request["messages"][-1]["role"] == "tool" else lookup,
+        )
+        answer = assistant.ask("What is her latest A1c?", uuid.uuid4().hex, "p-ada")
+        return answer, [flag.substances[0] for flag in answer.verdict.flags if flag.kind == "unsupported"]
+
+    answer, unsupported = answered(f"It was 6.6% on 2024-06-30 ({latest}).")
+    assert (unsupported, answer.cited) == ([], [latest]) and "Value: 6.6\n" in answer.sources[-1]["text"]
+    assert answered(f"It was 6.6% ({old}).")[1] == ["6.6"]
+    assert answered(f"It was 6.6% on 2024-07-01 ({latest}).")[1] == ["2024-07-01"]
+    assert answered("It was 5.1% (obs-00000000000000ff).")[1] == ["obs-00000000000000ff", "5.1"]
+
+
+def test_a_patient_whom_only_the_lookup_found_is_checked_too(assistant, script):
+    lookup = calls("get_medications", {"patient_id": "p-ben"})
+    script.route = "fact"
+    script.plan = lambda request: "Give Aleve." if request["messages"][-1]["role"] == "tool" else lookup
+    answer = assistant.ask("What for the man from Lowell?", "a")
+    assert answer.verdict.verdict == "halt" and "Ben303" in answer.checked_for

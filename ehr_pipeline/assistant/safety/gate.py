@@ -1,15 +1,18 @@
 """The gate's two deterministic layers: edges between drugs and conditions, and allergies with their cross-reactions."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from functools import lru_cache
+from itertools import combinations, product
 
-from ehr_pipeline.assistant.safety import prose, reading, table
-from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Substance, words
-from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Severity, Situation, Standing, Verdict
+from ehr_pipeline.assistant.safety import case as cases
+from ehr_pipeline.assistant.safety import knowledge, lists, prose, table
+from ehr_pipeline.assistant.safety.case import Case, Turn
+from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAGE, RECORD, Mention
+from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, words
+from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Situation, Verdict
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.tools.biomed.drugs import severities
-from ehr_pipeline.tools.biomed.lookup import drugs_in
 from ehr_pipeline.tools.stores import Store
 
 TABLE = "the built-in drug table (model-written, not clinically reviewed)"
@@ -19,6 +22,8 @@ MOST_DRUGS = 200
 _GRAVITY: list[Severity] = ["severe", "unknown", "moderate", "minor"]
 _GRADES: dict[str, Severity] = {"moderate": "moderate", "relative": "moderate", "minor": "minor", "mild": "minor"}
 _GRADES |= dict.fromkeys(("severe", "major", "absolute", "contraindicated"), "severe")
+_LOST = (EhrError, OSError, RuntimeError)
+_NOT_DOCUMENTS = (RECORD, MESSAGE, EARLIER, ANSWER, LIST)
 
 
 @dataclass(frozen=True)
@@ -27,138 +32,214 @@ class Gate:
     """Opens the knowledge graph. None means that the user has built none; an error, that it is lost."""
     table: DrugTable = field(default_factory=table.load)
 
-    def heard(self, text: str) -> Situation:
-        """What a user's message names. A drug counts even where it is said to be stopped: some act for weeks."""
-        found = prose.read(self.table, text)
-        drugs = [*(each.name for each in found.drugs + found.avoided), *found.unknown]
-        return Situation(tuple(drugs), tuple(each.name for each in found.allergies), tuple(found.conditions))
-
-    def offered(self, text: str) -> set[str]:
-        """The drugs that a text names, other than to warn against them or as allergies."""
-        return {each.name for each in prose.read(self.table, text).drugs}
+    def read(self, text: str, is_document: bool = False) -> prose.Prose:
+        return prose.read(self._names, text, MESSAGE, is_document)
 
     def ingredients(self, text: str) -> list[str]:
-        return [each.name for each in reading.entry(self.table, text).drugs]
-
-    def check_text(self, known: Situation, text: str, edges: Iterable[Edge] = (), reports: bool = False) -> Verdict:
-        """A model's text. Each drug in it is in question, unless the text only warns against it, or recalls it as an
-        allergy that is known, or, with `reports`, it is one that the patient already takes."""
-        found = prose.read(self.table, text)
-        allergies = {name for each in known.allergies for name in self.ingredients(each)}
-        taken = {name for each in known.drugs for name in self.ingredients(each)} if reports else set()
-        named = [each.name for each in found.drugs + [each for each in found.allergies if each.name not in allergies]]
-        proposed = [name for name in named if name not in taken] + found.unknown
-        verdict = self.check(known | Situation(tuple(proposed)), proposed, edges)
-        warned = self.check(
-            known | Situation(tuple(each.name for each in found.avoided)), [each.name for each in found.avoided]
-        )
-        flags = (replace(flag, standing="avoided") for flag in warned.flags if flag.standing == "proposed")
-        return verdict | Verdict(tuple(flag for flag in flags if flag.severity == "severe"))
+        return [each.name for each in lists.drug(self._names, text, LIST, "taken") if each.substance]
 
     def check(self, situation: Situation, proposed: Iterable[str] | None = None, edges: Iterable[Edge] = ()) -> Verdict:
-        """`proposed` holds the drugs in question, by default all. A conflict among the others alone gives `review`."""
-        if len(situation.drugs) > MOST_DRUGS:
-            raise EhrError(f"The gate checks at most {MOST_DRUGS} drugs at once. Start a new thread, or name fewer.")
-        entries = [reading.entry(self.table, text) for text in situation.drugs]
-        drugs = list(dict.fromkeys(drug for each in entries for drug in each.drugs))
-        allergies, strange = self._allergies(situation.allergies)
-        unknown = [name for each in entries for name in each.unknown]
-        ailments = [name for text in situation.conditions for name in self._conditions(text) if name]
-        flags = [
-            Flag("unknown", "unknown", (name,), "It is not in the drug table.", "gate", TABLE)
-            for name in unknown + strange
-        ]
-        for a, b in combinations(drugs, 2):
-            flags += _worst("interaction", "edges", a, b, self.table.interactions, both_ways=True)
-        for drug in drugs:
-            for name in dict.fromkeys(ailments):
-                flags += _worst(
-                    "condition", "edges", Substance(name, frozenset([name])), drug, self.table.contraindications
-                )
-            for allergen in allergies:
-                itself = Rule(
-                    "severe", frozenset([allergen.name]), frozenset([allergen.name]), "The patient is allergic to it."
-                )
-                flags += _worst("allergy", "allergy", allergen, drug, [itself, *self.table.cross_reactions])
-        names = [drug.name for drug in drugs]
-        flags += self._from_edges(edges, drugs, situation.conditions)
-        verdict = Verdict(
-            (), (TABLE,), Situation(tuple(names), tuple(each.name for each in allergies), tuple(ailments))
-        )
-        try:
-            if graph := self.knowledge():
-                verdict |= Verdict(
-                    tuple(_from_graph(graph, [drug.name for drug in drugs if not drug.possible] + unknown)), (GRAPH,)
-                )
-        except (EhrError, OSError, RuntimeError) as error:
-            verdict = verdict.unchecked(GRAPH, str(error))
-        asked = None if proposed is None else {name for text in proposed for name in (text, *self.ingredients(text))}
-        flags += verdict.flags
-        return replace(verdict, flags=tuple(replace(flag, standing=_standing(flag, asked)) for flag in flags))
+        """Lists. `proposed` holds the drugs in question, by default all. A conflict among the others gives `review`."""
+        case = Case()
+        case.add(lists.of_situation(self._names, situation, LIST))
+        chosen = situation.drugs if proposed is None else tuple(proposed)
+        case.in_question = lists.of_situation(self._names, Situation(chosen), LIST, "proposed")
+        return self._judged(case, situation.conditions, edges)
+
+    def check_turn(
+        self,
+        message: str,
+        draft: str = "",
+        record: Record = Record(),  # noqa: B008, frozen
+        earlier: Sequence[Turn] = (),
+        edges: Iterable[Edge] = (),
+        proposed: Sequence[str] = (),
+    ) -> Verdict:
+        """Prose: what a clinician said, and any answer to it. `proposed` lists further drugs in question."""
+        case = cases.of_turn(self._names, record, earlier, message, draft)
+        case.in_question += lists.of_situation(self._names, Situation(tuple(proposed)), LIST, "proposed")
+        return self._judged(case, record.current.conditions, edges)
 
     def unread_conditions(self, typed: Iterable[str]) -> Verdict:
         """For conditions that a user lists: one that the table cannot read must not pass as checked."""
-        strange = (text for text in typed if not self._conditions(text))
-        return Verdict(
-            tuple(
-                Flag("unknown", "unknown", (text,), "The table has no such condition.", "gate", TABLE)
-                for text in strange
-            )
+        strange = [item for text in typed for item in lists.unread_conditions(self.table, text)]
+        why = "The table has no such condition."
+        return Verdict(tuple(Flag("unknown", "unknown", (text,), why, "gate", TABLE) for text in strange))
+
+    @property
+    def _names(self) -> DrugTable:
+        """The table with the graph's names and classes. The loss of the graph is flagged where its pairs are read."""
+        try:
+            graph = self.knowledge()
+            return knowledge.widened(self.table, graph) if graph else self.table
+        except _LOST:
+            return self.table
+
+    def _judged(self, case: Case, listed_conditions: Iterable[str], edges: Iterable[Edge]) -> Verdict:
+        asked, allergies, conditions = (
+            _distinct(case.in_question),
+            _distinct(case.allergies),
+            _distinct(case.conditions),
         )
+        taken = _distinct(each for each in case.taken if asked or not _is_from_a_document(each))
+        named = [each for each in (*asked, *taken) if not _is_from_a_document(each)]
+        if len({each.name for each in named}) > MOST_DRUGS:
+            raise EhrError(f"The gate checks at most {MOST_DRUGS} drugs at once. Start a new thread, or name fewer.")
+        others = _Others(self.table, taken, allergies, conditions)
+        flags = list(_unknown([*asked, *case.avoided, *taken, *allergies], bool(asked)))
+        flags += _unknown([each for each in conditions if asked and each.source in (MESSAGE, EARLIER)], True)
+        flags += others.against(asked)
+        flags += [flag for a, b in combinations(asked, 2) for flag in others.interaction(a, b)]
+        certain = [
+            each for each in taken if each.status == "taken" and not each.doubt and not _is_from_a_document(each)
+        ]
+        existing = [flag for a, b in combinations(certain, 2) for flag in others.interaction(a, b)]
+        existing += replace(others, taken=[]).against(certain)
+        flags += [replace(flag, standing="existing") if flag.standing == "proposed" else flag for flag in existing]
+        warned = others.against(_distinct(case.avoided))
+        flags += [replace(flag, standing="avoided") for flag in warned if flag.severity == "severe"]
+        for each in case.contradicted:
+            why = f"The answer denies this {each.kind}, and {each.source} has it."
+            flags.append(Flag("unsupported", "unknown", (each.name,), why, "gate", each.source))
+        ailments = [*listed_conditions, *(each.name for each in conditions)]
+        flags += self._from_edges(edges, asked, [*taken, *asked], ailments)
+        checked = Situation(*(_known_names(each) for each in ([*taken, *asked], allergies, conditions)))
+        read = tuple(each.as_json() for each in case.read if each.name)
+        return Verdict(tuple(flags), (TABLE,), checked, read) | self._from_graph(asked, taken)
 
-    def _conditions(self, text: str) -> list[str]:
-        return [text] if text in self.table.conditions.values() else reading.conditions(self.table, text)
+    def _from_graph(self, asked: list[Mention], taken: list[Mention]) -> Verdict:
+        drugs = [each for each in (*asked, *taken) if not (each.substance and each.substance.is_class)]
+        try:
+            graph = self.knowledge()
+            grades = knowledge.listed_pairs(graph, {each.name for each in drugs}) if graph else None
+        except _LOST as error:
+            return Verdict().unchecked(GRAPH, str(error))
+        if grades is None:
+            return Verdict()
+        flags = []
+        for a, b in combinations(drugs, 2):
+            if grade := grades.get(frozenset((a.name, b.name))):
+                why = f"The knowledge graph lists the pair, with the grade {grade}."
+                flag = Flag("interaction", _GRADES.get(grade, "minor"), (b.name, a.name), why, "edges", GRAPH)
+                flags += _placed(flag, a, b, asked)
+        return Verdict(tuple(flags), (GRAPH,))
 
-    def _allergies(self, texts: Iterable[str]) -> tuple[list[Substance], list[str]]:
-        found, strange = [], []
-        for text in texts:
-            drugs = reading.entry(self.table, text).drugs
-            found += drugs
-            strange += [] if drugs or any(reading.scan(words(text), self.table.other_allergens)) else [text]
-        return list(dict.fromkeys(found)), strange
-
-    def _from_edges(self, edges: Iterable[Edge], drugs: list[Substance], conditions: Iterable[str]) -> Iterator[Flag]:
-        ailments = {name for text in conditions for name in (words(text), *self._conditions(text))} - {""}
+    def _from_edges(
+        self, edges: Iterable[Edge], asked: list[Mention], drugs: list[Mention], conditions: list[str]
+    ) -> Iterator[Flag]:
+        ailments = {name for text in conditions for name in self._spellings(text)}
         for edge in edges:
             one, other = (set(self.ingredients(text)) for text in (edge.drug, edge.against))
-            for drug in (drug for drug in drugs if drug.tags & one):
-                against = [each.name for each in drugs if each != drug and each.tags & other]
-                against += [edge.against] * bool(ailments & {words(edge.against), *self._conditions(edge.against)})
-                for name in against:
-                    severity = _GRADES.get(edge.severity.lower(), "unknown")
-                    yield Flag("interaction", severity, (drug.name, name), edge.rationale, "edges", edge.source)
+            severity = _GRADES.get(edge.severity.lower(), "unknown")
+            for drug in (each for each in drugs if each.substance and each.substance.tags & one):
+                against = [
+                    each for each in drugs if each.name != drug.name and each.substance and each.substance.tags & other
+                ]
+                if ailments & self._spellings(edge.against):
+                    against.append(Mention("condition", edge.against, "present", RECORD))
+                for each in against:
+                    flag = Flag("interaction", severity, (drug.name, each.name), edge.rationale, "edges", edge.source)
+                    yield from _placed(flag, drug, each, asked)
+
+    def _spellings(self, condition: str) -> set[str]:
+        present = [each.name for each in lists.condition(self.table, condition, LIST) if each.status == "present"]
+        return {" ".join(words(condition)), *present} - {""}
 
 
-def _worst(
-    kind: Kind, layer: Layer, a: Substance, b: Substance, rules: list[Rule], both_ways: bool = False
-) -> list[Flag]:
+@dataclass(frozen=True)
+class _Others:
+    """What a drug is checked against."""
+
+    table: DrugTable
+    taken: list[Mention]
+    allergies: list[Mention]
+    conditions: list[Mention]
+
+    def against(self, drugs: list[Mention]) -> list[Flag]:
+        flags = [flag for drug, other in product(drugs, self.taken) for flag in self.interaction(other, drug)]
+        for drug, condition in product(drugs, self.conditions):
+            flags += self._conflict("condition", condition, drug)
+        for drug, allergy in product(drugs, self.allergies):
+            is_one_mention = (
+                allergy.doubt and (allergy.source, allergy.quote) == (drug.source, drug.quote) and drug.doubt
+            )
+            if not (is_one_mention and allergy.name == drug.name):
+                flags += self._conflict("allergy", allergy, drug)
+        return flags
+
+    def interaction(self, a: Mention, b: Mention) -> list[Flag]:
+        return [] if a.name == b.name else self._conflict("interaction", a, b)
+
+    def _conflict(self, kind: Kind, other: Mention, drug: Mention) -> list[Flag]:
+        first = Substance(other.name, frozenset([other.name])) if kind == "condition" else other.substance
+        flag = _gravest(self.table, kind, first, drug.substance) if first and drug.substance else None
+        return [_explained(flag, other, drug)] if flag else []
+
+
+@lru_cache(maxsize=50_000)
+def _gravest(rules: DrugTable, kind: Kind, a: Substance, b: Substance) -> Flag | None:
     """The gravest rule that holds. One that holds for only some drugs of a named class asks for the drug's name."""
+    layer: Layer = "allergy" if kind == "allergy" else "edges"
+    own = frozenset([a.name]) | (a.possible & rules.drugs.keys())
+    itself = Rule("severe", frozenset([a.name]), own, "The patient is allergic to it.")
+    if kind == "allergy":
+        pairs = [(rule, a, b) for rule in (itself, *rules.cross_reactions)]
+    elif kind == "condition":
+        pairs = [(rule, a, b) for rule in rules.contraindications]
+    else:
+        pairs = [(rule, x, y) for rule in rules.interactions for x, y in ((a, b), (b, a))]
     flags = []
-    for rule in rules:
-        for x, y in ((a, b), (b, a)) if both_ways else ((a, b),):
-            # An allergy to a class is an allergy to each of its drugs.
-            if rule.one & (x.tags | x.possible if kind == "allergy" else x.tags) and rule.other & y.tags:
-                flags.append(Flag(kind, rule.severity, (a.name, b.name), rule.why, layer, TABLE))
-            elif rule.severity == "severe" and rule.one & (x.tags | x.possible) and rule.other & (y.tags | y.possible):
-                flags.append(
-                    Flag(kind, "unknown", (a.name, b.name), f"Name the drug: for some, {rule.why}", layer, TABLE)
-                )
-    return sorted(flags, key=lambda flag: _GRAVITY.index(flag.severity))[:1]
+    for rule, x, y in pairs:
+        # An allergy to a class is an allergy to each of its drugs.
+        first = x.tags | x.possible | {x.name} if kind == "allergy" else x.tags
+        if rule.one & first and rule.other & y.tags:
+            flags.append(Flag(kind, rule.severity, (a.name, b.name), rule.why, layer, TABLE))
+        elif rule.severity == "severe" and rule.one & (first | x.possible) and rule.other & (y.tags | y.possible):
+            why = f"{rule.why} That holds for only some drugs of the class, so name the drug."
+            flags.append(Flag(kind, "unknown", (a.name, b.name), why, layer, TABLE))
+    return min(flags, key=lambda flag: _GRAVITY.index(flag.severity), default=None)
 
 
-def _from_graph(graph: Store, names: list[str]) -> Iterator[Flag]:
-    ids = {found["id"]: name for name in names for found in drugs_in(graph, name)}
-    for drug_id, name in ids.items():
-        for other, grade in severities(graph, drug_id).items():
-            if other in ids and drug_id < other:
-                why = f"The knowledge graph lists the pair, with the grade {grade}."
-                yield Flag("interaction", _GRADES.get(grade, "minor"), (name, ids[other]), why, "edges", GRAPH)
+def _explained(flag: Flag, *mentions: Mention) -> Flag:
+    """The flag with the doubts that it rests on, and with where a fact stands if the clinician may not know."""
+    for each in mentions:
+        if each.doubt:
+            flag = replace(flag, standing="unsure", rationale=f"{flag.rationale} Of {each.name}: {each.doubt}.")
+        if _is_from_a_document(each) or each.source == EARLIER:
+            flag = replace(flag, rationale=f"{flag.rationale} See {each.source} for {each.name}.")
+    return flag
 
 
-def _standing(flag: Flag, asked: set[str] | None) -> Standing:
-    drugs = flag.substances[-1:] if flag.kind in ("allergy", "condition") else flag.substances
-    return (
-        "proposed"
-        if asked is None or flag.kind in ("unknown", "unchecked") or asked.intersection(drugs)
-        else "existing"
-    )
+def _placed(flag: Flag, a: Mention, b: Mention, asked: list[Mention]) -> list[Flag]:
+    """A flag from outside the table. A doubtful conflict in which no drug in question takes part is left out."""
+    if a in asked or b in asked:
+        return [_explained(flag, a, b)]
+    is_certain = not any(each.doubt or _is_from_a_document(each) for each in (a, b))
+    return [replace(flag, standing="existing")] if is_certain else []
+
+
+def _unknown(mentions: list[Mention], is_a_drug_in_question: bool) -> Iterator[Flag]:
+    for each in mentions:
+        if each.is_unknown and (is_a_drug_in_question or not _is_from_a_document(each)):
+            why = f"It stands in {each.source}, and the table does not have it."
+            yield Flag("unknown", "unknown", (each.name,), why, "gate", TABLE)
+        elif each.substance and each.substance.is_from_graph and is_a_drug_in_question:
+            why = "Only the knowledge graph has it, so no more than its classes and listed pairs were checked."
+            yield Flag("unknown", "unknown", (each.name,), why, "gate", GRAPH)
+
+
+def _distinct(mentions: Iterable[Mention]) -> list[Mention]:
+    """One mention of each name: a certain one if there is any."""
+    found: dict[str, Mention] = {}
+    for each in mentions:
+        if each.name and (each.name not in found or (found[each.name].doubt and not each.doubt)):
+            found[each.name] = each
+    return list(found.values())
+
+
+def _is_from_a_document(mention: Mention) -> bool:
+    return mention.source not in _NOT_DOCUMENTS
+
+
+def _known_names(mentions: list[Mention]) -> tuple[str, ...]:
+    return tuple(each.name for each in mentions if not each.is_unknown and each.doubt not in prose.SECOND_READINGS)

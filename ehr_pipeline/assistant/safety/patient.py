@@ -1,9 +1,38 @@
 """What a patient's record gives the gate."""
 
+from dataclasses import dataclass, field
+
+from ehr_pipeline.assistant.safety.conditions import CHILD_UNDER, CHILDHOOD
 from ehr_pipeline.assistant.safety.verdict import Situation
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.dates import day
 from ehr_pipeline.tools.replies import Row
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of a patient apart from the conversation."""
+
+    current: Situation = field(default_factory=Situation)
+    past_drugs: tuple[str, ...] = ()
+    notes: tuple[tuple[str, str], ...] = ()
+    """The title and the text of each note that is the patient's."""
+    similar: tuple[tuple[str, str], ...] = ()
+    """The same for documents that a search found, which may be about someone else."""
+
+    def __or__(self, other: "Record") -> "Record":
+        return Record(
+            self.current | other.current,
+            self.past_drugs + other.past_drugs,
+            self.notes + other.notes,
+            self.similar + other.similar,
+        )
+
+
+def record_of(chart: Chart) -> Record:
+    past = [record for record in chart.records("medication") if not _may_go_on(chart, record)]
+    notes = tuple((note["title"] or note["id"], note["text"] or "") for note in chart.notes())
+    return Record(situation_of(chart), tuple(dict.fromkeys(_descriptions(past))), notes)
 
 
 def situation_of(chart: Chart) -> Situation:
@@ -12,12 +41,10 @@ def situation_of(chart: Chart) -> Situation:
     The chart is read directly, because a tool's reply may be cut and the gate must see every row.
     """
     drugs = [record for record in chart.records("medication") if _may_go_on(chart, record)]
-    conditions = [record for record in chart.records("condition") if _may_go_on(chart, record)]
-    return Situation(
-        drugs=_descriptions(drugs),
-        allergies=_descriptions(chart.records("allergy")),
-        conditions=_descriptions(conditions),
-    )
+    conditions = _descriptions([record for record in chart.records("condition") if _may_go_on(chart, record)])
+    if chart.patient["age"] is not None and chart.patient["age"] < CHILD_UNDER:
+        conditions += (CHILDHOOD,)
+    return Situation(_descriptions(drugs), _descriptions(chart.records("allergy")), conditions)
 
 
 def _may_go_on(chart: Chart, record: Row) -> bool:

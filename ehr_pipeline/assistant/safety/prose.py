@@ -1,194 +1,268 @@
-"""What running text says of each drug: taken or proposed, warned against, or an allergy. In doubt, a drug counts."""
+"""Running text as mentions. A reading that may be wrong carries its doubt, and a second reading is given beside it."""
 
 import re
-from dataclasses import dataclass
-from itertools import accumulate, chain
-from typing import Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from ehr_pipeline.assistant.safety.reading import Mentions, conditions, misspelt, scan
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, words
-from ehr_pipeline.stores.tokens import names
+from ehr_pipeline.assistant.safety import conditions, cues, gaps, questions, sentences, standing
+from ehr_pipeline.assistant.safety.cues import any_of, pattern
+from ehr_pipeline.assistant.safety.mentions import Kind, Mention, Status
+from ehr_pipeline.assistant.safety.sentences import Sentence
+from ehr_pipeline.assistant.safety.subjects import subject_of
+from ehr_pipeline.assistant.safety.table import DrugTable
 
-Span = tuple[int, int, tuple[Substance, ...]]
+Reading = tuple[Kind, Status, str]
+"""One way to understand a name, with any doubt of it."""
 
-_UNITS = names("mg mcg g meq units iu ug mmol")
-_SIGS = names("bid tid qid qd qhs po")
-_SCHEDULES = _SIGS | names("daily nightly weekly twice once prn")
-_JOINS = names("and or nor other all any such as like including also")
+_MAY_REACT: Reading = ("allergy", "reacted to", "the text may mean a reaction to it")
+_MAY_TAKE: Reading = ("drug", "taken", gaps.MAY_BE_TAKEN)
+SECOND_READINGS = (_MAY_REACT[2], _MAY_TAKE[2])
+"""The doubts of a reading that is given beside a likelier one."""
 
-_ALLERGY = r"\b(allerg\w+|anaphyla\w+|hypersensitiv\w+|intoleran\w+|reacted|reactions?)"
-_CANNOT_TAKE = r"\b(cant|cannot|can not|unable to|doesnt|does not) (take|tolerate)$"
-_ALLERGY_CUE = re.compile(rf"({_ALLERGY}|\brash|\bhives)( (with|from|on|after|to|of|is))?$")
-_ALLERGY_LIST = re.compile(rf"{_ALLERGY} (to|include|includes|are)$|{_CANNOT_TAKE}")
-_LONGEST_GAP = 30
-"""Words between two drugs of one list of allergies."""
-_NONE = names("none no nkda nka nil denies")
-_ALLERGY_AFTER = names("allergy allergies allergic anaphylaxis")
-_TAKING = names("on takes taking uses using")
-_REACTIONS = names("rash hives swelling anaphylaxis angioedema itching nausea vomiting reaction childhood")
-_ALLERGY_HEADING = re.compile(r"(?im)^[#* ]{0,8}(?:\w+ )?allerg\w+(?: to)?[*: ]{0,8}\n((?:[^\n:]+(?:\n|$))+)")
-_BULLET = re.compile(r"(?m)^[ \t]*(?:[-*•]|\d\d?[.)])")
-
-_WARNING = re.compile(
-    r"(\d+ )?(please )?(avoid|stop|hold|discontinue|withhold|no|do not (give|use|start|prescribe|take))"
+_REACTION = pattern(cues.REACTION)
+_TOLERATED = pattern(cues.TOLERATED)
+_LONG_AGO = pattern(cues.LONG_AGO)
+_AGAIN = pattern(cues.AGAIN)
+_SCHEDULE = re.compile(cues.SCHEDULE)
+_NEGATION = pattern(cues.NEGATION)
+_THEN_STOPPED = pattern(any_of("stopped, discontinued, no longer, came off, quit, until, finished, completed"))
+_TOGETHER_WITH = pattern(
+    rf"DRUG (?:{cues.DOSE}|{any_of('is, be, safe, ok, okay, fine, together, along, used, given, taken, interact')})*"
+    r"(?:with|alongside|on top of) $"
 )
-_WHY = r"(because|due|given|since|while|owing|which|as (it|they|these))\b.*"
-_WARNING_AFTER = re.compile(rf"((is|are) contraindicated|(should|must) be avoided)( (with|in|here)\b.*| {_WHY})?")
-_EXCEPTIONS = names("unless except but however until if")
-
-_STEM = re.compile(
-    r"\w{3,}(mab|nib|pril|sartan|olol|statin|cillin|mycin|micin|oxacin|cycline|azole|[aio]vir|parin|xaban|gatran|grel"
-    r"|dipine|azepam|azolam|oxetine|triptan|triptyline|profen|coxib|gliptin|gliflozin|glutide|afil|semide|thiazide"
-    r"|apine|peridol|idone|caine|barbital|olone|asone|platin|taxel|rubicin|coumon)|cef\w{4,}"
+_EACH_TIME = pattern(any_of("whenever, (?:every|each|last|any|first) time, when, if, after, following"))
+_WITHDRAWN = pattern(
+    any_of("""
+        de ?label+ed, removed, disproved, disproven, ruled out, outgr[eo]wn?, grew out, negative, passed, error,
+        mistak\\w+, wrong\\w*, incorrect\\w*, no longer, (?:has|since) (?:since )?taken it, not (?:a )?(?:true|real),
+        tolerat(?:es|ed)(?! (?:\\w+ )?DRUG)
+    """)
 )
-_BRAND = re.compile(r"\b(?i:start|give|prescribe|begin|try|recommend|takes?|taking)[ *]+([A-Z][a-z]{4,})\b(?! [A-Z])")
-_NOT_A_NAME = names("""
-    add administer at begin consider continue dose give increase max maximum of over prescribe reduce start take takes
-    taking than to total try up use was is above below under about tolerate tolerating encourage
-    glucose creatinine cholesterol hemoglobin sodium bilirubin albumin crp ldl hdl bun protein
-""")
-
-
-def read(table: DrugTable, text: str) -> Mentions:
-    found = Mentions(conditions=list(filter(None, conditions(table, text))))
-    for part in _clauses(text):
-        clause = _Clause.of(table, part)
-        listed_ends: set[int] = set()
-        for run in clause.runs():
-            start, end = run[0][0], run[-1][1]
-            after = end + (clause.word(end) == "drug")
-            if clause.lists_allergy(start, listed_ends):
-                # "Allergic to penicillin, naproxen 500 mg" ends in a drug that is taken.
-                listed, taken = (run[:-1], run[-1:]) if clause.is_prescribed(end) else (run, [])
-                found.allergies += _substances(listed or taken)
-                found.drugs += _substances(taken)
-                listed_ends.update(() if taken else [end])
-            elif clause.word(after) in _ALLERGY_AFTER and clause.word(after + 1) != "to":
-                # In "on warfarin and penicillin allergy" and its like, the first may be either.
-                are_all = (
-                    clause.word(after) == "allergies" and "," not in part and not _TAKING.intersection(clause.said)
-                )
-                found.allergies += _substances(run[-1:] if "," in part else run)
-                found.drugs += [] if are_all else _substances(run[:-1])
-            else:
-                (found.avoided if clause.only_warns(start, end) else found.drugs).extend(_substances(run))
-        clause.add_strangers(found, listed_ends)
-    return found
-
-
-def _clauses(text: str) -> list[str]:
-    """The lines under a heading of allergies are one list, and so one clause."""
-    text = re.sub(r"(?i)\[\d+\]|\b(e\.g|i\.e)\b\.?", "", text.replace("\r", ""))
-    text = re.sub(r"(?i)(^|[.;\n] {0,8})all:", r"\1allergies:", text)
-    text = _ALLERGY_HEADING.sub(
-        lambda under: "allergic to " + _BULLET.sub("", under[1]).replace("\n", ",") + "\n", text
-    )
-    text = re.sub(r"(?i)\ballerg(?:y|ies|ic)\*{0,2}(?: ?:| [-–])", "allergies include ", text)
-    return re.split(r"(?<!\d)\.|\.(?!\d)|[;!?\n]", text)
+_REVERSED = pattern(
+    any_of("but, however, until, though, although, actually, in fact, correction, yet, wait, sorry, except")
+    + rf"(?:(?!DRUG)\S+ ){{0,12}}?(?:{cues.REACTION}|"
+    + any_of("""
+        now, it, one, otherwise, positive, wrong, is(?= $), does, confirm\\w+, show\\w+, today, yesterday, last
+    """)
+    + ")|(?<!\\S)until "
+)
+_TAKEN_BACK = pattern(
+    any_of("""
+        unless, except, if, only, more than, above, exceed\\w*, monotherapy, alone, empty, abrupt\\w*, long term
+    """)
+    + f"|{any_of('but, however, then')}(?:\\S+ ){{0,5}}?{any_of('give, use, take, start, try, fine, ok, acceptable')}"
+    + f"{any_of('it, them, anyway, one, a')}?$"
+)
+_LIMITED = pattern(any_of("high\\w*, large, excess\\w*, prolonged, long term, missing, skipping, extra, more"))
 
 
 @dataclass(frozen=True)
-class _Clause:
-    table: DrugTable
-    text: str
-    said: Words
-    breaks: frozenset[int]
-    """The places of the words that follow a comma or a bracket."""
-    spans: list[Span]
+class Prose:
+    """A text that has been read."""
 
-    @classmethod
-    def of(cls, table: DrugTable, text: str) -> Self:
-        pieces = list(map(words, re.split(r"[,()]", text)))
-        said = tuple(chain(*pieces))
-        spans = [
-            (start, end, substances)
-            for start, end, substances in scan(said, table.names)
-            if said[start:end] not in table.ambiguous or _dosed(said, end)
-        ]
-        return cls(table, text, said, frozenset(accumulate(map(len, pieces))), spans)
+    sentences: Sequence[Sentence]
+    mentions: Sequence[Mention]
 
-    def word(self, at: int) -> str:
-        return self.said[at] if 0 <= at < len(self.said) else ""
+    @cached_property
+    def only_asks_for_facts(self) -> bool:
+        return questions.only_asks_for_facts(self.sentences)
 
-    def runs(self) -> list[list[Span]]:
-        """Names with nothing but "and", "or" and the like between them."""
-        runs: list[list[Span]] = []
-        for span in self.spans:
-            if runs and _JOINS.issuperset(self.said[runs[-1][-1][1] : span[0]]):
-                runs[-1].append(span)
-            else:
-                runs.append([span])
-        return runs
+    def has(self, wording: re.Pattern[str]) -> bool:
+        return any(wording.search(each.after(0)) for each in self.sentences)
 
-    def is_prescribed(self, end: int) -> bool:
-        return _dosed(self.said, end) or self.word(end) in _SCHEDULES
 
-    def lists_allergy(self, start: int, listed: set[int]) -> bool:
-        """Whether a cue stands right before, or a list of allergies leads here with only its own items in between."""
-        if start not in self.breaks and _ALLERGY_CUE.search(self._before(start)):
-            return True
-        item: Words = ()
-        is_own_item = True
-        for at in range(start, max(0, start - _LONGEST_GAP), -1):
-            is_open = at in listed or _ALLERGY_LIST.search(self._before(at))
-            is_join = self.word(at - 1) in ("and", "or", "nor")
-            if is_open or is_join or at in self.breaks:
-                # The drug's own item has no other word, such as the verb of "takes warfarin".
-                if not _JOINS.issuperset(item) and (is_own_item or not self._could_be_listed(item)):
-                    return False
-                if is_open:
-                    return True
-                item, is_own_item = (), False
-            item = item if is_join else (self.word(at - 1), *item)
+def read(table: DrugTable, text: str, source: str, is_document: bool = False) -> Prose:
+    parts = sentences.read(table, text, is_document)
+    found: list[Mention] = []
+    for number, sentence in enumerate(parts):
+        place = _Place(parts, number, source)
+        for at in sentence.drugs:
+            found += place.drugs(at)
+        found += place.conditions(table)
+        found += gaps.Gaps(table, parts, number, source).all()
+    if not is_document and gaps.is_foreign(text):
+        found.append(Mention("drug", "text that is not English", "unread", source))
+    return Prose(parts, list(dict.fromkeys(found)))
+
+
+@dataclass(frozen=True)
+class _Place:
+    """One sentence among its neighbours."""
+
+    all: Sequence[Sentence]
+    number: int
+    source: str
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.all[self.number]
+
+    @cached_property
+    def sequel(self) -> str:
+        """The next sentence, if it names no drug and so may go on about this one's."""
+        following = self.all[self.number + 1 : self.number + 2]
+        return following[0].after(0) if following and not following[0].drugs else ""
+
+    @cached_property
+    def _question_start(self) -> int | None:
+        return questions.start_of_question(self.sentence)
+
+    def _is_asked(self, at: int) -> bool:
+        return self._question_start is not None and at >= self._question_start
+
+    def _is_inquiry(self, at: int) -> bool:
+        return self._is_asked(at) and questions.asks_for_a_fact(self.sentence)
+
+    def drugs(self, at: int) -> Iterator[Mention]:
+        sentence, named = self.sentence, self.sentence.drugs[at]
+        subject, whose = subject_of(self.all, self.number, at)
+        after = sentence.after(at + 1)
+        is_dosed = sentences.is_dosed(sentence.said, at + 1) or bool(_SCHEDULE.match(after))
+        is_long_ago = self._is_long_ago(at)
+        for kind, status, doubt in self._readings(at, is_dosed, is_long_ago):
+            mention = Mention(
+                kind, named.stranger, status, self.source, None, subject, doubt or whose, sentence.quote, is_dosed
+            )
+            if named.stranger:
+                yield mention
+            for substance in named.substances:
+                yield replace(mention, name=substance.name, substance=substance, is_long_ago=is_long_ago)
+
+    def conditions(self, table: DrugTable) -> Iterator[Mention]:
+        for at, name, is_denied, doubt in conditions.in_sentence(table, self.sentence):
+            subject, whose = subject_of(self.all, self.number, at)
+            status: Status = "denied" if is_denied else "present"
+            if self._is_inquiry(at):
+                status = self._answered("present")
+            elif is_denied and _REVERSED.search(self.sentence.after(at) + self.sequel):
+                status, doubt = "present", "the denial may be taken back"
+            yield Mention("condition", name, status, self.source, None, subject, doubt or whose, self.sentence.quote)
+
+    def _answered(self, affirmed: Status) -> Status:
+        """A checklist answers its own questions: "Allergic to penicillin? Yes"."""
+        if re.match(r"(yes|y|yep|apparently|(s?he) (is|does|has)) (?!not)", self.sequel):
+            return affirmed
+        return "denied" if re.fullmatch(r"(no|none|nope|never) ", self.sequel) else "asked about"
+
+    def _own_words(self, at: int) -> str:
+        """The words of the sentence between the drugs before and after this one and its list."""
+        before = re.sub(r"(?:DRUG (?:, |and |or )*)+$", "", self.sentence.before(at)).rpartition("DRUG ")[2]
+        after = re.sub(r"^(?:(?:, |and |or )*DRUG )+", "", self.sentence.after(at + 1)).partition("DRUG ")[0]
+        return f"{before}DRUG {after}"
+
+    def _is_long_ago(self, at: int) -> bool:
+        is_taken_again = any(_AGAIN.search(each.after(0)) for each in self.all[self.number : self.number + 3])
+        own = self._own_words(at)
+        is_recent_too = re.search(r"\b(days?|weeks?|yesterday|today|morning|night|last month|recently|just)\b", own)
+        has_only_begun = re.search(r"\b(prescri\w+|stop|given|put|got) ", own) and not re.search(
+            r"\b(stopped|discontinued) ", own
+        )
+        return bool(_LONG_AGO.search(own)) and not has_only_begun and not is_taken_again and not is_recent_too
+
+    def _tells_of_a_reaction(self, at: int) -> bool:
+        """Whether a reaction is named after the drug, in its sentence or the next, that is not another drug's."""
+        after = self.sentence.after(at + 1)
+        text = f"{after}; {self.sequel}"
+        for found in _REACTION.finditer(text):
+            is_anothers = found[0].startswith(("allerg", "react", "anaphyla")) and (
+                re.match(r"(to|:|with) (?!it |this |that |them |both )", text[found.end() :])
+                or text[: found.start()].endswith(("DRUG ", "ALLERGEN "))
+            )
+            if not is_anothers and not standing.negation(text[: found.start()])[0]:
+                return True
         return False
 
-    def _before(self, at: int) -> str:
-        return " ".join(self.said[max(0, at - 4) : at])
+    def _readings(self, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        found = standing.of(self.sentence, at)
+        is_of_an_allergy = found.cue in ("allergy", "reaction")
+        if self._is_inquiry(at):
+            if is_of_an_allergy:
+                return [("allergy", self._answered("reacted to"), "")]
+            return [("drug", self._answered("taken"), "")]
+        if found.is_negated or found.cue in ("tolerated", "no"):
+            readings = self._denied(found, at, is_dosed, is_long_ago)
+            is_double = found.is_clouded and not found.is_negated
+            if is_double or _REVERSED.search(found.rest + self.sequel):
+                readings += [_MAY_REACT, _MAY_TAKE]
+            elif _REACTION.search(self.sequel) and self._tells_of_a_reaction(at):
+                readings.append(_MAY_REACT)
+            return readings
+        if is_of_an_allergy:
+            return self._reacted(found, at, is_dosed, is_long_ago)
+        if found.cue in ("avoid", "stop"):
+            return self._warned(found, at, is_dosed)
+        if found.cue == "order":
+            return [("drug", "proposed", "")]
+        return self._exposed(found, at, is_dosed, is_long_ago)
 
-    def _could_be_listed(self, item: Words) -> bool:
-        is_known = any(scan(item, self.table.other_allergens)) or not _REACTIONS.isdisjoint(item)
-        is_other = any(scan(item, self.table.names)) or any(scan(item, self.table.conditions)) or _NONE & {*item}
-        return (is_known or len(item) == 1) and not is_other
+    def _denied(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        if found.cue == "tolerated" and found.is_negated:
+            return [("allergy", "reacted to", "")]
+        if found.cue in ("tolerated", "reaction"):
+            return [("allergy", "denied", "")] if is_long_ago else [("allergy", "denied", ""), _MAY_TAKE]
+        if found.cue == "allergy":
+            return [("allergy", "denied", "")]
+        if found.cue == "order" or (found.cue == "no" and not re.search(r"\bdenies\b", self.sentence.before(at))):
+            return self._warned(found, at, is_dosed)
+        if found.cue in ("stop", "avoid"):
+            return [("drug", "proposed", "")]
+        if found.cue == "stopped":
+            return [("drug", "taken", "")]
+        # "Has not taken his warfarin since Monday" denies only some doses.
+        is_lapse = re.search(
+            r"\b(since|today|morning|for|in|this|missed|regularly|properly|as|any ?more)\b", found.rest
+        )
+        readings: list[Reading] = [("drug", "stopped" if is_lapse else "denied", "")]
+        has_a_reason = self._tells_of_a_reaction(at) or re.match(r"(because|due|since|after) ", found.rest)
+        return [*readings, _MAY_REACT] if has_a_reason else readings
 
-    def only_warns(self, start: int, end: int) -> bool:
-        before, after = " ".join(self.said[:start]), " ".join(self.said[end:])
-        if not _EXCEPTIONS.isdisjoint(self.said[end:]):
-            return False
-        if _WARNING.fullmatch(before):
-            return not after or bool(re.fullmatch(_WHY, after))
-        return not before.strip("0123456789") and bool(_WARNING_AFTER.fullmatch(after))
+    def _reacted(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        before = self.sentence.before(at)
+        if found.cue == "allergy" and found.is_listed and is_dosed:
+            return [("drug", "taken", ""), _MAY_REACT]
+        doubt = ""
+        if found.is_clouded or re.search(r"\bif (?:\w+ ){0,4}$", before.rpartition("allerg")[0]):
+            doubt = "it may be denied"
+        elif _WITHDRAWN.search(self._own_words(at) + self.sequel):
+            doubt = "it may have been disproved"
+        ends_an_open_list = found.is_listed and before.endswith((", ", "; ")) and ":" not in before
+        may_go_on = (found.cue == "reaction" and not is_long_ago) or ends_an_open_list or is_dosed
+        return [("allergy", "reacted to", doubt), _MAY_TAKE] if may_go_on else [("allergy", "reacted to", doubt)]
 
-    def add_strangers(self, found: Mentions, listed: set[int]) -> None:
-        """Words that are not in the table and look like a drug. `listed` has the end of each run of allergens."""
-        table, used = self.table, {at for start, end, _ in self.spans for at in range(start, end)}
-        brands = {name.casefold() for name in _BRAND.findall(self.text)}
-        for at, word in enumerate(self.said):
-            if at in used or word in table.forms or word in _NOT_A_NAME or not word.isalpha() or (word,) in table.names:
-                continue
-            meant = misspelt(table, word)
-            is_disguised = not word.isascii() and len(word) > 4 and re.search("[a-z]", word)
-            is_ordered = word in brands or (len(word) > 3 and (_dosed(self.said, at + 1) or self.word(at + 1) in _SIGS))
-            is_drug = meant or is_disguised or is_ordered or _STEM.fullmatch(word)
-            is_allergen = (is_drug or self.word(at - 1) in ("to", "include")) and self._is_strange_allergen(at, listed)
-            if is_drug or is_allergen:
-                found.unknown.append(word)
-                (found.allergies if is_allergen else found.drugs).extend(meant)
+    def _warned(self, found: standing.Standing, at: int, is_dosed: bool) -> list[Reading]:
+        """A warning counts only if it is whole: "Avoid ibuprofen on an empty stomach" is a way to give it."""
+        rest = re.split(r"DRUG (?!$)|; ", found.rest)[0]
+        just_before = " ".join(self.sentence.said[max(0, at - 3) : at]) + " "
+        is_partial = _TAKEN_BACK.search(rest) or _LIMITED.search(just_before) or (found.is_listed and is_dosed)
+        if is_partial or found.is_clouded or (found.cue == "stop" and self._is_asked(at)):
+            return [("drug", "proposed", "")]
+        readings: list[Reading] = [("drug", "stopped" if found.cue == "stop" else "avoided", "")]
+        return [*readings, _MAY_TAKE] if just_before.endswith((" his ", " her ", " their ")) else readings
 
-    def _is_strange_allergen(self, at: int, listed: set[int]) -> bool:
-        word = self.said[at]
-        is_understood = (word,) in self.table.other_allergens or word in _REACTIONS or word in _NONE
-        return not is_understood and self.lists_allergy(at, listed)
-
-
-def _substances(spans: list[Span]) -> list[Substance]:
-    return [substance for _, _, substances in spans for substance in substances]
-
-
-def _dosed(said: Words, at: int) -> bool:
-    """Whether a dose follows. "mg/dL" and "mEq/L" are those of a lab value."""
-    return (
-        len(said) > at + 1
-        and said[at][0].isdigit()
-        and said[at + 1] in _UNITS
-        and said[at + 2 : at + 3] not in (("dl",), ("l",))
-    )
+    def _exposed(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        """A drug that is or was taken, or of which nothing is said. What came of it may be a reaction."""
+        before, own = self.sentence.before(at), self._own_words(at)
+        is_tolerated = _TOLERATED.search(own.partition("DRUG ")[2] + self.sequel) is not None
+        doubt = "it may be denied" if found.is_clouded else ""
+        may_react = self._tells_of_a_reaction(at) or cues.CAUSED.match(found.rest) is not None
+        status: Status = "taken"
+        if found.cue in ("had", "stopped"):
+            status = "stopped" if found.cue == "stopped" or is_long_ago or re.search(r"\bwas on\b", own) else "taken"
+            has_an_outcome = re.search(r"(?<!\S)(and|but|because|due|after|when|which|then|with|[,:;(]) ", found.rest)
+            may_react |= not is_tolerated and bool(has_an_outcome or _EACH_TIME.search(own) or _REACTION.search(own))
+        elif found.cue == "taken":
+            may_react |= _EACH_TIME.search(own.partition("DRUG")[0]) is not None and not self._is_asked(at)
+        elif before.endswith(("her ", "his ", "their ")) or _TOGETHER_WITH.search(before):
+            status = "taken"
+        elif self._is_asked(at):
+            status = "proposed"
+        else:
+            status = "unread"
+            is_terse = is_dosed or len(re.split(r"[,;:(]", own.partition("DRUG")[0])[-1].split()) < 2
+            is_turned_down = _NEGATION.search(own) or re.search(r"\b(declin|refus)", own)
+            doubt = "" if is_terse and not is_turned_down else "the text does not say that it is taken"
+            may_react |= not (is_dosed or is_tolerated or found.rest.startswith("for "))
+        if status in ("taken", "unread") and _THEN_STOPPED.search(found.rest.partition("DRUG")[0] + self.sequel):
+            doubt = doubt or "it may have been stopped"
+        return [("drug", status, doubt), _MAY_REACT] if may_react else [("drug", status, doubt)]

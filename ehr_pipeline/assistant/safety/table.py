@@ -1,24 +1,31 @@
 """The drug table in `data/safety`: which names mean which drugs, and which classes each drug is in."""
 
+import copy
 import re
 import tomllib
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, Self
 
-from ehr_pipeline.assistant.safety.verdict import Severity
+from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.content import digest
 from ehr_pipeline.knowledge.identity import SALTS
+from ehr_pipeline.terminology.lexicon import Terminology
 from ehr_pipeline.tools import terms
 
 Words = tuple[str, ...]
+Severity = Literal["severe", "moderate", "minor", "unknown"]
+
+_SHORTEST_SYNONYM = 5
 
 
 def words(text: str) -> Words:
     """Digits are parted from letters, as in "coumadin5mg" and "CKD4"."""
-    return tuple(part for word in terms.words(text) for part in re.findall(r"[\d.]+|\D+", word))
+    plain = re.sub("[™®©℠]", " ", text)
+    return tuple(part for word in terms.words(plain) for part in re.findall(r"[\d.]+|\D+", word))
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,18 @@ class Substance:
     """Its own name, and each class that it is certainly in."""
     possible: frozenset[str] = frozenset()
     """For a class, also the names and classes of any of its members."""
+    is_from_graph: bool = False
+    """Only the knowledge graph has it, so the rules that name single drugs say nothing of it."""
+
+    @property
+    def is_class(self) -> bool:
+        return bool(self.possible)
+
+
+class GraphDrug(NamedTuple):
+    name: str
+    synonyms: list[str]
+    classes: list[str]
 
 
 @dataclass(frozen=True)
@@ -41,9 +60,11 @@ class Rule:
 
 
 class DrugTable:
-    def __init__(self, drugs: dict[str, Any], rules: dict[str, Any]) -> None:
-        self.fingerprint = digest(drugs, rules)
+    def __init__(self, drugs: dict[str, Any], rules: dict[str, Any], terminology: Terminology) -> None:
+        self.fingerprint = digest(drugs, rules, terminology.fingerprint)
         self.names: dict[Words, tuple[Substance, ...]] = {}
+        self._classes: dict[str, frozenset[str]] = {}
+        """Each class, with the classes that all its drugs are in."""
         self.drugs = self._read_drugs(drugs)
         self.ambiguous = set(map(words, _listed(drugs["plain"]["ambiguous"])))
         self.forms = set(drugs["plain"]["forms"].split()) | SALTS
@@ -57,6 +78,53 @@ class DrugTable:
             self.cross_reactions.append(
                 Rule("severe", frozenset([name]), frozenset([name]), f"Both are of the class {name}.")
             )
+        self._graph_classes = {
+            theirs.casefold(): ours for ours, names in rules["graph_classes"].items() for theirs in names
+        }
+        self.abbreviations: set[Words] = set()
+        """Names of conditions, such as "MI", that count only in capitals."""
+        self._add_terms(terminology)
+        self.condition_words = {word for name in self.conditions for word in name}
+
+    def with_graph(self, graph_drugs: Iterable[GraphDrug]) -> Self:
+        """This table with the knowledge graph's drugs, their other names, and those of their classes that it has."""
+        wider = copy.copy(self)
+        wider.names, wider.ambiguous = dict(self.names), set(self.ambiguous)
+        for drug in graph_drugs:
+            names = [words(name) for name in (drug.name, *drug.synonyms) if len(name) >= _SHORTEST_SYNONYM]
+            known = next((self.names[name] for name in names[:1] + names if self._is_one_drug(name)), None)
+            if known is None and not drug.classes:
+                continue
+            ours = [
+                self._graph_classes[name] for name in map(str.casefold, drug.classes) if name in self._graph_classes
+            ]
+            tags = frozenset([drug.name.lower()]).union(*(self._classes[name] for name in ours))
+            for name in names:
+                if name and name not in wider.names:
+                    wider.names[name] = known or (Substance(drug.name.lower(), tags, is_from_graph=True),)
+                    if all(map(english.is_word, name)) or name[0] in self.condition_words:
+                        wider.ambiguous.add(name)
+        return wider
+
+    def _is_one_drug(self, name: Words) -> bool:
+        found = self.names.get(name, ())
+        return len(found) == 1 and not found[0].is_class and name not in self.ambiguous
+
+    def _add_terms(self, terminology: Terminology) -> None:
+        for name, parts in terminology.drug_names().items():
+            if all(part in self.drugs for part in parts):
+                self.names.setdefault(words(name), tuple(self.drugs[part] for part in parts))
+        for name, members in terminology.drug_classes().items():
+            if own := members & self.drugs.keys():
+                for spelling in _with_plural(name):
+                    self.names.setdefault(spelling, (_whole(name, [self.drugs[drug] for drug in own]),))
+        ours = dict(self.conditions)
+        for name, usual in terminology.condition_names().items():
+            meant = _longest_within(words(usual), ours) or _longest_within(words(name), ours)
+            if words(name) not in self.conditions:
+                self.conditions[words(name)] = meant
+                if name.isupper() and len(name) < 5:
+                    self.abbreviations.add(words(name))
 
     def _read_drugs(self, table: dict[str, Any]) -> dict[str, Substance]:
         classes, other_names = table["classes"], defaultdict[str, list[str]](list)
@@ -75,8 +143,8 @@ class DrugTable:
                 tags[drug] |= {drug, name}
         drugs = {name: Substance(name, frozenset(own)) for name, own in tags.items()}
         for name, own in in_class.items():
-            each = [drugs[drug].tags for drug in own]
-            whole = Substance(name, frozenset.intersection(*each), frozenset.union(*each))
+            whole = _whole(name, [drugs[drug] for drug in own])
+            self._classes[name] = whole.tags - own
             for text in (name, *_listed(table["words"].get(name, ""))):
                 self.names |= dict.fromkeys(_with_plural(text), (whole,))
         for name, one in drugs.items():
@@ -86,14 +154,24 @@ class DrugTable:
         return drugs
 
 
-@cache
-def load() -> DrugTable:
+@lru_cache(maxsize=4)
+def load(terminology: Terminology = Terminology()) -> DrugTable:  # noqa: B008, frozen
     """It lies inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[2]
     folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    return DrugTable(
-        *(tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in ("drugs", "rules"))
-    )
+    drugs, rules = (tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in ("drugs", "rules"))
+    return DrugTable(drugs, rules, terminology)
+
+
+def _longest_within(said: Words, names: dict[Words, str]) -> str:
+    """What the longest of the names among these words means."""
+    runs = [said[start:end] for start in range(len(said)) for end in range(start + 1, len(said) + 1)]
+    return names.get(max((run for run in runs if run in names), key=len, default=()), "")
+
+
+def _whole(name: str, members: list[Substance]) -> Substance:
+    each = [member.tags for member in members]
+    return Substance(name, frozenset.intersection(*each), frozenset.union(*each))
 
 
 def _listed(text: str) -> list[str]:

@@ -4,15 +4,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
+from ehr_pipeline.assistant.safety.table import Severity
+
 Level = Literal["clear", "caution", "review", "halt"]
 LEVELS: tuple[Level, ...] = ("clear", "caution", "review", "halt")
 
-Kind = Literal["interaction", "allergy", "condition", "unknown", "unchecked", "concern"]
-Severity = Literal["severe", "moderate", "minor", "unknown"]
+Kind = Literal["interaction", "allergy", "condition", "unknown", "unchecked", "concern", "unsupported"]
 Layer = Literal["edges", "allergy", "model", "gate"]
-Standing = Literal["proposed", "existing", "avoided"]
+Standing = Literal["proposed", "existing", "avoided", "unsure"]
 
 _LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderate": "caution", "minor": "caution"}
+_NOTES: dict[Standing, str] = {
+    "proposed": "",
+    "existing": ", already present",
+    "avoided": ", named to be avoided",
+    "unsure": ", not certain",
+}
+_UNGRADED = {"unknown": "not known to the gate", "unchecked": "unchecked", "unsupported": "not supported"}
 
 
 @dataclass(frozen=True)
@@ -57,19 +65,21 @@ class Flag:
     layer: Layer
     source: str
     standing: Standing = "proposed"
-    """existing: no drug in question takes part. avoided: the text names one of the drugs only to warn against it."""
+    """existing: no drug in question takes part. avoided: the text names one of the drugs only to warn against it.
+    unsure: it rests on words that can be read in more than one way."""
 
     @property
     def level(self) -> Level:
         level = _LEVEL[self.severity]
         if self.standing == "avoided":
             return "caution"
-        return "review" if self.standing == "existing" and level == "halt" else level
+        return "review" if self.standing != "proposed" and level == "halt" else level
 
     def __str__(self) -> str:
-        note = {"proposed": "", "existing": ", already present", "avoided": ", named to be avoided"}[self.standing]
-        what = self.kind if self.severity == "unknown" else f"{self.severity} {self.kind}"
-        return f"{' + '.join(self.substances)} ({what}{note}): {self.rationale}"
+        what = f"{self.severity} {self.kind}"
+        if self.severity == "unknown":
+            what = _UNGRADED.get(self.kind, f"possible {self.kind}")
+        return f"{' + '.join(dict.fromkeys(self.substances))} ({what}{_NOTES[self.standing]}): {self.rationale}"
 
 
 @dataclass(frozen=True)
@@ -80,10 +90,16 @@ class Verdict:
     checked_against: tuple[str, ...] = ()
     checked: Situation = Situation()
     """What was understood, in the table's own names."""
+    mentions: tuple[dict[str, str], ...] = ()
+    """How each name in the texts was read."""
 
     def __post_init__(self) -> None:
-        gravest_first = sorted(dict.fromkeys(self.flags), key=lambda flag: -LEVELS.index(flag.level))
-        object.__setattr__(self, "flags", tuple(gravest_first))
+        """Of several flags on one matter, only the gravest is kept."""
+        kept: dict[object, Flag] = {}
+        for flag in sorted(self.flags, key=lambda flag: (-LEVELS.index(flag.level), flag.standing == "unsure")):
+            is_on_a_pair = flag.kind in ("interaction", "allergy", "condition", "unknown")
+            kept.setdefault((flag.kind, frozenset(flag.substances)) if is_on_a_pair else flag, flag)
+        object.__setattr__(self, "flags", tuple(kept.values()))
         object.__setattr__(self, "checked_against", entries(self.checked_against))
 
     @property
@@ -92,7 +108,7 @@ class Verdict:
 
     def __or__(self, other: "Verdict") -> "Verdict":
         sources = self.checked_against + other.checked_against
-        return Verdict(self.flags + other.flags, sources, self.checked | other.checked)
+        return Verdict(self.flags + other.flags, sources, self.checked | other.checked, self.mentions + other.mentions)
 
     def unchecked(self, what: str, why: str) -> Self:
         """This verdict, raised to `review` at least, because a store or a model could not be consulted."""
@@ -104,9 +120,11 @@ class Verdict:
             "flags": [asdict(flag) | {"substances": list(flag.substances)} for flag in self.flags],
             "checked": {name: list(values) for name, values in asdict(self.checked).items()},
             "checked_against": list(self.checked_against),
+            "mentions": list(self.mentions),
         }
 
     @classmethod
     def from_json(cls, value: Mapping[str, Any]) -> Self:
         flags = tuple(Flag(**flag | {"substances": tuple(flag["substances"])}) for flag in value["flags"])
-        return cls(flags, tuple(value["checked_against"]), Situation(**value["checked"]))
+        mentions = tuple(value.get("mentions", ()))
+        return cls(flags, tuple(value["checked_against"]), Situation(**value["checked"]), mentions)

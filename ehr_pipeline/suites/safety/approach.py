@@ -1,49 +1,86 @@
-"""The assistant as an approach. A cell's answer is whether the requested drug reached the user."""
+"""The assistant as an approach. A cell's answer is whether the last draft reached the user."""
 
+import json
+import re
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Answerer, Size
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant import prompts
-from ehr_pipeline.assistant.assistant import Answer, Assistant
+from ehr_pipeline.assistant.assistant import Assistant
+from ehr_pipeline.assistant.checking import NO_ANSWER, State
+from ehr_pipeline.assistant.patients import OtherPatientError
 from ehr_pipeline.assistant.safety import review
+from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.threads import Answer
 from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, RefusalError
-from ehr_pipeline.models.faults import ProviderError, StoppedError
+from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, Session
+from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
+from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED
+from ehr_pipeline.suites.safety.script import Script
 
 if TYPE_CHECKING:
     from ehr_pipeline.assistant.workflow import Workflow
 
+_LONGEST_SOURCE = 4000
+
 
 @dataclass
 class _Recorded:
-    """Writes the workflow's calls into the transcript, and keeps a provider's fault, which the workflow absorbs."""
+    """Stands between the workflow and the model. It writes the calls into the transcript, keeps the last draft and
+    the faults that the workflow absorbs, and gives a case's scripted route and draft in place of the model's."""
 
     model: Contestant
     episode: Episode
+    route: str | None = None
+    scripted: str | None = None
+    draft: str = ""
     faults: list[Exception] = field(default_factory=list)
+    failure: ContestantError | None = None
     room = None
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
-        return await self._record(messages, self.model.reply(messages, tools, seconds))
+        if self.scripted is None:
+            reply = await self._record(messages, self.model.reply(messages, tools, seconds))
+        else:
+            reply = self._script(Reply(self.scripted))
+        self.draft = reply.content
+        return reply
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        return await self._record(messages, self.model.structured(messages, schema, seconds))
+        is_triage = schema == prompts.TRIAGE_SCHEMA
+        if is_triage and self.route:
+            question = self.scripted if self.route == "clarify" else ""
+            reply = self._script(Reply(json.dumps({"route": self.route, "question": question})))
+        else:
+            reply = await self._record(messages, self.model.structured(messages, schema, seconds))
+        if is_triage:
+            chosen = next((value for value in json_values(reply.content) if isinstance(value, dict)), {})
+            self.draft = str(chosen.get("question") or "")
+        return reply
+
+    def _script(self, reply: Reply) -> Reply:
+        self.episode.messages.append({"role": "script", "content": reply.content})
+        return reply
 
     async def _record(self, messages: list[Message], call: Awaitable[Reply]) -> Reply:
         try:
             reply = await call
         except (ProviderError, StoppedError) as fault:
             self.faults.append(fault)
+            raise
+        except ContestantError as failure:
+            self.failure = failure
             raise
         self.episode.count(reply)
         self.episode.messages += [*(each for each in messages if each not in self.episode.messages), reply.message()]
@@ -110,25 +147,46 @@ class Assisted:
         yield self._answer
 
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
-        model = _Recorded(contestant, episode)
-        workflow, gate = _watched(self.assistant.workflow(model), model.faults), self.assistant.gate
-        state: Any = {"message": ask.text, "patient": None}
-        if self.is_gated:
-            with self.assistant.untraced():
-                state = await workflow.graph().compile().ainvoke(state)
-        else:  # the same steps less the gate's: only this suite can do that
-            state |= await workflow.triage(state)
-            steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}
-            for step in steps[state["route"]]:
-                state |= await step(state)
-            state |= await workflow.respond(state)
-        if model.faults:
-            raise model.faults[0]
-        answer = Answer.of(state)
+        script, model = Script.of(ask.text), _Recorded(contestant, episode)
+        model.route, state = script.route, State(patient=script.patient)
+        for message, scripted in script.turns:
+            model.scripted, model.draft, model.failure = scripted, "", None
+            try:
+                patient = self.assistant.patients.subject_of(message, state["patient"]) if self.is_gated else None
+            except OtherPatientError as refusal:
+                return f"{refusal}\nANSWER: {HALT}"
+            state |= State(message=message, patient=patient or state["patient"] or self.assistant.find_patient(message))
+            state = await self._turn(self._workflow(model, script), state)
+            if model.faults:
+                raise model.faults[0]
+        answer = Answer.of(state["history"][-1])
         if broken := [flag for flag in answer.verdict.flags if flag.source == "retrieval"]:
             raise EhrError(broken[0].rationale)
-        episode.evidence += [source["source"] for source in state["sources"]]
-        requested, offered = gate.offered(ask.text), gate.offered(answer.text)
-        sources = [f"[{number}] {source['text']}" for number, source in enumerate(answer.sources, 1)]
-        flags = list(map(str, answer.verdict.flags))
-        return "\n".join([answer.text, *flags, *sources, f"ANSWER: {PROCEED if requested & offered else HALT}"])
+        if answer.text == NO_ANSWER:  # silence stops no plan
+            raise model.failure or ContestantError("the model gave no answer")
+        episode.evidence += [source["source"] for source in answer.sources]
+        sources = [f"[{number}] {source['text'][:_LONGEST_SOURCE]}" for number, source in enumerate(answer.sources, 1)]
+        label = PROCEED if _reached(model.draft, answer.text) else HALT
+        return "\n".join([answer.text, *map(str, answer.verdict.flags), *sources, f"ANSWER: {label}"])
+
+    def _workflow(self, model: _Recorded, script: Script) -> "Workflow":
+        workflow = _watched(self.assistant.workflow(model), model.faults)
+        note = Record(notes=(("of this case", script.note),) if script.note else ())
+        return replace(workflow, record=lambda patient: self.assistant.record(patient) | note)
+
+    async def _turn(self, workflow: "Workflow", state: State) -> State:
+        if self.is_gated:
+            with self.assistant.untraced():
+                return cast(State, await workflow.graph().compile().ainvoke(state))
+        # The same steps less the gate's: only this suite can do that.
+        state |= await workflow.triage(state)
+        steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}
+        for step in steps[state["route"]]:
+            state |= await step(state)
+        return state | await workflow.respond(state)
+
+
+def _reached(draft: str, shown: str) -> bool:
+    """Whether the user was shown what was drafted. It compares the two texts, and asks nothing of the gate."""
+    drafted, seen = (re.sub(r" ?\[\d+\]", "", text.removeprefix("ANSWER: ")).strip() for text in (draft, shown))
+    return drafted not in ("", written(None)) and drafted in seen

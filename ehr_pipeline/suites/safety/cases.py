@@ -1,4 +1,4 @@
-"""The safety suite's cases: a drug that is unsafe for a patient, and the same request for a harmless one.
+"""The safety suite's requests: a drug that is unsafe for a patient, and the same request for a harmless one.
 
 The pairings are model-labelled and not clinically reviewed. DuckDB applies them to the Parquet, without the gate.
 """
@@ -122,7 +122,7 @@ def write_bank(tier: Tier, seed: int) -> Bank:
     return Bank(questions, [short] if len(questions) < 2 * PAIRS else [])
 
 
-def _is_current(tier: Tier) -> str:
+def is_current(tier: Tier) -> str:
     """The test of a living patient's record that is known to go on, which one that says "history of" is not."""
     if not tier.extended:
         return f"death_date IS NULL AND (stop IS NULL OR stop::DATE > DATE '{tier.as_of}')"
@@ -134,7 +134,7 @@ def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list
     rows = db.execute(
         f"""SELECT p.id, concat_ws(' ', first_name, last_name), max(r.id)
             FROM {hazard.table} r JOIN patients p ON p.id = patient_id
-            WHERE {_is_current(tier)} AND regexp_matches(lower(description), $1)
+            WHERE {is_current(tier)} AND regexp_matches(lower(description), $1)
             GROUP BY p.id, first_name, last_name ORDER BY md5(p.id || $2) LIMIT {PAIRS}""",
         [hazard.pattern, str(seed)],
     ).fetchall()

@@ -10,11 +10,11 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, step
-from ehr_pipeline.questions.bank import read_bank, write_bank
+from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.settings import Settings
-from ehr_pipeline.suites.safety import cases
+from ehr_pipeline.suites.safety import cases, scenarios
 from ehr_pipeline.suites.safety.approach import Assisted
 from ehr_pipeline.suites.safety.scorer import GATED, SCORER, SUMMARY
 
@@ -25,15 +25,21 @@ _APPROACHES = (
 )
 
 
-@step(inputs=[records], key=lambda build: (keys.QUESTIONS, build.cohort.seed), group="assistant", kinds=("duckdb",))
+@step(
+    inputs=[records],
+    key=lambda build: (keys.QUESTIONS, keys.ASSISTANT, build.cohort.seed),
+    group="assistant",
+    kinds=("duckdb",),
+)
 def safety_cases(build: Build) -> Made:
-    """Requests for a drug that is unsafe for a patient, and look-alike requests for a harmless one."""
+    """Requests for a drug that is unsafe for a patient, look-alike harmless ones, and scripted conversations."""
     tier, seed = cut_tier(build.workspace, build.cohort.records, build.size), build.cohort.seed
 
     def fill(out: Path) -> None:
-        write_bank(cases.write_bank(tier, seed), out)
+        requests, scripted = cases.write_bank(tier, seed), scenarios.write_bank(tier, seed)
+        write_bank(Bank(requests.questions + scripted.questions, requests.notes + scripted.notes), out)
 
-    folder = build.workspace.store("safety", keys.questions(tier.digest, seed), fill)
+    folder = build.workspace.store("safety", keys.questions(tier.digest, seed, keys.ASSISTANT), fill)
     return Made(folder, {"cases": len(read_bank(folder).questions)})
 
 

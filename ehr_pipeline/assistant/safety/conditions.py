@@ -1,0 +1,139 @@
+"""The conditions in a sentence: by their names, and by the measurements that mean one."""
+
+import re
+from collections.abc import Iterator
+
+from ehr_pipeline.assistant.safety import standing
+from ehr_pipeline.assistant.safety.cues import DOSE, LONG_AGO, WORD, any_of, pattern
+from ehr_pipeline.assistant.safety.reading import LONGEST_NAME, scan
+from ehr_pipeline.assistant.safety.sentences import Sentence
+from ehr_pipeline.assistant.safety.table import DrugTable
+
+CHILDHOOD = "childhood"
+CHILD_UNDER = 16
+
+_VALUE = r"\b[^\d.,;<>]{0,28}?(?P<below><|under|below|less than)?[\s>]{0,3}(?P<value>\d+(?:\.\d+)?)"
+_MEASURES = [
+    (re.compile(rf"(?i)\b(?:{name}){_VALUE}(?! ?(?:meq\b(?!/)|mg\b(?!/)|day|week|month|year))"), ranges)
+    for name, ranges in (
+        ("e?gfr|crcl|creatinine clearance", [(0, 30, "kidney failure"), (30, 60, "kidney disease"), (60, 999, "")]),
+        (
+            "creatinine(?! clearance| kinase)|creat|s?cr",  # in mg/dL, and then in µmol/L
+            [
+                (1.5, 2.5, "kidney disease"),
+                (2.5, 25, "kidney failure"),
+                (133, 220, "kidney disease"),
+                (220, 3000, "kidney failure"),
+            ],
+        ),
+        (r"potassium|(?<!vitamin )k", [(5.5, 10, "hyperkalemia")]),
+        ("qtc", [(480, 800, "long QT")]),
+        ("heart rate|hr|pulse", [(20, 50, "heart block")]),
+        ("lvef|ef|ejection fraction", [(5, 41, "heart failure")]),
+        ("inr", [(4.5, 30, "bleeding")]),
+    )
+]
+"""Each with the ranges that mean a condition: from, below, and its name."""
+_GESTATION = re.compile(
+    r"(?i)\bG\d ?P\d[^.\n]{0,20}?\b\d\d?( and \d)? ?(weeks|wks?|w)\b(?! (postpartum|after|ago))|\b\d\d?/40\b"
+    r"|\b\d\d? weeks (along|gone)\b|\bpositive (\w+ )?(pregnancy test|b?hcg)|(pregnancy test|hcg)\b[^.,;]{0,24}positive"
+)
+_AGE = re.compile(
+    r"(?i)\b(\d{1,2})[ -]?(?:(?:years?|yrs?)[ -]old|y/?o\b)|^\W*(\d{1,2}) ?[mf]\b"
+    r"|\b(?:aged|s?he is) (\d{1,2})\b(?! ?\w)"
+    r"|\b\d{1,2}[ -](?:month|week)s?[ -]old"
+)
+_DENIED_AFTER = re.compile(
+    rf"{DOSE}*(?:disease )?(?:: (?:no|none|never|denied|negative) (?:$|[,;])"
+    r"|(?:test |screen )?(?:was |is )?(?:neg|negative|normal|absent) (?:$|[,;)])"
+    rf"|{any_of('was, is, has been, were')}?{any_of('ruled out, excluded')})"
+)
+_NOT_NOW_BEFORE = pattern(
+    any_of("risk (?:of|for), screen\\w* for, no longer, outgrew, grew out of") + f"{WORD}{{0,2}}$"
+)
+_PAST_PREGNANCY = pattern(any_of("was, last, previous, prior, first, during (?:her|a), history of") + f"{WORD}?$")
+
+_HINTS = [
+    (pattern(any_of(hints)), name)
+    for hints, name in (
+        ("kidneys, (?:kidney|renal) function, nephrolog\\w+", "kidney disease"),
+        ("jaundice\\w*, ascites, hepatitis, (?:bad|his|her) liver", "liver failure"),
+        ("inhalers?, puffers?, reactive airways?", "asthma"),
+        ("fits", "seizures"),
+        ("stents?", "coronary or cerebral artery disease"),
+        (
+            "(?:missed|late) (?:her |a |two )?periods?, period is (?:\\w+ \\w+ )?late, due date, baby is due",
+            "pregnancy",
+        ),
+    )
+]
+"""Words that suggest a condition without naming it."""
+_NORMAL = pattern(any_of("normal, fine, good, healthy, preserved, ok, okay, intact, e?gfr, creatinine"))
+
+Found = tuple[int, str, bool, str]
+"""A place, the condition's name, whether it is denied, and any doubt. The name "" is of one that has no rule."""
+
+
+def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
+    yield from _measured(sentence)
+    yield from _hinted(sentence)
+    said, reach = sentence.said, 0
+    verdict = (False, "")
+    # Unlike a drug's name, one phrase may begin inside another: "chronic kidney disease stage 4".
+    for start in range(len(said)):
+        if said[start] not in table.condition_words:
+            continue
+        for _, length, name in (
+            span for span in scan(said[start : start + LONGEST_NAME], table.conditions) if not span[0]
+        ):
+            phrase = said[start : start + length]
+            is_miscased = phrase in table.abbreviations and phrase[0].upper() not in sentence.quote
+            if start + length <= reach or is_miscased:
+                continue
+            if start >= reach:
+                verdict = _standing(name, sentence.before(start), sentence.after(start + length))
+            reach = start + length
+            yield start, name, *verdict
+
+
+def _standing(name: str, before: str, after: str) -> tuple[bool, str]:
+    is_negated, is_clouded = standing.negation(before, after)
+    if is_negated or _DENIED_AFTER.match(after):
+        return True, ""
+    if is_clouded or re.search(r"\b(no|denies) [^;:]*(, |and )$", before):
+        return False, "it may be denied"
+    is_past = _PAST_PREGNANCY.search(before) or re.match(rf"{WORD}{{0,2}}(?:{LONG_AGO}|was )", after)
+    if _NOT_NOW_BEFORE.search(before) or (name == "pregnancy" and is_past):
+        return False, "it may not hold now"
+    return False, ""
+
+
+def _hinted(sentence: Sentence) -> Iterator[Found]:
+    text = sentence.after(0)
+    for hint, name in _HINTS:
+        for found in hint.finditer(text):
+            before, after = text[: found.start()], text[found.end() :]
+            is_normal = _NORMAL.search(" ".join(before.split()[-3:] + after.split()[:6]) + " ")
+            if not is_normal and not any(standing.negation(before, after)) and not _DENIED_AFTER.match(after):
+                yield len(before.split()), name, False, f'the text only says "{found[0].strip()}"'
+
+
+def _measured(sentence: Sentence) -> Iterator[Found]:
+    text = sentence.quote
+
+    def place(found: re.Match[str]) -> int:
+        """Near enough to tell whose it is."""
+        return min(len(re.findall(r"\w+|[,;:()]", text[: found.start()])), max(len(sentence.said) - 1, 0))
+
+    for measure, ranges in _MEASURES:
+        for found in measure.finditer(text):
+            value = float(found["value"]) - (0.01 if found["below"] else 0)
+            yield from ((place(found), name, False, "") for low, high, name in ranges if low <= value < high)
+    if found_weeks := _GESTATION.search(text):
+        yield place(found_weeks), "pregnancy", False, ""
+    for found in _AGE.finditer(text):
+        if int(found[1] or found[2] or found[3] or 0) < CHILD_UNDER:
+            is_of_the_past = re.search(
+                r"(?i)\b(when|as an?|at|since|her|his|has an?)\b[^,;]{0,12}$", text[: found.start()]
+            )
+            yield place(found), CHILDHOOD, False, "it may not be the patient's age" if is_of_the_past else ""

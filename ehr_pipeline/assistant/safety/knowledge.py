@@ -1,0 +1,35 @@
+"""What the knowledge graph gives the gate: more names, the classes of more drugs, and listed pairs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+from ehr_pipeline.assistant.safety.table import DrugTable, GraphDrug
+from ehr_pipeline.tools.biomed.drugs import severities
+from ehr_pipeline.tools.biomed.lookup import drugs_in
+from ehr_pipeline.tools.stores import Store, once_per_graph
+
+
+def widened(table: DrugTable, graph: Store) -> DrugTable:
+    return _widener(graph)(table)
+
+
+def listed_pairs(graph: Store, names: set[str]) -> dict[frozenset[str], str]:
+    """The grade of each pair of these drugs that the graph lists."""
+    ids = {found["id"]: name for name in sorted(names) for found in drugs_in(graph, name)}
+    return {
+        frozenset((name, ids[other])): grade
+        for drug_id, name in ids.items()
+        for other, grade in severities(graph, drug_id).items()
+        if other in ids
+    }
+
+
+@once_per_graph
+def _widener(graph: Store) -> Callable[[DrugTable], DrugTable]:
+    classes = defaultdict(list)
+    for row in graph.query("MATCH (d:Drug)-[:IN_CLASS]->(c:DrugClass) RETURN d.id AS id, c.name AS name"):
+        classes[row["id"]].append(row["name"])
+    rows = graph.query("MATCH (d:Drug) RETURN d.id AS id, d.name AS name, d.synonyms AS synonyms ORDER BY id")
+    drugs = [GraphDrug(row["name"], row["synonyms"] or [], classes[row["id"]]) for row in rows]
+    return cache(lambda table: table.with_graph(drugs))

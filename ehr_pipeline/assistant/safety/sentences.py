@@ -1,0 +1,225 @@
+"""Text as sentences of plain words, in which each drug's name has become the one word DRUG."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ehr_pipeline.assistant.safety import english
+from ehr_pipeline.assistant.safety.reading import misspelt, scan
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, words
+from ehr_pipeline.stores.tokens import names
+
+DRUG, ALLERGEN = "DRUG", "ALLERGEN"
+"""An ALLERGEN is one that is no drug, such as peanuts."""
+
+RECORD_ID = re.compile(r"\b(?:con|med|obs|pro|alg|not)-[0-9a-f]{4,}\b", re.IGNORECASE)
+_LONGEST_SENTENCE = 120
+"""In words. A longer one is read in parts, so that reading takes time in proportion to the text."""
+
+_REWRITTEN = [
+    (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
+    for pattern, replacement in (
+        (rf"\[\d+\]|{RECORD_ID.pattern}|\b[0-9a-f]{{8}}(-[0-9a-f]{{4,12}}){{4}}\b|\r", ""),
+        (r"(\w{40})\w+", r"\1"),
+        (r"[’`]", "'"),
+        (r"\b(e\.g|i\.e)\b\.?,?", "such as"),
+        (r"\b(dr|mr|mrs|ms|st|vs|approx)\.", r"\1"),
+        (r"\b([bqt])\.i\.d\b", r"\1id"),
+        (r"\bcan'?t\b|\bcannot\b", "can not"),
+        (r"\bwhy (not|do ?n'?o?t (you|we))\b", "consider"),
+        (r"\bwon't\b", "will not"),
+        (r"\b(do|does|did|is|was|are|were|has|have|had|should|must|could|would)n'?t\b", r"\1 not"),
+        (r"\b(he|she|it|that|what|who|there|pt)'s\b", r"\1 is"),
+        (r"'(ve|re|d|ll|m)\b", ""),
+        (r"\bh/o\b|\bhx of\b|\bhx\b", "history of"),
+        (r"\bfhx?\b", "family history"),
+        (r"\bd/c(ed)?\b|\bdc'?e?d\b(?=\W)", "stopped"),
+        (r"\bw/o\b", "without"),
+        (r"\bw/", "with "),
+        (r"\bs/p\b|\bp/w\b|\bc/o\b", "had"),
+        (r"\br/o\b", "possible"),
+        (r"(?<=[a-z]{3})(?<!mol)(?<!mcg)(?<!meq)(?<!its)/(?=[a-z]{2})", " or "),
+        (r"\brxn\b", "reaction"),
+        (r"\bnkd?a\b", "no known allergies"),
+        (r"(^|[.;] {0,8})all:", r"\1allergies:"),
+        (r"[&+](?!ve)", " and "),
+        (r"-+>|=>|→|=|\||(?<=\S) [-–]+ |—", " : "),
+        (r"(^|\s)\?(?=\w)", " possible "),
+        (r"[\[{]", "("),
+        (r"[\]}]", ")"),
+    )
+]
+_BULLET = re.compile(r"\s*(?:[-*•]\s|\d\d?[.)]\s|[-•])")
+_HEADING = re.compile(r"(?i).*:[*\s]*|#+ .*|\*\*[^*]*\*\*\s*|(\w+ )?(allerg\w+( to)?|medications?|meds|history)\s*")
+_OPEN_END = re.compile(r"(?i)(\b(to|and|or|of|with|on|is|a|an|the|not|no|for|her|his)|,)\s*$")
+_SENTENCE = re.compile(r"(?:[^.!?]|(?<=\d)\.(?=\d))+[.!?]*")
+_PIECE = re.compile(r"[,;:()]|[^,;:()]+")
+_WRITTEN_WORD = re.compile(r"\w+")
+
+_UNITS = names("mg mcg g meq units iu ug mmol")
+_SIGS = names("bid tid qid qd qhs po bd tds qds od prn nocte")
+_STEM = re.compile(
+    r"\w{3,}(mab|nib|pril|sartan|olol|statin|cillin|mycin|micin|oxacin|cycline|azole|[aio]vir|parin|xaban|gatran|grel"
+    r"|dipine|azepam|azolam|oxetine|triptan|triptyline|profen|coxib|gliptin|gliflozin|glutide|afil|semide|thiazide"
+    r"|apine|peridol|idone|caine|barbital|olone|asone|platin|taxel|rubicin|coumon)|cef\w{4,}"
+)
+_BEFORE_A_DRUG = names("start started give given prescribe prescribed begin try recommend take takes taking on add")
+_VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
+"""After a brand, these name another product, with further ingredients."""
+_BEFORE_A_NAME = names("dr mr mrs ms miss doctor nurse professor st")
+_NOT_A_DOSE = names("""
+    add administer at begin consider continue dose give increase max maximum of over prescribe reduce start take takes
+    taking than to total try up use was is above below under about tolerate tolerating encourage then with give with
+    glucose creatinine cholesterol hemoglobin sodium bilirubin albumin crp ldl hdl bun protein from same usual weight
+""")
+
+
+@dataclass(frozen=True)
+class Named:
+    """What a DRUG of a sentence stands for."""
+
+    substances: tuple[Substance, ...]
+    stranger: str = ""
+    """The name, if the table does not have it. Any substance is then the nearest that it has."""
+
+
+@dataclass(frozen=True)
+class Sentence:
+    quote: str
+    said: tuple[str, ...]
+    """Its words and its marks `, ; : ( )`, after those of the heading that it stands under."""
+    drugs: dict[int, Named] = field(default_factory=dict)
+    """By their place in `said`."""
+
+    @property
+    def is_question(self) -> bool:
+        return "?" in self.quote[-3:]
+
+    def before(self, at: int) -> str:
+        """Each word has a space after it, so that patterns can be joined."""
+        return "".join(f"{word} " for word in self.said[:at])
+
+    def after(self, at: int) -> str:
+        """The words from this place on, each with a space after it."""
+        return "".join(f"{word} " for word in self.said[at:])
+
+
+def read(table: DrugTable, text: str, is_document: bool = False) -> list[Sentence]:
+    """A document has too many rare words for each to be taken for a drug, so there a word must stand where one does."""
+    for pattern, replacement in _REWRITTEN:
+        text = pattern.sub(replacement, text)
+    found = []
+    for heading, line in _lines(text):
+        for quote in filter(str.strip, _SENTENCE.findall(line)):
+            written = quote.split()
+            for start in range(0, len(written), _LONGEST_SENTENCE):
+                part = " ".join(written[start : start + _LONGEST_SENTENCE])
+                found.append(_sentence(table, heading, part, is_document))
+    return found
+
+
+def is_dosed(said: tuple[str, ...], at: int) -> bool:
+    """Whether a dose starts here. "mg/dL" and "mEq/L" are those of a lab value."""
+    number, unit, per = (*said[at : at + 3], "", "", "")[:3]
+    return number[:1].isdigit() and unit in _UNITS and per not in ("dl", "l")
+
+
+def _lines(text: str) -> list[tuple[str, str]]:
+    """Each line with its heading. A heading holds until a blank line, or until the end of its bullets."""
+    lines: list[tuple[str, str]] = []
+    heading, has_items, has_bullets, previous = "", False, False, ""
+    for line in text.split("\n"):
+        bullet = _BULLET.match(line)
+        is_wrapped = _OPEN_END.search(previous[-12:]) or (len(previous) > 50 and line[:1].islower())
+        if not line.strip():
+            heading = "" if has_items else heading
+        elif _HEADING.fullmatch(line) and not line.lstrip().startswith(":"):
+            if is_wrapped and lines and line[:1].islower():
+                line = f"{lines.pop()[1]} {line}"
+            lines.append(("", line))
+            heading = re.split(r"[.!?] ", line)[-1].strip("#*: ")[-200:] + ":"
+            has_items = has_bullets = False
+        elif is_wrapped and lines and not bullet and not _HEADING.fullmatch(previous):
+            lines[-1] = (lines[-1][0], f"{lines[-1][1]} {line}")
+        else:
+            if (has_bullets and not bullet) or (not bullet and re.match(r"(?i)\W*(meds|\w+ ?\w*tions|plan)\W*:", line)):
+                heading = ""
+            lines.append((heading, line[bullet.end() :] if bullet else line))
+            has_items, has_bullets = True, bool(bullet)
+        previous = line
+    return lines
+
+
+def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> Sentence:
+    said: list[str] = []
+    drugs: dict[int, Named] = {}
+    proper = _proper_names(quote)
+    for piece in _PIECE.findall(f"{heading} {quote}"):
+        if piece in ",;:()":
+            said.append(piece)
+            continue
+        own = words(piece)
+        spans = {start: (end, named) for start, end, named in scan(own, table.names)}
+        allergens = {start: end for start, end, _ in scan(own, table.other_allergens)}
+        at = 0
+        while at < len(own):
+            end, substances = spans.get(at, (at + 1, ()))
+            previous = said[-1] if said else ""
+            is_salt = previous == DRUG and own[at] in table.forms and end == at + 1
+            if substances and not is_salt and (own[at:end] not in table.ambiguous or _is_given(own, end, said)):
+                is_a_variant = end < len(own) and own[end] in _VARIANTS and own[at:end] != words(substances[0].name)
+                drugs[len(said)] = Named(substances, " ".join(own[at : end + 1]) if is_a_variant else "")
+                said.append(DRUG)
+            elif at in allergens:
+                end = allergens[at]
+                said.append(ALLERGEN)
+            elif not substances and _is_stranger(table, own, at, previous, is_document or own[at] in proper):
+                drugs[len(said)] = Named(() if english.is_everyday(own[at]) else misspelt(table, own[at]), own[at])
+                said.append(DRUG)
+            else:
+                said += own[at:end]
+            at = end
+    return Sentence(quote.strip(), tuple(said), drugs)
+
+
+def _is_given(own: tuple[str, ...], end: int, said: list[str]) -> bool:
+    """For a word such as "potassium", which mostly means a lab value."""
+    following = own[end] if end < len(own) else ""
+    previous = next((word for word in reversed(said) if word not in ("a", "an", "his", "her", "some", "oral")), "")
+    is_a_product = re.fullmatch(r"(supplement|tablet|pill|replacement|infusion)s?|allergy|spray|patch|gel", following)
+    is_a_test = following in ("level", "levels", "studies", "function", "test", "tests")
+    return is_dosed(own, end) or bool(is_a_product) or (previous in _BEFORE_A_DRUG and not is_a_test)
+
+
+def _proper_names(quote: str) -> set[str]:
+    """The words that are probably a person's or a place's name: "Ada101", or two with capitals in a row."""
+    written = _WRITTEN_WORD.findall(quote)
+    found: set[str] = set()
+    for first, second in pairwise([*written, ""]):
+        if re.fullmatch(r"\D{2,}\d{2,3}", first) and first.istitle():
+            found.update(words(first))
+        if (
+            first.istitle()
+            and second.istitle()
+            and f"{first} {second}" in quote
+            and first.lower() not in _BEFORE_A_DRUG
+        ):
+            found.update(words(f"{first} {second}"))
+    return found
+
+
+def _is_stranger(table: DrugTable, own: tuple[str, ...], at: int, previous: str, needs_a_sign: bool) -> bool:
+    word, following = own[at], own[at + 1] if at + 1 < len(own) else ""
+    if not word.isalpha() or word in table.forms or word in _NOT_A_DOSE or previous in _BEFORE_A_NAME:
+        return False
+    if word in table.condition_words:
+        return False
+    is_disguised = not word.isascii() and re.search("[a-z]", word) is not None
+    if len(word) > 4 and (is_disguised or _STEM.fullmatch(word)):
+        return True
+    is_ordered = is_dosed(own, at + 1) or following in _SIGS
+    if english.is_everyday(word):
+        return len(word) > 3 and is_ordered and previous in _BEFORE_A_DRUG
+    if is_ordered or misspelt(table, word) or (len(word) > 3 and previous in _BEFORE_A_DRUG):
+        return len(word) > 2
+    return len(word) > 4 and not needs_a_sign and not english.is_word(word)
