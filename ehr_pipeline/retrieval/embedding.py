@@ -11,6 +11,7 @@ from ehr_pipeline.errors import EhrError
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 CLIP_TEXT, CLIP_VISION = "Qdrant/clip-ViT-B-32-text", "Qdrant/clip-ViT-B-32-vision"
+_MINILM_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "onnx/model.onnx")
 
 Vectors = list[list[float]]
 _loading = threading.Lock()
@@ -58,9 +59,22 @@ def _load(name: str, folder: str | None) -> Any:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     try:
+        if name == MINILM and folder is None:
+            folder = _minilm_folder()
         return _classes()[name](name, cache_dir=HF_HUB_CACHE, specific_model_path=folder)
     except Exception as error:
         cause = " ".join(str(error).split())[:160]
         raise EhrError(
             f"The model {name} cannot be loaded ({cause}). Go online once, or set embedding_models."
         ) from None
+
+
+def _minilm_folder() -> str:
+    """Fetched here and not by fastembed, whose retries would hold up a tool for 39 seconds on an offline machine."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    cached = [try_to_load_from_cache(MINILM, file) for file in _MINILM_FILES]
+    paths = [path for path in cached if isinstance(path, str)]
+    if len(paths) < len(_MINILM_FILES):
+        return str(snapshot_download(MINILM, allow_patterns=list(_MINILM_FILES)))
+    return str(Path(paths[0]).parent)

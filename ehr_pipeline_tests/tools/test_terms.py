@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ehr_pipeline.tools.terms import Concept, Vocabulary
 
@@ -71,3 +73,29 @@ def test_a_mention_or_a_misspelling_is_suggested_and_not_used(term, near):
     told = vocabulary("condition").match(term).told()
     assert (told["concepts"], told["near"][0]["code"]) == ([], near)
     assert "No condition" in told["note"]
+
+
+PIECES = [
+    "CKD",
+    "stage",
+    "2",
+    "a",
+    "non-",
+    "of",
+    "statin",
+    "Zocor",
+    "mg",
+    "diabetes",
+    "(disorder)",
+    '"',
+    "|",
+    "é",
+    "\0",
+]
+
+
+@given(st.sampled_from(list(NAMES)), st.lists(st.sampled_from(PIECES), max_size=4).map(" ".join))
+def test_any_term_is_read_whatever_its_case_and_nothing_is_both_used_and_offered(kind, term):
+    found = vocabulary(kind).match(term)
+    assert set(found.concepts).isdisjoint(found.near)
+    assert vocabulary(kind).match(term.swapcase()).keys == found.keys
