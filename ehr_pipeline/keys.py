@@ -29,7 +29,7 @@ DATABASES = 1
 """How a user's database is copied, described and made into a graph."""
 SCORER = 3
 """How a reply is scored."""
-REPORT = 3
+REPORT = 4
 """How results become a report."""
 
 # Raising this makes stale only the paid cells that would now be shown something else.

@@ -218,6 +218,9 @@ class Settings(_Section):
     """Whether the plain twins of the chosen questions are asked too."""
     sample: Count | None = None
     repeats: Count = 1
+    until_decided: bool = False
+    margin: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    """With `until_decided`, an approach is stopped once it cannot be better than the leader by more than this."""
 
     temperature: Amount | Literal["default"] = 0.0
     max_turns: Count = 20

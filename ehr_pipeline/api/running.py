@@ -1,8 +1,10 @@
 """Running everything that is missing or stale, through to the report. Each partition is one Dagster run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from dataclasses import replace
 from statistics import median
 
 from ehr_pipeline.api import building, reading
@@ -20,6 +22,7 @@ from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.choice import Choice
 from ehr_pipeline.runs.outsiders import Outsiders
 from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.races import Race, next_round
 from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.settings import Settings
 
@@ -36,7 +39,7 @@ def run(
     """`tiers` narrows the run to these, and adds them to the workspace's."""
     with building.launching(settings, tiers) as (pipeline, launcher):
         prepare(pipeline, launcher, listener)
-        problems = evaluate(pipeline, launcher, recompute, listener)
+        problems = (_in_rounds if settings.until_decided else evaluate)(pipeline, launcher, recompute, listener)
         problems += _changed_under_the_run(pipeline)
         plan = pipeline.plan
         cells = current.results(plan)
@@ -100,6 +103,21 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     if not left and any(runner.due(each, again[each.partition]) for each in after):
         left = ["Not every cell could be recomputed. Those keep their older attempt."]
     return problems + left if left else []
+
+
+def _in_rounds(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], listener: Listener) -> list[str]:
+    """Evaluate round after round, for as long as any race moves on."""
+    plan, progress = pipeline.plan, pipeline.runner.progress
+    pipeline.look_at(plan.chosen)
+    races = Race.chosen(plan)
+    for race in races:
+        race.remember(plan)
+    next_round(plan, races)
+    problems = evaluate(pipeline, launcher, recompute, listener)
+    while next_round(plan, races):
+        progress.planned = Counter({"earlier rounds": progress.finished})
+        problems = evaluate(pipeline, launcher, (), replace(listener, warn=lambda repeated: None))
+    return problems
 
 
 def _changed_under_the_run(pipeline: Pipeline) -> list[str]:

@@ -9,6 +9,7 @@ from ehr_pipeline.cli.printing import LISTENER, dollars, note, say, table
 from ehr_pipeline.runs import estimate
 from ehr_pipeline.runs.cells import Cell, Partition
 from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.races import Race, next_round
 from ehr_pipeline.settings import Settings
 
 LISTED = 200
@@ -25,6 +26,18 @@ def show(settings: Settings, tiers: Sequence[int | str], recompute: Sequence[str
     with building.launching(settings, within) as (pipeline, launcher):
         running.prepare(pipeline, launcher, LISTENER)
         _estimate(pipeline.plan, recompute, beyond)
+        if settings.until_decided:
+            _least(pipeline.plan)
+
+
+def _least(plan: Plan) -> None:
+    """The estimate so far is the most that a race can cost. The least is its next round."""
+    next_round(plan, Race.chosen(plan))
+    cells, total = 0, estimate.Estimate()
+    for standing in plan.work():
+        cells += len(standing.unfinished)
+        total += estimate.answering(plan.models, standing, standing.unfinished)
+    say(f"\nThat is the most. With --until-decided, the least is {cells:,} cells: {_amount(total)}.")
 
 
 def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:

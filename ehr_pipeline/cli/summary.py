@@ -23,7 +23,8 @@ def show(plan: Plan, results: Results) -> None:
     for sentence in decision.sentences(results.decision):
         say(sentence)
     if not results.decision:
-        say(f"To add a real model:  {advice.first_model_command(privacy.are_sensitive(results.cells))}")
+        suites = [suite.name for suite in plan.choice.suites]
+        say(f"To add a real model:  {advice.first_model_command(privacy.are_sensitive(results.cells), suites)}")
     say(f"\nReport: {results.report}")
 
 

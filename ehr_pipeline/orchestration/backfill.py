@@ -1,19 +1,43 @@
 """The job that fills every gap, and its schedule, which is off until the user turns it on."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import dagster as dg
 
 from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagged
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
 from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
 from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
+from ehr_pipeline.runs.races import Race, next_round
 
 
-@dg.op(out=dg.DynamicOut(str))
+@dg.op(out=dg.Out(dg.Nothing))
+def run_races(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+    """Go on with what a run with --until-decided has begun, or begin it where the settings say until_decided."""
+    with withheld_errors(pipeline), explained():
+        plan, launcher = pipeline.plan, Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id})
+        pipeline.look_at(plan.partitions)
+        for race in Race.chosen(plan) if pipeline.settings.until_decided else ():
+            race.remember(plan)
+            race.plan_round(plan)
+        for partition in plan.rounds:
+            plan.remember(partition)
+        plan.refresh()
+        races, plan.rounds = Race.remembered(plan), {}
+        while next_round(plan, races):
+            offer(context.instance, plan.partitions)
+            for partition in plan.rounds:
+                plan.remember(partition)
+                if plan.standing(partition).has_work:
+                    with suppress(OutstandingError):  # which the steps after this one try again, and tell
+                        launcher.partition(partition)
+
+
+@dg.op(ins={"races": dg.In(dg.Nothing)}, out=dg.DynamicOut(str))
 def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
     """Find the partitions with a cell or a verdict that is missing, stale or in error."""
     with withheld_errors(pipeline), explained():
@@ -50,10 +74,10 @@ def conclude(context: dg.OpExecutionContext, outstanding: list[str], pipeline: d
 
 @dg.job(
     description="Runs every partition with missing, stale or errored cells, and then the report. Pays for each such "
-    "cell and verdict, up to the budget."
+    "cell and verdict, up to the budget. With until_decided, it stops paying for an approach once that has lost."
 )
 def backfill() -> None:
-    conclude(find_gaps().map(fill).collect())
+    conclude(find_gaps(run_races()).map(fill).collect())
 
 
 def schedule(cron: str) -> dg.ScheduleDefinition:

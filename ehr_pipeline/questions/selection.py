@@ -42,6 +42,12 @@ def share_out(queues: list[list[T]], count: int) -> list[T]:
 
 def sample(questions: list[Question], n: int, seed: int) -> list[Question]:
     """Up to `n` questions in their own order, with each category's share kept. A larger sample contains a smaller."""
+    chosen = set(draw(questions, seed)[:n])
+    return [question for question in questions if question.id in chosen]
+
+
+def draw(questions: list[Question], seed: int) -> list[str]:
+    """The questions' ids, in the order in which a growing sample takes them."""
     sizes = Counter(question.category for question in questions)
     ranked = sorted(questions, key=lambda question: digest(seed, question.id))
     # Sainte-Laguë's method, which never takes a seat back as the house grows, after one seat for each category.
@@ -50,8 +56,7 @@ def sample(questions: list[Question], n: int, seed: int) -> list[Question]:
         for turn, members in enumerate(_turns(ranked, lambda question: question.category))
         for question in members
     ]
-    chosen = {question_id for _, question_id in sorted(seats)[:n]}
-    return [question for question in questions if question.id in chosen]
+    return [question_id for _, question_id in sorted(seats)]
 
 
 def _turns(items: list[T], group: Callable[[T], Hashable]) -> list[list[T]]:

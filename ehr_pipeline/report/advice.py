@@ -5,15 +5,16 @@ import polars as pl
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
 from ehr_pipeline.report.ranking import Standing
-from ehr_pipeline.report.study import Study, mean
+from ehr_pipeline.report.study import MAIN_SUITE, Study, mean
 from ehr_pipeline.report.tables import dollars
 
 
-def first_model_command(is_sensitive: bool) -> str:
+def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
     """The run to suggest where only controls have run. Real records are not pointed to a hosted model."""
+    run = "ehr run" + "".join(f" --suite {name}" for name in suites if suites != [MAIN_SUITE])
     if is_sensitive:
-        return "ehr run --model ollama/llama3.1:8b --sample 30"
-    return "ehr run --model anthropic/claude-haiku-4-5 --sample 30 --budget 5"
+        return f"{run} --model ollama/llama3.1:8b --sample 30"
+    return f"{run} --model anthropic/claude-haiku-4-5 --sample 30 --budget 5"
 
 
 def reasons(

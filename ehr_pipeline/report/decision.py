@@ -1,11 +1,11 @@
 """Which approach to ship for each model. The page's cards, decision.json and `ehr run` all say what is decided here."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.report import advice, chance, privacy, unfinished
+from ehr_pipeline.report import advice, chance, privacy, stopped, unfinished
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
 from ehr_pipeline.report.inference import ALPHA, clustered
@@ -35,6 +35,8 @@ class Decision:
     leads: list[Pair]
     """The leader against each of its rivals."""
     without_score: dict[str, int]
+    stops: list[dict[str, Any]] = field(default_factory=list)
+    """The approaches that `--until-decided` has stopped."""
 
 
 def decide(
@@ -48,13 +50,32 @@ def decide(
 
 def decide_suite(study: Study, manifest: dict[str, Any], margin: float) -> list[Decision]:
     models, _ = study.split()
-    return [
-        _decide_model(Study(cells, study.metric, study.scale), manifest, margin)
-        for _, cells in groups(models.planned, "model")
+    decisions = []
+    for _, cells in groups(models.planned, "model"):
+        own, race = Study(cells, study.metric, study.scale), stopped.account_of(cells, manifest)
+        decisions.append(_after_race(own, race, manifest, margin) if race else _decide_model(own, manifest, margin))
+    return decisions
+
+
+def _after_race(study: Study, race: stopped.Account, manifest: dict[str, Any], margin: float) -> Decision:
+    """The usual decision among the approaches that were not stopped, which claims no more than the race has shown."""
+    is_stopped = pl.col("approach").is_in([stop["approach"] for stop in race["stops"]])
+    found = _decide_model(replace(study, planned=study.planned.filter(~is_stopped)), manifest, margin, race)
+    of_stopped = [
+        Standing(key["approach"], own["y"].count(), len(own))
+        for key, own in groups(study.planned.filter(is_stopped), "approach")
     ]
+    reasons = stopped.sentences(race) + found.reasons
+    found = replace(found, reasons=reasons, standings=found.standings + of_stopped, stops=race["stops"])
+    if race["is_over"]:
+        return found
+    headline = f"Incomplete: {advice.listed(race['remaining'])} are still to be told apart."
+    return replace(found, decision=INCOMPLETE, approach=None, headline=headline, command=race["command"])
 
 
-def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Decision:
+def _decide_model(
+    study: Study, manifest: dict[str, Any], margin: float, race: stopped.Account | None = None
+) -> Decision:
     cells = study.planned
     pairs = head_to_head(cells)
     ranked = standings(cells, pairs)
@@ -63,13 +84,16 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float) -> Deci
     guessing = _chance_on_shared_cells(study, ranked)
     if not len(study.scored):
         decision, headline = INCOMPLETE, "Incomplete: no cell has a score."
-    elif not leads:
-        decision, headline = _alone(study, leader)
-    else:
+    elif leads:
         decision, headline = _among_rivals(leader, leads)
+    else:
+        decision, headline = (SHIP, "") if race else _alone(study, leader)
+    if decision == SHIP and race:
+        headline = f"Ship {leader}: no other approach is better by more than {race['margin']:g}."
     if decision == SHIP and guessing is not None and (ranked[0].score or 0.0) <= guessing:
         decision = INCOMPLETE if cells["y"].null_count() else TOO_CLOSE
-        headline = f"Nothing to ship: {leader} beats the other approaches, but not guessing."
+        how = "leads, but does not beat" if race else "beats the other approaches, but not"
+        headline = f"Nothing to ship: {leader} {how} guessing."
     failed_checks = _failed_checks(cells, manifest)
     if decision == SHIP and failed_checks:
         decision, headline = TOO_CLOSE, f"Nothing to ship: {leader} leads, but this model fails a check of the suite."
@@ -160,6 +184,9 @@ def sentences(decisions: dict[str, Any]) -> list[str]:
         for suite, own in entry["suites"].items():
             name = model if suite == MAIN_SUITE else f"{model}, in the {suite} suite"
             said.append(f"{name}: {own['headline']}")
+            said += [
+                f"  {each['approach']} was stopped after {each['questions']:,} questions." for each in own["stopped"]
+            ]
             if own["decision"] == INCOMPLETE:
                 said.append(f"  To finish:  {own['command']}")
     return said
@@ -180,6 +207,7 @@ def _entry(decision: Decision) -> dict[str, Any]:
         "cells": {"planned": planned, "scored": scored} | decision.without_score,
         "ranking": [asdict(standing) for standing in decision.standings],
         "comparisons": [_comparison(pair) for pair in decision.leads],
+        "stopped": decision.stops,
     }
 
 

@@ -36,7 +36,8 @@ TERMS = {
     "p": "How often luck alone would give so large a difference. Corrected, it allows for testing many pairs.",
     "chance": "What the best guess made without the records would score.",
     "control": "A script that stands in for a model, to show the highest or lowest score that can be expected.",
-    "ship": "This approach beats every other that was run, however any missing cells end.",
+    "ship": "This approach beats every other that was run, however any missing cells end. After --until-decided, "
+    "no other is better by more than the margin.",
     "too close": "These questions show no winner that is fit to ship.",
     "incomplete": "Cells that have no score yet could change the decision.",
 }

@@ -12,7 +12,7 @@ from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.content import file_digest
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.report import data_profile, run_flags
+from ehr_pipeline.report import data_profile, run_flags, stopped
 from ehr_pipeline.report.study import IS_CONTROL, groups
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.standing import Standing
@@ -44,6 +44,7 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
             "suites": {name: built.stores for name in manifest.suites for built in manifest.tiers(name).values()},
         },
         "approaches": {each.traits.agent or each.traits.name: _of_approach(each) for each in standings},
+        "races": stopped.accounts(plan),
         "examinees": sorted(plan.models.examinees & names),
         "versions": _versions() | {"scorer": str(keys.SCORER)},
         "settings": plan.settings.model_dump(include=_SETTINGS) | {"seed": manifest.seed},

@@ -81,7 +81,7 @@ def _write_parts(
         profile=profile,
         is_sensitive=is_sensitive,
         withholds_records=withholds_records,
-        first_model_command=advice.first_model_command(is_sensitive),
+        first_model_command=advice.first_model_command(is_sensitive, list(by_suite)[:1]),
         approaches=glossary.approaches(manifest),
         glossary=glossary,
         failed=failed_cells.listed(list(by_suite.values()), transcripts, with_ids=not withholds_records),

@@ -63,11 +63,11 @@ def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
     for chosen in sorted(needed, key=lambda flags: (not _SELECTING.isdisjoint(flags), flags)):
         by_tiers = defaultdict(list)
         for approach, tiers in sorted(runs[chosen].items()):
-            by_tiers[tuple(sorted(tiers - {NO_TIER}))].append(approach)
+            by_tiers[tuple(sorted(tiers))].append(approach)
         if model in manifest.get("examinees", []):
             commands += _exams(suite, model, runs[chosen], chosen)
             continue
-        commands += [_run(suite, model, approaches, tiers, chosen) for tiers, approaches in by_tiers.items()]
+        commands += [run_command(suite, model, approaches, tiers, chosen) for tiers, approaches in by_tiers.items()]
     return " && ".join(commands)
 
 
@@ -93,12 +93,12 @@ def _exams(suite: str, name: str, tiers_of: dict[str, set[int]], flags: tuple[st
     return commands
 
 
-def _run(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
+def run_command(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
     words = ["ehr", "run", "--suite", suite]
     if approaches != [model]:  # an agent is its own model
         words += ["--model", model]
     for approach in approaches:
         words += ["--approach", approach]
     for tier in tiers:
-        words += ["--tier", str(tier)]
+        words += [] if tier == NO_TIER else ["--tier", str(tier)]
     return shlex.join([*words, *flags])

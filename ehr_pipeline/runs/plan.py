@@ -23,6 +23,11 @@ from ehr_pipeline.settings import Settings, load_settings
 _NOTHING = Scope(sample=0, repeats=1, judges=())
 
 
+def race_name(model: str, suite: str) -> str:
+    """The name under which the ledger keeps a race."""
+    return f"race {model} {suite}"
+
+
 class Plan:
     """`tiers` narrows the choice. With `afresh`, the chosen partitions ignore how much was planned for them before."""
 
@@ -36,6 +41,8 @@ class Plan:
         self.models = ModelPool(settings, self.ledger, afresh)
         self.manifest, self.privacy = self.tasks.manifest, self.models.privacy
         self._tiers, self._afresh = set(tiers), afresh
+        self.rounds: dict[Partition, Scope] = {}
+        """For the partitions of a race, what its present round asks of them."""
         self.refresh()
 
     def __enter__(self) -> Self:
@@ -106,6 +113,8 @@ class Plan:
 
         A selection adds to the plan and takes nothing from it, so that it cannot hide what a wider run left undone.
         """
+        if partition in self.rounds:
+            return self.rounds[partition]
         before, is_chosen = self._earlier.scopes.get(partition), partition in self.chosen
         if self.filter and is_chosen:
             asked, before = self._selected_scope(partition), before or _NOTHING
@@ -144,6 +153,10 @@ class Plan:
         narrowed = self._is_narrowed if self._afresh else partition.model in self._earlier.narrowed_models
         scope = asdict(self.scope(partition))
         self.ledger.set_plan(**partition._asdict(), **scope, from_file=from_file, narrowed=narrowed)
+        race = race_name(partition.model, self.choice.suite_of[partition.approach].name)
+        is_planned_anew = self._afresh and partition not in self.rounds and not self.filter
+        if is_planned_anew and partition.approach in self.ledger.seen(race).get("approaches", ()):
+            self.ledger.set_seen(race, {})
         if partition.model in self._earlier.forgotten:
             self.ledger.bring_back(partition.model)
 
@@ -160,9 +173,13 @@ class Plan:
 
     def asked(self, partition: Partition) -> Standing:
         """The part of a partition that a run with these settings works on. Without a selection, that is all of it."""
-        if self.filter and partition in self.chosen:
-            return replace(self._standing(partition, self._selected_scope(partition)), only_planned=True)
+        if self.filter and partition in self.chosen and partition not in self.rounds:
+            return self.within(partition, self._selected_scope(partition))
         return self.standing(partition)
+
+    def within(self, partition: Partition, scope: Scope) -> Standing:
+        """The cells of this scope alone."""
+        return replace(self._standing(partition, scope), only_planned=True)
 
     def work(self) -> list[Standing]:
         """What a run with these settings works on, in each chosen partition that has any of the selected questions."""

@@ -48,6 +48,8 @@ class _Worker:
         self._input, self._output = self.process.stdin, self.process.stdout
         self._usage = psutil.Process(self.process.pid)
         self._ready = False
+        self._at_start = 0
+        """The memory that opening the store takes, which no query is charged for. Kuzu needs 5 MB for each table."""
 
     def ask(self, text: str) -> dict[str, Any] | None:
         """The worker's message, or None if it died first."""
@@ -81,7 +83,7 @@ class _Worker:
             message = {"down": f"its worker did not start in {_START_SECONDS} seconds"}
         if "down" in message:
             raise damaged(self._path, message["down"])
-        self._ready = True
+        self._ready, self._at_start = True, self._resident()
 
     def _receive(self, seconds: float) -> dict[str, Any] | None:
         deadline = time.monotonic() + seconds
@@ -101,7 +103,7 @@ class _Worker:
 
     def _resident(self) -> int:
         try:
-            return self._usage.memory_info().rss
+            return self._usage.memory_info().rss - self._at_start
         except psutil.Error:
             return 0
 

@@ -21,6 +21,8 @@ from ehr_pipeline.workspace import Workspace
 MOST_ROWS = 10_000
 """The rows of a gold answer, and of a result that is named as an answer."""
 _MOST_BYTES = 5_000_000
+_OPEN_TABLES = 400
+"""Over all of a graph's workers, each of which takes 5 MB for each table."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class Database:
     def _start_graph(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
         if not self.graph_folder:
             raise StoreDownError("The database's graph is not built yet. Run `ehr build` for its suite.")
-        return self._open.enter_context(Graph(self.graph_folder, limits)).untrusted
+        workers = max(1, min(limits.concurrent, _OPEN_TABLES // len(self.catalog.tables)))
+        return self._open.enter_context(Graph(self.graph_folder, replace(limits, concurrent=workers))).untrusted
 
     def _start_sql(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
         if isinstance(server := self.place, Server):

@@ -20,7 +20,7 @@ from ehr_pipeline.stores.database.source import Source, read_catalog
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.suites.database.origin import Origin
 
-MOST_GRAPH_ROWS = 20_000_000
+MOST_GRAPH_ROWS, MOST_GRAPH_TABLES = 20_000_000, 1_000
 
 
 class Steps:
@@ -125,10 +125,10 @@ class Steps:
                 rows += counted
             else:
                 rows += table.rows
-            if rows > MOST_GRAPH_ROWS:
+            if rows > MOST_GRAPH_ROWS or len(catalog.tables) > MOST_GRAPH_TABLES:
                 raise EhrError(
-                    f"{self._origin.name} has more than the {MOST_GRAPH_ROWS:,} rows that a graph is made of. In "
-                    f"[{self._origin.setting}], name fewer tables, or set graph = false."
+                    f"{self._origin.name} has more than the {MOST_GRAPH_ROWS:,} rows or {MOST_GRAPH_TABLES:,} tables "
+                    f"that a graph is made of. In [{self._origin.setting}], name fewer tables, or set graph = false."
                 )
 
     def _check_graph(self, build: Build) -> Outcome:

@@ -1,0 +1,50 @@
+"""What the report says of a run with `--until-decided`: which approaches were stopped, when and why."""
+
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from ehr_pipeline.report import unfinished
+from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.runs.races import Race
+from ehr_pipeline.runs.stopping import ERROR_RATE
+
+Account = dict[str, Any]
+"""A race as the manifest holds it. It names no question."""
+
+
+def accounts(plan: Plan) -> list[Account]:
+    found = []
+    for race in Race.remembered(plan):
+        flags = ["--until-decided", *race.flags]
+        about = {"model": race.model, "suite": race.suite, "margin": race.margin, "total": len(race.questions)}
+        command = unfinished.run_command(race.suite, race.model, race.approaches, race.tiers, flags)
+        found.append(about | asdict(race.progress(plan)) | {"command": command})
+    return found
+
+
+def account_of(cells: pl.DataFrame, manifest: dict[str, Any]) -> Account | None:
+    """The race of one model's cells in one suite. It no longer counts once every approach has all of its cells."""
+    for account in manifest.get("races", []):
+        if (account["model"], account["suite"]) == (cells["model"][0], cells["suite"][0]):
+            asked = cells.drop_nulls("y").group_by("approach").agg(pl.col("question_id").n_unique())["question_id"]
+            is_whole = len(asked) == cells["approach"].n_unique() and all(asked >= account["total"])
+            return None if is_whole else account
+    return None
+
+
+def sentences(account: Account) -> list[str]:
+    said = [
+        f"{stop['approach']} was stopped after {stop['questions']:,} of {account['total']:,} questions, on which it "
+        f"scored {stop['score']:.3f} and {stop['leader']} {stop['leader_score']:.3f}. It cannot be better than that "
+        f"by more than {account['margin']:g}."
+        for stop in account["stops"]
+    ]
+    if said:
+        said.append(
+            f"That is a claim about these {account['total']:,} questions, with a risk of {ERROR_RATE:.0%} that allows "
+            "for the repeated looks. It does not show that a stopped approach is worse. The intervals and p-values of "
+            "this report do not allow for stopping early; a run without --until-decided fills in the rest."
+        )
+    return said
