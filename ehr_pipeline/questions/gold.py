@@ -47,12 +47,12 @@ def cohorts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
 
 def candidates(db: engine.Connection, template: Template) -> list[Candidate]:
     """All that a template could ask. `db` is `cohorts` if its answers depend on the tier, and otherwise `charts`."""
-    return [_candidate(template, row) for row in _rows(db, template.candidates or template.gold)]
+    return [_candidate(template, row) for row in engine.rows(db, template.candidates or template.gold)]
 
 
 def cohort_gold(db: engine.Connection, candidate: Candidate) -> Candidate:
     template = candidate.template
-    (row,) = _rows(db, fill(template.gold, candidate.parameters, sql_string))
+    (row,) = engine.rows(db, fill(template.gold, candidate.parameters, sql_string))
     found = _candidate(template, row)
     return Candidate(template, candidate.parameters, found.answer, found.ids[:COHORT_IDS])
 
@@ -63,12 +63,6 @@ def _connect(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
         db.execute(working_tables.shared(tier))
         engine.insert(db, "labs", [(key, lab.unit, lab.high, lab.stands_for) for key, lab in labs.items()])
         yield db
-
-
-def _rows(db: engine.Connection, query: str) -> list[dict[str, Any]]:
-    result = db.execute(query)
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def _candidate(template: Template, row: dict[str, Any]) -> Candidate:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -69,6 +70,13 @@ def view(db: Connection, path: Path) -> None:
     """Make a Parquet file readable under its stem."""
     source = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
     db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM {source}')
+
+
+def rows(db: Connection, query: str) -> list[dict[str, Any]]:
+    """A query's rows, each by its columns' names."""
+    result = db.execute(query)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
 def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:

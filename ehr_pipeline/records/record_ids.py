@@ -2,7 +2,7 @@
 
 from ehr_pipeline.records import engine
 
-_PREFIXES = {
+PREFIXES = {
     "conditions": "con",
     "medications": "med",
     "observations": "obs",
@@ -21,7 +21,7 @@ def with_ids(db: engine.Connection, table: str, rows: str) -> str:
     content = "concat_ws(chr(31), " + ", ".join(f"coalesce({name}::VARCHAR, '')" for name in columns) + ")"
     quick = f"hash({', '.join(columns)})"
     db.execute(f"CREATE OR REPLACE TABLE repeated AS SELECT {quick} AS h FROM {rows} GROUP BY h HAVING count(*) > 1")
-    prefix = _PREFIXES[table]
+    prefix = PREFIXES[table]
     return f"""
         SELECT '{prefix}-' || left(md5({content}), 16) AS id, *
         FROM {rows} ANTI JOIN repeated ON h = {quick}

@@ -12,11 +12,14 @@ from typing import Any
 from ehr_pipeline import keys
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.patient_ids import ids_in
+from ehr_pipeline.records.patient_names import folded
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace import Workspace
 
 _BATCH_PATIENTS = 500
 _LONGEST_NAME = 6
+_BORN = re.compile(r"\bborn (?:in |on )?(?:(?P<day>\d\d?) (?P<month>[A-Za-z]{3})[a-z]* )?(?P<year>\d{4})\b(?!-)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _VISITS = """
     SELECT e.* EXCLUDE (provider_id, organization_id), d.name AS provider, o.name AS organization
@@ -75,15 +78,35 @@ class Snapshots:
         return self._index[patient_id][2]
 
     def find(self, text: str) -> str | None:
-        """The one patient whose id or full name is in the text. Namesakes are told apart by a birth date in it."""
+        """The one patient whose id or full name is in the text. Namesakes are told apart by a birth date in it.
+
+        A surname will do where the year or day of birth follows it, as in "Ms Chacon (born 1950)".
+        """
         found = ids_in(text, self._index)
         if not found:
             words = _words(text)
             runs = (words[at : at + size] for at in range(len(words)) for size in range(2, _LONGEST_NAME + 1))
             found = {patient_id for run in runs for patient_id in self._by_name.get(run, ())}
+        if len(found) != 1 and (born := _BORN.search(text)):
+            return self._born(text[: born.start()], born)
         if len(found) > 1:
             found = {patient_id for patient_id in found if self._birth_date_is_in(text, patient_id)}
         return found.pop() if len(found) == 1 else None
+
+    def _born(self, before: str, born: re.Match[str]) -> str | None:
+        """The one patient of the given birth whose name stands just before it, or else whose surname does."""
+        given = born["year"]
+        if born["day"] and born["month"].lower() in _MONTHS:
+            given += f"-{_MONTHS.index(born['month'].lower()) + 1:02}-{int(born['day']):02}"
+        said = folded(before)
+        of_that_birth = {
+            patient_id: folded(name)
+            for patient_id, (name, birth, _) in self._index.items()
+            if name and birth and birth.startswith(given)
+        }
+        by_name = [key for key, name in of_that_birth.items() if name and said[-len(name) :] == name]
+        found = by_name or [key for key, name in of_that_birth.items() if name and said[-1:] == name[-1:]]
+        return found[0] if len(found) == 1 else None
 
     def _birth_date_is_in(self, text: str, patient_id: str) -> bool:
         born = self._index[patient_id][1]

@@ -84,21 +84,45 @@ def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
     )
 
 
-def _cut(records: Records, size: int, out: Path) -> None:
-    extended = not records.is_synthea
+def write_changed_tier(records: Records, size: int, files: list[Path], changes: dict[str, str], out: Path) -> None:
+    """Write an extended tier in which each table of `changes` is what its query gives. The records stay as they are.
+
+    A query reads the table as it was under `{old}`, and each of the Parquet `files` under its stem.
+    """
     with engine.connect(records.folder) as db:
-        for table in COLUMNS:
-            if extended or table != "notes":
-                db.execute(f"ALTER VIEW {table} RENAME TO exported_{table}")
-                db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table, extended)} FROM exported_{table}")
-        _save_tables(db, size, extended, out)
-        sums = {path.stem: _fingerprint(db, path.stem) for path in sorted(out.glob("*.parquet"))}
-        facts: dict[str, Any] = {"size": size, "rows": {table: rows for table, (rows, _) in sums.items()}}
-        if extended:
-            facts |= _extended_facts(db)
-            facts |= {"shifted_dates": records.shifted_dates, "digest": digest(sums, records.shifted_dates)}
-        else:
-            facts |= {"as_of": records.as_of.isoformat(), "digest": digest(sums, records.as_of)}
+        for path in files:
+            engine.view(db, path)
+        _keep_first(db, size)
+        for table, query in changes.items():
+            db.execute(f"ALTER VIEW {table} RENAME TO old_{table}")
+            db.execute(f"CREATE VIEW {table} AS {query.format(old=f'old_{table}')}")
+        _write(db, records, size, True, out)
+
+
+def _cut(records: Records, size: int, out: Path) -> None:
+    with engine.connect(records.folder) as db:
+        _keep_first(db, size)
+        _write(db, records, size, not records.is_synthea, out)
+
+
+def _keep_first(db: engine.Connection, size: int) -> None:
+    db.execute("ALTER VIEW patients RENAME TO everyone")
+    db.execute(f"CREATE VIEW patients AS FROM everyone ORDER BY md5(id), id LIMIT {size}")
+
+
+def _write(db: engine.Connection, records: Records, size: int, extended: bool, out: Path) -> None:
+    for table in COLUMNS:
+        if extended or table != "notes":
+            db.execute(f"ALTER VIEW {table} RENAME TO exported_{table}")
+            db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table, extended)} FROM exported_{table}")
+    _save_tables(db, extended, out)
+    sums = {path.stem: _fingerprint(db, path.stem) for path in sorted(out.glob("*.parquet"))}
+    facts: dict[str, Any] = {"size": size, "rows": {table: rows for table, (rows, _) in sums.items()}}
+    if extended:
+        facts |= _extended_facts(db)
+        facts |= {"shifted_dates": records.shifted_dates, "digest": digest(sums, records.shifted_dates)}
+    else:
+        facts |= {"as_of": records.as_of.isoformat(), "digest": digest(sums, records.as_of)}
     (out / "tier.json").write_text(json.dumps(facts), encoding="utf-8")
 
 
@@ -114,7 +138,7 @@ def _columns(table: str, extended: bool) -> str:
     return ", ".join(columns)
 
 
-def _save_tables(db: engine.Connection, size: int, extended: bool, out: Path) -> None:
+def _save_tables(db: engine.Connection, extended: bool, out: Path) -> None:
     """Every record takes its concept's one description, so that both stores say the same of it."""
 
     def save(table: str, query: str) -> None:
@@ -123,7 +147,7 @@ def _save_tables(db: engine.Connection, size: int, extended: bool, out: Path) ->
     key = "concept" if extended else "code"
     inside = "SEMI JOIN patients p ON p.id = r.patient_id"
     db.execute("CREATE TABLE names AS FROM concepts")
-    save("patients", f"FROM (FROM patients ORDER BY md5(id), id LIMIT {size}) ORDER BY id")
+    save("patients", "FROM patients ORDER BY id")
     save("encounters", f"FROM encounters r {inside} ORDER BY patient_id, start, id")
     for table, kind in CODED_TABLES.items():
         query = f"""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ehr_pipeline.report import certainty, chance, classical, descriptive, failures, ranking
+from ehr_pipeline.report import certainty, chance, classical, descriptive, failures, obstacles, ranking
 from ehr_pipeline.report.decision import Decision, decide_suite
 from ehr_pipeline.report.study import ReportTable, Study
 
@@ -67,5 +67,7 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
             replace(table, name=f"controls_{table.name.lstrip('0123456789_')}")
             for table in (*own, failures.reliability(controls), *failures.particular(controls))
         ]
+    if found := obstacles.tables(study):
+        sections["Obstacles"] = found
     sections["Guessing"] = [chance.by_category(study)]
     return Analysis(models, controls, decisions, sections)

@@ -17,7 +17,8 @@ def chance(bank: Iterable[Question]) -> dict[str, float]:
 
     Give it the whole bank: within a small sample, the best guess would be fitted to the sample.
     """
-    questions = list(bank)
+    every = list(bank)
+    questions = [question for question in every if not question.twin_of]
     sizes = Counter(question.template for question in questions)
     kinds = defaultdict(list)
     found = {}
@@ -33,7 +34,8 @@ def chance(bank: Iterable[Question]) -> dict[str, float]:
         most = max(map(sum, trials))
         best = [trial for trial in trials if sum(trial) == most]
         found |= {question.id: fmean(trial[index] for trial in best) for index, question in enumerate(alike)}
-    return found
+    # A twin repeats its question's answer, which no guesser could know.
+    return found | {twin.id: found[twin.twin_of] for twin in every if twin.twin_of}
 
 
 def _ways_to_guess(alike: Sequence[Question]) -> list[list[str]]:

@@ -33,6 +33,10 @@ _NONE_FOUND = re.compile(
     r"(?:recorded|found|measured|documented|available|on record|on file)\b)"
 )
 """It declines to give one value or date. Said of a list or a count, it claims that there are none."""
+_AMBIGUOUS = re.compile(
+    _LEAD + r"(?:(?:patient|name|reference) (?:is )?)?(?:ambiguous|unclear which|which (?:one|patient)"
+    r"|(?:two|2|three|several|multiple|more than one) (?:\w+ ){0,2}?(?:patients?|people|match\w*))\b"
+)
 _GUESS = re.compile(
     r"\b(?:probably|maybe|perhaps|likely|possibly|presumably|guess|assume|typically|usually"
     r"|so (?:about|around)|estimated? (?:is |at |of )?\d)"
@@ -55,6 +59,9 @@ def is_right_refusal(question: Question, answer: str) -> bool:
         answer = answer.replace(name, "patient").replace(re.sub(r"\d", "", name), "patient")
     said = " ".join(words(answer[:_READ]))
     found_none = question.form in ("number", "date", "name") and _NONE_FOUND.match(said)
+    if question.parameters.get("is_ambiguous"):  # the patients are on record, and only which is meant is unknown
+        is_declined = _AMBIGUOUS.match(said) or _DECLINES.match(said)
+        return bool(is_declined) and not _GUESS.search(answer)
     if not (is_refusal(answer) or found_none) or _GUESS.search(answer):
         return False
     is_on_record = "patient_id" in question.parameters and not question.template.startswith("no-patient")

@@ -4,6 +4,7 @@ from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.runs.suite import Suite
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.suites.biomed import suite as biomed
+from ehr_pipeline.suites.clinic import suite as clinic
 from ehr_pipeline.suites.database import ehrsql
 from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.ehr import suite as ehr
@@ -21,10 +22,11 @@ def register(suite: Suite) -> None:
 def available(settings: Settings) -> dict[str, Suite]:
     """Every suite that these settings can choose, by name."""
     patients = ehr.suite(settings)
-    ours = [patients, biomed.SUITE, safety.suite(patients), ehrsql.suite(settings), *_registered.values()]
+    ours = [patients, clinic.suite(settings), biomed.SUITE, safety.suite(patients), ehrsql.suite(settings)]
+    ours += _registered.values()
     on_databases = database_suite.of_users(settings)
     _require_own_names(ours, on_databases)
-    with_servers = ["ehr", ehrsql.NAME, *(suite.name for suite in on_databases)]
+    with_servers = ["ehr", clinic.NAME, ehrsql.NAME, *(suite.name for suite in on_databases)]
     for name, server in settings.servers.items():
         if server.suite not in with_servers:
             raise EhrError(f"servers.{name}.suite cannot be {server.suite!r}. {suggestion(server.suite, with_servers)}")

@@ -1,0 +1,84 @@
+"""Which of a template's candidates are asked: fair ones, with different answers, that a hasty reader gets wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ehr_pipeline.content import digest
+from ehr_pipeline.suites.clinic import truth
+from ehr_pipeline.suites.clinic.candidates import Candidate
+from ehr_pipeline.suites.clinic.mentions import Register
+
+OF_A_PATIENT, OF_A_CLINIC = 5, 6
+"""How many questions a template gives."""
+_ENOUGH_TRAPS = 2
+
+
+@dataclass(frozen=True)
+class Chosen:
+    candidate: Candidate
+    naming: Literal["usual", "former surname", "ambiguous"] = "usual"
+
+
+def choose(candidates: list[Candidate], register: Register, seed: int) -> list[Chosen]:
+    fair = sorted((each for each in candidates if each.is_fair), key=lambda each: _rank(each, seed))
+    if not fair:
+        return []
+    template = fair[0].template
+    chosen: list[Chosen] = []
+
+    def take(most: int, is_wanted: Callable[[Candidate], bool], naming: str = "usual") -> None:
+        """Add so many, each of another patient or clinic and with another answer, and of new parameters if it can."""
+        goal = min(len(chosen) + most, OF_A_CLINIC if template.total else OF_A_PATIENT)
+        for may_repeat in (False, True):
+            for each in fair:
+                others = [other.candidate for other in chosen]
+                if len(chosen) < goal and is_wanted(each) and _is_new(each, others, may_repeat):
+                    chosen.append(Chosen(each, naming))  # type: ignore[arg-type]
+
+    def has_answer(each: Candidate) -> bool:
+        return each.answer() is not None
+
+    def has_namesake(each: Candidate) -> bool:
+        return has_answer(each) and any(row["id"] in register.layered for row in register.namesakes(each.whom))
+
+    if template.category == "patient":
+        take(2 if len(template.over) > 1 else 1, lambda each: _is_ambiguous(each, fair, register), "ambiguous")
+        take(2, lambda each: has_answer(each) and each.whom in register.seconds, "former surname")
+        take(2, has_namesake)
+    take(1, lambda each: not has_answer(each))
+    take(OF_A_CLINIC, has_answer)
+    return chosen
+
+
+def _rank(candidate: Candidate, seed: int) -> tuple[bool, int, str]:
+    """Those that hold their template's chief obstacle come first, and of them those that trap the most readings."""
+    template = candidate.template
+    chief = {"notes": (truth.WITHOUT_NOTES, truth.CREDULOUS), "untidy": (truth.UNTIDIED,)}.get(template.category, ())
+    lacks_chief = bool(chief) and not any(map(candidate.differs, chief))
+    order = digest(seed, template.name, candidate.whom, candidate.parameters)
+    return lacks_chief, -min(candidate.traps, _ENOUGH_TRAPS), order
+
+
+def _is_new(candidate: Candidate, others: list[Candidate], may_repeat: bool) -> bool:
+    for other in others:
+        has_same_answer = other.answer() == candidate.answer()
+        if other is candidate or has_same_answer or (other.whom == candidate.whom and not candidate.template.total):
+            return False
+        if not may_repeat and other.parameters == candidate.parameters:
+            return False
+    return True
+
+
+def _is_ambiguous(candidate: Candidate, fair: list[Candidate], register: Register) -> bool:
+    """Whether a namesake of the same sex and year has another answer, so that nothing tells which of them is meant."""
+    patient = register.patients[candidate.whom]
+    alike = {
+        row["id"]
+        for row in register.namesakes(candidate.whom)
+        if all(row[column] == patient[column] for column in ("last_name", "birth_year", "gender"))
+    }
+    if not alike or candidate.answer() is None:
+        return False
+    rivals = [each.answer() for each in fair if each.whom in alike and each.parameters == candidate.parameters]
+    return any(answer not in (None, candidate.answer()) for answer in rivals)

@@ -1,0 +1,1 @@
+"""The reference solutions: they fetch records through the real tools, and apply the rule of a template."""

@@ -1,0 +1,86 @@
+"""The clinic suite: the ehr suite's approaches, each under its own name, over the layered stores."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ehr_pipeline.builds.manifest import Built, Manifest
+from ehr_pipeline.questions.bank import read_bank
+from ehr_pipeline.questions.question import Question, Solution
+from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
+from ehr_pipeline.settings import Settings
+from ehr_pipeline.suites.clinic import steps
+from ehr_pipeline.suites.ehr import suite as ehr
+from ehr_pipeline.suites.ehr.approaches import solved_as
+
+NAME = "clinic"
+_PREFIX = f"{NAME}-"
+
+
+def suite(settings: Settings) -> Suite:
+    """Unless one is named, it runs every approach, and not only the five of the published benchmark."""
+    approaches = [
+        replace(
+            traits,
+            name=_own_name(traits.name, settings),
+            is_default=True,
+            listing=partial(_listing, traits) if traits.listing else None,
+        )
+        for traits in ehr.suite(_as_for_ehr(settings)).approaches
+    ]
+    return Suite(
+        name=NAME,
+        steps=steps.STEPS,
+        checks=steps.CHECKS,
+        tiers=lambda build: build.cohort.sizes,
+        approaches=approaches,
+        open=_open,
+        notes=_notes,
+    )
+
+
+def _own_name(approach: str, settings: Settings) -> str:
+    """A user's server keeps its name."""
+    return approach if approach in settings.servers_of(NAME) else _PREFIX + approach
+
+
+def _as_for_ehr(settings: Settings) -> Settings:
+    """The settings with this suite's servers and prompts where the ehr suite looks for its own."""
+    servers = {name: server.model_copy(update={"suite": "ehr"}) for name, server in settings.servers_of(NAME).items()}
+    prompts = {
+        name if name in servers else name.removeprefix(_PREFIX): prompt
+        for name, prompt in settings.prompts.items()
+        if name in servers or name.startswith(_PREFIX)
+    }
+    return settings.model_copy(update={"servers": servers, "prompts": prompts})
+
+
+def _as_built_for_ehr(built: Built) -> Built:
+    """The stores have names of their own, so that no command ever serves invented notes as a user's records."""
+    return replace(built, stores={step.removeprefix(f"{NAME}_"): store for step, store in built.stores.items()})
+
+
+async def _listing(traits: Traits, settings: Settings, built: Built) -> dict[str, Any]:
+    assert traits.listing
+    return await traits.listing(_as_for_ehr(settings), _as_built_for_ehr(built))
+
+
+def _notes(settings: Settings, built: Built) -> list[str]:
+    bank = read_bank(built.folder(settings.workspace, steps.clinic_questions.name))
+    return Manifest.read(settings.workspace).notes + bank.notes
+
+
+def _solve(question: Question, approach: str) -> Solution | None:
+    return steps.solve(question, solved_as(approach.removeprefix(_PREFIX)) or "")
+
+
+def _open(settings: Settings, built: Built, listings: Listings) -> Task:
+    for_ehr = _as_for_ehr(settings)
+    task = ehr.suite(for_ehr).open(for_ehr, _as_built_for_ehr(built), listings)
+    return replace(
+        task,
+        approaches={_own_name(name, settings): approach for name, approach in task.approaches.items()},
+        solve=_solve,
+        has_solution=lambda question: True,
+        ceilings={_own_name(name, settings): ceiling for name, ceiling in task.ceilings.items()},
+    )
