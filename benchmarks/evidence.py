@@ -92,7 +92,8 @@ def main() -> None:
     settings = settings_from_arguments(chosen)
     tiers = Manifest.read(settings.workspace).tiers(given.suite)
     task = suites.available(settings)[given.suite].open(settings, tiers[min(tiers)], lambda _: {})
-    sources = {name: task.approaches[name].source for name in APPROACHES}  # type: ignore[attr-defined]
+    prefix = "" if given.suite == "ehr" else f"{given.suite}-"
+    sources = {name: task.approaches[prefix + name].source for name in APPROACHES}  # type: ignore[attr-defined]
     stores, snapshots = sources["llm-only"].stores, sources["llm-only"].snapshots
     patients = [row["id"] for row in stores.sql.query("SELECT id FROM patients ORDER BY id")]
     groups = defaultdict(list)

@@ -13,6 +13,7 @@ _STOP_WORDS = frozenset(
     """a about an and any are as at be been by did do does ever for from had has have he her his how in is it many of
     on or s she that the their there they this to was were what when which who with""".split()  # noqa: SIM905
 )
+_WORD = re.compile(r"[^\W_]+(?:[.-][^\W_]+)*")
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 200, 800
 """In characters. MiniLM was trained on texts of up to 128 tokens."""
 _BREAKS = (r"(?<=[.!?])\s+", r"\n|(?<=[;,])\s+", r"\s+")
@@ -30,17 +31,17 @@ def fused(
     texts: Sequence[str],
     similarity: Callable[[str, Sequence[str]], list[float]],
     gists: Sequence[str] | None = None,
-    other_words: Sequence[str] = (),
+    phrases: Sequence[str] | None = None,
 ) -> list[Hit]:
     """Every text, the best first, and of two equal ones the earlier.
 
-    `gists` are embedded in place of the texts. The full-text search looks for `other_words` beside the query's own.
+    `gists` are embedded in place of the texts. The full-text search looks for `phrases`, or else for the query's words.
     """
     if not texts:
         return []
     cosines = similarity(query, gists or texts)
     by_meaning = sorted(range(len(texts)), key=lambda place: -round(cosines[place], 4))
-    by_words = _by_bm25([*search_words(query), *other_words], texts)
+    by_words = _by_bm25(search_words(query) if phrases is None else phrases, texts)
     scores: dict[int, float] = defaultdict(float)
     for ranking in (by_meaning, by_words):
         for rank, place in enumerate(ranking, start=1):
@@ -51,7 +52,12 @@ def fused(
 
 def search_words(query: str) -> list[str]:
     """The words worth looking for. A date or a code is one word."""
-    return [word for word in re.findall(r"[^\W_]+(?:[.-][^\W_]+)*", query) if word.lower() not in _STOP_WORDS]
+    return [word for word in _WORD.findall(query) if word.lower() not in _STOP_WORDS]
+
+
+def quoted(phrase: str) -> str:
+    """A phrase as SQLite's and PostgreSQL's searches take one, with no sign that either would read as an operator."""
+    return f'"{" ".join(_WORD.findall(phrase))}"'
 
 
 def passages(text: str) -> list[str]:
@@ -81,7 +87,7 @@ def _on_one_line(text: str) -> str:
 
 def _by_bm25(phrases: Sequence[str], texts: Sequence[str]) -> list[int]:
     """The places of the texts that have any of the phrases. SQLite has BM25, which PostgreSQL lacks."""
-    wanted = " OR ".join(f'"{" ".join(search_words(phrase))}"' for phrase in dict.fromkeys(phrases))
+    wanted = " OR ".join(map(quoted, dict.fromkeys(phrases)))
     if not wanted:
         return []
     with closing(sqlite3.connect(":memory:")) as db:

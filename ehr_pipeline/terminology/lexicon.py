@@ -189,6 +189,13 @@ def same_names(name: str) -> list[str]:
     return [each for names in exact if word_set(name) in map(word_set, names) for each in names]
 
 
+def names_in(text: str) -> list[str]:
+    """The built-in names of conditions and classes that a text has, as the terminology spells them."""
+    tables = (groups.by_key("condition"), groups.by_key("medication"))
+    found = [(phrase, table[phrase]) for phrase in phrases(key(text), *tables) for table in tables if phrase in table]
+    return [name for phrase, group in found for name in group.names if key(name) == phrase]
+
+
 _shared = lru_cache(maxsize=8)(Terminology)
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.retrieval.fusion import fused, passages, search_words
+from ehr_pipeline.retrieval.fusion import fused, passages, quoted, search_words
+from ehr_pipeline.terminology.lexicon import names_in
+from ehr_pipeline.terminology.words import key
 from ehr_pipeline.tools.arguments import Limit, Text
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.replies import Row, reply
@@ -27,17 +29,25 @@ def search_notes(stores: ToolStores, query: Text, patient_id: Text | None = None
     a relative. get_encounter_detail gives a whole note, and run_sql can count notes.
     """
     other_words = stores.terminology.other_words(query)
+    phrases = [*_own_phrases(query), *other_words]
     facts: Row = {"query": query, "also_searched": other_words[:_WORDS_TOLD]}
     if patient_id:
         notes = [note | {"patient_id": patient_id} for note in Chart.open(stores, patient_id).notes()]
     else:
-        notes = best_notes(stores, [*search_words(query), *other_words])
+        notes = best_notes(stores, phrases)
         facts["notes_with_the_words"] = notes[0]["with_the_words"] if notes else 0
     facts["notes_searched"] = len(notes)
     if not stores.tier.rows.get("notes"):
         facts["note"] = "These records have no notes."
-    found = ranked_passages(stores, query, notes, other_words)
+    found = ranked_passages(stores, query, notes, phrases)
     return reply(facts, {"passages": found}, min(limit, stores.limits.rows))
+
+
+def _own_phrases(query: str) -> list[str]:
+    """The query's words. A known name stays together, or "blood thinner" would find every blood test."""
+    names = names_in(query)
+    taken = {word for name in names for word in key(name)}
+    return names + [word for word in search_words(query) if not taken.issuperset(key(word))]
 
 
 def best_notes(stores: ToolStores, phrases: Sequence[str]) -> list[Row]:
@@ -46,11 +56,13 @@ def best_notes(stores: ToolStores, phrases: Sequence[str]) -> list[Row]:
 
     if not stores.tier.rows.get("notes"):
         return []
-    wanted = " or ".join(f'"{" ".join(search_words(phrase))}"' for phrase in phrases)
+    wanted = " or ".join(map(quoted, phrases))
     return stores.sql.query(_BEST_NOTES.format(note_words=NOTE_WORDS), words=wanted, most=_CANDIDATES)
 
 
-def ranked_passages(stores: ToolStores, query: str, notes: list[Row], other_words: Sequence[str] = ()) -> list[Row]:
+def ranked_passages(
+    stores: ToolStores, query: str, notes: list[Row], phrases: Sequence[str] | None = None
+) -> list[Row]:
     """Each passage of the notes, with its note's fields, the best first."""
     if not notes:
         return []
@@ -58,7 +70,7 @@ def ranked_passages(stores: ToolStores, query: str, notes: list[Row], other_word
     found = [
         {name: note[name] for name in fields} | {"text": text} for note in notes for text in passages(note["text"])
     ]
-    hits = fused(query, [each["text"] for each in found], similarity_of(stores), other_words=other_words)
+    hits = fused(query, [each["text"] for each in found], similarity_of(stores), phrases=phrases)
     return [found[hit.place] | {"has_words": hit.has_words} for hit in hits]
 
 

@@ -23,7 +23,7 @@ def test_vector_rag_and_hybrid_run_when_named(project, small_models):  # noqa: F
 
 
 def test_a_new_term_makes_stale_only_the_cells_whose_replies_it_changes(project, small_models, monkeypatch):  # noqa: F811
-    terms = itertools.cycle(["Marevan", "855332", "lisinopril"])
+    terms = itertools.cycle(["Waran", "855332", "lisinopril"])
 
     def script(request):
         if request["messages"][-1]["role"] == "tool":
@@ -38,14 +38,14 @@ def test_a_new_term_makes_stale_only_the_cells_whose_replies_it_changes(project,
         assert project.run() == 12
     assert project.states() == {("answered", None): 6}
 
-    (project.folder / "terms.csv").write_text("term,means\nMarevan,warfarin\n")
+    (project.folder / "terms.csv").write_text("term,means\nWaran,warfarin\n")
     project.configure(settings + 'term_files = ["terms.csv"]')
     expected = {("answered", None): 4, ("stale", "what the model is shown changed"): 2}
     assert project.states() == expected
     with monkeypatch.context() as remembered:
         remembered.setattr(CuratedApproach, "_reply", None)
         assert project.states() == expected
-    terms = itertools.repeat("Marevan")
+    terms = itertools.repeat("Waran")
     assert project.run() == 4
     assert '"means":"warfarin"' in project.endpoint.requests[-1]["messages"][-1]["content"]
     project.configure(settings)

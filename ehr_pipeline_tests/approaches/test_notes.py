@@ -30,6 +30,7 @@ FILLER = "The ward round found nothing new today. " * 60
 NOTES = [
     f'65,3,2150-02-02 09:00:00,Progress note,"{FILLER}\n\nHer sputum is green. {FILLER}"',
     "7,,2121-06-01 09:00:00,Call,He takes Coumadin from another clinic.",
+    "30,,2180-07-21 09:00:00,Call,A blood test was ordered for his shortness of breath.",
 ]
 LIVES_WITH = Ask("Who does patient 65 live with?", "name")
 
@@ -110,6 +111,8 @@ def test_a_search_of_notes_knows_the_terminology_and_says_so(stores):
     found = hybrid(stores, "search_notes", query="blood thinner")
     assert {each["patient_id"] for each in found["passages"] if each["has_words"]} == {"65", "7"}
     assert found["notes_with_the_words"] == 2 and "anticoagulant" in found["also_searched"]
+    [breathless] = hybrid(stores, "search_notes", query="dyspnoea", patient_id="30")["passages"]
+    assert breathless["has_words"]
     absent = hybrid(stores, "search_notes", query="zebra", patient_id="7")
     assert [each["has_words"] for each in absent["passages"]] == [False]
     with pytest.raises(RefusalError, match="No patient"):

@@ -10,9 +10,9 @@ from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.lexicon import load, same_names
 from ehr_pipeline.terminology.words import word_set
 
-OWN = "term,means\nMarevan,warfarin\nsugar pills,metformin; sulfonylurea\nZuckerkrankheit,diabetes\n"
+OWN = "term,means\nWaran,warfarin\nsugar pills,metformin; sulfonylurea\nZuckerkrankheit,diabetes\n"
 IN_GERMAN_EXCEL = (
-    'Term;Means;Comment\nZuckerkrankheit;diabetes;ü\nMarevan ;warfarin;\n\nsugar pills;"metformin; sulfonylurea";\n'
+    'Term;Means;Comment\nZuckerkrankheit;diabetes;ü\nWaran ;warfarin;\n\nsugar pills;"metformin; sulfonylurea";\n'
 )
 FIELDS = {"same", "words", "only_words", "for", "kinds", "not", "near", "codes", "any_route"}
 
@@ -72,8 +72,8 @@ def test_only_exact_synonyms_are_the_same_name():
 
 
 def test_own_terms_join_the_drugs_classes_and_conditions(tmp_path):
-    terms = own(tmp_path, OWN + "thinners,Marevan; DOAC\nmystery,warfarin; zzyzxamab\nloop,loop\n")
-    assert terms.drug_names()["Marevan"] == ("warfarin",)
+    terms = own(tmp_path, OWN + "thinners,Waran; DOAC\nmystery,warfarin; zzyzxamab\nloop,loop\n")
+    assert terms.drug_names()["Waran"] == ("warfarin",)
     assert {"metformin", "glipizide"} <= terms.drug_classes()["sugar pills"]
     assert {"warfarin", "apixaban"} <= terms.drug_classes()["thinners"]
     assert "mystery" not in terms.drug_names() | terms.drug_classes()  # half a meaning would pass for the whole
@@ -101,7 +101,7 @@ def test_a_file_means_the_same_however_it_was_saved(tmp_path, text, encoding):
     ("text", "message"),
     [
         ("word,means\na,b\n", "term"),
-        ("term,means\nMarevan,warfarin\nfoo,\n", "line 3: say what 'foo' means"),
+        ("term,means\nWaran,warfarin\nfoo,\n", "line 3: say what 'foo' means"),
         ("term,means\n?,warfarin\n", "line 2: the term has no letter"),
         ("term,means,kind\nfoo,bar,medicaton\n", "line 2: 'medicaton' is not a kind. Did you mean medication?"),
     ],

@@ -148,15 +148,15 @@ def test_a_word_does_not_find_what_only_looks_like_it(kind, term, used, not_used
 
 
 def test_own_terms_reach_names_classes_and_codes(tmp_path):
-    rows = ["Marevan,warfarin,", "thinners,DOAC; X1,drug", "statin,statin; red yeast rice,", "cancer,leukemia,"]
+    rows = ["Waran,warfarin,", "thinners,DOAC; X1,drug", "statin,statin; red yeast rice,", "cancer,leukemia,"]
     (tmp_path / "terms.csv").write_text("\n".join(["term,means,kind", *rows]))
     terms = load([tmp_path / "terms.csv"])
-    names = ["Warfarin 5 MG", "Marevan 3 MG", "Apixaban", "Study drug", "Red yeast rice", "Simvastatin"]
+    names = ["Warfarin 5 MG", "Waran 3 MG", "Apixaban", "Study drug", "Red yeast rice", "Simvastatin"]
     codes = ["1", "2", "3", "X1", "5", "6"]
     drugs = Vocabulary("medication", [Concept("medication", *each) for each in zip(codes, names, strict=True)])
     for term, wanted in {
-        "marevan": "1 2",
-        "Marevan 5 mg": "1",
+        "waran": "1 2",
+        "Waran 5 mg": "1",
         "anticoagulant": "1 2 3",
         "Thinners": "3 X1",
         "statins": "5 6",
