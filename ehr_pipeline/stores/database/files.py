@@ -26,7 +26,13 @@ def engine_of(engine: str) -> ModuleType:
 
 def copy_in(folder: Path, engine: str) -> Path:
     """Where a store keeps its copy."""
-    return folder / f"copy.{engine}"
+    return next(folder.glob(f"*.{engine}"), folder / f"copy.{engine}")
+
+
+def name_of_copy(address: Address) -> str:
+    """DuckDB names a database after its file, and a view or a query may use that name."""
+    assert address.path
+    return f"{address.path.name.lstrip('.').partition('.')[0]}.{address.engine}"
 
 
 def parts(address: Address) -> dict[str, Path]:
@@ -40,7 +46,7 @@ def parts(address: Address) -> dict[str, Path]:
 
 def copy(address: Address, folder: Path) -> None:
     """Copy the bytes, since even a read-only connection can leave files beside a database."""
-    before, target = _stamps(address), copy_in(folder, address.engine)
+    before, target = _stamps(address), folder / name_of_copy(address)
     for ending, path in parts(address).items():
         opened = gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # noqa: SIM115, closed below
         try:

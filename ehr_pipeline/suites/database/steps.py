@@ -48,7 +48,7 @@ class Steps:
         if address.engine == "postgresql":
             return keys.database(build.once(self._catalog_of_server))
         digests = known_digests(build.workspace, f"digests/{self._origin.name}", set(files.parts(address).values()))
-        return keys.database(address.engine, sorted(digests.values()), self._table.tables)
+        return keys.database(files.name_of_copy(address), sorted(digests.values()), self._table.tables)
 
     def _catalog_of_server(self, build: Build) -> Catalog:
         with reading(self._origin.place(build.settings, "postgresql", Path()), "postgresql") as source:
