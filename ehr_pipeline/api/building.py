@@ -49,10 +49,11 @@ def build_chosen(pipeline: Pipeline, launcher: Launcher, listener: Listener, for
 
 def _build_suite(pipeline: Pipeline, launcher: Launcher, suite: Suite, listener: Listener, force: bool) -> None:
     builds = [pipeline.build(suite.name, size) for size in pipeline.build(suite.name).sizes]
-    if force and patients.graph_store in suite.steps:
+    discard = patients.discard_stores if patients.graph_store in suite.steps else suite.discard
+    if force and discard:
         for each in builds:
             try:
-                patients.discard_stores(each)
+                discard(each)
             except StoreInUseError:
                 listener.warn(
                     f"Tier {each.size:,} is in use by a run, an `ehr mcp` server or the web pages, so its stores are "
@@ -60,7 +61,7 @@ def _build_suite(pipeline: Pipeline, launcher: Launcher, suite: Suite, listener:
                 )
     outdated = [each for each in builds if force or not each.is_current()]
     if outdated:
-        reads = f", from {pipeline.cohort.data or 'the shipped sample'}" if patients.tier in suite.steps else ""
+        reads = f", from {pipeline.cohort.data or 'the shipped sample'}" if patients.records in suite.steps else ""
         listener.note(f"Building and checking the {suite.name} suite{reads}")
         launcher.shared_steps(outdated[0])
     if any(step.per_tier for step in suite.steps):

@@ -69,6 +69,8 @@ class Recipe:
     """What later commands need to build it in the same way without the same flags."""
     has_inputs: Callable[..., bool] = lambda build: True
     """Whether the files that it is built from are at hand."""
+    discard: Callable[..., None] | None = None
+    """For `--force`: removes the suite's own stores at a tier. The patients' stores need none."""
 
 
 def step(**declared: Any) -> Callable[[Callable[..., Made]], Step]:

@@ -33,6 +33,7 @@ def suite(settings: Settings) -> Suite:
         steps=steps.STEPS,
         checks=steps.CHECKS,
         tiers=lambda build: build.cohort.sizes,
+        discard=steps.discard_stores,
         approaches=approaches,
         open=_open,
         notes=_notes,
