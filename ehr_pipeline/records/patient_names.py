@@ -6,7 +6,7 @@ import unicodedata
 
 def as_typed(name: str) -> str:
     unaccented = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
-    return re.sub(r"(?<=[^\W\d])\d+\b", "", unaccented)
+    return re.sub(r"(?<=[^\W\d_])\d+\b", "", unaccented)
 
 
 def folded(name: str) -> tuple[str, ...]:

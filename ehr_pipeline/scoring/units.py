@@ -113,15 +113,21 @@ def unit_after(text: str, position: int) -> tuple[Unit | None, int]:
     return unit_at(text, position)
 
 
+def _what_is_asked(question: Question) -> str:
+    """In the clinic suite, the sentences that follow the question may name other units and codes."""
+    is_clinic = question.obstacles or question.twin_of
+    return plain(question.question.partition("?")[0]) if is_clinic else question.question
+
+
 def lab_of(question: Question) -> str | None:
     """The LOINC code of the one measurement that the question is about."""
-    named = [code for code in LABS if re.search(rf"\b{code}\b", question.question)]
+    named = [code for code in LABS if re.search(rf"\b{code}\b", _what_is_asked(question))]
     return question.parameters.get("lab") or (named[0] if len(named) == 1 else None)
 
 
 def unit_of(question: Question) -> Unit | None:
     """The unit of the question's gold, where its words or its measurement tell."""
-    text = question.question
+    text = _what_is_asked(question)
     if counted := re.search(r"\bhow many\b", text, re.IGNORECASE):
         return unit_at(text, counted.end())[0] or THINGS
     if re.search(r"\b(?:what|which) percent", text, re.IGNORECASE):

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from ehr_pipeline.questions.terms import untagged
 from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.terminology import drugs, everyday
+from ehr_pipeline.terminology.words import BRITISH_LETTER
 from ehr_pipeline.tools.terms import words
 
 Words = tuple[str, ...]
@@ -14,11 +15,6 @@ _SILENT = frozenset({"dr", "doctor", "md", "mr", "mrs", "ms", "inc", "llc", "ltd
 _AMOUNT = re.compile(r"(?<![\w.])(\d{1,9}(?:\.\d+)?|\.\d+) ?(mg|mcg|[μu]g|g|ml|unt|units?|iu|hr|actuat|meq)\b", re.I)
 _MILLIGRAMS = {"g": 1000, "mg": 1, "mcg": 0.001, "ug": 0.001, "μg": 0.001}
 _SAME_UNIT = {"unit": "unt", "units": "unt", "iu": "unt"}
-_BRITISH_LETTER = re.compile(
-    r"(?<=[a-z])a(?=em[aioy]|esth|ediatr|edic|ecol)|\bo(?=edem|esoph|estr)|(?<=\bf)o(?=et[au])|(?<=[hn])o(?=ea\b)"
-    r"|(?:(?<=tumo)|(?<=labo)|(?<=havio))u(?=r)"
-)
-"""The letter that the American spelling leaves out, as in anaemia, oedema, apnoea and tumour."""
 _LONGEST_SYNONYM = 4
 
 
@@ -83,4 +79,4 @@ def _synonyms() -> dict[Words, Words]:
 
 
 def _american(name: str) -> Words:
-    return tuple(_BRITISH_LETTER.sub("", word) for word in spelling(name))
+    return tuple(BRITISH_LETTER.sub("", word) for word in spelling(name))

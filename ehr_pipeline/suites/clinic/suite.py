@@ -33,6 +33,7 @@ def suite(settings: Settings) -> Suite:
         steps=steps.STEPS,
         checks=steps.CHECKS,
         tiers=lambda build: build.cohort.sizes,
+        has_inputs=lambda build: bool(build.published),  # so that Dagster builds it only once it has been chosen
         discard=steps.discard_stores,
         approaches=approaches,
         open=_open,

@@ -137,4 +137,4 @@ def _conversion(test: str) -> str:
         return ""
     added = f" and add {scale.offset}" if scale.offset else ""
     how = f"for {scale.unit}, multiply by {scale.factor:.5g}{added}"
-    return f"Some {_name(test)} results are in {scale.other_unit}: {how}."
+    return f"Some {_name(test)} results have the unit {scale.other_unit}: {how}."

@@ -10,7 +10,6 @@ from random import Random
 from ehr_pipeline.content import digest
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.questions.terms import without_digits
 from ehr_pipeline.records.patient_names import as_typed
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.clinic import candidates, truth
@@ -165,7 +164,7 @@ def _aliases(candidate: Candidate, hints: Hints) -> dict[str, list[str]]:
     gold, found = candidate.answer(), {}
     for item in gold if isinstance(gold, list) else ():
         if candidate.template.total:
-            spellings = [without_digits(item), as_typed(item)]
+            spellings = [as_typed(item)]
         elif item in CLASS_OF:
             spellings = [*CLASSES[CLASS_OF[item]].drugs[item], *hints.descriptions(item)]
         else:
@@ -182,7 +181,7 @@ def _notes(layer: Path, chosen: dict[str, list[Chosen]]) -> list[str]:
         f"The clinic suite asks of a copy of the records, in which {made['patients']:,} patients have invented notes "
         f"({made['notes']:,} in all) and untidy records. Your own records are not changed."
     ]
-    notes += [f"Not asked about: {count:,} patients who {reason}." for reason, count in made["left_out"].items()]
+    notes += [f"Patients who {reason} are not asked about: {count:,}." for reason, count in made["left_out"].items()]
     if made["notes_of_source"]:
         notes.append("The copy leaves out the records' own notes, since they could contradict the invented ones.")
     if absent := [name for name, own in chosen.items() if not own]:

@@ -40,7 +40,7 @@ CHADS_SQL = """(
     + (age >= 75)::INT)"""
 
 EGFR_PLAINLY = (
-    "CKD-EPI 2021 is 142 × min(Scr/k, 1)^a × max(Scr/k, 1)^-1.2 × 0.9938^age, times 1.012 for a woman, with Scr in "
+    "CKD-EPI 2021 is 142 × min(Scr/k, 1)^a × max(Scr/k, 1)^-1.2 × 0.9938^age, times 1.012 for a woman, with Scr as "
     "mg/dL. For a woman k is 0.7 and a is -0.241; for a man k is 0.9 and a is -0.302."
 )
 EGFR_SQL = """(
