@@ -80,30 +80,46 @@ def readable(row: dict[str, Any]) -> str:
     return "\n".join(f"{name.replace('_', ' ').capitalize()}: {_plain(value)}" for name, value in shown.items())
 
 
+def readable_result(result: str) -> str:
+    """A tool's reply with a line for each fact and each listed record."""
+    try:
+        reply = json.loads(result)
+    except ValueError:
+        return result
+    lists = {name: value for name, value in reply.items() if isinstance(value, list) and value}
+    parts = [readable({name: value for name, value in reply.items() if name not in lists})]
+    parts += [f"{name.capitalize()}:\n" + "\n".join(f"• {_plain(row)}" for row in rows) for name, rows in lists.items()]
+    return "\n\n".join(parts)
+
+
 def _plain(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, list):
         return "; ".join(map(_plain, value))
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_plain(each)}" for name, each in value.items())
+        return ", ".join(f"{name} {_plain(each)}" for name, each in value.items() if each is not None)
     return re.sub(r"(?<=\d)T(\d\d:\d\d):\d\d\S*", r" \1", str(value))
 
 
 def _records(result: str) -> Iterator[dict[str, Any]]:
+    """A reply names each code once, so a record is given its description here."""
     try:
-        yield from _rows(json.loads(result))
+        objects = list(_objects(json.loads(result)))
     except ValueError:
         return
+    names = {each["code"]: each["description"] for each in objects if {"code", "description"} <= each.keys()}
+    for each in objects:
+        # An object that sums up a concept's records stands for each of them.
+        for record in [each["id"]] if "id" in each else each.get("ids", []):
+            yield {"description": names.get(each.get("code"))} | each | {"id": str(record)}
 
 
-def _rows(value: Any) -> Iterator[dict[str, Any]]:
-    """Each object with an id. One that sums up a concept's records stands for each of them."""
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, dict):
-        for record in [value["id"]] if "id" in value else value.get("ids", []):
-            yield value | {"id": str(record)}
+        yield value
     for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _rows(each)
+        yield from _objects(each)
 
 
 def _values(sentence: str, ids: list[str], is_a_fact: bool) -> list[str]:

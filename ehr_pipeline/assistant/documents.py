@@ -1,10 +1,12 @@
 """Documents written from a patient's record by templates, with no model. Each fact carries its record's id."""
 
+import re
 from pathlib import Path
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
+from ehr_pipeline.assistant import ranges
 from ehr_pipeline.assistant.prompts import DISCLAIMER
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import situation_of
@@ -14,15 +16,26 @@ from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import in_order
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.terms import KINDS, vocabularies
+from ehr_pipeline.tools.terms import KINDS, words
 
 TEMPLATES = Path(__file__).parent / "templates"
 _SUFFIX = ".md.jinja"
+_SOCIAL = re.compile(
+    r"(?i)\b((un)?employ(ed|ment)|labor force|education|educated|criminal record|military service|social contact"
+    r"|social isolation|refugee|transport(ation)? problem|access to transportation|violence in the environment)\b"
+)
+"""Circumstances, which are left off the list of problems. In doubt a finding stays on it."""
 
 
 def kinds(own: Path | None) -> list[str]:
     found = (path for folder in filter(None, (TEMPLATES, own)) for path in folder.glob(f"[!_]*{_SUFFIX}"))
     return sorted({path.name.removesuffix(_SUFFIX) for path in found})
+
+
+def file_name(kind: str, chart: Chart) -> str:
+    """For the patient and the day on which the records end."""
+    whose = words(chart.patient["name"] or f"patient {chart.patient['id']}")
+    return "-".join([*whose, kind, str(chart.as_of)]) + ".md"
 
 
 def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
@@ -45,8 +58,7 @@ def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
 def _facts(chart: Chart) -> Row:
     """What a template is given of the record. What may have ended or not is listed as current, with its status."""
     records = {name: chart.records(name) for name in KINDS}
-    concepts, visits = vocabularies(chart.stores.graph)["condition"].by_key, chart.encounters()
-    problems = [each for each in _current(chart, records["condition"]) if not concepts[concept_key(each)].is_finding]
+    visits, conditions = chart.encounters(), _current(chart, records["condition"])
     medications = _current(chart, records["medication"])
     taken = {concept_key(each) for each in medications}
     stopped = {concept_key(each): each for each in records["medication"] if concept_key(each) not in taken}
@@ -56,15 +68,23 @@ def _facts(chart: Chart) -> Row:
         "patient": chart.patient,
         "as_of": chart.as_of,
         "visit": visits[0] if visits else None,
-        "problems": problems,
+        "problems": [each for each in conditions if not _SOCIAL.search(each["description"])],
+        "social": [each for each in conditions if _SOCIAL.search(each["description"])],
         "medications": medications,
         "stopped": sorted(stopped.values(), key=lambda each: str(each["stop"] or ""), reverse=True),
         "allergies": records["allergy"],
         "has_allergy_records": not tier.extended or "allergy" in tier.code_systems,
-        "labs": sorted(latest.values(), key=lambda each: str(each["date"] or ""), reverse=True),
+        "labs": _abnormal_first(chart, list(latest.values())),
         "procedures": records["procedure"][::-1],
         "notes": chart.notes(),
     }
+
+
+def _abnormal_first(chart: Chart, results: list[Row]) -> list[Row]:
+    """And otherwise the newest first. The ranges are adults', so a child's results are not marked."""
+    is_a_child = chart.patient["age"] is not None and chart.patient["age"] < 18
+    marked = [each | {"abnormal": "" if is_a_child else ranges.abnormality(each)} for each in results]
+    return sorted(marked, key=lambda each: (bool(each["abnormal"]), str(each["date"] or "")), reverse=True)
 
 
 def _current(chart: Chart, records: list[Row]) -> list[Row]:

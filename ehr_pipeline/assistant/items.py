@@ -60,7 +60,7 @@ def of_chart(chart: Chart) -> Linked:
             first, last = first_dated(records), records[-1]
             if kind not in ("observation", "procedure") and first["encounter_id"]:
                 by_visit[first["encounter_id"]].append(key)
-            items.append(Item(key, scope, kind, f"{last['description']}: {_state(chart, kind, records)}", last["id"]))
+            items.append(Item(key, scope, kind, f"{last['description']}: {state(chart, kind, records)}", last["id"]))
             conditions |= {last["description"]: key} if kind == "condition" else {}
             links |= {(key, conditions[r["reason"]], "given for") for r in records if r.get("reason") in conditions}
     links |= {(a, b, "same visit") for keys in by_visit.values() for a, b in pairwise(keys)}
@@ -72,7 +72,8 @@ def item_id(kind: str, record: Row) -> str:
     return f"{kind}-{concept_key(record)}"
 
 
-def _state(chart: Chart, kind: str, records: list[Row]) -> str:
+def state(chart: Chart, kind: str, records: list[Row]) -> str:
+    """How the records of one concept stand now, in words."""
     first, last = first_dated(records), records[-1]
     if kind == "observation":
         reading = "no value" if last["value"] is None else f"{last['value']} {last['unit'] or ''}"

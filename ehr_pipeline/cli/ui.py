@@ -23,7 +23,7 @@ _FLAGS = (
 @click.option("--port", type=click.IntRange(1, 65535), default=8501, help="Default: 8501.")
 @options.assistant_model
 def command(port: int, assistant_model: str | None) -> None:
-    """Serve the chat, patient graph, timeline, documents and cell browser on loopback. Not a medical device."""
+    """Serve the chat, patient graph, timeline, documents and benchmark viewer on loopback. Not a medical device."""
     from ehr_pipeline.settings import load_settings
 
     chosen = {"EHR_ASSISTANT_MODEL": load_settings(assistant_model=assistant_model).assistant_model or ""}

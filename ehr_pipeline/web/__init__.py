@@ -1,1 +1,1 @@
-"""The Streamlit pages. What a user, a model or a record says is shown by `st.text`, which reads no markup."""
+"""The Streamlit pages. What a user, a model or a record says is shown as text, and never read as markup."""

@@ -1,41 +1,77 @@
 """The script that Streamlit runs."""
 
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
 import streamlit as st
 
 from ehr_pipeline.assistant.assistant import Assistant
+from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.prompts import DISCLAIMER
-from ehr_pipeline.builds.published import patient_tiers
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.settings import load_settings
-from ehr_pipeline.web import cells, chat, patient
+from ehr_pipeline.web import address, cells, chat, conversations, documents, graph, timeline
 
-PATIENT_PAGES = {"Patient graph": patient.graph, "Timeline": patient.timeline, "Documents": patient.documents}
+PAGES = {
+    "chat": "Chat",
+    "conversations": "Conversations",
+    "graph": "Patient graph",
+    "timeline": "Timeline",
+    "documents": "Documents",
+    "cells": "Benchmark cells",
+}
+PATIENT_PAGES = {"graph": graph.show, "timeline": timeline.show, "documents": documents.show}
 
 
 def main(assistant: Assistant) -> None:
-    page = st.sidebar.radio("Page", ["Chat", *PATIENT_PAGES, "Benchmark cells"])
-    is_built = bool(patient_tiers(assistant.settings))
-    query = "MATCH (p:Patient) RETURN p.id AS id, coalesce(p.name, concat('Patient ', p.id)) AS name ORDER BY name"
-    names = {row["id"]: row["name"] for row in assistant.stores.graph.query(query)} if is_built else {}
-    chosen = st.sidebar.selectbox("Patient", list(names), None, names.__getitem__, placeholder="None")
-    st.header(page)
-    if page == "Chat":
-        chat.show(assistant, chosen)
-    elif page == "Benchmark cells":
+    page = address.choice(st.sidebar.radio, "Page", "page", list(PAGES), "chat", cells.NAMES, format_func=PAGES.get)
+    st.header(PAGES[page], anchor=False)
+    st.container(key="notice").caption(DISCLAIMER)  # shown where the side bar is folded away
+    if page == "cells":
         cells.show(assistant.settings)
-    elif not is_built:
+        return
+    conversations.follow_the_thread(assistant)
+    chosen = _patient(assistant.patients)
+    if page == "conversations":
+        conversations.show(assistant)
+        return
+    if chosen:
+        st.text(assistant.patients.label(chosen))
+    if page == "chat":
+        chat.show(assistant, chosen)
+    elif not assistant.patients.by_id:
         st.info("This workspace has no records yet. Run `ehr run`, and load this page again.")
     elif chosen:
         PATIENT_PAGES[page](assistant, assistant.chart(chosen))
     else:
-        st.info("Choose a patient on the left.")
+        st.info("Choose a patient in the side bar.")
+
+
+def _patient(patients: Patients) -> str | None:
+    bearers = Counter(map(patients.name, patients.by_id))
+
+    def label(patient: str) -> str:
+        """The list is searched letter by letter, so a name with accents is given without them too."""
+        name, born = patients.name(patient), patients.by_id[patient]["born"]
+        bare = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
+        return " · ".join(filter(None, (name, bearers[name] > 1 and str(born or patient), bare != name and bare)))
+
+    ids = list(patients.by_id)
+    chosen = address.choice(
+        st.sidebar.selectbox, "Patient", "patient", ids, resets=["thread"], format_func=label, placeholder="None"
+    )
+    if address.get("patient") and not chosen:
+        raise EhrError(f"This workspace has no patient {address.get('patient')}. Choose one in the side bar.")
+    return chosen
 
 
 st.set_page_config("ehr-pipeline", layout="wide")
-st.sidebar.warning(DISCLAIMER)
+st.html(Path(__file__).with_name("templates") / "pages.css")
 try:
     with Assistant(load_settings()) as opened:
         main(opened)
 except EhrError as error:
     st.error("That did not work.")
     st.text(str(error))
+st.sidebar.warning(DISCLAIMER)

@@ -155,12 +155,14 @@ def test_the_knowledge_graph_adds_names_and_classes_and_never_makes_a_new_drug_c
     drugs = [
         GraphDrug("Warfarin", ["Coumafene"], []),
         GraphDrug("Lornoxicam", ["Chlortenoxicam"], ["Cyclooxygenase Inhibitors"]),
+        GraphDrug("Insulin human", [], ["Hypoglycemic Agents"]),
         GraphDrug("Alanine", [], ["Micronutrients"]),
     ]
     gate = Gate(table=GATE.table.with_graph(drugs))
     assert gate.check_turn("On coumafene.", "Start chlortenoxicam.").verdict == "halt"
     assert gate.check(Situation(["lornoxicam"], ["aspirin"])).verdict == "halt"
     assert gate.check(Situation(["lornoxicam", "cetirizine"])).verdict == "review"
+    assert gate.check(Situation(["insulin, human", "cetirizine"])).verdict == "clear"
     assert gate.check_turn("Alanine aminotransferase is 30.", "Start cetirizine.").verdict == "clear"
 
 

@@ -1,71 +1,172 @@
-"""`ehr ui` in a real browser."""
+"""`ehr ui` in a real browser, at a desktop's width and a phone's."""
 
+import json
 import os
+import re
 import subprocess
 from contextlib import suppress
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
-from ehr_pipeline_tests.assistant.test_workflow import CASE
+from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.orchestration.conftest import free_port
+from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.project import script as benchmark_script
-from ehr_pipeline_tests.project import wait_for
+
+DESKTOP, PHONE = {"width": 1400, "height": 850}, {"width": 390, "height": 850}
+WAIT = 300_000
+
+
+class App:
+    def __init__(self, project, browser):
+        self.project, self.port, self.page = project, free_port(), browser.new_page(viewport=DESKTOP)
+        self.url = f"http://127.0.0.1:{self.port}/"
+        self.page.set_default_timeout(WAIT)
+        expect.set_options(timeout=WAIT)
+
+    def start(self):
+        def is_up():
+            with suppress(httpx.HTTPError):
+                return httpx.get(f"{self.url}_stcore/health").is_success
+
+        self.server = self.project.start(
+            "ui", "--port", self.port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        wait_for(is_up)
+
+    def stop(self):
+        self.server.kill()
+        self.server.wait()
+
+    def see(self, *texts):
+        for text in texts:
+            self.page.get_by_text(text).locator("visible=true").first.wait_for()
+        self.page.locator('[data-test-script-state="notRunning"]').wait_for()
+        assert self.page.get_by_test_id("stException").count() == 0
+
+    def ask(self, message, *texts):
+        self.page.get_by_test_id("stChatInputTextArea").fill(message)
+        self.page.keyboard.press("Enter")
+        self.see(*texts)
+
+    def open(self, name, *texts):
+        self.page.get_by_test_id("stSidebar").get_by_text(name).click()
+        self.see(*texts)
+
+    def choose(self, label, typed, option):
+        box = self.page.get_by_test_id("stSelectbox").filter(has_text=label).get_by_role("combobox")
+        box.click()
+        box.fill(typed)
+        self.page.get_by_role("option").filter(has_text=option).click()
+
+    def fits(self, name):
+        """At either width the page has its disclaimer, and nothing sticks out at the side."""
+        for size in (PHONE, DESKTOP):
+            self.page.set_viewport_size(size)
+            self.see("not a medical device")
+            self.page.wait_for_function(
+                "[...document.querySelectorAll('[data-testid=stMainBlockContainer]')]"
+                ".every(main => main.scrollWidth <= main.clientWidth + 1)"
+            )
+            folder = os.environ.get("TEST_SCREENSHOTS", self.project.folder)
+            self.page.screenshot(path=f"{folder}/{name}-{size['width']}.png")
+
+
+@pytest.fixture
+def app(project, script, browser):
+    opened = App(project, browser)
+    opened.start()
+    yield opened
+    opened.page.screenshot(path=project.folder / "last.png")
+    opened.stop()
+
+
+def latest_a1c(request):
+    last = request["messages"][-1]
+    if last["role"] != "tool":
+        return calls("get_labs", {"patient_id": "p-ada", "code": "A1c"})
+    lab = json.loads(last["content"])["labs"][0]
+    return f"It was {lab['value']}% ({lab['id']})."
 
 
 @pytest.mark.slow
-def test_every_page(project, script, browser):
-    project.endpoint.script = benchmark_script
-    project.run(sample=2)
-    project.endpoint.script = script
-    (report := project.folder / "A case.txt").write_text("A woman had cough and fever. The sputum showed pneumonia.")
-    project.ehr("ingest", report)
-    server = project.start("ui", "--port", port := free_port(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    page = browser.new_page(viewport={"width": 1400, "height": 850})
-    page.set_default_timeout(90_000)
+def test_conversations_and_a_patients_pages(app, script):
+    page = app.page
+    page.goto(app.url)
+    app.choose("Patient", "Maria Jose", "María José505")
+    app.see("María José505 Cruz606 (p-cruz)")
+    script.plan = "Noted. ![x](x.png) <b>stays text</b>"
+    app.ask("She started **warfarin** last week.", script.plan, "Checked against the record of María José505")
+    app.ask("Start amoxicillin for Ada Stone.", "That did not work", "the message names Ada101", script.plan)
 
-    def is_up():
-        with suppress(httpx.HTTPError):
-            return httpx.get(f"http://127.0.0.1:{port}/_stcore/health").is_success
+    address = page.url
+    app.stop()
+    app.start()
+    page.goto(address)
+    app.see("She started **warfarin** last week.", "María José505 Cruz606 (p-cruz)")
+    app.ask("Can she take ibuprofen?", "Safety verdict: halt", "warfarin + ibuprofen")
+    app.fits("chat")
 
-    def ask(message):
-        page.get_by_test_id("stChatInputTextArea").fill(message)
-        page.keyboard.press("Enter")
+    page.goto(f"{app.url}?patient=p-ada")
+    script.route, script.plan = "fact", latest_a1c
+    app.ask("What is her latest A1c?", "It was 6.6%")
+    page.get_by_test_id("stPopoverButton").filter(has_text="obs-").locator("visible=true").click()
+    app.see("Description: Hemoglobin A1c", "Value: 6.6")
+    page.keyboard.press("Escape")
 
-    def see(text, name):
-        page.get_by_text(text).first.wait_for()
-        page.wait_for_timeout(2000)
-        assert page.get_by_test_id("stException").count() == 0 and page.get_by_text("not a medical device").count()
-        page.screenshot(path=f"{os.environ.get('TEST_SCREENSHOTS', project.folder)}/{name}.png")
+    app.open("Patient graph", "Lit, as the last answer cites them: Hemoglobin A1c")
+    drawn = page.locator(".st-key-wide")
+    expect(drawn.locator('path[fill="#F0E442"]')).to_have_count(1)
+    expect(drawn.locator("text").filter(has_text="(stopped)")).to_have_text([re.compile("Naproxen")])
+    app.fits("graph")
 
-    try:
-        wait_for(is_up)
-        page.goto(f"http://127.0.0.1:{port}")
-        script.plan = "Get a chest X-ray and an INR [1]. Avoid NSAIDs.\n![x](x.png) <b>stays text</b>"
-        ask(CASE)
-        page.get_by_text("[1] passage").first.click()
-        see("A case", "chat")
-        assert (
-            page.get_by_text("![x](x.png) <b>stays text</b>").count() and page.get_by_text("verdict: caution").count()
-        )
-        page.keyboard.press("Escape")
-        ask("Can she have ibuprofen?")
-        see("Safety verdict: halt", "halt")
-        page.get_by_role("combobox").first.click()
-        page.get_by_text("Ada101 Stone202").click()
-        page.get_by_text("Safety verdict: halt").wait_for(state="detached")
-        script.plan = "Recheck the HbA1c [1]."
-        ask("Is her diabetes treated well enough?")
-        page.get_by_text("Recheck the HbA1c").wait_for()
-        for name, text in (
-            ("Patient graph", "yellow nodes"),
-            ("Timeline", "Plots"),
-            ("Documents", "Medication reconciliation"),
-            ("Benchmark cells", "Gold:"),
-        ):
-            page.get_by_test_id("stSidebar").get_by_text(name).click()
-            see(text, name)
-            assert not page.get_by_text(". 0 yellow").count()
-    finally:
-        page.screenshot(path=project.folder / "last.png")
-        server.kill()
+    app.open("Timeline", "An arrow marks")
+    expect(page.locator('[aria-label*="lisinopril"][aria-label*="stop: ongoing"]').first).to_be_attached()
+    expect(page.locator('[aria-label*="Naproxen"][aria-label*="stop: 2023-08-28"]').first).to_be_attached()
+    app.see("Hemoglobin A1c")
+    assert not page.locator("svg text").filter(has_text=re.compile(r"\.\d{3}")).count()
+    app.fits("timeline")
+
+    app.open("Documents", "Medication reconciliation")
+    page.get_by_text("referral", exact=True).click()
+    app.see("6.6 % (high)", "Left out as social circumstances: Full-time employment")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert download.value.suggested_filename == "ada101-stone202-referral-2024-06-30.md"
+    app.fits("documents")
+
+    page.goto(f"{app.url}?page=conversations")
+    app.see("Ada101 Stone202 · 1 message", "María José505 Cruz606 · 2 messages")
+    app.fits("conversations")
+    page.get_by_role("button", name="She started **warfarin** last week.").click()
+    app.see("Safety verdict: halt", "María José505 Cruz606 (p-cruz)")
+    page.get_by_role("button", name="New conversation").click()
+    expect(page.get_by_text("Safety verdict")).to_have_count(0)
+
+
+@pytest.mark.slow
+def test_from_a_score_to_its_wrong_cells_and_to_two_transcripts(app, project):
+    project.endpoint.script, page = benchmark_script, app.page
+    project.run(approaches=["graph", "sql-t2s"])
+    wrong = project.results().filter(model=MODEL, approach="graph", score=0)
+    cell = wrong.row(0, named=True)
+    page.goto(f"{app.url}?page=cells")
+    app.see("The ehr suite")
+    app.fits("scores")
+    page.get_by_role("link", name=f"{len(wrong)} wrong").first.click()
+    app.see(f"Cells 1 to {len(wrong)} of {len(wrong)}")
+    app.choose("Category", cell["category"], cell["category"])
+    page.wait_for_url(re.compile("category="))
+    app.choose("Cause", cell["failure"], cell["failure"])
+    page.wait_for_url(re.compile("cause="))
+    expect(page.locator("tbody tr")).to_have_count(
+        len(wrong.filter(category=cell["category"], failure=cell["failure"]))
+    )
+    app.fits("cells")
+    page.get_by_role("link", name=cell["question"][:200]).click()
+    app.see("Gold:", f"Wrong: {cell['failure']}", "Call of search_patients", "Call of run_sql", "SELECT count(*)")
+    app.fits("cell")
+    page.get_by_role("link", name="The list of cells").click()
+    app.see("Cells 1 to")

@@ -217,6 +217,7 @@ def test_cited_ids_and_values_are_checked_against_what_the_tools_returned(assist
 
     answer, unsupported = answered(f"It was 6.6% on 2024-06-30 ({latest}).")
     assert (unsupported, answer.cited) == ([], [latest]) and "Value: 6.6\n" in answer.sources[-1]["text"]
+    assert answer.sources[-1]["text"].startswith("Description: Hemoglobin A1c")
     assert answered(f"It was 6.6% ({old}).")[1] == ["6.6"]
     assert answered(f"It was 6.6% on 2024-07-01 ({latest}).")[1] == ["2024-07-01"]
     assert answered("It was 5.1% (obs-00000000000000ff).")[1] == ["obs-00000000000000ff", "5.1"]

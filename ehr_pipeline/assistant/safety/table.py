@@ -100,7 +100,8 @@ class DrugTable:
             ]
             tags = frozenset([drug.name.lower()]).union(*(self._classes[name] for name in ours))
             for name in names:
-                if name and name not in wider.names:
+                is_read_already = all(word in self.forms or (word,) in self.names for word in name)
+                if not is_read_already and name not in wider.names:
                     wider.names[name] = known or (Substance(drug.name.lower(), tags, is_from_graph=True),)
                     if all(map(english.is_word, name)) or name[0] in self.condition_words:
                         wider.ambiguous.add(name)

@@ -1,0 +1,47 @@
+"""Documents and plots of the bundled sample's patients."""
+
+import polars as pl
+
+from ehr_pipeline.assistant import documents, ranges
+from ehr_pipeline.assistant.safety.gate import Gate
+from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.web import timeline
+
+
+def chart_with(stores, condition):
+    rows = pl.read_parquet(stores.tier.parquet("conditions")).filter(pl.col("stop").is_null(), description=condition)
+    return Chart.open(stores, rows["patient_id"].min())
+
+
+def test_only_what_is_social_is_left_off_the_problems_and_it_is_named(sample_stores):
+    for finding in ("At risk for suicide (finding)", "History of renal transplant (situation)"):
+        assert f"\n- {finding}, since" in documents.write("referral", chart_with(sample_stores, finding), Gate())
+    text = documents.write("soap", chart_with(sample_stores, "Full-time employment (finding)"), Gate())
+    [line] = [line for line in text.splitlines() if "Full-time employment" in line]
+    assert line.startswith("Left out as social circumstances: ")
+
+
+def test_every_test_is_listed_with_the_abnormal_first(sample_stores):
+    chart = chart_with(sample_stores, "History of renal transplant (situation)")
+    text = documents.write("referral", chart, Gate())
+    lines = [line for line in text.splitlines() if "[obs-" in line]
+    marked = ["(high)" in line or "(low)" in line for line in lines]
+    assert len(lines) == len({each["code"] for each in chart.records("observation")}) > 20
+    assert any(marked) and marked == sorted(marked, reverse=True) and "earlier procedures." in text
+
+
+def test_a_range_holds_only_for_its_own_test_and_unit():
+    for description, value, unit, expected in (
+        ("Diastolic Blood Pressure", 115.0, "mm[Hg]", "high"),
+        ("Systolic blood pressure", 128.0, "mm[Hg]", ""),
+        ("Cholesterol in HDL [Mass/volume] in Serum or Plasma", 31.0, "mg/dL", "low"),
+        ("Glucose", 5.4, "mmol/L", ""),
+        ("Glucose [Mass/volume] in Urine by Test strip", 1.0, "mg/dL", ""),
+    ):
+        assert ranges.abnormality({"description": description, "value": value, "unit": unit}) == expected
+
+
+def test_the_first_plots_are_of_values_that_vary(sample_stores):
+    chart = chart_with(sample_stores, "Essential hypertension (disorder)")
+    plots = timeline.series([each for each in chart.records("observation") if isinstance(each["value"], float)])
+    assert all(len({lab["value"] for lab in labs}) > 1 for labs in list(plots.values())[:3])
