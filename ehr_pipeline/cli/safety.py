@@ -44,6 +44,8 @@ def command(
     with Assistant(load_settings()) as assistant:
         patient = assistant.chart(patient).patient["id"] if patient else None
         patient = assistant.patients.subject_of(f"{text}\n{plan}", patient) if text or plan else patient
+        if not patient and text and assistant.patients.named_in(text):
+            raise EhrError("The text names several patients. Give --patient, and name no other.")
         record = assistant.record(patient) if patient else Record()
         record |= Record(Situation((), typed.allergies, typed.conditions))
         proposed = typed.drugs if typed.drugs or text or plan else record.current.drugs

@@ -187,6 +187,8 @@ def test_what_is_said_of_a_drug_or_a_condition(verdicts, text):
     halt | Uses a nitrate spray. | Viagra 50 mg.
     halt | On warfarin. | Advil PM at night.
     halt | On warfarin. | Naproxen raises the risk of bleeding, but is worth it. Add omeprazole.
+    review | Cough. | Consider Zorblax.
+    clear | Ann5 O'Keefe54 saw John McKowalczyk. | Start Tylenol.
     review | Cough. | A course of zorblax would help.
     caution | Allergic to penicillin. Can I give amoxicillin? | No, avoid amoxicillin. Use azithromycin 500 mg.
     caution | Allergic to penicillin. | Use azithromycin rather than amoxicillin.

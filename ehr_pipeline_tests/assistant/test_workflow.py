@@ -1,7 +1,10 @@
 import json
 import uuid
+from typing import TypedDict
 
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
 
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.errors import EhrError
@@ -229,3 +232,20 @@ def test_a_patient_whom_only_the_lookup_found_is_checked_too(assistant, script):
     script.plan = lambda request: "Give Aleve." if request["messages"][-1]["role"] == "tool" else lookup
     answer = assistant.ask("What for the man from Lowell?", "a")
     assert answer.verdict.verdict == "halt" and "Ben303" in answer.checked_for
+
+
+def test_a_thread_that_an_earlier_release_kept_opens_and_still_counts(assistant, script):
+    class Earlier(TypedDict):
+        history: list
+        patient: str | None
+        shown: str
+
+    graph = StateGraph(Earlier).add_node("respond", lambda state: {}).add_edge(START, "respond")
+    history = [{"role": "clinician", "text": "He started warfarin."}, {"role": "assistant", "text": "Noted."}]
+    assistant.settings.workspace.folder("threads")
+    with SqliteSaver.from_conn_string(str(assistant.threads.path)) as saver:
+        state = {"history": history, "patient": "p-dov", "shown": "Noted."}
+        graph.compile(checkpointer=saver).invoke(state, {"configurable": {"thread_id": "old"}})
+    [(said, answer)] = assistant.threads.read("old").turns
+    assert (said, answer.text, answer.verdict.verdict) == ("He started warfarin.", "Noted.", "review")
+    assert assistant.ask("Can he take ibuprofen?", "old").verdict.verdict == "halt"

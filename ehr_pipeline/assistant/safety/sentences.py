@@ -54,7 +54,7 @@ _HEADING = re.compile(r"(?i).*:[*\s]*|#+ .*|\*\*[^*]*\*\*\s*|(\w+ )?(allerg\w+( 
 _OPEN_END = re.compile(r"(?i)(\b(to|and|or|of|with|on|is|a|an|the|not|no|for|her|his)|,)\s*$")
 _SENTENCE = re.compile(r"(?:[^.!?]|(?<=\d)\.(?=\d))+[.!?]*")
 _PIECE = re.compile(r"[,;:()]|[^,;:()]+")
-_WRITTEN_WORD = re.compile(r"\w+")
+_WRITTEN_WORD = re.compile(r"[\w']+")
 
 _UNITS = names("mg mcg g meq units iu ug mmol")
 _SIGS = names("bid tid qid qd qhs po bd tds qds od prn nocte")
@@ -63,7 +63,10 @@ _STEM = re.compile(
     r"|dipine|azepam|azolam|oxetine|triptan|triptyline|profen|coxib|gliptin|gliflozin|glutide|afil|semide|thiazide"
     r"|apine|peridol|idone|caine|barbital|olone|asone|platin|taxel|rubicin|coumon)|cef\w{4,}"
 )
-_BEFORE_A_DRUG = names("start started give given prescribe prescribed begin try recommend take takes taking on add")
+_BEFORE_A_DRUG = names("""
+    start started give given prescribe prescribed begin try recommend take takes taking took on add use uses using
+    continue consider suggest offer administer initiate commence resume restart trial
+""")
 _VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
 """After a brand, these name another product, with further ingredients."""
 _BEFORE_A_NAME = names("dr mr mrs ms miss doctor nurse professor st")
@@ -196,16 +199,16 @@ def _proper_names(quote: str) -> set[str]:
     written = _WRITTEN_WORD.findall(quote)
     found: set[str] = set()
     for first, second in pairwise([*written, ""]):
-        if re.fullmatch(r"\D{2,}\d{2,3}", first) and first.istitle():
+        if re.fullmatch(r"\D{2,}\d{2,3}", first) and _is_capitalised(first):
             found.update(words(first))
-        if (
-            first.istitle()
-            and second.istitle()
-            and f"{first} {second}" in quote
-            and first.lower() not in _BEFORE_A_DRUG
-        ):
+        is_a_pair = _is_capitalised(first) and _is_capitalised(second) and f"{first} {second}" in quote
+        if is_a_pair and first.lower() not in _BEFORE_A_DRUG:
             found.update(words(f"{first} {second}"))
     return found
+
+
+def _is_capitalised(word: str) -> bool:
+    return word[:1].isupper() and not word.isupper()
 
 
 def _is_stranger(table: DrugTable, own: tuple[str, ...], at: int, previous: str, needs_a_sign: bool) -> bool:
