@@ -55,7 +55,8 @@ def _patient(patients: Patients) -> str | None:
         """The list is searched letter by letter, so a name with accents is given without them too."""
         name, born = patients.name(patient), patients.by_id[patient]["born"]
         bare = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
-        return " · ".join(filter(None, (name, bearers[name] > 1 and str(born or patient), bare != name and bare)))
+        apart = [str(born or patient)] if bearers[name] > 1 else []
+        return " · ".join(dict.fromkeys([name, *apart, bare]))
 
     ids = list(patients.by_id)
     chosen = address.choice(

@@ -77,6 +77,7 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
     points = alt.Chart(pl.DataFrame(list(placed.values()))).encode(x, y)
     told = ["name:N", "state:N"]
     faint = alt.condition("datum.has_ended", alt.value(0.7), alt.value(1))
+    labels = points.encode(text="label", opacity=faint)
     shade = alt.condition("datum.is_dark", alt.value(0.5), alt.value(0.12))
     layers = [
         alt.Chart(pl.DataFrame(edges))
@@ -87,12 +88,8 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
         .encode(tooltip="cited"),
         points.transform_filter("!datum.has_ended").mark_circle(size=150, opacity=1).encode(color=KIND, tooltip=told),
         points.transform_filter("datum.has_ended").mark_point(size=90, opacity=1).encode(color=KIND, tooltip=told),
-        *(
-            points.transform_filter(test)
-            .mark_text(align=align, dx=dx, color=TEXT_COLOUR)
-            .encode(text="label", opacity=faint)
-            for test, align, dx in (("datum.x < 0", "right", -14), ("datum.x > 0", "left", 14))
-        ),
+        labels.transform_filter("datum.x < 0").mark_text(align="right", dx=-14, color=TEXT_COLOUR),
+        labels.transform_filter("datum.x > 0").mark_text(align="left", dx=14, color=TEXT_COLOUR),
         alt.Chart(pl.DataFrame({"x": [0], "y": [0]})).mark_circle(size=500, color="#555", opacity=1).encode(x, y),
     ]
     return alt.LayerChart(layer=layers).properties(height=max(240, 24 * rows + 70))

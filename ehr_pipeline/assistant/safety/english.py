@@ -18,7 +18,7 @@ _MEDICAL = re.compile(
     re.VERBOSE,
 )
 _TECHNICAL = re.compile(
-    r"\w{6,}(al|ic|oid|ia|ary|ases?|um|osa|ae|ions?|sis|ar|ies|ed)|(trans|retro|endo|sub|peri)\w{4,}"
+    r"\w{4,}tions?|\w{6,}(al|ic|oid|ia|ary|ases?|um|osa|ae|ions?|sis|ar|ies|ed)|(trans|retro|endo|sub|peri)\w{4,}"
 )
 """Mostly anatomy and pathology. Some brands look the same, so such a word is a drug only where one would stand."""
 _JARGON = names("""
@@ -27,7 +27,7 @@ _JARGON = names("""
     procalcitonin dimer lipase doppler holter legionella mycoplasma pseudomonas klebsiella pylori difficile coli aureus
     strep staph mrsa bnp probnp lfts tfts hba qtc spo nebs neb tabs tds qds qhs nocte mane subcut otc wbc rbc comorbid
     gravida para primip multip postpartum sjs dress nsr creat xray telehealth okay pt pts yrs wks mins hrs approx
-    snomed loinc rxnorm synthea
+    lytes gravis snomed loinc rxnorm synthea
 """)
 
 
@@ -45,7 +45,8 @@ def _count(word: str) -> int:
 
 def is_word(word: str) -> bool:
     """Whether it is in the word list, however rare, or is made as medical words are."""
-    return _count(word) > 0 or _TECHNICAL.fullmatch(word) is not None or is_everyday(word)
+    is_listed = _count(word) > 0 or _count(re.sub("^(non|auto|un)", "", word)) > 0
+    return is_listed or _TECHNICAL.fullmatch(word) is not None or is_everyday(word)
 
 
 def is_everyday(word: str) -> bool:
