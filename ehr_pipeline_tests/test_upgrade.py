@@ -56,7 +56,7 @@ def test_its_cells_stay_done_but_for_the_safety_suites(tmp_path, monkeypatch, en
     before, paid = pl.read_parquet("before.parquet").select(KEPT), len(endpoint.requests)
     assert set(before.filter(model=MODEL)["suite"]) == {"ehr", "biomed", "safety"}
 
-    assert "An earlier release built" in project.ehr("status").stderr
+    assert "An earlier release built" in project.ehr("status", status=1).stderr
     opened = project.results()
     assert set(opened.filter(suite="safety", model=MODEL)["status"]) == {"stale"}  # the gate is another one
     before, opened = (cells.filter(pl.col("suite") != "safety") for cells in (before, opened))

@@ -43,7 +43,7 @@ def patient_pages(patient_id):
     testing = pytest.importorskip("streamlit.testing.v1")
     app = testing.AppTest.from_file(Path(web.__file__).with_name("app.py"), default_timeout=300).run()
     app.sidebar.selectbox[0].set_value(patient_id)
-    for name in ("Patient graph", "Timeline", "Documents"):
-        app.sidebar.radio[0].set_value(name).run()
+    for page, name in (("graph", "Patient graph"), ("timeline", "Timeline"), ("documents", "Documents")):
+        app.sidebar.radio[0].set_value(page).run()
         assert not app.exception and not app.error and app.header[0].value == name
         yield name, app

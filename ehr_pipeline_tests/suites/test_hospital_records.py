@@ -39,8 +39,8 @@ def test_a_run_on_a_hospitals_records(tmp_path, monkeypatch):
         check_ids(assistant)
         check_tools(assistant)
         check_documents(assistant)
-    shown = {name: len(app.get("vega_lite_chart")) + len(app.code) for name, app in hospital.patient_pages("65")}
-    assert shown == {"Patient graph": 1, "Timeline": 3, "Documents": 1}
+    shown = {name: len(app.get("vega_lite_chart")) + len(app.subheader) for name, app in hospital.patient_pages("65")}
+    assert shown == {"Patient graph": 2, "Timeline": 2, "Documents": 5}
 
 
 def check_prompts(assistant):
