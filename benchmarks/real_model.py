@@ -16,9 +16,10 @@ import ehr_pipeline
 QUESTIONS = {"sql-t2s": 24, "graph-cypher": 12}
 LIMITS = {"max_turns": 4, "max_rows": 10, "time_limit": 3000}
 MODEL_LIMITS = {"max_tokens": 200, "context_window": 8192}
+LOOKED_UP = pl.col("tool_calls") > pl.col("protocol_errors")
 MEASURES = {
-    "Looked up before any reminder": ~pl.col("no_lookup") & ~pl.col("reminded"),
-    "Looked up": ~pl.col("no_lookup"),
+    "Looked up before any reminder": LOOKED_UP & ~pl.col("reminded"),
+    "Looked up": LOOKED_UP,
     "Needed a repair": pl.col("repairs") > 0,
     "Gave an answer": pl.col("status") == "answered",
     "Right": pl.col("score") == 1,

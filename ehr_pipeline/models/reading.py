@@ -18,13 +18,17 @@ def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, 
     content = repair.without_thinking(completion.message["content"])
     calls = _native_calls(completion.message)
     is_last_call_cut = bool(calls) and completion.finish_reason == "length"
-    calls_are_in_text = False
+    calls_are_in_text, is_botched = False, completion.ending == "botched"
     if not calls and mode != "native":
         content, calls = _read_prompted(content, mode, tools)
     if not calls and tools and mend and not _ends_with_answer(content):
-        written = repair.calls_in_text(content, {tool.name for tool in tools}) or repair.fenced_query(content, tools)
+        names = {tool.name for tool in tools}
+        written = repair.calls_in_text(content, names) or repair.fenced_query(
+            content, tools, completion.finish_reason == "length"
+        )
         calls = _as_native(written)
         calls_are_in_text = bool(calls)
+        is_botched |= repair.begins_a_call(content, names) and "ANSWER:" not in content
 
     repairs = int(calls_are_in_text)
     read_calls: list[ToolCall] = []
@@ -52,7 +56,7 @@ def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, 
         temperature=completion.temperature,
         reasoning=_reasoning(completion.message),
         calls_are_in_text=calls_are_in_text,
-        is_botched=completion.ending == "botched" and not calls and not _ends_with_answer(content),
+        is_botched=is_botched and not calls and not _ends_with_answer(content),
     )
 
 

@@ -26,7 +26,9 @@ _TAGGED = re.compile(r"<function=([\w.-]+)>|\[TOOL_CALLS\]([\w.-]+)\[ARGS\]")
 _PARAMETER = re.compile(r"<parameter=([\w.-]+)>")
 _FENCE = re.compile(r"```(\w*)[ \t]*\n(.*?)```", re.DOTALL)
 _FENCE_LANGUAGES = {"sql": "sql", "postgresql": "sql", "postgres": "sql", "pgsql": "sql", "cypher": "cypher"}
-_FIRST_WORDS = {"select": "sql", "with": "sql", "match": "cypher"}
+_FIRST_WORDS = {"select": "sql", "with": "sql", "match": "cypher", "call": "cypher"}
+_BARE_QUERY = re.compile(r"(?:SELECT|MATCH|CALL)\s|WITH\s+\w+\s+AS\b")
+_OPENING_OF_CALL = re.compile(r"""\{\s*["'](?:name|tool|tool_name|function)["']\s*:\s*["']([\w.-]+)["']""")
 
 
 def without_thinking(text: str) -> str:
@@ -89,9 +91,13 @@ def calls_in_text(text: str, tools: Collection[str]) -> list[tuple[str, object]]
     return [call for value in values for call in as_calls(value, tools)] or as_calls(_near_json(text), tools)
 
 
-def fenced_query(text: str, tools: list[Tool]) -> list[tuple[str, object]]:
-    """The last query in a closed code fence, as a call of the one tool that is named for its language."""
-    for label, query in reversed(_FENCE.findall(text)):
+def fenced_query(text: str, tools: list[Tool], is_cut: bool = False) -> list[tuple[str, object]]:
+    """The last query in a closed code fence, as a call of the one tool that is named for its language.
+
+    A reply that is a query and nothing else counts as fenced, unless it was cut off.
+    """
+    is_bare = not is_cut and _BARE_QUERY.match(text) and "answer" not in text.lower()
+    for label, query in reversed(_FENCE.findall(text) or ([("", text)] if is_bare else [])):
         first_word = next(iter(query.lower().split()), "")
         language = _FENCE_LANGUAGES.get(label.lower()) if label else _FIRST_WORDS.get(first_word)
         runners = [tool for tool in tools if language and language in tool.name.lower()]
@@ -99,6 +105,11 @@ def fenced_query(text: str, tools: list[Tool]) -> list[tuple[str, object]]:
             arguments = named_arguments([query.strip()], runners[0].schema)
             return [(runners[0].name, arguments)] if arguments else []
     return []
+
+
+def begins_a_call(text: str, tools: Collection[str]) -> bool:
+    """Whether the text opens a JSON call of one of these tools, however that goes on."""
+    return any(name in tools for name in _OPENING_OF_CALL.findall(text))
 
 
 def as_calls(value: object, tools: Collection[str], depth: int = 0) -> list[tuple[str, object]]:

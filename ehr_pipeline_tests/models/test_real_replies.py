@@ -2,6 +2,8 @@
 
 import pytest
 
+from ehr_pipeline.models.repair import fenced_query
+from ehr_pipeline_tests.models.test_repair import CYPHER
 from ehr_pipeline_tests.models.test_replies import DONE, results, talk
 from ehr_pipeline_tests.scoring.asking import ask, scored
 
@@ -42,3 +44,16 @@ def test_a_call_written_after_an_apology_is_run_as_a_repair():
     apology = "I apologize for any confusion earlier. Here is the corrected tool call:"
     episode, said, _ = talk(f'{apology}\n\n{{"name": "count_to", "arguments": {{"limit":3}}}}', DONE)
     assert (said, episode.repairs, len(results(episode))) == (DONE, 1, 1)
+
+
+def test_a_call_in_text_whose_json_is_broken_is_no_answer_and_the_model_is_told():
+    """The model's broken ending, on a call of this test's tool."""
+    episode, said, requests = talk('{"name": "count_to", "arguments": {"limit": "RETURN id;"}"}}', DONE)
+    assert (said, episode.protocol_errors) == (DONE, 1)
+    assert "could not be read" in requests[1]["messages"][-1]["content"]
+
+
+def test_a_reply_that_is_only_a_query_is_a_call_unless_it_was_cut_off():
+    query = "CALL QUERY_FTS_INDEX('Patient', 'patient_names', 'words') RETURN node, score;"
+    assert fenced_query(query, [CYPHER]) == [("run_cypher", {"query": query})]
+    assert fenced_query(query, [CYPHER], is_cut=True) == fenced_query("Call her doctor.", [CYPHER]) == []

@@ -150,3 +150,11 @@ def test_closing_ends_the_queries_and_opens_nothing_again(stores, tiny_stores):
         for name in ("sql", "graph", "server"):
             assert isinstance(threads.submit(getattr, stores, name).exception(), StoreClosedError)
     wait_for(lambda: not running(tiny_stores))
+
+
+def test_a_vacuum_does_not_make_a_whole_table_look_cut_short(sample_stores):
+    with sample_stores.server.connect(autocommit=True) as admin:
+        table = f"{sample_stores.schema}.observations"
+        loaded = admin.execute("SELECT pg_relation_size(%s)", [table]).fetchone()
+        admin.execute(f"VACUUM {table}")
+        assert admin.execute("SELECT pg_relation_size(%s)", [table]).fetchone() == loaded

@@ -53,7 +53,8 @@ def load(tier: Tier, server: Server, schema: str) -> None:
         connection.execute("SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL statement_timeout = 0")
         with facts.connect(tier) as db:
             for table in facts.tables(tier):
-                connection.execute(f"CREATE TABLE {definition(db, table)}")
+                # A vacuum would cut off the empty pages that COPY leaves, and for a moment that looks like damage.
+                connection.execute(f"CREATE TABLE {definition(db, table)} WITH (vacuum_truncate = false)")
                 _copy(db, table, connection)
         for statement in (*indexes(tier), f"ANALYZE {', '.join(facts.tables(tier))}"):
             connection.execute(statement)
