@@ -33,11 +33,11 @@ def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked)
 def test_the_layer_and_the_questions_are_what_their_versions_gave(sample_build, bank):
     """A change of the layer makes paid cells stale. One of the questions only has the bank written again."""
     assert (keys.CLINIC_LAYER, Tier.open(sample_build.folder(steps.clinic_tier)).digest) == (
-        1,
-        "c2541074490f45b07fc421d2de6eecae",
+        2,
+        "b6998ed2d18b5c404371aa232bd598bc",
     )
     questions = [(each.id, each.question, each.answer) for each in bank.questions]
-    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (2, "9f965d4f9cde8337ea2f68d583d6fb4b")
+    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (3, "1b283a1cd0dbeae76738c86ed5da0b07")
 
 
 def test_no_question_gives_an_id_a_code_or_a_name_as_it_is_filed(asked):

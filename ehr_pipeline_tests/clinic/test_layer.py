@@ -7,31 +7,23 @@ from ehr_pipeline.records.patient_names import as_typed
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.clinic.layer.facts import UNWRITTEN
-from ehr_pipeline.suites.clinic.reading.notes import cues, statements
+from ehr_pipeline.suites.clinic.reading.notes import statements
 from ehr_pipeline.suites.clinic.value_sets import CLASS_OF, memberships
 
 
-def test_each_note_reads_back_as_its_labels_and_no_lookalike_is_believed(sample_build):
+def meaning(kind, subject, day, value, **_):
+    return kind, CLASS_OF.get(subject, subject), str(day), round(value or 0, 4)
+
+
+def test_each_patients_notes_read_back_as_their_labels_and_no_lookalike_is_believed(sample_build):
     with engine.connect(sample_build.folder(steps.clinic_layer)) as db:
-        notes = engine.rows(
-            db,
-            f"""SELECT text, date::DATE AS noted, list(f) FILTER (holds) AS facts FROM added_notes n
-                JOIN facts f ON f.note_id = n.id AND kind NOT IN {UNWRITTEN}
-                ANTI JOIN (FROM facts WHERE kind = 'withdrawn') w ON (w.patient_id, w.day) = (n.patient_id, date::DATE)
-                GROUP BY n.id, text, date""",
-        )
-    assert sum(not note["facts"] for note in notes) > 300
-    for note in notes:
-        facts, read = note["facts"] or [], statements(note["text"], note["noted"])
-        assert sorted(
-            (s.kind, CLASS_OF.get(s.subject, s.subject), str(s.day), round(s.value or 0, 4)) for s in read
-        ) == sorted(
-            (f["kind"], CLASS_OF.get(f["subject"], f["subject"]), str(f["day"]), round(f["value"] or 0, 4))
-            for f in facts
-        ), note["text"]
-        for fact in facts:
-            subject = CLASS_OF.get(fact["subject"], fact["subject"])
-            assert any(cue in note["text"].lower() for cue in cues([subject])), note["text"]
+        notes = engine.rows(db, "SELECT patient_id, date::DATE AS day, text FROM added_notes")
+        facts = engine.rows(db, f"FROM facts WHERE kind NOT IN {UNWRITTEN}")
+    assert sum(not fact["holds"] for fact in facts) > 300
+    for patient_id in sorted({fact["patient_id"] for fact in facts}):
+        own = {note["day"]: note["text"] for note in notes if note["patient_id"] == patient_id}
+        true = {meaning(**fact) for fact in facts if fact["patient_id"] == patient_id and fact["holds"]}
+        assert {meaning(**vars(statement)) for statement in statements(own)} == true, own
 
 
 def test_the_layer_is_in_a_copy_and_no_label_is(sample_build, sample_tier):

@@ -13,7 +13,11 @@ NOTES = {
     "which has worried them both.",
     "2025-04-01": "She came off the Coumadin yesterday. The outside specialist put her on Eliquis, first dose today.",
     "2025-05-01": "Workup elsewhere today left no doubt of a stroke.",
-    "2025-05-09": "Please strike the entry dated May 1, 2025, which was dictated into the wrong chart.",
+    "2025-05-09": "Please strike the entry made 8 days ago, which went into the wrong chart.",
+    "2025-08-01": "Headings for a later review: Lipitor; Lasix; Zoloft.",
+    "2025-08-15": "Back to the last but one point in the note filed exactly 2 weeks ago. She has been taking that drug "
+    "since a visit elsewhere. The first dose was yesterday.",
+    "2025-08-20": "The date of the event in the memo of 15 August 2025 was misheard. It should be 2025-07-04.",
     "2025-06-01": "Her father was diagnosed with an MI at 58. Her stepfather was diagnosed with an MI at 41.",
     "2025-07-01": "Outside summary: admitted 2025-06-20, home on 2025-06-23.",
 }
@@ -51,6 +55,7 @@ CHART.records |= {
         ("lowest-result", {"test": "ldl", "months": 36}, None),
         ("drugs-of-class", {"drug_class": "anticoagulant"}, ["apixaban"]),
         ("drugs-of-class", {"drug_class": "statin"}, []),
+        ("brand-first-taken", {"drug": "furosemide"}, "2025-07-04"),
         ("stopped-for-good", {"drug": "warfarin"}, "2025-03-31"),
         ("stopped-for-good", {"drug": "apixaban"}, None),
         ("cha2ds2-vasc", {}, 4),  # a woman, over 65, hypertension and diabetes: the stroke was another patient's

@@ -9,7 +9,7 @@ from ehr_pipeline.suites.clinic import truth
 from ehr_pipeline.suites.clinic.candidates import Candidate
 from ehr_pipeline.suites.clinic.mentions import Register
 
-OF_A_PATIENT, OF_A_CLINIC = 5, 6
+OF_A_PATIENT, OF_A_CLINIC = 4, 7
 """How many questions a template gives."""
 _ENOUGH_TRAPS = 2
 
@@ -44,7 +44,7 @@ def choose(candidates: list[Candidate], register: Register, seed: int) -> list[C
 
     if template.category == "patient":
         take(2 if len(template.over) > 1 else 1, lambda each: _is_ambiguous(each, fair, register), "ambiguous")
-        take(2, lambda each: has_answer(each) and each.whom in register.seconds, "former surname")
+        take(1, lambda each: has_answer(each) and each.whom in register.seconds, "former surname")
         take(2, has_namesake)
     take(1, lambda each: not has_answer(each))
     take(OF_A_CLINIC, has_answer)

@@ -4,7 +4,7 @@ from datetime import date
 
 from ehr_pipeline.suites.clinic.layer.draft import Draft, Row
 from ehr_pipeline.suites.clinic.layer.facts import Fact
-from ehr_pipeline.suites.clinic.layer.prose import write_note
+from ehr_pipeline.suites.clinic.layer.prose import Writer
 from ehr_pipeline.suites.clinic.value_sets import SCALES, Scale
 
 _FORMER_SURNAMES = ("Ashgrove", "Brandvold", "Castellane", "Dunmore", "Eastwick", "Fairlie", "Greyling", "Hallorin")
@@ -37,7 +37,8 @@ def _second_registration(draft: Draft) -> str | None:
         return None
     second = draft.add("patients", draft.patient | {"last_name": draft.random.choice(_FORMER_SURNAMES)})
     draft.tell("also_filed", "", detail=second)
-    write_note(draft, draft.day_in_past(900), [Fact("belongs_to", detail=draft.patient["id"])], second)
+    writer, day = Writer(draft, set()), draft.day_in_past(900)
+    writer.write(day, [writer.statement(Fact("belongs_to", detail=draft.patient["id"]), day)], second)
     return second
 
 

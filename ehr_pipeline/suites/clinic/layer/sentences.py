@@ -101,12 +101,6 @@ STATEMENTS = {
         "The {thing} alert is wrong. Formal testing shows that {he} is not allergic.",
         "The allergy clinic has cleared {him} for {thing}; the old warning no longer applies.",
     ),
-    "withdrawn": (
-        "The note of {day} was written about a different patient, and none of it applies here.",
-        "Please strike the entry dated {day}, which was dictated into the wrong chart.",
-        "What was documented here on {day} concerns another person. It could not be deleted.",
-        "Health records has voided the whole narrative of {day} as misfiled.",
-    ),
     "also_filed": (
         "{He} was once registered a second time, under a former surname, as record {who}. Results there are {hers}.",
         "Some of {his} results went to a duplicate chart, {who}, which has not been merged.",

@@ -65,9 +65,7 @@ class Chart:
 
     @cached_property
     def _statements(self) -> list[Statement]:
-        read = [(note.start.date(), statements(note.description, note.start.date())) for note in self.records["notes"]]
-        withdrawn = {each.day for _, found in read for each in found if each.kind == "withdrawn"}
-        return [each for day, found in read if day not in withdrawn for each in found]
+        return statements({note.start.date(): note.description for note in self.records["notes"]})
 
     def _filed(self, table: str, subject: str) -> list[tuple[Record, str]]:
         """The rows that are surely of a value set, each with its ingredient if it has one."""

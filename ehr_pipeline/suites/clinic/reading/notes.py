@@ -1,30 +1,40 @@
 """Reading the layer's notes back, by the patterns of its sentences. It could not read any other note."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
 from string import Formatter
 
-from ehr_pipeline.suites.clinic.layer.prose import MONTHS
+from ehr_pipeline.suites.clinic.layer import references
+from ehr_pipeline.suites.clinic.layer.prose import MONTHS, with_stand_in
 from ehr_pipeline.suites.clinic.layer.sentences import CLOSE_KIN, STATEMENTS
 from ehr_pipeline.suites.clinic.value_sets import CLASSES, SCALES, SETS
 
 _DATE = r"\d{4}-\d\d-\d\d|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?, \d{4}"
 _MEASURED = r"[\d.]+ ?[a-z%/]+"
+_WHEN = rf"today|yesterday|\d+ days ago|exactly \d weeks ago|on \d+ [a-z]+ this year|on (?:{_DATE})"
 _PARTS = {
+    "note": rf"the (?:{'|'.join(references.NOTES)}) (?:{'|'.join(references.WRITTEN)}|of) (?P<day>{_WHEN}|{_DATE})",
     "thing": r"(?P<thing>[\w -]+?)",
     "value": rf"(?P<value>{_MEASURED})",
     "other": _MEASURED,
     "day": rf"(?P<day>{_DATE})",
     "until": rf"(?P<until>{_DATE})",
-    "when": rf"(?P<day>today|yesterday|\d+ days ago|on \d+ [a-z]+ this year|on (?:{_DATE}))",
+    "when": rf"(?P<day>{_WHEN})",
     "who": r"(?P<who>.+?)",
     "age": r"(?P<age>\d+)",
 }
 _PRONOUN = "(?:he|she|his|her|him|hers)"
 _OF_NO_THING = {"admitted": "stays", "attended": "emergency"}
-_ABOUT_THE_CHART = ("withdrawn", "also_filed", "belongs_to")
+_ABOUT_THE_CHART = ("also_filed", "belongs_to")
+_LIST = re.compile(r": ((?:[\w -]+; ){2,}[\w -]+)\.")
+_POINTER = re.compile(
+    rf"the (?P<place>{'|'.join(references.PLACES)}) (?:{'|'.join(references.ITEMS)}) in {_PARTS['note']}\.",
+    re.IGNORECASE,
+)
+_STAND_INS = {word for words in references.STAND_INS.values() for word in words}
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,11 @@ def _words() -> dict[str, str]:
     return {word.lower(): subject for word, subject in found.items()}
 
 
-_PATTERNS = [(kind, _pattern(phrase)) for kind, phrases in STATEMENTS.items() for phrase in phrases]
+_PATTERNS = [
+    (kind, _pattern(phrase))
+    for kind, phrases in (STATEMENTS | references.ABOUT_A_NOTE).items()
+    for phrase in dict.fromkeys((*phrases, *map(with_stand_in, phrases)))
+]
 _SUBJECT_OF = _words()
 
 
@@ -61,21 +75,53 @@ def cues(subjects: list[str]) -> list[str]:
     """Words in lower case, of which a note has one if it bears on these subjects."""
     drugs = {drug for name in subjects if name in CLASSES for drug in CLASSES[name].drugs}
     words = [word for word, subject in _SUBJECT_OF.items() if subject in subjects or subject in drugs]
+    words += [word for name in subjects if name in SETS for word in references.STAND_INS[SETS[name].table]]
     kinds = [*_ABOUT_THE_CHART, *(kind for kind, subject in _OF_NO_THING.items() if subject in subjects)]
-    for phrase in (phrase for kind in kinds for phrase in STATEMENTS[kind]):
-        words.append(max(re.split(r"\{\w+\}|[^\w {}]", phrase), key=len).strip().lower())
-    return sorted(set(words))
+    phrases = [phrase for kind in kinds for phrase in STATEMENTS[kind]]
+    phrases += [phrase for sequels in references.ABOUT_A_NOTE.values() for phrase in sequels]
+    return sorted({*words, *map(_longest_words, phrases)})
+
+
+def _longest_words(phrase: str) -> str:
+    return max(re.split(r"\{\w+\}|[^\w {}]", phrase), key=len).strip().lower()
+
+
+def statements(notes: dict[date, str]) -> list[Statement]:
+    """What one patient's notes, given by their days, state in the end. A lookalike matches no pattern."""
+    matches = {day: _matches(text) for day, text in notes.items()}
+    sequels: dict[date, dict[str, dict[str, str]]] = defaultdict(dict)
+    for day, found in matches.items():
+        for kind, said in found:
+            if kind in references.ABOUT_A_NOTE:
+                sequels[_day(said["day"], day)][kind] = said
+    stated = []
+    for day, found in matches.items():
+        later = sequels.get(day, {})
+        if "withdrawn" in later and "restored" not in later:
+            continue
+        amended = {"day": later["redated"]["until"]} if "redated" in later else {}
+        amended |= {"value": later["refigured"]["value"]} if "refigured" in later else {}
+        for kind, said in found:
+            if said.get("thing", "").lower() in _STAND_INS:
+                said = said | {"thing": _pointed_to(notes, day)}
+            if kind not in references.ABOUT_A_NOTE and (statement := _statement(kind, said | amended, day)):
+                stated.append(statement)
+    return list(dict.fromkeys(stated))
 
 
 @lru_cache(maxsize=20_000)
-def statements(text: str, noted: date) -> tuple[Statement, ...]:
-    """What a note states of its patient. What only looks like a statement matches no pattern."""
-    found = []
-    for start in (0, *(gap.end() for gap in re.finditer(r"\. ", text))):
-        for kind, pattern in _PATTERNS:
-            if (match := pattern.match(text, start)) and (statement := _statement(kind, match.groupdict(), noted)):
-                found.append(statement)
-    return tuple(found)
+def _matches(text: str) -> list[tuple[str, dict[str, str]]]:
+    """The kind and the parts of each pattern that fits at the start of a sentence."""
+    starts = [gap.end() for gap in re.finditer(r"\. ", text)]
+    found = ((kind, pattern.match(text, start)) for start in (0, *starts) for kind, pattern in _PATTERNS)
+    return [(kind, match.groupdict()) for kind, match in found if match]
+
+
+def _pointed_to(notes: dict[date, str], day: date) -> str:
+    """The item of an earlier note's list that a note points to, or nothing if that note was not fetched."""
+    pointer = _POINTER.search(notes[day])
+    listed = pointer and _LIST.search(notes.get(_day(pointer["day"], day), ""))
+    return listed[1].split("; ")[references.PLACES[pointer["place"]]] if pointer and listed else ""
 
 
 def _statement(kind: str, said: dict[str, str], noted: date) -> Statement | None:
@@ -91,8 +137,11 @@ def _statement(kind: str, said: dict[str, str], noted: date) -> Statement | None
     return Statement(kind.removesuffix("_of_no_age"), subject, day, until, value, said.get("who"))
 
 
+@lru_cache(maxsize=20_000)
 def _day(text: str, noted: date) -> date:
     text = text.removeprefix("on ").replace("this year", str(noted.year))
+    if text.endswith(" weeks ago"):
+        return noted - timedelta(weeks=int(text.split()[1]))
     if text in ("today", "yesterday") or text.endswith(" ago"):
         return noted - timedelta(int({"today": "0", "yesterday": "1"}.get(text, text.split()[0])))
     month = next((number for number, name in enumerate(MONTHS, 1) if name[:3] in text), None)
