@@ -128,8 +128,8 @@ def test_a_query_that_never_ends_is_stopped_and_the_next_runs(shops, engine, mon
 
 
 def test_duckdbs_own_forms_run_and_its_values_stay_true(shops):
-    query = """FROM shop.main.makers SELECT name.upper(), {'a': [1]}, age(DATE '2020-06-01', DATE '1970-07-01'), 1 AS n, 2 AS n,
-               TIMESTAMPTZ '2020-01-01 10:00:00+02', 1.50::DECIMAL(4, 2)"""
+    query = """FROM shop.main.makers SELECT name.upper(), {'a': [1]}, age(DATE '2020-06-01', DATE '1970-07-01'),
+               1 AS n, 2 AS n, TIMESTAMPTZ '2020-01-01 10:00:00+02', 1.50::DECIMAL(4, 2)"""
     reply = json.loads(
         shops.here("tool", "run_sql", "--suite", "duckdb", "--args", json.dumps({"query": query})).stdout
     )
