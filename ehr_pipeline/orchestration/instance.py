@@ -65,6 +65,7 @@ def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
         for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
             held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
         _keep_log_handlers(instance)
+        _keep_engines(instance.event_log_storage)
         held.enter_context(_quiet_on_a_full_disk(instance, Path(home)))
         with settings.workspace.lock("dagster"):  # two commands may start at once
             sweep(instance)
@@ -78,6 +79,27 @@ def _keep_log_handlers(instance: dg.DagsterInstance) -> None:
     """
     handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
     instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
+
+
+def _keep_engines(storage: Any) -> None:
+    """On SQLite, Dagster makes a new SQLAlchemy engine for every query, and so compiles each statement every time.
+
+    An engine of Dagster's keeps no connection open, so using it again changes nothing but the time.
+    """
+    if not hasattr(storage, "conn_string_for_shard"):
+        return
+    connect_anew = storage._connect
+    engines: dict[str, Any] = {}
+
+    @contextmanager
+    def connect(shard: str) -> Iterator[Any]:
+        if shard not in engines:
+            with connect_anew(shard) as first:  # which creates the file and its tables
+                engines[shard] = first.engine
+        with storage._db_lock, engines[shard].begin() as connection:
+            yield connection
+
+    storage._connect = connect
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What a report was made from: data hashes, versions and settings. It holds no key or address."""
 
 import platform
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -96,5 +97,6 @@ def kinship(plan: Plan) -> list[str]:
     ]
 
 
+@cache
 def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -122,6 +123,7 @@ def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict
     }
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.filters["on_page"] = tables.on_page
