@@ -171,7 +171,7 @@ def test_a_graph_that_lacks_an_edge_fails_its_check(empty, databases, monkeypatc
         empty.build(databases={"mine": given}, suites=["mine"])
 
 
-@pytest.mark.slow
+@pytest.mark.large
 @pytest.mark.parametrize("engine", ENGINES)
 def test_300_tables_work_and_are_unchanged(empty, databases, engine):
     script = "BEGIN;"
