@@ -11,9 +11,8 @@ from ehr_pipeline.tools.toolbox import Toolbox
 
 
 @contextmanager
-def toolbox(name: str | None, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
+def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
     """The toolbox and its open stores."""
-    name = name or _winner()
     if name in TOOLBOXES:
         with open_for(name, tier) as stores:
             yield TOOLBOXES[name], stores
@@ -33,6 +32,17 @@ def toolbox(name: str | None, tier: str | None) -> Iterator[tuple[Toolbox, Any]]
         if not isinstance(approach, ToolApproach) or not approach.tools.toolbox:
             raise EhrError(f"{name} has no tools of ours to serve. The end of the report says how to deploy it.")
         yield approach.tools.toolbox, approach.tools.stores
+
+
+def to_deploy(name: str | None) -> str:
+    """The name that `ehr mcp` serves. It never serves the clinic suite's invented notes as records."""
+    if name and name in TOOLBOXES:
+        return name
+    from ehr_pipeline import suites
+
+    name = name or _winner()
+    known = (traits for suite in suites.available(load_settings()).values() for traits in suite.approaches)
+    return next((traits.deployed_as for traits in known if traits.name == name and traits.deployed_as), name)
 
 
 def owner_of(tool: str, suite: str) -> str:

@@ -26,7 +26,7 @@ def command(server: str | None, tier: str | None, port: int | None) -> None:
 
     if port:
         _require_free(port)
-    with serving.toolbox(server, tier) as (toolbox, stores):
+    with serving.toolbox(serving.to_deploy(server), tier) as (toolbox, stores):
         if port:
             note(f"Serving at http://{HOST}:{port}/mcp. It has no login, so every user of this machine can read it.")
             serve(toolbox, stores).run("streamable-http", host=HOST, port=port)

@@ -35,12 +35,15 @@ def of(decisions: list[Decision], study: Study, manifest: dict[str, Any]) -> lis
         model, used = manifest["models"].get(decision.model, {}), manifest["settings"]
         settings = {"model": model.get("id"), "sampling": model.get("sampling"), "system_prompt": about.get("role")}
         settings |= {name: used[name] for name in (_LIMITS if about["has_tools"] else ["context_tokens"])}
+        if decision.model in manifest.get("examinees", []):  # an exam sets no limit to the turns
+            settings.pop("max_turns", None)
         command = None
         if about.get("is_served"):
             tier = max(study.planned.filter(model=decision.model, approach=leader.approach)["tier"])
             of_tier = [] if tier == NO_TIER else ["--tier", str(tier)]
-            command = shlex.join(["ehr", "mcp", leader.approach, *of_tier, "--port", str(_PORT)])
-            settings["mcpServers"] = {leader.approach: {"type": "http", "url": f"http://127.0.0.1:{_PORT}/mcp"}}
+            served = about.get("deployed_as", leader.approach)
+            command = shlex.join(["ehr", "mcp", served, *of_tier, "--port", str(_PORT)])
+            settings["mcpServers"] = {served: {"type": "http", "url": f"http://127.0.0.1:{_PORT}/mcp"}}
         given = json.dumps({name: value for name, value in settings.items() if value is not None}, indent=1)
         found.append(Deployment(decision.model, leader.approach, decision.decision == SHIP, command, given))
     return found

@@ -41,6 +41,8 @@ class Traits:
     """For an approach outside this package: asks it what it offers. The ledger keeps that, for the cells' keys."""
     url: str | None = None
     """Where an approach that is reached over HTTP is sent questions and what a model writes."""
+    deployed_as: str | None = None
+    """Where this approach reads a copy with invented records, the same approach on the user's own."""
     agent: str | None = None
     """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mcp import Client
 
+from ehr_pipeline.api.serving import to_deploy
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, wait_for
 
@@ -64,3 +65,8 @@ def test_the_example_runs_and_its_tools_can_be_served(empty, monkeypatch):
         assert asyncio.run(count_stays(port))["rows"] == [[3]]
         assert "is in use" in empty.here("mcp", "ward-sql-t2s", "--port", port, status=2).stderr
     assert "no approach to ship" in empty.here("mcp", status=2).stderr
+
+
+def test_a_winner_of_the_clinic_suite_is_served_on_the_records_and_not_on_the_invented_notes(empty):
+    served = [to_deploy(name) for name in ("clinic-sql-t2s", "clinic-graph", "ehrsql-sql-t2s")]
+    assert served == ["sql-t2s", "graph", "ehrsql-sql-t2s"]

@@ -24,6 +24,7 @@ def suite(settings: Settings) -> Suite:
             traits,
             name=_own_name(traits.name, settings),
             is_default=True,
+            deployed_as=traits.name,
             listing=partial(_listing, traits) if traits.listing else None,
         )
         for traits in ehr.suite(_as_for_ehr(settings)).approaches
