@@ -4,27 +4,22 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from datetime import date, datetime
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PrivateAttr,
     SecretStr,
-    StringConstraints,
     ValidationError,
-    model_validator,
 )
 
 from ehr_pipeline.errors import EhrError, suggestion
-from ehr_pipeline.hosts import Host
 from ehr_pipeline.settings.tables import (
     AgentSettings,
     Amount,
@@ -48,7 +43,9 @@ from ehr_pipeline.settings.tables import (
 from ehr_pipeline.workspace import Workspace
 
 
-class Settings(Section):
+class Settings(BaseModel):
+    model_config = Section.model_config
+
     home: Path = Path(".ehr")
     data: Path | None = None
     date_order: Literal["day-first", "month-first"] | None = None
