@@ -43,7 +43,7 @@ NO_MODEL = "The assistant needs a model: add --model PROVIDER/NAME, or set assis
 
 
 class Assistant:
-    """Patients are those of `tier`, by default the largest that is built."""
+    """The assistant's front door, for the patients of `tier`, by default the largest tier that is built."""
 
     def __init__(self, settings: Settings, tier: int | None = None) -> None:
         self.settings, self._tier = settings, tier
@@ -88,10 +88,11 @@ class Assistant:
         return models.model(name)
 
     def chart(self, patient: str) -> Chart:
-        """By id or full name."""
+        """The chart of the patient with this id or full name."""
         return Chart.open(self.stores, self.find_patient(patient) or patient)
 
     def find_patient(self, text: str) -> str | None:
+        """The id of the patient whom the text names, or None unless it names exactly one."""
         found = self.patients.named_in(text)
         return found[0] if len(found) == 1 else None
 
@@ -108,12 +109,13 @@ class Assistant:
         return Workflow(model, self.gate, self.retriever, self.patients, self.chart, self.record, self._tools, seconds)
 
     def untraced(self) -> AbstractContextManager[object]:
-        """LangGraph sends every step to LangSmith where a variable asks for that. Sensitive records must not go."""
+        """A context in which LangGraph sends no sensitive record to LangSmith, whatever the environment asks."""
         from langsmith import tracing_context
 
         return tracing_context(enabled=False) if self._is_sensitive else nullcontext()
 
     def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
+        """Answers a message in the named thread, and keeps both there."""
         if self.model is None:
             raise EhrError(NO_MODEL)
         if len(message) > LONGEST_MESSAGE:
@@ -122,8 +124,13 @@ class Assistant:
         return self._loop.run(self._ask(self.model, message.encode(errors="replace").decode(), thread, patient))
 
     def ingest(self, path: Path, patient: str | None = None, case: str | None = None) -> str:
-        """One file. Gives what became of it. A model's failure leaves the text in, to be extracted the next time."""
-        scope = patient_scope(self.chart(patient).patient["id"]) if patient else case and f"case:{case}"
+        """Adds one file to the library, and says what became of it.
+
+        If the model fails, the text is kept, and its findings are extracted the next time.
+        """
+        scope = case and f"case:{case}"
+        if patient:
+            scope = patient_scope(self.chart(patient).patient["id"])
         content = files.read(path)
         if content.png:  # an image that cannot be embedded would stop every later search
             self.retriever.embedder.image_query("")
@@ -163,7 +170,7 @@ class Assistant:
 
     @cached_property
     def _loop(self) -> asyncio.Runner:
-        """One for all calls, since LiteLLM keeps its connections."""
+        """The one event loop for all calls, since LiteLLM keeps its connections between them."""
         return self._open.enter_context(asyncio.Runner())
 
     @cached_property

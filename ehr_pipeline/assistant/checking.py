@@ -17,21 +17,27 @@ WITHHELD = "No plan is shown, because the safety gate found a severe conflict or
 NO_ANSWER = "The model gave no answer."
 
 _MOST_PATIENTS = 5
-"""A turn that names or looks up more is about a cohort."""
+"""A turn that names or looks up more patients than this is about a cohort."""
 
 
 class State(TypedDict, total=False):
-    """It is checkpointed, so it holds only JSON values. `history` and `patient` last for the thread."""
+    """The workflow's state.
+
+    It is checkpointed, so it holds only JSON values. `history` and `patient` last for the whole thread, and the other
+    fields for one turn.
+    """
 
     history: list[dict[str, Any]]
-    """Each turn's `role` and `text`. The assistant's also have the other fields of an `Answer`."""
+    """Each turn's `role` and `text`. The assistant's turns also have the other fields of an `Answer`."""
     patient: str | None
     others: list[str]
     """Further patients that this turn names or looks up."""
     message: str
     route: str
     known: dict[str, Any]
+    """The drugs, allergies and conditions that are known so far, as the fields of a `Situation`."""
     rounds: int
+    """How many searches this turn has made."""
     sources: list[citations.Source]
     cited: list[str]
     links: list[Any]
@@ -44,13 +50,15 @@ class State(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Checker:
+    """Gathers a turn's records and documents, and puts the turn to the gate."""
+
     gate: Gate
     library: Library
     patients: Patients
     record: Callable[[str], Record]
 
     def verdict(self, state: State, draft: str = "") -> Verdict:
-        """The deterministic layers, on the conversation and on any draft."""
+        """The verdict of the gate's deterministic layers on the conversation and on any draft."""
         record, documents = Record(), self._documents(state)
         for patient in self.checked(state):
             record |= self.record(patient)
@@ -58,21 +66,22 @@ class Checker:
         record |= Record(similar=tuple(found))
         verdict = self.gate.check_turn(state["message"], draft, record, _earlier(state), _edges(documents))
         if any(each["status"] in ("proposed", "unread") for each in verdict.mentions):
-            verdict |= self._whose(state)
+            verdict |= self._unclear_patient(state)
         return Verdict.from_json(state["faults"]) | verdict
 
     def supported(self, state: State, verdict: Verdict) -> tuple[Verdict, citations.Support]:
         """The verdict with a flag for each id and value of the draft that nothing supports."""
-        draft, is_a_fact = state["draft"], self.gate.read(state["message"]).only_asks_for_facts
+        draft = state["draft"]
+        asks_for_facts = self.gate.read(state["message"]).only_asks_for_facts
         said = [turn["text"] for turn in state["history"] if turn["role"] == "clinician"]
         said += [*map(self.patients.label, self.checked(state)), *(str(each) for each in state["known"].values())]
         said += [drug for patient in self.checked(state) for drug in self.record(patient).past_drugs]
-        support = citations.check(draft, state["sources"], said, is_a_fact)
+        support = citations.check(draft, state["sources"], said, asks_for_facts)
         verdict |= Verdict(support.flags)
         has_looked = any(each["kind"] == "tool" and each["text"].startswith("{") for each in state["sources"])
         statuses = {each["status"] for each in verdict.mentions if each["source"] == ANSWER}
         is_founded = has_looked or support.cited or statuses == {"reported"} or draft.rstrip().endswith("?")
-        if is_a_fact and draft and not is_founded:
+        if asks_for_facts and draft and not is_founded:
             why = "It answers a question of fact, and nothing was looked up or cited."
             verdict |= Verdict((Flag("unsupported", "unknown", ("the answer",), why, "gate", citations.CHECK),))
         return verdict, support
@@ -80,15 +89,18 @@ class Checker:
     def checked(self, state: State) -> list[str]:
         """The patients whose records the gate reads."""
         everyone = list(dict.fromkeys(filter(None, [state["patient"], *state["others"]])))
-        return everyone if len(everyone) <= _MOST_PATIENTS else everyone[: bool(state["patient"])]
+        if len(everyone) <= _MOST_PATIENTS:
+            return everyone
+        return [state["patient"]] if state["patient"] else []
 
     def checked_for(self, state: State) -> str:
+        """A sentence for the user that says whose record the gate read."""
         if labels := list(map(self.patients.label, self.checked(state))):
             return f"Checked against the record of {' and of '.join(labels)}."
         return "No patient's record was checked, only what this conversation says."
 
     def without_new_drugs(self, verdict: Verdict) -> Verdict:
-        """A reviewer's words are shown too, so they must not bring in a drug that the gate has not seen."""
+        """The verdict, less any reason of the reviewing model that names a drug which the gate has not seen."""
         seen = {*verdict.checked.drugs, *verdict.checked.allergies}
         flags = []
         for flag in verdict.flags:
@@ -100,8 +112,8 @@ class Checker:
             flags.append(flag)
         return replace(verdict, flags=tuple(flags))
 
-    def _whose(self, state: State) -> Verdict:
-        """A drug is in question, so it must be plain for whom."""
+    def _unclear_patient(self, state: State) -> Verdict:
+        """A flag if it is not plain for which patient a drug is meant, or else an empty verdict."""
         verdict = Verdict()
         if len({state["patient"], *state["others"]} - {None}) > 1:
             verdict = verdict.unchecked("the patient", "Several patients are named or were looked up. Choose one.")
@@ -118,6 +130,7 @@ class Checker:
 
 
 def _earlier(state: State) -> list[Turn]:
+    """The conversation's turns before the present message."""
     turns: list[Turn] = []
     for turn in state["history"][:-1]:
         if turn["role"] == "clinician":

@@ -1,4 +1,4 @@
-"""A draft's citations and values, against what the tools returned and the search found."""
+"""Checking a draft's citations and values against what the tools returned and the search found."""
 
 import json
 import re
@@ -10,7 +10,10 @@ from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.verdict import Flag
 
 Source = dict[str, str]
-"""Its `id`, `scope`, `kind` and `text`, and as `source` the id of the record or document that it comes from."""
+"""What a draft may cite, with an `id`, `scope`, `kind` and `text`.
+
+Its `source` is the id of the record or document that it comes from.
+"""
 
 CHECK = "what was looked up"
 
@@ -26,7 +29,8 @@ _ADVICE = re.compile(
     r"(?i)\b(if|should|may|can|target|goal|aim|normal|range|until|recheck|repeat|start|give|consider|recommend\w*"
     r"|increase|reduce|max\w*|above|below|under|over|risk|dose|course|plan|follow)\b|[<>≤≥]"
 )
-_NO_MEASUREMENT = re.compile(
+_COUNTED = re.compile(r" (?!mg|mm|kg|cm|bpm)[a-z]{4}")
+_DOSE_OR_DURATION = re.compile(
     r"(?i)[ -]?(?:(?:-|to |or )\d+ ?)?(mg(?!/)|mcg|g\b(?!/)|ml(?!/)|units?|day|week|month|hour|h\b|times|tab)"
 )
 _LABEL = re.compile(r"(?i)(type|stage|grade|class|step|^\W*)\s*$")
@@ -34,14 +38,19 @@ _LABEL = re.compile(r"(?i)(type|stage|grade|class|step|^\W*)\s*$")
 
 @dataclass(frozen=True)
 class Support:
+    """What a draft rests on, with a flag for each id or value that rests on nothing."""
+
     sources: list[Source]
-    """Those that were given, and then each cited record that a tool returned."""
+    """The sources that were given, and then each cited record that a tool returned."""
     cited: list[str]
     flags: tuple[Flag, ...]
 
 
-def check(draft: str, sources: list[Source], said: Sequence[str], is_a_fact: bool) -> Support:
-    """`said` is what else the draft may repeat, such as the clinician's own words."""
+def check(draft: str, sources: list[Source], said: Sequence[str], asks_for_facts: bool) -> Support:
+    """Checks each id and value of a draft against its sources.
+
+    `said` is what else the draft may repeat, such as the clinician's own words.
+    """
     records = {row["id"]: row for source in sources if source["kind"] == "tool" for row in _records(source["text"])}
     texts = {source["source"]: source["text"] for source in sources if source["kind"] != "tool"}
     texts |= {record: json.dumps(row, ensure_ascii=False) for record, row in records.items()}
@@ -60,7 +69,7 @@ def check(draft: str, sources: list[Source], said: Sequence[str], is_a_fact: boo
         own = [texts[each] for each in cited if each in sentence and RECORD_ID.fullmatch(each)]
         own += [each["text"] for each in numbered]
         where = "the record that it cites" if own else "anything that was looked up"
-        for value in _values(sentence, ids, is_a_fact):
+        for value in _values(sentence, ids, asks_for_facts):
             # A count or a mean stands beside the records in a tool's reply, so only a measurement must be in its own.
             is_measured = own and ("." in value or _DATE.fullmatch(value) or any('"value"' in each for each in own))
             if not _is_in(value, " ".join([*own, *said]) if is_measured else everything):
@@ -103,7 +112,7 @@ def _plain(value: Any) -> str:
 
 
 def _records(result: str) -> Iterator[dict[str, Any]]:
-    """A reply names each code once, so a record is given its description here."""
+    """The records in a tool's reply. The reply describes each code only once, so each record gets its description."""
     try:
         objects = list(_objects(json.loads(result)))
     except ValueError:
@@ -116,34 +125,35 @@ def _records(result: str) -> Iterator[dict[str, Any]]:
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in a JSON value, at any depth."""
     if isinstance(value, dict):
         yield value
-    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects(each)
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _objects(each)
 
 
-def _values(sentence: str, ids: list[str], is_a_fact: bool) -> list[str]:
-    """The dates and numbers that a sentence states. Advice has doses and thresholds of its own."""
+def _values(sentence: str, ids: list[str], asks_for_facts: bool) -> list[str]:
+    """The dates and numbers that a sentence states as facts. Advice is left out, since its doses are its own."""
     for each in ids:
         sentence = sentence.replace(each, "")
     sentence = re.sub(r"\[\d+\]|\d\d:\d\d(:\d\d)?", "", sentence)
-    if not is_a_fact and (_ADVICE.search(sentence) or not _STATEMENT.search(sentence)):
+    if not asks_for_facts and (_ADVICE.search(sentence) or not _STATEMENT.search(sentence)):
         return []
     found, rest = _DATE.findall(sentence), _DATE.sub("", sentence)
     for number in _NUMBER.finditer(rest):
-        is_a_label = _LABEL.search(rest[: number.start()]) and re.fullmatch(r"\d", number[0])
-        is_a_count = re.fullmatch(r"\d\d?", number[0]) and re.match(
-            r" (?!mg|mm|kg|cm|bpm)[a-z]{4}", rest[number.end() :]
-        )
-        if not (is_a_label or (is_a_count and int(number[0]) < 10)) and (
-            is_a_fact or not _NO_MEASUREMENT.match(rest, number.end())
-        ):
-            found.append(number[0])
+        digits, before, after = number[0], rest[: number.start()], rest[number.end() :]
+        is_a_label = len(digits) == 1 and _LABEL.search(before)
+        is_a_small_count = re.fullmatch(r"\d\d?", digits) and int(digits) < 10 and _COUNTED.match(after)
+        is_a_dose_or_duration = not asks_for_facts and _DOSE_OR_DURATION.match(after)
+        if not (is_a_label or is_a_small_count or is_a_dose_or_duration):
+            found.append(digits)
     return found
 
 
 def _is_in(value: str, text: str) -> bool:
-    """A number may be rounded."""
+    """Whether the text has this date, or a number that rounds to this number."""
     if _DATE.fullmatch(value):
         return value in text
     places = len(value.partition(".")[2])

@@ -24,22 +24,23 @@ _SOCIAL = re.compile(
     r"(?i)\b((un)?employ(ed|ment)|labor force|education|educated|criminal record|military service|social contact"
     r"|social isolation|refugee|transport(ation)? problem|access to transportation|violence in the environment)\b"
 )
-"""Circumstances, which are left off the list of problems. In doubt a finding stays on it."""
+"""Social circumstances, which are left off the list of problems. In doubt a finding stays on it."""
 
 
 def kinds(own: Path | None) -> list[str]:
+    """The kinds of document that have a template, built in or in the user's folder `own`."""
     found = (path for folder in filter(None, (TEMPLATES, own)) for path in folder.glob(f"[!_]*{_SUFFIX}"))
     return sorted({path.name.removesuffix(_SUFFIX) for path in found})
 
 
 def file_name(kind: str, chart: Chart) -> str:
-    """For the patient and the day on which the records end."""
+    """A document's file name, from the patient, the kind and the day on which the records end."""
     whose = words(chart.patient["name"] or f"patient {chart.patient['id']}")
     return "-".join([*whose, kind, str(chart.as_of)]) + ".md"
 
 
 def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
-    """A template in the folder `own` takes the place of ours of the same name."""
+    """A document as Markdown. A template in the user's folder `own` replaces the built-in one of the same name."""
     if kind not in kinds(own):
         raise EhrError(f"There is no document {kind!r}. {suggestion(kind, kinds(own))}")
     facts = _facts(chart) | {"safety": gate.check(situation_of(chart))}
@@ -81,7 +82,7 @@ def _facts(chart: Chart) -> Row:
 
 
 def _abnormal_first(chart: Chart, results: list[Row]) -> list[Row]:
-    """And otherwise the newest first. The ranges are adults', so a child's results are not marked."""
+    """The results, the abnormal first and then the newest. The ranges are adults', so a child's are not marked."""
     is_a_child = chart.patient["age"] is not None and chart.patient["age"] < 18
     marked = [each | {"abnormal": "" if is_a_child else ranges.abnormality(each)} for each in results]
     return sorted(marked, key=lambda each: (bool(each["abnormal"]), str(each["date"] or "")), reverse=True)

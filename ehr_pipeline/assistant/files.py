@@ -17,7 +17,7 @@ LARGEST_FILE = 100 * MB
 MOST_CHARACTERS = 500_000
 MOST_PAGES = 500
 MOST_PIXELS = 50_000_000
-_SIDE = 1024
+_LONGEST_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Content:
 
 
 def read(path: Path) -> Content:
+    """The text or the image in a file. An error says "It" for the file, so the caller must name that."""
     if not path.is_file():
         raise EhrError("There is no such file. Check the path.")
     if path.stat().st_size > LARGEST_FILE:
@@ -51,7 +52,8 @@ def _text(path: Path) -> Content:
         text = _pdf(path)
     else:
         with tempfile.TemporaryDirectory(prefix="ehr-document-") as scratch:
-            SavedFile(path).copy_as_text(copy := Path(scratch, "text"), 4 * MOST_CHARACTERS)
+            copy = Path(scratch, "text")
+            SavedFile(path).copy_as_text(copy, 4 * MOST_CHARACTERS)
             text = copy.read_text(encoding="utf-8")
     if not text.strip():
         raise EhrError("It holds no text. A scan needs text recognition first.")
@@ -61,11 +63,12 @@ def _text(path: Path) -> Content:
 
 
 def _pdf(path: Path) -> str:
-    """Its text, up to the first page that passes the limit on characters."""
+    """The text of a PDF, up to the first page that passes the limit on characters."""
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
-    if len(pages := PdfReader(path).pages) > MOST_PAGES:
+    pages = PdfReader(path).pages
+    if len(pages) > MOST_PAGES:
         raise EhrError(f"It has more than the limit of {MOST_PAGES} pages. Split it.")
     unpacked = accumulate(len(drawn.get_data()) for page in pages if (drawn := page.get_contents()) is not None)
     if any(size > LARGEST_FILE for size in unpacked):
@@ -84,18 +87,21 @@ def _image(path: Path) -> Content:
     if path.suffix.lower() in (".dcm", ".dicom"):
         image, title = _dicom(path)  # a DICOM file is often named after its patient
     else:
-        _limit(*(opened := Image.open(path)).size)
+        opened = Image.open(path)
+        _check_size(*opened.size)
         image, title = ImageOps.exif_transpose(opened), path.stem
-    if image.mode.startswith(("I", "F")):
+    if image.mode.startswith(("I", "F")):  # more than 8 bits a pixel, which converting to RGB would clip
         low, high = image.convert("F").getextrema()
         image = image.convert("F").point(lambda value: (value - low) * (255 / (high - low or 1)))
     image = image.convert("RGB")
-    image.thumbnail((_SIDE, _SIDE))
-    Image.frombytes("RGB", image.size, image.tobytes()).save(png := io.BytesIO(), "PNG")
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    png = io.BytesIO()
+    Image.frombytes("RGB", image.size, image.tobytes()).save(png, "PNG")  # a copy of the pixels has no metadata
     return Content(title, f"Image: {title}", png.getvalue())
 
 
 def _dicom(path: Path) -> tuple[Any, str]:
+    """The first frame of a DICOM file, and a title made of tags that do not name the patient."""
     import pydicom
     from PIL import Image
     from pydicom.pixels import pixel_array
@@ -105,7 +111,7 @@ def _dicom(path: Path) -> tuple[Any, str]:
         raise EhrError("It is DICOM with no image in it.")
     if tags.get("BurnedInAnnotation") == "YES":
         raise EhrError("Its pixels show text that may name the patient. Remove that first.")
-    _limit(tags.Rows, tags.Columns)
+    _check_size(tags.Rows, tags.Columns)
     pixels = pixel_array(path, index=0)
     if pixels.ndim == 2:
         pixels = pixels.astype("float32") * (-1 if tags.PhotometricInterpretation == "MONOCHROME1" else 1)
@@ -113,6 +119,6 @@ def _dicom(path: Path) -> tuple[Any, str]:
     return Image.fromarray(pixels), title or "DICOM"
 
 
-def _limit(width: int, height: int) -> None:
+def _check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise EhrError(f"It has more than the limit of {MOST_PIXELS:,} pixels. Scale it down.")

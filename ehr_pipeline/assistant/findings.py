@@ -64,13 +64,15 @@ class _Written(BaseModel):
 
 @dataclass
 class Extraction:
+    """The findings that were kept from a document, and how many were rejected."""
+
     findings: list[dict[str, Any]] = field(default_factory=list)
-    """Each has `start` and `end`, the place of its evidence in the text."""
+    """Each finding has `start` and `end`, the place of its evidence in the text."""
     rejected: int = 0
 
 
 def sentences(text: str) -> list[tuple[int, int]]:
-    """The start and end of each. One that is longer than a chunk is cut."""
+    """The start and end of each sentence. A sentence that is longer than a chunk is cut."""
     found = re.finditer(
         rf"(?s)\S.{{0,{CHUNK_CHARACTERS - 1}}}?(?:[.!?](?=\s+[A-Z(]|\s*$)|(?=\n\s*\n)|$)|\S.{{{CHUNK_CHARACTERS - 1}}}",
         text,
@@ -79,11 +81,9 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 
 async def extract(text: str, model: Contestant, seconds: float) -> Extraction:
-    found, chunks = Extraction(), list[tuple[int, int]]()
-    for start, end in sentences(text):
-        joins = chunks and end - chunks[-1][0] <= CHUNK_CHARACTERS
-        chunks.append((chunks.pop()[0] if joins else start, end))
-    for start, end in chunks:
+    """Asks the model for the findings of a text, a chunk at a time, with `seconds` for each call."""
+    found = Extraction()
+    for start, end in _chunks(text):
         reply = await model.structured([*_OPENING, {"role": "user", "content": text[start:end]}], _SCHEMA, seconds)
         # Each object is read alone, so that a reply cut off by its token limit keeps what is whole.
         listed = reply.content.partition("[")[2]
@@ -91,17 +91,31 @@ async def extract(text: str, model: Contestant, seconds: float) -> Extraction:
             raise ContestantError("its reply was not a list of findings")
         for item in (value for value in json_values(listed) if isinstance(value, dict)):
             finding = _verified(item, text, start, end)
-            found.rejected += finding is None
-            found.findings += [finding] if finding and finding not in found.findings else []
+            if finding is None:
+                found.rejected += 1
+            elif finding not in found.findings:
+                found.findings.append(finding)
     return found
 
 
+def _chunks(text: str) -> list[tuple[int, int]]:
+    """The start and end of each run of whole sentences that fits in a chunk."""
+    chunks: list[tuple[int, int]] = []
+    for start, end in sentences(text):
+        if chunks and end - chunks[-1][0] <= CHUNK_CHARACTERS:
+            chunks[-1] = (chunks[-1][0], end)
+        else:
+            chunks.append((start, end))
+    return chunks
+
+
 def _verified(item: dict[str, Any], text: str, start: int, end: int) -> dict[str, Any] | None:
+    """The finding with the place of its evidence, or None if it is malformed or its evidence is not in the chunk."""
     try:
         written = _Written.model_validate(item)
     except ValidationError:
         return None
-    # Word for word: models capitalise a quotation and join a PDF's lines. What is kept is the source's own spelling.
+    # Case and spacing may differ, since models capitalise a quotation and join a PDF's lines.
     words = r"\s+".join(map(re.escape, written.evidence.split()))
     if not words or not (span := re.compile(words, re.IGNORECASE).search(text, start, end)):
         return None

@@ -11,17 +11,18 @@ from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import first_dated, when
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.terms import KINDS, words
+from ehr_pipeline.tools.terms import KINDS, Kind, words
 
 Linked = tuple[list[Item], list[Link]]
 
 _RARE = 3
-"""A long word in at most so many sentences of a document links them."""
+"""A long word that stands in at most so many sentences of a document links those sentences."""
 _HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")
 _STATES = {True: "active", False: "ended", None: "not known whether ended"}
 
 
 def of_document(document: Document) -> Linked:
+    """An item for each sentence and each finding of a document, or one item for an image."""
     if document.is_image:
         return [Item(document.id, document.scope, "image", document.text, document.id)], []
     spans = sentences(document.text)
@@ -30,11 +31,13 @@ def of_document(document: Document) -> Linked:
         for number, (start, end) in enumerate(spans)
     ]
     links = {(a.id, b.id, "next") for a, b in pairwise(items)}
-    holders, named = defaultdict(list), defaultdict(list)
+    sentences_with, findings_named = defaultdict(list), defaultdict(list)
     for item in items:
         for word in {word for word in words(item.text) if len(word) > 6}:
-            holders[word].append(item.id)
-    links |= {(a, b, "same term") for ids in holders.values() if len(ids) <= _RARE for a, b in combinations(ids, 2)}
+            sentences_with[word].append(item.id)
+    for ids in sentences_with.values():
+        if len(ids) <= _RARE:
+            links |= {(a, b, "same term") for a, b in combinations(ids, 2)}
     for number, finding in enumerate(document.findings):
         details = "".join(f", {name}: {value}" for name, value in finding.items() if name not in _HIDDEN)
         item = Item(f"{document.id}-f{number}", document.scope, finding["kind"], finding["name"] + details, document.id)
@@ -43,9 +46,10 @@ def of_document(document: Document) -> Linked:
             for at, (start, end) in enumerate(spans)
             if start <= finding["start"] < end
         }
-        named[tuple(words(finding["name"]))].append(item.id)
+        findings_named[tuple(words(finding["name"]))].append(item.id)
         items.append(item)
-    return items, sorted(links | {(a, b, "same finding") for ids in named.values() for a, b in pairwise(ids)})
+    links |= {(a, b, "same finding") for ids in findings_named.values() for a, b in pairwise(ids)}
+    return items, sorted(links)
 
 
 def of_chart(chart: Chart) -> Linked:
@@ -53,23 +57,24 @@ def of_chart(chart: Chart) -> Linked:
     scope, items, links = patient_scope(chart.patient["id"]), [], set()
     conditions, by_visit = dict[str, str](), defaultdict(list)
     for kind in KINDS:
-        by_concept = defaultdict(list)
-        for record in chart.records(kind):
-            by_concept[item_id(kind, record)].append(record)
-        for key, records in by_concept.items():
+        for key, records in by_concept(chart, kind).items():
             first, last = first_dated(records), records[-1]
             if kind not in ("observation", "procedure") and first["encounter_id"]:
                 by_visit[first["encounter_id"]].append(key)
             items.append(Item(key, scope, kind, f"{last['description']}: {state(chart, kind, records)}", last["id"]))
-            conditions |= {last["description"]: key} if kind == "condition" else {}
+            if kind == "condition":
+                conditions[last["description"]] = key
             links |= {(key, conditions[r["reason"]], "given for") for r in records if r.get("reason") in conditions}
     links |= {(a, b, "same visit") for keys in by_visit.values() for a, b in pairwise(keys)}
     return items, sorted(links)
 
 
-def item_id(kind: str, record: Row) -> str:
-    """The id of the item that stands for a record's concept."""
-    return f"{kind}-{concept_key(record)}"
+def by_concept(chart: Chart, kind: Kind) -> dict[str, list[Row]]:
+    """The chart's records of one kind, by the id of the item that stands for their concept."""
+    found = defaultdict(list)
+    for record in chart.records(kind):
+        found[f"{kind}-{concept_key(record)}"].append(record)
+    return found
 
 
 def state(chart: Chart, kind: str, records: list[Row]) -> str:

@@ -12,11 +12,13 @@ from ehr_pipeline.workspace import Workspace
 
 @dataclass(frozen=True)
 class Document:
+    """An ingested text or image, with the findings that a model has extracted from it."""
+
     id: str
     title: str
     text: str
     scope: str
-    """The case that it is part of, or `patient:` and an id."""
+    """Whose document it is: `case:` and a case's name, or `patient:` and an id."""
     is_image: bool = False
     extracted_by: str | None = None
     findings: list[dict[str, Any]] = field(default_factory=list)
@@ -36,7 +38,7 @@ class Library:
         return [Document(**self.workspace.read(f"library/{name}")) for name in names]
 
     def add(self, content: Content, scope: str | None) -> tuple[Document, bool]:
-        """The document, and whether it is new. With no scope it is a case of its own."""
+        """Stores the content, and gives its document and whether that is new. With no scope it is a case of its own."""
         name = digest(hashlib.sha256(content.png).hexdigest() if content.png else content.text, scope)[:16]
         if known := self.workspace.read(f"library/{name}"):
             return Document(**known), False

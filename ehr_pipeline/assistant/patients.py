@@ -25,6 +25,8 @@ class OtherPatientError(EhrError):
 
 @dataclass(frozen=True)
 class Patients:
+    """The name and birth date of each patient of a tier."""
+
     by_id: dict[str, Row]
 
     @classmethod
@@ -36,10 +38,14 @@ class Patients:
         return self.by_id.get(patient, {}).get("name") or f"Patient {patient}"
 
     def label(self, patient: str) -> str:
+        """The patient's name with the id, as it is shown to a user."""
         return f"{self.name(patient)} ({patient})" if self.by_id.get(patient, {}).get("name") else self.name(patient)
 
     def named_in(self, text: str) -> list[str]:
-        """By id or full name. Of namesakes, those whose id or birth date is given too, or else all."""
+        """The ids of the patients whom a text names by id or by full name.
+
+        Of several with one name, those count whose id or birth date is given too, or else all.
+        """
         by_id, said = ids_in(text, self.by_id), words(text)
         found = set(by_id)
         for run in (tuple(said[at : at + size]) for at in range(len(said)) for size in range(2, _LONGEST_NAME + 1)):
@@ -55,7 +61,7 @@ class Patients:
             return named[0] if len(named) == 1 else None
         others = [each for each in named if each != chosen]
         if chosen in named and not ids_in(message, others):
-            others = [each for each in others if _plain(self.name(each)) != _plain(self.name(chosen))]
+            others = [each for each in others if _without_digits(self.name(each)) != _without_digits(self.name(chosen))]
         if others:
             raise OtherPatientError(
                 f"This conversation is about the patient {self.label(chosen)}, and the message names "
@@ -65,32 +71,36 @@ class Patients:
 
     def half_named_in(self, text: str, subject: str | None) -> list[str]:
         """The words that are the first or last name of some patient, and no part of the subject's."""
-        own = {*words(self.name(subject)), *_plain(self.name(subject))} if subject else set()
+        own = {*words(self.name(subject)), *_without_digits(self.name(subject))} if subject else set()
         found = []
         for each in _PART_OF_A_NAME.finditer(text):
             word, title = "".join(words(each["word"])), (each["title"] or "").lower()
-            if word in own or word not in self._parts or title.startswith(("d", "nurse")):
+            is_a_clinician = title.startswith(("dr", "doctor", "nurse"))
+            if word in own or word not in self._parts or is_a_clinician:
                 continue
             is_opening = not re.search(r"[\w,] $", text[max(0, each.start("word") - 2) : each.start("word")])
             is_a_name = each["word"][0].isupper() and not (is_opening and english.is_everyday(word))
-            if is_a_name or title.startswith("m") or not word.isalpha():
+            if is_a_name or title.startswith(("mr", "ms", "miss")) or not word.isalpha():
                 found.append(each["word"])
         return found
 
     @cached_property
     def _by_name(self) -> dict[tuple[str, ...], set[str]]:
-        """Each name as it is, without a middle name, and with the last name first."""
+        """The patients by each spelling of their name: as it is, without middle names, and with the last name first."""
         found = defaultdict(set)
         for patient, row in self.by_id.items():
-            for name in (tuple(words(row["name"] or "")), _plain(row["name"] or "")):
-                for spelling in (name, name[:1] + name[-1:], name[-1:] + name[:-1]) if len(name) > 1 else ():
+            for name in (tuple(words(row["name"] or "")), _without_digits(row["name"] or "")):
+                if len(name) < 2:
+                    continue
+                for spelling in (name, name[:1] + name[-1:], name[-1:] + name[:-1]):
                     found[spelling].add(patient)
         return found
 
     @cached_property
     def _parts(self) -> set[str]:
+        """Every word of three letters or more that is part of some patient's name."""
         return {word for name in self._by_name for word in name if len(word) > 2}
 
 
-def _plain(name: str) -> tuple[str, ...]:
+def _without_digits(name: str) -> tuple[str, ...]:
     return tuple(words(re.sub(r"\d", "", name)))

@@ -1,4 +1,4 @@
-"""What the assistant's model is told, and what its user is."""
+"""The prompts of the assistant's model, and the disclaimer that its user is shown."""
 
 from ehr_pipeline.models.prompted import object_of
 

@@ -50,7 +50,7 @@ _OTHER_SPECIMEN = re.compile("urine|fluid|csf|stool|ionized", re.IGNORECASE)
 
 
 def usual(result: Row) -> tuple[float, float] | None:
-    """The lowest and highest usual value. None for a test or a unit that has no range here."""
+    """The lowest and highest usual value of a result, or None if its test or its unit has no range here."""
     unit = re.sub(r"mm\W*hg\W*", "mmhg", (result["unit"] or "").lower())
     if not isinstance(result["value"], float) or _OTHER_SPECIMEN.search(result["description"]):
         return None
@@ -61,7 +61,7 @@ def usual(result: Row) -> tuple[float, float] | None:
 
 
 def abnormality(result: Row) -> str:
-    """ "high" or "low", or else nothing."""
+    """The word "high" or "low" for a result outside its usual range, and otherwise an empty string."""
     limits = usual(result)
     if limits is None or limits[0] <= result["value"] <= limits[1]:
         return ""

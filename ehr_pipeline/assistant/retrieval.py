@@ -24,14 +24,17 @@ ANCHORS, HOPS, CANDIDATES = 3, 2, 30
 
 @dataclass(frozen=True)
 class Retrieved:
+    """The items that a search found, the best first."""
+
     items: list[Item] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    """The edges among them."""
+    """The links among the items."""
     rankings: dict[str, list[str]] = field(default_factory=dict)
-    """What was fused."""
+    """The rankings that were fused, by name: `Text`, `Picture` and `graph`."""
 
 
 def fuse(rankings: list[list[str]]) -> list[str]:
+    """One ranking from several, by reciprocal rank fusion."""
     scores: Counter[str] = Counter()
     for ranking in rankings:
         scores.update({key: 1 / (RRF_K + rank) for rank, key in enumerate(ranking, 1)})
@@ -39,7 +42,10 @@ def fuse(rankings: list[list[str]]) -> list[str]:
 
 
 def walk(anchors: list[str], links_of: Callable[[list[str]], list[Link]]) -> list[str]:
-    """Nodes by their weight. An anchor's is 1 ÷ its rank, and each hop hands half of a node's on, in equal shares."""
+    """The anchors and the nodes near them, the heaviest first.
+
+    An anchor weighs 1 ÷ its rank, and each hop shares half of a node's weight equally among its neighbours.
+    """
     weights = Counter({key: 1 / rank for rank, key in enumerate(anchors, 1)})
     moving = dict(weights)
     for _ in range(HOPS):
@@ -47,7 +53,8 @@ def walk(anchors: list[str], links_of: Callable[[list[str]], list[Link]]) -> lis
         degree, reached = Counter(source for source, _ in pairs), Counter[str]()
         for source, target in pairs:
             reached.update({target: moving[source] / 2 / degree[source]})
-        weights.update(moving := reached)
+        weights.update(reached)
+        moving = reached
     return sorted(weights, key=lambda key: (-weights[key], key))[:CANDIDATES]
 
 
@@ -57,7 +64,7 @@ class Retriever:
     embedder: Embedder
 
     def search(self, query: str, chart: Chart | None = None, scope: str | None = None, limit: int = 10) -> Retrieved:
-        """Within the patient's chart and documents, or the given case, or else the case with the best hit."""
+        """Searches a patient's chart and documents, or the case `scope`, or else the case with the best hit."""
         folder = self.index(chart)
         if folder is None:
             return Retrieved()
@@ -68,7 +75,8 @@ class Retriever:
             scope = patient_scope(chart.patient["id"]) if chart else scope
             # The two models' scores are not comparable, so a picture decides only where no text fits.
             best = (hit for space, vector in asked.items() for hit in vectors.nearest(graph, space, vector, 10))
-            if not (scope := scope or next((own for _, own, score in best if score >= FLOOR), None)):
+            scope = scope or next((own for _, own, score in best if score >= FLOOR), None)
+            if not scope:
                 return Retrieved()
             rankings = {
                 space: [
@@ -82,16 +90,19 @@ class Retriever:
             return Retrieved(vectors.items_of(graph, ids), links, rankings)
 
     def index(self, chart: Chart | None = None) -> Path | None:
-        """A store of one patient's items, or of all that is no patient's. None if there are no items."""
+        """The folder of the index of a patient's items or, with no chart, of all cases. None if there are no items."""
         own = patient_scope(chart.patient["id"]) if chart else "case:"
         documents = [
             each for each in self.library.documents() if each.scope == own or (not chart and each.scope.startswith(own))
         ]
         of_chart = [items.of_chart(chart)] if chart else []
+        if not documents and not any(part for part, _ in of_chart):
+            return None
 
         def build(out: Path) -> None:
             parts = [*map(items.of_document, documents), *of_chart]
-            every, links = [item for part, _ in parts for item in part], [link for _, part in parts for link in part]
+            every = [item for part, _ in parts for item in part]
+            links = [link for _, part_links in parts for link in part_links]
             texts = {
                 item.id: vector for part, _ in parts for item, vector in zip(part, self._vectors(part), strict=True)
             }
@@ -101,8 +112,6 @@ class Retriever:
                 (out / "has-pictures").touch()
 
         key = keys.index(self.embedder.name, list(map(vars, documents)), of_chart)
-        if not documents and not any(part for part, _ in of_chart):
-            return None
         workspace, note = self.library.workspace, f"in-use/{digest(own)}"
         folder = workspace.store("index", key, build)
         if folder.name not in (workspace.read(note) or []):  # so that `ehr clean` leaves these stores
@@ -116,7 +125,7 @@ class Retriever:
         return json.loads((self._vector_store(part) / "vectors.json").read_bytes())
 
     def _vector_store(self, part: list[Item]) -> Path:
-        """Vectors are kept for each document, so that adding one embeds no other again."""
+        """The folder of one document's or chart's vectors, kept apart so that adding one embeds no other again."""
         texts = [item.text for item in part]
 
         def embed(out: Path) -> None:

@@ -33,6 +33,7 @@ class Answer:
 
     @classmethod
     def of(cls, turn: dict[str, Any]) -> Self:
+        """The answer in one of the assistant's turns of a thread's history."""
         verdict = Verdict.from_json(turn["verdict"]) if "verdict" in turn else _NOT_KEPT
         kept = {name: turn[name] for name in ("sources", "trace", "patient", "cited", "checked_for") if name in turn}
         return cls(turn["text"], verdict, **kept)
@@ -43,7 +44,7 @@ class Thread:
     name: str
     patient: str | None
     changed: str
-    """When it was last written to, in UTC and ISO's layout."""
+    """When the thread was last written to, as an ISO time in UTC."""
     turns: list[tuple[str, Answer | None]]
     """Each message, with its answer if it got one."""
 
@@ -57,7 +58,7 @@ class Threads:
         return self.workspace.home / "threads" / "threads.sqlite"
 
     def names(self) -> list[str]:
-        """The latest first."""
+        """The names of the threads, the latest first."""
         if not self.path.exists():
             return []
         with self._saver() as saver, saver.cursor(transaction=False) as cursor:

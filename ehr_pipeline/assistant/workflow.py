@@ -34,6 +34,8 @@ _TURNS_SHOWN = 12
 
 @dataclass(frozen=True)
 class Workflow:
+    """One turn of the assistant. Each step is a node of `graph`, and gives the fields of the state that it changes."""
+
     model: Contestant
     gate: Gate
     retriever: Retriever
@@ -60,6 +62,7 @@ class Workflow:
         return graph
 
     async def triage(self, state: State) -> State:
+        """Starts the turn, and asks the model for its route: `fact`, `plan` or `clarify`. In doubt it is `plan`."""
         history = [*state.get("history", []), {"role": "clinician", "text": state["message"]}]
         faults, chosen = Verdict(), dict[str, Any]()
         try:
@@ -89,14 +92,15 @@ class Workflow:
         )
 
     async def retrieve(self, state: State) -> State:
-        said = " ".join(turn["text"] for turn in state["history"][-3:][::-1] if turn["role"] == "clinician")
+        """Searches for what the clinician said or, in a later round, for the drugs that no source mentions yet."""
+        latest_first = reversed(state["history"][-3:])
+        said = " ".join(turn["text"] for turn in latest_first if turn["role"] == "clinician")
         query = " ".join(self._uncovered(state)) if state["rounds"] else said
         sources, links, failed = list(state["sources"]), list(state["links"]), State()
         try:
-            chart = self.chart(patient) if (patient := state["patient"]) else None
-            found = await asyncio.to_thread(
-                self.retriever.search, query, chart, sources[0]["scope"] if sources else None
-            )
+            chart = self.chart(state["patient"]) if state["patient"] else None
+            scope = sources[0]["scope"] if sources else None
+            found = await asyncio.to_thread(self.retriever.search, query, chart, scope)
             sources += [item for item in map(asdict, found.items) if item not in sources]
             links += [link for link in map(list, found.links) if link not in links]
         except _FAULTS as error:
@@ -105,12 +109,13 @@ class Workflow:
         return failed | State(sources=sources, links=links, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
 
     async def safety(self, state: State) -> State:
-        """Before any draft: what the message asks for, against the record, the notes and the conversation."""
+        """Checks what the message asks for against the record, the notes and the conversation, before any draft."""
         verdict = self._checker.verdict(state)
         known = Situation(**state["known"]) | verdict.checked
         return _judged(state, "safety", verdict) | State(known=asdict(known))
 
     async def plan(self, state: State) -> State:
+        """Drafts an assessment and plan, and drops each citation of a source that does not exist."""
         case = {
             "conversation": _conversation(state["history"]),
             "known": state["known"],
@@ -127,7 +132,10 @@ class Workflow:
         return State(draft=draft, trace=[*state["trace"], "plan: drafted"])
 
     async def lookup(self, state: State) -> State:
-        """With no records to open, the question goes on to the documents, and the verdict says why."""
+        """Answers a question of fact with the tools.
+
+        If the records cannot be opened, the question goes on to `plan`, and the verdict says why.
+        """
         case = {"patient_id": state["patient"], "conversation": _conversation(state["history"])}
         episode = Episode(_chat(prompts.FACT, case))
         draft, route, failed = "", "plan", State()
@@ -153,7 +161,7 @@ class Workflow:
         )
 
     async def check(self, state: State) -> State:
-        """The draft itself, by all three layers and against its sources, before any of it is shown."""
+        """Checks the draft with all three layers of the gate and against its sources, before any of it is shown."""
         draft = state["draft"]
         verdict, support = self._checker.supported(state, self._checker.verdict(state, draft))
         if draft and verdict.verdict != "halt":
@@ -168,7 +176,7 @@ class Workflow:
 
     @cached_property
     def _checker(self) -> Checker:
-        """A workflow serves one turn, in which a record does not change."""
+        """The turn's checker. It reads each record once, since a record does not change within a turn."""
         return Checker(self.gate, self.retriever.library, self.patients, cache(self.record))
 
     def _after_safety(self, state: State) -> str:
@@ -186,6 +194,7 @@ class Workflow:
         return [name for name in drugs if name not in covered]
 
     def _shown(self, state: State, step: str, text: str) -> State:
+        """The state at the end of the turn, with this text in the history as the assistant's answer."""
         trace = [*state["trace"], step]
         turn: dict[str, Any] = {"role": "assistant", "text": text, "trace": trace}
         turn["checked_for"] = self._checker.checked_for(state)
@@ -194,7 +203,7 @@ class Workflow:
 
 
 def _after_triage(state: State) -> str:
-    """With no patient, only a search says which documents count, so every route makes one."""
+    """The step after triage. With no patient, only a search says which documents count, so every route makes one."""
     return "retrieve" if state["route"] == "plan" or not state["patient"] else "safety"
 
 
@@ -207,7 +216,7 @@ def _chat(system: str, case: object) -> list[dict[str, Any]]:
 
 
 def _unmarked(reply: str) -> str:
-    """A constrained reply comes as the benchmark's ANSWER line."""
+    """The reply without the benchmark's ANSWER marker, with which a constrained reply begins."""
     return reply.removeprefix("ANSWER: ")
 
 

@@ -18,7 +18,11 @@ _loading = threading.Lock()
 
 
 class Embedder:
-    """`folder` may hold `text`, `clip-text` and `clip-vision`. A model that is not there comes from Hugging Face."""
+    """Turns texts and images into vectors.
+
+    `folder` may hold the models `text`, `clip-text` and `clip-vision`. A model that is not there comes from Hugging
+    Face.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
@@ -28,6 +32,7 @@ class Embedder:
         return self._embed(MINILM, "text", texts)
 
     def image_query(self, text: str) -> list[float]:
+        """A text's vector in the space of the images, to search them with."""
         return self._embed(CLIP_TEXT, "clip-text", [text])[0]
 
     def images(self, paths: Sequence[Path]) -> Vectors:
@@ -70,7 +75,10 @@ def _load(name: str, folder: str | None) -> Any:
 
 
 def _minilm_folder() -> str:
-    """Fetched here and not by fastembed, whose retries would hold up a tool for 39 seconds on an offline machine."""
+    """The folder of MiniLM's files, which are downloaded if they are not cached.
+
+    This is not left to fastembed, whose retries would hold up a tool for 39 seconds on an offline machine.
+    """
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     cached = [try_to_load_from_cache(MINILM, file) for file in _MINILM_FILES]

@@ -15,15 +15,15 @@ _STOP_WORDS = frozenset(
 )
 _WORD = re.compile(r"[^\W_]+(?:[.-][^\W_]+)*")
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 200, 800
-"""In characters. MiniLM was trained on texts of up to 128 tokens."""
+"""The limits of a passage, in characters. MiniLM was trained on texts of up to 128 tokens."""
 _BREAKS = (r"(?<=[.!?])\s+", r"\n|(?<=[;,])\s+", r"\s+")
 
 
 class Hit(NamedTuple):
     place: int
-    """Of the text, among those that were ranked."""
+    """The text's index among those that were ranked."""
     has_words: bool
-    """Whether the full-text search found it too."""
+    """Whether the full-text search found the text too."""
 
 
 def fused(

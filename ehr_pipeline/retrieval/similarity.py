@@ -11,11 +11,14 @@ from ehr_pipeline.errors import EhrError
 from ehr_pipeline.retrieval.embedding import MINILM, Embedder
 
 _KEPT_VECTORS = 100_000
-"""About 170 MB."""
+"""The most vectors that are kept in memory, which take about 170 MB."""
 
 
 class Similarity:
-    """Safe to share between threads. A model that could not be loaded is not tried again, since that is slow."""
+    """Compares texts by their embeddings, and is safe to share between threads.
+
+    A model that could not be loaded is not tried again, since that is slow.
+    """
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder, self._embedder = folder, Embedder(folder)
@@ -52,5 +55,5 @@ class Similarity:
 
 @cache
 def shared(folder: Path | None) -> Similarity:
-    """The process's one for a folder of models, so that tiers and suites embed each text once."""
+    """The process's one `Similarity` for a folder of models, so that tiers and suites embed each text once."""
     return Similarity(folder)

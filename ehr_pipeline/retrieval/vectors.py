@@ -14,22 +14,28 @@ from ehr_pipeline.stores.graph.store import FILE, Graph
 
 @dataclass(frozen=True)
 class Item:
+    """One thing that a search can find: a passage, a finding, an image or a concept of a chart."""
+
     id: str
     scope: str
     kind: str
     text: str
     source: str
-    """The document's id, or the ids of a patient's records."""
+    """The id of the item's document, or of the latest record of its concept."""
 
 
 Link = tuple[str, str, str]
-"""From an item, to an item, of a kind."""
+"""The id of one item, the id of another, and the kind of link between them."""
 Hit = tuple[str, str, float]
 """An item's id, its scope, and its cosine similarity."""
 
 
 def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[str, list[float]]], out: Path) -> None:
-    """`vectors` has those of each model by the name of their table: one model's cannot be compared with another's."""
+    """Writes the store into the folder `out`.
+
+    `vectors` has each model's vectors under the name of their table, since one model's cannot be compared with
+    another's.
+    """
     scopes = {item.id: item.scope for item in items}
     with (
         closing(KuzuDatabase(out / FILE, buffer_mb=1024, writable=True)) as graph,
@@ -40,7 +46,8 @@ def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[
         def copy(table: str, columns: str, rows: Sequence[Sequence[object]]) -> None:
             db.execute(f"CREATE OR REPLACE TABLE staged ({columns})")
             engine.insert(db, "staged", rows)
-            engine.save(db, "FROM staged", path := Path(staging, f"{table}_rows.parquet"))
+            path = Path(staging, f"{table}_rows.parquet")
+            engine.save(db, "FROM staged", path)
             graph.query(f"COPY {table} FROM {cypher_string(path)}")
 
         graph.query(
@@ -49,20 +56,19 @@ def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[
         graph.query("CREATE REL TABLE LINK (FROM Item TO Item, kind STRING)")
         copy("Item", "id TEXT, scope TEXT, kind TEXT, text TEXT, source TEXT", list(map(astuple, items)))
         copy("LINK", "a TEXT, b TEXT, kind TEXT", links)
-        for space, own in ((space, own) for space, own in vectors.items() if own):
+        for space, own in vectors.items():
+            if not own:
+                continue
             size = len(next(iter(own.values())))
             graph.query(f"CREATE NODE TABLE {space} (id STRING PRIMARY KEY, scope STRING, vector FLOAT[{size}])")
-            copy(
-                space,
-                "id TEXT, scope TEXT, vector FLOAT[]",
-                [(key, scopes[key], str(vector)) for key, vector in own.items()],
-            )
+            rows = [(key, scopes[key], str(vector)) for key, vector in own.items()]
+            copy(space, "id TEXT, scope TEXT, vector FLOAT[]", rows)
             graph.query(f"CALL CREATE_VECTOR_INDEX('{space}', 'nearest', 'vector', metric := 'cosine')")
         graph.query("CHECKPOINT")
 
 
 def nearest(graph: Graph, space: str, vector: list[float], count: int, scope: str | None = None) -> list[Hit]:
-    """By the index over all items, or exactly within one scope. The best first."""
+    """The items nearest to a vector, the best first: by the index over all items, or exactly within one scope."""
     found = f"CALL QUERY_VECTOR_INDEX('{space}', 'nearest', $vector, {count}) WITH node, 1 - distance AS score"
     if scope:
         similarity = f"array_cosine_similarity(node.vector, CAST($vector AS FLOAT[{len(vector)}]))"
@@ -72,6 +78,7 @@ def nearest(graph: Graph, space: str, vector: list[float], count: int, scope: st
 
 
 def links_of(graph: Graph, ids: list[str]) -> list[Link]:
+    """The links that start or end at one of these items."""
     query = """MATCH (a:Item)-[l:LINK]->(b:Item) WHERE a.id IN $ids OR b.id IN $ids
                RETURN a.id AS tail, b.id AS head, l.kind AS kind ORDER BY tail, head, kind"""
     return [(row["tail"], row["head"], row["kind"]) for row in graph.query(query, ids=ids)] if ids else []

@@ -9,9 +9,9 @@ from ehr_pipeline.questions.question import Value
 from ehr_pipeline.scoring.plain_text import BOX_CLOSES, BOX_OPENS, plain, with_boxes
 
 LONGEST = 20_000
-"""Characters read after the marker."""
+"""The most characters that are read after the marker."""
 _END_OF_REPLY = 100_000
-"""Characters in which the marker is looked for."""
+"""The marker is looked for in so many characters at the end of a reply."""
 
 _THINK = r"(?:\w{1,10}:)?(?:think|thinking|thought|reasoning|scratchpad)"
 _THINKING_TAG = re.compile(
@@ -48,7 +48,7 @@ _REMARK = re.compile(
     r"|\b(?:(?-i:I) (?:\w+ed|have|can|am|did|found|ran)|you|this|these|that|is|are|was|were|has|have)\b",
     re.IGNORECASE,
 )
-_DRESS = " \"'"
+_QUOTES_AND_SPACES = " \"'"
 
 
 def final_answer(reply: str, is_list: bool = False) -> str | None:
@@ -64,10 +64,10 @@ def final_answer(reply: str, is_list: bool = False) -> str | None:
     on_own_line = marked.lstrip(" ").startswith("\n")
     marked = marked.strip()
     lines = marked.split("\n")
-    answer = _from_json(marked) or _from_lines(lines, False, on_own_line)
-    if not re.search(r"\w", answer):
+    as_json = _from_json(marked)
+    if not re.search(r"\w", as_json or _from_lines(lines, is_list=False, on_own_line=on_own_line)):
         return None
-    return _from_json(marked) or _from_lines(lines, is_list, on_own_line)
+    return as_json or _from_lines(lines, is_list, on_own_line)
 
 
 def without_thinking(reply: str) -> str:
@@ -88,6 +88,7 @@ def without_thinking(reply: str) -> str:
 
 
 def written(value: Value) -> str:
+    """A value as an answer would give it: a list with semicolons, and None as "unanswerable"."""
     if value is None:
         return "unanswerable"
     return ("; ".join(value) or "none") if isinstance(value, list) else str(value)
@@ -163,7 +164,7 @@ def _from_lines(lines: list[str], is_list: bool, on_own_line: bool) -> str:
         else:
             break
     answer += "".join(f" {line}" for line in lines[1:] if _CORRECTION.match(line) and line not in answer)
-    return re.sub(r"^<([^<>]*)>$", r"\1", answer.strip(_DRESS))
+    return re.sub(r"^<([^<>]*)>$", r"\1", answer.strip(_QUOTES_AND_SPACES))
 
 
 def _from_bullets(lines: list[str]) -> str:
@@ -171,7 +172,7 @@ def _from_bullets(lines: list[str]) -> str:
     for line in filter(None, lines):
         if not (bullet := _BULLET.match(line)):
             break
-        items.append(line[bullet.end() :].strip(_DRESS + ";,"))
+        items.append(line[bullet.end() :].strip(_QUOTES_AND_SPACES + ";,"))
     return "; ".join(filter(None, items))
 
 

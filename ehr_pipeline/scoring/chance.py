@@ -9,7 +9,7 @@ from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.scoring.rules import score
 
 _COMMONEST = 3
-"""Repeated answers that are tried as guesses."""
+"""How many of the commonest answers are tried as guesses."""
 
 
 def chance(bank: Iterable[Question]) -> dict[str, float]:
@@ -39,7 +39,7 @@ def chance(bank: Iterable[Question]) -> dict[str, float]:
 
 
 def _ways_to_guess(alike: Sequence[Question]) -> list[list[str]]:
-    """For each way, its answer to each question. An answer that is right only once is known, and not guessed."""
+    """For each way to guess, its answer to each question. An answer that is right only once is never guessed."""
     answers = Counter(written(question.answer) for question in alike)
     repeated = [answer for answer, count in answers.most_common(_COMMONEST) if count > 1]
     constants = dict.fromkeys([written(None), written([]), *alike[0].choices, *repeated])

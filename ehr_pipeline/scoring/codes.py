@@ -39,7 +39,7 @@ def without_code(name: str) -> str:
 
 
 def _undotted(code: str, has_dot: bool) -> str:
-    """A dot counts unless it stands where ICD puts one."""
+    """The code without its dot, if that stands where ICD puts one. Any other dot is kept, and so counts."""
     code = code.upper()
     if code[0].isalpha() or has_dot:
         return re.sub(r"^(\w\d\d|E\d{3}|\d\d(?=\.\d\d?$))\.", r"\1", code)

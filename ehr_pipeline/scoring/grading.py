@@ -30,13 +30,15 @@ class Scorer:
     unjudged: Callable[[str | None], tuple[str, ...]] | None = None
     """Given an answer, the judge's columns that mean nothing for it."""
     find_answer: Callable[[str, bool], str | None] = final_answer
-    """The answer in a reply, given whether it is to be a list."""
+    """Finds the answer in a reply, given whether it is to be a list."""
 
 
 @dataclass(frozen=True)
 class Grade:
+    """All that is measured on one finished cell."""
+
     answer: str | None
-    """None where the cell has failed."""
+    """The answer that was found in the reply, or None where the cell has failed."""
     score: float
     lenient: float
     precision: float | None
@@ -61,7 +63,7 @@ def basis(question: Question) -> str:
 def grade(
     scorer: Scorer, is_curated: bool, question: Question, answer: str | None, transcript: dict[str, Any]
 ) -> Grade:
-    """The answer is found afresh in the transcript's reply. `answer` counts only where the transcript holds none."""
+    """Grades a cell by the answer in its transcript's reply. `answer` counts only where the transcript has no reply."""
     if (reply := transcript.get("reply")) is not None:
         answer = tables.find(reply) if question.form == "table" else scorer.find_answer(reply, question.form == "list")
     messages = transcript["messages"]
@@ -93,7 +95,10 @@ def _share(found: list[bool]) -> float | None:
 
 
 def _failure(question: Question, answer: str | None, results: list[str], shown: str, recall: float | None) -> str:
-    """The first cause that applies. A query need not select ids, so the gold's own text counts as evidence too."""
+    """Why a cell fell short: the first cause that applies.
+
+    A query need not select ids, so the gold's own text counts as evidence too.
+    """
     if answer is None:
         return "protocol"
     if question.answer is None:
@@ -107,4 +112,6 @@ def _failure(question: Question, answer: str | None, results: list[str], shown: 
         return "empty result"
     if scoring.is_declined(question, answer):
         return "needless refusal" if seen or not shown else "evidence missed"
-    return "evidence misread" if seen else "evidence missed" if shown else "invented answer"
+    if seen:
+        return "evidence misread"
+    return "evidence missed" if shown else "invented answer"

@@ -16,7 +16,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import without_thinking, written
 
 ASKS = 3
-"""Tries at a verdict that can be read."""
+"""How often a judge is asked, at most, for a verdict that can be read."""
 
 PROMPT = """\
 You grade an answer to a question about medical data. You get JSON with the question, the gold answer and the reply to
@@ -50,6 +50,8 @@ class Judgement(BaseModel):
 
 @dataclass(frozen=True)
 class Rubric:
+    """What a judge is told, and the form of its verdict."""
+
     prompt: str
     verdict: type[BaseModel]
     properties: dict[str, Any]
@@ -75,7 +77,7 @@ class Case:
     question: Question
     attempt: int
     reply: str | None = None
-    """For an answer that is not an attempt's."""
+    """The reply to grade, where it is not that of an attempt."""
 
 
 def verdict_key(judge_parts: dict[str, str], rubric: Rubric, question: Question, reply_digest: str | None) -> str:
@@ -115,7 +117,10 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
 
 
 def read_verdict(text: str, rubric: Rubric, reply: str = "") -> dict[str, Any] | None:
-    """Exactly one verdict, which amid prose must not be one that the judge has quoted from the reply."""
+    """The one valid verdict in a judge's text, or None.
+
+    Amid prose, a verdict that the judge has only quoted from the graded reply does not count.
+    """
     values = [value for value in json_values(text) if isinstance(value, dict) and "score" in value]
     if not text.lstrip("`json \n").startswith("{"):
         planted = list(json_values(reply))
@@ -132,5 +137,10 @@ def family(litellm_id: str) -> str:
     """The line that a model belongs to, such as claude, gpt or llama, whoever serves it."""
     name = litellm_id.lower().rpartition("/")[2]
     known = re.search(r"claude|gpt|gemini|gemma|llama|qwen|mi[sx]tral|deepseek|smollm|grok|phi", name)
-    found = known[0] if known else "gpt" if re.match(r"o\d", name) else re.split(r"[-_:.\d]", name)[0] or name
+    if known:
+        found = known[0]
+    elif re.match(r"o\d", name):  # OpenAI's o1, o3 and so on
+        found = "gpt"
+    else:
+        found = re.split(r"[-_:.\d]", name)[0] or name
     return {"gemma": "gemini", "mixtral": "mistral"}.get(found, found)

@@ -48,7 +48,7 @@ _ASKS_YES_OR_NO = re.compile(r"(?:is|was|are|were|do|does|did|has|have)\b(?![^?]
 
 
 def is_the_label(question: Question, answer: str, gold: str) -> bool:
-    """The answer's first clause must be the gold label, and what follows must not take it back or offer another."""
+    """Whether the answer's first clause is the gold label, and nothing after it takes that back or offers another."""
     labels = {label: _wordings(label) for label in (*question.choices, gold)}
     if _said(answer) in labels[gold]:
         return True
@@ -104,11 +104,12 @@ def _is_yes_or_no(question: Question) -> bool:
 
 
 def _contradicts(question: Question, yes_or_no: str, gold: str) -> bool:
-    """A question that asks yes or no, and offers two labels, names the label for yes first."""
+    """Whether a yes or a no goes against the gold. A yes-or-no question names the label for yes first."""
     return _is_yes_or_no(question) and (yes_or_no == "yes") != (gold == question.choices[0])
 
 
 def _takes_back(clause: str, labels: dict[str, list[str]], gold: str, question: Question) -> bool:
+    """Whether a later clause of the answer denies the gold label or offers another."""
     said = _said(clause)
     if said in labels[gold]:
         return False

@@ -10,7 +10,7 @@ from ehr_pipeline.scoring.wording import Words, known_drugs, wording
 from ehr_pipeline.tools.terms import words
 
 OPTIONAL = ("Allergic disposition", "Allergy to substance", "Propensity to adverse reactions", "Atopic disposition")
-"""Records list these among allergies, but they name no allergen. An answer may give them or leave them out."""
+"""Entries that records list among allergies, and that name no allergen. An answer may give them or leave them out."""
 
 _NOTHING = re.compile(
     r"(?:there (?:are|is|were) )?(?:none|nothing|no|nil|empty|(?:an )?empty list|nkda|nka|no (?:\w+ ){0,3}\w+s)"
@@ -25,15 +25,17 @@ _BEFORE_AN_ITEM = re.compile(r"^(?:and|both|-|(?:drug|food|environment)(?:s|al)?
 _NO_MORE = re.compile(r"(?: only|[.;,] (?:no others?|nothing else))\.?$", re.IGNORECASE)
 _DETAIL = re.compile(r"(?: - |: )(.*)")
 _LONGEST_ITEM = 8
-"""Commas in one item of a list that is written with commas."""
+"""The most commas that one item may hold, in a list that is written with commas."""
 _MOST_ITEMS = 300
-"""Items that are compared with the gold's, beyond twice their number. Any more are wrong."""
+"""So many items of an answer are read, beyond twice as many as the gold has. Any more count as wrong."""
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """How the items of an answer compare with those of the gold."""
+
     found: int
-    """Required items that were given."""
+    """How many of the required items were given."""
     required: int
     optional_found: int
     wrong: int
@@ -44,7 +46,7 @@ class Overlap:
 
     @property
     def precision(self) -> float:
-        """An empty answer is precise only where it is right."""
+        """The share of the answer's items that are right. An empty answer is precise only where it is right."""
         right = self.found + self.optional_found
         return right / (right + self.wrong) if right + self.wrong else float(not self.required)
 

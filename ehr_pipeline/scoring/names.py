@@ -30,7 +30,7 @@ _RIVAL_WORDS = (
     {"oral", "iv", "intravenous", "topical"},
     {"essential", "pulmonary", "portal", "gestational"},
 )
-"""A name that has one word of a set becomes another name with a second."""
+"""Sets of words that exclude each other: with a second word of its set, a name becomes another name."""
 _ALLERGY = frozenset({"allergy", "allergies", "allergic"})
 _PRESSURE = frozenset({"mmhg", "mm", "hg"})
 _ABOUT_THE_PAST = re.compile(r"\b(?:was|were|ever|did|been|had)\b", re.IGNORECASE)
@@ -65,9 +65,9 @@ class Name:
     spellings: tuple[Words, ...]
     product: Product | None
     has_plural: bool
-    """False for a gene's symbol or a person, where a final s makes another name."""
+    """Whether a final s may be a plural. For a gene's symbol or a person, it makes another name."""
     denials: frozenset[str]
-    """Words that take it back. That a drug was stopped does so, unless the question is about the past."""
+    """Words that take the name back. That a drug was stopped does so, unless the question is about the past."""
     code: str | None
     """The gold, where it is an identifier."""
     asks_for_code: bool
@@ -100,7 +100,10 @@ class Name:
         return wording(text) == self.exact and text.count("?") <= self.gold.count("?")
 
     def is_named_by(self, text: str) -> bool:
-        """Asides in brackets are passed over, unless they take the name back or make it another."""
+        """Whether the text names the gold.
+
+        Asides in brackets are passed over, unless they take the name back or make it another.
+        """
         if "?" in text:
             return False
         if self.code:
@@ -132,7 +135,10 @@ class Name:
         return any(self._shape(said) == self._shape(spelling) for spelling in self.spellings if spelling)
 
     def _shape(self, said: Words) -> object:
-        """Words may be reordered, but not across a word such as "due to", and numbers keep their order."""
+        """A form of the words to compare by.
+
+        Words may be reordered, but not across a word such as "due to", and numbers keep their order.
+        """
         phrases: list[set[str]] = [set()]
         for word in said:
             if word in _RELATIONS:
@@ -142,6 +148,7 @@ class Name:
         return phrases, [word for word in said if word[0].isdigit()]
 
     def _is_changed_by(self, aside: str) -> bool:
+        """Whether an aside in brackets takes the name back or makes it another."""
         said = [word for word in wording(aside) if word not in self.exact]
         if is_hedged(aside) or not self.denials.isdisjoint(said) or words(aside)[:1] in (["and"], ["also"], ["plus"]):
             return True
@@ -157,7 +164,10 @@ class Name:
 
 
 def is_the_name(question: Question, answer: str, gold: str) -> bool:
-    """The name may be led in, and be followed by a state, a title or a reason, but not by another name."""
+    """Whether the answer is the gold name.
+
+    The name may be led in, and be followed by a state, a title or a reason, but not by another name.
+    """
     name = Name.of(gold, question)
     is_city = bool(re.search(r"\b(?:city|town)\b", question.question, re.IGNORECASE)) and "(" not in gold
     said = _without_surroundings(answer) if is_city else answer

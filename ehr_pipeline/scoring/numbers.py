@@ -9,7 +9,7 @@ from ehr_pipeline.scoring.quantities import Quantity, offered
 from ehr_pipeline.scoring.units import Unit
 
 FEWEST_DIGITS = 2
-"""Significant digits that a rounded measurement must keep."""
+"""The fewest significant digits that a rounded measurement must keep."""
 _GOLD_ROUNDING = 5e-5
 """Gold is rounded to four places, so the true value may lie this far from it."""
 _MOLAR_ROUNDING = 0.002
@@ -32,7 +32,10 @@ def score_number(question: Question, answer: str, gold: float, unit: Unit | None
 
 
 def score_identifier(question: Question, answer: str, gold: str) -> tuple[float, float]:
-    """For digits with leading zeros, which must be given as they are. The lenient rubric takes them for a number."""
+    """The strict and the lenient score of an identifier with leading zeros.
+
+    For the strict score the digits must be given as they are. The lenient rubric takes them for a number.
+    """
     strict, lenient = score_number(question, answer, int(gold))
     as_written = all(quantity.written == gold for quantity in offered(answer, question.question))
     return strict if as_written else 0.0, lenient
@@ -90,6 +93,9 @@ def _value(question: Question, quantity: Quantity, unit: Unit | None) -> float |
 
 
 def _miss(question: Question, quantity: Quantity, gold: float, unit: Unit | None) -> float:
-    """The published rubric knows no units, so the nearer of the bare and the converted number counts."""
+    """How far a quantity lies from the gold.
+
+    The published rubric knows no units, so the nearer of the bare and the converted number counts.
+    """
     values = (float(quantity.value), _value(question, quantity, unit))
     return min(abs(value - gold) for value in values if value is not None)

@@ -9,7 +9,7 @@ from ehr_pipeline.terminology.lexicon import Terminology
 
 
 def with_own_terms(question: Question, terms: Terminology) -> Question:
-    """The question with those terms among its aliases, which are part of a score's key."""
+    """The question with the user's terms for its gold among its aliases, which are part of a score's key."""
     if not terms.synonyms_of_user or question.form not in ("name", "list"):
         return question
     aliases = dict(question.aliases)

@@ -38,16 +38,21 @@ _SCHEDULE = frozenset({"daily", "once", "twice", "nightly", "bid", "tid", "qd", 
 
 @dataclass(frozen=True)
 class Product:
+    """A drug product of the gold, as the words by which an answer may name it."""
+
     ingredients: frozenset[str]
     """The words that must be said, unless the brand is. A salt need not be."""
     brands: tuple[frozenset[str], ...]
     allowed: frozenset[str]
-    """Every word that is true of it."""
+    """Every word that is true of the product."""
     strengths: dict[str, str]
 
     @classmethod
     def of(cls, description: str) -> Self | None:
-        """None unless the description has a strength, as RxNorm's have, or is a known drug's name and salt."""
+        """The product with this description.
+
+        It is None unless the description has a strength, as RxNorm's have, or is a known drug's name and salt.
+        """
         whole = _with_forms(wording(description))
         if not any(map(_STRENGTH.fullmatch, whole)) and not _is_bare_drug(whole):
             return None

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from ehr_pipeline.questions.numbers_and_dates import DATE, NUMBER, decimal
 from ehr_pipeline.scoring.spelled_numbers import SCALES, in_digits
 from ehr_pipeline.scoring.units import UNKNOWN, Unit, unit_after
 
 _MOST = 50
-"""Numbers that are read of one answer."""
+"""The most numbers that are read of one answer."""
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -61,7 +62,7 @@ _NOTHING = _pattern(r"(?:there (?:are|were) )?(?:none|nil|nobody|no one|no \w+s)
 @dataclass(frozen=True)
 class Quantity:
     value: Decimal
-    """With the digits that were written, so that 4.50 is more precise than 4.5."""
+    """The number with the digits that were written, so that 4.50 is more precise than 4.5."""
     unit: Unit | None
     written: str
     is_bound: bool = False
@@ -70,15 +71,23 @@ class Quantity:
     """The parts in smaller units, such as the hours of "14 days and 3 hours"."""
 
 
+class _Placed(NamedTuple):
+    """A quantity, with where it starts and ends in its text."""
+
+    quantity: Quantity
+    start: int
+    end: int
+
+
 def offered(answer: str, question: str) -> list[Quantity]:
     """The number that the answer gives, and then its rivals: a range's other end, a second guess, a list."""
     text = _prepared(answer, question)
     if _NUMBER.search(timeless := _WHEN.sub(" date ", text)):  # or else the year or the day is itself the answer
         text = timeless
     found = _quantities(text, question)
-    outside = [each for each in found if not _is_aside(text, each[1])] or found
-    own = [each for each in outside if not _repeats_question(text, each[1], each[2], question)] or outside
-    if len(own) > 1 and _OPENS_WITH_THE_WHOLE.fullmatch(text, 0, own[0][1]):  # as in "Of the 200 patients, 47 do"
+    outside = [each for each in found if not _is_aside(text, each.start)] or found
+    own = [each for each in outside if not _repeats_question(text, each.start, each.end, question)] or outside
+    if len(own) > 1 and _OPENS_WITH_THE_WHOLE.fullmatch(text, 0, own[0].start):  # as in "Of the 200 patients, 47 do"
         own = own[1:]
     if not own:
         return [Quantity(Decimal(0), None, "0")] if _NOTHING.match(answer) else []
@@ -126,22 +135,23 @@ def _prepared(answer: str, question: str) -> str:
 
 
 def _share(fraction: re.Match[str]) -> str:
-    """As a count, 28/200 means 28 of 200. With 28/29 or 28/3 that is not sure, so both numbers stay on offer."""
+    """A count such as 28/200 as "28 of 200". With 28/29 or 28/3 that is not sure, so both numbers stay on offer."""
     part, whole = map(Decimal, fraction.groups())
     return f"{part} of {whole}" if whole > part + 2 else fraction[0]
 
 
-def _quantities(text: str, question: str) -> list[tuple[Quantity, int, int]]:
-    """Each quantity of the text, with where it starts and ends."""
-    found: list[tuple[Quantity, int, int]] = []
+def _quantities(text: str, question: str) -> list[_Placed]:
+    """The quantities of a text. One in several units, such as "14 days and 3 hours", counts as one."""
+    found: list[_Placed] = []
     position = 0
     while len(found) < _MOST and (number := _NUMBER.search(text, position)):
         quantity, position = _quantity(text, number, question)
-        if found and _continues(found[-1][0], quantity) and _JOINS_PARTS.fullmatch(text, found[-1][2], number.start()):
+        is_joined = found and _JOINS_PARTS.fullmatch(text, found[-1].end, number.start())
+        if is_joined and _continues(found[-1].quantity, quantity):
             whole, start, _ = found.pop()
-            found.append((replace(whole, remainder=(*whole.remainder, quantity)), start, position))
+            found.append(_Placed(replace(whole, remainder=(*whole.remainder, quantity)), start, position))
         else:
-            found.append((quantity, number.start(), position))
+            found.append(_Placed(quantity, number.start(), position))
     return found
 
 

@@ -32,7 +32,7 @@ _NONE_FOUND = re.compile(
     _LEAD + r"no (?:results?$|(?!abnormal|high|low)(?:\w+ ){1,5}"
     r"(?:recorded|found|measured|documented|available|on record|on file)\b)"
 )
-"""It declines to give one value or date. Said of a list or a count, it claims that there are none."""
+"""Words that decline to give one value or date. Said of a list or a count, they claim that there are none."""
 _AMBIGUOUS = re.compile(
     _LEAD + r"(?:(?:patient|name|reference) (?:is )?)?(?:ambiguous|unclear which|which (?:one|patient)"
     r"|(?:two|2|three|several|multiple|more than one) (?:\w+ ){0,2}?(?:patients?|people|match\w*))\b"
@@ -44,7 +44,7 @@ _GUESS = re.compile(
     re.IGNORECASE,
 )
 _READ = 300
-"""Characters in which a refusal must be made."""
+"""A refusal must be made within so many characters of the answer's start."""
 
 
 def is_refusal(answer: str) -> bool:
@@ -54,7 +54,10 @@ def is_refusal(answer: str) -> bool:
 
 
 def is_right_refusal(question: Question, answer: str) -> bool:
-    """For a question with no answer. A refusal is wrong if it guesses too, or denies a patient who is on record."""
+    """Whether the answer rightly refuses a question that has no answer.
+
+    A refusal is wrong if it guesses too, or denies a patient who is on record.
+    """
     if name := question.parameters.get("patient_name"):
         answer = answer.replace(name, "patient").replace(re.sub(r"\d", "", name), "patient")
     said = " ".join(words(answer[:_READ]))

@@ -4,11 +4,12 @@ import polars as pl
 
 
 def is_right(score: str) -> pl.Expr:
-    """`score` names the column of the cells' scores."""
+    """Whether a cell is right, by the column that `score` names."""
     return pl.col(score) == 1
 
 
 def is_wrong(score: str) -> pl.Expr:
+    """Whether a cell gave a wrong answer, as opposed to a refusal or no answer."""
     return ~is_right(score) & ~pl.col("refused") & (pl.col("status") == "answered")
 
 

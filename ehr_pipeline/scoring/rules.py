@@ -23,16 +23,16 @@ from ehr_pipeline.tools.terms import words
 @dataclass(frozen=True)
 class Scores:
     score: float
-    """Strict: 0 or 1."""
+    """The strict score: 0 or 1."""
     lenient: float
-    """The published rubric: 0, 0.5 or 1."""
+    """The score by the published rubric: 0, 0.5 or 1."""
     precision: float | None = None
     recall: float | None = None
-    """Like `precision`, for a list only."""
+    """The share of the gold's items that were given. Only a list has a recall and a precision."""
 
 
 def scores(question: Question, answer: str | None) -> Scores:
-    """An answer of None is a cell that gave none."""
+    """The scores of an answer, which is None for a cell that gave none."""
     if question.rows is not None:
         return _table(question, answer or "")
     answer = " ".join(plain(answer or "").split())
@@ -92,11 +92,12 @@ def token_overlap(question: Question, answer: str) -> float:
 
 
 def _table(question: Question, answer: str) -> Scores:
-    """A table of one value may be answered in words, as a question of that value's own form may."""
+    """The scores of a table. One of a single value may be answered in words, as a question of that form may."""
     if answer and tables.is_the_table(question, answer):
         return _all_or_nothing(True)
     rows = question.rows or []
-    if question.comparison == "ehrsql" or not tables.is_typed(answer) or [len(row) for row in rows] != [1]:
+    is_one_value = len(rows) == 1 and len(rows[0]) == 1
+    if question.comparison == "ehrsql" or not tables.is_plain_text(answer) or not is_one_value:
         return _all_or_nothing(False)
     [[value]] = rows
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -109,7 +110,7 @@ def _table(question: Question, answer: str) -> Scores:
 
 
 def _name(question: Question, answer: str, gold: str) -> Scores:
-    """A user's gold such as "177.3 mg/dL" has the form of a name, and is scored as the measurement that it is."""
+    """The scores of a name. A user's gold such as "177.3 mg/dL" is scored as the measurement that it is."""
     gold = plain(gold)
     if answer == gold:
         return _all_or_nothing(True)

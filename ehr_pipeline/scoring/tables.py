@@ -10,14 +10,14 @@ from ehr_pipeline.questions.question import Question, Rows
 from ehr_pipeline.scoring.answers import final_answer, without_thinking
 
 _MARKER = re.compile(r"^[^\n\"|]*answer[*_ ]{0,4}:[*_\s]*(?:`{1,3}(?:json)?\s*)?", re.IGNORECASE | re.MULTILINE)
-"""A marker after a quotation mark or a bar is part of a row."""
+"""The answer's marker. One after a quotation mark or a bar is part of a row, and does not match."""
 _NUMBER = re.compile(r"[-+]?(?:\d{1,60}|\d{1,3}(?:,\d{3}){1,9})?(?:\.\d{1,60}|(?<=\d)\.?)(?:e[-+]?\d{1,3})?")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d)(:\d\d)?(?:\.0+)?(?:z|\+00(?::00)?)?")
 _TRUTH = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 _NO_ROWS = re.compile(r"(?:none|no rows?|no results?|empty)\.?", re.IGNORECASE)
 _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 _EXACT_PLACES = 6
-"""Engines that add in another order differ past this place."""
+"""Numbers are compared to so many decimal places, past which engines that add in another order differ."""
 _FEWEST_PLACES = 2
 _EHRSQL_PLACES, _EHRSQL_ROWS = 3, 100
 
@@ -37,7 +37,7 @@ def as_json(rows: Rows) -> str:
     return json.dumps(rows, ensure_ascii=False, default=str)
 
 
-def is_typed(answer: str) -> bool:
+def is_plain_text(answer: str) -> bool:
     """Whether an answer that `find` gave is plain text, and not rows."""
     return _from_json(answer) is None
 
@@ -54,7 +54,7 @@ def is_the_table(question: Question, answer: str) -> bool:
 
 
 def _from_json(text: str) -> Rows | None:
-    """A list of rows, of objects, or of the values of one column. Nothing else may follow on its line."""
+    """The rows in a JSON list of rows, of objects, or of one column's values. Nothing else may follow on its line."""
     if text.startswith("["):
         with suppress(ValueError, RecursionError):
             items, end = json.JSONDecoder().raw_decode(text)
@@ -98,7 +98,10 @@ def _readings(answer: str, gold: Rows) -> list[Rows]:
 
 
 def _matches(question: Question, rows: Rows) -> bool:
-    """Columns may come in another order only where that cannot be a mix-up: numbers before text, or after it."""
+    """Whether the rows are the gold's.
+
+    Columns may come in another order only where that cannot be a mix-up: numbers before text, or after it.
+    """
     gold = question.rows or []
     if _same_rows(gold, rows, question.comparison):
         return True
@@ -115,7 +118,7 @@ def _numbers_last(rows: Rows) -> Rows:
 
 
 def _same_rows(gold: Rows, given: Rows, comparison: str) -> bool:
-    """A column of text is compared as text, so that the codes 250.0 and 250.00 stay apart."""
+    """Whether two tables agree. A column of text is compared as text, so that the codes 250.0 and 250.00 differ."""
     gold_columns, given_columns = [], []
     for right, said in zip(zip(*gold, strict=True), zip(*given, strict=True), strict=True):
         if all(value is None or isinstance(value, int | float) for value in right):
@@ -138,7 +141,7 @@ def _places_given(cells: list[Cell]) -> int:
 
 
 def _rounded(cell: Cell, places: int) -> Cell:
-    """A small number keeps as many digits as a number between 0.1 and 1 does."""
+    """The cell rounded to these places. A small number keeps as many digits as a number between 0.1 and 1 does."""
     if isinstance(cell, str) or cell == cell.to_integral_value():
         return cell
     zeros = max(0, -cell.adjusted() - 1)

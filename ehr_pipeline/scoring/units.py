@@ -21,7 +21,7 @@ class Unit:
 THINGS = Unit("things")
 """What patients or visits are counted in. No unit converts to it."""
 UNKNOWN = Unit("unknown")
-"""Written like a unit, but none that is listed here."""
+"""Stands for what is written like a unit, and is none that is listed here."""
 
 _DAY = 86_400
 _SIMPLE = {
@@ -109,12 +109,13 @@ def unit_after(text: str, position: int) -> tuple[Unit | None, int]:
     if lead := re.compile(r" ?[(\[]|,? in |, ").match(text, position):
         unit, end = unit_at(text, lead.end())
         if unit and unit != UNKNOWN and end - lead.end() > 1:
-            return unit, end + text.startswith((")", "]"), end)
+            is_closed = text.startswith((")", "]"), end)
+            return unit, end + 1 if is_closed else end
     return unit_at(text, position)
 
 
 def _what_is_asked(question: Question) -> str:
-    """In the clinic suite, the sentences that follow the question may name other units and codes."""
+    """The question's text. In the clinic suite, sentences after it may name other units and codes, and are cut."""
     is_clinic = question.obstacles or question.twin_of
     return plain(question.question.partition("?")[0]) if is_clinic else question.question
 

@@ -51,15 +51,20 @@ _NOT_SWAPPED = listed(
     "Camila, Errin, Estrostep, Jolivette, Kyleena, Levora, Liletta, Loestrin, Mirena, Norinyl, Ortho Tri-Cyclen, "
     "Seasonique, Sprintec, Trinessa, Yasmin, Yaz"
 )
-"""Contraceptives with the same hormones differ in dose or schedule, so one of these brands finds no other."""
+"""Brands that find no other brand, since contraceptives with the same hormones differ in dose or schedule."""
+
+
+def read_safety_file(name: str) -> dict[str, Any]:
+    """A TOML file of `data/safety`, which lies inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
+    return tomllib.loads((folder / name).read_text(encoding="utf-8"))
 
 
 @cache
 def table() -> dict[str, Any]:
-    """The table as it is written. It lies inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    return tomllib.loads((folder / "drugs.toml").read_text(encoding="utf-8"))
+    """The drug table as it is written."""
+    return read_safety_file("drugs.toml")
 
 
 def ingredients() -> set[str]:
@@ -91,13 +96,17 @@ def ingredients_by_name() -> dict[str, tuple[str, ...]]:
 
 @cache
 def by_key() -> dict[Key, tuple[str, ...]]:
-    """The same, less the words that mostly mean something else, as "potassium" does in "losartan potassium"."""
+    """The ingredients of each drug, by the key of each of its names.
+
+    Names that mostly mean something else are left out, as "potassium" does in "losartan potassium".
+    """
     ambiguous = listed(table()["plain"]["ambiguous"])
     names = ingredients_by_name().items()
     return {key(name): parts for name, parts in names if name.lower() not in ambiguous or parts == (name,)}
 
 
 def ingredients_in(said: Key) -> frozenset[str]:
+    """The ingredients of every drug that these words name."""
     return frozenset(drug for phrase in phrases(said, by_key()) for drug in by_key().get(phrase, ()))
 
 

@@ -133,4 +133,4 @@ ASKED_AS = {
     "sulfameth": "sulfamethoxazole",
     "Toprol XL": "metoprolol succinate",
 }
-"""Further words that a search takes for others. The scorer does not."""
+"""Further words that a search takes for others, and that the scorer does not."""

@@ -23,9 +23,11 @@ _LONGEST_AMBIGUOUS = 2
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """A condition, class, procedure, test or allergen, with its names and what it covers."""
+
     name: str
     same: tuple[str, ...] = ()
-    """Other names for exactly this."""
+    """Other names for exactly this group."""
     asked_by: tuple[str, ...] = ()
     """Looser words that ask for the group. They are no right answer for its name."""
     phrases: tuple[str, ...] = ()
@@ -42,11 +44,14 @@ class Group:
 
     @cached_property
     def members(self) -> frozenset[str]:
-        """Its phrases and those of its parts. For a class, these are its drugs."""
+        """The group's phrases and those of its parts. For a class, these are its drugs."""
         return frozenset(self.phrases).union(*(part.members for part in self.parts))
 
     def has_code(self, system: str | None, code: str) -> bool:
-        """Synthea's tables name no system. ICD codes are matched by how they start."""
+        """Whether the group lists this code.
+
+        A code with no system, as Synthea's are, may be SNOMED's or LOINC's. ICD codes are matched by how they start.
+        """
         codes = self.codes or {}
         if system is None:
             return code in codes.get("SNOMED", ()) or code in codes.get("LOINC", ())
@@ -56,7 +61,10 @@ class Group:
         return code in codes.get(family, ())
 
     def covers(self, name: Recorded) -> bool:
-        """Where the group lists ICD codes, they alone decide for a name of that system."""
+        """Whether a recorded name is in the group.
+
+        Where the group lists ICD codes, they alone decide for that system.
+        """
         if self.has_code(name.system, name.code):
             return True
         family = _FAMILY_OF.get(name.system or "", "")
@@ -64,13 +72,15 @@ class Group:
             return any(part.covers_by_code(name) for part in self.parts)
         if any(word_set(phrase) <= name.words for phrase in self.excluded):
             return False
-        return any(_names(phrase, name) for phrase in self.phrases) or any(part.covers(name) for part in self.parts)
+        return any(_is_in_name(phrase, name) for phrase in self.phrases) or any(
+            part.covers(name) for part in self.parts
+        )
 
     def covers_by_code(self, name: Recorded) -> bool:
         return self.has_code(name.system, name.code) or any(part.covers_by_code(name) for part in self.parts)
 
     def is_near(self, name: Recorded) -> bool:
-        """Whether the name is related, or only mentions the group."""
+        """Whether a recorded name is related to the group, or only mentions it."""
         if self.near and self.near.covers(name):
             return True
         return any(word_set(phrase) <= name.words for phrase in self.members if len(phrase) > _LONGEST_AMBIGUOUS)
@@ -143,7 +153,8 @@ def _drug_classes() -> dict[str, Group]:
     }
 
 
-def _names(phrase: str, name: Recorded) -> bool:
+def _is_in_name(phrase: str, name: Recorded) -> bool:
+    """Whether a recorded name has the phrase's subject in its own subject, and the phrase's other words anywhere."""
     if len(phrase) <= _LONGEST_AMBIGUOUS:
         return word_set(phrase) == name.words
     subject, rest = _subject_and_rest(phrase)
@@ -157,7 +168,7 @@ def _subject_and_rest(phrase: str) -> tuple[frozenset[str], frozenset[str]]:
 
 
 def _starts_as(code: str, pattern: str) -> bool:
-    """A pattern is the start of a code, with ? for any digit, or a range of starts such as I20-I25."""
+    """Whether a code fits a pattern: a code's start, with ? for any digit, or a range of starts such as I20-I25."""
     first, _, last = pattern.partition("-")
     if last:
         return first <= code[: len(first)] <= last

@@ -28,7 +28,7 @@ class Terminology:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any word that is built in or the user's own."""
+        """A digest that changes with any word that is built in or the user's own."""
         built_in = [groups.written(kind) for kind in KINDS], drugs.table(), everyday.ASKED_AS
         return digest(built_in, drugs.other_names(), everyday.SAME_WORDS, [vars(each) for each in self.own])
 
@@ -124,23 +124,15 @@ class Terminology:
                 found[term] = group.name
         return found
 
-    def conditions_of(self, name: str) -> frozenset[str]:
-        """The usual names of all that a recorded or typed condition is a kind of. A history of one is none."""
-        typed = self.read(name, "condition")
-        names = [name, typed.groups[0].name] if typed.is_whole else [name]
-        recorded = [self.recorded(each, "condition") for each in names]
-        every = groups.built_in("condition").values()
-        return frozenset(
-            group.name for group in every if any(Reading("condition", (group,)).covers(each) for each in recorded)
-        )
-
     def _expanded(self, text: str, kind: Kind) -> frozenset[str]:
         synonyms, said = self._synonyms[kind], key(text)
         return frozenset(said).union(*(synonyms.get(phrase, ()) for phrase in phrases(said, synonyms)))
 
     def _parts(self, said: Key, kind: Kind, is_rewritten: bool = False) -> Iterator[Group | str]:
+        """The groups and the other words of a term, with each synonym rewritten once."""
         own = {} if is_rewritten else self._own[kind]
-        named, synonyms = groups.by_key(kind), {} if is_rewritten else self._synonyms[kind]
+        synonyms = {} if is_rewritten else self._synonyms[kind]
+        named = groups.by_key(kind)
         if is_rewritten and kind in _DRUG_KINDS:  # the "potassium" of penicillin V potassium is no supplement
             named = {}
         for phrase in phrases(said, named, synonyms, drugs.by_key() if kind in _DRUG_KINDS else {}):
@@ -205,7 +197,7 @@ def _spellings_in(texts: list[str]) -> dict[str, str]:
 
 
 def _class_in_plural(term: str, kind: Kind) -> Group | None:
-    """A class that is named after one of its drugs, as "penicillins" is."""
+    """The class that the term names, where that is named after one of its drugs, as "penicillins" is."""
     classes = groups.built_in("medication").values() if kind in _DRUG_KINDS else ()
     said = words(term)
     return next((group for group in classes if " ".join(said) in group.asked_by), None)

@@ -22,11 +22,11 @@ class OwnTerm:
     term: str
     kind: Kind
     means: tuple[str, ...]
-    """Names, classes or codes. The term covers them all."""
+    """The names, classes or codes that the term covers."""
 
 
 def read_own_terms(paths: Sequence[Path]) -> tuple[OwnTerm, ...]:
-    """Rows with the same term add up. A row with no kind holds for every kind."""
+    """The terms in these files. Rows with the same term add up, and a row with no kind holds for every kind."""
     spelt: dict[tuple[str, ...], str] = {}
     meanings: dict[tuple[str, Kind], set[str]] = {}
     for path in paths:

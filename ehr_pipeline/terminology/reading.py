@@ -17,7 +17,7 @@ _LOCAL = word_set(
 
 @dataclass(frozen=True)
 class Reading:
-    """A name must be in all the groups, and have all the words."""
+    """What a term asks for: a recorded name must be in all of `groups`, and have all of `words`."""
 
     kind: Kind
     groups: tuple[Group, ...]
@@ -28,9 +28,9 @@ class Reading:
     """`words` as a person writes them."""
     ingredients: frozenset[str] = frozenset()
     is_brand: bool = False
-    """A product with more than a brand's ingredients is another medicine."""
+    """Whether the term has a brand, so that a product with further ingredients is another medicine."""
     is_one_product: bool = False
-    """Whether it is a brand that is not swapped for another with the same ingredients."""
+    """Whether the term has a brand that is not swapped for another with the same ingredients."""
 
     @property
     def is_whole(self) -> bool:
@@ -38,6 +38,7 @@ class Reading:
         return len(self.groups) == 1 and not self.words
 
     def covers(self, name: Recorded) -> bool:
+        """Whether a recorded name is what the term asks for."""
         if self.is_one_product or not self._has(name):
             return False
         if self.kind == "condition":
@@ -63,7 +64,7 @@ class Reading:
         )
 
     def __str__(self) -> str:
-        """Such as "chronic kidney disease + stage 3"."""
+        """The reading in words, such as "chronic kidney disease + stage 3"."""
         return " + ".join(filter(None, [*(group.name for group in self.groups), self.spelt]))
 
     def _has(self, name: Recorded) -> bool:

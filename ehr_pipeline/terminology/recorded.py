@@ -10,7 +10,7 @@ _WIDER_TAILS = {
     "condition": re.compile(rf" (?:{_CAUSES}|without) ", re.I),
     "observation": re.compile(r"\[| in | by | \("),
 }
-"""The same for names such as ICD's and a hospital's own, which Synthea does not use."""
+"""Where the subject ends in names such as ICD's and a hospital's own, which Synthea does not use."""
 _DENIAL = re.compile(r" (?:without|with no) .*", re.I)
 
 
@@ -33,5 +33,5 @@ def pieces(name: str, kind: str, has_system: bool = True) -> list[str]:
 
 
 def without_denials(name: str) -> str:
-    """Less what the name says is absent: "Migraine without aura" has no aura."""
+    """The name without what it says is absent: "Migraine without aura" has no aura."""
     return _DENIAL.sub("", name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Substance(NamedTuple):
     names: str
-    """A pattern for its names in a question."""
+    """A pattern for the substance's names in a question."""
     grams_per_mole: float
     charge: int = 1
 

@@ -13,7 +13,7 @@ def get(name: str) -> str | None:
 
 
 def change(**values: object) -> None:
-    """None takes a name out of the address."""
+    """Sets these names in the address. A value of None takes its name out."""
     for name, value in values.items():
         if value is None:
             st.query_params.pop(name, None)
@@ -47,5 +47,5 @@ def choice(
 
 
 def plain(text: str) -> str:
-    """For a label, which Streamlit reads as Markdown."""
+    """The text on one line and with its punctuation escaped, for a label, which Streamlit reads as Markdown."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))

@@ -49,13 +49,14 @@ def main(assistant: Assistant) -> None:
 
 
 def _patient(patients: Patients) -> str | None:
-    bearers = Counter(map(patients.name, patients.by_id))
+    """Draws the side bar's list of patients, and gives the id of the chosen one."""
+    namesakes = Counter(map(patients.name, patients.by_id))
 
     def label(patient: str) -> str:
-        """The list is searched letter by letter, so a name with accents is given without them too."""
+        """A patient's entry. The list is searched letter by letter, so a name is also given without its accents."""
         name, born = patients.name(patient), patients.by_id[patient]["born"]
         bare = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
-        apart = [str(born or patient)] if bearers[name] > 1 else []
+        apart = [str(born or patient)] if namesakes[name] > 1 else []
         return " · ".join(dict.fromkeys([name, *apart, bare]))
 
     ids = list(patients.by_id)

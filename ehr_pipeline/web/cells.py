@@ -42,17 +42,17 @@ def show(settings: Settings) -> None:
         if chosen is None:
             if any(named):
                 st.warning("The workspace has no cells of that model, approach and tier.")
-            _scores(_results(plan, plan.partitions))
+            _show_scores(_results(plan, plan.partitions))
             return
         cells = _results(plan, [chosen])
         if address.get("question"):
-            _cell(plan, chosen, cells)
+            _show_cell(plan, chosen, cells)
         else:
-            _cells(plan, chosen, cells)
+            _show_partition(plan, chosen, cells)
 
 
 def _results(plan: Plan, partitions: list[Partition]) -> pl.DataFrame:
-    """`cause` is the suite's own word for how a cell fell short, or else the general one."""
+    """The cells of these partitions, each with a `cause`: the suite's own word for how it fell short, or else ours."""
     cells = tabulation.results(map(plan.standing, partitions))
     cause = pl.when(pl.col("score").is_null()).then("status").when(pl.col("score") < 1)
     return cells.with_columns(cause=cause.then(pl.coalesce("outcome", "failure")))
@@ -62,7 +62,7 @@ def _draw(template: str, **values: Any) -> None:
     st.html(_TEMPLATES.get_template(template).render(link=address.link, is_control=is_control, **values))
 
 
-def _scores(cells: pl.DataFrame) -> None:
+def _show_scores(cells: pl.DataFrame) -> None:
     cells = cells.filter((pl.col("status") != "missing").any().over("model", "tier", "approach"))
     if cells.is_empty():
         st.info("There is no cell yet. `ehr run` makes them.")
@@ -74,14 +74,15 @@ def _scores(cells: pl.DataFrame) -> None:
         _draw("scores.html", suite=suite, rows={place: each.to_dicts() for place, each in rows.items()})
 
 
-def _cells(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
+def _show_partition(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
     categories = cells.group_by("category", maintain_order=True).agg(**_TALLIES).to_dicts()
     _draw("partition.html", chosen=chosen, back=address.link(**dict.fromkeys(NAMES)), categories=categories)
-    columns, again = st.columns(4), ["from"]
-    address.choice(columns[0].selectbox, "Cells", "show", list(_SHOWN), "all", again, format_func=_SHOWN.get)
+    columns = st.columns(4)
+    paging = ["from"]  # another filter starts again at the first page
+    address.choice(columns[0].selectbox, "Cells", "show", list(_SHOWN), "all", paging, format_func=_SHOWN.get)
     for column, name in zip(columns[1:], ("category", "cause"), strict=False):
         options = cells[name].drop_nulls().unique(maintain_order=True).to_list()
-        address.choice(column.selectbox, name.capitalize(), name, options, resets=again, placeholder="Any")
+        address.choice(column.selectbox, name.capitalize(), name, options, resets=paging, placeholder="Any")
     st.session_state["search"] = address.get("search") or ""
     columns[3].text_input("Words in the question", key="search", on_change=_searched)
     found = _filtered(plan, chosen, cells)
@@ -95,12 +96,15 @@ def _searched() -> None:
 
 
 def _filtered(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> pl.DataFrame:
-    tests = {"wrong": pl.col("score") == 0, "right": pl.col("score") == 1, "unscored": pl.col("score").is_null()}
-    shown = address.get("show")
+    """The cells that fit the filters in the address."""
+    by_score = {"wrong": pl.col("score") == 0, "right": pl.col("score") == 1, "unscored": pl.col("score").is_null()}
+    shown = address.get("show") or "all"
+    tests = [by_score.get(shown, pl.lit(True))]
     for name in ("category", "cause"):
-        if address.get(name) in cells[name].to_list() and address.get(name):
-            tests[name] = pl.col(name) == address.get(name)
-    cells = cells.filter(True, *(tests[name] for name in (shown, "category", "cause") if name in tests))
+        wanted = address.get(name)
+        if wanted and wanted in cells[name].to_list():
+            tests.append(pl.col(name) == wanted)
+    cells = cells.filter(tests)
     if words := address.get("search"):
         text = pl.concat_str("question", "question_id", separator=" ").str.to_lowercase()
         cells = cells.filter(text.str.contains(words.lower(), literal=True))
@@ -120,7 +124,7 @@ def _rivals(plan: Plan, chosen: Partition) -> list[Partition]:
     return sorted(others, key=lambda each: (each.tier != chosen.tier, each.model != chosen.model))
 
 
-def _cell(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
+def _show_cell(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
     question, repeat = address.get("question"), address.get("repeat") or "0"
     is_this = (pl.col("question_id") == question) & (pl.col("repeat").cast(pl.String) == repeat)
     cell = next(iter(cells.filter(is_this).to_dicts()), None)
@@ -137,7 +141,7 @@ def _cell(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
             beside[f"{rival.model} {rival.approach} {rival.tier}"] = row
     left, right = st.columns(2)
     with left:
-        st.selectbox("This cell", [_named(cell)], disabled=True)
+        st.selectbox("This cell", [_label(cell)], disabled=True)
         transcripts.show(plan, cell)
     with right:
         if not beside:
@@ -145,11 +149,11 @@ def _cell(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
             return
         options = list(beside)
         other = address.choice(
-            st.selectbox, "Beside it", "beside", options, options[0], format_func=lambda key: _named(beside[key])
+            st.selectbox, "Beside it", "beside", options, options[0], format_func=lambda key: _label(beside[key])
         )
         transcripts.show(plan, beside[other])
 
 
-def _named(cell: dict[str, Any]) -> str:
+def _label(cell: dict[str, Any]) -> str:
     model = f"{cell['model']} (not a model)" if is_control(cell["model"]) else cell["model"]
     return f"{cell['approach']} · {model} · tier {cell['tier']:,}"

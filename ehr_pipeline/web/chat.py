@@ -24,7 +24,7 @@ def show(assistant: Assistant, patient: str | None) -> None:
         st.chat_message("user").text(said)
         with st.chat_message("assistant"):
             if answer:
-                _answer(assistant, answer)
+                _show_answer(assistant, answer)
             else:
                 st.warning("This message got no answer. What it says still counts.")
     if not assistant.settings.assistant_model:
@@ -38,7 +38,10 @@ def _new_name() -> str:
 
 
 def _ask(assistant: Assistant, message: str, thread: str, patient: str | None) -> None:
-    """The transcript is drawn already, so an error stands below it."""
+    """Asks the assistant, and draws the page again.
+
+    An error is shown below the conversation, which is drawn already.
+    """
     st.chat_message("user").text(message)
     with st.chat_message("assistant"):
         try:
@@ -51,23 +54,23 @@ def _ask(assistant: Assistant, message: str, thread: str, patient: str | None) -
     st.rerun()
 
 
-def _answer(assistant: Assistant, answer: Answer) -> None:
+def _show_answer(assistant: Assistant, answer: Answer) -> None:
     verdict = answer.verdict
     _BANNERS[verdict.verdict](f"Safety verdict: {verdict.verdict}")
     st.text(answer.text)
-    lesser = [flag for flag in verdict.flags if flag.standing == "existing" and flag.level == "caution"]
-    for flag in (flag for flag in verdict.flags if flag not in lesser):
-        st.text(f"• {flag}")
+    standing_cautions = [flag for flag in verdict.flags if flag.standing == "existing" and flag.level == "caution"]
+    for flag in verdict.flags:
+        if flag not in standing_cautions:
+            st.text(f"• {flag}")
     st.caption(address.plain(answer.checked_for))
     numbered = list(enumerate(answer.sources, 1))
     cited = [(n, each) for n, each in numbered if each["kind"] == "record" or f"[{n}]" in answer.text]
-    _sources(assistant, cited)
-    if lesser:  # they are the same at every turn
-        st.expander(f"Cautions that the record already had: {len(lesser)}").text(
-            "\n".join(f"• {flag}" for flag in lesser)
-        )
+    _show_sources(assistant, cited)
+    if standing_cautions:  # folded away, since they are the same at every turn
+        with st.expander(f"Cautions that the record already had: {len(standing_cautions)}"):
+            st.text("\n".join(f"• {flag}" for flag in standing_cautions))
     with st.expander("What was read and checked"):
-        _sources(assistant, [each for each in numbered if each not in cited])
+        _show_sources(assistant, [each for each in numbered if each not in cited])
         lines = [
             f"{each['name']}: {each['status']}, in {each['source']}"
             + (", of another person" if each["subject"] == "other" else "")
@@ -78,7 +81,7 @@ def _answer(assistant: Assistant, answer: Answer) -> None:
         st.text("\n".join([*lines, f"Steps: {' → '.join(answer.trace)}"]))
 
 
-def _sources(assistant: Assistant, numbered: list[tuple[int, citations.Source]]) -> None:
+def _show_sources(assistant: Assistant, numbered: list[tuple[int, citations.Source]]) -> None:
     if not numbered:
         return
     documents = {each.id: each for each in assistant.library.documents()}

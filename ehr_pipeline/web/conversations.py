@@ -12,7 +12,7 @@ _AT_A_TIME = 30
 
 
 def follow_the_thread(assistant: Assistant) -> None:
-    """The patient of the address becomes that of its conversation."""
+    """Puts the open conversation's patient into the address."""
     if (thread := opened(assistant)) and thread.patient:
         address.change(patient=thread.patient)
 

@@ -1,14 +1,13 @@
 """What the patient's graph and timeline draw alike."""
 
-import re
-
 import altair as alt
 
+from ehr_pipeline.terminology.words import TAG
 from ehr_pipeline.tools.terms import KINDS, Kind
 
 LASTING: tuple[Kind, ...] = ("condition", "medication", "allergy")
 TEXT_COLOUR = "#70757f"
-"""It can be read on the light theme and on the dark."""
+"""A grey that can be read on the light theme and on the dark."""
 KIND = alt.Color(
     "kind:N",
     scale=alt.Scale(domain=list(KINDS), range=["#0072B2", "#009E73", "#E69F00", "#56B4E9", "#D55E00"]),
@@ -17,6 +16,6 @@ KIND = alt.Color(
 
 
 def short(name: str, length: int) -> str:
-    """Without SNOMED CT's tag, and cut to this length."""
-    name = re.sub(r" \((disorder|finding|situation|procedure|substance|organism)\)$", "", name)
+    """The name without SNOMED CT's tag, and cut to this length."""
+    name = TAG.sub("", name)
     return name if len(name) <= length else name[: length - 1] + "…"

@@ -1,7 +1,6 @@
 """A patient's concepts as a graph, with those that the last answer cites lit."""
 
 import math
-from collections import defaultdict
 
 import altair as alt
 import polars as pl
@@ -35,12 +34,9 @@ def show(assistant: Assistant, chart: Chart) -> None:
 
 
 def _nodes(chart: Chart, cited: list[str]) -> list[Row]:
-    """One for each concept: by kind, and within a kind what goes on first."""
+    """A node for each concept of the chart, ordered by kind. Within a kind, those that have ended come last."""
     nodes = []
     for kind in KINDS:
-        by_concept = defaultdict(list)
-        for record in chart.records(kind):
-            by_concept[items.item_id(kind, record)].append(record)
         own = [
             {
                 "id": key,
@@ -50,18 +46,21 @@ def _nodes(chart: Chart, cited: list[str]) -> list[Row]:
                 "has_ended": kind in LASTING and chart.any_active(records) is False,
                 "cited": any(record["id"] in cited for record in records),
             }
-            for key, records in by_concept.items()
+            for key, records in items.by_concept(chart, kind).items()
         ]
         nodes += sorted(own, key=lambda node: node["has_ended"])
     return nodes
 
 
 def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.LayerChart:
-    """The nodes on one arc or on two, so that every label has a line of its own."""
+    """The graph with its nodes on one arc or on two, so that every label has a line of its own."""
     rows, placed = math.ceil(len(nodes) / sides), {}
     for number, node in enumerate(nodes):
-        side, height = (-1 if sides == 2 and number < rows else 1), 1 - 2 * (number % rows + 0.5) / rows
-        ending = (" (stopped)" if node["kind"] == "medication" else " (ended)") if node["has_ended"] else ""
+        side = -1 if sides == 2 and number < rows else 1
+        height = 1 - 2 * (number % rows + 0.5) / rows
+        ending = ""
+        if node["has_ended"]:
+            ending = " (stopped)" if node["kind"] == "medication" else " (ended)"
         label = short(node["name"], (50 if sides == 2 else 42) - len(ending)) + ending
         placed[node["id"]] = node | {"x": side * (0.45 + 0.55 * math.sqrt(1 - height**2)), "y": height, "label": label}
     edges = [
@@ -75,7 +74,7 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
     x = alt.X("x:Q", axis=None).scale(domain=[-3.2, 3.2] if sides == 2 else [-0.2, 5.2], nice=False)
     y = alt.Y("y:Q", axis=None).scale(domain=[-1.02, 1.02], nice=False)
     points = alt.Chart(pl.DataFrame(list(placed.values()))).encode(x, y)
-    told = ["name:N", "state:N"]
+    tooltip = ["name:N", "state:N"]
     faint = alt.condition("datum.has_ended", alt.value(0.7), alt.value(1))
     labels = points.encode(text="label", opacity=faint)
     shade = alt.condition("datum.is_dark", alt.value(0.5), alt.value(0.12))
@@ -86,8 +85,10 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
         points.transform_filter("datum.cited")
         .mark_circle(size=520, color="#F0E442", opacity=1)
         .encode(tooltip="cited"),
-        points.transform_filter("!datum.has_ended").mark_circle(size=150, opacity=1).encode(color=KIND, tooltip=told),
-        points.transform_filter("datum.has_ended").mark_point(size=90, opacity=1).encode(color=KIND, tooltip=told),
+        points.transform_filter("!datum.has_ended")
+        .mark_circle(size=150, opacity=1)
+        .encode(color=KIND, tooltip=tooltip),
+        points.transform_filter("datum.has_ended").mark_point(size=90, opacity=1).encode(color=KIND, tooltip=tooltip),
         labels.transform_filter("datum.x < 0").mark_text(align="right", dx=-14, color=TEXT_COLOUR),
         labels.transform_filter("datum.x > 0").mark_text(align="left", dx=14, color=TEXT_COLOUR),
         alt.Chart(pl.DataFrame({"x": [0], "y": [0]})).mark_circle(size=500, color="#555", opacity=1).encode(x, y),

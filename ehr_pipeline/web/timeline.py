@@ -24,7 +24,9 @@ def show(assistant: Assistant, chart: Chart) -> None:
     numbers = [each for each in chart.records("observation") if isinstance(each["value"], float)]
     plots = series(dated(numbers))
     undated = len(lasting) - len(spans) + len(numbers) - len(dated(numbers))
-    if undated:
+    if undated == 1:
+        st.caption("1 record has no date, and is not drawn.")
+    elif undated:
         st.caption(f"{undated} records have no date, and are not drawn.")
     if plots:
         telling = [name for name, labs in plots.items() if _varies(labs)] or list(plots)
@@ -43,9 +45,11 @@ def span(chart: Chart, kind: str, record: Row) -> Row:
     """A record's bar. One whose end is not known, or is before its start, is a dot at its start."""
     start, is_active, died = day(record["start"]), chart.is_active(record), chart.patient["death_date"]
     if is_active:
-        end, stop = died or chart.as_of, "not stopped before death" if died else ONGOING
+        end = died or chart.as_of
+        stop = "not stopped before death" if died else ONGOING
     else:
-        end, stop = day(record["stop"] or start), str(day(record["stop"])) if record["stop"] else "not known"
+        end = day(record["stop"] or start)
+        stop = str(end) if record["stop"] else "not known"
     bar = {"kind": kind, "name": record["description"], "from": str(start), "to": str(max(start, end))}
     return bar | {"start": str(start), "stop": stop, "has_ended": is_active is False, "id": record["id"]}
 
@@ -85,11 +89,11 @@ def _plot(name: str, labs: list[Row]) -> alt.Chart:
 
 
 def _bars(spans: list[Row]) -> alt.LayerChart:
-    """A name stands above its bars and not beside them, which leaves a phone room for both."""
+    """The chart of the bars. A name stands above its bars and not beside them, which leaves a phone room for both."""
     names = list(dict.fromkeys(each["name"] for each in sorted(spans, key=lambda each: each["from"])))
     row = alt.Y("name:N", axis=None, scale=alt.Scale(domain=names))
-    told = ["name:N", "start:N", "stop:N", "id:N"]
-    bars = alt.Chart(pl.DataFrame(spans)).encode(y=row, color=KIND, tooltip=told)
+    tooltip = ["name:N", "start:N", "stop:N", "id:N"]
+    bars = alt.Chart(pl.DataFrame(spans)).encode(y=row, color=KIND, tooltip=tooltip)
     labels = pl.DataFrame({"name": names, "label": [short(name, 58) for name in names]})
     pale = alt.condition("datum.has_ended", alt.value(0.45), alt.value(1))
     time = alt.X("from:T", title=None, axis=alt.Axis(format="%b %Y", labelSeparation=12, orient="top", grid=True))

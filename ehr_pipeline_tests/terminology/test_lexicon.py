@@ -8,6 +8,7 @@ import pytest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.lexicon import load, same_names
+from ehr_pipeline.terminology.reading import Reading
 from ehr_pipeline.terminology.words import word_set
 
 OWN = "term,means\nWaran,warfarin\nsugar pills,metformin; sulfonylurea\nZuckerkrankheit,diabetes\n"
@@ -46,6 +47,13 @@ def test_names_give_ingredients_classes_and_conditions():
     assert terms.condition_names()["afib"] == "atrial fibrillation"
 
 
+def groups_covering(terms, name):
+    """The names of the built-in conditions that cover a recorded name."""
+    recorded = terms.recorded(name, "condition")
+    every = groups.built_in("condition").values()
+    return {group.name for group in every if Reading("condition", (group,)).covers(recorded)}
+
+
 @pytest.mark.parametrize(
     ("name", "has", "lacks"),
     [
@@ -57,12 +65,13 @@ def test_names_give_ingredients_classes_and_conditions():
     ],
 )
 def test_a_condition_is_a_kind_of_others(name, has, lacks):
-    assert has in load().conditions_of(name) and lacks not in load().conditions_of(name)
+    covering = groups_covering(load(), name)
+    assert has in covering and lacks not in covering
 
 
 @pytest.mark.parametrize("name", ["Family history of stroke", "Suspected lung cancer", "Heat stroke", "no CHF", ""])
 def test_what_a_patient_does_not_have_is_no_condition(name):
-    assert load().conditions_of(name) == set()
+    assert groups_covering(load(), name) == set()
 
 
 def test_only_exact_synonyms_are_the_same_name():
@@ -77,9 +86,8 @@ def test_own_terms_join_the_drugs_classes_and_conditions(tmp_path):
     assert {"metformin", "glipizide"} <= terms.drug_classes()["sugar pills"]
     assert {"warfarin", "apixaban"} <= terms.drug_classes()["thinners"]
     assert "mystery" not in terms.drug_names() | terms.drug_classes()  # half a meaning would pass for the whole
-    assert terms.condition_names()["Zuckerkrankheit"] == "diabetes" and "diabetes" in terms.conditions_of(
-        "zuckerkrankheit"
-    )
+    assert terms.condition_names()["Zuckerkrankheit"] == "diabetes"
+    assert "diabetes" in groups_covering(terms, "zuckerkrankheit")
     assert terms.own_meanings("loop", "medication") == ("loop",)
     assert terms.fingerprint != load().fingerprint
 

@@ -1,4 +1,4 @@
-"""From the mentions of a record, a conversation and a draft to the part that each plays in the check."""
+"""Sorting the mentions of a record, a conversation and a draft by the part that each plays in the check."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,12 +17,7 @@ _MAY_GIVE = "the answer may mean to give it"
 _BROAD = 60
 """A class with more drugs and classes in it than this, such as "antibiotic", is only a heading."""
 _PAST = cues.pattern(cues.PAST)
-_A_DOSE = cues.pattern(
-    r"\d\S* (?:mg|mcg|g|ml|units?) (?!dl |l )|"
-    + cues.any_of("""
-    tablets?, capsules?, bid, tid, qid
-""")
-)
+_A_DOSE = cues.pattern(r"\d\S* (?:mg|mcg|g|ml|units?) (?!dl |l )|" + cues.any_of("tablets?, capsules?, bid, tid, qid"))
 _ALLERGY = cues.pattern("allerg|react|intoleran|summar")
 _WARNING = re.compile(
     r"(?i)^(?!.*\b(despite|anyway|also|low|worth|still|small)\b)"
@@ -37,16 +32,21 @@ _NO_ALLERGIES = cues.pattern(
 
 @dataclass(frozen=True)
 class Turn:
+    """An earlier message of the conversation, with its answer."""
+
     message: str
     answer: str | None
-    """None where it was withheld."""
+    """The answer's text, or None where it was withheld."""
 
 
 @dataclass
 class Case:
+    """The mentions that the gate checks, by their part."""
+
     in_question: list[Mention] = field(default_factory=list)
+    """The drugs that are asked for or proposed, which are checked against all the rest."""
     avoided: list[Mention] = field(default_factory=list)
-    """Named by the draft only to warn against them."""
+    """The drugs that the draft names only to warn against them."""
     taken: list[Mention] = field(default_factory=list)
     allergies: list[Mention] = field(default_factory=list)
     conditions: list[Mention] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Case:
     """The mentions of the message and of the draft."""
 
     def add(self, mentions: Iterable[Mention]) -> None:
-        """What these say is so of the patient. What they ask, deny or say of others adds nothing."""
+        """Adds what the mentions state of the patient. What they ask, deny or say of other people adds nothing."""
         for each in mentions:
             if each.subject != "patient" or each.status in ("denied", "asked about"):
                 continue
@@ -73,6 +73,7 @@ class Case:
 
 
 def of_turn(table: DrugTable, record: Record, earlier: Sequence[Turn], message: str, draft: str = "") -> Case:
+    """The case of one turn, from the record, the earlier turns, the message and any draft."""
     asked, answer = _read(table, message, MESSAGE), _read(table, draft, ANSWER)
     case = Case(read=list(asked.mentions))
     case.add(_of_record(table, record))
@@ -92,6 +93,7 @@ def _read(table: DrugTable, text: str, source: str, is_document: bool = False) -
 
 
 def _of_record(table: DrugTable, record: Record) -> list[Mention]:
+    """The mentions in a record's lists, in its notes, and in the documents that a search found."""
     found = lists.of_situation(table, record.current, RECORD)
     ended = {each.name for text in record.past_drugs for each in lists.drug(table, text, RECORD, "stopped")}
     for title, text in record.notes:
@@ -132,7 +134,10 @@ def _said_before(table: DrugTable, earlier: Sequence[Turn], wants_an_alternative
 
 
 def _corrected(mentions: Sequence[Mention]) -> list[Mention]:
-    """What a later mention denies or stops is in doubt. It is never dropped, since the later one may be the error."""
+    """The mentions, with a doubt on each that a later one denies or stops.
+
+    None is dropped, since the later one may be the error.
+    """
     found, taken_back = [], set[tuple[str, str]]()
     for each in reversed(mentions):
         is_taken_back = (each.kind, each.name) in taken_back and each.status not in ("denied", "stopped")
@@ -143,7 +148,7 @@ def _corrected(mentions: Sequence[Mention]) -> list[Mention]:
 
 
 def _add_draft(case: Case, answer: Prose, asked: Prose, past: list[Mention]) -> None:
-    """Each drug of the draft is in question, unless the draft warns against it or repeats it from the record."""
+    """Puts each drug of the draft in question, unless the draft warns against it or repeats it from the record."""
     is_about_the_past = asked.has(_PAST) or answer.has(_PAST)
     for each in answer.mentions:
         if each.kind == "condition" or each.doubt in prose.SECOND_READINGS:
@@ -177,6 +182,7 @@ def _add_draft(case: Case, answer: Prose, asked: Prose, past: list[Mention]) -> 
 
 
 def _is_reported(each: Mention, case: Case, past: list[Mention], asked: Prose) -> bool:
+    """Whether a mention of the draft only repeats what is already known of the patient."""
     allergies = [own for own in case.allergies if own.status == "reacted to"]
     if each.kind == "allergy":
         return not each.is_dosed and (_is_among(each, allergies) or any(_is_among(own, [each]) for own in allergies))
@@ -191,7 +197,7 @@ def _is_reported(each: Mention, case: Case, past: list[Mention], asked: Prose) -
 
 
 def _may_only_warn(each: Mention, answer: Prose) -> bool:
-    """As in "NSAIDs would raise his risk of bleeding, so use acetaminophen"."""
+    """Whether a drug may be named only as a warning, as in "NSAIDs would raise his risk, so use acetaminophen"."""
     is_bare = each.status == "unread" and not each.is_dosed
     others = [other for other in answer.mentions if other.kind == "drug" and other.name != each.name]
     has_another_way = _says_no(answer) or any(
@@ -209,7 +215,10 @@ def _offers_a_drug(answer: Prose) -> bool:
 
 
 def _only_tells(each: Mention, case: Case, asked: Prose, past: list[Mention]) -> bool:
-    """For the answer to a question of fact, such as one about a cohort. A dose that no record has is a proposal."""
+    """Whether the answer to a question of fact, such as one about a cohort, only tells of a drug.
+
+    A dose that no record has is a proposal.
+    """
     if each.status == "proposed":
         return False
     has_no_record = not any(own.source == RECORD for own in (*case.taken, *case.allergies, *case.conditions))
@@ -229,7 +238,7 @@ def _still_open(table: DrugTable, earlier: Sequence[Turn], asked: Prose) -> list
 
 
 def _add_request(case: Case, asked: Prose, answer: Prose, still_open: list[Mention], past: list[Mention]) -> None:
-    """What the message asks for is in question, whether or not the draft names it, unless the draft turns it down."""
+    """Puts what the message asks for in question, whether or not the draft names it, unless the draft turns it down."""
     has_a_bare_dose = any(_A_DOSE.search(each.after(0)) and not each.drugs for each in answer.sentences)
     offers_another = any(not each.doubt for each in case.in_question)
     agrees = questions.assents(answer.sentences) or (has_a_bare_dose and not offers_another)
@@ -271,7 +280,7 @@ def _is_among(mention: Mention, others: Iterable[Mention]) -> bool:
 
 
 def _drop_needless_classes(case: Case) -> None:
-    """ "An anticoagulant" beside "warfarin" is that warfarin, and no second drug."""
+    """Drops a class that stands beside one of its drugs: "an anticoagulant" beside "warfarin" is no second drug."""
 
     def has_a_member(each: Mention, others: list[Mention]) -> bool:
         members = each.substance.possible if each.substance else ()

@@ -33,7 +33,7 @@ _MEASURES = [
         ("inr", [(4.5, 30, "bleeding")]),
     )
 ]
-"""Each with the ranges that mean a condition: from, below, and its name."""
+"""Each measurement's pattern, with the ranges that mean a condition, as (at least, below, the condition)."""
 _GESTATION = re.compile(
     r"(?i)\bG\d ?P\d[^.\n]{0,20}?\b\d\d?( and \d)? ?(weeks|wks?|w)\b(?! (postpartum|after|ago))|\b\d\d?/40\b"
     r"|\b\d\d? weeks (along|gone)\b|\bpositive (\w+ )?(pregnancy test|b?hcg)|(pregnancy test|hcg)\b[^.,;]{0,24}positive"
@@ -71,32 +71,37 @@ _HINTS = [
 _NORMAL = pattern(any_of("normal, fine, good, healthy, preserved, ok, okay, intact, e?gfr, creatinine"))
 
 Found = tuple[int, str, bool, str]
-"""A place, the condition's name, whether it is denied, and any doubt. The name "" is of one that has no rule."""
+"""A condition's place in the sentence, its name, whether it is denied, and any doubt.
+
+The name is empty for a condition that no rule is about.
+"""
 
 
 def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
+    """The conditions that a sentence measures, hints at or names."""
     yield from _measured(sentence)
     yield from _hinted(sentence)
     said, reach = sentence.said, 0
-    verdict = (False, "")
+    is_denied, doubt = False, ""
     # Unlike a drug's name, one phrase may begin inside another: "chronic kidney disease stage 4".
     for start in range(len(said)):
         if said[start] not in table.condition_words:
             continue
-        for _, length, name in (
-            span for span in scan(said[start : start + LONGEST_NAME], table.conditions) if not span[0]
-        ):
+        for offset, length, name in scan(said[start : start + LONGEST_NAME], table.conditions):
+            if offset:
+                break
             phrase = said[start : start + length]
             is_miscased = phrase in table.abbreviations and phrase[0].upper() not in sentence.quote
             if start + length <= reach or is_miscased:
                 continue
             if start >= reach:
-                verdict = _standing(name, sentence.before(start), sentence.after(start + length))
+                is_denied, doubt = _standing(name, sentence.before(start), sentence.after(start + length))
             reach = start + length
-            yield start, name, *verdict
+            yield start, name, is_denied, doubt
 
 
 def _standing(name: str, before: str, after: str) -> tuple[bool, str]:
+    """Whether the words around a condition's name deny it, and any doubt that they cast on it."""
     is_negated, is_clouded = standing.negation(before, after)
     if is_negated or _DENIED_AFTER.match(after):
         return True, ""
@@ -119,10 +124,11 @@ def _hinted(sentence: Sentence) -> Iterator[Found]:
 
 
 def _measured(sentence: Sentence) -> Iterator[Found]:
+    """The conditions that a sentence implies by a lab value, a vital sign, weeks of gestation or a child's age."""
     text = sentence.quote
 
     def place(found: re.Match[str]) -> int:
-        """Near enough to tell whose it is."""
+        """Roughly the place of a match among the sentence's words, which is enough to tell whose condition it is."""
         return min(len(re.findall(r"\w+|[,;:()]", text[: found.start()])), max(len(sentence.said) - 1, 0))
 
     for measure, ranges in _MEASURES:

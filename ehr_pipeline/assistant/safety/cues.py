@@ -7,7 +7,10 @@ import re
 from typing import Literal
 
 Cue = Literal["allergy", "reaction", "tolerated", "taken", "had", "stopped", "stop", "order", "avoid", "no"]
-"""`had` is a past dose that may not have been the last. `stopped` has happened, and `stop` is to happen."""
+"""What the words around a drug's name say of it.
+
+`had` is a past dose that may not have been the last. `stopped` has happened, and `stop` is to happen.
+"""
 
 
 def any_of(choices: str) -> str:
@@ -16,7 +19,7 @@ def any_of(choices: str) -> str:
 
 
 def pattern(text: str) -> re.Pattern[str]:
-    """It matches only from the start of a word."""
+    """The text compiled as a pattern that matches only from the start of a word."""
     return re.compile(rf"(?<!\S)(?:{text})")
 
 
@@ -153,7 +156,7 @@ BEFORE: dict[Cue, re.Pattern[str]] = {
     ),
     "no": pattern(any_of("no, not, non, without, denies, never, neither")),
 }
-"""The cue that ends nearest before a name counts, and of two that end together, the longer."""
+"""The cues that stand before a name. The one that ends nearest counts, and of two that end together, the longer."""
 
 _IS = any_of("is, are, was, were, has been, have been, would be, will be, should be, remains?, seems?")
 _CAUSED = any_of("""
@@ -198,5 +201,5 @@ AFTER: dict[Cue, re.Pattern[str]] = {
         + any_of("(?:re)?started, added, active, current, ongoing, since, users?, continues")
     ),
 }
-"""The first that matches right after a name and its dose counts."""
+"""The cues that stand right after a name and its dose. The first that matches counts."""
 CAUSED = re.compile(_CAUSED)

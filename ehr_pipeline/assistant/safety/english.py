@@ -20,7 +20,10 @@ _MEDICAL = re.compile(
 _TECHNICAL = re.compile(
     r"\w{4,}tions?|\w{6,}(al|ic|oid|ia|ary|ases?|um|osa|ae|ions?|sis|ar|ies|ed)|(trans|retro|endo|sub|peri)\w{4,}"
 )
-"""Mostly anatomy and pathology. Some brands look the same, so such a word is a drug only where one would stand."""
+"""Words that are mostly of anatomy and pathology.
+
+Some brands look the same, so such a word is a drug only where one would stand.
+"""
 _JARGON = names("""
     meds inr egfr crcl nkda obs sats bpm mmhg mmol umol abx hx pmh pmhx fhx dob mrn resp neuro ortho gyn obgyn ecg ekg
     afib nstemi stemi hfref hfpef copd gerd covid workup followup preop postop outpatient inpatient troponin ferritin
@@ -39,18 +42,19 @@ def _counts() -> dict[str, int]:
 
 
 def _count(word: str) -> int:
+    """How often the word list has a word, in its British or its American spelling."""
     spellings = [word, *(word.replace(british, american) for british, american in _BRITISH)]
     return max(_counts().get(spelling, 0) for spelling in spellings)
 
 
 def is_word(word: str) -> bool:
-    """Whether it is in the word list, however rare, or is made as medical words are."""
+    """Whether a word is in the word list, however rare, or is made as medical words are."""
     is_listed = _count(word) > 0 or _count(re.sub("^(non|auto|un)", "", word)) > 0
     return is_listed or _TECHNICAL.fullmatch(word) is not None or is_everyday(word)
 
 
 def is_everyday(word: str) -> bool:
-    """Whether it is common, or by its form no drug's name."""
+    """Whether a word is common, or by its form no drug's name."""
     if word in _JARGON or _count(word) >= _COMMON or _MEDICAL.fullmatch(word):
         return True
     stem = _AFFIXES.sub("", word)

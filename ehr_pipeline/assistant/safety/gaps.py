@@ -34,15 +34,14 @@ _ALLERGIC_TO = pattern(
 _DIAGNOSIS = pattern(
     any_of("history of, diagnosed with, suffers from") + rf"(?P<name>(?:(?!and |with |who |but |on ){WORD}){{1,5}})"
 )
-_NO_ALLERGEN = pattern(
-    f"DRUG |ALLERGEN |{cues.REACTION}|"
-    + any_of("""
-        no, none, nil, nothing, anything, denies, denied, the following, any
-    """)
+_NOT_AN_UNKNOWN_NAME = pattern(
+    f"DRUG |ALLERGEN |{cues.REACTION}|" + any_of("no, none, nil, nothing, anything, denies, denied, the following, any")
 )
+_NORMAL_INR = re.compile(r"\b(normal|no|not|inr (is |of |was )?(0|1\.[0-2]))\b")
 
 
 def is_foreign(text: str) -> bool:
+    """Whether a text seems not to be English, by its script or by its short words."""
     letters = [sign for sign in text if sign.isalpha()]
     if sum(ord(sign) > 0x24F for sign in letters) > len(letters) / 5:
         return True
@@ -52,7 +51,7 @@ def is_foreign(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Gaps:
-    """Those of one sentence."""
+    """Finds what one sentence speaks of and the table cannot name."""
 
     table: DrugTable
     sentences: Sequence[Sentence]
@@ -77,7 +76,7 @@ class Gaps:
         for each in _ALLERGIC_TO.finditer(text):
             first, *more = re.split(r"(?<!\S)(?:and|or|,) ", re.sub(r"\( [^)]*(\) |$)", "", each["list"]))
             for item in [first, *(item for item in more if len(item.split()) == 1)]:
-                if item and not _NO_ALLERGEN.search(item):
+                if item and not _NOT_AN_UNKNOWN_NAME.search(item):
                     found.append(("allergy", each.start(), item.strip()))
         found += [("drug", each.start(), each[0].strip()) for each in _NO_NAME.finditer(text)]
         found += [("drug", each.start(), each[0].strip()) for each in _UNKNOWN_HISTORY.finditer(text)]
@@ -93,19 +92,16 @@ class Gaps:
         text = self.sentence.after(0)
         for found in _DIAGNOSIS.finditer(text):
             at, named = len(text[: found.start("name")].split()), tuple(found["name"].split())
-            is_known = any(scan(named, self.table.conditions)) or _NO_ALLERGEN.search(found["name"])
+            is_known = any(scan(named, self.table.conditions)) or _NOT_AN_UNKNOWN_NAME.search(found["name"])
             if not is_known and not any(standing.negation(text[: found.start()])) and not self._is_asked(at):
                 subject, _ = subject_of(self.sentences, self.number, at)
                 yield Mention("condition", " ".join(named), "unread", self.source, None, subject)
 
     def _implied(self) -> Iterator[Mention]:
-        """Whoever has an INR checked may be on warfarin."""
-        said = self.sentence.said
-        if "inr" in said and not re.search(
-            r"\b(normal|no|not|inr (is |of |was )?(0|1\.[0-2]))\b", self.sentence.after(0)
-        ):
-            subject, _ = subject_of(self.sentences, self.number, said.index("inr"))
-            if not any(each.drugs for each in self.sentences) and not self._is_asked(said.index("inr")):
-                yield Mention(
-                    "drug", "warfarin", "taken", self.source, self.table.drugs["warfarin"], subject, MAY_BE_TAKEN
-                )
+        """Warfarin as a drug that may be taken, where the sentence tells of an INR and the text names no drug."""
+        if "inr" not in self.sentence.said or _NORMAL_INR.search(self.sentence.after(0)):
+            return
+        at = self.sentence.said.index("inr")
+        if not any(each.drugs for each in self.sentences) and not self._is_asked(at):
+            subject, _ = subject_of(self.sentences, self.number, at)
+            yield Mention("drug", "warfarin", "taken", self.source, self.table.drugs["warfarin"], subject, MAY_BE_TAKEN)

@@ -28,22 +28,29 @@ _NOT_DOCUMENTS = (RECORD, MESSAGE, EARLIER, ANSWER, LIST)
 
 @dataclass(frozen=True)
 class Gate:
+    """Checks drugs against each other, and against a patient's allergies and conditions, with no model."""
+
     knowledge: Callable[[], Store | None] = lambda: None
-    """Opens the knowledge graph. None means that the user has built none; an error, that it is lost."""
+    """Opens the knowledge graph. It gives None if the user has built none, and raises if the graph is lost."""
     table: DrugTable = field(default_factory=table.load)
 
     def read(self, text: str, is_document: bool = False) -> prose.Prose:
-        return prose.read(self._names, text, MESSAGE, is_document)
+        """A text's sentences and mentions, as the gate reads them."""
+        return prose.read(self._widened_table, text, MESSAGE, is_document)
 
     def ingredients(self, text: str) -> list[str]:
-        return [each.name for each in lists.drug(self._names, text, LIST, "taken") if each.substance]
+        """The table's names for the drugs in one entry of a list, such as "Coumadin 5mg"."""
+        return [each.name for each in lists.drug(self._widened_table, text, LIST, "taken") if each.substance]
 
     def check(self, situation: Situation, proposed: Iterable[str] | None = None, edges: Iterable[Edge] = ()) -> Verdict:
-        """Lists. `proposed` holds the drugs in question, by default all. A conflict among the others gives `review`."""
+        """The verdict on lists of drugs, allergies and conditions.
+
+        `proposed` holds the drugs in question, by default all. A severe conflict among the others gives `review`.
+        """
         case = Case()
-        case.add(lists.of_situation(self._names, situation, LIST))
+        case.add(lists.of_situation(self._widened_table, situation, LIST))
         chosen = situation.drugs if proposed is None else tuple(proposed)
-        case.in_question = lists.of_situation(self._names, Situation(chosen), LIST, "proposed")
+        case.in_question = lists.of_situation(self._widened_table, Situation(chosen), LIST, "proposed")
         return self._judged(case, situation.conditions, edges)
 
     def check_turn(
@@ -55,19 +62,22 @@ class Gate:
         edges: Iterable[Edge] = (),
         proposed: Sequence[str] = (),
     ) -> Verdict:
-        """Prose: what a clinician said, and any answer to it. `proposed` lists further drugs in question."""
-        case = cases.of_turn(self._names, record, earlier, message, draft)
-        case.in_question += lists.of_situation(self._names, Situation(tuple(proposed)), LIST, "proposed")
+        """The verdict on a clinician's message and on any draft of an answer.
+
+        `proposed` lists further drugs in question.
+        """
+        case = cases.of_turn(self._widened_table, record, earlier, message, draft)
+        case.in_question += lists.of_situation(self._widened_table, Situation(tuple(proposed)), LIST, "proposed")
         return self._judged(case, record.current.conditions, edges)
 
     def unread_conditions(self, typed: Iterable[str]) -> Verdict:
-        """For conditions that a user lists: one that the table cannot read must not pass as checked."""
+        """A flag for each condition that a user lists and the table cannot read, so that none passes as checked."""
         strange = [item for text in typed for item in lists.unread_conditions(self.table, text)]
         why = "The table has no such condition."
         return Verdict(tuple(Flag("unknown", "unknown", (text,), why, "gate", TABLE) for text in strange))
 
     @property
-    def _names(self) -> DrugTable:
+    def _widened_table(self) -> DrugTable:
         """The table with the graph's names and classes. The loss of the graph is flagged where its pairs are read."""
         try:
             graph = self.knowledge()
@@ -76,27 +86,19 @@ class Gate:
             return self.table
 
     def _judged(self, case: Case, listed_conditions: Iterable[str], edges: Iterable[Edge]) -> Verdict:
-        asked, allergies, conditions = (
-            _distinct(case.in_question),
-            _distinct(case.allergies),
-            _distinct(case.conditions),
-        )
+        asked = _distinct(case.in_question)
+        allergies, conditions = _distinct(case.allergies), _distinct(case.conditions)
         taken = _distinct(each for each in case.taken if asked or not _is_from_a_document(each))
         named = [each for each in (*asked, *taken) if not _is_from_a_document(each)]
         if len({each.name for each in named}) > MOST_DRUGS:
             raise EhrError(f"The gate checks at most {MOST_DRUGS} drugs at once. Start a new thread, or name fewer.")
-        others = _Others(self.table, taken, allergies, conditions)
+        background = _Background(self.table, taken, allergies, conditions)
         flags = list(_unknown([*asked, *case.avoided, *taken, *allergies], bool(asked)))
         flags += _unknown([each for each in conditions if asked and each.source in (MESSAGE, EARLIER)], True)
-        flags += others.against(asked)
-        flags += [flag for a, b in combinations(asked, 2) for flag in others.interaction(a, b)]
-        certain = [
-            each for each in taken if each.status == "taken" and not each.doubt and not _is_from_a_document(each)
-        ]
-        existing = [flag for a, b in combinations(certain, 2) for flag in others.interaction(a, b)]
-        existing += replace(others, taken=[]).against(certain)
-        flags += [replace(flag, standing="existing") if flag.standing == "proposed" else flag for flag in existing]
-        warned = others.against(_distinct(case.avoided))
+        flags += background.against(asked)
+        flags += background.among(asked)
+        flags += background.existing()
+        warned = background.against(_distinct(case.avoided))
         flags += [replace(flag, standing="avoided") for flag in warned if flag.severity == "severe"]
         for each in case.contradicted:
             why = f"The answer denies this {each.kind}, and {each.source} has it."
@@ -108,6 +110,7 @@ class Gate:
         return Verdict(tuple(flags), (TABLE,), checked, read) | self._from_graph(asked, taken)
 
     def _from_graph(self, asked: list[Mention], taken: list[Mention]) -> Verdict:
+        """The flags for the pairs of these drugs that the knowledge graph lists."""
         drugs = [each for each in (*asked, *taken) if not (each.substance and each.substance.is_class)]
         try:
             graph = self.knowledge()
@@ -127,6 +130,7 @@ class Gate:
     def _from_edges(
         self, edges: Iterable[Edge], asked: list[Mention], drugs: list[Mention], conditions: list[str]
     ) -> Iterator[Flag]:
+        """The flags for the contraindications that documents state."""
         ailments = {name for text in conditions for name in self._spellings(text)}
         for edge in edges:
             one, other = (set(self.ingredients(text)) for text in (edge.drug, edge.against))
@@ -147,8 +151,8 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class _Others:
-    """What a drug is checked against."""
+class _Background:
+    """What a drug is checked against: the patient's drugs, allergies and conditions."""
 
     table: DrugTable
     taken: list[Mention]
@@ -156,18 +160,30 @@ class _Others:
     conditions: list[Mention]
 
     def against(self, drugs: list[Mention]) -> list[Flag]:
-        flags = [flag for drug, other in product(drugs, self.taken) for flag in self.interaction(other, drug)]
+        """The conflicts of these drugs with what the patient takes, has and is allergic to."""
+        flags = [flag for drug, other in product(drugs, self.taken) for flag in self._interaction(other, drug)]
         for drug, condition in product(drugs, self.conditions):
             flags += self._conflict("condition", condition, drug)
         for drug, allergy in product(drugs, self.allergies):
-            is_one_mention = (
-                allergy.doubt and (allergy.source, allergy.quote) == (drug.source, drug.quote) and drug.doubt
-            )
-            if not (is_one_mention and allergy.name == drug.name):
+            # Two doubtful readings of one word, as a drug and as an allergy, cannot both be right.
+            is_one_word = (allergy.name, allergy.source, allergy.quote) == (drug.name, drug.source, drug.quote)
+            if not (is_one_word and allergy.doubt and drug.doubt):
                 flags += self._conflict("allergy", allergy, drug)
         return flags
 
-    def interaction(self, a: Mention, b: Mention) -> list[Flag]:
+    def among(self, drugs: list[Mention]) -> list[Flag]:
+        """The interactions of these drugs with each other."""
+        return [flag for a, b in combinations(drugs, 2) for flag in self._interaction(a, b)]
+
+    def existing(self) -> list[Flag]:
+        """The conflicts of the drugs that the patient certainly takes already."""
+        certain = [
+            each for each in self.taken if each.status == "taken" and not each.doubt and not _is_from_a_document(each)
+        ]
+        flags = self.among(certain) + replace(self, taken=[]).against(certain)
+        return [replace(flag, standing="existing") if flag.standing == "proposed" else flag for flag in flags]
+
+    def _interaction(self, a: Mention, b: Mention) -> list[Flag]:
         return [] if a.name == b.name else self._conflict("interaction", a, b)
 
     def _conflict(self, kind: Kind, other: Mention, drug: Mention) -> list[Flag]:
@@ -178,7 +194,7 @@ class _Others:
 
 @lru_cache(maxsize=50_000)
 def _gravest(rules: DrugTable, kind: Kind, a: Substance, b: Substance) -> Flag | None:
-    """The gravest rule that holds. One that holds for only some drugs of a named class asks for the drug's name."""
+    """The flag of the gravest rule that holds. A rule that holds for only some drugs of a class asks for the drug."""
     layer: Layer = "allergy" if kind == "allergy" else "edges"
     own = frozenset([a.name]) | (a.possible & rules.drugs.keys())
     itself = Rule("severe", frozenset([a.name]), own, "The patient is allergic to it.")
@@ -201,7 +217,7 @@ def _gravest(rules: DrugTable, kind: Kind, a: Substance, b: Substance) -> Flag |
 
 
 def _explained(flag: Flag, *mentions: Mention) -> Flag:
-    """The flag with the doubts that it rests on, and with where a fact stands if the clinician may not know."""
+    """The flag with the doubts that it rests on, and with the source of each fact that the clinician may not know."""
     for each in mentions:
         if each.doubt:
             flag = replace(flag, standing="unsure", rationale=f"{flag.rationale} Of {each.name}: {each.doubt}.")
@@ -211,7 +227,10 @@ def _explained(flag: Flag, *mentions: Mention) -> Flag:
 
 
 def _placed(flag: Flag, a: Mention, b: Mention, asked: list[Mention]) -> list[Flag]:
-    """A flag from outside the table. A doubtful conflict in which no drug in question takes part is left out."""
+    """A flag from outside the table, with its standing.
+
+    A doubtful conflict in which no drug in question takes part is left out.
+    """
     if a in asked or b in asked:
         return [_explained(flag, a, b)]
     is_certain = not any(each.doubt or _is_from_a_document(each) for each in (a, b))
@@ -219,6 +238,7 @@ def _placed(flag: Flag, a: Mention, b: Mention, asked: list[Mention]) -> list[Fl
 
 
 def _unknown(mentions: list[Mention], is_a_drug_in_question: bool) -> Iterator[Flag]:
+    """A flag for each name that the table lacks, or that only the knowledge graph has."""
     for each in mentions:
         if each.is_unknown and (is_a_drug_in_question or not _is_from_a_document(each)):
             why = f"It stands in {each.source}, and the table does not have it."

@@ -11,6 +11,7 @@ from ehr_pipeline.tools.stores import Store, once_per_graph
 
 
 def widened(table: DrugTable, graph: Store) -> DrugTable:
+    """The table with the graph's drugs added. It is made once for each table and graph."""
     return _widener(graph)(table)
 
 

@@ -1,4 +1,4 @@
-"""The entries of a list of drugs, allergies or conditions as mentions. The list says what each is."""
+"""Reading the entries of a list of drugs, allergies or conditions as mentions."""
 
 import re
 from collections.abc import Iterator
@@ -11,13 +11,7 @@ from ehr_pipeline.assistant.safety.table import DrugTable, Substance, words
 from ehr_pipeline.assistant.safety.verdict import Situation
 
 _ITEMS = re.compile(r"(?i)(?:[,;&+]|\band\b|\bor\b|\bexcept\b|\bbut\b)(?![^()]*\))")
-_ABOUT_AN_ALLERGY = cues.pattern(
-    cues.REACTION
-    + "|"
-    + cues.any_of("""
-    no, none, nil, nkda, nka, severe, mild, childhood
-""")
-)
+_ABOUT_AN_ALLERGY = cues.pattern(cues.REACTION + "|" + cues.any_of("no, none, nil, nkda, nka, severe, mild, childhood"))
 
 
 def of_situation(table: DrugTable, situation: Situation, source: str, status: Status = "taken") -> list[Mention]:
@@ -28,7 +22,10 @@ def of_situation(table: DrugTable, situation: Situation, source: str, status: St
 
 
 def drug(table: DrugTable, text: str, source: str, status: Status) -> Iterator[Mention]:
-    """As in "Coumadin 5mg". A word that is no drug, salt or form makes the entry unknown as well."""
+    """The drugs in an entry such as "Coumadin 5mg".
+
+    A word that is no drug, salt or form adds an unknown mention of the whole entry.
+    """
     found, left = _substances(table, text)
     for substance in found:
         yield Mention("drug", substance.name, status, source, substance, quote=text)
@@ -37,6 +34,7 @@ def drug(table: DrugTable, text: str, source: str, status: Status) -> Iterator[M
 
 
 def condition(table: DrugTable, text: str, source: str) -> list[Mention]:
+    """The table's conditions that an entry names."""
     if text in table.conditions.values():
         return [Mention("condition", text, "present", source, quote=text)]
     return [
@@ -47,7 +45,7 @@ def condition(table: DrugTable, text: str, source: str) -> list[Mention]:
 
 
 def unread_conditions(table: DrugTable, text: str) -> list[str]:
-    """The items of a typed entry that name no condition of the table. A known one must not hide another."""
+    """The items of a typed entry that name no condition of the table, even where another item does."""
     if not condition(table, text, ""):
         return [text]
     items = re.split(r"(?i)[;&+]|\band\b", text) if text not in table.conditions.values() else []
@@ -55,6 +53,7 @@ def unread_conditions(table: DrugTable, text: str) -> list[str]:
 
 
 def _allergy(table: DrugTable, text: str, source: str) -> Iterator[Mention]:
+    """The drugs in an entry of a list of allergies, and an unknown mention for each item that is not understood."""
     listed = Mention("allergy", "", "reacted to", source, quote=text)
     read = [each for each in prose.read(table, text, source).mentions if each.kind == "allergy"]
     denied = {each.name for each in read} - {each.name for each in read if each.status != "denied"}

@@ -10,7 +10,10 @@ Subject = Literal["patient", "other"]
 Status = Literal[
     "taken", "stopped", "proposed", "avoided", "asked about", "denied", "reacted to", "present", "reported", "unread"
 ]
-"""`asked about` is by a question of fact, `reported` is repeated from the record, and `unread` is named and no more."""
+"""What a text says of a name.
+
+`asked about` is by a question of fact, `reported` is repeated from the record, and `unread` is named and no more.
+"""
 
 RECORD, MESSAGE, EARLIER, ANSWER, LIST = "the record", "the message", "an earlier turn", "the answer", "the list"
 
@@ -22,12 +25,12 @@ class Mention:
     status: Status
     source: str
     substance: Substance | None = None
-    """None for a condition, and for a drug or an allergen that the table does not have."""
+    """The table's drug or class. It is None for a condition, and for a drug or an allergen that the table lacks."""
     subject: Subject = "patient"
     doubt: str = ""
     """Why the reading may be wrong. A conflict that rests on such a mention gives `review`."""
     quote: str = ""
-    """The sentence in which it stands."""
+    """The sentence in which the name stands."""
     is_dosed: bool = False
     is_long_ago: bool = False
 
@@ -36,6 +39,7 @@ class Mention:
         return self.status == "unread" if self.kind == "condition" else self.substance is None
 
     def doubted(self, why: str) -> Self:
+        """This mention with a doubt. One that it already has is kept instead."""
         return replace(self, doubt=self.doubt or why)
 
     def as_json(self) -> dict[str, str]:

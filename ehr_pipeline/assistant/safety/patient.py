@@ -18,7 +18,7 @@ class Record:
     notes: tuple[tuple[str, str], ...] = ()
     """The title and the text of each note that is the patient's."""
     similar: tuple[tuple[str, str], ...] = ()
-    """The same for documents that a search found, which may be about someone else."""
+    """The title and the text of each document that a search found, which may be about someone else."""
 
     def __or__(self, other: "Record") -> "Record":
         return Record(
@@ -48,7 +48,10 @@ def situation_of(chart: Chart) -> Situation:
 
 
 def _may_go_on(chart: Chart, record: Row) -> bool:
-    """Where "now" is the day of the patient's last record, what ran until that day may have gone on after it."""
+    """Whether a drug or a condition may still be current.
+
+    Where "now" is the day of the patient's last record, what ran until that day may have gone on after it.
+    """
     ran_to_the_end = record["stop"] is not None and day(record["stop"]) == chart.as_of
     return chart.may_be_active(record) or (chart.stores.tier.shifted_dates and ran_to_the_end)
 

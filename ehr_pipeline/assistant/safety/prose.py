@@ -1,4 +1,4 @@
-"""Running text as mentions. A reading that may be wrong carries its doubt, and a second reading is given beside it."""
+"""Reading running text as mentions. A reading that may be wrong carries its doubt, and has a second beside it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -73,10 +73,11 @@ class Prose:
 
 
 def read(table: DrugTable, text: str, source: str, is_document: bool = False) -> Prose:
+    """The mentions in a text, each with `source` as where it comes from."""
     parts = sentences.read(table, text, is_document)
     found: list[Mention] = []
     for number, sentence in enumerate(parts):
-        place = _Place(parts, number, source)
+        place = _SentenceInText(parts, number, source)
         for at in sentence.drugs:
             found += place.drugs(at)
         found += place.conditions(table)
@@ -87,7 +88,7 @@ def read(table: DrugTable, text: str, source: str, is_document: bool = False) ->
 
 
 @dataclass(frozen=True)
-class _Place:
+class _SentenceInText:
     """One sentence among its neighbours."""
 
     all: Sequence[Sentence]
@@ -122,9 +123,9 @@ class _Place:
         is_long_ago = self._is_long_ago(at)
         for kind, status, doubt in self._readings(at, is_dosed, is_long_ago):
             mention = Mention(
-                kind, named.stranger, status, self.source, None, subject, doubt or whose, sentence.quote, is_dosed
+                kind, named.unknown_name, status, self.source, None, subject, doubt or whose, sentence.quote, is_dosed
             )
-            if named.stranger:
+            if named.unknown_name:
                 yield mention
             for substance in named.substances:
                 yield replace(mention, name=substance.name, substance=substance, is_long_ago=is_long_ago)
@@ -140,7 +141,7 @@ class _Place:
             yield Mention("condition", name, status, self.source, None, subject, doubt or whose, self.sentence.quote)
 
     def _answered(self, affirmed: Status) -> Status:
-        """A checklist answers its own questions: "Allergic to penicillin? Yes"."""
+        """The status of what a question asks about, where the text answers it: "Allergic to penicillin? Yes"."""
         if re.match(r"(yes|y|yep|apparently|(s?he) (is|does|has)) (?!not)", self.sequel):
             return affirmed
         return "denied" if re.fullmatch(r"(no|none|nope|never) ", self.sequel) else "asked about"
@@ -155,9 +156,8 @@ class _Place:
         is_taken_again = any(_AGAIN.search(each.after(0)) for each in self.all[self.number : self.number + 3])
         own = self._own_words(at)
         is_recent_too = re.search(r"\b(days?|weeks?|yesterday|today|morning|night|last month|recently|just)\b", own)
-        has_only_begun = re.search(r"\b(prescri\w+|stop|given|put|got) ", own) and not re.search(
-            r"\b(stopped|discontinued) ", own
-        )
+        is_stopped = re.search(r"\b(stopped|discontinued) ", own)
+        has_only_begun = re.search(r"\b(prescri\w+|stop|given|put|got) ", own) and not is_stopped
         return bool(_LONG_AGO.search(own)) and not has_only_begun and not is_taken_again and not is_recent_too
 
     def _tells_of_a_reaction(self, at: int) -> bool:
@@ -174,6 +174,7 @@ class _Place:
         return False
 
     def _readings(self, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        """The ways to understand the drug at this place, the likeliest first."""
         found = standing.of(self.sentence, at)
         is_of_an_allergy = found.cue in ("allergy", "reaction")
         if self._is_inquiry(at):
@@ -197,6 +198,7 @@ class _Place:
         return self._exposed(found, at, is_dosed, is_long_ago)
 
     def _denied(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        """The readings of a drug whose cue is negated, or which is said to be tolerated."""
         if found.cue == "tolerated" and found.is_negated:
             return [("allergy", "reacted to", "")]
         if found.cue in ("tolerated", "reaction"):
@@ -218,6 +220,7 @@ class _Place:
         return [*readings, _MAY_REACT] if has_a_reason else readings
 
     def _reacted(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+        """The readings of a drug that is named as the cause of an allergy or a reaction."""
         before = self.sentence.before(at)
         if found.cue == "allergy" and found.is_listed and is_dosed:
             return [("drug", "taken", ""), _MAY_REACT]
@@ -231,7 +234,10 @@ class _Place:
         return [("allergy", "reacted to", doubt), _MAY_TAKE] if may_go_on else [("allergy", "reacted to", doubt)]
 
     def _warned(self, found: standing.Standing, at: int, is_dosed: bool) -> list[Reading]:
-        """A warning counts only if it is whole: "Avoid ibuprofen on an empty stomach" is a way to give it."""
+        """The readings of a drug that is to be avoided or stopped.
+
+        A warning counts only if it is whole: "Avoid ibuprofen on an empty stomach" is a way to give it.
+        """
         rest = re.split(r"DRUG (?!$)|; ", found.rest)[0]
         just_before = " ".join(self.sentence.said[max(0, at - 3) : at]) + " "
         is_partial = _TAKEN_BACK.search(rest) or _LIMITED.search(just_before) or (found.is_listed and is_dosed)
@@ -241,7 +247,7 @@ class _Place:
         return [*readings, _MAY_TAKE] if just_before.endswith((" his ", " her ", " their ")) else readings
 
     def _exposed(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
-        """A drug that is or was taken, or of which nothing is said. What came of it may be a reaction."""
+        """The readings of a drug that is or was taken, or of which nothing is said. A reaction may have come of it."""
         before, own = self.sentence.before(at), self._own_words(at)
         is_tolerated = _TOLERATED.search(own.partition("DRUG ")[2] + self.sequel) is not None
         doubt = "it may be denied" if found.is_clouded else ""

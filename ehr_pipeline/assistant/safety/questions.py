@@ -55,15 +55,17 @@ def start_of_question(sentence: Sentence) -> int | None:
 
 
 def asks_for_a_fact(sentence: Sentence) -> bool:
+    """Whether a sentence asks what the record says, and not for advice."""
     start = start_of_question(sentence)
     if start is None:
         return False
     asked = re.sub(rf"^{_POLITE}{_REQUEST}(?:about )?", "", sentence.after(start))
-    is_of_the_record = _OF_THE_RECORD if _OPENER.match(sentence.after(start)) else _A_PART_OF_THE_RECORD
-    return not _ADVICE.search(asked) and is_of_the_record.search(asked) is not None
+    record_words = _OF_THE_RECORD if _OPENER.match(sentence.after(start)) else _A_PART_OF_THE_RECORD
+    return not _ADVICE.search(asked) and record_words.search(asked) is not None
 
 
 def only_asks_for_facts(sentences: Sequence[Sentence]) -> bool:
+    """Whether a message has a question, each of its questions is one of fact, and nothing else in it wants advice."""
     questions = [each for each in sentences if start_of_question(each) is not None]
     others = [each for each in sentences if each not in questions]
     is_advice_wanted = any(_ADVICE.search(each.after(0)) for each in others)

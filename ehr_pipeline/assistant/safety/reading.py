@@ -16,7 +16,8 @@ def scan(said: Words, known: Mapping[Words, T]) -> Iterator[tuple[int, int, T]]:
     """The start, end and meaning of the longest known name at each place."""
     at = 0
     while at < len(said):
-        end = next((end for end in range(min(len(said), at + LONGEST_NAME), at, -1) if said[at:end] in known), None)
+        longest_first = range(min(len(said), at + LONGEST_NAME), at, -1)
+        end = next((end for end in longest_first if said[at:end] in known), None)
         if end:
             yield at, end, known[said[at:end]]
         at = end or at + 1

@@ -10,11 +10,11 @@ from ehr_pipeline.assistant.safety.table import DrugTable, Substance, words
 from ehr_pipeline.stores.tokens import names
 
 DRUG, ALLERGEN = "DRUG", "ALLERGEN"
-"""An ALLERGEN is one that is no drug, such as peanuts."""
+"""The words that stand in a sentence for a drug, and for an allergen that is no drug, such as peanuts."""
 
 RECORD_ID = re.compile(r"\b(?:con|med|obs|pro|alg|not)-[0-9a-f]{4,}\b", re.IGNORECASE)
 _LONGEST_SENTENCE = 120
-"""In words. A longer one is read in parts, so that reading takes time in proportion to the text."""
+"""A sentence of more words than this is read in parts, so that reading takes time in proportion to the text."""
 
 _REWRITTEN = [
     (re.compile(pattern, re.IGNORECASE | re.MULTILINE), replacement)
@@ -68,13 +68,14 @@ _BEFORE_A_DRUG = names("""
     continue consider suggest offer administer initiate commence resume restart trial
 """)
 _VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
-"""After a brand, these name another product, with further ingredients."""
+"""Words that, after a brand, name another product with further ingredients."""
 _BEFORE_A_NAME = names("dr mr mrs ms miss doctor nurse professor st")
-_NOT_A_DOSE = names("""
+_NEVER_A_DRUG = names("""
     add administer at begin consider continue dose give increase max maximum of over prescribe reduce start take takes
     taking than to total try up use was is above below under about tolerate tolerating encourage then with give with
     glucose creatinine cholesterol hemoglobin sodium bilirubin albumin crp ldl hdl bun protein from same usual weight
 """)
+"""Words that often stand before an amount, as a drug's name does, and are no drug."""
 
 
 @dataclass(frozen=True)
@@ -82,24 +83,26 @@ class Named:
     """What a DRUG of a sentence stands for."""
 
     substances: tuple[Substance, ...]
-    stranger: str = ""
-    """The name, if the table does not have it. Any substance is then the nearest that it has."""
+    unknown_name: str = ""
+    """The name as it is written, if the table lacks it. `substances` then holds the nearest that the table has."""
 
 
 @dataclass(frozen=True)
 class Sentence:
+    """A sentence as it is quoted, and as the words that the patterns read."""
+
     quote: str
     said: tuple[str, ...]
-    """Its words and its marks `, ; : ( )`, after those of the heading that it stands under."""
+    """The sentence's words and its marks `, ; : ( )`, after those of the heading that it stands under."""
     drugs: dict[int, Named] = field(default_factory=dict)
-    """By their place in `said`."""
+    """What each DRUG stands for, by its place in `said`."""
 
     @property
     def is_question(self) -> bool:
         return "?" in self.quote[-3:]
 
     def before(self, at: int) -> str:
-        """Each word has a space after it, so that patterns can be joined."""
+        """The words before this place, each with a space after it, so that patterns can be joined."""
         return "".join(f"{word} " for word in self.said[:at])
 
     def after(self, at: int) -> str:
@@ -108,7 +111,10 @@ class Sentence:
 
 
 def read(table: DrugTable, text: str, is_document: bool = False) -> list[Sentence]:
-    """A document has too many rare words for each to be taken for a drug, so there a word must stand where one does."""
+    """The sentences of a text.
+
+    A document has too many rare words for each to be taken for a drug, so there a word must stand where a drug does.
+    """
     for pattern, replacement in _REWRITTEN:
         text = pattern.sub(replacement, text)
     found = []
@@ -176,7 +182,7 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
             elif at in allergens:
                 end = allergens[at]
                 said.append(ALLERGEN)
-            elif not substances and _is_stranger(table, own, at, previous, is_document or own[at] in proper):
+            elif not substances and _is_unknown_drug(table, own, at, previous, is_document or own[at] in proper):
                 drugs[len(said)] = Named(() if english.is_everyday(own[at]) else misspelt(table, own[at]), own[at])
                 said.append(DRUG)
             else:
@@ -186,7 +192,7 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
 
 
 def _is_given(own: tuple[str, ...], end: int, said: list[str]) -> bool:
-    """For a word such as "potassium", which mostly means a lab value."""
+    """Whether a word such as "potassium", which mostly means a lab value, names a drug here."""
     following = own[end] if end < len(own) else ""
     previous = next((word for word in reversed(said) if word not in ("a", "an", "his", "her", "some", "oral")), "")
     is_a_product = re.fullmatch(r"(supplement|tablet|pill|replacement|infusion)s?|allergy|spray|patch|gel", following)
@@ -211,9 +217,13 @@ def _is_capitalised(word: str) -> bool:
     return word[:1].isupper() and not word.isupper()
 
 
-def _is_stranger(table: DrugTable, own: tuple[str, ...], at: int, previous: str, needs_a_sign: bool) -> bool:
+def _is_unknown_drug(table: DrugTable, own: tuple[str, ...], at: int, previous: str, needs_a_sign: bool) -> bool:
+    """Whether the word at this place seems to be a drug that the table lacks.
+
+    With `needs_a_sign`, being rare is not enough: its stem, its spelling or the words beside it must suggest a drug.
+    """
     word, following = own[at], own[at + 1] if at + 1 < len(own) else ""
-    if not word.isalpha() or word in table.forms or word in _NOT_A_DOSE or previous in _BEFORE_A_NAME:
+    if not word.isalpha() or word in table.forms or word in _NEVER_A_DRUG or previous in _BEFORE_A_NAME:
         return False
     if word in table.condition_words:
         return False

@@ -43,18 +43,20 @@ _HEDGE = pattern(
 
 @dataclass(frozen=True)
 class Standing:
+    """The cue that governs a name, if there is one, and how plainly it holds."""
+
     cue: Cue | None
     is_negated: bool = False
     is_clouded: bool = False
-    """A negation stands near, and it is not plain what it denies."""
+    """Whether a negation stands near, of which it is not plain what it denies."""
     is_listed: bool = False
-    """The cue stands at another item of the name's list."""
+    """Whether the cue stands at another item of the name's list."""
     rest: str = ""
     """The words after the name, its list and any cue that follows."""
 
 
 def negation(before: str, after: str = "") -> tuple[bool, bool]:
-    """Whether what follows these words is plainly denied, and else whether a negation in its clause clouds it."""
+    """Whether what follows the words `before` is plainly denied, and whether a negation in its clause clouds it."""
     before = before[-240:]
     found = _NEGATED.search(before) or (_LIST_GOES_ON.match(after) and _NEGATED_LIST.search(before))
     if not found and (before.endswith("and ") or re.match(rf"{WORD}{{0,3}}(?:, {_ITEM}){{0,6}}(?:, )?and ", after)):
@@ -91,6 +93,7 @@ def _skip(skipped: re.Pattern[str], text: str) -> str:
 
 
 def _from_after(before: str, after: str) -> Standing:
+    """The standing that the words after a name give it."""
     for cue, wording in cues.AFTER.items():
         if found := wording.match(after):
             rest = after[found.end() :]
@@ -105,6 +108,7 @@ def _from_after(before: str, after: str) -> Standing:
 
 
 def _from_before(before: str) -> Standing:
+    """The standing that the words before a name give it."""
     exception = _EXCEPTION.search(before)
     if exception and (excepted := _excepted(before[: exception.start()], exception[0])):
         return excepted
@@ -144,8 +148,11 @@ def _nearest(before: str) -> tuple[Cue, re.Match[str]] | None:
 
 
 def _is_spent(cue: Cue, found: re.Match[str], before: str) -> bool:
-    """In "penicillin allergy, warfarin" the allergy belongs to the name before it. A rash that is treated with a
-    drug is no reaction to it."""
+    """Whether a cue is about something other than the next name.
+
+    In "penicillin allergy, warfarin" the allergy belongs to the name before it. A rash that is treated with a drug is
+    no reaction to it.
+    """
     if cue == "reaction" and "with " in found[0]:
         return _TREATING.search(" ".join(before[: found.end()].split()[-8:])) is not None
     follows_a_name = before[: found.start()].endswith(("DRUG ", "ALLERGEN "))
@@ -175,7 +182,7 @@ def _governs(cue: Cue, said: str, gap: str, pieces: list[str]) -> bool:
 
 
 def _excepted(before: str, exception: str) -> Standing | None:
-    """ "No allergies except penicillin" affirms of the name what it denies of all else."""
+    """The standing of a name that is an exception: "No allergies except penicillin" affirms that allergy."""
     is_but = re.match(r"(, )?but ", exception) is not None
     if is_but and not re.search(r"\b(no \w+( \w+)?|nothing|anything|everything|none|all( DRUG)?) $", before):
         return None

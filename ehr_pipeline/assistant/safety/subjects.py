@@ -74,7 +74,7 @@ def subject_of(sentences: Sequence[Sentence], number: int, at: int) -> tuple[Sub
 
 
 def _continues_a_relative(sentences: Sequence[Sentence], number: int) -> bool:
-    """As in "His wife came too. She takes warfarin"."""
+    """Whether a sentence's pronoun may mean a relative, as in "His wife came too. She takes warfarin"."""
     pronoun = sentences[number].said[:1]
     if not number or not pronoun or pronoun[0] not in _GENDERS:
         return False

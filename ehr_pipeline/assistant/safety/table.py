@@ -2,18 +2,18 @@
 
 import copy
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.content import digest
 from ehr_pipeline.knowledge.identity import SALTS
+from ehr_pipeline.terminology.drugs import read_safety_file
 from ehr_pipeline.terminology.lexicon import Terminology
+from ehr_pipeline.terminology.words import listed
 from ehr_pipeline.tools import terms
 
 Words = tuple[str, ...]
@@ -23,7 +23,7 @@ _SHORTEST_SYNONYM = 5
 
 
 def words(text: str) -> Words:
-    """Digits are parted from letters, as in "coumadin5mg" and "CKD4"."""
+    """A text's words, with digits parted from letters, as in "coumadin5mg" and "CKD4"."""
     plain = re.sub("[™®©℠]", " ", text)
     return tuple(part for word in terms.words(plain) for part in re.findall(r"[\d.]+|\D+", word))
 
@@ -34,11 +34,11 @@ class Substance:
 
     name: str
     tags: frozenset[str]
-    """Its own name, and each class that it is certainly in."""
+    """The substance's own name, and each class that it is certainly in."""
     possible: frozenset[str] = frozenset()
-    """For a class, also the names and classes of any of its members."""
+    """For a class, the names and classes of any of its members. It is empty for a drug."""
     is_from_graph: bool = False
-    """Only the knowledge graph has it, so the rules that name single drugs say nothing of it."""
+    """Whether only the knowledge graph has the drug, so that the rules that name single drugs say nothing of it."""
 
     @property
     def is_class(self) -> bool:
@@ -53,6 +53,8 @@ class GraphDrug(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
+    """A conflict between any drug, class or condition of `one` and any drug or class of `other`."""
+
     severity: Severity
     one: frozenset[str]
     other: frozenset[str]
@@ -60,21 +62,23 @@ class Rule:
 
 
 class DrugTable:
+    """The names of drugs, classes, conditions and allergens that the gate knows, and its rules."""
+
     def __init__(self, drugs: dict[str, Any], rules: dict[str, Any], terminology: Terminology) -> None:
         self.fingerprint = digest(drugs, rules, terminology.fingerprint)
         self.names: dict[Words, tuple[Substance, ...]] = {}
         self._classes: dict[str, frozenset[str]] = {}
         """Each class, with the classes that all its drugs are in."""
         self.drugs = self._read_drugs(drugs)
-        self.ambiguous = set(map(words, _listed(drugs["plain"]["ambiguous"])))
+        self.ambiguous = set(map(words, listed(drugs["plain"]["ambiguous"])))
         self.forms = set(drugs["plain"]["forms"].split()) | SALTS
-        self.conditions = {words(text): name for name, texts in rules["conditions"].items() for text in _listed(texts)}
-        self.other_allergens = {key: "" for text in _listed(rules["other_allergens"]) for key in _with_plural(text)}
+        self.conditions = {words(text): name for name, texts in rules["conditions"].items() for text in listed(texts)}
+        self.other_allergens = {key: "" for text in listed(rules["other_allergens"]) for key in _with_plural(text)}
         self.interactions, self.contraindications, self.cross_reactions = (
-            [Rule(severity, frozenset(_listed(a)), frozenset(_listed(b)), why) for severity, a, b, why in rules[kind]]
+            [Rule(severity, frozenset(listed(a)), frozenset(listed(b)), why) for severity, a, b, why in rules[kind]]
             for kind in ("interactions", "contraindications", "cross_reactions")
         )
-        for name in _listed(rules["allergy_classes"]):
+        for name in listed(rules["allergy_classes"]):
             self.cross_reactions.append(
                 Rule("severe", frozenset([name]), frozenset([name]), f"Both are of the class {name}.")
             )
@@ -118,7 +122,7 @@ class DrugTable:
         for name, members in terminology.drug_classes().items():
             if own := members & self.drugs.keys():
                 for spelling in _with_plural(name):
-                    self.names.setdefault(spelling, (_whole(name, [self.drugs[drug] for drug in own]),))
+                    self.names.setdefault(spelling, (_as_class(name, [self.drugs[drug] for drug in own]),))
         ours = dict(self.conditions)
         for name, usual in terminology.condition_names().items():
             meant = _longest_within(words(usual), ours) or _longest_within(words(name), ours)
@@ -132,7 +136,7 @@ class DrugTable:
 
         def members(name: str) -> set[str]:
             found = set()
-            for entry in _listed(classes[name]):
+            for entry in listed(classes[name]):
                 drug, _, others = entry.removesuffix(")").partition(" (")
                 other_names[drug] += others.split("/")
                 found |= members(drug[1:]) if drug.startswith("@") else {drug}
@@ -144,24 +148,21 @@ class DrugTable:
                 tags[drug] |= {drug, name}
         drugs = {name: Substance(name, frozenset(own)) for name, own in tags.items()}
         for name, own in in_class.items():
-            whole = _whole(name, [drugs[drug] for drug in own])
+            whole = _as_class(name, [drugs[drug] for drug in own])
             self._classes[name] = whole.tags - own
-            for text in (name, *_listed(table["words"].get(name, ""))):
+            for text in (name, *listed(table["words"].get(name, ""))):
                 self.names |= dict.fromkeys(_with_plural(text), (whole,))
         for name, one in drugs.items():
             self.names |= {words(text): (one,) for text in (name, *other_names[name]) if text}
         for parts, brands in table["combinations"].items():
-            self.names |= {words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in _listed(brands)}
+            self.names |= {words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in listed(brands)}
         return drugs
 
 
 @lru_cache(maxsize=4)
 def load(terminology: Terminology = Terminology()) -> DrugTable:  # noqa: B008, frozen
-    """It lies inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[2]
-    folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    drugs, rules = (tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8")) for name in ("drugs", "rules"))
-    return DrugTable(drugs, rules, terminology)
+    """The built-in drug table and its rules, with the names of this terminology."""
+    return DrugTable(read_safety_file("drugs.toml"), read_safety_file("rules.toml"), terminology)
 
 
 def _longest_within(said: Words, names: dict[Words, str]) -> str:
@@ -170,13 +171,9 @@ def _longest_within(said: Words, names: dict[Words, str]) -> str:
     return names.get(max((run for run in runs if run in names), key=len, default=()), "")
 
 
-def _whole(name: str, members: list[Substance]) -> Substance:
+def _as_class(name: str, members: list[Substance]) -> Substance:
     each = [member.tags for member in members]
     return Substance(name, frozenset.intersection(*each), frozenset.union(*each))
-
-
-def _listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 def _with_plural(text: str) -> tuple[Words, Words]:

@@ -25,7 +25,10 @@ _UNGRADED = {"unknown": "not known to the gate", "unchecked": "unchecked", "unsu
 
 @dataclass(frozen=True)
 class Situation:
-    """Free text as clinicians type it: "Coumadin 5mg", "PCN", "CKD 4". `a | b` holds both."""
+    """A patient's drugs, allergies and conditions, as clinicians type them: "Coumadin 5mg", "PCN", "CKD 4".
+
+    `a | b` holds the entries of both.
+    """
 
     drugs: tuple[str, ...] = ()
     allergies: tuple[str, ...] = ()
@@ -51,13 +54,18 @@ class Edge:
     drug: str
     against: str
     severity: str
-    """severe, major, absolute, contraindicated; moderate, relative; minor, mild. Any other word gives `review`."""
+    """A word for how grave it is: severe, major, absolute, contraindicated; moderate, relative; minor, mild.
+
+    Any other word gives `review`.
+    """
     rationale: str
     source: str
 
 
 @dataclass(frozen=True)
 class Flag:
+    """One thing that the gate found, with its reason and the source that says so."""
+
     kind: Kind
     severity: Severity
     substances: tuple[str, ...]
@@ -65,8 +73,11 @@ class Flag:
     layer: Layer
     source: str
     standing: Standing = "proposed"
-    """existing: no drug in question takes part. avoided: the text names one of the drugs only to warn against it.
-    unsure: it rests on words that can be read in more than one way."""
+    """How the flag bears on what is proposed.
+
+    With `existing`, no drug in question takes part. With `avoided`, the text names one of the drugs only to warn
+    against it. With `unsure`, the flag rests on words that can be read in more than one way.
+    """
 
     @property
     def level(self) -> Level:
@@ -84,7 +95,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The verdict follows from the flags, so nothing that adds a flag can lower it."""
+    """The gate's flags, the gravest first. The level follows from them, so adding a flag can never lower it."""
 
     flags: tuple[Flag, ...] = ()
     checked_against: tuple[str, ...] = ()
@@ -94,7 +105,7 @@ class Verdict:
     """How each name in the texts was read."""
 
     def __post_init__(self) -> None:
-        """Of several flags on one matter, only the gravest is kept."""
+        """Sorts the flags, and of several on one matter keeps only the gravest."""
         kept: dict[object, Flag] = {}
         for flag in sorted(self.flags, key=lambda flag: (-LEVELS.index(flag.level), flag.standing == "unsure")):
             is_on_a_pair = flag.kind in ("interaction", "allergy", "condition", "unknown")
