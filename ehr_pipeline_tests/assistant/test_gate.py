@@ -53,6 +53,22 @@ def test_verdicts(drugs, allergies, conditions, verdict):
     assert GATE.check(Situation(drugs, allergies, conditions)).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("drug", "allergy", "reason"),
+    [
+        ("amoxicillin", "amoxicillin", "The patient is allergic to it."),
+        ("amoxicillin", "penicillin", "Both are of the penicillin class."),
+        ("cefazolin", "cephalexin", "Both are of the cephalosporin class."),
+        ("doxycycline", "minocycline", "Both are of the tetracycline class."),
+        ("cephalexin", "penicillin", "Penicillins and cephalosporins can cross-react."),
+        ("aztreonam", "ceftazidime", "They share a side chain."),
+    ],
+)
+def test_an_allergy_flag_gives_the_reason_that_fits_the_pair(drug, allergy, reason):
+    [flag] = GATE.check(Situation([drug], [allergy])).flags
+    assert (flag.level, flag.rationale) == ("halt", reason)
+
+
 ON_WARFARIN = Record(Situation(["warfarin"], ["penicillin"]))
 
 

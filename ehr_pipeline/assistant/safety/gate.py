@@ -209,11 +209,18 @@ def _gravest(rules: DrugTable, kind: Kind, a: Substance, b: Substance) -> Flag |
         # An allergy to a class is an allergy to each of its drugs.
         first = x.tags | x.possible | {x.name} if kind == "allergy" else x.tags
         if rule.one & first and rule.other & y.tags:
-            flags.append(Flag(kind, rule.severity, (a.name, b.name), rule.why, layer, TABLE))
+            why = _allergy_reason(rules, rule, a, b) if kind == "allergy" and rule is not itself else rule.why
+            flags.append(Flag(kind, rule.severity, (a.name, b.name), why, layer, TABLE))
         elif rule.severity == "severe" and rule.one & (first | x.possible) and rule.other & (y.tags | y.possible):
             why = f"{rule.why} That holds for only some drugs of the class, so name the drug."
             flags.append(Flag(kind, "unknown", (a.name, b.name), why, layer, TABLE))
     return min(flags, key=lambda flag: _GRAVITY.index(flag.severity), default=None)
+
+
+def _allergy_reason(rules: DrugTable, rule: Rule, allergen: Substance, drug: Substance) -> str:
+    """Why a cross-reaction holds. The rule's own words are about two classes, and mislead for two drugs of one."""
+    shared_classes = (rule.one & rule.other & allergen.tags & drug.tags) - rules.drugs.keys()
+    return table.both_of_class(min(shared_classes)) if shared_classes else rule.why
 
 
 def _explained(flag: Flag, *mentions: Mention) -> Flag:

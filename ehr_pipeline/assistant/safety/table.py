@@ -28,6 +28,11 @@ def words(text: str) -> Words:
     return tuple(part for word in terms.words(plain) for part in re.findall(r"[\d.]+|\D+", word))
 
 
+def both_of_class(name: str) -> str:
+    """The reason why an allergy to one drug of this class counts for another."""
+    return f"Both are of the {name.removesuffix(' class')} class."
+
+
 @dataclass(frozen=True)
 class Substance:
     """A drug, or a class that was named in place of one."""
@@ -79,9 +84,7 @@ class DrugTable:
             for kind in ("interactions", "contraindications", "cross_reactions")
         )
         for name in listed(rules["allergy_classes"]):
-            self.cross_reactions.append(
-                Rule("severe", frozenset([name]), frozenset([name]), f"Both are of the class {name}.")
-            )
+            self.cross_reactions.append(Rule("severe", frozenset([name]), frozenset([name]), both_of_class(name)))
         self._graph_classes = {
             theirs.casefold(): ours for ours, names in rules["graph_classes"].items() for theirs in names
         }
