@@ -1,1 +1,1 @@
-"""The one door to LiteLLM: what identifies a model, and its calls with their limits, retries, repair and cost."""
+"""The one door to models: what identifies a model, and its calls with their limits, retries, repair and cost."""

@@ -46,23 +46,36 @@ class Completion:
     seconds: float = 0.0
 
 
-def from_choice(choice: Any) -> Completion:
-    """The completion in one choice of LiteLLM's response, before its tokens and cost are known."""
-    message = choice.message.model_dump(exclude_none=True)
+@dataclass(frozen=True)
+class Response:
+    """A provider's reply in OpenAI's terms, whether it came through LiteLLM or not."""
+
+    message: Message
+    finish_reason: str | None
+    own_finish_reason: str | None
+    """The provider's own word for it, which can say more."""
+    model: str | None
+    usage: dict[str, Any]
+    computed_cost: float = 0.0
+    """What LiteLLM makes of the usage. It is 0 for a model that it does not know."""
+
+
+def from_response(response: Response) -> Completion:
+    """The completion in a response, before its tokens and cost are known."""
+    message, own_reason = dict(response.message), response.own_finish_reason
     refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
     content = message.get("content") or refusal or ""
     if not isinstance(content, str):
         raise TransientError("the reply's content is not text")
     message["content"] = _shortened(content)
-    own_reason = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
     ending: Ending = "finished"
     if _BOTCHED.search(str(own_reason)):
         ending = "botched"
     elif str(own_reason).lower() in _BROKEN_OFF:
         ending = "broken off"
-    elif choice.finish_reason == "content_filter" and _is_empty(message):
+    elif response.finish_reason == "content_filter" and _is_empty(message):
         ending = "filtered"
-    return Completion(message, choice.finish_reason, ending)
+    return Completion(message, response.finish_reason, ending)
 
 
 def from_error(status: int, text: str, body: object) -> Completion | None:

@@ -1,4 +1,4 @@
-"""One request to a provider through LiteLLM, and what it came to: the reply, its tokens and its cost."""
+"""One request to a provider, and what it came to: the reply, its tokens and its cost."""
 
 import asyncio
 import math
@@ -9,9 +9,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from ehr_pipeline.models.completion import Completion, from_choice, from_error, hides_what_was_written
+from ehr_pipeline.models.completion import Completion, Response, from_error, from_response, hides_what_was_written
 from ehr_pipeline.models.faults import StoppedError, TransientError, classify
-from ehr_pipeline.models.gateway import load, price, takes_temperature
+from ehr_pipeline.models.gateway import is_plain, listed_price, load, price, takes_temperature
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.repair import strict_json
 from ehr_pipeline.models.window import count_tokens, request_tokens
@@ -19,6 +19,7 @@ from ehr_pipeline.models.window import count_tokens, request_tokens
 _LONGEST_PAUSE = 30.0
 """Seconds without a word, at the end of its time, after which a model no longer counts as writing."""
 _WRITING = ("content", "reasoning_content", "thinking_blocks", "tool_calls")
+_USAGE = ("prompt_tokens", "completion_tokens", "cost", "is_byok", "cost_details")
 _BOTCHED_AT_BEDROCK = re.compile(r'"stopReason": ?"malformed_')
 
 
@@ -31,7 +32,9 @@ async def complete(identity: Identity, request: dict[str, Any], seconds: float) 
         arguments["logger_fn"] = lambda call: bodies.append(call.get("original_response"))
     async with asyncio.timeout(seconds):
         try:
-            response = await load().acompletion(**arguments)
+            response = await _send(identity, arguments)
+        except TransientError:
+            raise
         except Exception as error:
             return _from_failure(identity, arguments, error, bodies[-1] if bodies else None)
     completion = _from_response(identity, arguments, response)
@@ -40,15 +43,24 @@ async def complete(identity: Identity, request: dict[str, Any], seconds: float) 
     return completion
 
 
+async def _send(identity: Identity, arguments: dict[str, Any]) -> Response:
+    if is_plain(identity):
+        from ehr_pipeline.models import plain
+
+        return await plain.send(arguments)
+    return _of_litellm(await load().acompletion(**arguments))
+
+
 async def stream(identity: Identity, request: dict[str, Any], seconds: float) -> Completion:
     """As `complete`, but a model that is still writing after `seconds` gives an unfinished completion."""
     arguments = arguments_for(identity, request, seconds)
+    litellm = await asyncio.to_thread(load)  # streams are rare, so all go through it, and it may not be imported yet
     chunks: list[Any] = []
     last_wrote = None
     try:
         async with asyncio.timeout(seconds):
             try:
-                arriving = await load().acompletion(**arguments, stream=True, stream_options={"include_usage": True})
+                arriving = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
                 async with aclosing(arriving):
                     async for chunk in arriving:
                         chunks.append(chunk)
@@ -59,11 +71,11 @@ async def stream(identity: Identity, request: dict[str, Any], seconds: float) ->
     except TimeoutError:
         if last_wrote is None or time.monotonic() - last_wrote > min(_LONGEST_PAUSE, seconds / 2):
             raise
-        written = from_choice(load().stream_chunk_builder(chunks).choices[0])
+        written = from_response(_of_litellm(litellm.stream_chunk_builder(chunks)))
         return _with_usage(identity, arguments, replace(written, ending="unfinished"))
     if last_wrote is None:
         raise TransientError("the reply is empty")
-    return _from_response(identity, arguments, load().stream_chunk_builder(chunks))
+    return _from_response(identity, arguments, _of_litellm(litellm.stream_chunk_builder(chunks)))
 
 
 def arguments_for(identity: Identity, request: dict[str, Any], seconds: float) -> dict[str, Any]:
@@ -85,23 +97,40 @@ def arguments_for(identity: Identity, request: dict[str, Any], seconds: float) -
     return arguments | {"model": identity.litellm_id, "timeout": seconds + 5, "max_retries": 0, "num_retries": 0}
 
 
-def _from_response(identity: Identity, arguments: dict[str, Any], response: Any) -> Completion:
+def _of_litellm(response: Any) -> Response:
     if not response.choices:
         raise TransientError("the reply has no choices")
-    usage = getattr(response, "usage", None)
-    completion = replace(from_choice(response.choices[0]), version=response.model)
-    tokens = (getattr(usage, "prompt_tokens", 0), getattr(usage, "completion_tokens", 0))
+    choice, usage = response.choices[0], getattr(response, "usage", None)
+    return Response(
+        choice.message.model_dump(exclude_none=True),
+        choice.finish_reason,
+        own_finish_reason=(getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason"),
+        model=response.model,
+        usage={name: getattr(usage, name, None) for name in _USAGE},
+        computed_cost=response._hidden_params.get("response_cost") or 0.0,
+    )
+
+
+def _from_response(identity: Identity, arguments: dict[str, Any], response: Response) -> Completion:
+    completion = replace(from_response(response), version=response.model)
+    tokens = (_count(response.usage.get("prompt_tokens")), _count(response.usage.get("completion_tokens")))
     completion = _with_usage(identity, arguments, completion, *tokens)
     if identity.provider == "ollama" and arguments.get("tools") and hides_what_was_written(completion):
         completion = replace(completion, ending="botched")  # Ollama drops a call that it cannot parse, with no error
-    if (reported := _reported_cost(usage)) is not None:
+    if (reported := _reported_cost(response.usage)) is not None:
         return replace(completion, cost=reported)
-    # LiteLLM's figure knows cache discounts, but is 0 for a model that it does not know, and trusts any token count.
-    computed = response._hidden_params.get("response_cost") or 0
+    # LiteLLM's figure knows cache discounts, but trusts any token count.
+    computed = response.computed_cost
+    if is_plain(identity):  # a proxy's own name for a model has no price, but the name in its reply may have
+        computed = listed_price(f"openai/{response.model}", *tokens) or 0.0
     is_sound = computed > 0 and tokens == (completion.input_tokens, completion.output_tokens)
-    return (
-        replace(completion, cost=float(computed)) if is_sound and identity.settings.input_price is None else completion
-    )
+    if is_sound and identity.settings.input_price is None:
+        return replace(completion, cost=float(computed))
+    return completion
+
+
+def _count(tokens: object) -> int:
+    return int(tokens) if isinstance(tokens, int | float) and math.isfinite(tokens) else 0
 
 
 def _from_failure(identity: Identity, arguments: dict[str, Any], error: Exception, body: object) -> Completion:
@@ -149,12 +178,12 @@ def _connection(identity: Identity) -> dict[str, Any]:
     return connection
 
 
-def _reported_cost(usage: object) -> float | None:
+def _reported_cost(usage: dict[str, Any]) -> float | None:
     """The provider's own figure. With one's own key, OpenRouter's is only its fee, and the rest is billed upstream."""
-    cost = getattr(usage, "cost", None)
+    cost = usage.get("cost")
     if not isinstance(cost, int | float) or not 0 <= cost < math.inf:
         return None
-    if not getattr(usage, "is_byok", False):
+    if not usage.get("is_byok"):
         return float(cost)
-    upstream = (getattr(usage, "cost_details", None) or {}).get("upstream_inference_cost")
+    upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
     return float(cost + upstream) if isinstance(upstream, int | float) and upstream >= 0 else None

@@ -1,4 +1,4 @@
-"""LiteLLM and what its table says of a model. Only this module imports it, and only when a model is first used."""
+"""LiteLLM and what its table says of a model. Only this module imports it, and only for a model that needs it."""
 
 import json
 import logging
@@ -6,6 +6,8 @@ import os
 import re
 import warnings
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from statistics import median
 from types import ModuleType
 from typing import Any
@@ -13,6 +15,27 @@ from typing import Any
 from ehr_pipeline.models.identity import Identity
 
 _LOCAL_TABLES = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+_SHIPPED_TABLE = "model_prices_and_context_window_backup.json"
+_PLAIN_OPTIONS = {"temperature", "max_tokens", "top_p", "top_k", "min_p", "seed", "stop", "extra_body"}
+_PLAIN_OPTIONS |= {"frequency_penalty", "presence_penalty", "repetition_penalty"}
+_REWRITTEN_BY_NAME = re.compile(r"gpt-(?!oss)|responses/|claude|gemini|/o\d", re.IGNORECASE)
+_LITELLM_VARIABLES = ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "OPENAI_ORGANIZATION", "OPENAI_ORG_ID")
+
+
+def is_plain(identity: Identity) -> bool:
+    """Whether LiteLLM would send this model's requests to its `api_base` as they are, and knows nothing of it."""
+    name = identity.litellm_id
+    if not name.startswith("openai/") or not identity.api_base or "?" in identity.api_base:
+        return False
+    if _REWRITTEN_BY_NAME.search(name) or _may_be_listed(name):
+        return False
+    return identity.sampling().keys() <= _PLAIN_OPTIONS and not any(map(os.environ.get, _LITELLM_VARIABLES))
+
+
+def prepare(identity: Identity) -> None:
+    """Import what this model's requests need, which takes too long for an event loop."""
+    if not is_plain(identity):
+        load()
 
 
 def load() -> ModuleType:
@@ -35,9 +58,26 @@ def _imported() -> ModuleType:
     return litellm
 
 
+def _may_be_listed(litellm_id: str) -> bool:
+    """False where LiteLLM's table is known not to have this OpenAI-compatible model, without importing LiteLLM."""
+    is_downloaded = os.environ.get("LITELLM_LOCAL_MODEL_COST_MAP", "True").lower() != "true"
+    if is_downloaded or not litellm_id.startswith("openai/"):
+        return True
+    return not _shipped_names().isdisjoint((litellm_id, litellm_id.removeprefix("openai/")))
+
+
+@cache
+def _shipped_names() -> frozenset[str]:
+    package = find_spec("litellm")
+    assert package and package.origin
+    return frozenset(json.loads(Path(package.origin).with_name(_SHIPPED_TABLE).read_bytes()))
+
+
 @cache
 def listing(litellm_id: str) -> dict[str, Any]:
     """The model's row of LiteLLM's price table, or nothing."""
+    if not _may_be_listed(litellm_id):
+        return {}
     table = load().model_cost
     provider, _, bare = litellm_id.partition("/")
     row = table.get(litellm_id) or table.get(bare) or {}
@@ -51,8 +91,13 @@ def price(identity: Identity, input_tokens: int, output_tokens: int) -> float | 
         return (input_tokens * own.input_price + output_tokens * own.output_price) / 1e6
     if identity.provider == "ollama":
         return 0.0
-    row = listing(identity.litellm_id)
-    return _listed_price(row, input_tokens, output_tokens) if "input_cost_per_token" in row else None
+    return listed_price(identity.litellm_id, input_tokens, output_tokens)
+
+
+def listed_price(litellm_id: str, input_tokens: int, output_tokens: int) -> float | None:
+    """The price by LiteLLM's table alone, with no discount for a cached prompt."""
+    row = listing(litellm_id)
+    return _price_in(row, input_tokens, output_tokens) if "input_cost_per_token" in row else None
 
 
 def likely_price(identity: Identity, input_tokens: int, output_tokens: int) -> float | None:
@@ -64,11 +109,11 @@ def likely_price(identity: Identity, input_tokens: int, output_tokens: int) -> f
         return re.sub(r"[\W_]", "", litellm_id.rpartition("/")[2].lower())
 
     rows = [row for name, row in load().model_cost.items() if bare(name) == bare(identity.litellm_id)]
-    prices = [_listed_price(row, input_tokens, output_tokens) for row in rows if "input_cost_per_token" in row]
+    prices = [_price_in(row, input_tokens, output_tokens) for row in rows if "input_cost_per_token" in row]
     return median(prices) if prices else None
 
 
-def _listed_price(row: dict[str, Any], input_tokens: int, output_tokens: int) -> float:
+def _price_in(row: dict[str, Any], input_tokens: int, output_tokens: int) -> float:
     return input_tokens * row["input_cost_per_token"] + output_tokens * row.get("output_cost_per_token", 0)
 
 
@@ -81,7 +126,7 @@ def takes_temperature(identity: Identity) -> bool:
     """False where LiteLLM's table has it refuse or drop the temperature, given the model's other options."""
     if identity.provider == "ollama":  # it always takes one, and LiteLLM would ask the server about the model
         return True
-    return _passes_temperature(identity.litellm_id, json.dumps(identity.sampling(), default=str))
+    return is_plain(identity) or _passes_temperature(identity.litellm_id, json.dumps(identity.sampling(), default=str))
 
 
 @cache

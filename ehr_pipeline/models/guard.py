@@ -1,13 +1,13 @@
 """The guard that lets sensitive records go only to `allow_hosts`: before a run, and again at each HTTP request."""
 
 import json
-import sys
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, wraps
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ from ehr_pipeline.errors import EhrError
 from ehr_pipeline.hosts import Host
 
 _HTTP_LIBRARIES = ("httpx", "httpx2")
-"""LiteLLM, OpenAI's client and MCP's send every request through one of these."""
+"""LiteLLM, OpenAI's client, MCP's and our own send every request through one of these."""
 _OR_HARMLESS = "If they are not real patients' records, set sensitive = false."
 
 _check_of_task: ContextVar[Callable[[str], None] | None] = ContextVar("check_of_task", default=None)
@@ -68,7 +68,7 @@ class Guard:
                 refusals.append(refusal)
                 raise
 
-        for library in sys.modules.keys() & _HTTP_LIBRARIES:
+        for library in _HTTP_LIBRARIES:
             _watch_clients_of(library)
         token = _check_of_task.set(check_request)
         try:
@@ -104,7 +104,7 @@ def _proxy_for(url: str) -> str | None:
 @cache
 def _watch_clients_of(library: str) -> None:
     """LiteLLM makes its own clients, so each is given our request hook when it is first used under a guard."""
-    module = sys.modules[library]
+    module = import_module(library)
     module.Client.send = _with_hook(module.Client.send, _on_request)
     module.AsyncClient.send = _with_hook(module.AsyncClient.send, _on_async_request)
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import httpx
-
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
 
@@ -12,6 +10,8 @@ def observe(identity: Identity) -> Observed:
     observed = replace(identity.observed, endpoint=identity.endpoint)
     if identity.provider != "ollama":
         return observed
+    import httpx
+
     name = identity.litellm_id.partition("/")[2]
     try:
         with httpx.Client(base_url=identity.api_base or "http://localhost:11434", timeout=30) as ollama:

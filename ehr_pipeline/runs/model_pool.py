@@ -101,11 +101,11 @@ class ModelPool:
             self.stopped[name] = str(stop)
 
     def model(self, name: str) -> Model:
-        """The model's one client. The first call imports LiteLLM, which takes too long for an event loop."""
+        """The model's one client. The first call may import LiteLLM, which takes too long for an event loop."""
         with self._preparing:
             if name not in self._models:
                 self.check_host(name)
-                gateway.load()
+                gateway.prepare(self.identity(name))
                 environment.freeze_heap()
                 settings = self._settings
                 client = Client(

@@ -1,4 +1,4 @@
-"""What real endpoints do, each tried through LiteLLM, the agent loop and an MCP session."""
+"""What real endpoints do, each tried with LiteLLM and without, through the agent loop and an MCP session."""
 
 import asyncio
 import json
@@ -16,6 +16,12 @@ from ehr_pipeline_tests.endpoint import Endpoint, Raw, calls, completion, in_tur
 
 CALL = '{"name": "count_to", "arguments": {"limit": 3}}'
 DONE = "ANSWER: 3"
+
+
+@pytest.fixture(autouse=True, params=["plain", "LiteLLM"])
+def _each_client(request, monkeypatch):
+    if request.param == "LiteLLM":
+        monkeypatch.setenv("OPENAI_ORGANIZATION", "only LiteLLM sends this")
 
 
 def count_to(stores, limit: int) -> dict:
