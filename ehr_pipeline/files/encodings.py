@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import os
 import unicodedata
 import zipfile
 import zlib
@@ -11,8 +12,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Self, cast
-
-from bs4 import UnicodeDammit
 
 from ehr_pipeline.errors import EhrError
 
@@ -25,21 +24,23 @@ _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile)
 
 @dataclass(frozen=True)
 class SavedFile:
+    """A file on disk or inside a zip. It may be gzipped."""
+
     path: Path
     member: str | None = None
-    """Its name inside the zip at `path`."""
+    """The file's name inside the zip at `path`, if it is in one."""
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
 
     @property
     def name(self) -> PurePosixPath:
-        """Its whole path, the same inside a zip as outside."""
+        """The file's whole path, written the same way inside a zip as outside."""
         return PurePosixPath(str(self).replace("\\", "/"))  # some Windows programs write a zip's names so
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        """The file itself or, for a zip, the one file in it."""
+        """The file at this path or, for a zip, the one file in it."""
         if not path.is_file():
             raise EhrError(f"There is no file {path}. Check the path.")
         if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
@@ -52,7 +53,7 @@ class SavedFile:
         return cls(path, names[0])
 
     def copy_as_text(self, out: Path, most_bytes: int, *, only_start: bool = False) -> None:
-        """Write it as UTF-8 with one kind of line end, one spelling of each accent and one kind of space.
+        """Write the file as UTF-8 with one kind of line end, one spelling of each accent and one kind of space.
 
         With `only_start`, about the first megabyte is written.
         """
@@ -63,8 +64,9 @@ class SavedFile:
                 for chunk in self._chunks(most_bytes):
                     if decoder is None and not chunk.isascii():
                         decoder = codecs.getincrementaldecoder(_encoding(chunk))()
-                    text = line_ends.decode(decoder.decode(chunk, not chunk) if decoder else chunk.decode(), not chunk)
-                    text = unicodedata.normalize("NFC", text)
+                    is_last = not chunk
+                    text = decoder.decode(chunk, is_last) if decoder else chunk.decode()
+                    text = unicodedata.normalize("NFC", line_ends.decode(text, is_last))
                     copy.write(text.replace("\u00a0", " ").replace("\ufeff", "").replace("\0", ""))
                     lines += text.count("\n")
                     if only_start:
@@ -76,7 +78,7 @@ class SavedFile:
                 ) from None
 
     def start(self) -> str:
-        """Enough of the beginning to tell what the file is."""
+        """The file's first 64 kB as text, which is enough to tell what it is."""
         with self.open() as stream:
             return stream.read(1 << 16).decode("utf-8-sig", errors="replace")
 
@@ -87,7 +89,7 @@ class SavedFile:
                 pass
 
     def _chunks(self, most_bytes: int) -> Iterator[bytes]:
-        """Whole lines, about a megabyte at a time, and an empty chunk at the end."""
+        """The file's bytes in whole lines, about a megabyte at a time, and then an empty chunk."""
         limit = min(most_bytes, max(100 * MB, MOST_EXPANSION * self.path.stat().st_size))
         size = 0
         with self.open() as stream:
@@ -101,7 +103,7 @@ class SavedFile:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Its bytes, unpacked."""
+        """Open the file's unpacked bytes. A damaged archive is an EhrError."""
         try:
             with self._unpacked() as stream:
                 yield stream
@@ -119,7 +121,7 @@ class SavedFile:
                     raise EhrError(f"{self} has a password or an unusual compression. Unpack it first.") from None
             else:
                 stream = stack.enter_context(self.path.open("rb"))
-            # By content, since a browser may unpack a download and leave its name.
+            # Gzip is told by content, since a browser may unpack a download and leave its name.
             packed = stream.read(2) == b"\x1f\x8b"
             stream.seek(0)
             yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))) if packed else stream
@@ -135,7 +137,16 @@ def zip_members(path: Path) -> list[str]:
     return sorted(name for name in names if not name.endswith("/") and not PurePosixPath(name).name.startswith("."))
 
 
+def ends_with_line_break(text: Path) -> bool:
+    """Whether a text file, which must not be empty, ends its last line. One that is cut short seldom does."""
+    with text.open("rb") as stream:
+        stream.seek(-1, os.SEEK_END)
+        return stream.read() == b"\n"
+
+
 def _encoding(chunk: bytes) -> str:
+    from bs4 import UnicodeDammit
+
     whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk  # no half of a 16-bit unit
     found = UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or ""
     return found if found.startswith(("utf-", "cp1252")) else "utf-8"  # any other is a guess

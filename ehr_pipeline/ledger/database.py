@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -74,9 +75,7 @@ class Database:
 
     def upsert(self, table: Table) -> Any:
         """An INSERT that takes ON CONFLICT, which both databases spell alike."""
-        from sqlalchemy.dialects import postgresql, sqlite
-
-        return (sqlite if self._is_sqlite else postgresql).insert(table)
+        return import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}").insert(table)
 
     def take_turns(self, connection: Connection) -> None:
         """Call this first in a transaction, which then runs while no other that called it does."""

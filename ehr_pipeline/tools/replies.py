@@ -11,9 +11,12 @@ Row = dict[str, Any]
 
 BYTES = 32_000
 """The most that a curated reply may take as compact JSON."""
+MAX_RESULT_CHARACTERS = 100_000
+"""The most that a model is shown of any server's result. Our own tools stay under it."""
 
 
 def compact(value: object) -> str:
+    """A value as JSON with no spaces, and with dates in ISO's spelling."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_iso)
 
 
@@ -24,7 +27,10 @@ def _iso(value: object) -> str:
 
 
 def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None) -> ToolResult:
-    """The facts, and the start of each list. `totals` gives the length of any list that was cut before it came here."""
+    """A tool's reply: the facts, and as much of each list as fits in `rows` and `BYTES`.
+
+    `totals` gives the length of any list that was cut before it came here.
+    """
     totals = {name: len(items) for name, items in lists.items()} | (totals or {})
     shown = {name: items[:rows] for name, items in lists.items()}
     while True:

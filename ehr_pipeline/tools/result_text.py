@@ -14,8 +14,7 @@ from mcp.types import (
     TextResourceContents,
 )
 
-MAX_RESULT_CHARACTERS = 100_000
-"""Our own tools stay under this; it holds for any server."""
+from ehr_pipeline.tools.replies import MAX_RESULT_CHARACTERS
 
 
 def text_of(result: CallToolResult) -> str:
@@ -54,7 +53,10 @@ def _blob_text(resource: BlobResourceContents) -> str:
 
 
 def _is_repeated(structured: Any, parts: list[str]) -> bool:
-    """Servers repeat structured content as JSON text. They wrap a bare value in one field, and give a list in parts."""
+    """Whether the parts already say what the structured content says.
+
+    Servers repeat it as JSON text. They wrap a bare value in one field, and give a list as one part for each item.
+    """
     values = [_from_json(part) for part in parts]
     if structured in values:
         return True

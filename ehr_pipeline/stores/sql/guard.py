@@ -8,17 +8,17 @@ a call that sqlglot overlooks is still refused.
 
 import re
 from dataclasses import dataclass
-
-import sqlglot
-from sqlglot import exp
+from typing import TYPE_CHECKING
 
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.tokens import Token, names, statement, with_neighbours
 
+if TYPE_CHECKING:
+    from sqlglot import exp
+
 _OPENINGS = names("select with values table (")
 _WRITE_WORDS = names("insert update delete merge into")
-_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into)
 _MOST_NODES = 20_000
 """Ends a parse that keeps backtracking."""
 
@@ -78,14 +78,18 @@ def check(text: str, limits: QueryLimits, dialect: Dialect) -> str:
 
 
 def _check_writes(query: str, dialect: Dialect) -> None:
+    from sqlglot import exp
+
     tree = _parse(query, dialect)
-    write = tree.find(*_WRITES) if tree else None
+    write = tree.find(exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into) if tree else None
     if write:
         raise RefusalError(f"The tables are read-only, so this {write.key.upper()} cannot run. Use SELECT.")
 
 
 def _check_calls(calls: list[Token], query: str, dialect: Dialect) -> None:
     """Refuse each of these names before a bracket, unless it names a table, as in `WITH nextval(n) AS …`."""
+    from sqlglot import exp
+
     tree = _parse(query, dialect)
     aliases = tree.find_all(exp.TableAlias) if tree else ()
     starts = {alias.this.meta.get("start") for alias in aliases if alias.this}
@@ -94,7 +98,9 @@ def _check_calls(calls: list[Token], query: str, dialect: Dialect) -> None:
             raise _unavailable(token)
 
 
-def _parse(query: str, dialect: Dialect) -> exp.Expr | None:
+def _parse(query: str, dialect: Dialect) -> "exp.Expr | None":
+    import sqlglot  # which few queries need
+
     try:
         return sqlglot.parse_one(query, dialect=dialect.name, max_nodes=_MOST_NODES)
     except Exception:  # on text that it does not expect, sqlglot raises more than its own errors

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from ehr_pipeline.questions.question import Call
+from ehr_pipeline.questions.question import Call, Lookup
 from ehr_pipeline.questions.template import Parameters
 from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.suites.clinic.reading.chart import Record
 from ehr_pipeline.suites.clinic.reading.notes import cues
-from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row, Step
+from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row
 from ehr_pipeline.suites.clinic.value_sets import SETS
-from ehr_pipeline.tools.result_text import MAX_RESULT_CHARACTERS
+from ehr_pipeline.tools.replies import MAX_RESULT_CHARACTERS
 
 _FEW_PATIENTS = 2
-"""The records of so many are fetched without first asking how large they are."""
+"""The most patients whose records are fetched without first asking how large they are."""
 _OTHER_VALUES = 70
 """The characters that a record takes in a reply, beside its description."""
 _PATIENT = ("id", "name", "gender", "birth_date", "birth_year", "as_of")
@@ -72,7 +72,7 @@ def _cypher_records(ids: str, table: str, columns: list[str], pattern: str, size
     properties = ["c.description" if name == "description" else f"r.{name}" for name in columns]
     texts = ", ".join(f"coalesce(CAST({name} AS STRING), '')" for name in properties)
     selected = f"sum(size({properties[0]}) + {_OTHER_VALUES})" if sizes_only else f"collect([{texts}])"
-    if table in ("notes", "encounters"):  # their patterns are plain words, and Kuzu compiles one anew for each row
+    if table in ("notes", "encounters"):  # plain words need no regex, which Kuzu compiles anew for each row
         words = " OR ".join(f"text CONTAINS {cypher_string(word)}" for word in pattern.split("|"))
         test = f"WITH p, r, lower({properties[0]}) AS text WHERE {words}"
     else:
@@ -86,25 +86,25 @@ ORDER BY patient_id SKIP """
 
 @dataclass(frozen=True)
 class QueryFetcher:
-    """Each query ends where the number of rows to skip goes."""
+    """A `Fetcher` that writes queries. Each ends in OFFSET or SKIP, to which `_pages` adds a number."""
 
     tool: str
     quote: Callable[[object], str]
     patients_query: Callable[[Parameters], str]
     records_query: Callable[[str, str, list[str], str, bool], str]
 
-    def patients(self, who: Parameters) -> Step[list[Row]]:
+    def patients(self, who: Parameters) -> Lookup[list[Row]]:
         return self._pages(self.patients_query(who))
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Step[Fetched]:
+    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
         return self._fetch(ids, "notes", "|".join(cues(subjects)))
 
-    def records(self, ids: list[str], table: str, subjects: list[str]) -> Step[Fetched]:
+    def records(self, ids: list[str], table: str, subjects: list[str]) -> Lookup[Fetched]:
         if table == "encounters":
             return self._fetch(ids, table, "inpatient|emergency")
         return self._fetch(ids, table, "|".join(SETS[name].pattern for name in subjects).replace(r"\b", ""))
 
-    def _fetch(self, ids: list[str], table: str, pattern: str) -> Step[Fetched]:
+    def _fetch(self, ids: list[str], table: str, pattern: str) -> Lookup[Fetched]:
         columns = {"description": "description"} | _COLUMNS[table]
 
         def query(of: list[str], sizes_only: bool = False) -> str:
@@ -121,7 +121,8 @@ class QueryFetcher:
                 ]
         return found
 
-    def _pages(self, query: str) -> Step[list[Row]]:
+    def _pages(self, query: str) -> Lookup[list[Row]]:
+        """All the rows of a query, fetched in as many calls as it takes."""
         rows: list[Row] = []
         while True:
             reply = yield Call(self.tool, {"query": f"{query}{len(rows)}"})
