@@ -1,6 +1,8 @@
 """What a user's servers and agents share: the files that they depend on, their headers, and their addresses."""
 
 import glob
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,11 +16,7 @@ def file_digests(patterns: list[str], setting: str, settings: Settings) -> list[
     """A digest for each file, folder or pattern. It does not depend on where the folder of ehr.toml lies."""
     folder, found = config_path().parent, []
     for pattern in patterns:
-        exact = folder / Path(pattern).expanduser()
-        globbed = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207, since it may be absolute
-        matches = [exact] if exact.exists() else [folder / each for each in globbed]
-        inside = (path for match in matches for path in (match.rglob("*") if match.is_dir() else [match]))
-        paths = sorted(path for path in inside if _counts(path, settings))
+        paths = sorted(path for path in _paths_of(pattern, folder) if _counts(path, settings))
         if not paths:
             raise EhrError(f"{setting}.files: there is no file {pattern!r} in {folder}. Mend the name, or take it out.")
         known = known_digests(settings.workspace, f"digests/{digest(setting, pattern)}", set(paths))
@@ -26,14 +24,24 @@ def file_digests(patterns: list[str], setting: str, settings: Settings) -> list[
     return found
 
 
+def _paths_of(pattern: str, folder: Path) -> Iterator[Path]:
+    """The paths that a name or a pattern matches, with all that a folder holds in place of the folder."""
+    pattern = os.path.expanduser(pattern)  # noqa: PTH111, since Path.expanduser raises on a name such as ~draft.txt
+    globbed = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207, since it may be absolute
+    matches = [pattern] if (folder / pattern).exists() else globbed
+    for match in matches:
+        path = folder / match
+        yield from path.rglob("*") if path.is_dir() else [path]
+
+
 def _counts(path: Path, settings: Settings) -> bool:
-    """What running changes by itself does not count."""
+    """Whether a path is a file of the user's. One that a run or git writes would make cells stale by itself."""
     is_generated = {"__pycache__", ".git"}.intersection(path.parts) or path.is_relative_to(settings.workspace.home)
     return path.is_file() and not is_generated
 
 
 def headers(given: dict[str, str], setting: str) -> dict[str, str]:
-    """The headers, with their variables filled in. A library's own complaint would quote the value."""
+    """The headers, with their variables filled in. They are checked here, as httpx's error would quote a secret."""
     filled = {name: with_variables(value, f"{setting}.headers").strip() for name, value in given.items()}
     for name, value in filled.items():
         if not (f"{name}{value}".isascii() and f"{name}{value}".isprintable()):
@@ -42,6 +50,6 @@ def headers(given: dict[str, str], setting: str) -> dict[str, str]:
 
 
 def without_secrets(url: str) -> str:
-    """A new password or key in its URL does not make it another server."""
+    """A URL without its login and its query, so that a new password or key does not make it another server."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
