@@ -7,6 +7,7 @@ from contextlib import suppress
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message
 from ehr_pipeline.questions.question import Rows
 from ehr_pipeline.scoring import tables
@@ -37,7 +38,7 @@ def _rows_of(database: Database, name: str, messages: list[Message]) -> Rows:
     calls: dict[str, dict[str, str]] = {}
     for message in messages:
         calls |= {call["id"]: call["function"] for call in message.get("tool_calls") or ()}
-        if message["role"] != "tool" or name not in message["content"][:40]:
+        if message["role"] != "tool" or not _is_result(message["content"], name):
             continue
         with suppress(ValueError):  # it was shortened to fit the model's window
             if not (shown := json.loads(message["content"]))["truncated"]:
@@ -52,6 +53,11 @@ def _rows_of(database: Database, name: str, messages: list[Message]) -> Rows:
             raise ContestantError(f"the result that it named as its answer has over {MOST_ROWS:,} rows, or 5 MB")
         return whole["rows"]
     raise ContestantError("it named as its answer a result that none of its queries gave")
+
+
+def _is_result(reply: str, name: str) -> bool:
+    """Whether a tool's reply is the result of this name, which it then opens with. A refusal may only quote a name."""
+    return name in reply[:40] and not reply.startswith(ERROR)
 
 
 def _in_words(value: object) -> str:
