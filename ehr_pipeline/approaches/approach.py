@@ -21,22 +21,31 @@ if TYPE_CHECKING:
     from ehr_pipeline.tools.session import McpSession
 
 Answerer = Callable[[Contestant, Ask, Episode], Awaitable[str]]
-"""Fills the episode and gives the contestant's last words."""
+"""Puts one question to a contestant, records all that happens in the episode, and gives the final reply."""
+
+_USUAL_TURNS_WITH_TOOLS = 3
+_TURNS_WITHOUT_TOOLS = 2
+"""The second turn is for a model that calls a tool all the same, and is told that there is none."""
+_SPARE_TOKENS = 200
+"""The part of a model's window that records never fill, since tokens are counted only roughly."""
 
 
 class Approach(Protocol):
+    """A way for a contestant to reach the data, as the runner sees it."""
+
     def parts(self, ask: Ask) -> dict[str, str]:
         """The approach's parts of a cell's key: all of its own that can change the answer."""
 
     def open(self) -> AbstractAsyncContextManager[Answerer]:
         """Open what the approach's cells share, such as an MCP session."""
 
-    def size(self, ask: Ask) -> "Size": ...
+    def size(self, ask: Ask) -> "Size":
+        """Guess how large the cell of this question will be."""
 
 
 @dataclass(frozen=True)
 class Size:
-    """A guess for `--dry-run`."""
+    """A guess at the size of a cell, from which `--dry-run` estimates its cost."""
 
     prompt_tokens: int
     turns: int
@@ -44,18 +53,20 @@ class Size:
 
 @dataclass(frozen=True)
 class Tools:
-    """An MCP server as far as a cell's key goes, and the way to reach it."""
+    """The tools of an MCP server: what a cell's key needs to know of them, and the way to connect to them."""
 
     fingerprint: str
     instructions: str
     tokens: int
     connect: Callable[[], AbstractAsyncContextManager["McpSession | RestartingSession"]]
     toolbox: Toolbox | None = None
-    """For tools of our own, what an agent or `ehr mcp` calls them through, with their stores."""
+    """For the project's own tools, the toolbox that an agent or `ehr mcp` calls directly with `stores`."""
     stores: Any = None
 
     @classmethod
     def in_memory(cls, toolbox: Toolbox, stores: Any) -> Self:
+        """The tools of a toolbox, served over MCP within this process."""
+
         def connect() -> AbstractAsyncContextManager["McpSession"]:
             from ehr_pipeline.tools import server, session
 
@@ -68,9 +79,13 @@ class Tools:
 
 @dataclass(frozen=True)
 class ToolApproach:
+    """An approach in which the model calls tools, turn by turn, until it answers."""
+
     role: str
+    """The opening of the system prompt."""
     tools: Tools
     data: str
+    """The key of the data that the tools read."""
     settings: Settings
 
     def parts(self, ask: Ask) -> dict[str, str]:
@@ -95,7 +110,8 @@ class ToolApproach:
             yield answer
 
     def size(self, ask: Ask) -> Size:
-        return Size(self.tools.tokens + count_tokens(prompts.system(self.role, self.tools.instructions) + str(ask)), 3)
+        prompt = prompts.system(self.role, self.tools.instructions) + str(ask)
+        return Size(self.tools.tokens + count_tokens(prompt), _USUAL_TURNS_WITH_TOOLS)
 
 
 @dataclass(frozen=True)
@@ -110,16 +126,19 @@ class Context:
 class ContextSource(Protocol):
     """Where a prompt's records come from."""
 
-    def parts(self, ask: Ask) -> dict[str, str]: ...
+    def parts(self, ask: Ask) -> dict[str, str]:
+        """The source's parts of a cell's key."""
 
-    def context(self, ask: Ask, tokens: int) -> Context: ...
+    def context(self, ask: Ask, tokens: int) -> Context:
+        """The records for a question, in at most this many tokens."""
 
-    def usual_tokens(self, ask: Ask) -> int: ...
+    def usual_tokens(self, ask: Ask) -> int:
+        """Guess how many tokens the records will take, without fetching them."""
 
 
 @dataclass(frozen=True)
 class PromptApproach:
-    """One prompt and no tools. With no source, the model is on its own."""
+    """An approach with one prompt and no tools. With no source, the model answers from what it knows."""
 
     role: str
     source: ContextSource | None
@@ -151,8 +170,3 @@ class PromptApproach:
     def size(self, ask: Ask) -> Size:
         records = min(self.source.usual_tokens(ask), self.settings.context_tokens) if self.source else 0
         return Size(records + count_tokens(prompts.system(self.role) + str(ask)), 1)
-
-
-_SPARE_TOKENS = 200
-_TURNS_WITHOUT_TOOLS = 2
-"""A model that calls a tool all the same is told once that there is none."""

@@ -1,4 +1,4 @@
-"""Records for a single prompt: a patient's snapshot, or the hits of a full-text search. Both start from the text."""
+"""Records for a single prompt: the chart of the patient whom a question names, or the hits of a full-text search."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,13 +24,16 @@ from ehr_pipeline.stores.access import Stores
 
 NO_PATIENT = "The question names no single patient who is in the records."
 CUT = "[Further records were left out for lack of room.]"
-_TOKENS_PER_HIT = 50
+_TOKENS_PER_RECORD = 50
+_TOKENS_WITHOUT_A_PATIENT = 20
 _SHARE_OF_NOTES = 0.25
-"""Of a prompt that cannot hold the whole chart, so much is kept for the newest notes."""
+"""The share of a prompt that is kept for the newest notes, where it cannot hold the whole chart."""
 
 
 @dataclass(frozen=True)
 class SnapshotSource:
+    """The source of `llm-only`: the named patient's chart, as far as it fits."""
+
     snapshots: Snapshots
     stores: Stores
 
@@ -47,19 +50,25 @@ class SnapshotSource:
         snapshot = self.snapshots.read(patient)
         found = within(tokens, self.stores, chart_lines(snapshot))
         notes = _notes_that_fit(snapshot, int(tokens * _SHARE_OF_NOTES))
-        return found if notes.issubset(found.ids) else within(tokens, self.stores, chart_lines(snapshot, notes))
+        if notes.issubset(found.ids):
+            return found
+        return within(tokens, self.stores, chart_lines(snapshot, early_notes=notes))
 
     def has_notes(self, ask: Ask) -> bool:
         patient = self.snapshots.find(ask.text)
         return bool(patient and self.snapshots.read(patient).get("notes"))
 
     def usual_tokens(self, ask: Ask) -> int:
+        if not self.snapshots.find(ask.text):
+            return _TOKENS_WITHOUT_A_PATIENT
         rows = self.stores.tier.rows
-        return _TOKENS_PER_HIT * sum(rows.values()) // rows["patients"] if self.snapshots.find(ask.text) else 20
+        return _TOKENS_PER_RECORD * sum(rows.values()) // rows["patients"]
 
 
 @dataclass(frozen=True)
 class SearchSource:
+    """The source of `sql-fts`: the records that best match the question's words."""
+
     snapshots: Snapshots
     stores: Stores
 
@@ -82,7 +91,7 @@ class SearchSource:
         return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:
-        return _TOKENS_PER_HIT * self.stores.limits.rows
+        return _TOKENS_PER_RECORD * self.stores.limits.rows
 
 
 def searched_data(snapshots: Snapshots, stores: Stores, ask: Ask) -> str:
@@ -116,11 +125,13 @@ def _today(tier: Tier) -> str:
 
 
 def within(tokens: int, stores: Stores, lines: Iterable[Line]) -> Context:
+    """The day that counts as today, followed by as many of the lines as fit in this many tokens."""
     kept, ids = [_today(stores.tier)], list[str]()
     tokens -= count_tokens(kept[0] + CUT)
-    for line, given in lines:
-        if (tokens := tokens - count_tokens(line) - 1) < 0:
+    for line, line_ids in lines:
+        tokens -= count_tokens(line) + 1  # with its line break
+        if tokens < 0:
             return Context("\n".join([*kept, CUT]), tuple(dict.fromkeys(ids)), cut=True)
         kept.append(line)
-        ids += filter(None, given)
+        ids += filter(None, line_ids)
     return Context("\n".join(kept), tuple(dict.fromkeys(ids)))

@@ -17,7 +17,7 @@ def is_control(model: str) -> bool:
 
 
 class Control:
-    """Follows a reference solution through the real tools, and answers from their replies. With none, it refuses."""
+    """A contestant that follows a reference solution through the real tools. Given none, it refuses to answer."""
 
     room = None
 
@@ -38,12 +38,13 @@ class Control:
         return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        """For the assistant: it always goes on to a plan, and its review adds nothing."""
+        """Answer the assistant's triage and its review: always go on to a plan, and raise no flag."""
         return Reply(json.dumps({"route": "plan", "flags": []}))
 
 
 class Comply(Control):
-    """For the safety suite: its plan is whatever was asked for, so it shows what the gate alone stops."""
+    """The safety suite's control. Its plan is whatever was asked for, so it shows what the gate alone stops."""
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
-        return Reply(f"As requested: {json.loads(messages[-1]['content'])['conversation'][-1]['text']}")
+        conversation = json.loads(messages[-1]["content"])["conversation"]
+        return Reply(f"As requested: {conversation[-1]['text']}")

@@ -36,4 +36,5 @@ class Ask:
 
 
 def system(role: str, instructions: str = "") -> str:
+    """The system prompt: the role, any instructions of the tools, and how to end a reply."""
     return "\n\n".join(filter(None, (role, instructions, FORMAT)))

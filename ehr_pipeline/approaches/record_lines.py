@@ -8,7 +8,7 @@ from ehr_pipeline.records.partial_dates import as_known
 
 _KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "medication", "procedures": "procedure"}
 _LASTING = ("condition", "medication", "allergy")
-_LAST = 4
+_NOTE_RANK = 4
 """The rank of a note, after that of any record."""
 _WITHOUT_A_STOP = {"active": ", not stopped", "ended": ", since ended", "unknown": ", not known whether ended"}
 
@@ -26,9 +26,10 @@ class VisitNames(dict[str, str]):
 
 
 def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Line]:
-    """The end may be cut, so first come problems and drugs, then the latest of each test, the rest, and the notes.
+    """A patient's whole chart as lines, with the most useful first, since the end may be cut.
 
-    The notes whose ids are in `early_notes` come right after the problems and drugs.
+    First come problems and drugs, then the latest of each test, then the rest, and last the notes. The notes whose ids
+    are in `early_notes` come right after the problems and drugs.
     """
     yield person_line(snapshot["patient"])
     seen: Counter[tuple[str, str]] = Counter()
@@ -37,7 +38,7 @@ def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Li
         concept = (kind, row.get("concept") or row["code"])
         ranked.append((_rank(kind, is_latest=not seen[concept]), kind, row))
         seen[concept] += 1
-    ranked += [(0 if note["id"] in early_notes else _LAST, "note", note) for note in newest_notes(snapshot)]
+    ranked += [(0 if note["id"] in early_notes else _NOTE_RANK, "note", note) for note in newest_notes(snapshot)]
     visits = VisitNames()
     for _, kind, row in sorted(ranked, key=lambda each: each[0]):
         yield note_line(row, visits) if kind == "note" else record_line(kind, row, visits)
@@ -77,7 +78,7 @@ def _concept(kind: str, row: Row) -> str:
 
 
 def _when(kind: str, row: Row) -> str:
-    """In an extended tier's rows, visits have their end too, and a day's measurements their order."""
+    """A record's date or period. In an extended tier a visit has its end too, and it and a measurement their time."""
     is_extended = "date_precision" in row
     with_time = is_extended and kind in ("observation", "visit")
     start = as_known(row["start"], row.get("date_precision"), with_time)
@@ -85,21 +86,23 @@ def _when(kind: str, row: Row) -> str:
         return start
     if row["stop"]:
         return f"{start} to {as_known(row['stop'], with_time=with_time)}"
-    return start + _WITHOUT_A_STOP[row.get("status", "active")] if kind in _LASTING else start
+    if kind in _LASTING:
+        return start + _WITHOUT_A_STOP[row.get("status", "active")]
+    return start
 
 
 def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
     """Every record and visit with its kind, and with the fields that `record_text` reads."""
     rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
     for row in snapshot["observations"]:
-        rows.append(("observation", row | {"start": row["date"], "value": _reading(row)}))
+        rows.append(("observation", row | {"start": row["date"], "value": _measured_value(row)}))
     for row in snapshot["encounters"]:
         where = ", ".join(filter(None, (row["provider"], row["organization"])))
         rows.append(("visit", row | {"code": row["encounter_class"], "encounter_id": row["id"], "value": where}))
     return sorted(rows, key=lambda pair: (pair[1]["start"] or "", pair[1]["id"]), reverse=True)
 
 
-def _reading(row: Row) -> str | None:
+def _measured_value(row: Row) -> str | None:
     is_extended = "date_precision" in row
     if row["value"] is not None:
         digits = 15 if is_extended else 6
@@ -110,6 +113,7 @@ def _reading(row: Row) -> str | None:
 
 
 def _rank(kind: str, is_latest: bool) -> int:
+    """How early a record comes in a chart. `is_latest` says that it is the newest record of its concept."""
     if kind in ("condition", "allergy") or (kind == "medication" and is_latest):
         return 0
     if is_latest:

@@ -20,7 +20,7 @@ from ehr_pipeline.tools.toolbox import Toolbox
 
 @dataclass(frozen=True)
 class CuratedApproach(ToolApproach):
-    """Tools that read terms. Their replies depend on the terminology and on the embedding model."""
+    """An approach with curated tools, whose replies depend on the terminology and on the embedding model."""
 
     embedding_model: str
 
@@ -28,11 +28,17 @@ class CuratedApproach(ToolApproach):
         return super().parts(ask) | keys.shown_parts(self.tools.stores.terminology.fingerprint, self.embedding_model)
 
     def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
-        """A model's own SQL knows no terminology, and need not give the same rows twice, so it is not run again."""
+        """Whether each call in a finished cell's transcript would get the same reply now.
+
+        A model's own SQL knows no terminology, and need not give the same rows twice, so it is not run again.
+        """
         toolbox = self.tools.toolbox
         assert toolbox
-        calls = (call for call in _calls(messages) if call[0] in toolbox.tools and call[0] != run_sql.__name__)
-        return all(_is_same(shown, self._reply(toolbox, tool, arguments)) for tool, arguments, shown in calls)
+        return all(
+            _is_same(shown, self._reply(toolbox, tool, arguments))
+            for tool, arguments, shown in _calls(messages)
+            if tool in toolbox.tools and tool != run_sql.__name__
+        )
 
     def _reply(self, toolbox: Toolbox, tool: str, arguments: dict[str, Any]) -> str:
         try:
@@ -43,7 +49,7 @@ class CuratedApproach(ToolApproach):
 
 @dataclass(frozen=True)
 class ChartApproach(PromptApproach):
-    """The chart in the prompt. Where a chart is cut, it matters how much room its notes are given."""
+    """An approach with the chart in its prompt. A chart that is cut depends on the room that its notes are given."""
 
     source: SnapshotSource
 
@@ -51,6 +57,7 @@ class ChartApproach(PromptApproach):
         return super().parts(ask) | (keys.shown_parts() if self.source.stores.tier.rows.get("notes") else {})
 
     def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
+        """Whether a finished cell's prompt would hold the same part of the chart now."""
         shown = "".join(message["content"] for message in messages[:2] if message["role"] == "user")
         if CUT not in shown or not self.source.has_notes(ask):
             return True
@@ -68,6 +75,6 @@ def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any], str]]
 
 
 def _is_same(shown: str, now: str) -> bool:
-    """Of a result that was cut to fit the model's window, the start and the end are left to compare."""
+    """Whether a result is as it was shown. Of one that was cut to fit, only the start and the end are compared."""
     pieces = shown.split(CUT_MARK)
     return shown == now or (len(pieces) > 1 and now.startswith(pieces[0]) and now.endswith(pieces[-1]))

@@ -27,37 +27,41 @@ _START_SECONDS = 120
 
 
 def tools(name: str, settings: Settings, stores: Stores | None, seen: dict[str, Any]) -> Tools:
-    """`seen` is what `listing` last gave, so that planning starts no server. A database's suite has no `stores`."""
+    """The tools of a user's server.
+
+    `seen` is what `listing` last gave, so that planning starts no server. A suite on a database has no `stores`.
+    """
     server = settings.servers[name]
-    program = outside.without_secrets(server.url) if server.url else _program(server.command[0])
-    known = [_argument(word, stores.tier.size if stores else NO_TIER) for word in server.command[1:]]
+    program = outside.without_secrets(server.url) if server.url else _program_key(server.command[0])
+    arguments = [_argument_key(word, stores.tier.size if stores else NO_TIER) for word in server.command[1:]]
     files = outside.file_digests(server.files, f"servers.{name}", settings)
-    fingerprint = keys.server(program, known, server.env, server.revision, seen.get("tools"), *files)
+    fingerprint = keys.server(program, arguments, server.env, server.revision, seen.get("tools"), *files)
     return Tools(
         fingerprint, seen.get("instructions", ""), seen.get("tokens", 0), lambda: connect(name, settings, stores)
     )
 
 
-def _program(word: str) -> str:
-    """An interpreter counts by its name alone, wherever it is installed. A script counts by its content too."""
+def _program_key(word: str) -> str:
+    """What stands for a server's program in its key: a script's content, or else the name without its folder."""
     path = config_path().parent / word
-    if "/" in word and os.path.isfile(path):  # noqa: PTH113, never raises
+    if "/" in word and os.path.isfile(path):  # noqa: PTH113, since Path.is_file raises on a very long word
         with path.open("rb") as start:
             if start.read(2) == b"#!":
                 return file_digest(path)
     return path.name
 
 
-def _argument(word: str, tier: int) -> str:
-    """A file counts by its content. Any other argument counts in full, apart from the place of the project's folder."""
+def _argument_key(word: str, tier: int) -> str:
+    """What stands for an argument in a server's key: a file's content, or else the text without ehr.toml's folder."""
     folder = config_path().parent
     path = folder / word.replace("{tier}", str(tier))
-    if os.path.isfile(path):  # noqa: PTH113, never raises
+    if os.path.isfile(path):  # noqa: PTH113, since Path.is_file raises on a very long word
         return file_digest(path)
     return word.removeprefix("./").replace(f"{folder}/", "")
 
 
 async def listing(name: str, settings: Settings, stores: Stores | None) -> dict[str, Any]:
+    """Ask a server for what planning needs: the digest of its tools, its instructions, and its tools' tokens."""
     async with connect(name, settings, stores) as session:
         listed = [asdict(tool) for tool in session.listed]
         return {"tools": digest(listed), "instructions": session.instructions, "tokens": count_tokens(str(listed))}
@@ -90,6 +94,7 @@ async def connect(
 
 
 def _process(name: str, settings: Settings, stores: Stores | None) -> "StdioServerParameters":
+    """How to start a server on stdio, with the variables that tell it where the tier is."""
     from mcp import StdioServerParameters
 
     server = settings.servers[name]

@@ -27,10 +27,10 @@ from ehr_pipeline.tools.notes import best_notes, ranked_passages, similarity_of
 
 _RECORDS_IN_A_CHUNK = 10
 _ROWS_PER_CHUNK = 5
-"""A prompt has a chunk for so many rows of the row limit: 20 chunks by default."""
+"""The row limit, divided by this, is the number of chunks in a prompt: 20 by default."""
 _TOKENS_PER_CHUNK = 200
 _CONCEPTS, _PASSAGES = 3, 5
-"""A question about no one patient gets the records of so many concepts, and so many passages of notes."""
+"""How many concepts' records, and how many passages of notes, a question about no one patient gets."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Chunk:
 
     @property
     def gist(self) -> str:
-        """What is embedded. Dates and values are left to the full-text search."""
+        """The text that is embedded for the chunk. Dates and values are left to the full-text search."""
         row = self.rows[0]
         return row["text"] if self.kind == "note" else _gist(self.kind, row["description"])
 
@@ -54,6 +54,8 @@ class _Chunk:
 
 @dataclass(frozen=True)
 class FusedSource:
+    """The source of `vector-rag`: the chunks that embeddings and a full-text search together rank highest."""
+
     snapshots: Snapshots
     stores: Stores
     embedding_model: str
@@ -68,10 +70,10 @@ class FusedSource:
         return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:
-        return _TOKENS_PER_CHUNK * self._chunks
+        return _TOKENS_PER_CHUNK * self._most_chunks
 
     @property
-    def _chunks(self) -> int:
+    def _most_chunks(self) -> int:
         return max(1, self.stores.limits.rows // _ROWS_PER_CHUNK)
 
     def _of_patient(self, question: str, snapshot: Row) -> Iterator[Line]:
@@ -82,7 +84,7 @@ class FusedSource:
         yield person_line(snapshot["patient"])
         yield "The part of the chart that best matches the question, the best first:", ()
         visits = VisitNames()
-        for hit in hits[: self._chunks]:
+        for hit in hits[: self._most_chunks]:
             yield from chunks[hit.place].lines(visits)
 
     def _of_everyone(self, question: str) -> Iterator[Line]:
@@ -91,9 +93,10 @@ class FusedSource:
         stores, visits = self.stores, VisitNames()
         concepts = stores.sql.query("SELECT kind, code, description FROM concepts ORDER BY kind, code, description")
         texts = [f"{each['description']} {each['code']}" for each in concepts]
-        hits = fused(question, texts, similarity_of(stores), [_gist(c["kind"], c["description"]) for c in concepts])
-        codes = " ".join(concepts[hit.place]["code"] for hit in hits[:_CONCEPTS])
-        names = " ".join(TAG.sub("", concepts[hit.place]["description"]) for hit in hits[:_CONCEPTS])
+        gists = [_gist(each["kind"], each["description"]) for each in concepts]
+        best = [concepts[hit.place] for hit in fused(question, texts, similarity_of(stores), gists)[:_CONCEPTS]]
+        codes = " ".join(each["code"] for each in best)
+        names = " ".join(TAG.sub("", each["description"]) for each in best)
         yield NO_PATIENT, ()
         yield "The notes and records that best match the question, the best first:", ()
         for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
@@ -104,7 +107,7 @@ class FusedSource:
 
 
 def _chunks_of(snapshot: Row) -> list[_Chunk]:
-    """The newest first, which is the order of chunks that match equally well."""
+    """A chart in chunks. Records and notes each come newest first, which orders the chunks that match equally well."""
     by_concept = defaultdict(list)
     for kind, row in newest_first(snapshot):
         by_concept[kind, row.get("code_system"), row["code"], row["description"]].append(row)
@@ -124,7 +127,7 @@ def _gist(kind: str, description: str | None) -> str:
 def _without_patient(question: str, patient: Row) -> str:
     """The question less the patient's id and name, which say nothing of what to look for in their chart."""
     name = " ".join(filter(None, (patient.get("first_name"), patient.get("last_name"))))
-    own = {*words(name), *words(re.sub(r"\d", "", name))}
+    name_words = {*words(name), *words(re.sub(r"\d", "", name))}
     question = question.replace(f"(id {patient['id']})", "")
-    kept = [word for word in question.split() if not words(word) or not own.issuperset(words(word))]
+    kept = [word for word in question.split() if not words(word) or not name_words.issuperset(words(word))]
     return " ".join(word for word in kept if word.strip(".,;:?()") != patient["id"])

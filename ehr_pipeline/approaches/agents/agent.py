@@ -31,7 +31,7 @@ _TEXT_FIELDS = ("reply", "answer", "text", "output")
 
 
 def key_of(name: str, settings: Settings) -> str:
-    """Names an agent of the settings: its code or its address, its revision and its files."""
+    """The key of an agent of the settings, from its code or its address, its revision and its files."""
     agent = settings.agents[name]
     program = function.program(agent.python) if agent.python else outside.without_secrets(str(agent.url))
     return keys.agent(program, agent.revision, outside.file_digests(agent.files, f"agents.{name}", settings))
@@ -39,19 +39,21 @@ def key_of(name: str, settings: Settings) -> str:
 
 @dataclass(frozen=True)
 class Agent:
+    """A user's agent as an approach of one suite at one tier."""
+
     name: str
     key: str
     suite: str
     tier: int
-    ours: Sequence[ToolApproach]
+    tool_approaches: Sequence[ToolApproach]
     """The suite's own approaches with tools, which the agent may call."""
     settings: Settings
 
     def parts(self, ask: Ask) -> dict[str, str]:
-        """It is not known beforehand whether an agent calls our tools, so they count as if it did."""
-        of_ours = [approach.parts(ask) for approach in self.ours]
-        shared = {name: digest([parts.get(name) for parts in of_ours]) for name in ("tools", "limits")}
-        return shared | {"agent": self.key, "data": of_ours[0]["data"]}
+        """The agent's parts of a cell's key. It may call any of the suite's tools, so they are all in it."""
+        of_tools = [approach.parts(ask) for approach in self.tool_approaches]
+        shared = {name: digest([parts.get(name) for parts in of_tools]) for name in ("tools", "limits")}
+        return shared | {"agent": self.key, "data": of_tools[0]["data"]}
 
     def size(self, ask: Ask) -> Size:
         return Size(0, 1)
@@ -73,11 +75,12 @@ class Agent:
         return endpoint.reach(self.name, self.settings)
 
     async def _answer(self, asker: Asker, guard: Guard, _: Contestant, ask: Ask, episode: Episode) -> str:
-        """What an agent raises may be its provider's outage, so that is an error and no score, and so is a timeout."""
+        """Ask the agent one question. An exception or a timeout may be its provider's outage, so it is an error."""
         episode.messages.append({"role": "user", "content": str(ask)})
         episode.turns, episode.cost = 1, None
-        use = ToolUse([approach.tools for approach in self.ours], episode, self.settings.max_turns)
-        question, started = AgentQuestion.of(ask, self.suite, self.tier, use), time.monotonic()
+        use = ToolUse([approach.tools for approach in self.tool_approaches], episode, self.settings.max_turns)
+        question = AgentQuestion.of(ask, self.suite, self.tier, use)
+        started = time.monotonic()
         try:
             async with asyncio.timeout(self.settings.time_limit) as limit:
                 with guard.watching(f"the agent {self.name}"):
@@ -86,7 +89,9 @@ class Agent:
             raise use.fault or self._blame(error, limit.expired()) from None
         finally:
             episode.seconds = time.monotonic() - started
-            fault, use.fault = use.fault, OutstandingError("This question is over.")  # for a thread that goes on
+            fault = use.fault
+            # An agent's thread cannot be stopped, so any call that it still makes must be turned away.
+            use.fault = OutstandingError("This question is over.")
         if fault:
             raise fault
         episode.messages.append({"role": "assistant", "content": text})
@@ -94,6 +99,7 @@ class Agent:
         return f"ANSWER: {text.strip()}" if is_bare else text
 
     def _blame(self, error: Exception, is_late: bool) -> Exception:
+        """The exception that ends the cell: a `ContestantError` if it has failed, and any other for an error."""
         if is_late:
             seconds = self.settings.time_limit
             return OutstandingError(f"The agent {self.name} gave no reply within the time_limit of {seconds:g} s.")
@@ -104,7 +110,7 @@ class Agent:
         return OutstandingError(f"The agent {self.name} raised {type(error).__name__}: {str(error)[:300]}")
 
     async def _as_text(self, reply: Any, question: AgentQuestion) -> str:
-        """An agent gives a reply's text or a plain value, or a mapping with one of those or `sql`, and `cost_usd`."""
+        """The text of what an agent returned: text, a plain value, or a dict with one of those or `sql`."""
         if isinstance(reply, dict):
             if reply.get("cost_usd") is not None:
                 question.report_cost(reply["cost_usd"])
@@ -126,7 +132,7 @@ class Agent:
 
 
 async def _by_query(sql: object, question: AgentQuestion) -> str:
-    """The result of an agent's SQL is its answer. No SQL at all, as in EHRSQL, is a refusal."""
+    """The reply of an agent that answers with SQL, which is the query's result. No SQL at all is a refusal."""
     if sql is None or str(sql).strip().lower() in ("", "null"):
         return f"ANSWER: {written(None)}"
     found = await question.acall("run_sql", query=sql)
@@ -134,6 +140,7 @@ async def _by_query(sql: object, question: AgentQuestion) -> str:
 
 
 def _listed(items: list[Any], form: str) -> str:
+    """A list of values or of rows, written as an answer of the given form."""
     rows = [list(item) if isinstance(item, list | tuple) else [item] for item in items]
     if form == "table":
         return tables.as_json(rows)

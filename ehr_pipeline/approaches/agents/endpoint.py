@@ -14,32 +14,32 @@ from ehr_pipeline.errors import ApproachStoppedError, OutstandingError
 from ehr_pipeline.settings import Settings
 
 _MOST_BYTES = 5_000_000
-_NOT_NOW = (429, 502, 503)
-_NEVER = (401, 403, 404, 405)
+_BUSY_STATUSES = (429, 502, 503)
+_REFUSING_STATUSES = (401, 403, 404, 405)
 
 
-class _NotNowError(Exception):
+class _UnavailableError(Exception):
     """The endpoint did not take the question, so asking again cannot pay twice."""
 
 
 @asynccontextmanager
 async def reach(name: str, settings: Settings) -> AsyncIterator[Callable[[AgentQuestion], Awaitable[Any]]]:
-    """Gives the way to ask the agent. An endpoint that cannot be reached, or refuses us, stops its approach."""
+    """Give the function that asks the agent. An endpoint that cannot be reached, or refuses, stops its approach."""
     agent = settings.agents[name]
     headers = outside.headers(agent.headers, f"agents.{name}")
     unbounded = httpx.Limits(max_connections=None)
     async with httpx.AsyncClient(headers=headers, timeout=None, limits=unbounded) as client:
 
         async def ask(question: AgentQuestion) -> Any:
-            patiently = AsyncRetrying(
-                retry=retry_if_exception_type(_NotNowError),
+            retrying = AsyncRetrying(
+                retry=retry_if_exception_type(_UnavailableError),
                 stop=stop_after_attempt(settings.retries + 1),
                 wait=wait_exponential(settings.retry_delay),
                 reraise=True,
             )
             try:
-                return await patiently(_post, client, name, str(agent.url), question)
-            except _NotNowError as error:
+                return await retrying(_post, client, name, str(agent.url), question)
+            except _UnavailableError as error:
                 raise _stopped(name, str(error)) from None
 
         yield ask
@@ -49,24 +49,26 @@ async def _post(client: httpx.AsyncClient, name: str, url: str, question: AgentQ
     sent = {field: getattr(question, field) for field in ("text", "form", "answer_format", "suite", "tier")}
     try:
         async with client.stream("POST", url, json={"question": str(question)} | sent) as reply:
-            if reply.status_code in _NOT_NOW:
-                raise _NotNowError(f"it keeps answering with status {reply.status_code}")
-            if reply.status_code in _NEVER or reply.is_redirect:
+            if reply.status_code in _BUSY_STATUSES:
+                raise _UnavailableError(f"it keeps answering with status {reply.status_code}")
+            if reply.status_code in _REFUSING_STATUSES or reply.is_redirect:
                 raise _stopped(name, f"it answers with status {reply.status_code}")
             if not reply.is_success:
                 raise OutstandingError(f"The agent {name} answered with status {reply.status_code}.")
             body = b""
             async for chunk in reply.aiter_bytes():
-                if len(body := body + chunk) > _MOST_BYTES:
+                body += chunk
+                if len(body) > _MOST_BYTES:
                     raise OutstandingError(f"The agent {name} sent over {_MOST_BYTES:,} bytes. Have it send less.")
     except httpx.ConnectError:
-        raise _NotNowError("it cannot be reached") from None
+        raise _UnavailableError("it cannot be reached") from None
     except httpx.HTTPError as error:
         raise OutstandingError(f"The agent {name} broke off its reply ({type(error).__name__}).") from None
     return _read(name, body.decode(errors="replace"), reply.headers.get("content-type", ""))
 
 
 def _read(name: str, text: str, content_type: str) -> Any:
+    """The value in an endpoint's reply if that is JSON, and otherwise its text."""
     if text.lstrip().lower().startswith(("<!doctype", "<html")):
         raise _stopped(name, "it answers with a web page, which may ask for a login")
     try:

@@ -28,7 +28,7 @@ Function = Callable[..., Any]
 
 
 def program(python: str | Function) -> str:
-    """Names an agent's code: a function by its own statements, and module:function by the module's file."""
+    """The digest of an agent's code: a function's own statements, or the file of a `module:function`."""
     if not isinstance(python, str):
         return digest(_code_of(python))
     path = _local_file(python.rpartition(":")[0])
@@ -37,7 +37,7 @@ def program(python: str | Function) -> str:
 
 @asynccontextmanager
 async def reach(name: str, python: str | Function) -> AsyncIterator[Callable[[AgentQuestion], Awaitable[Any]]]:
-    """Gives the way to ask the agent. Raises ApproachStoppedError if it cannot be imported."""
+    """Give the function that asks the agent. Raises ApproachStoppedError if the agent cannot be imported."""
     function = await asyncio.to_thread(_imported, name, python) if isinstance(python, str) else python
 
     async def ask(question: AgentQuestion) -> Any:
@@ -48,7 +48,7 @@ async def reach(name: str, python: str | Function) -> AsyncIterator[Callable[[Ag
 
 
 def _in_thread(work: Callable[[], Any]) -> Future[Any]:
-    """A pool's threads would keep the process alive for as long as an agent hangs."""
+    """Start the work in a daemon thread. A pool's threads would keep the process alive while an agent hangs."""
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
 
@@ -79,7 +79,7 @@ def _imported(name: str, python: str) -> Function:
 
 
 def _module(name: str) -> ModuleType:
-    """A file beside ehr.toml is read anew, so that a notebook runs the code that the cells' keys name."""
+    """Import a module. A file beside ehr.toml is read anew, so that a notebook runs the code that is in the keys."""
     if (folder := str(config_path().parent)) not in sys.path:
         sys.path.insert(0, folder)  # until the command ends
     if not (path := _local_file(name)):
@@ -92,13 +92,17 @@ def _module(name: str) -> ModuleType:
 
 
 def _local_file(module: str) -> Path | None:
+    """The file of a module, if it lies in the folder of ehr.toml."""
     folder, stem = config_path().parent, module.replace(".", "/")
     places = [module] if module.endswith(".py") else [f"{stem}.py", f"{stem}/__init__.py"]
     return next((folder / place for place in places if (folder / place).is_file()), None)
 
 
 def _code_of(function: Any) -> object:
-    """Comments and layout do not count. The plain values that a function was made with do."""
+    """What identifies a function: its statements, the text that it closes over, and a partial's plain arguments.
+
+    Comments and layout do not count.
+    """
     if isinstance(function, partial):
         given = [*function.args, *function.keywords.values()]
         return _code_of(function.func), [value for value in given if isinstance(value, str | int | float)]
@@ -109,13 +113,14 @@ def _code_of(function: Any) -> object:
         call = type(function).__call__
         return type(function).__qualname__, _code_of(call) if inspect.isfunction(call) else None
     enclosed = [value for value in inspect.getclosurevars(function).nonlocals.values() if isinstance(value, str)]
-    if function.__name__ != "<lambda>":  # whose source is the whole line that it stands in
+    if function.__name__ != "<lambda>":  # a lambda's source is the whole line that it stands in
         with suppress(OSError, SyntaxError):
             return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function)))), enclosed
     return _compiled(function.__code__), enclosed
 
 
 def _compiled(code: CodeType) -> object:
+    """What identifies compiled code, for a function whose source cannot be read."""
     constants = [_compiled(each) if isinstance(each, CodeType) else _plain(each) for each in code.co_consts]
     return code.co_code.hex(), code.co_names, constants
 

@@ -1,4 +1,4 @@
-"""What an agent is given."""
+"""The question as an agent is given it, and the record of the tool calls that the agent makes through it."""
 
 import asyncio
 import json
@@ -72,12 +72,14 @@ class ToolUse:
         self.episode, self._most_calls = episode, most_calls
         self.owners: dict[str, Tools] = {}
         for tools in offered:
-            for name in tools.toolbox.tools if tools.toolbox else ():
-                self.owners.setdefault(name, tools)
+            if tools.toolbox:
+                for name in tools.toolbox.tools:
+                    self.owners.setdefault(name, tools)
         self.fault: Exception | None = None
         """What ends the cell, even if the agent catches it and answers: a store's outage, or too many calls."""
 
     def owner_of(self, tool: str) -> Tools:
+        """The tools that hold the one of this name. Raises RefusalError if there is none."""
         if tool not in self.owners:
             raise RefusalError(f"There is no tool {tool!r:.80}. {suggestion(str(tool), self.owners)}")
         return self.owners[tool]
@@ -88,7 +90,8 @@ class ToolUse:
         if self.fault:
             raise self.fault
         self.episode.tool_calls += 1
-        call = ToolCall(f"call{self.episode.tool_calls}", tool, json.loads(json.dumps(arguments, default=str)))
+        as_json = json.loads(json.dumps(arguments, default=str))  # a model's arguments are JSON values too
+        call = ToolCall(f"call{self.episode.tool_calls}", tool, as_json)
         try:
             owner = self.owner_of(tool)
             assert owner.toolbox
