@@ -1,4 +1,4 @@
-"""A bank of questions, as the folder that a suite builds and the harness reads."""
+"""A bank of questions, and the folder in which a suite's build stores it."""
 
 import json
 from dataclasses import dataclass, field
@@ -9,9 +9,11 @@ from ehr_pipeline.questions.question import Question, read_lines, write_lines
 
 @dataclass(frozen=True)
 class Bank:
+    """A suite's questions at one tier, with what a reader of the results should know of them."""
+
     questions: list[Question]
     notes: list[str]
-    """In sentences: which templates are not asked and which categories are short, and why."""
+    """Sentences that say which templates are not asked and which categories are short, and why."""
     not_asked: dict[str, str] = field(default_factory=dict)
     """Why the data cannot support a template, by the template's name."""
 
@@ -23,7 +25,8 @@ def write_bank(bank: Bank, folder: Path) -> None:
 
 
 def read_bank(folder: Path) -> Bank:
-    """A bank of the first release has no list of the templates that are not asked."""
-    listed = folder / "not_asked.json"
-    not_asked = json.loads(listed.read_bytes()) if listed.exists() else {}
-    return Bank(read_lines(folder / "questions.jsonl"), json.loads((folder / "notes.json").read_bytes()), not_asked)
+    """Read the bank that `write_bank` stored. A bank of the first release has no `not_asked.json`."""
+    not_asked_file = folder / "not_asked.json"
+    not_asked = json.loads(not_asked_file.read_bytes()) if not_asked_file.exists() else {}
+    notes = json.loads((folder / "notes.json").read_bytes())
+    return Bank(read_lines(folder / "questions.jsonl"), notes, not_asked)

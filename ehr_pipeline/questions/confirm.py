@@ -1,7 +1,7 @@
 """Gold is confirmed by running each reference solution on the real stores, before any model is paid."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,8 @@ _THREADS = 3
 
 @dataclass(frozen=True)
 class Solver:
+    """One approach's reference solutions, and the toolbox that they call."""
+
     approach: str
     toolbox: Toolbox
     solve: Callable[[Question], Solution | None]
@@ -29,14 +31,16 @@ class Confirmation:
     """The ids of the questions that the curated tools cannot answer."""
 
 
-def confirm(questions: Iterable[Question], solvers: Iterable[Solver], stores: Any) -> Confirmation:
+def confirm(questions: Sequence[Question], solvers: Iterable[Solver], stores: Any) -> Confirmation:
+    """Run every solver on every question, and report each answer that is not the gold."""
     trials = [(question, solver) for solver in solvers for question in questions]
     with ThreadPoolExecutor(_THREADS) as pool:
         outcomes = list(pool.map(lambda trial: _run(trial[0], trial[1], stores), trials))
     problems, ceiling = [], []
     for (question, solver), (answer, refusal) in zip(trials, outcomes, strict=True):
         if solver.curated and answer is None:
-            ceiling += [question.id] * (question.answer is not None)
+            if question.answer is not None:
+                ceiling.append(question.id)
         elif refusal or not _same(answer, question.answer):
             found = f"is refused ({refusal})" if refusal else f"gives {answer!r}"
             problems.append(f"{question.id}: gold is {question.answer!r}, but {solver.approach} {found}.")
@@ -44,16 +48,19 @@ def confirm(questions: Iterable[Question], solvers: Iterable[Solver], stores: An
 
 
 def _run(question: Question, solver: Solver, stores: Any) -> tuple[Value, str | None]:
-    solution, refusal = solver.solve(question), None
+    """The answer of a question's reference solution, and the last refusal that it met, if any."""
+    solution = solver.solve(question)
     if solution is None:
         return None, "it has no reference solution"
+    refusal = None
     try:
         call = next(solution)
         while True:
             try:
                 reply = solver.toolbox.call(stores, call.tool, call.arguments)
             except RefusalError as error:
-                reply = {"error": (refusal := str(error))}
+                refusal = str(error)
+                reply = {"error": refusal}
             call = solution.send(reply)
     except StopIteration as done:
         return done.value, refusal

@@ -16,7 +16,7 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 
 COHORT_IDS = 100
-"""A cohort question keeps its first so many supporting ids in sorted order: as many as fit in one tool reply."""
+"""The most supporting ids that a cohort question keeps, which is as many as fit in one tool reply."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Candidate:
 
 @contextmanager
 def charts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
-    """The tier's tables, cut to the patients who can be asked about."""
+    """Connect to the tier's tables, cut to the patients who can be asked about."""
     with _connect(tier, labs) as db:
         db.execute(working_tables.charts(tier))
         yield db
@@ -39,18 +39,22 @@ def charts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
 
 @contextmanager
 def cohorts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
-    """The whole tier, with what cohort questions share computed once."""
+    """Connect to the whole tier, with the tables that cohort questions share."""
     with _connect(tier, labs) as db:
         db.execute(working_tables.COHORTS)
         yield db
 
 
 def candidates(db: engine.Connection, template: Template) -> list[Candidate]:
-    """All that a template could ask. `db` is `cohorts` if its answers depend on the tier, and otherwise `charts`."""
+    """The questions that a template could ask.
+
+    `db` is a connection of `cohorts` if the template's answers depend on the tier, and otherwise one of `charts`.
+    """
     return [_candidate(template, row) for row in engine.rows(db, template.candidates or template.gold)]
 
 
 def cohort_gold(db: engine.Connection, candidate: Candidate) -> Candidate:
+    """A cohort question's candidate, with its answer and supporting ids on the tier that `db` reads."""
     template = candidate.template
     (row,) = engine.rows(db, fill(template.gold, candidate.parameters, sql_string))
     found = _candidate(template, row)
@@ -66,12 +70,13 @@ def _connect(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
 
 
 def _candidate(template: Template, row: dict[str, Any]) -> Candidate:
-    answer, ids = template.typed(row.pop("answer", None)), row.pop("ids", None) or ()
-    parameters = {name: _plain(value) for name, value in row.items() if (name, value) not in template.defaults}
+    answer = template.typed(row.pop("answer", None))
+    ids = row.pop("ids", None) or ()
+    parameters = {name: _as_json_value(value) for name, value in row.items() if (name, value) not in template.defaults}
     return Candidate(template, parameters, answer, tuple(sorted(set(ids) - {None})))
 
 
-def _plain(value: object) -> object:
+def _as_json_value(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
     return float(value) if isinstance(value, Decimal) else value

@@ -8,11 +8,12 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 
 COMMONEST = 15
-"""So many labs are taken from an extended tier beside the well-known ones."""
+"""How many of an extended tier's commonest labs are asked for, beside the well-known ones."""
 
+_EGFR = "33914-3"
 _LOCAL_NAMES = {
     "4548-4": r"(% )?(ha?emoglobin |hb ?)a1c",
-    "33914-3": r"egfr|estimated (gfr|glomerular filtration rate)",
+    _EGFR: r"egfr|estimated (gfr|glomerular filtration rate)",
     "2093-3": r"cholesterol, total|total cholesterol",
     "18262-6": r"ldl cholesterol|cholesterol, ldl(, \w+)?",
     "8480-6": r"systolic (blood pressure|bp)|blood pressure,? systolic",
@@ -21,7 +22,7 @@ _LOCAL_NAMES = {
 """What hospitals call the labs that reasoning questions grade. A question always names the code that was found."""
 
 _OF_ONE_UNIT = ("8480-6", "39156-5")
-"""These are measured in one unit everywhere, so a record need not give it."""
+"""The labs that are measured in one unit everywhere, so that a record need not give it."""
 
 _MEASURED = """
     SELECT concept, code_system, code, description, coalesce(unit, '') AS unit, quantile_disc(value, 0.5)
@@ -43,7 +44,7 @@ class _Measured(NamedTuple):
 
 
 def labs_of(tier: Tier) -> dict[str, Lab]:
-    """The labs by their concept's key."""
+    """The labs that a tier's questions ask for, by the key of their concept."""
     if not tier.extended:
         return {code: lab._replace(stands_for=code) for code, lab in LABS.items()}
     with engine.connect(tier.folder) as db:
@@ -60,7 +61,7 @@ def labs_of(tier: Tier) -> dict[str, Lab]:
 
 
 def _known_lab(loinc: str, measured: list[_Measured]) -> _Measured | None:
-    """The concept with that LOINC code, or else the commonest of that name. Either must be in the expected unit."""
+    """The concept with a LOINC code, or else the commonest with that lab's name. It must have the lab's unit."""
     in_unit = [each for each in measured if _is_in_unit(each.unit, loinc)]
     by_code = [each for each in in_unit if (each.system, each.code) == ("LOINC", loinc)]
     by_name = [each for each in in_unit if each.system != "LOINC" and _has_name(each.description, loinc)]
@@ -71,7 +72,9 @@ def _is_in_unit(unit: str, loinc: str) -> bool:
     if not unit:
         return loinc in _OF_ONE_UNIT
     recorded, expected = (re.sub(r"[\[\] ]", "", each.lower()) for each in (unit, LABS[loinc].unit))
-    return recorded == expected or (loinc == "33914-3" and recorded.startswith(expected))
+    if loinc == _EGFR:  # its unit may go on with the body's surface, as in mL/min/1.73m2
+        return recorded.startswith(expected)
+    return recorded == expected
 
 
 def _has_name(description: str, loinc: str) -> bool:

@@ -19,17 +19,19 @@ DATE = re.compile(
 
 
 def number(text: str) -> float:
-    """The value of what `NUMBER` matched."""
+    """The value of a text that `NUMBER` matched."""
     return float(decimal(text))
 
 
 def decimal(text: str) -> Decimal:
-    """What `NUMBER` matched, digit for digit. A comma before exactly three digits separates thousands."""
-    thousands = re.match(r"\D?[1-9]\d{0,2}(,\d{3})+(?!\d)", text)
-    return Decimal(text.replace("−", "-").replace(",", "" if thousands or "." in text or text.count(",") > 1 else "."))
+    """The exact value of a text that `NUMBER` matched. A comma before exactly three digits separates thousands."""
+    starts_with_thousands = re.match(r"\D?[1-9]\d{0,2}(,\d{3})+(?!\d)", text)
+    commas_group_digits = starts_with_thousands or "." in text or text.count(",") > 1
+    return Decimal(text.replace("−", "-").replace(",", "" if commas_group_digits else "."))
 
 
 def dates_in(text: str, day_first: bool = False) -> list[date]:
+    """Every real date that a text holds. `day_first` says how to read one such as 01/02/2020."""
     found = []
     for match in DATE.finditer(text):
         with suppress(ValueError, OverflowError):

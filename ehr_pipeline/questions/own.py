@@ -16,12 +16,17 @@ from ehr_pipeline.questions.question import Form, Question, Value
 from ehr_pipeline.questions.template import as_form
 
 _FORMS = [form for form in get_args(Form) if form != "table"]
-"""Only a question on a user's database can have a table as its answer."""
+"""The forms that a question may name. A table is the answer only of a question on a user's database."""
+
+_YES_OR_NO = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of a file of questions."""
+
     place: str
+    """Its file and line, with which an error about it begins."""
     fields: dict[str, Any]
 
     def problem(self, cause: str) -> EhrError:
@@ -29,6 +34,7 @@ class Entry:
 
 
 def read_entries(paths: list[Path]) -> list[Entry]:
+    """The checked entries of these files, in the order of their ids."""
     return checked(entry for path in paths for entry in rows_of(path))
 
 
@@ -51,13 +57,17 @@ def checked(rows: Iterable[Entry]) -> list[Entry]:
         if ("answer" in fields) == ("sql" in fields):
             raise entry.problem('give either an answer or sql. For no answer, write "unanswerable".')
         fields["id"] = str(fields.get("id", f"own-{digest(fields['question'])[:8]}"))
-        if (other := entries.setdefault(fields["id"], entry)) is not entry:
+        if other := entries.get(fields["id"]):
             raise entry.problem(f"it has the id or the question of {other.place}. Change or delete one.")
+        entries[fields["id"]] = entry
     return sorted(entries.values(), key=lambda entry: entry.fields["id"])
 
 
 def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: bool | None = None) -> Question:
-    """`run_sql` is the tool that contestants have, so gold SQL is tried with `ehr tool run_sql`."""
+    """The question that an entry describes, with its gold.
+
+    `run_sql` is the tool that contestants have, so a user can try their gold SQL with `ehr tool run_sql`.
+    """
     fields = entry.fields
     form = str(fields.get("form", "")).lower()
     if form and form not in _FORMS:
@@ -77,7 +87,7 @@ def question(entry: Entry, run_sql: Callable[[str], dict[str, Any]], day_first: 
         question=str(fields["question"]),
         form=chosen,
         answer=answer,
-        choices=("yes", "no") if chosen == "label" and str(value).lower() in ("yes", "no", "true", "false") else (),
+        choices=("yes", "no") if chosen == "label" and str(value).lower() in _YES_OR_NO else (),
         tolerance=_tolerance(entry, chosen, answer),
     )
 
@@ -115,10 +125,11 @@ def _from_sql(entry: Entry, run_sql: Callable[[str], dict[str, Any]], form: str)
 
 
 def _form_of(value: Any) -> Form:
+    """The form of an answer whose entry names none."""
     text = str(value).strip()
     if isinstance(value, list) or ";" in text or text.startswith("["):
         return "list"
-    if text.lower() in ("yes", "no", "true", "false"):
+    if text.lower() in _YES_OR_NO:
         return "label"
     if re.fullmatch(NUMBER, text):
         return "number"
@@ -126,15 +137,11 @@ def _form_of(value: Any) -> Form:
 
 
 def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Value:
+    """An entry's answer as a value of its form."""
     text = str(value).strip()
     if form == "list":
-        try:
-            items = value if isinstance(value, list) else json.loads(text) if text[0] == "[" else text.split(";")
-        except ValueError:
-            raise entry.problem("its answer is not a JSON list. Separate the items with semicolons.") from None
-        return (
-            as_form([str(item).strip() for item in items if str(item).strip().lower() not in ("", "none")], form) or []
-        )
+        names = [str(item).strip() for item in _items(entry, value)]
+        return as_form([name for name in names if name.lower() not in ("", "none")], form) or []
     if form in ("number", "count"):
         if not re.fullmatch(NUMBER, text):
             raise entry.problem(f"its answer {text[:80]!r} is not a number. Write it like 1234.5, with no unit.")
@@ -143,10 +150,25 @@ def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Valu
         exact = decimal(text)
         return int(exact) if exact == exact.to_integral_value() else number(text)
     if form == "date":
-        readings = {tuple(dates_in(text, first)) for first in ((True, False) if day_first is None else (day_first,))}
-        if len(readings) > 1:
+        dates = dates_in(text, day_first=bool(day_first))
+        if day_first is None and dates != dates_in(text, day_first=True):
             raise entry.problem(f"{text!r} can be read day first or month first. Write it like 2024-01-31.")
-        if len(found := readings.pop()) != 1:
+        if len(dates) != 1:
             raise entry.problem(f"its answer {text[:80]!r} is not a date. Write it like 2024-01-31.")
-        return found[0].isoformat()
-    return {"true": "yes", "false": "no"}.get(text.lower(), text.lower()) if form == "label" else text
+        return dates[0].isoformat()
+    if form == "label":
+        return _YES_OR_NO.get(text.lower(), text.lower())
+    return text
+
+
+def _items(entry: Entry, value: Any) -> list[Any]:
+    """The items of an answer that is a list, JSON for one, or text with semicolons."""
+    if isinstance(value, list):
+        return value
+    text = str(value).strip()
+    if not text.startswith("["):
+        return text.split(";")
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise entry.problem("its answer is not a JSON list. Separate the items with semicolons.") from None

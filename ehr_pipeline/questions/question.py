@@ -1,10 +1,10 @@
-"""What a question is to the harness, whichever suite or template it came from."""
+"""A question and a reference solution, as every suite gives them to the runner."""
 
 import json
 from collections.abc import Generator, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 Form = Literal["number", "count", "date", "name", "label", "list", "table"]
 """The shape of an answer. The prompt names it, and it chooses the scoring rule."""
@@ -21,8 +21,10 @@ Rows = list[list[Any]]
 
 @dataclass(frozen=True)
 class Question:
+    """One question with its gold. An approach is shown only its text and its form."""
+
     id: str
-    """Made from the template and its parameters, so it survives a change of wording, tier or other questions."""
+    """An id made from the template and its parameters, which outlasts a change of wording, tier or other questions."""
     category: str
     template: str
     question: str
@@ -58,13 +60,19 @@ def write_lines(questions: Iterable[Question], path: Path) -> None:
 
 
 def read_lines(path: Path) -> list[Question]:
-    tuples = ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles")
-    rows = map(json.loads, path.read_bytes().splitlines())
-    return [Question(**row | {name: tuple(row.get(name, ())) for name in tuples}) for row in rows]
+    questions = []
+    for line in path.read_bytes().splitlines():
+        fields = json.loads(line)
+        for name in ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles"):
+            fields[name] = tuple(fields.get(name, ()))  # JSON has only lists
+        questions.append(Question(**fields))
+    return questions
 
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call that a reference solution asks for."""
+
     tool: str
     arguments: dict[str, Any]
 
@@ -74,3 +82,7 @@ Solution = Generator[Call, dict[str, Any], Any]
 
 A refused call is answered with `{"error": message}`.
 """
+
+T = TypeVar("T")
+Lookup = Generator[Call, dict[str, Any], T]
+"""A part of a reference solution, to be run with `yield from`. It yields tool calls, and returns what it found."""

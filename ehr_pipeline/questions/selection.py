@@ -17,7 +17,10 @@ LIST_SIZES = range(2, 13)
 
 
 def worth_asking(candidate: "Candidate") -> bool:
-    """A list is neither one item nor a page of them, and a number is not zero, of which 10% means nothing."""
+    """Whether a candidate's answer makes a good question.
+
+    A list must be neither one item nor a page of them. A number must not be zero, of which 10% means nothing.
+    """
     if isinstance(candidate.answer, list):
         return len(candidate.answer) in LIST_SIZES and not any(";" in item for item in candidate.answer)
     return candidate.answer not in (None, 0)
@@ -31,12 +34,13 @@ def queue(candidates: Iterable["Candidate"], seed: int) -> list["Candidate"]:
     ranked = sorted(candidates, key=lambda candidate: digest(seed, candidate.template.name, candidate.parameters))
     turns = _turns(ranked, lambda candidate: str(candidate.answer))
     if ranked and ranked[0].template.form == "label" and ranked[0].answer is not None:
-        turns = turns[: 1 + sum(len(turn) > 1 for turn in turns)]
+        turns_with_several_labels = sum(len(turn) > 1 for turn in turns)
+        turns = turns[: turns_with_several_labels + 1]
     return [candidate for turn in turns for candidate in turn]
 
 
 def share_out(queues: list[list[T]], count: int) -> list[T]:
-    """Templates take turns, so the others fill in for one that runs out."""
+    """Up to `count` items, taken from each queue in turn, so that the others fill in for one that runs out."""
     return [item for turn in zip_longest(*queues) for item in turn if item is not None][:count]
 
 
@@ -50,17 +54,18 @@ def draw(questions: list[Question], seed: int) -> list[str]:
     """The questions' ids, in the order in which a growing sample takes them."""
     sizes = Counter(question.category for question in questions)
     ranked = sorted(questions, key=lambda question: digest(seed, question.id))
-    # Sainte-Laguë's method, which never takes a seat back as the house grows, after one seat for each category.
-    seats = [
-        ((turn > 0, (turn + 0.5) / sizes[question.category], question.category), question.id)
-        for turn, members in enumerate(_turns(ranked, lambda question: question.category))
-        for question in members
-    ]
-    return [question_id for _, question_id in sorted(seats)]
+    # Each category gives one question first. The rest are shared out in proportion to the categories' sizes, by
+    # Sainte-Laguë's method, which never drops a question as the sample grows.
+    priority = {}
+    for turn, members in enumerate(_turns(ranked, lambda question: question.category)):
+        for question in members:
+            share_taken = (turn + 0.5) / sizes[question.category]
+            priority[question.id] = (turn > 0, share_taken, question.category)
+    return sorted(priority, key=priority.__getitem__)
 
 
 def _turns(items: list[T], group: Callable[[T], Hashable]) -> list[list[T]]:
-    """The first item of each group, then the second of each, and so on."""
+    """The items in turns: the first turn has the first item of each group, the next has the second, and so on."""
     seen: Counter[Hashable] = Counter()
     turns = defaultdict(list)
     for item in items:

@@ -11,7 +11,8 @@ from ehr_pipeline.questions.terms import untagged
 from ehr_pipeline.quoting import cypher_string, sql_string
 
 Parameters = dict[str, Any]
-Rows = list[dict[str, Any]]
+NamedRows = list[dict[str, Any]]
+"""The rows of a tool's reply, each by its columns' names."""
 
 _SYNTHEA_SPELLINGS = {"key": "code", "ongoing": "stop IS NULL"}
 _EXTENDED_SPELLINGS = {"key": "concept", "ongoing": "status = 'active'"}
@@ -25,7 +26,7 @@ class Need:
     lack: str
     """Why the template is not asked of data that lacks it, as the end of a sentence."""
     query: str
-    """DuckDB, over `gold.cohorts`. It gives a row if the data has what is needed."""
+    """A DuckDB query over `gold.cohorts`, which gives a row if the data has what is needed."""
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,19 @@ class Caveat:
 
     text: str
     query: str = "SELECT true"
-    """DuckDB, over `gold.cohorts`. It gives a row if the data calls for the sentence."""
+    """A DuckDB query over `gold.cohorts`, which gives a row if the data calls for the sentence."""
     instead_of: str = ""
     """A sentence of the rule that means nothing of such data, and is then not said."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Template:
+    """One kind of question of the ehr or the biomed suite."""
+
     name: str
     form: Form
     wordings: tuple[str, ...]
-    """Filled from the parameters. `{patient}`, `{condition}`, `{drug}` and `{lab}` give a name with its id or code."""
+    """The ways to ask it. `{patient}`, `{condition}`, `{drug}` and `{lab}` give a name with its id or code."""
     rule: str = ""
     """What follows every wording: definitions, thresholds and the tie rule."""
     choices: tuple[str, ...] = ()
@@ -53,17 +56,17 @@ class Template:
     defaults: tuple[tuple[str, Any], ...] = ()
     """Parameters with their usual values. A question holds one, and has it in its id, only where it has another."""
     gold: str
-    """DuckDB, over `working_tables`. A row for each candidate: its parameters, `answer` and supporting `ids`."""
+    """A DuckDB query over `working_tables`, with a row for each candidate: its parameters, `answer` and `ids`."""
     candidates: str | None = None
-    """For a question whose answer depends on the tier: a row of parameters for each candidate. `gold` then runs on
+    """Where the answer depends on the tier, a query for a row of parameters for each candidate. `gold` then runs on
     each tier for each chosen one, with its parameters as `$name`."""
     sql: str = ""
     cypher: str
-    """Like `sql`, the text for one tool call, with parameters as `$name`. Each selects a column `answer`."""
-    conclude: Callable[[Rows, Parameters], Value] | None = None
+    """`sql` and `cypher` are each the query of one tool call, with parameters as `$name` and a column `answer`."""
+    conclude: Callable[[NamedRows, Parameters], Value] | None = None
     """Where the queries fetch facts and no `answer`, the rule that is applied to their rows."""
     tools: Callable[[Parameters], Solution] | None
-    """None where the curated tools cannot express the question."""
+    """The solution through the curated tools, or None where they cannot express the question."""
     may_be_empty: bool = False
     """Whether "none" can be the right answer. Otherwise an empty list means that the records cannot answer."""
     difficulty: str | None = None
@@ -71,6 +74,7 @@ class Template:
     expected_tools: tuple[str, ...] = ()
 
     def solve(self, parameters: Parameters, approach: str) -> Solution | None:
+        """The reference solution in one approach, or None if the approach cannot express the question."""
         parameters = {"extended": False, "unit": ""} | dict(self.defaults) | parameters
         if approach == "graph":
             return self._through_tools(self.tools(parameters)) if self.tools else None
@@ -81,14 +85,16 @@ class Template:
         raise ValueError(f"{approach} has no reference solutions")
 
     def _through_tools(self, solution: Solution) -> Solution:
-        """A refused call ends it with no answer."""
+        """Pass on a solution's calls and give its answer in the template's form, or None once a call is refused."""
         try:
             call = next(solution)
-            while "error" not in (reply := (yield call)):
+            while True:
+                reply = yield call
+                if "error" in reply:
+                    return None
                 call = solution.send(reply)
         except StopIteration as done:
             return self.typed(done.value)
-        return None
 
     def _through_query(self, tool: str, query: str, quote: Callable[[str], str], parameters: Parameters) -> Solution:
         spellings = _EXTENDED_SPELLINGS if parameters["extended"] else _SYNTHEA_SPELLINGS
@@ -102,6 +108,7 @@ class Template:
         return self.typed([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"])
 
     def worded(self, question_id: str, phrases: Parameters, caveats: Sequence[Caveat] = ()) -> str:
+        """A question's text: the wording that its id chooses, the rule with its caveats, and the labels on offer."""
         wording = self.wordings[int(digest(question_id), 16) % len(self.wordings)]
         offer = f"Answer with one of: {', '.join(self.choices)}." if self.choices else ""
         rule = self.rule
@@ -110,11 +117,12 @@ class Template:
         return " ".join(filter(None, (wording, rule.strip(), offer))).format(**phrases)
 
     def typed(self, value: Any) -> Value:
+        """An answer in the template's form. An empty list stays one only where "none" can be right."""
         return [] if value == [] and self.may_be_empty else as_form(value, self.form)
 
 
 def as_form(value: Any, form: Form) -> Value:
-    """One spelling for what DuckDB, PostgreSQL, Kuzu and the tools each spell in their own way."""
+    """An answer in the one spelling of its form. DuckDB, PostgreSQL, Kuzu and the tools each have their own."""
     if value is None:
         return None
     match form:
@@ -137,4 +145,5 @@ def fill(query: str, parameters: Parameters, quote: Callable[[str], str]) -> str
         value = parameters[match[1]]
         return quote(value) if isinstance(value, str) else repr(value)
 
-    return re.sub(r"\$(\w+)", literal, re.sub(r"\n {8}", "\n", query).strip())
+    unindented = re.sub(r"\n {8}", "\n", query).strip()
+    return re.sub(r"\$(\w+)", literal, unindented)

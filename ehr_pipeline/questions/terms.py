@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 
 class Lab(NamedTuple):
+    """A measurement that questions can ask for."""
+
     name: str
     unit: str
     """How the recorded unit starts. A patient with readings in any other is not asked about."""
     high: float | None = None
     """The threshold that cohort questions use."""
     stands_for: str | None = None
-    """For a lab that was found in the data, the code in `LABS` of the one that it is, if it is one of those."""
+    """The lab's code in `LABS`, if it is one of those. The data may file it under another code."""
 
 
 LABS = {
@@ -80,15 +82,16 @@ def drug_names(description: str) -> list[str]:
 
 
 def without_digits(name: str) -> str:
+    """A person's name without the digits that Synthea puts at the end of each word."""
     return re.sub(r"(?<=[^\W\d])\d+\b", "", name)
 
 
 def distinctive(spellings: dict[str, list[str]]) -> dict[str, list[str]]:
     """Each item's other spellings, less any that would also name another item."""
-    own = {item: {name.lower(): name for name in [*names, item]} for item, names in spellings.items()}
-    uses = Counter(name for names in own.values() for name in names)
-    kept = {
-        item: sorted(name for folded, name in names.items() if uses[folded] == 1 and name != item)
-        for item, names in own.items()
-    }
-    return {item: names for item, names in kept.items() if names}
+    by_lower_case = {item: {name.lower(): name for name in [*names, item]} for item, names in spellings.items()}
+    items_named = Counter(lower for names in by_lower_case.values() for lower in names)
+    kept = {}
+    for item, names in by_lower_case.items():
+        if others := sorted(name for lower, name in names.items() if items_named[lower] == 1 and name != item):
+            kept[item] = others
+    return kept

@@ -9,7 +9,7 @@ from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 
 SUBJECTS = 1_000
-"""Patient questions are about the first so many patients in the tiers' own order, so their cost has a bound."""
+"""How many of a tier's first patients the patient questions are about. It bounds the cost of their gold."""
 
 _VAGUE_WORDS = "unspecified other without acute chronic disease disorder tablet blood serum plasma chemistry hematology"
 
@@ -182,7 +182,7 @@ COHORTS = """
               GROUP BY patient_id, code) l
         JOIN labs USING (lab) WHERE in_unit(l.unit, labs.unit) OR NOT is_extended();
 """
-"""What cohort questions share."""
+"""The statements that make the tables which cohort questions share."""
 
 
 def shared(tier: Tier) -> str:
@@ -216,6 +216,7 @@ def charts(tier: Tier) -> str:
 
 
 def _synthea_columns(tier: Tier) -> dict[str, str]:
+    """The columns of each table's view in a Synthea tier, which add those that an extended tier has."""
     lasting = "*, code AS bare_code, true AS dated, if(stop IS NULL, 'active', 'ended') AS status"
     return {
         "patients": f"""*, year(birth_date) AS birth_year, DATE '{tier.as_of}' AS as_of,
@@ -229,7 +230,10 @@ def _synthea_columns(tier: Tier) -> dict[str, str]:
 
 
 def _extended_columns() -> dict[str, str]:
-    """`dated` says that a record's day is known. A diagnosis or a prescription may take its encounter's."""
+    """The columns of each table's view in an extended tier.
+
+    `dated` says that a record's day is known. A diagnosis or a prescription may take its encounter's.
+    """
     keyed = "* REPLACE (concept AS code), code AS bare_code"
     dated = "start NOT NULL AND coalesce(date_precision, 'encounter') = 'encounter' AS dated"
     return {

@@ -1,4 +1,4 @@
-"""All that a template could ask, with its answer under each reading of the charts."""
+"""The questions that a template could ask, each with its answer under every reading of the charts."""
 
 from dataclasses import dataclass, field
 
@@ -28,12 +28,14 @@ _PANELS = """
 
 @dataclass
 class Candidate:
+    """A question that a template could ask of one patient or clinic, with one choice of parameters."""
+
     template: Template
     whom: str
     """A patient's id, or a clinic's name."""
     parameters: Parameters
     answers: dict[Reading, Value] = field(default_factory=dict)
-    """A reading is left out if it finds nothing."""
+    """The answer under each reading. A reading that finds nothing is left out."""
     ids: tuple[str, ...] = ()
     is_well_put: bool = True
     """False where a list would have one name twice, or the question takes for granted what is not so."""
@@ -42,6 +44,7 @@ class Candidate:
         return self.answers[reading] if reading in self.answers else self.template.typed(None)
 
     def differs(self, reading: Reading) -> bool:
+        """Whether a reading gives an answer that would be marked wrong."""
         gold, other = self.answer(), self.answer(reading)
         if isinstance(gold, float) and isinstance(other, float):
             return abs(gold - other) > (self.template.allowed_error(self.parameters) or 0)
@@ -54,12 +57,14 @@ class Candidate:
 
     @property
     def is_fair(self) -> bool:
-        """Whether it has one defensible answer, which is worth asking for."""
+        """Whether the question has one defensible answer, which is worth asking for."""
         gold = self.answer()
         if not self.is_well_put or any(map(self.differs, truth.DEFENSIBLE)):
             return False
         if gold in (None, 0, []):
-            return self.traps > 0 and (gold is not None or bool(self.template.lacking))
+            # Such an answer is easily guessed, so it is asked for only where a hasty reading gives another.
+            may_be_asked = gold is not None or bool(self.template.lacking)
+            return may_be_asked and self.traps > 0
         if self.template.total in ("mean", "percent") and len(self.ids) < _FEWEST_IN_A_RATE:
             return False
         return not isinstance(gold, list) or len(gold) <= _LONGEST_LIST
@@ -80,7 +85,8 @@ def find(db: engine.Connection, templates: list[Template]) -> dict[str, list[Can
                 candidate.answers[reading] = template.typed(answer)
                 if reading == truth.TRUE:
                     candidate.ids = tuple(sorted(set(ids or ()) - {None}))[:_MOST_IDS]
-                    candidate.is_well_put = template.total != "names" or len(answer or ()) == len(set(answer or ()))
+                    if template.total == "names" and answer:
+                        candidate.is_well_put = len(answer) == len(set(answer))
     for template in (each for each in templates if each.only_of):
         allowed = {patient_id for (patient_id,) in db.execute(template.only_of).fetchall()}
         for candidate in found[template.name].values():
@@ -89,7 +95,7 @@ def find(db: engine.Connection, templates: list[Template]) -> dict[str, list[Can
 
 
 def _query(template: Template) -> str:
-    """A row for each patient or clinic and each choice of parameters: whom, the choice, the answer and its ids."""
+    """The query for a template's answers. Each row has a patient or clinic, a choice of parameters, and its gold."""
     choices = [parameters | {"choice": number} for number, parameters in enumerate(template.over)]
     if template.total:
         selected = (

@@ -10,31 +10,38 @@ from ehr_pipeline.suites.clinic.candidates import Candidate
 from ehr_pipeline.suites.clinic.mentions import Register
 
 OF_A_PATIENT, OF_A_CLINIC = 4, 7
-"""How many questions a template gives."""
+"""The most questions that a template gives, if it is about one patient and if it is about a clinic."""
 _ENOUGH_TRAPS = 2
+_MISLED_BY = {"notes": (truth.WITHOUT_NOTES, truth.CREDULOUS), "untidy": (truth.UNTIDIED,)}
+"""The hasty readings that an obstacle should lead to a wrong answer."""
+
+Naming = Literal["usual", "former surname", "ambiguous"]
 
 
 @dataclass(frozen=True)
 class Chosen:
+    """A candidate that is asked, and how its question names the patient."""
+
     candidate: Candidate
-    naming: Literal["usual", "former surname", "ambiguous"] = "usual"
+    naming: Naming = "usual"
 
 
 def choose(candidates: list[Candidate], register: Register, seed: int) -> list[Chosen]:
+    """The questions that one template gives. The rarer kinds are taken first, and ordinary ones fill the rest."""
     fair = sorted((each for each in candidates if each.is_fair), key=lambda each: _rank(each, seed))
     if not fair:
         return []
     template = fair[0].template
     chosen: list[Chosen] = []
 
-    def take(most: int, is_wanted: Callable[[Candidate], bool], naming: str = "usual") -> None:
-        """Add so many, each of another patient or clinic and with another answer, and of new parameters if it can."""
+    def take(most: int, is_wanted: Callable[[Candidate], bool], naming: Naming = "usual") -> None:
+        """Add up to `most` wanted candidates, each with a new answer, and with new parameters where possible."""
         goal = min(len(chosen) + most, OF_A_CLINIC if template.total else OF_A_PATIENT)
         for may_repeat in (False, True):
             for each in fair:
                 others = [other.candidate for other in chosen]
                 if len(chosen) < goal and is_wanted(each) and _is_new(each, others, may_repeat):
-                    chosen.append(Chosen(each, naming))  # type: ignore[arg-type]
+                    chosen.append(Chosen(each, naming))
 
     def has_answer(each: Candidate) -> bool:
         return each.answer() is not None
@@ -44,7 +51,7 @@ def choose(candidates: list[Candidate], register: Register, seed: int) -> list[C
 
     if template.category == "patient":
         take(2 if len(template.over) > 1 else 1, lambda each: _is_ambiguous(each, fair, register), "ambiguous")
-        take(1, lambda each: has_answer(each) and each.whom in register.seconds, "former surname")
+        take(1, lambda each: has_answer(each) and each.whom in register.second_ids, "former surname")
         take(2, has_namesake)
     take(1, lambda each: not has_answer(each))
     take(OF_A_CLINIC, has_answer)
@@ -52,15 +59,16 @@ def choose(candidates: list[Candidate], register: Register, seed: int) -> list[C
 
 
 def _rank(candidate: Candidate, seed: int) -> tuple[bool, int, str]:
-    """Those that hold their template's chief obstacle come first, and of them those that trap the most readings."""
+    """A candidate's sort key: first those with their template's chief obstacle, and then those with most traps."""
     template = candidate.template
-    chief = {"notes": (truth.WITHOUT_NOTES, truth.CREDULOUS), "untidy": (truth.UNTIDIED,)}.get(template.category, ())
+    chief = _MISLED_BY.get(template.category, ())
     lacks_chief = bool(chief) and not any(map(candidate.differs, chief))
     order = digest(seed, template.name, candidate.whom, candidate.parameters)
     return lacks_chief, -min(candidate.traps, _ENOUGH_TRAPS), order
 
 
 def _is_new(candidate: Candidate, others: list[Candidate], may_repeat: bool) -> bool:
+    """Whether a candidate repeats no other's answer or patient, nor their parameters unless it `may_repeat` them."""
     for other in others:
         has_same_answer = other.answer() == candidate.answer()
         if other is candidate or has_same_answer or (other.whom == candidate.whom and not candidate.template.total):

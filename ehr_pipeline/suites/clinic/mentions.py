@@ -13,9 +13,11 @@ from ehr_pipeline.suites.clinic.layer.prose import MONTHS
 
 @dataclass(frozen=True)
 class Mention:
+    """The words by which a question names its patient or clinic."""
+
     text: str
     who: Parameters
-    """The same, as a reference solution is given it."""
+    """What the text says, as the parameters that a reference solution is given."""
 
 
 class Register:
@@ -25,7 +27,9 @@ class Register:
         query = "SELECT *, nullif(concat_ws(' ', first_name, last_name), '') AS name FROM patients"
         self.patients = {row["id"]: row for row in engine.rows(db, query)}
         self.layered = {patient_id for (patient_id,) in db.execute("SELECT id FROM layered").fetchall()}
-        self.seconds = dict(db.execute("SELECT patient_id, detail FROM facts WHERE kind = 'also_filed'").fetchall())
+        registered_twice = "SELECT patient_id, detail FROM facts WHERE kind = 'also_filed'"
+        self.second_ids = dict(db.execute(registered_twice).fetchall())
+        """The id of a patient's second registration, under a former surname, by their main id."""
         self._by_last_word: dict[str, list[Row]] = defaultdict(list)
         for row in self.patients.values():
             if words := folded(row["last_name"] or ""):
@@ -41,11 +45,12 @@ class Register:
         return Mention(f"{name} (id {patient_id})" if name else f"patient {patient_id}", {"id": patient_id})
 
     def ambiguous(self, patient_id: str) -> Mention:
+        """A mention by surname and year of birth alone, which a namesake fits too."""
         return _mention(self.patients[patient_id], has_first_name=False, has_day=False)
 
     def unique(self, patient_id: str, random: Random, former_surname: bool) -> Mention:
         """A mention that fits no one else. The larger the tier, the more it may have to say."""
-        patient = self.patients[self.seconds[patient_id] if former_surname else patient_id]
+        patient = self.patients[self.second_ids[patient_id] if former_surname else patient_id]
         ways = [(False, False), (True, False), (False, True)]
         random.shuffle(ways)
         for has_first_name, has_day in (*ways, (True, True)):

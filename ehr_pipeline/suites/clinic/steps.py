@@ -24,6 +24,7 @@ from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.suites.clinic.layer import store as layer
 from ehr_pipeline.suites.clinic.reference import curated, queries, solution
 from ehr_pipeline.suites.clinic.templates import TEMPLATES
+from ehr_pipeline.suites.ehr.steps import TOOLBOX_OF
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 
@@ -32,8 +33,7 @@ _FETCHERS: dict[str, solution.Fetcher] = {
     "graph-cypher": queries.CYPHER,
     "sql-t2s": queries.SQL,
 }
-_TOOLBOX_OF = {"graph": "graph", "graph-cypher": "cypher", "sql-t2s": "sql"}
-_declared = partial(step, group="clinic", per_tier=True)
+_clinic_step = partial(step, group="clinic", per_tier=True)
 
 
 def solve(question: Question, approach: str) -> Solution | None:
@@ -48,7 +48,7 @@ def _layer_key(build: Build) -> object:
     return keys.CLINIC_LAYER, build.cohort.seed, min(build.sizes[0], layer.MOST_PATIENTS)
 
 
-@_declared(inputs=[records], key=_layer_key, per_tier=False, kinds=("duckdb", "parquet"))
+@_clinic_step(inputs=[records], key=_layer_key, per_tier=False, kinds=("duckdb", "parquet"))
 def clinic_layer(build: Build) -> Made:
     """Seeded notes and untidy records for the first patients, with labels that say what is true."""
     folder = build.store(
@@ -61,7 +61,7 @@ def clinic_layer(build: Build) -> Made:
     return Made(folder, made)
 
 
-@_declared(inputs=[records, clinic_layer], key=lambda build: build.size, kinds=("duckdb", "parquet"))
+@_clinic_step(inputs=[records, clinic_layer], key=lambda build: build.size, kinds=("duckdb", "parquet"))
 def clinic_tier(build: Build) -> Made:
     """A copy of the tier, with the layer in it."""
     write = partial(layer.write_tier, build.cohort.records, build.folder(clinic_layer), build.size)
@@ -74,15 +74,17 @@ def _tier(build: Build) -> Tier:
 
 
 def _new_stores(build: Build) -> Stores:
+    """The layered copy's graph and SQL tables, to be built."""
     return Stores(build.workspace, _tier(build), build.settings.pg_dsn)
 
 
 def _stores(build: Build) -> Stores:
+    """The layered copy's graph and SQL tables, to be read."""
     key = build.folder(clinic_graph_store).name.removeprefix("graph-")
     return Stores(build.workspace, _tier(build), build.settings.pg_dsn, key=key)
 
 
-@_declared(inputs=[clinic_tier], key=lambda build: (keys.STORES, schema_text.NOTES), kinds=("kuzu",))
+@_clinic_step(inputs=[clinic_tier], key=lambda build: (keys.STORES, schema_text.NOTES), kinds=("kuzu",))
 def clinic_graph_store(build: Build) -> Made:
     """The layered copy as a graph in Kuzu."""
     with _new_stores(build) as stores:
@@ -97,6 +99,7 @@ def discard_stores(build: Build) -> None:
 
 
 def _is_loaded(build: Build) -> bool:
+    """Whether the stores are there and undamaged. If not, their checks are run again before a model is paid."""
     with _stores(build) as stores:
         if not stores.is_loaded():
             return False
@@ -107,7 +110,7 @@ def _is_loaded(build: Build) -> bool:
     return True
 
 
-@_declared(
+@_clinic_step(
     inputs=[clinic_tier],
     key=lambda build: (keys.STORES, schema_text.NOTES, build.settings.pg_dsn),
     is_loaded=_is_loaded,
@@ -120,18 +123,18 @@ def clinic_sql_store(build: Build) -> Made:
     return Made(stores.sql_folder, {"schema": stores.schema})
 
 
-@_declared(inputs=[clinic_tier], key=lambda build: keys.SNAPSHOTS, kinds=("json",))
+@_clinic_step(inputs=[clinic_tier], key=lambda build: keys.SNAPSHOTS, kinds=("json",))
 def clinic_snapshots(build: Build) -> Made:
     """Each patient's layered record as one JSON document."""
     return Made(build_snapshots(build.workspace, _tier(build)))
 
 
 def _bank_key(build: Build) -> object:
-    """The tools are in it so that the gold is confirmed again when they change."""
-    return keys.CLINIC_QUESTIONS, build.cohort.seed, [TOOLBOXES[name].fingerprint() for name in _TOOLBOX_OF.values()]
+    """What the bank is made from. The tools are in it, so that the gold is confirmed again when they change."""
+    return keys.CLINIC_QUESTIONS, build.cohort.seed, [TOOLBOXES[name].fingerprint() for name in TOOLBOX_OF.values()]
 
 
-@_declared(inputs=[clinic_layer, clinic_tier], key=_bank_key, kinds=("duckdb",))
+@_clinic_step(inputs=[clinic_layer, clinic_tier], key=_bank_key, kinds=("duckdb",))
 def clinic_questions(build: Build) -> Made:
     """Questions as clinicians ask them, with their gold and their plain twins."""
     from ehr_pipeline.suites.clinic.writing import write_questions
@@ -152,7 +155,7 @@ def clinic_questions(build: Build) -> Made:
     return Made(folder, facts)
 
 
-@_declared(inputs=[clinic_graph_store, clinic_sql_store, clinic_snapshots, clinic_questions], kinds=("json",))
+@_clinic_step(inputs=[clinic_graph_store, clinic_sql_store, clinic_snapshots, clinic_questions], kinds=("json",))
 def checked_clinic(build: Build) -> Made:
     """Switches the workspace to the suite's new stores and questions, once every check of them has passed."""
     return Made(None)
@@ -168,7 +171,7 @@ def clinic_stores_match_parquet(build: Build) -> Outcome:
 
 
 @dataclass(frozen=True)
-class _Remembering(Toolbox):
+class _CachingToolbox(Toolbox):
     """A toolbox that runs each call once. Many solutions start with the same calls."""
 
     replies: dict[str, ToolResult] = field(default_factory=dict)
@@ -185,13 +188,14 @@ def clinic_gold_confirmed(build: Build) -> Outcome:
     """The reference solutions give the gold on both stores, and through the curated tools never another answer."""
     questions = read_bank(build.folder(clinic_questions)).questions
     gold = {question.id: question.answer for question in questions if not question.twin_of}
-    own_gold = [each for each in questions if not each.twin_of or each.answer != gold[each.twin_of]]
+    # A twin with its question's answer has that question's solution too, so it need not be run.
+    to_confirm = [each for each in questions if not each.twin_of or each.answer != gold[each.twin_of]]
     solvers = []
-    for approach, name in _TOOLBOX_OF.items():
-        toolbox = _Remembering(**{part.name: getattr(TOOLBOXES[name], part.name) for part in fields(Toolbox)})
+    for approach, name in TOOLBOX_OF.items():
+        toolbox = _CachingToolbox(**{part.name: getattr(TOOLBOXES[name], part.name) for part in fields(Toolbox)})
         solvers.append(Solver(approach, toolbox, partial(solve, approach=approach), curated=approach == "graph"))
     with _stores(build) as stores:
-        found = confirm(own_gold, solvers, stores)
+        found = confirm(to_confirm, solvers, stores)
     return Outcome(found.problems, {"ceiling": 1 - len(gold.keys() & found.ceiling) / max(1, len(gold))})
 
 

@@ -18,7 +18,7 @@ _PREFIX = f"{NAME}-"
 
 
 def suite(settings: Settings) -> Suite:
-    """Unless one is named, it runs every approach, and not only the five of the published benchmark."""
+    """The clinic suite. Unless an approach is named, it runs them all, and not only the ehr suite's default five."""
     approaches = [
         replace(
             traits,
@@ -43,7 +43,7 @@ def suite(settings: Settings) -> Suite:
 
 
 def _own_name(approach: str, settings: Settings) -> str:
-    """A user's server keeps its name."""
+    """An approach's name in this suite. A user's server keeps the name that it has."""
     return approach if approach in settings.servers_of(NAME) else _PREFIX + approach
 
 
@@ -59,7 +59,10 @@ def _as_for_ehr(settings: Settings) -> Settings:
 
 
 def _as_built_for_ehr(built: Built) -> Built:
-    """The stores have names of their own, so that no command ever serves invented notes as a user's records."""
+    """The build, with its stores under the names that the ehr suite looks for.
+
+    They are stored under names of their own, so that no command ever serves invented notes as a user's records.
+    """
     return replace(built, stores={step.removeprefix(f"{NAME}_"): store for step, store in built.stores.items()})
 
 

@@ -22,15 +22,17 @@ def each(**values: Sequence[object]) -> tuple[Parameters, ...]:
 
 
 def pairs(first: str, second: str, *values: tuple[object, object]) -> tuple[Parameters, ...]:
-    """Just these values of two parameters."""
+    """Only the listed combinations of two parameters' values."""
     return tuple({first: a, second: b} for a, b in values)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Template:
+    """One kind of question of the clinic suite."""
+
     name: str
     category: str
-    """Its chief obstacle."""
+    """The template's chief obstacle, which is one of `OBSTACLES`."""
     form: Form
     wordings: tuple[str, ...]
     """`{patient}` or `{clinic}` says who is meant. The name of a value set, or of a parameter that holds one, gives one
@@ -38,13 +40,14 @@ class Template:
     rule: str = ""
     """What follows every wording, so that there is one defensible answer."""
     over: tuple[Parameters, ...] = ({},)
+    """The choices of parameters with which it can be asked."""
     reads: str
-    """The subjects that the answer rests on, or the parameters that hold them."""
+    """The subjects that the answer rests on, or the parameters that hold them, with spaces between."""
     gold: str
-    """DuckDB, over the tables of `truth` and `asked`, which has a numbered row `n` for each patient and choice of
-    parameters. It gives `n`, `answer` and the supporting `ids`."""
+    """A DuckDB query over the tables of `truth` and over `asked`, which has a numbered row `n` for each patient and
+    choice of parameters. It gives `n`, `answer` and the supporting `ids`."""
     solve: Callable[[Chart, Parameters], Any]
-    """The same answer, from one patient's chart as a reference solution has read it."""
+    """The rule that gives the same answer from one patient's chart, as a reference solution has read it."""
     total: Total | None = None
     """For a question about a clinic, how its patients' answers are put together. A null answer is left out."""
     plainly: dict[str, str] = field(default_factory=dict)
@@ -52,22 +55,27 @@ class Template:
     lacking: str | None = None
     """The obstacle of a question that has no answer, if the template asks such questions."""
     only_of: str = ""
-    """DuckDB, for the ids of the only patients of whom it can be asked."""
+    """A DuckDB query for the ids of the only patients of whom it can be asked."""
     labels: tuple[str, ...] = ()
     tolerance: float | None = None
-    """How far off a number may be. Left out, it is the test's."""
+    """How far off a number may be. If it is left out, the tolerance of the question's test applies."""
 
     def subjects(self, parameters: Parameters) -> list[str]:
+        """The value sets and kinds of encounter that a question rests on. An ingredient counts as its class."""
         named = (parameters.get(word, word) for word in self.reads.split())
         return list(dict.fromkeys(CLASS_OF.get(name, name) for name in named))
 
     def allowed_error(self, parameters: Parameters) -> float | None:
+        """How far off a question's number may be. A clinic's mean must come three times as close as one result."""
         if self.form != "number" or self.tolerance is not None:
             return self.tolerance
         return SCALES[parameters["test"]].tolerance / (3 if self.total else 1)
 
     def typed(self, value: Any) -> Value:
-        """One spelling for an answer. Where nothing was found, a list is empty and any other answer is lacking."""
+        """An answer in the one spelling of its form.
+
+        Where nothing was found, a list is empty, a count is 0 unless the template has `lacking`, and all else is None.
+        """
         if self.form == "list":
             return sorted(set(value or ()))
         if value is None:
@@ -87,4 +95,6 @@ class Template:
                 return self.typed([chart.name for chart, answer in zip(charts, answers, strict=True) if answer])
             case "count" | "sum":
                 return self.typed(sum(given))
-        return self.typed(fmean(given) * (100 if self.total == "percent" else 1) if given else None)
+        if not given:
+            return self.typed(None)
+        return self.typed(100 * fmean(given) if self.total == "percent" else fmean(given))

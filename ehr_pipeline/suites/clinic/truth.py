@@ -18,12 +18,15 @@ from ehr_pipeline.suites.clinic.value_sets import CLASS_OF, SCALES
 
 @dataclass(frozen=True)
 class Reading:
+    """One way to read the charts. With its defaults it is the true one."""
+
     lean: int = 0
     """-1 settles every doubt narrowly, and 1 widely: members of value sets, ends of periods, ties and conversions."""
     reads_notes: bool = True
     is_credulous: bool = False
-    """Whether it believes what is denied, another person's, only planned, or withdrawn."""
+    """Whether the reader believes what is denied, another person's, only planned, or withdrawn."""
     tidies: bool = True
+    """Whether the reader converts units, applies corrections, drops duplicates, and joins charts and transfers."""
 
 
 TRUE = Reading()
@@ -180,7 +183,7 @@ _READING = """
 
 @contextmanager
 def connect(tier: Tier, layer: Path) -> Iterator[engine.Connection]:
-    """The tier's tables and the layer's labels. `read` makes the tables that the templates' gold queries use."""
+    """Connect to the tier's tables and the layer's labels. `read` then makes the tables that gold queries use."""
     with engine.connect(tier.folder) as db:
         db.execute("SET threads = 1")  # the tables are small, and sums then come out the same every time
         for name in ("layered", "facts", "members"):
@@ -198,4 +201,5 @@ def connect(tier: Tier, layer: Path) -> Iterator[engine.Connection]:
 
 
 def read(db: engine.Connection, reading: Reading) -> None:
+    """Make the tables that gold queries use, as one reading has them, in place of any earlier reading's."""
     db.execute(_READING.format(**asdict(reading), untidy=UNTIDY))

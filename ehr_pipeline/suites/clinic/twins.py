@@ -38,8 +38,9 @@ _FALSE_PREMISE = "Check first whether what the question takes for granted is so.
 
 
 class Hints:
+    """Writes the twins' added sentences. It reads a connection on which `candidates.find` has been called."""
+
     def __init__(self, db: engine.Connection, register: Register) -> None:
-        """`db` is that of `candidates.find`."""
         self._register = register
         self._members = engine.rows(db, "FROM members WHERE is_sure ORDER BY length(description), description, code")
         self._facts: dict[str, list[Row]] = defaultdict(list)
@@ -48,7 +49,7 @@ class Hints:
         self._panels = dict(db.execute("SELECT clinic, list(patient_id) FROM panels GROUP BY ALL").fetchall())
 
     def without(self, obstacle: str, candidate: Candidate) -> str:
-        """What a twin says after its question."""
+        """The sentences that a twin adds to its question to take one obstacle away."""
         template = candidate.template
         sentences = [template.plainly.get(obstacle, "")]
         if obstacle.endswith("words"):
@@ -70,6 +71,7 @@ class Hints:
         return [row["description"] for row in self._members if row["drug"] == drug and " / " not in row["description"]]
 
     def _meaning(self, thing: str) -> str:
+        """A sentence that gives the codes and the notes' words for a value set or an ingredient."""
         if thing not in SETS and thing not in CLASS_OF:
             return ""
         rows = [row for row in self._members if thing in (row["subject"], row["drug"])]
@@ -78,7 +80,9 @@ class Hints:
         if thing in CLASS_OF:
             words = [thing, *CLASSES[CLASS_OF[thing]].drugs[thing]]
         else:
-            words = [*SETS[thing].in_notes, *(f"{a} = {'/'.join(b)}" if b else a for a, b in SETS[thing].drugs.items())]
+            words = list(SETS[thing].in_notes)
+            for drug, brands in SETS[thing].drugs.items():
+                words.append(f"{drug} = {'/'.join(brands)}" if brands else drug)
         return f"For {_name(thing)}, the tables have {filed or 'nothing'}, and notes may say {', '.join(words)}."
 
     def _period(self, candidate: Candidate) -> str:
@@ -95,6 +99,7 @@ class Hints:
         return sorted(self._panels[candidate.whom]) if candidate.template.total else [candidate.whom]
 
     def _told(self, candidate: Candidate, untidy: bool) -> str:
+        """The facts that bear on a question, in plain words: the untidy ones, or else those that notes add."""
         things, told = _things(candidate), []
         of_relatives = "relatives" in candidate.template.gold
         for patient_id in self._patients(candidate):
@@ -105,7 +110,8 @@ class Hints:
                 if fact["kind"] != "relative" or of_relatives
             ]
             if said:
-                told.append(f"patient {patient_id}: " * bool(candidate.template.total) + ", ".join(said))
+                whose = f"patient {patient_id}: " if candidate.template.total else ""
+                told.append(whose + ", ".join(said))
         return "; ".join(told) or "nothing"
 
 

@@ -15,7 +15,7 @@ HELD_OUT = frozenset(
         *("beta-adrenoceptor antagonist", "fluid tablet", "anti-inflammatory painkiller", "acid pump blocker"),
     }
 )
-"""A fifth of the terms. The tools' vocabulary must not have them, so they show how it does on words that it lacks."""
+"""The fifth of the terms that the tools' vocabulary must not have. They show how it does on words that it lacks."""
 
 _NOT_THE_PATIENTS = re.compile(r"family history|suspected|screening|at risk|risk of|rule out|without diagnosis")
 _NOT_SYSTEMIC = re.compile(r"\b(ophth\w*|topical|flush|lock|dwell|cream|gel|otic|desensitization|placebo)\b")
@@ -23,6 +23,8 @@ _NOT_SYSTEMIC = re.compile(r"\b(ophth\w*|topical|flush|lock|dwell|cream|gel|otic
 
 @dataclass(frozen=True)
 class ValueSet:
+    """The concepts of one table that a clinical word stands for: those that match `pattern` and not `unless`."""
+
     table: str
     pattern: str
     terms: tuple[str, ...] = ()
@@ -31,7 +33,7 @@ class ValueSet:
     """What the layer's notes call it."""
     unless: str = ""
     doubtful: str = ""
-    """What clinicians could count either way. No question is asked whose answer depends on it."""
+    """A pattern for what clinicians could count either way. No question is asked whose answer depends on it."""
     gloss: str = ""
     """A sentence that settles a common doubt, and follows every question that uses the set."""
     drugs: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -59,8 +61,10 @@ class Scale:
     def conversions(self) -> dict[str, tuple[float, float]]:
         """The factor and offset of each known unit, in lower case."""
         known = dict.fromkeys((self.unit.lower(), *self.same_units), (1.0, 0.0))
-        others = {"lb": ("lb", "lbs", "[lb_av]"), "": ()}.get(self.other_unit, (self.other_unit.lower(),))
-        return known | dict.fromkeys(others, (self.factor, self.offset))
+        if not self.other_unit:
+            return known
+        spellings = ("lb", "lbs", "[lb_av]") if self.other_unit == "lb" else (self.other_unit.lower(),)
+        return known | dict.fromkeys(spellings, (self.factor, self.offset))
 
 
 SCALES = {
@@ -83,7 +87,7 @@ def _set(table: str, pattern: str, terms: str = "", in_notes: str = "", **rest: 
 
 
 def _class(terms: str, ingredients: str, in_notes: str = "", doubtful: str = "", gloss: str = "") -> ValueSet:
-    """`ingredients` is a list with commas, in which brands follow their ingredient."""
+    """A drug class. `ingredients` is a list with commas, in which brands follow their ingredient."""
     drugs = {name: tuple(brands) for name, *brands in map(str.split, _split(ingredients))}
     pattern = "|".join(word.lower() for name, brands in drugs.items() for word in (name, *brands))
     return ValueSet("medications", pattern, _split(terms), _split(in_notes), "", doubtful, gloss, drugs)
@@ -294,7 +298,7 @@ CLASSES = {
     ),
     "refilled": _class("", "allopurinol Zyloprim, montelukast Singulair, gabapentin Neurontin"),
 }
-"""`refilled` is no class: these are the drugs for which the layer adds a history of fills."""
+"""The drug classes. `refilled` is not a real one: it holds the drugs for which the layer adds a history of fills."""
 
 PROCEDURES = {
     "colonoscopy": _set("procedures", "colonoscopy", in_notes="colonoscopy, full lower endoscopy to the cecum"),
@@ -320,7 +324,7 @@ CLASS_OF = {drug: name for name, members in CLASSES.items() for drug in members.
 
 @dataclass(frozen=True)
 class Member:
-    """That a concept belongs to a set."""
+    """A concept's membership of one value set."""
 
     subject: str
     is_sure: bool
@@ -338,9 +342,9 @@ def memberships(table: str, description: str) -> tuple[Member, ...]:
             continue
         if drugs := _ingredients(members, text):
             found += [Member(name, not _NOT_SYSTEMIC.search(text), drug) for drug in drugs]
-        elif not members.drugs and _holds(members.pattern, text) and not _holds(members.unless, text):
+        elif not members.drugs and _matches(members.pattern, text) and not _matches(members.unless, text):
             found.append(Member(name, is_sure=True))
-        elif _holds(members.doubtful, text):
+        elif _matches(members.doubtful, text):
             found.append(Member(name, is_sure=False, drug="another" if members.drugs else None))
     return tuple(found)
 
@@ -350,5 +354,5 @@ def _ingredients(members: ValueSet, text: str) -> list[str]:
     return [drug for drug, brands in members.drugs.items() if words & {drug, *map(str.lower, brands)}]
 
 
-def _holds(pattern: str, text: str) -> bool:
+def _matches(pattern: str, text: str) -> bool:
     return bool(pattern and re.search(pattern, text))

@@ -42,6 +42,7 @@ def write_questions(tier: Tier, layer: Path, seed: int) -> Bank:
 
 
 def _with_twins(chosen: Chosen, register: Register, hints: Hints, seed: int) -> Iterator[Question]:
+    """A chosen candidate's question, and then a plain twin for each of its obstacles."""
     candidate, template = chosen.candidate, chosen.candidate.template
     name = digest(seed, template.name, candidate.whom, candidate.parameters, chosen.naming)
     random = Random(name)
@@ -95,7 +96,7 @@ def _mention(chosen: Chosen, register: Register, random: Random) -> Mention:
         return Mention(f"the {whom}", {"clinic": whom})
     if chosen.naming == "ambiguous":
         return register.ambiguous(whom)
-    by_former = chosen.naming == "former surname" or (whom in register.seconds and random.random() < 0.4)
+    by_former = chosen.naming == "former surname" or (whom in register.second_ids and random.random() < 0.4)
     return register.unique(whom, random, by_former)
 
 
@@ -116,23 +117,31 @@ def _plain_name(thing: str) -> str:
 
 
 def _is_in(thing: str, wording: str, candidate: Candidate) -> bool:
+    """Whether a wording names a value set or an ingredient, itself or through a parameter."""
     places = [thing, *(name for name, value in candidate.parameters.items() if value == thing)]
     return any(f"{{{place}}}" in wording or f"{{a_{place}}}" in wording for place in places)
 
 
 def _phrases(candidate: Candidate, terms: dict[str, str]) -> dict[str, object]:
+    """The words that fill a wording's fields, apart from those for the patient or the clinic."""
     phrases = dict(candidate.parameters)
     places = {thing: thing for thing in terms} | {name: value for name, value in phrases.items() if value in terms}
     for place, thing in places.items():
         term = terms[thing]
-        article = "" if thing in _WITH_NO_ARTICLE or term == "cancer" else "an " if _TAKES_AN.match(term) else "a "
-        phrases |= {place: term, f"a_{place}": article + term}
+        phrases |= {place: term, f"a_{place}": _with_article(thing, term)}
     if "test" in candidate.parameters:
         phrases["unit"] = SCALES[candidate.parameters["test"]].unit.replace("%", "percent")
     return phrases
 
 
+def _with_article(thing: str, term: str) -> str:
+    if thing in _WITH_NO_ARTICLE or term == "cancer":
+        return term
+    return f"an {term}" if _TAKES_AN.match(term) else f"a {term}"
+
+
 def _rules(candidate: Candidate) -> list[str]:
+    """The sentences that follow a question's wording. Some may be empty."""
     template = candidate.template
     glosses = [SETS[name].gloss for name in template.subjects(candidate.parameters) if name in SETS]
     if template.reads == "drug" or ("relatives" in template.gold and not template.total):
@@ -143,7 +152,7 @@ def _rules(candidate: Candidate) -> list[str]:
 
 
 def _obstacles(candidate: Candidate, mention: Mention, terms: dict[str, str]) -> tuple[str, ...]:
-    """Notes and untidiness are obstacles where a reader who passes them over gets the answer wrong."""
+    """What makes a question hard. Notes and untidiness count only if passing them over gives a wrong answer."""
     template = candidate.template
     held = {*template.plainly, template.lacking}
     if "surname" in mention.who:

@@ -18,7 +18,9 @@ from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools.catalog import TOOLBOXES
 
 WITH_TOOLS = "You answer questions about patient records. Look the facts up with your tools, and do not guess."
-_WITHOUT = "You answer questions about patient records. Use only the records that you are given, and do not guess."
+_WITHOUT_TOOLS = (
+    "You answer questions about patient records. Use only the records that you are given, and do not guess."
+)
 
 _SOLVED = (REFERENCE, REFUSE)
 _TRAITS = (
@@ -44,7 +46,7 @@ _SOLVED_AS = {"graph": "graph", "graph-cypher": "graph-cypher", "sql-t2s": "sql-
 
 
 def traits(settings: Settings) -> list[Traits]:
-    """A user's server keeps a name that it had before an approach here took it."""
+    """The suite's own approaches. One that is run only on request gives way to a user's server of its name."""
     return [each for each in _TRAITS if each.is_default or each.name not in settings.servers]
 
 
@@ -61,7 +63,7 @@ def over(settings: Settings, stores: Stores, snapshots: Snapshots) -> dict[str, 
         return settings.prompts.get(name, WITH_TOOLS), Tools.in_memory(TOOLBOXES[toolbox], stores), data, settings
 
     def role(name: str) -> str:
-        return settings.prompts.get(name, _WITHOUT)
+        return settings.prompts.get(name, _WITHOUT_TOOLS)
 
     return {
         "graph": CuratedApproach(*with_tools("graph", "graph"), model),

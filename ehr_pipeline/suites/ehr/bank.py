@@ -15,9 +15,8 @@ def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> P
     """The folder of a tier's bank. Questions are chosen on `smallest`, so every tier that contains it has the same."""
 
     def build(out: Path) -> None:
-        from ehr_pipeline.suites.ehr.writing import (
-            write_questions,  # imports DuckDB, which reading a bank does not need
-        )
+        # This imports DuckDB, which reading a bank does not need.
+        from ehr_pipeline.suites.ehr.writing import write_questions
 
         write_bank(write_questions(smallest, tier, seed), out)
 

@@ -18,7 +18,7 @@ _SYNTHEA_SYSTEMS = {"condition": "SNOMED", "medication": "RxNorm", "observation"
 
 class Person(NamedTuple):
     name: str
-    """Empty for a patient who has none."""
+    """The patient's whole name, which is empty if the records have none."""
     as_of: str
 
 
@@ -34,9 +34,10 @@ class Glossary:
 
     patients: dict[str, Person]
     concepts: dict[tuple[str, str], Coded]
-    """By kind and key."""
+    """Each concept, by its kind and its key."""
     labs: dict[str, Lab]
     spellings: dict[str, list[str]]
+    """The other names of each concept and provider, by its usual name."""
 
     @classmethod
     def of(cls, db: engine.Connection, labs: dict[str, Lab]) -> Self:
@@ -73,7 +74,10 @@ class Glossary:
         return phrases
 
     def aliases(self, answer: Value) -> dict[str, list[str]]:
-        items = answer if isinstance(answer, list) else [answer] if isinstance(answer, str) else []
+        """The other right spellings of a gold name, or of each item of a gold list."""
+        if not isinstance(answer, str | list):
+            return {}
+        items = [answer] if isinstance(answer, str) else answer
         return distinctive({item: self.spellings.get(item, []) for item in items})
 
     def _concept(self, kind: str, key: str) -> str:
@@ -95,7 +99,7 @@ def _is_words(code: str) -> bool:
 
 
 def _other_drug_names(name: str, system: str | None) -> list[str]:
-    """Only RxNorm's names have a form that can be taken apart. Of "D5 1/2NS", "d5" is another drug."""
+    """A product's shorter names. Outside RxNorm only plain words count: "d5" is not short for "D5 1/2NS"."""
     if system in (None, "RxNorm"):
         return drug_names(name)
     parts = [re.sub(r"\s*\([^()]*\)$", "", name), *drug_names(name)]
@@ -103,5 +107,5 @@ def _other_drug_names(name: str, system: str | None) -> list[str]:
 
 
 def _nameless(patient_id: str) -> str:
-    """An id with a space or the like in it is put in brackets, which say where it ends."""
+    """How a question calls a patient with no name. An id with a space or the like is put in brackets."""
     return f"patient {patient_id}" if patient_id.replace("-", "").isalnum() else f"the patient (id {patient_id})"

@@ -11,6 +11,7 @@ from ehr_pipeline.questions.bank import Bank
 
 
 def always_asked(build: Build) -> list[own.Entry]:
+    """The entries of `question_files`, which every run asks."""
     return own.read_entries(build.settings.question_files)
 
 
@@ -32,6 +33,7 @@ def on_request(build: Build) -> dict[str, list[own.Entry]]:
 
 
 def remember(build: Build) -> dict[str, Any]:
+    """The entries that `on_request` needs in later commands, with the data that they were asked of."""
     asked = {path: [vars(entry) for entry in entries] for path, entries in build.once(on_request).items()}
     return {"data": build.cohort.data, "asked": asked} if asked else {}
 
@@ -44,6 +46,7 @@ def entries(build: Build) -> list[tuple[own.Entry, bool]]:
 
 
 def added_to(generated: Bank, build: Build) -> Bank:
+    """The generated bank, with the user's own questions added at its end."""
     taken = {question.id for question in generated.questions}
     for entry, _ in entries(build):
         if entry.fields["id"] in taken:

@@ -22,7 +22,7 @@ _PREVIEWED = 8
 
 
 def _bank_key(build: Build) -> object:
-    """The tools are in it so that the gold is confirmed again when they change."""
+    """What the bank is made from. The tools are in it, so that the gold is confirmed again when they change."""
     tools = [toolbox.fingerprint() for toolbox in TOOLBOXES.values()]
     return keys.questions(build.sizes[0], build.cohort.seed, tools, keys.SOLUTIONS)
 

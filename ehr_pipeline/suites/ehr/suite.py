@@ -48,7 +48,8 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
         tools = servers.tools(name, settings, stores, listings(name))
         role = settings.prompts.get(name, approaches.WITH_TOOLS)
         offered[name] = ToolApproach(role, tools, stores.tier.digest, settings)
-    ceilings = {"graph": built.facts["ceiling"], "graph-cypher": 1.0, "sql-t2s": 1.0}  # or it would not be built
+    # A build passes its check only if Cypher and SQL give all of the gold.
+    ceilings = {"graph": built.facts["ceiling"], "graph-cypher": 1.0, "sql-t2s": 1.0}
     if "hybrid" not in settings.servers_of("ehr"):
         ceilings["hybrid"] = ceilings["sql-t2s"]
     found = approaches.with_own_terms(read_bank(built.folder(settings.workspace, "questions")), settings)

@@ -55,7 +55,7 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
 def _choose(
     category: Category, tier: Tier, charts: engine.Connection, cohorts: engine.Connection, seed: int
 ) -> _Choice:
-    def holds(query: str) -> bool:
+    def gives_a_row(query: str) -> bool:
         return bool(cohorts.execute(f"FROM ({query}) LIMIT 1").fetchall())
 
     def usable(template: Template) -> list[Candidate]:
@@ -70,18 +70,18 @@ def _choose(
     templates = category.templates_for(tier)
     queues, caveats, left_out = [], {}, {}
     for template in templates:
-        lack = next((need.lack for need in template.needs if not holds(need.query)), None)
+        lack = next((need.lack for need in template.needs if not gives_a_row(need.query)), None)
         found = [] if lack and tier.extended else usable(template)
         if not found:
             left_out[template.name] = lack or _NOTHING_CLEAR
         queues.append(queue(found, seed))
-        caveats[template.name] = [each for each in template.caveats if tier.extended and holds(each.query)]
+        caveats[template.name] = [each for each in template.caveats if tier.extended and gives_a_row(each.query)]
     chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
     return _Choice(category, chosen, caveats, left_out)
 
 
 def _is_fair(candidate: Candidate) -> bool:
-    """Nobody should have to list "Bag" among a patient's drugs."""
+    """Whether a candidate is worth asking, and would make nobody list "Bag" among a patient's drugs."""
     items = candidate.answer if isinstance(candidate.answer, list) else []
     return worth_asking(candidate) and not any(map(is_container, items))
 
@@ -127,6 +127,7 @@ def _completed(chosen: Parameters, glossary: Glossary, smallest: Tier) -> Parame
 
 
 def _check_absent(invented: Parameters, glossary: Glossary) -> None:
+    """Raise if the data has a patient with the id or the name of one that a question invents."""
     patient_id, name = invented["patient_id"], invented["patient_name"]
     has_namesake = name and any(patient.name == name for patient in glossary.patients.values())
     if patient_id in glossary.patients or has_namesake:

@@ -17,6 +17,8 @@ Row = dict[str, Any]
 
 @dataclass
 class Draft:
+    """One patient's records, and all that the layer has so far added to them or taken away."""
+
     patient: Row
     records: dict[str, list[Row]]
     """The source's records by subject, oldest first, each with its `day`, `is_sure` and `drug`."""
@@ -34,6 +36,7 @@ class Draft:
         return self.random.random() < probability
 
     def day_in_past(self, most: int, least: int = 5) -> date:
+        """A random day from `least` to `most` days before today."""
         return self.today - timedelta(self.random.randint(least, most))
 
     def day_after(self, day: date) -> date | None:
@@ -42,11 +45,12 @@ class Draft:
         return self.day_in_past(min(room, 1000)) if room > 5 else None
 
     def soon_after(self, day: date) -> date:
+        """A random day on which a note could tell of this one: at most five months later, and not after today."""
         delay = self.random.choice((self.random.randint(0, 14), self.random.randint(15, 150)))
         return min(day + timedelta(delay), self.today)
 
     def tell(self, kind: str, subject: str, **details: Any) -> Fact:
-        """Label a fact. Unless it is given a word, a note calls its subject by one of the value set's."""
+        """Add a fact to the labels. Unless `word` is given, its note calls the subject by a word of its value set."""
         if "word" not in details and subject in SETS:
             details["word"] = self.random.choice(SETS[subject].in_notes)
         self.facts.append(Fact(kind, subject, **details))

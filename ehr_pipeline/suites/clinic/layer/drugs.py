@@ -15,41 +15,43 @@ _GIVEN_FOR = {
 }
 _STRENGTHS = {"allopurinol": (100, 300), "montelukast": (10,), "gabapentin": (100, 300)}
 _STARTED_ELSEWHERE = 4
-"""So many of a class's first ingredients are ones that an outside prescriber starts."""
+"""How many of a class's first ingredients an outside prescriber may start."""
 
 
 def add_drugs(draft: Draft) -> None:
-    """It comes after the diagnoses, since a drug is likelier where there is a reason for it."""
-    for name in CLASSES:
-        rows = draft.records.get(name, [])
-        if name == "refilled":
+    """Add starts, stops and fills. Call it after `add_diagnoses`, since a drug is likelier where it has a reason."""
+    for drug_class in CLASSES:
+        rows = draft.records.get(drug_class, [])
+        if drug_class == "refilled":
             if not rows and draft.happens(0.55):
                 _add_fills(draft)
         elif running := [row for row in rows if row["status"] == "active"]:
-            _change(draft, name, draft.random.choice(running), rows)
+            _change(draft, drug_class, draft.random.choice(running), rows)
         else:
-            _start(draft, name, rows)
+            _start(draft, drug_class, rows)
 
 
 def _word(draft: Draft, drug: str, class_words: tuple[str, ...] = ()) -> str:
+    """What a note calls a drug: its ingredient, a word for its class or, twice as often, each of its brands."""
     return draft.random.choice((drug, *CLASSES[CLASS_OF[drug]].drugs[drug] * 2, *class_words))
 
 
-def _another(draft: Draft, name: str, rows: list[Row]) -> str | None:
+def _another(draft: Draft, drug_class: str, rows: list[Row]) -> str | None:
+    """An ingredient of a class that the patient has never had, if there is one."""
     had = {row["drug"] for row in rows}
-    others = [drug for drug in list(CLASSES[name].drugs)[:_STARTED_ELSEWHERE] if drug not in had]
+    others = [drug for drug in list(CLASSES[drug_class].drugs)[:_STARTED_ELSEWHERE] if drug not in had]
     return draft.random.choice(others) if others else None
 
 
-def _change(draft: Draft, name: str, row: Row, rows: list[Row]) -> None:
+def _change(draft: Draft, drug_class: str, row: Row, rows: list[Row]) -> None:
     """Stop a running prescription, and perhaps take it up again or switch to another of its class."""
     drug, day = row["drug"], draft.day_after(rows[-1]["day"])
     if not (day and row["is_sure"] and draft.happens(0.5)) or " / " in row["description"]:
         return
     is_only_one = {each["drug"] for each in rows} == {drug}
-    word = _word(draft, drug, CLASSES[name].in_notes if is_only_one else ())
+    word = _word(draft, drug, CLASSES[drug_class].in_notes if is_only_one else ())
     stop = draft.tell("stopped", drug, day=day, word=word, holds=draft.happens(0.75))
-    later, other = draft.day_after(day), _another(draft, name, rows)
+    later, other = draft.day_after(day), _another(draft, drug_class, rows)
     if stop.holds and later and draft.happens(0.25):
         draft.tell("resumed", drug, day=later, word=_word(draft, drug), may_be_withdrawn=True)
     elif stop.holds and later and other and draft.happens(0.35):
@@ -59,10 +61,11 @@ def _change(draft: Draft, name: str, row: Row, rows: list[Row]) -> None:
         stop.may_be_withdrawn = True
 
 
-def _start(draft: Draft, name: str, rows: list[Row]) -> None:
+def _start(draft: Draft, drug_class: str, rows: list[Row]) -> None:
+    """Perhaps start a drug of a class that the patient is not on, and perhaps stop it again."""
     known = {*draft.records, *(fact.subject for fact in draft.facts if fact.kind == "diagnosed")}
-    has_reason = not known.isdisjoint(_GIVEN_FOR.get(name, ()))
-    drug = _another(draft, name, rows)
+    has_reason = not known.isdisjoint(_GIVEN_FOR.get(drug_class, ()))
+    drug = _another(draft, drug_class, rows)
     if not (drug and draft.happens(0.55 if has_reason else 0.14)):
         return
     day = draft.day_in_past(1000)
@@ -74,7 +77,7 @@ def _start(draft: Draft, name: str, rows: list[Row]) -> None:
 
 
 def _add_fills(draft: Draft) -> None:
-    """Fills that overlap, leave gaps and change their name. Some are filed twice, or never collected."""
+    """Add one drug's fills, which overlap, leave gaps and change name. Some are filed twice, or never collected."""
     random = draft.random
     drug = random.choice(sorted(_STRENGTHS))
     names, start = (drug, drug, *CLASSES["refilled"].drugs[drug]), draft.day_in_past(1100, 500)

@@ -11,6 +11,8 @@ UNWRITTEN = ("converted", "duplicate", "transfer")
 
 @dataclass
 class Fact:
+    """One thing that the layer adds to a chart, or that it only seems to add."""
+
     kind: str
     subject: str = ""
     """A value set, an ingredient, `stays` or `emergency`."""
@@ -32,7 +34,7 @@ class Fact:
     """The day of the note."""
     note_id: str | None = None
     may_be_withdrawn: bool = False
-    """Whether no other fact builds on it."""
+    """Whether a later note may withdraw it, which is so if no other fact builds on it."""
 
 
 COLUMNS = {
@@ -47,4 +49,4 @@ COLUMNS = {
     "holds": "BOOLEAN",
     "note_id": "VARCHAR",
 }
-"""The table `facts`, which gold is computed from and which no contestant can reach."""
+"""The columns of the table `facts`, which gold is computed from and which no contestant can reach."""

@@ -17,23 +17,26 @@ MISCODED = ("diabetes", "hypertension", "heart_failure", "afib", "stroke", "copd
 
 
 def add_diagnoses(draft: Draft, concepts: dict[str, Row]) -> None:
-    """`concepts` has, for a condition that can be coded in error, the code that the data uses for it."""
+    """Add diagnoses that were made elsewhere, ones that only look so, and ones that were coded in error.
+
+    `concepts` has, for a condition that can be coded in error, the code that the data uses for it.
+    """
     for name in CONDITIONS:
-        rows, lot = draft.records.get(name), draft.random.random()
+        rows, roll = draft.records.get(name), draft.random.random()
         if name == "colon_cancer":  # it would have to be told as cancer too
             continue
         if rows:
             earlier = rows[0]["day"] - timedelta(draft.random.randint(40, 700))
             noted = draft.soon_after(max(rows[-1]["day"], draft.day_in_past(1500)))
-            if lot < 0.15 and earlier.year > draft.patient["birth_year"] + 18:
+            if roll < 0.15 and earlier.year > draft.patient["birth_year"] + 18:
                 draft.tell("diagnosed", name, day=earlier, noted=noted, may_be_withdrawn=True)
-            elif lot > 0.93 and name in MISCODED:
+            elif roll > 0.93 and name in MISCODED:
                 draft.tell("refuted", name, holds=False, noted=noted)
-        elif lot < (0.14 if name in ("afib", "diabetes") else 0.07):
+        elif roll < (0.14 if name in ("afib", "diabetes") else 0.07):
             _diagnose_elsewhere(draft, name)
-        elif lot > 0.91:
+        elif roll > 0.91:
             draft.tell("diagnosed", name, day=draft.day_in_past(1500), holds=False, may_be_withdrawn=True)
-        elif lot > 0.87 and name in concepts:
+        elif roll > 0.87 and name in concepts:
             day = draft.day_in_past(1500, 60)
             row = concepts[name] | {"start": day, "status": "active", "encounter_id": draft.add_visit(day)}
             coded = draft.add("conditions", row)
@@ -86,13 +89,15 @@ def add_procedures(draft: Draft) -> None:
 
 
 def add_stays(draft: Draft) -> None:
-    """Transfers in the table, and stays and emergency visits elsewhere. None falls within another stay."""
+    """Add transfers to the table, and stays and emergency visits elsewhere. None falls within another stay."""
     rows, random = draft.records.get("stays", []), draft.random
     spans = [(row["day"], row["stop"].date() if row["stop"] else row["day"] + timedelta(60)) for row in rows]
 
     def is_free(start: date, stop: date) -> bool:
         margin = timedelta(3)
-        return stop + margin < draft.today and all(stop + margin < a or b + margin < start for a, b in spans)
+        return stop + margin < draft.today and all(
+            stop + margin < began or ended + margin < start for began, ended in spans
+        )
 
     for row in rows[-3:]:
         nights = timedelta(random.randint(5, 9))
@@ -118,7 +123,7 @@ def add_stays(draft: Draft) -> None:
 
 
 def add_clinics(draft: Draft) -> None:
-    """A visit to some of the invented clinics. Their patients are the same at every tier."""
+    """Add a visit to some of the invented clinics, whose patients are therefore the same at every tier."""
     for clinic_id in CLINICS.values():
         if draft.happens(0.45):
             draft.add_visit(draft.day_in_past(700), clinic_id)

@@ -36,7 +36,7 @@ def with_stand_in(phrase: str) -> str:
 
 
 def write_notes(draft: Draft) -> None:
-    """A patient has at most one note on a day, so that a day names a note."""
+    """Add the notes that tell of a patient's facts. A day has at most one, so that a day names a note."""
     by_day: dict[date, list[Fact]] = defaultdict(list)
     for fact in draft.facts:
         if fact.kind not in UNWRITTEN:
@@ -57,20 +57,20 @@ class Writer:
         self._pronouns = _PRONOUNS[draft.patient["gender"]]
 
     def write_with_sequels(self, day: date, facts: list[Fact]) -> None:
-        """A note, and now and then a later one that amends it, withdraws it, or only seems to."""
-        shown, lot = list(facts), self._random.random()
-        is_free = all(fact.may_be_withdrawn for fact in facts)
-        later = self._free_day(day, 1) if facts and lot < 0.5 else None
+        """Add a note, and now and then a later one that amends it, withdraws it, or only seems to."""
+        shown, roll = list(facts), self._random.random()
+        may_be_withdrawn = all(fact.may_be_withdrawn for fact in facts)
+        later = self._free_day(day, 1) if facts and roll < 0.5 else None
         is_withdrawn = False
-        if later and is_free and lot < 0.2:
+        if later and may_be_withdrawn and roll < 0.2:
             self._write_about(day, later, references.ABOUT_A_NOTE["withdrawn"])
-            last = self._free_day(later, 1) if lot < 0.07 else None
+            last = self._free_day(later, 1) if roll < 0.07 else None
             if last:
                 self._write_about(day, last, references.ABOUT_A_NOTE["restored"])
             is_withdrawn = last is None
-        elif later and is_free and lot < 0.42 and len(facts) == 1 and facts[0].holds:
+        elif later and may_be_withdrawn and roll < 0.42 and len(facts) == 1 and facts[0].holds:
             shown = [self._misreported(facts[0], day, later)]
-        elif later and lot > 0.38:
+        elif later and roll > 0.38:
             self._write_about(day, later, references.NO_CHANGE)
         note_id = self.write(day, self._statements(shown, day))
         for fact in facts:
@@ -91,6 +91,7 @@ class Writer:
         return self._draft.add("notes", note)
 
     def statement(self, fact: Fact, noted: date, stand_in: str = "") -> str:
+        """A sentence that states a fact, or that only looks as if it did where the fact does not hold."""
         kind = "relative_of_no_age" if fact.kind == "relative" and fact.value is None else fact.kind
         phrases = (sentences.STATEMENTS if fact.holds else sentences.LOOKALIKES)[kind]
         if stand_in:
@@ -105,7 +106,7 @@ class Writer:
         return self._filled(self._random.choice(phrases), **parts)
 
     def _statements(self, facts: list[Fact], day: date) -> list[str]:
-        """A lone fact's subject is often not named, but pointed to in the list of an earlier note."""
+        """The sentences for a note's facts. A lone fact often only points to its subject in an earlier note's list."""
         listed = self._free_day(day, -1) if len(facts) == 1 and facts[0].word and self._draft.happens(0.5) else None
         if not listed:
             return [self.statement(fact, day) for fact in facts]
@@ -114,7 +115,8 @@ class Writer:
         items = [fact.word, *random.sample([word for word in _WORDS[table] if word != fact.word], random.randint(2, 3))]
         random.shuffle(items)
         self.write(listed, [self._filled(f"{random.choice(references.LISTS)}: {'; '.join(items)}.")])
-        place = random.choice([name for name, at in references.PLACES.items() if items[at:][:1] == [fact.word]])
+        places = [name for name, at in references.PLACES.items() if at < len(items) and items[at] == fact.word]
+        place = random.choice(places)
         lead_in = f"{random.choice(references.LEAD_INS)} the {place} {random.choice(references.ITEMS)}"
         statement = self.statement(fact, day, random.choice(references.STAND_INS[table]))
         return [f"{lead_in} in {self._note(listed, day)}. {statement}"]
@@ -140,6 +142,7 @@ class Writer:
         return f"the {random.choice(references.NOTES)} {random.choice(references.WRITTEN)} {_when(day, noted, random)}"
 
     def _free_day(self, near: date, direction: int) -> date | None:
+        """Take a random day up to 60 days after (1) or before (-1) another. None if it has a note or is yet to come."""
         day = near + timedelta(direction * self._random.randint(1, 60))
         if day > self._draft.today or day in self._taken:
             return None

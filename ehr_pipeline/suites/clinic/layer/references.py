@@ -59,7 +59,7 @@ NO_CHANGE = (
     "{note} concerns this patient and no other person.",
     "A copy of {note} went to the insurer.",
 )
-"""What only looks like a withdrawal."""
+"""The sentences about an earlier note that only look like a withdrawal."""
 
 ASIDES = (
     "A leaflet on {thing} was left in the waiting room {when}",

@@ -9,10 +9,11 @@ from ehr_pipeline.suites.clinic.value_sets import SCALES, Scale
 
 _FORMER_SURNAMES = ("Ashgrove", "Brandvold", "Castellane", "Dunmore", "Eastwick", "Fairlie", "Greyling", "Hallorin")
 _LATEST = 4
-"""So many of a test's latest results can be made untidy."""
+"""How many of a test's latest results can be made untidy."""
 
 
 def add_results(draft: Draft) -> None:
+    """Make some of a patient's latest results untidy, and add others that were measured elsewhere."""
     second = _second_registration(draft)
     for test, scale in SCALES.items():
         rows = draft.records.get(test, [])
@@ -27,6 +28,7 @@ def add_results(draft: Draft) -> None:
 
 
 def _is_plain(row: Row, scale: Scale) -> bool:
+    """Whether a result is a plausible number in its test's usual unit."""
     is_in_unit = scale.conversions().get((row["unit"] or "").lower()) == (1.0, 0.0)
     return is_in_unit and row["value"] is not None and scale.possible[0] < row["value"] < scale.possible[1]
 
@@ -48,20 +50,20 @@ def _replace(draft: Draft, row: Row, **changes: object) -> str:
 
 
 def _make_untidy(draft: Draft, test: str, row: Row) -> None:
-    scale, day, lot = SCALES[test], row["day"], draft.random.random()
+    scale, day, roll = SCALES[test], row["day"], draft.random.random()
     converted = {"value": _in_other_unit(row["value"], scale), "unit": scale.other_unit}
-    if lot < 0.18 and scale.other_unit:
+    if roll < 0.18 and scale.other_unit:
         draft.tell("converted", test, day=day, record_id=_replace(draft, row, **converted))
-    elif 0.18 <= lot < 0.3:
+    elif 0.18 <= roll < 0.3:
         copy = row | converted if scale.other_unit and draft.happens(0.4) else row
         draft.tell("duplicate", test, day=day, record_id=draft.add("observations", copy))
-    elif 0.3 <= lot < 0.38:
+    elif 0.3 <= roll < 0.38:
         value = _invented(draft, test, row)
         draft.tell("corrected", test, day=day, record_id=row["id"], holds=draft.happens(0.8), **value)
 
 
 def _add_others(draft: Draft, test: str, last: Row | None, days: set[date]) -> None:
-    """Results that stand only in a note, what only looks like one, and one in the table that is not the patient's."""
+    """Add results that stand only in a note, one that only looks so, and one in the table that is another person's."""
 
     def free_day() -> date:
         while (day := draft.day_in_past(draft.random.choice((300, 900)))) in days and len(days) < 200:
@@ -80,7 +82,10 @@ def _add_others(draft: Draft, test: str, last: Row | None, days: set[date]) -> N
 
 
 def _invented(draft: Draft, test: str, near: Row | None) -> Row:
-    """A value with the unit that a note gives it in. It is what a reader gets who converts the note's figure."""
+    """A made-up result: its value in the usual unit, and the unit in which its note gives it.
+
+    The value is exactly what a reader gets who converts the note's rounded figure.
+    """
     scale = SCALES[test]
     value = draft.random.uniform(*scale.usual)
     if near and test in ("weight", "hemoglobin", "creatinine"):

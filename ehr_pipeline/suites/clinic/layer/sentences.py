@@ -164,7 +164,7 @@ LOOKALIKES = {
     ),
     "delabelled": ("A supervised challenge with {thing} was offered, to lift the label. {He} declined, so it stays.",),
 }
-"""What a hasty reader takes for each kind of fact. With `relative`, it is said of someone in `OTHER_KIN`."""
+"""The sentences that a hasty reader takes for each kind of fact. A `relative` is then one of `OTHER_KIN`."""
 
 CLOSE_KIN = ("mother", "father", "sister", "brother")
 OTHER_KIN = ("stepfather", "mother-in-law", "aunt", "cousin", "grandfather", "brother-in-law", "stepsister")

@@ -1,7 +1,7 @@
 """Making the layer from a tier's first patients, and adding it to a copy of a tier. The records are only read."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -19,13 +19,14 @@ from ehr_pipeline.suites.clinic.layer.results import add_results
 from ehr_pipeline.suites.clinic.value_sets import memberships
 
 MOST_PATIENTS = 200
-"""The layer is made for so many of the smallest tier's first patients."""
+"""The most patients that the layer is made for. They are the first ones of the smallest tier."""
 
 _ADDED_TO = ("patients", "organizations", "encounters", "conditions", "medications", "observations", "notes")
 _MEMBERS = dict.fromkeys(("source", "code_system", "code", "description", "subject", "drug"), "VARCHAR")
+_MEMBERS["is_sure"] = "BOOLEAN"
 _MOST_RECORDS = 800
 _NAMESAKES = 12
-"""At most so many pairs of patients are given one surname, and as many are given one whole name."""
+"""The most pairs of patients that are given one surname. As many again are given one whole name."""
 
 
 def write_layer(records: Records, size: int, seed: int, out: Path) -> None:
@@ -34,31 +35,33 @@ def write_layer(records: Records, size: int, seed: int, out: Path) -> None:
         db.execute(f"CREATE TABLE first AS FROM patients ORDER BY md5(id), id LIMIT {min(size, MOST_PATIENTS)}")
         patients = engine.rows(db, "FROM first ORDER BY id")
         concepts = [row for table in CODED_TABLES for row in engine.rows(db, _concepts_of(table))]
-        _save(db, "members", _MEMBERS | {"is_sure": "BOOLEAN"}, _members(concepts), out)
+        _save(db, "members", _MEMBERS, _members(concepts), out)  # `_charts` reads this table
         charts = _charts(db)
         reasons = {patient["id"]: _why_left_out(patient, charts[patient["id"]]) for patient in patients}
         kept = [patient for patient in patients if not reasons[patient["id"]]]
         _make_namesakes(kept, Random(digest(seed, "namesakes")))
-        drafts = [_draft(patient, charts[patient["id"]], _miscodes(concepts), seed) for patient in kept]
+        miscodes = _miscodes(concepts)
+        drafts = [_draft(patient, charts[patient["id"]], miscodes, seed) for patient in kept]
         added = {table: [row for draft in drafts for row in draft.added[table]] for table in _ADDED_TO}
         added["patients"] += kept
         added["organizations"] = [{"id": clinic_id, "name": name} for name, clinic_id in history.CLINICS.items()]
         for table, rows in added.items():
             _save(db, f"added_{table}", COLUMNS[table], rows, out)
         products = {row["code"]: row | {"source": "medications"} for row in added["medications"]}
-        _save(db, "members", _MEMBERS | {"is_sure": "BOOLEAN"}, _members([*concepts, *products.values()]), out)
+        # The added fills are of products that the data may lack, so the members are written again with them.
+        _save(db, "members", _MEMBERS, _members([*concepts, *products.values()]), out)
         labels = [vars(fact) | {"patient_id": draft.patient["id"]} for draft in drafts for fact in draft.facts]
         _save(db, "facts", facts.COLUMNS, labels, out)
         _save(db, "removed", {"id": "VARCHAR"}, [{"id": each} for draft in drafts for each in draft.removed], out)
         _save(db, "layered", COLUMNS["patients"], kept, out)
         [(notes,)] = db.execute("SELECT count(*) FROM notes SEMI JOIN first ON first.id = patient_id").fetchall()
-    left_out = {reason: list(reasons.values()).count(reason) for reason in sorted(set(reasons.values()) - {""})}
+    left_out = Counter(sorted(reason for reason in reasons.values() if reason))
     counts = {"patients": len(kept), "notes": len(added["notes"]), "left_out": left_out, "notes_of_source": notes}
     (out / "layer.json").write_text(json.dumps(counts), encoding="utf-8")
 
 
 def write_tier(records: Records, layer: Path, size: int, out: Path) -> None:
-    """A tier with the layer in it. The source's own notes are left out, since they could contradict the layer's."""
+    """Write a tier with the layer in it. The source's own notes are left out, as they could contradict the layer's."""
     changes = {table: f"FROM {{old}} UNION ALL FROM added_{table}" for table in _ADDED_TO}
     changes["patients"] = "FROM {old} ANTI JOIN added_patients USING (id) UNION ALL FROM added_patients"
     changes["observations"] = "FROM {old} ANTI JOIN removed USING (id) UNION ALL FROM added_observations"
@@ -118,14 +121,14 @@ def _charts(db: engine.Connection) -> dict[str, dict[str, list[Row]]]:
     )
     charts: dict[str, dict[str, list[Row]]] = defaultdict(dict)
     for query in queries:
-        for row in engine.rows(
-            db, f"FROM ({query}) r SEMI JOIN first p ON p.id = r.patient_id ORDER BY day, id, subject"
-        ):
+        of_first_patients = f"FROM ({query}) r SEMI JOIN first p ON p.id = r.patient_id ORDER BY day, id, subject"
+        for row in engine.rows(db, of_first_patients):
             charts[row["patient_id"]].setdefault(row["subject"], []).append(row)
     return charts
 
 
 def _why_left_out(patient: Row, chart: dict[str, list[Row]]) -> str:
+    """Why a patient is not asked about, as the end of a sentence on "patients who". It is empty if they are."""
     if patient["vital_status"] != "living":
         return "have died"
     if not (patient["birth_year"] and patient["as_of"] and patient["gender"] in ("M", "F")):

@@ -34,7 +34,7 @@ class Fill(NamedTuple):
     drug: str
     start: date
     stop: date | None
-    """None while it has no end."""
+    """The day on which the supply ends, or None while it has no end."""
 
 
 class Span(NamedTuple):
@@ -48,6 +48,8 @@ class Span(NamedTuple):
 
 @dataclass
 class Chart:
+    """A patient's fetched records, with the questions that the templates' rules ask of them."""
+
     id: str
     name: str
     is_female: bool
@@ -60,7 +62,7 @@ class Chart:
         return (self.today - day).days <= days_in(months)
 
     def said(self, kind: str, *subjects: str) -> list[Statement]:
-        """What the notes state, less those that were withdrawn. The notes must have been fetched."""
+        """The notes' statements of one kind, less those that were withdrawn. The notes must have been fetched."""
         return [each for each in self._statements if each.kind == kind and (not subjects or each.subject in subjects)]
 
     @cached_property
@@ -77,7 +79,7 @@ class Chart:
         ]
 
     def results(self, test: str, months: int | None = None) -> list[Result]:
-        """Oldest first, each once, in the test's usual unit."""
+        """A test's results, oldest first, each once and in the usual unit. With `months`, only those that recent."""
         conversions = SCALES[test].conversions()
         as_filed, converted = set[tuple[datetime, float]](), set[tuple[datetime, float]]()
         for row, _ in self._filed("observations", test):
@@ -89,7 +91,9 @@ class Chart:
         void = {each.day for each in self.said("void", test)}
         amended = {each.day: each.value for each in self.said("corrected", test)}
         found = {(moment, amended.get(moment.date()) or value) for moment, value in found if moment.date() not in void}
-        found |= {(datetime.combine(s.day, time(12)), s.value) for s in self.said("result", test) if s.day and s.value}
+        for each in self.said("result", test):
+            if each.day and each.value:
+                found.add((datetime.combine(each.day, time(12)), each.value))
         results = [Result(moment.date(), value) for moment, value in sorted(found)]
         return [each for each in results if months is None or self.in_past(each.day, months)]
 
@@ -104,10 +108,9 @@ class Chart:
         found = []
         for row, drug in self._filed("medications", drug_class):
             is_open = row.stop is None and row.status == "active"
+            stop = None if is_open else max(row.stop or row.start, row.start).date()
             if (drug, row.start.date()) not in missed:
-                found.append(
-                    Fill(drug, row.start.date(), None if is_open else max(row.stop or row.start, row.start).date())
-                )
+                found.append(Fill(drug, row.start.date(), stop))
         for each in (*self.said("started"), *self.said("resumed")):
             if each.day and CLASS_OF[each.subject] == drug_class:
                 found.append(Fill(each.subject, each.day, None))
@@ -115,6 +118,7 @@ class Chart:
         return sorted(ended, key=lambda fill: (fill.start, fill.stop or date.max))
 
     def _ended(self, fill: Fill) -> Fill:
+        """The fill, cut short by the first stop that a note tells of after its start."""
         told = [each.day for each in self.said("stopped", fill.drug, CLASS_OF[fill.drug]) if each.day]
         stops = [day for day in (*told, fill.stop) if day and day >= fill.start]
         return fill._replace(stop=min(stops, default=None))
@@ -122,7 +126,8 @@ class Chart:
     def taking(self, *classes: str, on: date | None = None) -> set[str]:
         """The ingredients of these classes that are being taken on a day, by default today."""
         day = on or self.today
-        return {f.drug for name in classes for f in self.fills(name) if f.start <= day < (f.stop or date.max)}
+        fills = [fill for name in classes for fill in self.fills(name)]
+        return {fill.drug for fill in fills if fill.start <= day < (fill.stop or date.max)}
 
     def started(self, name: str) -> date | None:
         return min((fill.start for fill in self.fills(name)), default=None)
@@ -132,6 +137,7 @@ class Chart:
         return _merged([Span(fill.start, min(fill.stop or self.today, self.today)) for fill in self.fills(name)])
 
     def diagnosed(self, condition: str) -> date | None:
+        """The day on which a condition was first diagnosed. None if it never was, or if a note refutes it."""
         days = [row.start.date() for row, _ in self._filed("conditions", condition)]
         days += [each.day for each in self.said("diagnosed", condition) if each.day]
         return None if self.said("refuted", condition) else min(days, default=None)
@@ -148,7 +154,7 @@ class Chart:
         return sorted(day for day in days if months is None or self.in_past(day, months))
 
     def stays(self, months: int | None = None) -> list[Span]:
-        """Oldest first. With `months`, those that began within so many."""
+        """The hospital stays, oldest first and with transfers joined. With `months`, only those that recent."""
         rows = [row for row in self.records["encounters"] if row.description == "inpatient"]
         spans = [Span(row.start.date(), (row.stop or row.start).date()) for row in rows]
         spans += [Span(each.day, each.until) for each in self.said("admitted") if each.day and each.until]
@@ -164,6 +170,7 @@ class Chart:
 
 
 def _merged(spans: list[Span]) -> list[Span]:
+    """The spans in order, with those that touch or overlap joined into one."""
     merged: list[Span] = []
     for span in sorted(spans):
         if merged and span.start <= merged[-1].stop:

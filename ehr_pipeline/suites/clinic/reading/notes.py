@@ -39,6 +39,8 @@ _STAND_INS = {word for words in references.STAND_INS.values() for word in words}
 
 @dataclass(frozen=True)
 class Statement:
+    """One fact that a note states."""
+
     kind: str
     subject: str
     """A value set or an ingredient."""
@@ -49,10 +51,13 @@ class Statement:
 
 
 def _pattern(phrase: str) -> re.Pattern[str]:
-    pieces = (
-        re.escape(text) + (_PARTS.get(name, _PRONOUN) if name else "") for text, name, *_ in Formatter().parse(phrase)
-    )
-    return re.compile("".join(pieces), re.IGNORECASE)
+    """The pattern that matches a phrase of the layer, however its fields were filled."""
+    pattern = ""
+    for text, field, *_ in Formatter().parse(phrase):
+        pattern += re.escape(text)
+        if field:
+            pattern += _PARTS.get(field, _PRONOUN)
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def _words() -> dict[str, str]:
@@ -72,7 +77,7 @@ _SUBJECT_OF = _words()
 
 
 def cues(subjects: list[str]) -> list[str]:
-    """Words in lower case, of which a note has one if it bears on these subjects."""
+    """The words to search notes for, in lower case. Any note that bears on these subjects has one of them."""
     drugs = {drug for name in subjects if name in CLASSES for drug in CLASSES[name].drugs}
     words = [word for word, subject in _SUBJECT_OF.items() if subject in subjects or subject in drugs]
     words += [word for name in subjects if name in SETS for word in references.STAND_INS[SETS[name].table]]
@@ -83,6 +88,7 @@ def cues(subjects: list[str]) -> list[str]:
 
 
 def _longest_words(phrase: str) -> str:
+    """The longest run of plain words in a phrase, which every sentence made from it holds."""
     return max(re.split(r"\{\w+\}|[^\w {}]", phrase), key=len).strip().lower()
 
 
@@ -139,11 +145,16 @@ def _statement(kind: str, said: dict[str, str], noted: date) -> Statement | None
 
 @lru_cache(maxsize=20_000)
 def _day(text: str, noted: date) -> date:
+    """The day that a note means by a date, or by words such as "3 days ago"."""
     text = text.removeprefix("on ").replace("this year", str(noted.year))
     if text.endswith(" weeks ago"):
         return noted - timedelta(weeks=int(text.split()[1]))
-    if text in ("today", "yesterday") or text.endswith(" ago"):
-        return noted - timedelta(int({"today": "0", "yesterday": "1"}.get(text, text.split()[0])))
+    if text.endswith(" days ago"):
+        return noted - timedelta(days=int(text.split()[0]))
+    if text == "yesterday":
+        return noted - timedelta(days=1)
+    if text == "today":
+        return noted
     month = next((number for number, name in enumerate(MONTHS, 1) if name[:3] in text), None)
     if month is None:
         return date.fromisoformat(text)

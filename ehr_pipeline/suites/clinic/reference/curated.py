@@ -1,16 +1,18 @@
 """Fetching one patient's records through the curated tools. They cannot list a clinic's patients."""
 
-from ehr_pipeline.questions.question import Call
+from ehr_pipeline.questions.question import Call, Lookup
 from ehr_pipeline.questions.template import Parameters
 from ehr_pipeline.suites.clinic.reference.queries import as_record
-from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row, Step, fits
+from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row, fits
 from ehr_pipeline.suites.clinic.value_sets import memberships
 
 _MOST_NAMESAKES = 100
 
 
 class CuratedFetcher:
-    def patients(self, who: Parameters) -> Step[list[Row]]:
+    """The `Fetcher` of the approach `graph`."""
+
+    def patients(self, who: Parameters) -> Lookup[list[Row]]:
         if "clinic" in who:
             raise OutOfReachError
         ids = [who.get("id")]
@@ -22,14 +24,14 @@ class CuratedFetcher:
             found.append((yield _summary(str(patient_id), "demographics"))["patient"])
         return found
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Step[Fetched]:
+    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
         found = []
         for patient_id in ids:
             for note in _whole((yield _summary(patient_id, "encounters")), "notes"):
                 found.append((patient_id, as_record({"description": note["text"], "start": note["date"]})))
         return found
 
-    def records(self, ids: list[str], table: str, subjects: list[str]) -> Step[Fetched]:
+    def records(self, ids: list[str], table: str, subjects: list[str]) -> Lookup[Fetched]:
         found = []
         for patient_id in ids:
             rows = yield from _FETCHERS[table](patient_id, subjects)
@@ -42,6 +44,7 @@ def _summary(patient_id: str, scope: str) -> Call:
 
 
 def _whole(reply: Row, name: str) -> list[Row]:
+    """One of a reply's lists. Raises OutOfReachError if it was cut."""
     rows = reply.get(name, [])
     if len(rows) < reply["totals"].get(name, 0):
         raise OutOfReachError
@@ -49,6 +52,7 @@ def _whole(reply: Row, name: str) -> list[Row]:
 
 
 def _wanted(reply: Row, name: str, table: str, subjects: list[str]) -> list[Row]:
+    """The rows of a reply's list that belong to one of these value sets."""
     rows = _whole(reply, name)
     return [row for row in rows if any(each.subject in subjects for each in memberships(table, row["description"]))]
 
@@ -57,7 +61,7 @@ def _code(row: Row) -> str:
     return f"{row['code_system']}|{row['code']}"
 
 
-def _observations(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
+def _observations(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
     rows = []
     for test in _wanted((yield _summary(patient_id, "labs")), "labs", "observations", subjects):
         for lab in _whole((yield Call("get_labs", {"patient_id": patient_id, "code": _code(test)})), "labs"):
@@ -73,8 +77,8 @@ def _observations(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
     return rows
 
 
-def _medications(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
-    """Only the tool for adherence gives each prescription of a product that has several."""
+def _medications(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
+    """A patient's prescriptions. Where a product has several, only the tool for adherence gives each of them."""
     rows = []
     reply = yield Call("get_medications", {"patient_id": patient_id})
     for product in _wanted(reply, "medications", "medications", subjects):
@@ -89,23 +93,23 @@ def _medications(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
     return rows
 
 
-def _conditions(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
+def _conditions(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
     reply = yield Call("get_diagnoses", {"patient_id": patient_id, "include_findings": True})
     found = _wanted(reply, "conditions", "conditions", subjects)
     return [{"description": row["description"], "start": row["first_start"]} for row in found]
 
 
-def _procedures(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
+def _procedures(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
     found = _wanted((yield Call("get_procedures", {"patient_id": patient_id})), "procedures", "procedures", subjects)
     return [{"description": row["description"], "start": row["start"]} for row in found]
 
 
-def _allergies(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
+def _allergies(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
     found = _wanted((yield _summary(patient_id, "allergies")), "allergies", "allergies", subjects)
     return [{name: row[name] for name in ("description", "start", "status")} for row in found]
 
 
-def _encounters(patient_id: str, subjects: list[str]) -> Step[list[Row]]:
+def _encounters(patient_id: str, subjects: list[str]) -> Lookup[list[Row]]:
     visits = _whole((yield _summary(patient_id, "encounters")), "encounters")
     return [
         {"description": visit["encounter_class"], "start": visit["start"], "stop": visit["stop"]}

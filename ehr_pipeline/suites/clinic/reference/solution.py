@@ -1,24 +1,21 @@
 """The course that every reference solution takes: find the patients, fetch what the template reads, apply its rule."""
 
-from collections.abc import Generator
 from datetime import date
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-from ehr_pipeline.questions.question import Call, Solution
+from ehr_pipeline.questions.question import Lookup, Solution
 from ehr_pipeline.questions.template import Parameters
 from ehr_pipeline.records.patient_names import folded
 from ehr_pipeline.suites.clinic.reading.chart import Chart, Record
 from ehr_pipeline.suites.clinic.template import Template
 from ehr_pipeline.suites.clinic.value_sets import SETS
 
-T = TypeVar("T")
 Row = dict[str, Any]
-Step = Generator[Call, Row, T]
 Fetched = list[tuple[str, Record]]
 """Records, each with its patient's id."""
 
 _MOST_CALLS = 19
-"""As many as a cell has turns for by default."""
+"""The most calls that a solution makes, which is as many as a cell has turns for by default."""
 
 
 class OutOfReachError(Exception):
@@ -28,22 +25,24 @@ class OutOfReachError(Exception):
 class Fetcher(Protocol):
     """One approach's way to the records. A patient is a row with the columns of the table `patients`."""
 
-    def patients(self, who: Parameters) -> Step[list[Row]]:
-        """At least the patients who fit `who`, which has an `id`, a `clinic`, or a `surname` and `born`."""
+    def patients(self, who: Parameters) -> Lookup[list[Row]]:
+        """Fetch at least the patients who fit `who`, which has an `id`, a `clinic`, or a `surname` and `born`."""
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Step[Fetched]:
-        """At least the notes that bear on these subjects."""
+    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
+        """Fetch at least the notes that bear on these subjects."""
 
-    def records(self, ids: list[str], table: str, subjects: list[str]) -> Step[Fetched]:
-        """At least the table's records of these subjects."""
+    def records(self, ids: list[str], table: str, subjects: list[str]) -> Lookup[Fetched]:
+        """Fetch at least the table's records of these subjects."""
 
 
 def solve(template: Template, parameters: Parameters, fetcher: Fetcher) -> Solution:
+    """A question's reference solution. It has no answer if a call is refused or the records are out of reach."""
     steps = _answer(template, parameters, fetcher)
     try:
         call = next(steps)
         for _ in range(_MOST_CALLS):
-            if "error" in (reply := (yield call)):
+            reply = yield call
+            if "error" in reply:
                 break
             call = steps.send(reply)
     except StopIteration as done:
@@ -55,25 +54,25 @@ def solve(template: Template, parameters: Parameters, fetcher: Fetcher) -> Solut
 
 def _answer(template: Template, parameters: Parameters, fetcher: Fetcher) -> Solution:
     who, subjects = parameters["who"], template.subjects(parameters)
-    charts = yield from _open(who, subjects, fetcher)
+    charts = yield from _charts_of(who, subjects, fetcher)
     if not template.total:
         if len(charts) != 1:
             return None
         for link in charts[0].said("belongs_to"):
-            charts = yield from _open({"id": link.who}, subjects, fetcher)
-    owners = {chart.id: chart for chart in charts}
-    others = {str(link.who): chart for chart in charts for link in chart.said("also_filed")}
+            charts = yield from _charts_of({"id": link.who}, subjects, fetcher)
+    by_id = {chart.id: chart for chart in charts}
+    by_second_id = {str(link.who): chart for chart in charts for link in chart.said("also_filed")}
     by_table: dict[str, list[str]] = {}
     for subject in subjects:
         by_table.setdefault(SETS[subject].table if subject in SETS else "encounters", []).append(subject)
     for table, wanted in by_table.items() if charts else ():
-        holders = owners | others if table == "observations" else owners
+        holders = by_id | by_second_id if table == "observations" else by_id  # only results are filed under both
         for patient_id, record in (yield from fetcher.records(sorted(holders), table, wanted)):
             holders[patient_id].records[table].append(record)
     return template.conclude(charts, parameters)
 
 
-def _open(who: Parameters, subjects: list[str], fetcher: Fetcher) -> Step[list[Chart]]:
+def _charts_of(who: Parameters, subjects: list[str], fetcher: Fetcher) -> Lookup[list[Chart]]:
     """The charts of those who are meant, with their notes."""
     charts = {row["id"]: _chart(row) for row in (yield from fetcher.patients(who)) if fits(row, who)}
     if charts:

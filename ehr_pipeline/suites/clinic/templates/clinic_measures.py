@@ -39,6 +39,11 @@ def _lacks_anticoagulant(chart: Chart, p: Parameters) -> bool:
     return chart.has("afib") and parts.vasc(chart) >= 2 + chart.is_female and not chart.taking("anticoagulant")
 
 
+def _has_kidneys_at_risk(chart: Chart, p: Parameters) -> bool:
+    rate = parts.egfr(chart)
+    return bool(chart.taking(p["drug_class"])) and rate is not None and rate < p["threshold"]
+
+
 def _readmissions(chart: Chart, p: Parameters) -> int:
     stays = pairwise(chart.stays())
     return sum(chart.in_past(b.start, p["months"]) and (b.start - a.stop).days <= 30 for a, b in stays)
@@ -205,7 +210,7 @@ TEMPLATES = (
         gold=f"""
             SELECT n, drug_class IN classes AND {parts.EGFR_SQL} < threshold AS answer
             FROM asked JOIN latest USING (patient_id) WHERE test = 'creatinine'""",
-        solve=lambda chart, p: bool(chart.taking(p["drug_class"])) and (parts.egfr(chart) or 200) < p["threshold"],
+        solve=_has_kidneys_at_risk,
         plainly={"steps": parts.EGFR_PLAINLY},
     ),
     Template(

@@ -48,21 +48,23 @@ EGFR_SQL = """(
     * pow(greatest(value / if(is_female, 0.7, 0.9), 1), -1.2) * pow(0.9938, age) * if(is_female, 1.012, 1))"""
 
 COVERED_SQL = "sum(greatest(least(stop, today) - greatest(start, today - 365), 0))"
-"""Over `periods`: the days of supply among the 365 before today."""
+"""The days of supply among the 365 before today, as an aggregate over the table `periods`."""
 
 
 def chads(chart: Chart) -> int:
-    return (
-        sum(map(chart.has, ("heart_failure", "hypertension", "diabetes"))) + 2 * chart.has("stroke") + (chart.age >= 75)
-    )
+    """The patient's CHADS2 score."""
+    of_one_point = [chart.has("heart_failure"), chart.has("hypertension"), chart.has("diabetes"), chart.age >= 75]
+    return sum(of_one_point) + 2 * chart.has("stroke")
 
 
 def vasc(chart: Chart) -> int:
+    """The patient's CHA2DS2-VASc score. From the age of 75, CHADS2 has already given the second point for age."""
     return chads(chart) + (chart.age >= 65) + chart.has("heart_attack", "vascular") + chart.is_female
 
 
-def egfr(chart: Chart, months: int | None = None) -> float | None:
-    creatinine = chart.latest("creatinine", months)
+def egfr(chart: Chart) -> float | None:
+    """The patient's eGFR by CKD-EPI 2021, from the latest creatinine."""
+    creatinine = chart.latest("creatinine")
     if not creatinine:
         return None
     knot, slope, factor = (0.7, -0.241, 1.012) if chart.is_female else (0.9, -0.302, 1.0)
@@ -70,8 +72,9 @@ def egfr(chart: Chart, months: int | None = None) -> float | None:
 
 
 def days_on(chart: Chart, name: str, back: int = 365) -> set[date]:
-    """Of so many days before today, those on which a class or an ingredient was supplied."""
-    periods, days = chart.periods(name), (chart.today - timedelta(ago) for ago in range(1, back + 1))
+    """The days, among the `back` before today, on which a class or an ingredient was supplied."""
+    periods = chart.periods(name)
+    days = [chart.today - timedelta(ago) for ago in range(1, back + 1)]
     return {day for day in days if any(period.start <= day < period.stop for period in periods)}
 
 

@@ -13,7 +13,7 @@ _TIES = "Rank by number of patients; a tie goes to the smaller code, compared as
 _BORN = Caveat("Leave out patients with no date of birth.")
 _PARTS = Caveat("An encounter that is part of another counts too.", "FROM encounters WHERE part_of NOT NULL")
 
-_FIRST_THREE_SQL = """
+_TOP_THREE_SQL = """
         GROUP BY code, $key, description
         ORDER BY count(DISTINCT patient_id) DESC, code COLLATE "C", $key COLLATE "C" LIMIT 3"""
 
@@ -39,6 +39,8 @@ _BANDS = (
 
 
 def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Template:
+    """A template that counts the patients who have every condition that the parameters in `names` hold."""
+
     def tools(p: Parameters) -> Solution:
         return (yield Call("count_cohort", {"conditions": [p[each] for each in names]}))["cohort_size"]
 
@@ -214,7 +216,7 @@ TOP_CONDITIONS = Template(
               GROUP BY ALL ORDER BY len(ids) DESC, bare_code, condition LIMIT 3)""",
     sql=f"""
         SELECT description AS answer FROM conditions
-        WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL}){_FIRST_THREE_SQL}""",
+        WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL}){_TOP_THREE_SQL}""",
     cypher=f"""{_AGED_CYPHER}
         MATCH (p)-[:HAS_CONDITION]->(c:ConceptCondition) WHERE NOT c.description =~ '.*[(](finding|situation|person)[)]'
         RETURN c.code AS code, c.$key AS concept, c.description AS answer, count(DISTINCT p.id) AS n
@@ -246,7 +248,7 @@ TOP_DRUGS = Template(
         FROM (SELECT drug, bare_code, description, list(patient_id) AS ids FROM prescribed WHERE patient_id IN ({_HAS})
               GROUP BY ALL ORDER BY len(ids) DESC, bare_code, drug LIMIT 3)""",
     sql=f"""
-        SELECT description AS answer FROM medications WHERE patient_id IN ({_HAS_SQL}){_FIRST_THREE_SQL}""",
+        SELECT description AS answer FROM medications WHERE patient_id IN ({_HAS_SQL}){_TOP_THREE_SQL}""",
     cypher=f"""
         {_HAS_CYPHER}
         MATCH (p)-[:PRESCRIBED]->(m:ConceptMedication)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 
 from ehr_pipeline.questions.question import Solution
-from ehr_pipeline.questions.template import Caveat, Parameters, Rows, Template
+from ehr_pipeline.questions.template import Caveat, NamedRows, Parameters, Template
 from ehr_pipeline.suites.ehr.lookups import ask, days, descriptions, diagnosis, latest, prescription
 from ehr_pipeline.suites.ehr.templates import needs
 from ehr_pipeline.suites.ehr.templates.lookup import ACTIVE, ACTIVE_DRUGS, LATEST_LAB
@@ -17,7 +17,10 @@ _BY_NAME = Caveat("Go by the products' names as they are recorded.")
 
 
 def _graded(name: str, lab: str, cuts: dict[str, float], top: str, who: str, rule: str, *wordings: str) -> Template:
-    """A label from the latest value of a lab: the first of `cuts` that it is below, or else `top`."""
+    """A template whose label comes from a lab's latest value: the first of `cuts` that it is below, or else `top`.
+
+    `who` is a SQL condition on the patients who can be asked about.
+    """
     labels = (*cuts, top)
 
     def grade(value: float) -> str:
@@ -79,7 +82,7 @@ WEIGHT_CLASS = _graded(
 _LIMITS = {"lab": 130, "lab2": 200, "lab3": 30}
 
 
-def _risk(rows: Rows, p: Parameters) -> str:
+def _risk(rows: NamedRows, p: Parameters) -> str:
     values = {row["lab"]: row["value"] for row in rows}
     raised = sum(values[p[name]] >= limit for name, limit in _LIMITS.items())
     return ("low", "moderate", "high", "high")[raised]

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from ehr_pipeline.questions.question import Solution
-from ehr_pipeline.questions.template import Parameters, Rows, Template
-from ehr_pipeline.suites.ehr.lookups import Row, Step, ask, days, descriptions, visit, whole
+from ehr_pipeline.questions.question import Lookup, Solution
+from ehr_pipeline.questions.template import NamedRows, Parameters, Template
+from ehr_pipeline.suites.ehr.lookups import Row, ask, days, descriptions, visit, whole
 from ehr_pipeline.suites.ehr.templates import needs
 
 _STAY = "A hospital stay is an inpatient encounter."
@@ -18,7 +18,7 @@ _STAY_CYPHER = """
         WITH s.id AS stay, CAST(s.start AS DATE) AS admitted, CAST(s.stop AS DATE) AS discharged"""
 
 
-def _stay(p: Parameters) -> Step[tuple[Row | None, Rows]]:
+def _stay(p: Parameters) -> Lookup[tuple[Row | None, NamedRows]]:
     """The question's stay and all of the patient's encounters, or no stay if they do not fit in a reply."""
     visits = whole((yield ask("get_patient_summary", p, scope="encounters")), "encounters") or []
     stays = [each for each in visits if each["encounter_class"] == "inpatient"]
@@ -144,7 +144,7 @@ READMISSION = Template(
 
 
 def _value_in_stay(end: Literal["first", "last"]) -> Template:
-    """It is asked only where going by the encounter and going by the dates give the same record."""
+    """The template for a lab's first or last value in a stay, asked where encounter and dates agree on it."""
     order = "ASC" if end == "first" else "DESC"
 
     def tools(p: Parameters) -> Solution:
