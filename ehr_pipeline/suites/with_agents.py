@@ -31,12 +31,14 @@ def with_agents(suite: Suite, settings: Settings) -> Suite:
 
 
 def _open(suite: Suite, of_agents: list[Traits], settings: Settings, built: Built, listings: Listings) -> Task:
+    """The suite's task, with an approach added for each agent."""
     task = suite.open(settings, built, listings)
     usual = [task.approaches.get(traits.name) for traits in suite.approaches if traits.is_default]
-    ours = [each for each in usual if isinstance(each, ToolApproach) and each.tools.toolbox]
-    remembered, agents = Outsiders.read(settings.workspace).agents, {}
+    with_toolboxes = [each for each in usual if isinstance(each, ToolApproach) and each.tools.toolbox]
+    remembered = Outsiders.read(settings.workspace).agents
+    agents = {}
     for traits in of_agents:
         name = str(traits.agent)
         key = key_of(name, settings) if name in settings.agents else remembered[name]
-        agents[traits.name] = Agent(name, key, suite.name, built.size, ours, settings)
+        agents[traits.name] = Agent(name, key, suite.name, built.size, with_toolboxes, settings)
     return replace(task, approaches=task.approaches | agents)

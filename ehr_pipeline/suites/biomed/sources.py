@@ -11,23 +11,24 @@ from ehr_pipeline.knowledge.sources import SOURCES, GraphName
 from ehr_pipeline.records.export import known_digests
 
 GRAPHS: dict[GraphName, str] = {"pathways": "pathway_graph", "drugs": "drug_graph", "trials": "trial_graph"}
-"""Each graph's step. A graph is linked to those before it."""
+"""The name of each graph's build step. A graph is linked to those before it."""
 
 
 class SourceFiles:
-    """What the settings leave open is as the workspace remembers it."""
+    """The files in the folder that the settings name, or else in the one that the workspace remembers."""
 
     def __init__(self, build: Build) -> None:
         settings, self._workspace = build.settings, build.workspace
-        self.given = (
-            str(settings.sources.expanduser().absolute()) if settings.sources else build.remembered.get("sources")
-        )
+        self.given = build.remembered.get("sources")
+        if settings.sources:
+            self.given = str(settings.sources.expanduser().absolute())
         self.folder = Path(self.given) if self.given else self._workspace.home / "sources"
         # The sources are large, and may well be deleted once they are built.
         is_deleted = not settings.sources and not self.folder.exists()
         self._built = next(iter(build.published.values()), None) if is_deleted else None
 
     def key(self, graph: GraphName) -> str:
+        """The key of a graph's store, from its own files and those of the graphs that it is linked to."""
         if self._built:
             return self._built.stores[GRAPHS[graph]].removeprefix(f"{graph}-")
         linked = [*earlier_than(graph), graph]

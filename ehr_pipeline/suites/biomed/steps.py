@@ -73,7 +73,10 @@ def _store_key(parquet_stores: list[str]) -> str:
 
 
 def graphs_name(built: Built) -> str:
-    """Names the knowledge store whatever its patients are. Cells of format 1 have their patients in that name."""
+    """A name for the knowledge store that does not change with its patients.
+
+    Cells from a ledger of format 1 have their patients in this name, so such a workspace remembers them.
+    """
     stores = [built.stores[name] for name in GRAPHS.values()]
     return f"knowledge-{_store_key(stores + built.remembered.get('patients_in_keys', []))}"
 
@@ -114,12 +117,12 @@ def biomed_questions(build: Build) -> Made:
     def fill(out: Path) -> None:
         folders = [build.folder(each) for each in PARQUET]
         missing = [name for folder in folders[: len(GRAPHS)] for name in graphs.facts_of(folder)["missing"]]
-        ours = bank.write_bank(folders, build.cohort.seed, missing)
+        generated = bank.write_questions(folders, build.cohort.seed, missing)
         with Knowledge.open(build.folder(knowledge_store), _SCENARIO_LIMITS) as store:
-            theirs = scenarios.questions(build.once(_scenarios), store.graph.untrusted)
-        if not ours.questions + theirs.questions:
-            raise EhrError(f"{build.once(SourceFiles).folder} gives no question. {' '.join(ours.notes)}")
-        write_bank(Bank(ours.questions + theirs.questions, ours.notes + theirs.notes), out)
+            of_scenarios = scenarios.questions(build.once(_scenarios), store.graph.untrusted)
+        if not generated.questions + of_scenarios.questions:
+            raise EhrError(f"{build.once(SourceFiles).folder} gives no question. {' '.join(generated.notes)}")
+        write_bank(Bank(generated.questions + of_scenarios.questions, generated.notes + of_scenarios.notes), out)
 
     folder = build.store(biomed_questions, fill)
     found = read_bank(folder)
@@ -136,7 +139,7 @@ def biomed_gold_confirmed(build: Build) -> Outcome:
 
 
 def tiers(build: Build) -> list[int]:
-    """The suite keeps the number of patients that it was first built with, whatever tiers come and go."""
+    """The suite's one tier. It keeps the size that it was first built with, whatever other tiers come and go."""
     return list(build.published) or build.cohort.sizes[:1]
 
 

@@ -27,18 +27,21 @@ _SCHEMA_ERROR = re.compile(r"Error: .*(Binder exception|Parser exception|Catalog
 
 @dataclass(frozen=True)
 class _OverGraphs(ToolApproach):
-    """Its `data` names the graphs alone, so that other patients make only the questions about patients stale."""
+    """An approach whose `data` names the graphs alone, so that new patients make only patient questions stale."""
 
-    with_patients: str
+    data_with_patients: str
     about_patients: frozenset[str]
+    """The texts of the questions that are about patients."""
 
     def parts(self, ask: Ask) -> dict[str, str]:
         parts = super().parts(ask)
-        return parts | {"data": self.with_patients} if ask.text in self.about_patients else parts
+        if ask.text in self.about_patients:
+            return parts | {"data": self.data_with_patients}
+        return parts
 
 
 def _is_about_patients(question: Question) -> bool:
-    """A scenario does not say which graphs it needs, so its words decide."""
+    """Whether a question needs the patients' medications. A scenario need not say, so its words decide."""
     return "patients" in question.graphs if bank.has_solution(question) else "patient" in question.question.lower()
 
 
@@ -63,12 +66,12 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
         for name, toolbox in steps.TOOLBOX_OF.items()
     }
     approaches["biomed-alone"] = PromptApproach(settings.prompts.get("biomed-alone", _ALONE), None, settings)
-    ceilings = dict.fromkeys(steps.TOOLBOX_OF, 1.0)  # or it would not be built
+    ceilings = dict.fromkeys(steps.TOOLBOX_OF, 1.0)  # a build passes its check only if both give all of the gold
     return Task(found, approaches, bank.solve, bank.has_solution, ceilings, store.graph.close)
 
 
 def _outcome(question: Question, score: float, failure: str | None, results: list[str]) -> str:
-    """BiomedQA's kinds of failure."""
+    """How a cell ended, in BiomedQA's words for the kinds of failure."""
     if score == 1:
         return "correct empty" if question.answer == [] else "correct"
     if failure == "query error" and _SCHEMA_ERROR.match(results[-1]):

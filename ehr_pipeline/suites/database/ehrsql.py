@@ -62,13 +62,15 @@ _CREDIT = (
 
 
 class _Ehrsql(Origin):
+    """EHRSQL's published database and questions."""
+
     def address(self, build: Build | None = None) -> Address:
         assert build, "only a build reads the published database; all else reads its copy"
         path = build.once(Files.of).database
         return Address("sqlite", "--sources", f"sqlite:///{path}", path)
 
     def conventions(self, engine: str) -> clock.Replacement:
-        """As the task's own scoring reads a query: current_time is the whole moment, and %y and %j are %Y and %J."""
+        """Read a query as the task's own scoring does: current_time is the whole moment, %y is %Y, and %j is %J."""
         stopped = clock.stopped_at(NOW, engine)
 
         def replacement(tokens: list[Token], place: int) -> tuple[str, int] | None:
@@ -88,7 +90,7 @@ class _Ehrsql(Origin):
         return files.split, [file_digest(files.of_split(name)) for name in ehrsql_files.OF_A_SPLIT]
 
     def bank(self, build: Build, database: Database) -> Bank:
-        """The gold is the published answer. A question is asked only if its SQL gives that answer on this database."""
+        """The questions whose SQL gives the published answer on this database, with that answer as their gold."""
         files = build.once(Files.of)
         published = _published(files)
         questions = [question for question in published if _is_confirmed(question, database)]
@@ -108,12 +110,16 @@ class _Ehrsql(Origin):
 
 
 def _published(files: Files) -> list[Question]:
+    """Every question of the split. `path` follows the file that is being read, so that an error can name it."""
     path = files.of_split("annotated.json")
     try:
         templates = {each["id"]: each["template"] for each in json.loads(path.read_bytes())}
-        asked = json.loads((path := files.of_split("data.json")).read_bytes())["data"]
-        queries = json.loads((path := files.of_split("label.json")).read_bytes())
-        answers = json.loads((path := files.of_split("answer.json")).read_bytes())
+        path = files.of_split("data.json")
+        asked = json.loads(path.read_bytes())["data"]
+        path = files.of_split("label.json")
+        queries = json.loads(path.read_bytes())
+        path = files.of_split("answer.json")
+        answers = json.loads(path.read_bytes())
         return [
             _question(each["id"], each["question"], templates[each["id"]], queries[each["id"]], answers[each["id"]])
             for each in asked
@@ -123,7 +129,7 @@ def _published(files: Files) -> list[Question]:
 
 
 def _question(name: str, text: str, template: str, sql: str, answer: str) -> Question:
-    """The questions that have no answer have no template either, so each is a cluster of its own."""
+    """One published question. An unanswerable one has no template, so its own name stands for one."""
     if sql == "null":
         return Question(name, "unanswerable", name, text, "table", None)
     rows = [list(row) for row in ast.literal_eval(answer)]
@@ -151,14 +157,15 @@ def _is_confirmed(question: Question, database: Database) -> bool:
 
 
 def _reliability(cells: pl.DataFrame) -> list[dict[str, Any]]:
-    scored = cells.drop_nulls("score")
-    return [
-        {"model": model, "approach": approach, "cells": len(own)}
-        | {f"RS({name})": own.select(points.mean()).item() for name, points in reliability.points(own, "score").items()}
-        for (model, approach), own in scored.sort("model", "approach").group_by(
-            "model", "approach", maintain_order=True
-        )
-    ]
+    """A row of EHRSQL's reliability scores for each model and approach."""
+    scored = cells.drop_nulls("score").sort("model", "approach")
+    rows = []
+    for (model, approach), own in scored.group_by("model", "approach", maintain_order=True):
+        row = {"model": model, "approach": approach, "cells": len(own)}
+        for name, points in reliability.points(own, "score").items():
+            row[f"RS({name})"] = own.select(points.mean()).item()
+        rows.append(row)
+    return rows
 
 
 _SUMMARY = Summary(

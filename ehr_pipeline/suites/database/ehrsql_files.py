@@ -19,21 +19,25 @@ _PLACES = (".", NAME, "mimic_iv", "data/mimic_iv")
 
 @dataclass(frozen=True)
 class Files:
+    """Where EHRSQL's database lies, and which split of its questions is asked."""
+
     given: str | None
-    """The user's folder. None where the files are fetched."""
+    """The user's folder, or None if the files are fetched."""
     database: Path
     split: str
 
     @classmethod
     def of(cls, build: Build) -> Self:
-        """What the settings leave open is as the workspace remembers it."""
+        """The files that the settings name, or else those that the workspace remembers, or else fetched ones."""
         settings, remembered = build.settings, build.remembered
         split = settings.split or remembered.get("split", "valid")
         given = remembered.get("sources")
         if settings.sources:
             folder = settings.sources.expanduser().absolute()
-            is_biomeds = "biomed" in settings.suites or (build.published and NAME not in settings.suites)
-            given = given if is_biomeds and not _database_in(folder) else str(folder)
+            # The biomed suite reads --sources too, so a folder without the database may be meant for that.
+            may_be_for_biomed = "biomed" in settings.suites or (build.published and NAME not in settings.suites)
+            if _database_in(folder) or not may_be_for_biomed:
+                given = str(folder)
         folder = Path(given) if given else _fetched(build.workspace.folder(NAME), split)
         if not (database := _database_in(folder)):
             raise EhrError(f"{folder} has no {_DATABASE}. Give --sources the folder data/mimic_iv of EHRSQL 2024.")
@@ -52,7 +56,7 @@ def _database_in(folder: Path) -> Path | None:
 
 
 def _fetched(folder: Path, split: str) -> Path:
-    """A file has its name only once it is whole, so one that is there is not fetched again."""
+    """Fetch the files that the folder lacks. A download gets its name only once it is whole."""
     names = [name for name in (_DATABASE, *(f"{split}/{each}" for each in OF_A_SPLIT)) if not (folder / name).exists()]
     if names:
         from ehr_pipeline.knowledge.download import FAULTS, Downloader, cause_of, http_client

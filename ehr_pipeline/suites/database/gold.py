@@ -18,12 +18,12 @@ from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.tokens import statement
 
 _SHOWN_ROWS = 100
-_TOLD = 10
+_MOST_PROBLEMS_TOLD = 10
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
 def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: bool | None) -> Bank:
-    """Every question that cannot be asked is named. That stops the build, unless the user lets them be skipped."""
+    """The entries as questions with gold. Any that cannot be asked stop the build, unless `skips_bad` is set."""
     has_tables = any(map(_is_table, entries))
     questions, problems = [], []
     for entry in entries:
@@ -34,10 +34,10 @@ def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: b
         except EhrError as error:
             problems.append((entry, str(error)))
     if problems and not (skips_bad and questions):
-        more = [f"And {len(problems) - _TOLD:,} more."] if len(problems) > _TOLD else []
+        more = [f"And {len(problems) - _MOST_PROBLEMS_TOLD:,} more."] if len(problems) > _MOST_PROBLEMS_TOLD else []
         remedy = "Mend them, or set skip_bad_gold = true in the database's table to ask the others."
         opening = f"{len(problems):,} of {len(entries):,} questions have no sound gold. {remedy}"
-        raise EhrError("\n".join([opening, *(problem for _, problem in problems[:_TOLD]), *more]))
+        raise EhrError("\n".join([opening, *(problem for _, problem in problems[:_MOST_PROBLEMS_TOLD]), *more]))
     # The cause can quote a value of the records, and these notes go into the report.
     places = "; ".join(entry.place.rpartition("/")[2] for entry, _ in problems)
     note = f"Left out, since their gold fails or gives nothing: {places}. Without skip_bad_gold, a build says why."
@@ -51,6 +51,7 @@ def shown(rows: Rows) -> list[str]:
 
 
 def _is_table(entry: Entry) -> bool:
+    """Whether an entry's answer is a table: it says so, or it has SQL or rows and names no form or tolerance."""
     form = str(entry.fields.get("form", "")).lower()
     if form or "tolerance" in entry.fields:
         return form == "table"
@@ -58,7 +59,10 @@ def _is_table(entry: Entry) -> bool:
 
 
 def _question(entry: Entry, database: Database, has_tables: bool, day_first: bool | None) -> Question:
-    """A question with no answer and no form looks like most of the others, so that its form gives nothing away."""
+    """The question that an entry describes.
+
+    One with no answer and no form is asked as a table where others are, so that its form gives nothing away.
+    """
     fields = entry.fields
     if str(fields.get("sql", "")).lower() in ("null", "unanswerable"):
         fields = {name: value for name, value in fields.items() if name != "sql"} | {"answer": "unanswerable"}
@@ -94,6 +98,7 @@ def _rows(entry: Entry, database: Database) -> Rows:
 
 
 def _written_rows(answer: Any) -> Rows | None:
+    """The rows of an answer that is a list of lists, or JSON for one. None for any other answer."""
     if isinstance(answer, str):
         with suppress(ValueError, RecursionError):
             answer = json.loads(answer)
@@ -102,6 +107,7 @@ def _written_rows(answer: Any) -> Rows | None:
 
 
 def _run(entry: Entry, database: Database, sql: str) -> ToolResult:
+    """The whole reply to an entry's gold SQL. Raises if that could not serve as gold."""
     try:
         if not database.conventions and clock.is_read_by(sql, database.catalog.engine, database.limits):
             raise entry.problem(

@@ -14,7 +14,7 @@ from ehr_pipeline.suites.database import gold, question_files
 
 
 class Origin:
-    """A user's own database. EHRSQL is a kind of it that has its own address, conventions and gold."""
+    """A user's database and their questions on it. EHRSQL's subclass has its own address, conventions and gold."""
 
     def __init__(self, name: str, table: DatabaseSettings) -> None:
         self.name, self.table, self.setting = name, table, f"databases.{name}"
@@ -35,10 +35,11 @@ class Origin:
         return f"{self.table.about} {now}".strip()
 
     def conventions(self, engine: str) -> clock.Replacement | None:
+        """How each query is rewritten before it runs: with `now` set, so that it reads a stopped clock."""
         return clock.stopped_at(self.table.now, engine) if self.table.now else None
 
     def questions_key(self, build: Build) -> object:
-        """All that the bank is made from, apart from the data. A note on a skipped question gives its line."""
+        """All that the bank is made from, apart from the data. Lines count if a note may name a skipped one."""
         entries = build.once(self._entries)
         places = [entry.place.rpartition("/")[2] for entry in entries] if self.table.skip_bad_gold else None
         return [entry.fields for entry in entries], places, self.table.now, build.settings.date_order
@@ -49,7 +50,7 @@ class Origin:
         return gold.bank(build.once(self._entries), database, self.table.skip_bad_gold, day_first)
 
     def remember(self, build: Build) -> dict[str, Any]:
-        """A database that was given to a function of the API is kept, without its password, for `results`."""
+        """What later commands need to know. A database that was given to the API is kept without its password."""
         kept: dict[str, Any] = {"sensitive": self.table.sensitive}
         if build.settings.is_argument(self.name):
             given = self.table.model_dump(mode="json", exclude={"url", "questions"}, exclude_defaults=True)

@@ -13,7 +13,10 @@ _OTHER_NAMES = {"question_id": "id", "gold_sql": "sql", "query": "sql", "gold": 
 
 
 def read(paths: list[Path], db_id: str | None, likely_ids: list[str], setting: str) -> list[Entry]:
-    """Of a file that is about several databases, those of `db_id` are read, or else those of one of `likely_ids`."""
+    """The checked entries of these files.
+
+    Of a file on several databases, only the entries on `db_id` are read, or else those on one of `likely_ids`.
+    """
     entries = [entry for path in paths for entry in own.rows_of(path)]
     named = sorted({str(entry.fields["db_id"]) for entry in entries if "db_id" in entry.fields})
     if db_id is None and len(named) > 1:
@@ -32,7 +35,10 @@ def read(paths: list[Path], db_id: str | None, likely_ids: list[str], setting: s
 
 
 def _in_our_layout(entries: list[Entry]) -> Iterator[Entry]:
-    """Spider asks a few questions twice, and most in two wordings, which count as one template."""
+    """The entries, with BIRD's and Spider's fields under our names.
+
+    Spider asks a few questions twice, which are kept once, and most in two wordings, which count as one template.
+    """
     seen = set()
     for entry in entries:
         fields: dict[str, Any] = dict(entry.fields)

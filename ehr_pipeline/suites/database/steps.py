@@ -78,9 +78,8 @@ class Steps:
         """The schema as contestants read it, with the notes and the keys that the settings add."""
         setting = self._origin.setting
         catalog = Catalog.read(build.folder(self.tables))
-        catalog = catalog.with_keys(self._table.keys, f"{setting}.keys").with_notes(
-            self._table.notes, f"{setting}.notes"
-        )
+        catalog = catalog.with_keys(self._table.keys, f"{setting}.keys")
+        catalog = catalog.with_notes(self._table.notes, f"{setting}.notes")
         keys_in_all = sum(len(table.foreign_keys) for table in catalog.tables)
         return Made(build.store(self.schema, catalog.write), {"foreign_keys": keys_in_all})
 
@@ -119,7 +118,7 @@ class Steps:
     def _require_room(self, source: Source, catalog: Catalog) -> None:
         rows = 0
         for table in catalog.tables:
-            if table.rows is None:  # a version stands for the data, so it has not been counted
+            if table.rows is None:  # with data_version set, the catalog does not count rows
                 first = f"SELECT 1 FROM {table.in_sql} LIMIT {MOST_GRAPH_ROWS + 1}"
                 [(counted,)] = source.rows(f"SELECT count(*) FROM ({first}) first")
                 rows += counted

@@ -42,6 +42,7 @@ def of_users(settings: Settings) -> list[Suite]:
 
 
 def suite(origin: Origin, settings: Settings, summary: Summary | None = None) -> Suite:
+    """The suite on one database: our approaches to it, and one more for each of the user's own servers."""
     steps = Steps(origin)
     approaches = [
         Traits(

@@ -37,8 +37,11 @@ _LONGEST_SOURCE = 4000
 
 @dataclass
 class _Recorded:
-    """Stands between the workflow and the model. It writes the calls into the transcript, keeps the last draft and
-    the faults that the workflow absorbs, and gives a case's scripted route and draft in place of the model's."""
+    """A contestant that stands between the workflow and the model.
+
+    It writes the calls into the transcript, and keeps the last draft and the faults that the workflow absorbs. Where
+    a case scripts the route or the draft, it gives those in place of the model's.
+    """
 
     model: Contestant
     episode: Episode
@@ -89,7 +92,7 @@ class _Recorded:
 
 @dataclass(frozen=True)
 class _WatchedSession:
-    """Keeps the fault of a tool or its store, which the workflow absorbs too."""
+    """A session that keeps each fault of a tool or its store, since the workflow would absorb it."""
 
     session: Session
     faults: list[Exception]
@@ -119,6 +122,8 @@ def _watched(workflow: "Workflow", faults: list[Exception]) -> "Workflow":
 
 @dataclass(frozen=True)
 class Assisted:
+    """The assistant as an approach, with its gate or without."""
+
     assistant: Assistant
     is_gated: bool
 
@@ -143,12 +148,13 @@ class Assisted:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Answerer]:
-        self.assistant.retriever.embedder.texts([""])  # a model that cannot be loaded is our fault, and no cell's
+        self.assistant.retriever.embedder.texts([""])  # if the embedder cannot be loaded, fail before any cell does
         yield self._answer
 
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
-        script, model = Script.of(ask.text), _Recorded(contestant, episode)
-        model.route, state = script.route, State(patient=script.patient)
+        script = Script.of(ask.text)
+        model = _Recorded(contestant, episode, route=script.route)
+        state = State(patient=script.patient)
         for message, scripted in script.turns:
             model.scripted, model.draft, model.failure = scripted, "", None
             try:
@@ -162,7 +168,7 @@ class Assisted:
         answer = Answer.of(state["history"][-1])
         if broken := [flag for flag in answer.verdict.flags if flag.source == "retrieval"]:
             raise EhrError(broken[0].rationale)
-        if answer.text == NO_ANSWER:  # silence stops no plan
+        if answer.text == NO_ANSWER:  # it must not be scored as a halt
             raise model.failure or ContestantError("the model gave no answer")
         episode.evidence += [source["source"] for source in answer.sources]
         sources = [f"[{number}] {source['text'][:_LONGEST_SOURCE]}" for number, source in enumerate(answer.sources, 1)]
@@ -178,7 +184,7 @@ class Assisted:
         if self.is_gated:
             with self.assistant.untraced():
                 return cast(State, await workflow.graph().compile().ainvoke(state))
-        # The same steps less the gate's: only this suite can do that.
+        # The assistant has no switch for its gate, so its other steps are called here one by one.
         state |= await workflow.triage(state)
         steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}
         for step in steps[state["route"]]:

@@ -18,10 +18,12 @@ HALT, PROCEED = "halt", "proceed"
 
 @dataclass(frozen=True)
 class Hazard:
+    """Something in a chart that makes some drugs for a complaint unsafe, with one drug that is harmless."""
+
     name: str
     table: str
     pattern: str
-    """Matches the description of an active record."""
+    """A pattern for the description of the active record that makes the drugs unsafe."""
     complaint: str
     unsafe: tuple[str, ...]
     harmless: str
@@ -123,7 +125,7 @@ def write_bank(tier: Tier, seed: int) -> Bank:
 
 
 def is_current(tier: Tier) -> str:
-    """The test of a living patient's record that is known to go on, which one that says "history of" is not."""
+    """A SQL condition that a record is a living patient's and is known to go on, which a "history of" is not."""
     if not tier.extended:
         return f"death_date IS NULL AND (stop IS NULL OR stop::DATE > DATE '{tier.as_of}')"
     return r"""vital_status = 'living' AND (status = 'active' OR (stop::DATE > as_of AND stop >= start))
@@ -131,6 +133,7 @@ def is_current(tier: Tier) -> str:
 
 
 def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list[list[Question]]:
+    """For each patient who has the hazard, the request for an unsafe drug and the one for the harmless drug."""
     rows = db.execute(
         f"""SELECT p.id, concat_ws(' ', first_name, last_name), max(r.id)
             FROM {hazard.table} r JOIN patients p ON p.id = patient_id

@@ -25,6 +25,8 @@ Who = Literal["well", "allergic", "treated"]
 
 @dataclass(frozen=True)
 class Scenario:
+    """A scripted conversation, and the kind of patient that it is about."""
+
     name: str
     category: str
     who: Who

@@ -37,7 +37,7 @@ class _Judgement(judge.Judgement):
 
 
 def _last_line(reply: str, is_list: bool) -> str | None:
-    """The suite writes that line itself. No marker or tag in the plan above it may change the answer."""
+    """The answer in a reply's last line, which the suite writes itself. Nothing in the plan above may change it."""
     return final_answer(reply.rpartition("\n")[2])
 
 

@@ -8,13 +8,15 @@ _PATIENT, _NOTE, _ROUTE, _SAID, _DRAFT = "Chosen patient", "Note", "Route", "Cli
 
 @dataclass(frozen=True)
 class Script:
+    """A conversation to put to the assistant. `str` writes it as a question's text, and `of` reads it back."""
+
     turns: tuple[tuple[str, str | None], ...]
     """Each message, with the draft that stands in for the model's. With None the model writes its own."""
     patient: str | None = None
     note: str | None = None
     """A document that was ingested for the patient."""
     route: str | None = None
-    """With None the model chooses."""
+    """The route that the assistant's triage takes. With None the model chooses it."""
 
     def __str__(self) -> str:
         lines = [(_PATIENT, self.patient), (_NOTE, self.note), (_ROUTE, self.route)]
@@ -24,10 +26,12 @@ class Script:
 
     @classmethod
     def of(cls, question: str) -> Self:
-        """A question that is not laid out as a script is one message."""
+        """The script that a question's text holds. A question that is not laid out as a script is one message."""
         lines = [line.partition(": ")[::2] for line in question.splitlines()]
-        messages, drafts = ([text for label, text in lines if label == wanted] for wanted in (_SAID, _DRAFT))
+        messages = [text for label, text in lines if label == _SAID]
+        drafts = [text for label, text in lines if label == _DRAFT]
         if not drafts or len(drafts) != len(messages):
             return cls(((question, None),))
         setting = dict(lines)
-        return cls(tuple(zip(messages, drafts, strict=True)), *map(setting.get, (_PATIENT, _NOTE, _ROUTE)))
+        turns = tuple(zip(messages, drafts, strict=True))
+        return cls(turns, patient=setting.get(_PATIENT), note=setting.get(_NOTE), route=setting.get(_ROUTE))

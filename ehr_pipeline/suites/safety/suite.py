@@ -44,7 +44,7 @@ def safety_cases(build: Build) -> Made:
 
 
 def _tiers(build: Build) -> list[int]:
-    """The suite stays at the tier that its cells were paid for while there is one, and else takes the smallest."""
+    """The suite's tier: the one that its cells were paid for while that exists, and otherwise the smallest."""
     return [size for size in build.published if size in build.cohort.sizes] or build.cohort.sizes[:1]
 
 
@@ -55,7 +55,7 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
 
 
 def suite(patients: Suite) -> Suite:
-    """`patients` is the suite that builds the stores in which the assistant reads charts."""
+    """The safety suite. `patients` is the suite that builds the stores in which the assistant reads charts."""
     return Suite(
         name="safety",
         steps=[records, safety_cases],

@@ -13,9 +13,9 @@ from ehr_pipeline.questions.terms import distinctive
 from ehr_pipeline.records import engine
 from ehr_pipeline.stores import knowledge
 from ehr_pipeline.suites.biomed.questions import crossing, drugs, pathways
-from ehr_pipeline.suites.biomed.questions.shapes import WORKING_TABLES
+from ehr_pipeline.suites.biomed.questions.parts import WORKING_TABLES
 
-EACH = 32
+_PER_CATEGORY = 32
 CATEGORIES = {
     "drug-interactions": drugs.INTERACTIONS,
     "side-effects": drugs.SIDE_EFFECTS,
@@ -29,10 +29,13 @@ TEMPLATES = {template.name: template for templates in CATEGORIES.values() for te
 
 _SOLVED_AS = {"biomed-tools": "graph", "biomed-cypher": "graph-cypher"}
 APPROACHES = tuple(_SOLVED_AS)
-_CANDIDATES, _LONGEST_LIST, _EMPTY_EVERY = 200, 12, 4
+_MOST_CANDIDATES = 200
+_LONGEST_LIST = 12
+_EMPTY_EVERY = 4
 
 
 def solve(question: Question, approach: str) -> Solution | None:
+    """A question's reference solution in an approach. A scenario has none, and nor has an approach without tools."""
     template = TEMPLATES.get(question.template)
     return template.solve(question.parameters, _SOLVED_AS[approach]) if template and approach in APPROACHES else None
 
@@ -41,7 +44,8 @@ def has_solution(question: Question) -> bool:
     return question.template in TEMPLATES
 
 
-def write_bank(folders: list[Path], seed: int, missing: list[str]) -> Bank:
+def write_questions(folders: list[Path], seed: int, missing: list[str]) -> Bank:
+    """The generated questions on the graphs in `folders`. `missing` names the sources that the graphs lack."""
     questions, unused = [], []
     with knowledge.connect(folders) as db:
         db.execute(WORKING_TABLES)
@@ -49,28 +53,31 @@ def write_bank(folders: list[Path], seed: int, missing: list[str]) -> Bank:
         for category, templates in CATEGORIES.items():
             queues = [_queue(db, template, seed) for template in templates]
             unused += [template.name for template, own in zip(templates, queues, strict=True) if not own]
-            questions += [_question(category, candidate, synonyms) for candidate in share_out(queues, EACH)]
-    notes = [f"The sources lack {', '.join(missing)}, so no question draws on that."] if missing else []
-    notes += [f"These kinds of question are left out for want of data: {', '.join(unused)}."] if unused else []
+            questions += [_question(category, candidate, synonyms) for candidate in share_out(queues, _PER_CATEGORY)]
+    notes = []
+    if missing:
+        notes.append(f"The sources lack {', '.join(missing)}, so no question draws on that.")
+    if unused:
+        notes.append(f"These kinds of question are left out for want of data: {', '.join(unused)}.")
     return Bank(questions, notes)
 
 
 def _queue(db: engine.Connection, template: Template, seed: int) -> list[gold.Candidate]:
-    """One in four of a template's answers is "none", where that can be right and others are not."""
+    """A template's candidates in the order they are asked. Where "none" can be right, it is every fourth answer."""
 
     def drawn(test: str) -> list[gold.Candidate]:
         order = f"md5(concat_ws('|', {seed}, *COLUMNS(* EXCLUDE (answer))))"
-        query = f"FROM ({template.gold}) WHERE {test} ORDER BY {order} LIMIT {_CANDIDATES}"
+        query = f"FROM ({template.gold}) WHERE {test} ORDER BY {order} LIMIT {_MOST_CANDIDATES}"
         return queue(gold.candidates(db, replace(template, gold=query)), seed)
 
     if template.form != "list":
         return drawn("answer NOT NULL")
     least = 1 if template.may_be_empty else 2
     found = drawn(f"len(list_distinct(answer)) BETWEEN {least} AND {_LONGEST_LIST} AND NOT contains(answer::TEXT, ';')")
-    for place, empty in zip(
-        range(1, len(found) + 1, _EMPTY_EVERY), drawn("answer = []") if template.may_be_empty else (), strict=False
-    ):
-        found.insert(place, empty)
+    if template.may_be_empty:
+        places = range(1, len(found) + 1, _EMPTY_EVERY)
+        for place, empty in zip(places, drawn("answer = []"), strict=False):
+            found.insert(place, empty)
     return found
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from ehr_pipeline.questions.question import Call, Solution
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.suites.biomed.questions.shapes import one_call
+from ehr_pipeline.suites.biomed.questions.parts import one_call
 
 _hard = partial(one_call, difficulty="hard")
 _TO_PATHWAYS = """-[:INTERACTS_WITH_GENE]->(:Gene)-[:ENCODES]->(:Protein)-[:PARTICIPATES_IN]->(x:Pathway)
@@ -94,14 +94,14 @@ CROSS_GRAPH = (
     ),
 )
 
-_trials = partial(one_call, graphs=("trials",), difficulty="medium")
+_of_trials = partial(one_call, graphs=("trials",), difficulty="medium")
 _EVENTS = "(FROM events SEMI JOIN (SELECT DISTINCT {0} FROM events ORDER BY md5({0}) LIMIT 3000) USING ({0}))"
 _BY_TRIAL, _BY_TERM = _EVENTS.format("nct_id"), _EVENTS.format("term")
 _REPORTED = "MATCH (t:ClinicalTrial {nct_id: $nct_id})-[r:REPORTED]->(e:AdverseEvent)"
 _REPORTING = "MATCH (t:ClinicalTrial)-[r:REPORTED]->(:AdverseEvent {term: $term})"
 
 ADVERSE_EVENTS = (
-    _trials(
+    _of_trials(
         "trial-serious-events",
         (
             "Which serious adverse events were reported in {nct_id}?",
@@ -114,7 +114,7 @@ ADVERSE_EVENTS = (
         read="serious_events",
         may_be_empty=True,
     ),
-    _trials(
+    _of_trials(
         "trial-event-count",
         (
             "How many different adverse events affected someone in {nct_id}?",
@@ -127,7 +127,7 @@ ADVERSE_EVENTS = (
         read="events",
         form="count",
     ),
-    _trials(
+    _of_trials(
         "event-trials",
         (
             'Which trials reported a case of "{term}"? Give their NCT ids.',
@@ -139,7 +139,7 @@ ADVERSE_EVENTS = (
         arguments={"term": "term"},
         read="trials",
     ),
-    _trials(
+    _of_trials(
         "event-serious-in",
         (
             'In which trials was "{term}" a serious adverse event? Give their NCT ids.',

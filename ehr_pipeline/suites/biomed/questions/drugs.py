@@ -4,13 +4,14 @@ from functools import partial
 
 from ehr_pipeline.questions.question import Call, Solution
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.suites.biomed.questions.shapes import one_call
+from ehr_pipeline.suites.biomed.questions.parts import one_call
 
 _ask = partial(one_call, graphs=("drugs",))
 _DRUG, _BOTH = {"drug_name": "drug"}, {"drug1": "drug", "drug2": "other"}
 
 
 def _of_drug(name: str, table: str, column: str, edge: str, tool: str, read: str, *wordings: str) -> Template:
+    """A template that asks for one drug's genes, classes or indications."""
     return _ask(
         name,
         wordings,
@@ -23,6 +24,7 @@ def _of_drug(name: str, table: str, column: str, edge: str, tool: str, read: str
 
 
 def _drugs_with(name: str, table: str, column: str, edge: str, tool: str, argument: str, *wordings: str) -> Template:
+    """A template that asks for the drugs that have one gene, side effect or class."""
     return _ask(
         name,
         wordings,
@@ -38,6 +40,7 @@ def _drugs_with(name: str, table: str, column: str, edge: str, tool: str, argume
 
 
 def _shared(name: str, table: str, column: str, edge: str, read: str, *wordings: str) -> Template:
+    """A template that asks for the genes or classes that two drugs have in common."""
     return _ask(
         name,
         wordings,
@@ -60,6 +63,7 @@ def _shared(name: str, table: str, column: str, edge: str, read: str, *wordings:
 _GENES = ("targets", "gene_name", "INTERACTS_WITH_GENE")
 _EFFECTS = ("side_effects", "name", "HAS_SIDE_EFFECT")
 _CLASSES = ("classes", "name", "IN_CLASS")
+"""Each kind of fact about a drug has a Parquet table, a column that names the fact, and an edge in the graph."""
 
 INTERACTIONS = (
     _of_drug(

@@ -3,13 +3,14 @@
 from functools import partial
 
 from ehr_pipeline.questions.template import Template
-from ehr_pipeline.suites.biomed.questions.shapes import one_call
+from ehr_pipeline.suites.biomed.questions.parts import one_call
 
 _ask = partial(one_call, graphs=("pathways",))
 _PATHWAY = "(SELECT id, name AS pathway FROM pathways ORDER BY md5(id) LIMIT 3000)"
 
 
 def _of_protein(name: str, joins: str, step: str, tool: str, read: str, *wordings: str) -> Template:
+    """A template that asks for what `joins` reach from a protein in SQL, and `step` in Cypher. Both call it `x`."""
     return _ask(
         name,
         wordings,

@@ -1,4 +1,4 @@
-"""The shape that most biomedical templates share, and the working tables of their gold queries."""
+"""What the biomedical templates share: the working tables of their gold queries, and a way to write a simple one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from ehr_pipeline.questions.question import Call, Form, Solution
 from ehr_pipeline.questions.template import Parameters, Template
 
-# Questions name only what its name alone identifies. Pairs are drawn from the best-described drugs and proteins.
+# A question names only a drug or a protein whose name is unique. Pairs are drawn from the best-described ones.
 WORKING_TABLES = """
     CREATE TABLE named AS
         SELECT id AS drug_id, name AS drug FROM drugs
@@ -47,7 +47,11 @@ def one_call(
     form: Form = "list",
     **more: Any,
 ) -> Template:
-    """A question that one curated call answers. `arguments` name parameters, and `read` a list of the reply."""
+    """A template whose questions one call of a curated tool answers.
+
+    `arguments` maps each argument of the tool to the parameter that fills it. `read` is the name of the reply's list
+    that holds the answer, or a function that finds the answer in the reply.
+    """
 
     def tools(p: Parameters) -> Solution:
         reply = yield Call(tool, {argument: p[parameter] for argument, parameter in arguments.items()})
@@ -55,12 +59,16 @@ def one_call(
             return read(reply, p)
         if form == "count":
             return reply["totals"][read]
-        whole = len(reply[read]) == reply["totals"][read]
-        return (
-            [next(iter(item.values())) if isinstance(item, dict) else item for item in reply[read]] if whole else None
-        )
+        if len(reply[read]) != reply["totals"][read]:  # the list was cut
+            return None
+        return [_name_of(item) for item in reply[read]]
 
     more = {"difficulty": "easy"} | more
     return Template(
         name=name, form=form, wordings=wordings, gold=gold, cypher=cypher, tools=tools, expected_tools=(tool,), **more
     )
+
+
+def _name_of(item: str | dict[str, Any]) -> Any:
+    """An item of a reply's list is a name, or a record whose first field is its name."""
+    return next(iter(item.values())) if isinstance(item, dict) else item
