@@ -15,18 +15,20 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
 """The header must stand in this many lines from the top."""
 LONGEST_FIELD = 2_000_000
-"""As long as DuckDB lets a row be."""
+"""The longest field that is read, which is as long as DuckDB lets a row be."""
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
 
 
 def bare(header: str) -> str:
-    """What all spellings of a header share: `Reason code`, `reason_code` and `REASONCODE`."""
+    """A header in the form that all its spellings share: `Reason code` and `reason_code` are both `REASONCODE`."""
     return re.sub(r"[\W_]", "", header).upper()
 
 
 @dataclass(frozen=True)
 class CsvLayout:
+    """A CSV file whose header and separator have been found."""
+
     file: SavedFile
     text: Path
     """A working copy in plain UTF-8."""
@@ -40,26 +42,28 @@ class CsvLayout:
     def open(
         cls, file: SavedFile, expected: Iterable[str], text: Path, most_bytes: int, *, only_start: bool = False
     ) -> Self:
-        """The header is the line, and the separator the sign, that give the most of the expected names."""
+        """Copy the file to `text`, and find the line and the separator that give the most of the expected headers."""
         file.copy_as_text(text, most_bytes, only_start=only_start)
         with text.open(encoding="utf-8") as stream:
             top = list(islice(iter(lambda: stream.readline(100_000), ""), HEADER_WITHIN))
-        grids = [
+        candidates = [
             cls(file, text, separator, number, [name.strip() for name in names])
             for number, line in enumerate(top, 1)
             if line.strip()
             for separator in SEPARATORS
             for names in csv.reader([line], delimiter=separator, skipinitialspace=True)
         ]
-        if not grids:
+        if not candidates:
             raise EhrError(f"{file}, line 1: the file is empty, with not even a header. Save or export it again.")
         known = set(map(bare, expected))
 
-        def fit(grid: "CsvLayout") -> tuple[int, int]:
-            found = len(known.intersection(map(bare, grid.headers)))
-            return found, len(grid.headers) if found or not known else 0
+        def fit(layout: "CsvLayout") -> tuple[int, int]:
+            found = len(known.intersection(map(bare, layout.headers)))
+            if known and not found:
+                return 0, 0  # so that the first line is the one blamed for the missing headers
+            return found, len(layout.headers)
 
-        return max(grids, key=fit)
+        return max(candidates, key=fit)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, trimmed, with the line it starts on. A row of the wrong shape is an error."""
@@ -80,7 +84,13 @@ class CsvLayout:
             except csv.Error as error:
                 raise self.misshapen(line, f"a quoted field does not end properly ({error})") from None
 
+    def check_rows(self) -> None:
+        """Read every row, so that the first of the wrong shape raises its error."""
+        for _ in self.rows():
+            pass
+
     def misshapen(self, line: int, fault: str) -> EhrError:
+        """The error for a row that does not have the shape of the header."""
         return self.problem(
             line,
             f"{fault}. The file is cut short, or a quote or a separator is out of place: "
@@ -88,4 +98,5 @@ class CsvLayout:
         )
 
     def problem(self, line: int, cause: str) -> EhrError:
+        """An error that names the file and the line."""
         return EhrError(f"{self.file}, line {line}: {cause}")

@@ -12,7 +12,7 @@ from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import MB, SavedFile
 
 LARGEST = 100 * MB
-"""All rows are held in memory."""
+"""The largest file that is read, since all its rows are held in memory."""
 _NEXT_VALUE = re.compile(r"[^\s,\[\]]")
 
 
@@ -22,34 +22,39 @@ def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]
     `required` names the columns that must be there, by which the header is found. Columns with no name are left out.
     """
     with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
-        grid = CsvLayout.open(SavedFile.at(path), required, Path(scratch) / "table.csv", LARGEST)
+        layout = CsvLayout.open(SavedFile.at(path), required, Path(scratch) / "table.csv", LARGEST)
         spellings = {bare(name): name for name in required}
-        names = [spellings.get(bare(header)) or _snake_case(header) for header in grid.headers]
+        names = [spellings.get(bare(header)) or _snake_case(header) for header in layout.headers]
         if missing := sorted(required.difference(names)):
-            raise grid.problem(
-                grid.header_line,
+            raise layout.problem(
+                layout.header_line,
                 f"the header has no {' or '.join(missing)} column. The file needs {', '.join(sorted(required))}.",
             )
         if twice := [name for name in names if name and names.count(name) > 1]:
-            raise grid.problem(grid.header_line, f"two columns are named {twice[0]}. Delete or rename one.")
+            raise layout.problem(layout.header_line, f"two columns are named {twice[0]}. Delete or rename one.")
         rows = [
-            (line, {name: value for name, value in zip(names, row, strict=True) if name}) for line, row in grid.rows()
+            (line, {name: value for name, value in zip(names, row, strict=True) if name}) for line, row in layout.rows()
         ]
-    return _told_if_empty(rows, path)
+    _warn_if_empty(rows, path)
+    return rows
 
 
 def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
-    """The same for JSON objects: one on each line, or all in a list. Values keep their types."""
+    """Each JSON object of a file, with the line it starts on. Names are in snake_case, and values keep their types.
+
+    The file may have one object on each line, or all of them in a list.
+    """
     with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
         copy = Path(scratch) / "rows.json"
         SavedFile.at(path).copy_as_text(copy, LARGEST)
         text = copy.read_text(encoding="utf-8")
     rows, decoder = [], json.JSONDecoder()
-    line, counted, position = 1, 0, 0
-    while start := _NEXT_VALUE.search(text, position):
-        line, counted = line + text.count("\n", counted, start.start()), start.start()
+    line, row_start, row_end = 1, 0, 0
+    while found := _NEXT_VALUE.search(text, row_end):
+        line += text.count("\n", row_start, found.start())
+        row_start = found.start()
         try:
-            row, position = decoder.raw_decode(text, counted)
+            row, row_end = decoder.raw_decode(text, row_start)
         except (ValueError, RecursionError) as error:
             line, cause = getattr(error, "lineno", line), getattr(error, "msg", "it is nested too deeply")
             raise EhrError(
@@ -60,13 +65,13 @@ def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
         rows.append((line, {_snake_case(name): _trimmed(value) for name, value in row.items()}))
     if text.lstrip().startswith("[") and not text.rstrip().endswith("]"):
         raise EhrError(f"{path}, line {line}: the list does not end, so the file is cut short. Copy it again.")
-    return _told_if_empty(rows, path)
+    _warn_if_empty(rows, path)
+    return rows
 
 
-def _told_if_empty(rows: list[Any], path: Path) -> list[Any]:
+def _warn_if_empty(rows: list[Any], path: Path) -> None:
     if not rows:
         logging.getLogger(__name__).warning("%s has no rows. Check that it was saved whole.", path)
-    return rows
 
 
 def _trimmed(value: Any) -> Any:

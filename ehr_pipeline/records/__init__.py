@@ -1,1 +1,1 @@
-"""Synthea CSVs as typed Parquet, cut into nested tiers, with a JSON snapshot of each patient."""
+"""An export of patient records as typed Parquet, cut into nested tiers, with a JSON snapshot of each patient."""

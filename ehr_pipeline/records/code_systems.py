@@ -9,7 +9,7 @@ LOINC = r"X?\d{1,6}-\d{1,2}"
 RXNORM = r"\d{1,8}"
 CDT = r"D\d{4}"
 ICD10 = r"[A-UW-Z]\d\d(\.\w{1,4})?"
-"""Without the V codes and the longer codes with no point, which ICD-9 has too."""
+"""The shape of an ICD-10 code. It leaves out V codes and longer codes with no point, which ICD-9 has too."""
 
 _NAMES = {
     "LOINC": ("loinc.org", "2.16.840.1.113883.6.1"),
@@ -53,6 +53,7 @@ _NOISE = r"^https?://|^urn:oid:|[^a-z0-9.]"
 
 
 def _spellings() -> str:
+    """A SQL map from each name of a system, without its `_NOISE`, to our name for it."""
     pairs = (
         f"{sql_string(re.sub(_NOISE, '', name.lower()))}: '{system}'"
         for system, names in _NAMES.items()

@@ -1,10 +1,10 @@
 """The concepts of an export: each code that its records use, with one description and the others as aliases."""
 
-from ehr_pipeline.records.schema import CODED_TABLES
+from ehr_pipeline.records.schema import CODED_TABLES, TABLES_WITH_REASONS
 
 
 def concepts_query(describers: str | None = None) -> str:
-    """A code's description is its commonest one, the first in the alphabet on a tie.
+    """A query for the concepts. A code's description is its commonest one, or the first in the alphabet on a tie.
 
     `describers` names a table of patients (`id`) in groups (`turn`). Only the first group that uses a code then
     describes it, so that reading more patients changes no concept of a smaller tier.
@@ -17,7 +17,7 @@ def concepts_query(describers: str | None = None) -> str:
         f"""SELECT patient_id, 'condition', reason_code_system, reason_code,
                    coalesce(reason_description, reason_code), 0
             FROM {name} WHERE reason_code NOT NULL"""
-        for name in ("encounters", "medications", "procedures")
+        for name in TABLES_WITH_REASONS
     ]
     turn, join = ("turn", f"JOIN {describers} ON id = patient_id") if describers else ("0", "")
     return f"""

@@ -1,7 +1,6 @@
 """One table of an export: which of a file's columns are its own, and on which line a bad value stands."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,23 +10,29 @@ from typing import Literal, Self
 
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import SEPARATORS, CsvLayout, bare
-from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.files.encodings import MB, SavedFile, ends_with_line_break
 from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 
 LARGEST = 50_000 * MB
-"""Twelve million observations take about 2,500 MB."""
+"""The largest CSV that is read. For scale, twelve million observations take about 2,500 MB."""
 _REJECTS_KEPT = 10_000
 TRIMMED = "nullif(trim({}, ' \t\n'), '')"
+"""SQL for a field without the space around it, which is NULL if nothing is left."""
+
+ColumnType = Literal["id", "integer", "code", "text", "number", "date", "timestamp"]
+Need = Literal["value", "header", "nothing"]
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column that a reader takes from an export, under our name for it."""
+
     name: str
     headers: tuple[str, ...]
-    """The headers that it may have, the preferred one first, as `bare` spells them."""
-    type: Literal["id", "integer", "code", "text", "number", "date", "timestamp"] = "text"
-    need: Literal["value", "header", "nothing"] = "header"
+    """The headers that the column may have, the preferred one first, as `bare` spells them."""
+    type: ColumnType = "text"
+    need: Need = "header"
     """What an export must have: a value in every row, just the header, or neither."""
 
 
@@ -41,32 +46,37 @@ class Table:
 
 @dataclass(frozen=True)
 class CsvTable:
-    grid: CsvLayout
+    """A CSV file, opened as one table of an export."""
+
+    layout: CsvLayout
     table: Table
     headers: list[str]
+    """The file's headers, as `bare` spells them."""
 
     @classmethod
     def open(cls, file: SavedFile, table: Table, scratch: Path, *, only_start: bool = False) -> Self:
+        """Make a working copy of the file in `scratch`, and refuse it if its header lacks a needed column."""
         known = [header for column in table.columns for header in column.headers]
-        grid = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST, only_start=only_start)
-        sheet = cls(grid, table, [bare(header) for header in grid.headers])
+        layout = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST, only_start=only_start)
+        opened = cls(layout, table, [bare(header) for header in layout.headers])
         for column in table.columns:
-            if column.need != "nothing" and sheet.position(column) is None:
-                raise grid.problem(
-                    grid.header_line,
+            if column.need != "nothing" and opened.position(column) is None:
+                raise layout.problem(
+                    layout.header_line,
                     f"the header has no {column.headers[0]} column. Restore it, or export the table again.",
                 )
-        return sheet
+        return opened
 
     def position(self, column: Column) -> int | None:
+        """The column's place in the file, counted from 0, or None if the file lacks it."""
         header = next((header for header in column.headers if header in self.headers), None)
         if header and self.headers.count(header) > 1:
-            raise self.grid.problem(self.grid.header_line, f"two columns are named {header}. Delete one.")
+            raise self.layout.problem(self.layout.header_line, f"two columns are named {header}. Delete one.")
         return self.headers.index(header) if header else None
 
     def query(self, path: Path, options: str = "") -> str:
         """A query for the table's columns as trimmed text, without the empty rows, from the file at `path`."""
-        grid = self.grid
+        layout = self.layout
         fields = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.headers)))
         chosen = {column.name: self.position(column) for column in self.table.columns}
         columns = ", ".join(
@@ -76,42 +86,41 @@ class CsvTable:
         return f"""
             FROM (SELECT {columns} FROM read_csv(
                 {engine.exact_path(path)}, columns = {{{fields}}}, auto_detect = false, header = false,
-                skip = {grid.header_line}, delim = {sql_string(grid.separator)},
-                quote = '{grid.quote}', escape = '{grid.quote}', hive_partitioning = false {options}))
+                skip = {layout.header_line}, delim = {sql_string(layout.separator)},
+                quote = '{layout.quote}', escape = '{layout.quote}', hive_partitioning = false {options}))
             WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
 
     def stage(self, db: engine.Connection, out: Path, adapt: Callable[[str], str] = str) -> None:
         """Write the rows of `query`, as `adapt` changes it, to Parquet, and refuse a row of the wrong shape."""
-        grid = self.grid
-        rows = self.query(grid.text, f", store_rejects = true, rejects_limit = {_REJECTS_KEPT}")
+        layout = self.layout
+        rows = self.query(layout.text, f", store_rejects = true, rejects_limit = {_REJECTS_KEPT}")
         engine.save(db, adapt(rows), out)
         rejects = db.execute("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line").fetchall()
         db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
         damaged = [(line, fault) for line, row, fault in rejects if row.strip(SEPARATORS + ' \n"')]
         if damaged or len(rejects) >= _REJECTS_KEPT:
             # DuckDB counts rows, not lines, so reading them here finds the place more exactly.
-            deque(grid.rows(), maxlen=0)
+            layout.check_rows()
         if damaged:
-            raise grid.misshapen(damaged[0][0], f"the row cannot be read ({damaged[0][1].rstrip('.')})")
-
-    def _ends_whole(self) -> bool:
-        with self.grid.text.open("rb") as stream:
-            stream.seek(-1, os.SEEK_END)
-            return stream.read() == b"\n"
+            raise layout.misshapen(damaged[0][0], f"the row cannot be read ({damaged[0][1].rstrip('.')})")
 
     def warn_of_open_end(self) -> None:
-        """A cut inside a row's last field leaves a row of the right shape. The only sure sign is no line end."""
-        if not self._ends_whole():
+        """Warn if the last line has no line break, which is the only sign of a cut inside a row's last field."""
+        if not ends_with_line_break(self.layout.text):
             logging.getLogger(__name__).warning(
-                "%s does not end with a line break. Check that it is not cut short.", self.grid.file
+                "%s does not end with a line break. Check that it is not cut short.", self.layout.file
             )
 
     def refuse_cut_field(self, db: engine.Connection, staged: str) -> None:
-        """For a table whose values repeat: refuse a last field with no line end that is only the start of another."""
-        if self._ends_whole():
+        """Refuse a file that ends, with no line break, on a value that is only the start of another row's value.
+
+        This suits a table whose values repeat, as Synthea's do.
+        """
+        if ends_with_line_break(self.layout.text):
             return
         last = len(self.headers) - 1
-        for line, row in deque(self.grid.rows(), maxlen=1):
+        last_row = deque(self.layout.rows(), maxlen=1)
+        for line, row in last_row:
             for name in (column.name for column in self.table.columns if self.position(column) == last):
                 same, longer = db.execute(
                     f"""SELECT count_if(coalesce({name}, '') = $1), min({name}) FILTER ({name} ^@ $1 AND {name} <> $1)
@@ -119,7 +128,7 @@ class CsvTable:
                     [row[last]],
                 ).fetchall()[0]
                 if same == 1 and longer:
-                    raise self.grid.problem(
+                    raise self.layout.problem(
                         line,
                         f"the file is cut short: it stops at {row[last][:80]!r}, where other rows go on to "
                         f"{longer[:80]!r}. Copy it again or, if the row is whole, end it with a line break.",
@@ -129,10 +138,11 @@ class CsvTable:
         """The error for a bad value. Rows are read without line numbers, so the line is looked up only now."""
         column = next(column for column in self.table.columns if column.name == name)
         position = self.position(column) or 0
-        lines = (line for line, row in self.grid.rows() if row[position] == (value or "").strip())
-        line = next(islice(lines, occurrence - 1, None), self.grid.header_line)
+        lines = (line for line, row in self.layout.rows() if row[position] == (value or "").strip())
+        line = next(islice(lines, occurrence - 1, None), self.layout.header_line)
         shown = f" {value[:80]!r}" if value else ""
-        return self.grid.problem(line, f"{self.headers[position]}{shown} {cause}")
+        return self.layout.problem(line, f"{self.headers[position]}{shown} {cause}")
 
     def no_rows(self) -> EhrError:
-        return self.grid.problem(self.grid.header_line, "the header has no rows below it. Export the table again.")
+        """The error for a table that must have rows and has none."""
+        return self.layout.problem(self.layout.header_line, "the header has no rows below it. Export the table again.")

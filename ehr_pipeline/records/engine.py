@@ -1,4 +1,4 @@
-"""The one door to DuckDB, which reads the CSVs, writes the Parquet and computes gold."""
+"""The only module that imports DuckDB, which reads the CSVs, writes the Parquet and computes gold."""
 
 import json
 import tempfile
@@ -19,7 +19,7 @@ OutOfMemory = duckdb.OutOfMemoryException
 Damaged = (duckdb.IOException, duckdb.FatalException)
 
 MEMORY_LIMIT = "1500MB"
-"""Past this, DuckDB sorts and joins on disk."""
+"""The memory that a connection may use. Past it, DuckDB sorts and joins on disk."""
 
 
 def exact_path(path: Path) -> str:
@@ -37,9 +37,7 @@ def connect(folder: Path | None = None) -> Iterator[Connection]:
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=config) as db:
-            db.execute("SET TimeZone = 'UTC'")
-            with suppress(duckdb.InvalidInputException):  # as in a notebook with no widgets, which shows no bar
-                db.execute("SET enable_progress_bar = false")
+            _set_up(db)
             for path in sorted(folder.glob("*.parquet")) if folder else ():
                 view(db, path)
             try:
@@ -59,11 +57,15 @@ def open_confined(path: Path | str, memory_mb: int, may_write: bool = False) -> 
         "python_enable_replacements": False,
     }
     db = duckdb.connect(path, read_only=not may_write, config=config)
-    db.execute("SET TimeZone = 'UTC'")
-    with suppress(duckdb.InvalidInputException):
-        db.execute("SET enable_progress_bar = false")
+    _set_up(db)
     db.execute("SET enable_external_access = false; SET lock_configuration = true")
     return db
+
+
+def _set_up(db: Connection) -> None:
+    db.execute("SET TimeZone = 'UTC'")
+    with suppress(duckdb.InvalidInputException):  # raised in a notebook with no widgets, which shows no bar anyway
+        db.execute("SET enable_progress_bar = false")
 
 
 def view(db: Connection, path: Path) -> None:
@@ -73,7 +75,7 @@ def view(db: Connection, path: Path) -> None:
 
 
 def rows(db: Connection, query: str) -> list[dict[str, Any]]:
-    """A query's rows, each by its columns' names."""
+    """A query's rows, each as a dict by column name."""
     result = db.execute(query)
     names = [column[0] for column in result.description]
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

@@ -6,7 +6,7 @@ from ehr_pipeline import keys
 from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records.readers.formats import find_reader
-from ehr_pipeline.records.readers.reader import Format
+from ehr_pipeline.records.readers.reader import Format, Reader
 from ehr_pipeline.records.reading import start_reading
 from ehr_pipeline.workspace import Workspace
 
@@ -15,43 +15,52 @@ LABEL = "LABEL.txt"
 
 
 def sample_folder() -> Path:
-    """The shipped 200 patients: inside the package in a wheel, beside it in a checkout."""
+    """The folder of the 200 sample patients, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "sample" if (package / "sample").is_dir() else package.parent / "data" / "sample"
 
 
 def format_of(export: Path) -> Format:
-    """The format, from the beginnings of a few files. It is "synthea" only for Synthea's own invented patients."""
+    """An export's format, told from the start of a few files. Only Synthea's own invented patients are "synthea"."""
     return find_reader(export).format
 
 
 def count_patients(export: Path, workspace: Workspace | None = None) -> int:
     """How many patients the export has. Counting them in FHIR bundles takes long, so a workspace remembers it."""
     reader = find_reader(export)
-    key = keys.records(export_digest(workspace, reader.files), None, None) if workspace else ""
-    known = (workspace.read("patient-count") if workspace else None) or {}
+    if not workspace:
+        return _count_afresh(reader)
+    key = keys.records(export_digest(workspace, reader.files), None, None)
+    known = workspace.read("patient-count") or {}
     if key in known:
         return known[key]
-    with start_reading() as reading:
-        count = reader.count_patients(reading)
-    if workspace:
-        workspace.write("patient-count", {key: count})
+    count = _count_afresh(reader)
+    workspace.write("patient-count", {key: count})
     return count
 
 
+def _count_afresh(reader: Reader) -> int:
+    with start_reading() as reading:
+        return reader.count_patients(reading)
+
+
 def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:
+    """One digest of the content of all the files that a reader reads."""
     digests = known_digests(workspace, "file-digests", {file.path for file in files.values()})
     return digest({table: digests[file.path] for table, file in files.items()})
 
 
 def known_digests(workspace: Workspace, memo: str, paths: set[Path]) -> dict[Path, str]:
-    """Names each file's bytes. A file whose size and times are as last seen is not read again."""
+    """The digest of each file's bytes, which the workspace remembers under the name `memo`.
+
+    A file whose size and times are as last seen is not read again.
+    """
     seen = workspace.read(memo) or {}
-    current = {}
+    by_path, by_stamp = {}, {}
     for path in paths:
         stat = path.stat()
         stamp = digest(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        current[path] = (stamp, seen.get(stamp) or file_digest(path))
-    if dict(current.values()) != seen:
-        workspace.write(memo, dict(current.values()))
-    return {path: content for path, (_, content) in current.items()}
+        by_path[path] = by_stamp[stamp] = seen.get(stamp) or file_digest(path)
+    if by_stamp != seen:
+        workspace.write(memo, by_stamp)
+    return by_path

@@ -15,7 +15,7 @@ JAR_URL = (
     "https://github.com/synthetichealth/synthea/releases/download/master-branch-latest/synthea-with-dependencies.jar"
 )
 LAST_DAY = "20260101"
-"""Synthea simulates up to today unless told otherwise, and the same seed would give other records tomorrow."""
+"""The day on which the simulation ends. By default that is today, so a seed would give other records tomorrow."""
 
 _GET_JAR = f"Download {JAR_URL} and give its path with --jar or SYNTHEA_JAR."
 _GET_JAVA = "Install Java 17 or newer, for example from https://adoptium.net, and put it on PATH or set JAVA_HOME."
@@ -36,7 +36,7 @@ def generate(patients: int, seed: int, out: Path, jar: Path | None, on_line: Cal
     _check_unused(out)
     launch = [_java(), "-jar", str(_checked_jar(jar))]
     out.parent.mkdir(parents=True, exist_ok=True)
-    # Beside `out`, so that the finished export is moved there in one step.
+    # The scratch folder is beside `out`, so that the finished export is moved there in one step.
     with tempfile.TemporaryDirectory(prefix=f".{out.name}-unfinished-", dir=out.parent) as scratch:
         status, remedy = _run([*launch, *_arguments(patients, seed, scratch)], scratch, on_line)
         export = Path(scratch) / "csv"
@@ -45,7 +45,7 @@ def generate(patients: int, seed: int, out: Path, jar: Path | None, on_line: Cal
             fault = f"stopped with exit status {status}"
         elif missing := [f"{table}.csv" for table in TABLES if not (export / f"{table}.csv").is_file()]:
             fault = f"did not write {', '.join(missing)}"
-        elif (count := _rows(export / "patients.csv")) < patients:
+        elif (count := _count_rows(export / "patients.csv")) < patients:
             fault = f"wrote only {count:,} of {patients:,} patients"
         else:
             _check_unused(out)
@@ -76,7 +76,8 @@ def _checked_jar(jar: Path | None) -> Path:
 
 def _java() -> str:
     home = os.environ.get("JAVA_HOME")
-    java = (home and shutil.which("java", path=Path(home) / "bin")) or shutil.which("java")
+    in_home = shutil.which("java", path=Path(home) / "bin") if home else None
+    java = in_home or shutil.which("java")
     if not java:
         raise EhrError(f"Synthea needs Java, and none was found. {_GET_JAVA}")
     return str(Path(java).absolute())
@@ -98,7 +99,7 @@ def _arguments(patients: int, seed: int, folder: str) -> list[str]:
 
 
 def _run(command: list[str], folder: str, on_line: Callable[[str], None]) -> tuple[int, str]:
-    """The exit status, and what to try if the run turns out to have failed."""
+    """Run Synthea, and return its exit status and what to try if the run turns out to have failed."""
     remedy = f"Its output is above; check that the jar is Synthea 3 or newer, from {JAR_URL}."
     with subprocess.Popen(
         command,
@@ -119,6 +120,6 @@ def _run(command: list[str], folder: str, on_line: Callable[[str], None]) -> tup
             synthea.wait()
 
 
-def _rows(table: Path) -> int:
+def _count_rows(table: Path) -> int:
     with table.open("rb") as lines:
         return max(sum(1 for _ in lines) - 1, 0)

@@ -28,12 +28,12 @@ class Records:
     format: Format = "synthea"
     shifted_dates: bool = False
     patients: int = 0
-    """How many the whole export has, though only those of the largest tier may have been read."""
+    """How many patients the whole export has, though only those of the largest tier may have been read."""
     profile: Profile = field(default_factory=Profile)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """The first release read only Synthea's data, and wrote only `as_of` and `rows`."""
+        """Open a store of records. A store of the first release is of Synthea's data, with only `as_of` and `rows`."""
         facts = json.loads((folder / "records.json").read_bytes())
         return cls(
             folder,
@@ -51,6 +51,7 @@ class Records:
 
 
 def records_key(workspace: Workspace, export: Path, order: DateOrder | None = None, largest: int | None = None) -> str:
+    """The key of the store that `ingest` makes from the same arguments."""
     reader = find_reader(export)
     return keys.records(export_digest(workspace, reader.files), order, _label(export), _most_patients(reader, largest))
 
@@ -71,6 +72,7 @@ def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None, l
 
 
 def _most_patients(reader: Reader, largest: int | None) -> int | None:
+    """How many patients' records must be read, or None for all of them."""
     if largest is None or reader.format == "synthea":
         return None
     return max(largest, ALWAYS_READ)

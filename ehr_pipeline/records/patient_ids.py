@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 _ORDINARY = re.compile(r"[\d.-]+|[^\W\d_]+|[A-Z]\d\w*\.\w+|[A-Z]\d{2,4}")
-"""A number, a word or the like of a diagnosis code: text has these for many other reasons than to name a patient."""
+"""A number, a word or what looks like a diagnosis code. In a text, these seldom name a patient."""
 
 _AFTER_A_LABEL = re.compile(
     r"""\b(?:patient|subject|person|pt|mrn|id)(?:[ _]?(?:id|number|no\.))?
@@ -20,13 +20,13 @@ _OTHER_THING = re.compile(
 _CODE_SYSTEM = re.compile(r"(?:\(\S+|\b(?:id|snomed|ct|loinc|rxnorm|ndc|omop|icd\S*))[\s:]+$", re.I)
 _QUANTITY = re.compile(r"\s*(?:%|(?:years?|yrs?|y/?o|months?|weeks?|days?|hours?|or older|or over|and over)\b)", re.I)
 _NEARBY = 200
-"""How many characters before an id are read for what it is the id of."""
+"""How many characters before an id are searched for a word that says what it identifies."""
 
 
 def ids_in(text: str, known: Container[str]) -> set[str]:
     """The known ids that the text gives.
 
-    One that could be an ordinary number or word counts when it is the whole text or has a label, as in "patient 65".
+    An id that could be an ordinary number or word counts if it is the whole text or has a label, as in "patient 65".
     A number too long to be a quantity needs no label, unless another number has one.
     """
     if text.strip() in known:

@@ -5,10 +5,11 @@ import unicodedata
 
 
 def as_typed(name: str) -> str:
+    """A name without its accents and without the digits at the end of its words."""
     unaccented = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
     return re.sub(r"(?<=[^\W\d_])\d+\b", "", unaccented)
 
 
 def folded(name: str) -> tuple[str, ...]:
-    """The words by which two spellings of a name are the same."""
+    """A name's words in lower case, in which two spellings of the name are equal."""
     return tuple(re.findall(r"\w+", as_typed(name).casefold()))

@@ -8,11 +8,13 @@ _SYSTEMS_SHOWN = 5
 
 @dataclass
 class TableCounts:
+    """What became of the rows that an export gave to one of our tables."""
+
     kept: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
-    """Rows by the reason for leaving them out."""
+    """The number of rows that were left out for each reason."""
     remarks: dict[str, int] = field(default_factory=dict)
-    """Kept rows by what is untidy about them."""
+    """The number of kept rows that are untidy in each way."""
 
     @property
     def read(self) -> int:
@@ -29,6 +31,8 @@ class TableCounts:
 
 @dataclass
 class Profile:
+    """The counts of one reading of an export."""
+
     tables: dict[str, TableCounts] = field(default_factory=dict)
     code_systems: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each table of coded records, its rows by code system."""
@@ -43,6 +47,7 @@ class Profile:
         return cls(tables, stored.get("code_systems", {}), stored.get("missing", []), stored.get("unread", []))
 
     def of(self, table: str) -> TableCounts:
+        """A table's counts, which start at zero when they are first asked for."""
         return self.tables.setdefault(table, TableCounts())
 
     def lines(self) -> list[str]:
@@ -70,4 +75,5 @@ class Profile:
 
 
 def _counted(counts: dict[str, int]) -> list[str]:
+    """Each count with its name, as in "1,200 LOINC", the largest first."""
     return [f"{rows:,} {name}" for name, rows in sorted(counts.items(), key=lambda item: (-item[1], item[0]))]

@@ -33,16 +33,18 @@ _MACROS = r"""
 
 @dataclass
 class Reading:
+    """The connection, folders and options that a reader works with, and the profile that it fills."""
+
     db: engine.Connection
     out: Path
     """The folder for our tables' Parquet."""
     scratch: Path
     order: DateOrder | None = None
     most_patients: int | None = None
-    """How many patients' records are needed, in the order of the tiers. None is all."""
+    """How many patients' records are needed, in the order of the tiers. None means all."""
     profile: Profile = field(default_factory=Profile)
     shifted_dates: bool = False
-    """Whether each patient has a calendar of their own."""
+    """Whether each patient's dates were moved by an amount of their own, to de-identify them."""
 
     def stage(self, name: str, query: str) -> None:
         """Keep a query's rows on disk until the reading ends, as a view of this name."""
@@ -61,7 +63,7 @@ class Reading:
 def start_reading(
     out: Path | None = None, order: DateOrder | None = None, most_patients: int | None = None
 ) -> Iterator[Reading]:
-    """A reading into `out`. With no folder, whatever it writes is gone when it ends."""
+    """Start a reading that writes into `out`. With no folder, whatever it writes is gone when it ends."""
     with TemporaryDirectory(prefix="ehr-reading-", dir=out) as scratch, engine.connect() as db:
         db.execute(_MACROS + code_systems.MACROS)
         yield Reading(db, out or Path(scratch), Path(scratch), order, most_patients)

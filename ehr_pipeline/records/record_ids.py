@@ -19,12 +19,14 @@ def with_ids(db: engine.Connection, table: str, rows: str) -> str:
     """
     columns = [name for name, *_ in db.execute(f"DESCRIBE {rows}").fetchall()]
     content = "concat_ws(chr(31), " + ", ".join(f"coalesce({name}::VARCHAR, '')" for name in columns) + ")"
-    quick = f"hash({', '.join(columns)})"
-    db.execute(f"CREATE OR REPLACE TABLE repeated AS SELECT {quick} AS h FROM {rows} GROUP BY h HAVING count(*) > 1")
+    quick_hash = f"hash({', '.join(columns)})"
+    # Numbering is slow, so a cheap hash first finds the few rows that may need it.
+    repeated = f"SELECT {quick_hash} AS h FROM {rows} GROUP BY h HAVING count(*) > 1"
+    db.execute(f"CREATE OR REPLACE TABLE repeated AS {repeated}")
     prefix = PREFIXES[table]
     return f"""
         SELECT '{prefix}-' || left(md5({content}), 16) AS id, *
-        FROM {rows} ANTI JOIN repeated ON h = {quick}
+        FROM {rows} ANTI JOIN repeated ON h = {quick_hash}
         UNION ALL
         SELECT '{prefix}-' || left(md5(concat({content}, nullif(row_number() OVER (PARTITION BY {content}), 1))), 16), *
-        FROM {rows} SEMI JOIN repeated ON h = {quick}"""
+        FROM {rows} SEMI JOIN repeated ON h = {quick_hash}"""

@@ -34,7 +34,7 @@ ADDED_COLUMNS = dict.fromkeys(TABLES, ()) | {
     "notes": (*_OWNER, "date", "title", "text"),
     "concepts": ("code_system",),
 }
-"""The columns that a hospital's data needs besides."""
+"""The columns that a hospital's data needs in addition to those of `TABLES`."""
 
 CODED_TABLES = {
     "conditions": "condition",
@@ -44,6 +44,9 @@ CODED_TABLES = {
     "allergies": "allergy",
 }
 """The tables of a patient's coded records, each with its kind of concept."""
+
+TABLES_WITH_REASONS = ("encounters", "medications", "procedures")
+"""The tables whose rows may name a condition as their reason."""
 
 _TYPES = {
     "birth_date": "DATE",

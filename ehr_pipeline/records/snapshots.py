@@ -31,6 +31,7 @@ _SOURCES = {"encounters": f"({_VISITS})"} | {
 
 
 def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
+    """The store of a tier's snapshots, which is built if it is not there."""
     return workspace.store("snapshots", keys.snapshots(tier.digest), lambda out: _write(tier, out))
 
 
@@ -58,6 +59,7 @@ def _write(tier: Tier, out: Path) -> None:
 
 
 def _rows_by_patient(db: engine.Connection, source: str, first: str, last: str) -> dict[str, str]:
+    """The rows of each patient with an id from `first` to `last`, as JSON objects with commas between them."""
     query = f"""
         SELECT patient_id, string_agg(row, ',' ORDER BY id)
         FROM (SELECT patient_id, id, to_json(struct_pack(*COLUMNS(* EXCLUDE (patient_id))))::VARCHAR AS row
@@ -67,6 +69,8 @@ def _rows_by_patient(db: engine.Connection, source: str, first: str, last: str) 
 
 
 class Snapshots:
+    """A store of snapshots, open for reading."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -74,7 +78,7 @@ class Snapshots:
         return json.loads(gzip.decompress((self.folder / f"{self.digest(patient_id)}.json.gz").read_bytes()))
 
     def digest(self, patient_id: str) -> str:
-        """Changes with this patient's records, and with no one else's."""
+        """The digest of a patient's snapshot, which changes with their records and with no one else's."""
         return self._index[patient_id][2]
 
     def find(self, text: str) -> str | None:
@@ -85,15 +89,15 @@ class Snapshots:
         found = ids_in(text, self._index)
         if not found:
             words = _words(text)
-            runs = (words[at : at + size] for at in range(len(words)) for size in range(2, _LONGEST_NAME + 1))
-            found = {patient_id for run in runs for patient_id in self._by_name.get(run, ())}
+            phrases = (words[at : at + size] for at in range(len(words)) for size in range(2, _LONGEST_NAME + 1))
+            found = {patient_id for phrase in phrases for patient_id in self._by_name.get(phrase, ())}
         if len(found) != 1 and (born := _BORN.search(text)):
-            return self._born(text[: born.start()], born)
+            return self._find_by_birth(text[: born.start()], born)
         if len(found) > 1:
             found = {patient_id for patient_id in found if self._birth_date_is_in(text, patient_id)}
         return found.pop() if len(found) == 1 else None
 
-    def _born(self, before: str, born: re.Match[str]) -> str | None:
+    def _find_by_birth(self, before: str, born: re.Match[str]) -> str | None:
         """The one patient of the given birth whose name stands just before it, or else whose surname does."""
         given = born["year"]
         if born["day"] and born["month"].lower() in _MONTHS:

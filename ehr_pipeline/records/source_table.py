@@ -27,7 +27,7 @@ _NUMBER_LIKE = r"-?\d+[.,]\d+|-?\d{1,3}([., ]\d{3})+([.,]\d+)?"
 
 
 def table(name: str, needed: str, optional: str = "") -> Table:
-    """A table from its columns, written as `header` or `header:type`."""
+    """Declare a table. Its needed and its optional columns are each a list of words like `header` or `header:type`."""
     columns = []
     for words, need in ((needed, "header"), (optional, "nothing")):
         for word in words.split():
@@ -116,7 +116,7 @@ class _Part:
             self._stage_copy()
 
     def _marked(self, rows: str) -> str:
-        """A row that is not needed is staged with no values, which takes next to no room and keeps the count."""
+        """The rows with a column `not_needed`. Those rows are blanked, which saves room and keeps their count."""
         if not self.patient or not self.reading.count("patients_not_needed"):
             return f"SELECT *, false AS not_needed FROM ({rows})"
         not_needed = f"({self.patient} IN (FROM patients_not_needed)) IS TRUE"
@@ -141,6 +141,7 @@ class _Part:
             raise EhrError(f"{self.file} is cut short or damaged. Copy or export it again.") from None
 
     def _stage_in_place(self) -> bool:
+        """Try to stage a large CSV without a working copy, and return whether that was done."""
         if self.file.member or self.file.path.stat().st_size <= COPIED_UP_TO:
             return False
         header = CsvTable.open(self.file, self.source, self.reading.scratch, only_start=True)
@@ -157,32 +158,34 @@ class _Part:
         try:
             copy.stage(self.reading.db, out, self._marked)
         except EhrError:
-            if (self.source.name, copy.grid.separator) != ("concept", "\t"):
+            if (self.source.name, copy.layout.separator) != ("concept", "\t"):
                 raise
             # OHDSI ships its vocabulary with tabs and no quoting, and some names begin with a quotation mark.
-            replace(copy, grid=replace(copy.grid, quote="")).stage(self.reading.db, out, self._marked)
+            replace(copy, layout=replace(copy.layout, quote="")).stage(self.reading.db, out, self._marked)
         copy.warn_of_open_end()
-        copy.grid.text.unlink()
+        copy.layout.text.unlink()
 
     def typed_query(self, rules: list[values.Rule]) -> str:
+        """A query for the needed rows with typed values. It first refuses any value that breaks a rule."""
         db, columns = self.reading.db, self.source.columns
         rows = f"{self.name}_needed"
         db.execute(f"CREATE VIEW {rows} AS FROM {self.name} WHERE NOT not_needed")
         usual = {column.name: _ISO.format(column.name) for column in columns if column.type in ("date", "timestamp")}
         typed = values.moments(db, self, rows, usual, self.reading.order)
-        numeric = "lower(type) IS DISTINCT FROM 'text'" if any(each.name == "type" for each in columns) else "true"
+        states_types = any(column.name == "type" for column in columns)
+        numeric = "lower(type) IS DISTINCT FROM 'text'" if states_types else "true"
         for column in columns:
             name = column.name
             present = f"CASE WHEN {name} NOT IN {values.ABSENT} THEN {name} END"
-            if column.type in ("id", "code"):
+            if column.type in ("id", "code", "integer"):
                 rules.append((name, f"regexp_full_match({name}, '{_REWRITTEN}')", values.REWRITTEN))
+            if column.type in ("id", "code"):
                 # 428.0 is a diagnosis, but no code has more than three digits before a point.
                 whole = r"-?\d+\.0" if column.type == "id" else r"\d{4,}\.0"
                 typed[name] = f"""CASE WHEN regexp_full_match({name}, '{whole}') THEN {name}[:-3]
                     WHEN regexp_full_match({name}, '{values.GROUPED_DIGITS}') THEN translate({name}, ', ', '')
                     ELSE {present} END"""
             elif column.type == "integer":
-                rules.append((name, f"regexp_full_match({name}, '{_REWRITTEN}')", values.REWRITTEN))
                 typed[name] = rf"""CASE WHEN regexp_full_match({name}, '-?\d+') THEN {name}
                     WHEN regexp_full_match({name}, '-?\d+[.,]00?') THEN regexp_extract({name}, '-?\d+')
                     WHEN regexp_full_match({name}, '{_THOUSANDS}') THEN translate({name}, ',. ', '') END"""
@@ -203,6 +206,7 @@ class _Part:
         return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in typed.items())} FROM {rows}"
 
     def refuse_repeated(self, key: str, rows: str) -> None:
+        """Refuse two different rows of the query `rows` that have the same value in the column `key`."""
         twice = (
             f"SELECT {key} FROM (SELECT DISTINCT * FROM ({rows})) WHERE {key} NOT NULL GROUP BY 1 HAVING count(*) > 1"
         )

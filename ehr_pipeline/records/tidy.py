@@ -1,7 +1,7 @@
 """From the rows that a reader found to our tables. What is untidy is kept as far as it makes sense, and counted.
 
 A reader gives a query for each table, with any of our columns under their names and dates as text in ISO's spelling.
-Two more columns are its own verdict on a row: `left_out`, a reason, and `remark`.
+It may add two columns: `left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps.
 """
 
 from ehr_pipeline.errors import EhrError
@@ -9,7 +9,7 @@ from ehr_pipeline.records.concepts import concepts_query
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
 from ehr_pipeline.records.record_ids import with_ids
 from ehr_pipeline.records.schema import CODED_TABLES, COLUMNS
-from ehr_pipeline.records.tidy_rules import NOT_NEEDED, Rules, rules_for
+from ehr_pipeline.records.tidy_rules import NOT_NEEDED, rules_for
 
 _RECORD_TABLES = (*CODED_TABLES, "notes")
 _SHIFTED_FROM = "2100-01-01"
@@ -18,10 +18,10 @@ _SHIFTED_FROM = "2100-01-01"
 
 def choose_patients(reading: Reading, query: str) -> None:
     """Take in all patients, and make the table `patients_not_needed` of those whose records need not be read."""
-    _judge(reading, "patients", f"SELECT DISTINCT * FROM ({query})", rules_for("patients"), remarks_counted=False)
+    _apply_rules(reading, "patients", f"SELECT DISTINCT * FROM ({query})", remarks_counted=False)
     reading.db.execute(f"""
         CREATE TABLE everyone AS
-            SELECT *, row_number() OVER (ORDER BY md5(id), id) AS place FROM judged_patients WHERE left_out IS NULL;
+            SELECT *, row_number() OVER (ORDER BY md5(id), id) AS place FROM checked_patients WHERE left_out IS NULL;
         CREATE TABLE patients_not_needed AS
             SELECT id FROM everyone WHERE place > {reading.most_patients or "NULL"};
         CREATE VIEW patients_needed AS FROM everyone ANTI JOIN patients_not_needed USING (id)""")
@@ -32,11 +32,11 @@ def choose_patients(reading: Reading, query: str) -> None:
 def write_tables(reading: Reading, queries: dict[str, str]) -> None:
     """Write all our tables. The encounters must be those of all patients, since they say when "now" is."""
     for table in ("organizations", "providers"):
-        _judge(reading, table, queries.get(table), rules_for(table))
+        _apply_rules(reading, table, queries.get(table))
         reading.write(table, _kept(table))
     _write_encounters(reading, queries.get("encounters"))
     for table in _RECORD_TABLES:
-        _judge(reading, table, queries.get(table), rules_for(table))
+        _apply_rules(reading, table, queries.get(table))
         reading.db.execute(f"CREATE OR REPLACE VIEW unnumbered AS SELECT * EXCLUDE (id) FROM ({_kept(table)})")
         reading.write(table, with_ids(reading.db, table, "unnumbered"))
     _write_patients(reading)
@@ -45,7 +45,10 @@ def write_tables(reading: Reading, queries: dict[str, str]) -> None:
 
 
 def one_for_each_id(query: str) -> str:
-    """For providers and organizations, where no answer depends on which of two rows with one id is right."""
+    """A query that marks all but one row of each id as left out.
+
+    It is for providers and organizations, where no answer depends on which of two rows with one id is right.
+    """
     return f"""
         SELECT *, CASE WHEN row_number() OVER (PARTITION BY id ORDER BY found) > 1 THEN 'with the id of another' END
                   AS left_out
@@ -54,20 +57,21 @@ def one_for_each_id(query: str) -> str:
 
 def _write_encounters(reading: Reading, query: str | None) -> None:
     reading.stage("found_encounters", f"SELECT DISTINCT * FROM ({_filled('encounters', query)})")
-    _judge(reading, "encounters", "FROM found_encounters", rules_for("encounters"), remarks_counted=False)
-    needed = "judged_encounters WHERE left_out IS NULL AND patient_id IN (SELECT id FROM patients_needed)"
+    _apply_rules(reading, "encounters", "FROM found_encounters", remarks_counted=False)
+    needed = "checked_encounters WHERE left_out IS NULL AND patient_id IN (SELECT id FROM patients_needed)"
     _count_remarks(reading, "encounters", f"(FROM {needed})")
     reading.write("encounters", f"SELECT {', '.join(COLUMNS['encounters'])} FROM {needed}")
-    others = reading.count("judged_encounters WHERE left_out IS NULL") - reading.count("encounters")
+    others = reading.count("checked_encounters WHERE left_out IS NULL") - reading.count("encounters")
     reading.profile.of("encounters").leave_out(NOT_NEEDED, others)
 
 
 def _write_patients(reading: Reading) -> None:
     """Give each patient a "now": the last day of the data or, where dates are shifted, of their own records."""
+    # A day is shared if every tier reads it. Only those may settle what all tiers have in common.
     days = [
         "SELECT id AS patient_id, death_date AS day, true AS of_all FROM everyone",
-        "SELECT patient_id, start::DATE, true FROM judged_encounters WHERE left_out IS NULL",
-        "SELECT patient_id, stop::DATE, true FROM judged_encounters WHERE left_out IS NULL",
+        "SELECT patient_id, start::DATE, true FROM checked_encounters WHERE left_out IS NULL",
+        "SELECT patient_id, stop::DATE, true FROM checked_encounters WHERE left_out IS NULL",
     ]
     days += [
         f"SELECT patient_id, {'date' if 'date' in COLUMNS[table] else 'start'}::DATE, false FROM {table}"
@@ -99,30 +103,32 @@ def _filled(table: str, query: str | None) -> str:
     return f"SELECT {', '.join(names)} FROM (({empty}) UNION ALL BY NAME ({query}))" if query else empty
 
 
-def _judge(reading: Reading, table: str, query: str | None, rules: Rules, remarks_counted: bool = True) -> None:
-    """Stage `judged_TABLE`: our columns, why each row is left out, if it is, and the remarks on it."""
+def _apply_rules(reading: Reading, table: str, query: str | None, remarks_counted: bool = True) -> None:
+    """Stage `checked_TABLE`: our columns, why each row is left out, if it is, and the remarks on it."""
+    rules = rules_for(table)
     columns = (f"({rules.columns.get(name, f'r.{name}')})::{kind} AS {name}" for name, kind in COLUMNS[table].items())
     left_out = " ".join(f"WHEN {condition} THEN '{reason}'" for reason, condition in rules.left_out.items())
     remarks = (f"CASE WHEN {condition} THEN '{remark}' END" for remark, condition in rules.remarks.items())
     reading.stage(
-        f"judged_{table}",
+        f"checked_{table}",
         f"""SELECT {", ".join(columns)}, coalesce(r.left_out, CASE {left_out} END) AS left_out,
                    concat_ws('|', r.remark, {", ".join(remarks)}) AS remarks
-            FROM (SELECT {", ".join(["*", *rules.steps])} FROM ({_filled(table, query)})) r {rules.joins}""",
+            FROM (SELECT {", ".join(["*", *rules.computed])} FROM ({_filled(table, query)})) r {rules.joins}""",
     )
-    counted = f"SELECT left_out, count(*) FROM judged_{table} WHERE left_out NOT NULL GROUP BY 1"
+    counted = f"SELECT left_out, count(*) FROM checked_{table} WHERE left_out NOT NULL GROUP BY 1"
     for reason, rows in reading.db.execute(counted).fetchall():
         reading.profile.of(table).leave_out(reason, rows)
     if remarks_counted:
-        _count_remarks(reading, table, f"judged_{table}")
+        _count_remarks(reading, table, f"checked_{table}")
 
 
-def _count_remarks(reading: Reading, table: str, judged: str) -> None:
-    counted = f"SELECT remarks, count(*) FROM {judged} WHERE left_out IS NULL AND remarks <> '' GROUP BY 1"
+def _count_remarks(reading: Reading, table: str, rows_from: str) -> None:
+    counted = f"SELECT remarks, count(*) FROM {rows_from} WHERE left_out IS NULL AND remarks <> '' GROUP BY 1"
     for remarks, rows in reading.db.execute(counted).fetchall():
         for remark in filter(None, remarks.split("|")):
             reading.profile.of(table).remark(remark, rows)
 
 
 def _kept(table: str) -> str:
-    return f"SELECT {', '.join(COLUMNS[table])} FROM judged_{table} WHERE left_out IS NULL"
+    """A query for the rows of a table that are not left out."""
+    return f"SELECT {', '.join(COLUMNS[table])} FROM checked_{table} WHERE left_out IS NULL"

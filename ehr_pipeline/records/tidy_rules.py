@@ -10,17 +10,21 @@ _GENDER = "CASE upper(r.gender) WHEN 'MALE' THEN 'M' WHEN 'FEMALE' THEN 'F' ELSE
 
 @dataclass
 class Rules:
-    steps: list[str] = field(default_factory=list)
+    """The pieces of SQL that turn a reader's rows into the rows of one of our tables."""
+
+    computed: list[str] = field(default_factory=list)
     """Values that several rules use, as more columns of `r`."""
     joins: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     """The value of each column that is not simply the reader's."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Conditions by the reason that they give. A row gets the first that holds."""
+    """For each reason to leave a row out, its condition. A row gets the first reason that holds."""
     remarks: dict[str, str] = field(default_factory=dict)
+    """For each remark on a kept row, its condition. A row gets every remark that holds."""
 
 
 def rules_for(table: str) -> Rules:
+    """A table's rules, which follow from the columns that it has."""
     columns = COLUMNS[table]
     texts = ("first_name", "last_name", "city", "state", "specialty", "title", "unit", "value_text")
     rules = Rules(columns={name: f"plain(r.{name})" for name in texts} | {"gender": _GENDER})
@@ -31,27 +35,27 @@ def rules_for(table: str) -> Rules:
         rules.columns["name"] = "coalesce(plain(r.name), r.id)"
         rules.remarks["with no name"] = "plain(r.name) IS NULL"
     if "organization_id" in columns:
-        _reference(rules, "organization")
+        _add_reference_rules(rules, "organization")
     if "provider_id" in columns:
-        _reference(rules, "provider")
+        _add_reference_rules(rules, "provider")
     if "patient_id" in columns:
         rules.joins += " LEFT JOIN everyone p ON p.id = r.patient_id"
         rules.left_out["of no known patient"] = "p.id IS NULL"
-        _dates(rules, table)
+        _add_date_rules(rules, table)
     if "code" in columns:
-        _concept(rules, "code", "description")
+        _add_concept_rules(rules, "code", "description")
     if "reason_code" in columns:
-        _concept(rules, "reason_code", "reason_description")
+        _add_concept_rules(rules, "reason_code", "reason_description")
     if "encounter_id" in columns:
-        _record(rules, table)
+        _add_record_rules(rules, table)
     if table == "encounters":
-        _encounter(rules)
+        _add_encounter_rules(rules)
     if table == "patients":
-        _patient(rules)
+        _add_patient_rules(rules)
     return rules
 
 
-def _patient(rules: Rules) -> None:
+def _add_patient_rules(rules: Rules) -> None:
     rules.columns |= {
         "birth_date": "CASE WHEN length(r.birth_date) >= 10 THEN written_day(r.birth_date) END",
         "birth_year": "coalesce(year(written_day(r.birth_date)), year(moment(r.birth_year)))",
@@ -71,15 +75,15 @@ def _patient(rules: Rules) -> None:
     }
 
 
-def _reference(rules: Rules, target: str) -> None:
+def _add_reference_rules(rules: Rules, target: str) -> None:
     rules.joins += f" LEFT JOIN {target}s {target} ON {target}.id = r.{target}_id"
     rules.columns[f"{target}_id"] = f"{target}.id"
     rules.remarks[f"whose {target} is not in the data"] = f"r.{target}_id NOT NULL AND {target}.id IS NULL"
 
 
-def _concept(rules: Rules, code: str, description: str) -> None:
+def _add_concept_rules(rules: Rules, code: str, description: str) -> None:
     """Text with no code is its own code, in the system `text`."""
-    rules.steps.append(f"plain({description}) AS plain_{description}")
+    rules.computed.append(f"plain({description}) AS plain_{description}")
     text = f"r.plain_{description}"
     rules.columns |= {
         code: rf"coalesce(replace(r.{code}, chr(0), ''), lower(regexp_replace({text}, '\s\s+', ' ', 'g')))",
@@ -89,10 +93,10 @@ def _concept(rules: Rules, code: str, description: str) -> None:
     }
 
 
-def _dates(rules: Rules, table: str) -> None:
+def _add_date_rules(rules: Rules, table: str) -> None:
     start = "date" if "date" in COLUMNS[table] else "start"
     read = "written_day" if COLUMNS[table][start] == "DATE" else "moment"
-    rules.steps.append(f"{read}({start}) AS began")
+    rules.computed.append(f"{read}({start}) AS began")
     precision = f"CASE WHEN r.began NOT NULL THEN CASE length(r.{start}) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END END"
     rules.columns |= {start: "r.began", "date_precision": precision}
     rules.remarks["with only a year or a month"] = f"({precision}) NOT NULL"
@@ -104,14 +108,14 @@ def _dates(rules: Rules, table: str) -> None:
         rules.columns["date_precision"] = f"CASE WHEN {borrowed} THEN 'encounter' ELSE {precision} END"
         rules.remarks |= {"dated by their encounter": borrowed, "with no date": "coalesce(r.began, e.start) IS NULL"}
     if "stop" in COLUMNS[table]:
-        rules.steps.append(f"{read}(stop) AS ended")
+        rules.computed.append(f"{read}(stop) AS ended")
         # A stop that is only a day, a month or a year may have come later in it than the start.
         within = "length(r.stop) <= 10 AND r.start ^@ r.stop"
         rules.columns["stop"] = f"CASE WHEN {within} THEN r.began ELSE r.ended END"
         rules.remarks["that stop before they start"] = f"r.ended < r.began AND NOT ({within})"
 
 
-def _record(rules: Rules, table: str) -> None:
+def _add_record_rules(rules: Rules, table: str) -> None:
     rules.joins += " LEFT JOIN encounters e ON e.id = r.encounter_id AND e.patient_id = r.patient_id"
     rules.columns["encounter_id"] = "e.id"
     rules.remarks["with no encounter"] = "r.encounter_id IS NULL"
@@ -133,7 +137,7 @@ def _record(rules: Rules, table: str) -> None:
         rules.remarks["with no value"] = "r.value IS NULL AND r.value_text IS NULL"
 
 
-def _encounter(rules: Rules) -> None:
+def _add_encounter_rules(rules: Rules) -> None:
     """An encounter with neither code nor text is described by its class. One that ends too early has no stop."""
     kind = "coalesce(lower(r.encounter_class), 'unknown')"
     backwards = rules.remarks["that stop before they start"]

@@ -11,11 +11,10 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records
-from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS
+from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS, TABLES_WITH_REASONS
 from ehr_pipeline.workspace import Workspace
 
 DEFAULT_TIERS = (200, 2_000, 20_000)
-_WITH_REASONS = ("encounters", "medications", "procedures")
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,14 @@ class Tier:
     folder: Path
     size: int
     digest: str
-    """Names the content, so it stays the same when only patients outside the tier change."""
+    """The digest of the tier's content, which stays the same when only patients outside the tier change."""
     as_of: date
-    """"Now". It means nothing where dates are shifted: each patient then has an `as_of` of their own."""
+    """The data's "now". Where dates are shifted it means nothing, and each patient has an `as_of` of their own."""
     rows: dict[str, int]
     extended: bool = False
     """Whether the tables have notes, code systems and the other columns that real records need.
 
-    Synthea's have not, so that what contestants see of Synthea stays the same from release to release.
+    Synthea's tables do not, so that what contestants see of Synthea stays the same from release to release.
     """
     shifted_dates: bool = False
     """Whether each patient's dates were moved on their own, so that no date means anything across patients."""
@@ -79,9 +78,9 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
 
 
 def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
-    return Tier.open(
-        workspace.store("tier", keys.tier(records.folder.name, size), lambda out: _cut(records, size, out))
-    )
+    """The tier of the first `size` patients, which is cut from the records if it is not stored yet."""
+    folder = workspace.store("tier", keys.tier(records.folder.name, size), lambda out: _cut(records, size, out))
+    return Tier.open(folder)
 
 
 def write_changed_tier(records: Records, size: int, files: list[Path], changes: dict[str, str], out: Path) -> None:
@@ -127,19 +126,19 @@ def _write(db: engine.Connection, records: Records, size: int, extended: bool, o
 
 
 def _columns(table: str, extended: bool) -> str:
-    """What a tier keeps of one of the records' tables."""
+    """The SELECT list of the columns that a tier keeps of one of the records' tables."""
     if not extended:
         return ", ".join(name for name in COLUMNS[table] if name not in ADDED_COLUMNS.get(table, ()))
     columns = list(COLUMNS[table])
     if table in (*CODED_TABLES, "concepts"):
         columns.append("code_system || '|' || code AS concept")
-    if table in _WITH_REASONS:
+    if table in TABLES_WITH_REASONS:
         columns.append("reason_code_system || '|' || reason_code AS reason_concept")
     return ", ".join(columns)
 
 
 def _save_tables(db: engine.Connection, extended: bool, out: Path) -> None:
-    """Every record takes its concept's one description, so that both stores say the same of it."""
+    """Write the tier's Parquet. Every record takes its concept's description, so that both stores say the same."""
 
     def save(table: str, query: str) -> None:
         engine.save(db, query, out / f"{table}.parquet")
@@ -161,7 +160,7 @@ def _save_tables(db: engine.Connection, extended: bool, out: Path) -> None:
     visited = "SELECT organization_id FROM encounters UNION SELECT organization_id FROM providers"
     save("organizations", f"FROM organizations WHERE id IN ({visited}) ORDER BY id")
     used = [f"SELECT DISTINCT '{kind}' AS kind, {key} FROM {table}" for table, kind in CODED_TABLES.items()]
-    used += [f"SELECT 'condition', reason_{key} FROM {table}" for table in _WITH_REASONS]
+    used += [f"SELECT 'condition', reason_{key} FROM {table}" for table in TABLES_WITH_REASONS]
     save("concepts", f"FROM names SEMI JOIN ({' UNION '.join(used)}) USING (kind, {key}) ORDER BY kind, {key}")
 
 

@@ -14,6 +14,7 @@ Rule = tuple[str, str, str]
 """A column, the condition under which its value is refused, and the cause."""
 
 ABSENT = "('NA', 'N/A', 'n/a', 'NULL', 'null', 'None', 'NaN', 'nan', 'NaT', '-', '\\N', '0000-00-00')"
+"""A SQL list of what programs write for a missing value."""
 GROUPED_DIGITS = r"-?[1-9]\d{0,2}([, ]\d{3})+"
 REWRITTEN = (
     "is a code that a spreadsheet rewrote as a number or a date, so its digits are lost. "
@@ -44,14 +45,13 @@ def in_ascii_digits(name: str) -> str:
 def number(db: engine.Connection, staged: str, name: str, numeric: str) -> str:
     """SQL for a column's number, or NULL. `numeric` is the condition for the rows that may hold one.
 
-    The file's own values show whether its decimal mark is a point or a comma. With no sign, 1,234 is no number.
+    The file's own values show whether its decimal mark is a point or a comma. Where none does, 1,234 is no number.
     """
     name = in_ascii_digits(name)
-    marks = db.execute(
+    decimal_comma, any_comma = db.execute(
         rf"""SELECT bool_or(regexp_full_match({name}, '-?[\d. ]*,(\d\d?|\d{{4,}})')), count(*) > 0
              FROM {staged} WHERE contains({name}, ',') AND {numeric}"""
     ).fetchall()[0]
-    decimal_comma, any_comma = marks
     if not any_comma:
         return f"try_cast({name} AS DOUBLE)"
     if decimal_comma:
@@ -99,6 +99,7 @@ def moments(
 
 
 def _shows_day_first(source: Located, dates: list[tuple[str, str]]) -> bool:
+    """Whether the dates put the day before the month. Dates that could be read either way are refused."""
     either_way = None
     for name, spelling in dates:
         if match := _DAY_AND_MONTH.match(spelling):
@@ -117,6 +118,7 @@ def _shows_day_first(source: Located, dates: list[tuple[str, str]]) -> bool:
 
 
 def _moment(spelling: str, day_first: bool) -> datetime:
+    """Read one date as a time in UTC. A date that is partial, or in the other order, is a ValueError."""
     match = _DAY_AND_MONTH.match(spelling)
     # dateutil fills in what is absent and swaps what does not fit: two defaults and two checks show when it did.
     moment, again = (

@@ -81,6 +81,7 @@ def _patients_file(export: Path, files: list[SavedFile]) -> SavedFile | None:
 
 
 def _fhir_reader(export: Path, files: list[SavedFile]) -> Reader:
+    """The reader of an export with no table of patients. If it is not FHIR either, the error says what it lacks."""
     if resources := resource_files(files):
         return FhirReader(export, resources)
     tables = {table_of(file) for file in files}

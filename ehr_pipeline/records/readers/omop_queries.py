@@ -20,27 +20,33 @@ _RACES = {"white": (8527,), "black": (8516,), "asian": (8515,), "native": (8657,
 _ETHNICITIES = {"hispanic": (38003563,), "nonhispanic": (38003564,)}
 _OPERATORS = {"<": (4171756,), "<=": (4171754,), ">": (4172704,), ">=": (4171755,)}
 _STATUSES = {"active": (32840, 38000245)}
-"""Only an entry of a problem list is known to go on when it has no end. Most other diagnoses are never given one."""
+"""The types of a problem list's entries, which go on until they end. Most other diagnoses are never given an end."""
 _ALLERGY_IDS = "('439224', '4169307', '43530807', '4188027')"
 
 
 def _word(column: str, words: Mapping[str, tuple[int, ...]]) -> str:
+    """SQL for our word for the concept id in a column, which is NULL for an id that `words` does not list."""
     cases = (f"WHEN '{concept}' THEN '{word}'" for word, concepts in words.items() for concept in concepts)
     return f"CASE {column} {' '.join(cases)} END"
 
 
 def _name(column: str) -> str:
+    """SQL for the vocabulary's name of the concept id in a column."""
     return f"(SELECT name FROM vocabulary WHERE vocabulary.id = {column})"
 
 
 def _when(prefix: str) -> str:
-    """The date is what the model requires. The time is optional, and is believed only on that date."""
+    """SQL for an event's time. OMOP requires only the date, so the time is believed only if it falls on that date."""
     day, time = f"{prefix}_date", f"{prefix}_datetime"
     return f"CASE WHEN {day} IS NULL OR left({time}, 10) = left({day}, 10) THEN {time} ELSE left({day}, 10) END"
 
 
 def _events(table: str, prefix: str) -> str:
-    """A row's concept is the first there is of the standard one, the source's, the source value and the bare id."""
+    """A query for a table's rows with their code, system and description.
+
+    These come from the first that a row has of its standard concept, its source concept, its source value and its bare
+    concept id.
+    """
     written, concept_id = f"{prefix}_source_value", f"nullif({prefix}_concept_id, '0')"
     return f"""
         SELECT *, person_id AS patient_id, visit_occurrence_id AS encounter_id, unnest(CASE

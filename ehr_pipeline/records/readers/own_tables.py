@@ -6,7 +6,7 @@ from typing import Self
 from ehr_pipeline.files.csv_layout import bare
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy, values
-from ehr_pipeline.records.csv_table import Column, Table
+from ehr_pipeline.records.csv_table import Column, ColumnType, Need, Table
 from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.readers.synthea_layout import LAYOUT
 from ehr_pipeline.records.readers.table_files import TableFiles
@@ -18,22 +18,23 @@ _OURS = [name for name in COLUMNS if name != "concepts"]
 _UNUSED = ("careplans", "claims", "devices", "imaging_studies", "immunizations", "supplies")
 _OTHER_HEADERS = {"code_system": ("SYSTEM",), "patient_id": ("PATIENT",), "encounter_id": ("ENCOUNTER",)}
 _STATUSES = ("active", "ended", "unknown")
+_TYPES: dict[str, ColumnType] = {"DATE": "date", "TIMESTAMP": "timestamp", "DOUBLE": "number", "INTEGER": "integer"}
 
 
 def _column(table: str, name: str) -> Column:
-    """A column may have our header or Synthea's."""
+    """How one of our columns is read. It may have our header or Synthea's."""
     synthea = [column for column in LAYOUT[table].columns if column.name == name] if table in LAYOUT else []
     headers = (bare(name), *_OTHER_HEADERS.get(name, ()), *(synthea[0].headers if synthea else ()))
-    is_needed = name in ("id", "patient_id", "text")
-    need = "header" if is_needed else "nothing"
+    need: Need = "header" if name in ("id", "patient_id", "text") else "nothing"
     if name in ("id", "part_of") or name.endswith("_id"):
-        return Column(name, headers, "id", need)  # type: ignore[arg-type]
-    kinds = {"DATE": "date", "TIMESTAMP": "timestamp", "DOUBLE": "number", "INTEGER": "integer"}
-    kind = "code" if name.endswith("code") else kinds.get(COLUMNS[table][name], "text")
-    return Column(name, headers, kind, need)  # type: ignore[arg-type]
+        return Column(name, headers, "id", need)
+    if name.endswith("code"):
+        return Column(name, headers, "code", need)
+    return Column(name, headers, _TYPES.get(COLUMNS[table][name], "text"), need)
 
 
 def _table(name: str) -> Table:
+    """How one of our tables is read. A record's id and a date's precision are computed, so they are not read."""
     ignored = ("id", "date_precision") if "encounter_id" in COLUMNS[name] else ("date_precision",)
     columns = [_column(name, column) for column in COLUMNS[name] if column not in (*ignored, "value_text")]
     if name == "observations":
@@ -95,6 +96,6 @@ class OwnTablesReader:
 
 
 def _status_rules() -> list[values.Rule]:
-    """Another word might mean that the record is no fact at all, so none is guessed at."""
+    """The rule that refuses an unknown status, which might mean that the record is no fact at all."""
     cause = "is none of active, ended and unknown. Write one of them, and leave out the rows that are no facts."
     return [("status", f"lower(status) NOT IN {_STATUSES} AND status NOT IN {values.ABSENT}", cause)]

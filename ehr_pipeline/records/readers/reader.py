@@ -1,4 +1,4 @@
-"""What a reader is."""
+"""The protocol that the reader of each format follows."""
 
 from typing import Literal, Protocol
 
@@ -16,7 +16,7 @@ class Reader(Protocol):
 
     @property
     def files(self) -> dict[str, SavedFile]:
-        """The files that it reads, under names that stay the same when the export is moved."""
+        """The files that the reader reads, under names that stay the same when the export is moved."""
 
     def count_patients(self, reading: Reading) -> int:
         """How many patients the export has, found by reading as little as will do."""

@@ -26,7 +26,7 @@ def synthea_files(files: list[SavedFile]) -> dict[str, SavedFile]:
 
 @dataclass(frozen=True)
 class SyntheaReader:
-    """It reads all patients whatever the tiers, since all of them together name the concepts."""
+    """The reader of Synthea's CSVs. It reads all patients whatever the tiers, since together they name the concepts."""
 
     export: Path
     files: dict[str, SavedFile]
@@ -39,34 +39,34 @@ class SyntheaReader:
             )
 
     def count_patients(self, reading: Reading) -> int:
-        sheet = CsvTable.open(self.files["patients"], LAYOUT["patients"], reading.scratch)
-        position = sheet.headers.index("ID")
-        count = len({row[position] for _, row in sheet.grid.rows()} - {""})
+        file = CsvTable.open(self.files["patients"], LAYOUT["patients"], reading.scratch)
+        position = file.headers.index("ID")
+        count = len({row[position] for _, row in file.layout.rows()} - {""})
         if not count:
-            raise sheet.no_rows()
+            raise file.no_rows()
         return count
 
     def write_tables(self, reading: Reading) -> None:
         db = reading.db
-        sheets = {name: CsvTable.open(self.files[name], table, reading.scratch) for name, table in LAYOUT.items()}
-        for name, sheet in sheets.items():
-            sheet.stage(db, reading.scratch / f"staged_{name}.parquet")
-            sheet.refuse_cut_field(db, f"staged_{name}")
-            sheet.warn_of_open_end()
+        files = {name: CsvTable.open(self.files[name], table, reading.scratch) for name, table in LAYOUT.items()}
+        for name, file in files.items():
+            file.stage(db, reading.scratch / f"staged_{name}.parquet")
+            file.refuse_cut_field(db, f"staged_{name}")
+            file.warn_of_open_end()
             if name in ("patients", "encounters") and not reading.count(f"staged_{name}"):
-                raise sheet.no_rows()
-            db.execute(f"CREATE OR REPLACE VIEW typed AS {typed_query(db, sheet, f'staged_{name}', reading.order)}")
+                raise file.no_rows()
+            db.execute(f"CREATE OR REPLACE VIEW typed AS {typed_query(db, file, f'staged_{name}', reading.order)}")
             if name in CODED_TABLES:
                 query = with_ids(db, name, "typed")
             elif name == "encounters":
-                query = _with_providers(db, sheet, sheets["providers"])
+                query = _with_providers(db, file, files["providers"])
             else:
                 query = "SELECT DISTINCT * FROM typed"
             if name == "patients":
                 reading.stage(name, query)  # their "now" is not known until the encounters are read
             else:
                 reading.write(name, _with_added_columns(name, query))
-            _check_keys(db, sheet)
+            _check_keys(db, file)
             repeats = reading.count(f"staged_{name}") - reading.count(name)
             reading.profile.of(name).leave_out("that repeat another row", repeats)
         reading.write("patients", _with_added_columns("patients", "FROM patients"))
@@ -88,7 +88,7 @@ def _with_added_columns(table: str, query: str) -> str:
 
 
 def _system(table: str, code: str) -> str:
-    """Most of Synthea's tables do not state a code's system, but it follows from the table and the code's shape."""
+    """SQL for a code's system. Most of Synthea's tables state none, but the table and the code's shape show it."""
     if table == "medications":
         return "'RxNorm'"
     if table == "allergies":
@@ -100,49 +100,48 @@ def _system(table: str, code: str) -> str:
                     WHEN {code} NOT NULL THEN 'local' END"""
 
 
-def _with_providers(db: engine.Connection, sheet: CsvTable, providers: CsvTable) -> str:
-    """Early layouts have no ORGANIZATION column, and an organization's id under PROVIDER."""
+def _with_providers(db: engine.Connection, file: CsvTable, providers: CsvTable) -> str:
+    """A query for the encounters. Early layouts have no ORGANIZATION column, and put its id under PROVIDER."""
     if (
-        "ORGANIZATION" not in sheet.headers
+        "ORGANIZATION" not in file.headers
         and not db.execute("FROM typed SEMI JOIN providers p ON p.id = provider_id LIMIT 1").fetchall()
     ):
-        _check_reference(db, sheet, "typed", "provider_id", "organizations")
+        _check_reference(db, file, "typed", "provider_id", "organizations")
         return "SELECT DISTINCT * REPLACE (NULL::VARCHAR AS provider_id, provider_id AS organization_id) FROM typed"
     # Some exports give several clinicians one id. That matters only where an encounter names it.
     _check_unique(db, providers, "WHERE id IN (SELECT provider_id FROM typed)")
     return "SELECT DISTINCT * FROM typed"
 
 
-def _check_keys(db: engine.Connection, sheet: CsvTable) -> None:
-    name = sheet.table.name
+def _check_keys(db: engine.Connection, file: CsvTable) -> None:
+    """Refuse a repeated id, a reference that leads nowhere, and a record in another patient's encounter."""
+    name = file.table.name
     if name not in CODED_TABLES and name != "providers":
-        _check_unique(db, sheet)
-    for column in sheet.table.columns:
+        _check_unique(db, file)
+    for column in file.table.columns:
         if column.name.endswith("_id"):
-            _check_reference(db, sheet, name, column.name, column.name.removesuffix("_id") + "s")
+            _check_reference(db, file, name, column.name, column.name.removesuffix("_id") + "s")
     if name in CODED_TABLES:
         crossed = db.execute(
             f"""SELECT r.encounter_id FROM {name} r JOIN encounters e ON e.id = r.encounter_id
                 WHERE e.patient_id <> r.patient_id LIMIT 1"""
         ).fetchall()
         if crossed:
-            raise sheet.problem(
-                "encounter_id", crossed[0][0], "is used for another patient than its own. Mend the row."
-            )
+            raise file.problem("encounter_id", crossed[0][0], "is used for another patient than its own. Mend the row.")
 
 
-def _check_unique(db: engine.Connection, sheet: CsvTable, where: str = "") -> None:
-    twice = db.execute(f"SELECT id FROM {sheet.table.name} {where} GROUP BY id HAVING count(*) > 1 LIMIT 1").fetchall()
+def _check_unique(db: engine.Connection, file: CsvTable, where: str = "") -> None:
+    twice = db.execute(f"SELECT id FROM {file.table.name} {where} GROUP BY id HAVING count(*) > 1 LIMIT 1").fetchall()
     if twice:
-        raise sheet.problem("id", twice[0][0], "is also the id of an earlier, different row. Delete one.", occurrence=2)
+        raise file.problem("id", twice[0][0], "is also the id of an earlier, different row. Delete one.", occurrence=2)
 
 
-def _check_reference(db: engine.Connection, sheet: CsvTable, table: str, column: str, target: str) -> None:
+def _check_reference(db: engine.Connection, file: CsvTable, table: str, column: str, target: str) -> None:
     unknown = db.execute(
         f"SELECT r.{column} FROM {table} r ANTI JOIN {target} t ON t.id = r.{column} WHERE r.{column} NOT NULL LIMIT 1"
     ).fetchall()
     if unknown:
-        raise sheet.problem(
+        raise file.problem(
             column,
             unknown[0][0],
             f"is not in the {target} table, which may be cut short or from another export. "

@@ -18,20 +18,20 @@ _CODES = {
     "observations": re.compile(f"{LOINC}|{SNOMED}|QALY|DALY|QOLS?"),
 }
 _MOST_FOREIGN = 0.2
-"""Synthea's modules use a few codes of other systems, and a spreadsheet may have damaged some."""
+"""The share of codes that may look foreign. Synthea uses a few of other systems, and a spreadsheet may damage some."""
 _NUMBERED_NAME = re.compile(r"(\D+)\d+")
 _KNOWN_HEADERS = ("id", "first", "last", "ssn", "patient", "code", "system")
 
 
 def made_by_synthea(files: dict[str, SavedFile]) -> bool:
-    """Both the patients and the codes, as far as the first megabyte of each table shows them, must be Synthea's."""
+    """Whether both the patients and the codes are Synthea's, as far as the first megabyte of each table shows."""
     if not _are_invented(_first_rows(files["patients"])):
         return False
     return all(_has_synthea_codes(table, _first_rows(files[table])) for table in _CODES if table in files)
 
 
 def _are_invented(patients: list[dict[str, str]]) -> bool:
-    """Synthea gives social security numbers that begin with 999, and by default ends each name with digits."""
+    """Whether patients are Synthea's, whose social security numbers begin with 999 and whose names end in digits."""
     if not patients:
         return True  # Synthea's reader says what is wrong with the file
     if all(patient.get("SSN", "").startswith("999-") for patient in patients):

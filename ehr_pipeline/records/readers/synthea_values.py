@@ -10,20 +10,20 @@ _CASE = {"gender": "upper", "marital_status": "upper"} | dict.fromkeys(
 )
 
 
-def typed_query(db: engine.Connection, sheet: CsvTable, staged: str, order: values.DateOrder | None) -> str:
+def typed_query(db: engine.Connection, file: CsvTable, staged: str, order: values.DateOrder | None) -> str:
     """A query for the staged table's typed rows. Every value has been checked by the time it is returned."""
-    dated = [column.name for column in sheet.table.columns if column.type in ("date", "timestamp")]
-    moments = values.moments(db, sheet, staged, {name: _ISO.format(name) for name in dated}, order)
-    columns = {column.name: _expression(column, moments) for column in sheet.table.columns}
+    dated = [column.name for column in file.table.columns if column.type in ("date", "timestamp")]
+    moments = values.moments(db, file, staged, {name: _ISO.format(name) for name in dated}, order)
+    columns = {column.name: _expression(column, moments) for column in file.table.columns}
     rules = []
-    for column in sheet.table.columns:
+    for column in file.table.columns:
         if column.need == "value":
             rules.append((column.name, f"{_present(column)} IS NULL", "is empty. Fill it in, or delete the row."))
         if column.type == "code":
             rules.append((column.name, f"regexp_full_match({column.name}, '{_SPREADSHEET_DAMAGE}')", values.REWRITTEN))
             no_code = f"NOT regexp_full_match({columns[column.name]}, '\\w[!-~]*')"
             rules.append((column.name, no_code, "is not a code. Restore it from the original export."))
-    if sheet.table.name == "observations":
+    if file.table.name == "observations":
         numeric = "lower(type) = 'numeric'"
         number = values.number(db, staged, "value_text", numeric)
         rules.append(
@@ -35,20 +35,19 @@ def typed_query(db: engine.Connection, sheet: CsvTable, staged: str, order: valu
         )
         rules.append(("type", "NOT regexp_full_match(type, '[A-Za-z]+')", "is no type. Write numeric or text."))
         del columns["type"], columns["value_text"]
-        unit = columns.pop("unit")
+        unit = columns.pop("unit")  # it goes last, since a record's id is a hash of its columns in order
         columns["value"] = f"CASE WHEN {numeric} THEN {number} END"
         columns["value_text"] = f"CASE WHEN {numeric} THEN NULL ELSE value_text END"
         columns["unit"] = unit
-    values.enforce(db, sheet, staged, rules)
+    values.enforce(db, file, staged, rules)
     return f"SELECT {', '.join(f'{expression} AS {name}' for name, expression in columns.items())} FROM {staged}"
 
 
 def _present(column: Column) -> str:
-    return (
-        column.name
-        if column.type == "text"
-        else f"CASE WHEN {column.name} NOT IN {values.ABSENT} THEN {column.name} END"
-    )
+    """SQL for a column's value. Except in a column of text, a word for a missing value is NULL."""
+    if column.type == "text":
+        return column.name
+    return f"CASE WHEN {column.name} NOT IN {values.ABSENT} THEN {column.name} END"
 
 
 def _expression(column: Column, moments: dict[str, str]) -> str:

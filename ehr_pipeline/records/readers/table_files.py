@@ -49,6 +49,7 @@ class TableFiles:
 
     @classmethod
     def among(cls, files: list[SavedFile], used: Collection[str], unused: Collection[str] = ()) -> "TableFiles":
+        """Sort files into the `used` tables, and note which of the `unused` ones are there."""
         parts: dict[str, dict[str | None, SavedFile]] = defaultdict(dict)
         for file in files:
             table = table_of(file)
@@ -67,4 +68,5 @@ class TableFiles:
         return self.tables.get(table, [])
 
     def by_name(self) -> dict[str, SavedFile]:
+        """Every file, under its table's name and its place among that table's parts."""
         return {f"{table}/{place}": file for table, files in self.tables.items() for place, file in enumerate(files)}

@@ -14,7 +14,7 @@ from ehr_pipeline.records.csv_table import LARGEST
 from ehr_pipeline.records.readers.fhir.fields import FIELDS
 
 LARGEST_DOCUMENT = 200 * MB
-"""A bundle is held in memory whole, where it takes several times its size. Files of lines have no such limit."""
+"""The largest bundle that is read, since it takes several times its size in memory. NDJSON has no such limit."""
 NO_RESOURCE = "JSON objects that are no resources"
 
 
@@ -80,6 +80,7 @@ def _documents(file: SavedFile, copy: Path) -> Iterator[Any]:
 
 
 def _parsed(text: str, file: SavedFile, first_line: int) -> Any:
+    """Parse JSON. If that fails, the slower standard parser finds the line for the error."""
     try:
         return from_json(text)
     except ValueError as error:

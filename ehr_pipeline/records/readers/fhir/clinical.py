@@ -9,7 +9,7 @@ _NO_ALLERGY = ("716186003", "409137002", "429625007", "428607008", "428197003", 
 
 
 def _marked(status: str, *words: str) -> str:
-    """The reason for leaving a resource out, if its status is one of these words or says that it is an error."""
+    """SQL for the reason to leave a resource out, if its status is one of these words or says that it is an error."""
     return f"CASE WHEN {status} IN {['entered-in-error', *words]} THEN 'marked ' || {status} END"
 
 
@@ -19,7 +19,7 @@ def _coded(rows: str) -> str:
 
 
 def _problems(kind: str) -> str:
-    """Conditions and allergies have the same fields."""
+    """A query for the resources of the type Condition or AllergyIntolerance, which have the same fields."""
     verified = "problem_status(verificationStatus)"
     return _coded(
         f"""SELECT {_OWNER}, code AS concept, coalesce(onsetDateTime, onsetPeriod.start, recordedDate) AS start,
@@ -80,7 +80,7 @@ _REQUESTS_AND_STATEMENTS = """
            name_in(medicationReference) AS drug
     FROM (FROM MedicationRequest UNION ALL FROM MedicationStatement)"""
 
-# How long a prescription may be filled says when the treatment ended only once that is known to be over.
+# The end of a prescription's validity counts as its stop only if the prescription is no longer active.
 _ORDERS = f"""
     SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id,
            coalesce(effectiveDateTime, effectivePeriod.start, dosageInstruction[1].timing.repeat.boundsPeriod.start,

@@ -19,6 +19,7 @@ TYPES = RECORD_TYPES | {
     "Medication": "",
     "Binary": "",
 }
+"""Every type that is read, with the table that it fills. A type that only helps to fill others has none."""
 
 _CODING = "STRUCT(system VARCHAR, code VARCHAR, display VARCHAR)"
 CONCEPT = f"STRUCT(coding {_CODING}[], text VARCHAR)"

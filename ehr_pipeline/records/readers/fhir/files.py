@@ -31,9 +31,11 @@ def _holds_resources(file: SavedFile) -> bool:
 
 @dataclass(frozen=True)
 class ResourceFile:
+    """A file of resources, with what its beginning shows about how to read it."""
+
     file: SavedFile
     is_bulk: bool
-    """Whether it lies on disk with a resource on each line, so that DuckDB can read it as it is."""
+    """Whether the file lies on disk with a resource on each line, so that DuckDB can read it as it is."""
     may_hold_patients: bool
     """False for a file that is named for another type of resource, and begins with nothing else."""
 

@@ -28,7 +28,7 @@ _EXTENSIONS = '[{"url": "VARCHAR", "extension": [{"url": "VARCHAR", "valueCoding
 
 
 def _origin(name: str) -> str:
-    """The category of US Core's extension for race or for ethnicity."""
+    """SQL for the category in US Core's extension for race or for ethnicity."""
     parts = f"[each.extension FOR each IN from_json(extension, '{_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}'][1]"
     return f"(MAP {_ORIGINS})[[part.valueCoding.code FOR part IN {parts} IF part.url = 'ombCategory'][1]]"
 

@@ -1,4 +1,4 @@
-"""The reader of FHIR. It reads the files that may hold patients first, to know whose records the others need give."""
+"""The reader of FHIR. It reads the patients first, so that it can skip the records of those whom no tier needs."""
 
 import re
 from dataclasses import dataclass

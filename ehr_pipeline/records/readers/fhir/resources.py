@@ -15,7 +15,7 @@ from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 
 _LONGEST_LINE = 16 * MB
-"""DuckDB reads a file with a longer line only once it has been measured."""
+"""The longest line that DuckDB is told to expect. A file with a longer one is rewritten, which measures its lines."""
 _REFERRED_TO = ("Encounter", "Practitioner", "PractitionerRole", "Organization", "Medication", "Condition", "Binary")
 _KEYWORDS = ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")
 _PATIENT = "coalesce(name_in(subject), name_in(patient))"
@@ -35,7 +35,7 @@ class Resources:
         reading.db.execute(MACROS + "CREATE TABLE names_not_needed (known_as VARCHAR)")
 
     def read(self, files: list[ResourceFile]) -> None:
-        """Bulk files are read where they lie. One that then proves odd is read again the slow way, as bundles are."""
+        """Add the files' resources. A bulk file is read where it lies or, failing that, rewritten as bundles are."""
         slow = [each.file for each in files if not each.is_bulk]
         bulk = [each.file for each in files if each.is_bulk]
         for file in bulk:
@@ -53,7 +53,7 @@ class Resources:
         lines.unlink()
 
     def _stage(self, paths: list[Path], longest_line: int) -> set[str]:
-        """Returns the files that have a line which is not one resource. Nothing of those is kept.
+        """Stage the files' resources, and return the files that were skipped because a line is not one resource.
 
         A resource that is not needed is staged with no values, which takes next to no room and keeps the count.
         """
@@ -89,7 +89,7 @@ class Resources:
     def settle_patients(self) -> None:
         """Make the view `Patient`. Versions of one patient may differ, but two people may not share an id."""
         self._settle("Patient", f"coalesce({_ID}, identifier[1].value)")
-        self._name(["Patient"])
+        self._index_names(["Patient"])
         newest = f"FROM all_Patient QUALIFY rank() OVER (PARTITION BY id ORDER BY {_NEWEST}) = 1"
         self._refuse_shared_id("Patient", newest, "(usual_name(name).last, birthDate, gender)")
 
@@ -104,11 +104,11 @@ class Resources:
         for kind in TYPES:
             if kind != "Patient":
                 self._settle(kind, _ID)
-        self._name(_REFERRED_TO)
+        self._index_names(_REFERRED_TO)
         self._refuse_shared_id("Encounter", "FROM Encounter", "patient_id")
 
     def _settle(self, kind: str, id_: str) -> None:
-        """Of several copies or versions of a resource, the newest counts."""
+        """Make the view of one type of resource. Of several copies or versions of a resource, it has the newest."""
         db = self.reading.db
         words = ", ".join(f"lower(trim({name})) AS {name}" for name in _KEYWORDS)
         rows = f"""SELECT * REPLACE ({id_} AS id, {words}), {_PATIENT} AS patient_id
@@ -136,7 +136,7 @@ class Resources:
             older = self.reading.count(copies) - self.reading.count(f"newest_{kind}")
             self.reading.profile.of(TYPES[kind]).leave_out("that are copies or older versions of another", older)
 
-    def _name(self, kinds: Iterable[str]) -> None:
+    def _index_names(self, kinds: Iterable[str]) -> None:
         """Make `names_of_TYPE`. A name that two resources have, such as a shared identifier, names neither."""
         for kind in kinds:
             self.reading.db.execute(f"""
