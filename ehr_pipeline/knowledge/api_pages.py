@@ -7,6 +7,7 @@ Rows = dict[str, list[tuple[Any, ...]]]
 
 
 def rows_of(page: Any) -> Rows:
+    """The rows that a page's studies give to each raw table."""
     rows: Rows = defaultdict(list)
     for study in page if isinstance(page, list) else page.get("studies", [page]):
         nct_id = _at(study, "protocolSection.identificationModule.nctId")
@@ -28,6 +29,7 @@ def rows_of(page: Any) -> Rows:
 
 
 def _at(value: Any, path: str) -> Any:
+    """The value at a dotted path in nested JSON, or None if a step is missing."""
     for name in path.split("."):
         value = value.get(name) if value else None
     return value

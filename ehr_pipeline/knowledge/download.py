@@ -38,13 +38,16 @@ def http_client() -> httpx.Client:
 
 @dataclass
 class Downloader:
+    """Fetches publishers' files into a folder, and keeps their checksums in its SHA256SUMS."""
+
     client: httpx.Client
     folder: Path
     tell: Callable[[str, int, int | None], None]
-    """Given a file's name, the bytes that it has, and its size if that is known."""
+    """The progress callback. It is given a file's name, its bytes so far, and its size if that is known."""
     mirror: str | None = None
     """An address with the layout of `folder`. If it has a SHA256SUMS, files must match that."""
     trials: int = 20_000
+    """How many trials to fetch, which is rounded up to whole pages."""
 
     def source(self, source: Source) -> list[str]:
         """Fetch each of the source's files, whatever becomes of the others. Gives a sentence for each that failed."""
@@ -75,8 +78,8 @@ class Downloader:
             return re.findall(re.escape(pattern).replace(RELEASE_DATE, r"(\d{8})"), text)
 
         # A second release beside the first would be read with it.
-        here = dates(name, "\n".join(each for each in self._sums() if (self.folder / each).exists()))
-        known = here or dates(name, "\n".join(self._published()))
+        here = dates(name, "\n".join(each for each in self._own_sums() if (self.folder / each).exists()))
+        known = here or dates(name, "\n".join(self._mirror_sums()))
         if known:
             return max(known)
         folder_url, _, file = url.rpartition("/")
@@ -90,10 +93,10 @@ class Downloader:
         raise _WrongFileError("its folder lists no such file")
 
     def _pages(self, source: str, url: str) -> None:
-        """The trials that have results."""
+        """Fetch the trials that have results, a page to a file."""
         query = {"pageSize": str(PAGE_SIZE), "fields": _SECTIONS, "aggFilters": "results:with"}
         for number in range(1, math.ceil(self.trials / PAGE_SIZE) + 1):
-            page = self.file(f"{source}/studies-{number:04}.json", str(httpx.URL(url, params=query)), True)
+            page = self.file(f"{source}/studies-{number:04}.json", str(httpx.URL(url, params=query)), is_page=True)
             token = json.loads(page.read_bytes()).get("nextPageToken")
             if not token:
                 return
@@ -101,20 +104,20 @@ class Downloader:
 
     def file(self, name: str, url: str, is_page: bool = False) -> Path:
         """Fetch one file, unless it is there. `is_page` is for a page of trials. Raises one of `FAULTS`."""
-        path, sums = self.folder / name, self._sums()
+        path, sums = self.folder / name, self._own_sums()
         if path.exists() and sums.get(name) == _sha256(path):
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
-        part, mark = path.with_name(f"{path.name}.part"), path.with_name(f"{path.name}.validator")
+        part, validator_file = path.with_name(f"{path.name}.part"), path.with_name(f"{path.name}.validator")
         if is_page and not self.mirror:
             self._fetch_with_urllib(name, url, part)
         else:
-            self._stream(name, url, part, mark)
+            self._stream(name, url, part, validator_file)
         found = _sha256(part)
         fault = _fault_in(part, is_page)
-        if self._published().get(name, found) != found:
+        if self._mirror_sums().get(name, found) != found:
             fault = "it does not match its checksum"
-        mark.unlink(missing_ok=True)
+        validator_file.unlink(missing_ok=True)
         if fault:
             part.unlink()
             raise _WrongFileError(fault)
@@ -123,18 +126,20 @@ class Downloader:
         (self.folder / SUMS).write_text("".join(lines), encoding="utf-8")
         return path
 
-    def _stream(self, name: str, url: str, part: Path, mark: Path) -> None:
+    def _stream(self, name: str, url: str, part: Path, validator_file: Path) -> None:
         """Fetch a file into `part`. It resumes only where the server can tell that the file is still the same."""
-        validator = mark.read_text(encoding="utf-8") if mark.exists() and part.exists() else ""
+        validator = validator_file.read_text(encoding="utf-8") if validator_file.exists() and part.exists() else ""
         headers = {"Range": f"bytes={part.stat().st_size}-", "If-Range": validator} if validator else {}
         with self.client.stream("GET", url, headers=headers | {"Accept-Encoding": "identity"}) as reply:
             if reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE and validator:
-                mark.unlink()
-                return self._stream(name, url, part, mark)
+                validator_file.unlink()
+                return self._stream(name, url, part, validator_file)
             reply.raise_for_status()
             with part.open("ab" if reply.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
-                mark.write_text(reply.headers.get("ETag") or reply.headers.get("Last-Modified", ""), encoding="utf-8")
-                size = file.tell() + int(length) if (length := reply.headers.get("Content-Length")) else None
+                validator = reply.headers.get("ETag") or reply.headers.get("Last-Modified", "")
+                validator_file.write_text(validator, encoding="utf-8")
+                length = reply.headers.get("Content-Length")
+                size = file.tell() + int(length) if length else None
                 for chunk in reply.iter_bytes():
                     file.write(chunk)
                     self.tell(name, file.tell(), size)
@@ -147,13 +152,13 @@ class Downloader:
         with urllib.request.urlopen(request, timeout=_SILENT_SECONDS) as reply, part.open("wb") as file:
             shutil.copyfileobj(reply, file)
 
-    def _sums(self) -> dict[str, str]:
+    def _own_sums(self) -> dict[str, str]:
         path = self.folder / SUMS
-        return _parse(path.read_text(encoding="utf-8", errors="replace")) if path.exists() else {}
+        return _parse_sums(path.read_text(encoding="utf-8", errors="replace")) if path.exists() else {}
 
-    def _published(self) -> dict[str, str]:
+    def _mirror_sums(self) -> dict[str, str]:
         reply = self.client.get(f"{self.mirror.rstrip('/')}/{SUMS}") if self.mirror else None
-        return _parse(reply.text) if reply and reply.is_success else {}
+        return _parse_sums(reply.text) if reply and reply.is_success else {}
 
 
 def _fault_in(part: Path, is_page: bool) -> str | None:
@@ -175,6 +180,7 @@ def _fault_in(part: Path, is_page: bool) -> str | None:
 
 
 def cause_of(error: Exception) -> str:
+    """A few words on why a download failed."""
     if isinstance(error, httpx.HTTPStatusError):
         return f"status {error.response.status_code}"
     if isinstance(error, urllib.error.HTTPError):
@@ -182,7 +188,8 @@ def cause_of(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _parse(text: str) -> dict[str, str]:
+def _parse_sums(text: str) -> dict[str, str]:
+    """Each file's checksum, from lines as `sha256sum` writes them: 64 digits, two signs and the name."""
     return {line[66:]: line[:64] for line in text.splitlines()}
 
 

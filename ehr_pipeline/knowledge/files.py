@@ -25,7 +25,7 @@ class Found:
     fields: tuple[str, ...] = ()
     """The header as it is written or, where there is none, the widest of the first rows."""
     lines_above: int = 0
-    """The lines of comments or titles above the table."""
+    """The number of lines of comments or titles above the table."""
 
     @property
     def name(self) -> str:
@@ -80,6 +80,7 @@ def _name(file: SavedFile) -> str:
 
 
 def _recognise(file: SavedFile) -> Found | None:
+    """The file with the first layout that its name and its first lines fit, or None."""
     start = file.start().replace("\0", "").lstrip("\ufffd")  # what UTF-16 leaves when it is read as UTF-8
     if ".json" in _name(file).lower():
         return Found(file, API_PAGE) if '"protocolSection"' in start else None
@@ -100,7 +101,7 @@ def _recognise(file: SavedFile) -> Found | None:
 
 
 def _without_header(file: SavedFile, layout: Layout, lines: list[str]) -> Found:
-    """The table starts at the first line that is no comment and holds two values."""
+    """A file whose table has no header. It starts at the first line that is no comment and holds two values."""
     rows = {number: line.split("\t") for number, line in enumerate(lines) if not line.startswith("#")}
     rows = {number: fields for number, fields in rows.items() if len(list(filter(str.strip, fields))) > 1}
     if not rows:

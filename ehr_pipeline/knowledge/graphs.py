@@ -60,7 +60,7 @@ _CENTRAL = """
         GROUP BY central_id"""
 _ALL_DRUGS = """
     SELECT id, coalesce(min(d.name), min(c.name)) AS name, min(drugbank_id) AS drugbank_id,
-    min(cas_number) AS cas_number,
+           min(cas_number) AS cas_number,
            list_sort(list_distinct(flatten(list(synonyms)) || list(c.name))) AS synonyms
     FROM (SELECT drugbank_id AS id, * FROM raw_drugs) d FULL JOIN central c USING (id) GROUP BY id"""
 _COMPOUNDS = """
@@ -121,13 +121,17 @@ _DRUG_LIKE = "lower(type) SIMILAR TO 'drug|biological|combination.product|dietar
 
 
 def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: Path, provenance: list[Any]) -> None:
-    """`earlier` are the folders of the graphs that come before it: pathways, then drugs, then trials."""
+    """Write one graph's Parquet and its `graph.json` to `out`.
+
+    `earlier` are the folders of the graphs that come before it, in the order pathways, drugs, trials.
+    """
     with engine.connect() as db:
         db.execute(RAW)
         for path in (path for folder in earlier for path in folder.glob("*.parquet")):
             engine.view(db, path)
         notes = [note for each in found for note in raw_tables.load(db, each)]
-        matches = {"pathways": _pathways, "drugs": _drugs, "trials": _trials}[graph](db, out)
+        write = {"pathways": _write_pathways, "drugs": _write_drugs, "trials": _write_trials}[graph]
+        matches = write(db, out)
         rows = {path.stem: _count(db, path.stem) for path in sorted(out.glob("*.parquet"))}
     present = {each.layout.source for each in found}
     missing = [name for name, source in SOURCES.items() if source.graph == graph and name not in present]
@@ -136,11 +140,12 @@ def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: 
 
 
 def facts_of(folder: Path) -> dict[str, Any]:
+    """What a graph's `graph.json` says of it."""
     return json.loads((folder / "graph.json").read_bytes())
 
 
 def link_medications(drugs: Path, tier: Path, as_of: object, out: Path) -> None:
-    """The patients of a tier, what the living ones now take, and the drugs in each product."""
+    """Write the patients of a tier, what the living ones now take, and the drugs in each product."""
     with engine.connect(tier) as db:
         engine.view(db, drugs / "drugs.parquet")
         lexicon = _lexicon(db, "drugs")
@@ -157,20 +162,17 @@ def link_medications(drugs: Path, tier: Path, as_of: object, out: Path) -> None:
     (out / "graph.json").write_text(json.dumps({"matches": {"Synthea's medications": matched}}), encoding="utf-8")
 
 
-def _pathways(db: engine.Connection, out: Path) -> Matches:
+def _write_pathways(db: engine.Connection, out: Path) -> Matches:
     _save(db, _PATHWAYS, out)
     members = "(SELECT DISTINCT protein FROM raw_members WHERE protein NOT NULL)"
     named = _count(db, f"{members} WHERE protein IN (SELECT uniprot_id FROM encodes)")
     return {"Reactome's proteins": {"names": _count(db, members), "linked": named}}
 
 
-def _drugs(db: engine.Connection, out: Path) -> Matches:
+def _write_drugs(db: engine.Connection, out: Path) -> Matches:
     db.execute(_CENTRAL)
-    _link(
-        db,
-        "SELECT name FROM central WHERE id IS NULL",
-        _one(_lexicon(db, "(SELECT drugbank_id AS id, * FROM raw_drugs)")),
-    )
+    drugbank = _lexicon(db, "(SELECT drugbank_id AS id, * FROM raw_drugs)")
+    _link(db, "SELECT name FROM central WHERE id IS NULL", _by_whole_name(drugbank))
     db.execute("UPDATE central SET id = drug_id FROM linked WHERE text = name AND id IS NULL")
     matches = {
         "DrugCentral's drugs": {"names": _count(db, "central"), "linked": _count(db, "central WHERE id NOT NULL")}
@@ -181,7 +183,8 @@ def _drugs(db: engine.Connection, out: Path) -> Matches:
         "DGIdb's drugs": "SELECT drug FROM raw_targets WHERE source = 'dgidb'",
         "DDInter's drugs": "SELECT unnest([drug, other]) FROM raw_pairs",
     }
-    whole = _one(_lexicon(db, "drugs"))
+    whole = _by_whole_name(_lexicon(db, "drugs"))
+    # Each of these is linked alone only to be counted. The next call replaces `linked` with the names of all sources.
     matches |= {title: _link(db, query, whole) for title, query in names.items()}
     others = [f"SELECT drug FROM raw_{table}" for table in ("targets", "indications", "classes", "compounds")]
     _link(db, " UNION ".join([names["DDInter's drugs"], *others]), whole)
@@ -195,7 +198,7 @@ def _drugs(db: engine.Connection, out: Path) -> Matches:
     return matches | {"SIDER's compounds": {"names": _count(db, compounds), "linked": linked}}
 
 
-def _trials(db: engine.Connection, out: Path) -> Matches:
+def _write_trials(db: engine.Connection, out: Path) -> Matches:
     free_text = f"SELECT name FROM raw_interventions WHERE {_DRUG_LIKE} AND drugbank_id IS NULL"
     matched = _link(db, free_text, _lexicon(db, "drugs").within)
     _save(db, _TRIALS, out)
@@ -208,12 +211,18 @@ def _lexicon(db: engine.Connection, drugs: str) -> Lexicon:
     return Lexicon(db.execute(f"SELECT id, name, coalesce(synonyms, []) FROM {drugs} WHERE name NOT NULL").fetchall())
 
 
-def _one(lexicon: Lexicon) -> Callable[[str], list[str]]:
-    return lambda name: list(filter(None, [lexicon.whole(name)]))
+def _by_whole_name(lexicon: Lexicon) -> Callable[[str], list[str]]:
+    """A function for `_link` that finds a drug only where the whole text is its name."""
+
+    def drugs_in(name: str) -> list[str]:
+        drug_id = lexicon.whole(name)
+        return [drug_id] if drug_id else []
+
+    return drugs_in
 
 
 def _link(db: engine.Connection, query: str, drugs_in: Callable[[str], list[str]]) -> dict[str, int]:
-    """Make the table `linked` of each name that the query gives, and the drugs in it."""
+    """Replace the table `linked` with each name that the query gives and the drugs in it, and count the names."""
     names = [name for (name,) in db.execute(f"SELECT DISTINCT * FROM ({query})").fetchall() if name]
     rows = [(name, drug_id) for name in names for drug_id in drugs_in(name)]
     db.execute("CREATE OR REPLACE TABLE linked (text TEXT, drug_id TEXT)")

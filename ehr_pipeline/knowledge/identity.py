@@ -8,26 +8,26 @@ from collections.abc import Iterable
 Words = tuple[str, ...]
 
 SALTS = frozenset(
-    """acetate besilate besylate bitartrate bromide calcium carbonate chloride citrate dihydrate
-    dihydrochloride dimesylate
-    dipropionate disodium fumarate furoate gluconate hcl hemihydrate hyclate hydrobromide hydrochloride
-    lactate magnesium
-    malate maleate mesilate mesylate monohydrate nitrate oxalate pamoate phosphate potassium propionate sodium succinate
-    sulfate sulphate tartrate tosylate trihydrate valerate xinafoate anhydrous""".split()  # noqa: SIM905
+    """acetate besilate besylate bitartrate bromide calcium carbonate chloride citrate dihydrate dihydrochloride
+    dimesylate dipropionate disodium fumarate furoate gluconate hcl hemihydrate hyclate hydrobromide hydrochloride
+    lactate magnesium malate maleate mesilate mesylate monohydrate nitrate oxalate pamoate phosphate potassium
+    propionate sodium succinate sulfate sulphate tartrate tosylate trihydrate valerate xinafoate
+    anhydrous""".split()  # noqa: SIM905
 )
 _SHORTEST_IN_TEXT = 5
-"""Synonyms such as NG and ASA count only as a whole name."""
+"""A name with fewer letters than this, such as NG or ASA, counts only where it is the whole text."""
 _LONGEST_NAME = 6
 _NOT_THE_DRUG = re.compile(r"\b(placebos?|sham|dummy|vehicle)\b|\b(no|without|non)[ -]")
 
 
 def words(text: str) -> Words:
+    """A text's words, in lower case and without accents."""
     plain = "".join(sign for sign in unicodedata.normalize("NFKD", text) if not unicodedata.combining(sign))
     return tuple(re.findall(r"[^\W_]+", plain.casefold()))
 
 
 class Lexicon:
-    """A drug's own name beats another's synonym. A synonym that two drugs share means neither."""
+    """Drugs' ids by their names. A drug's own name beats another's synonym, and a shared synonym means neither."""
 
     def __init__(self, drugs: Iterable[tuple[str, str, Iterable[str]]]) -> None:
         names: dict[Words, set[str]] = defaultdict(set)
@@ -41,24 +41,46 @@ class Lexicon:
         self.ids.pop((), None)
 
     def whole(self, name: str) -> str | None:
-        """For a source's name of one drug. One with a route, such as "Timolol (ophthalmic)", is not the bare drug."""
+        """The id of the drug that the whole name means, with or without its salt.
+
+        A name with a route, such as "Timolol (ophthalmic)", is not the bare drug.
+        """
         key = words(name)
         while key not in self.ids and len(key) > 1 and key[-1] in SALTS and key[-2] not in SALTS:
             key = key[:-1]
         return self.ids.get(key)
 
     def within(self, text: str) -> list[str]:
-        """For free text such as "Warfarin sodium 5 mg": each drug named, by the longest name at each place."""
+        """The id of each drug that free text such as "Warfarin sodium 5 mg" names."""
         if whole := self.whole(text):
             return [whole]
-        found = []
+        found: list[str] = []
         for part in re.split(r"[+;]| plus ", text.lower()):
-            said, at, follows_drug = () if _NOT_THE_DRUG.search(part) else words(part), 0, False
-            while at < len(said):
-                runs = (said[at : at + size] for size in range(min(_LONGEST_NAME, len(said) - at), 0, -1))
-                run = next((run for run in runs if run in self.ids and len("".join(run)) >= _SHORTEST_IN_TEXT), ())
-                is_salt = set(run or said[at : at + 1]) <= SALTS and (follows_drug or len(run) < 2)
-                found += [self.ids[run]] if run and not is_salt else []
-                follows_drug = bool(run) or (is_salt and follows_drug)
-                at += len(run) or 1
+            if not _NOT_THE_DRUG.search(part):
+                found += self._named_in(words(part))
         return list(dict.fromkeys(found))
+
+    def _named_in(self, said: Words) -> list[str]:
+        """The drugs in some words, from left to right. A salt is no drug if it follows one or is a single word."""
+        found = []
+        at, follows_drug = 0, False
+        while at < len(said):
+            name = self._longest_name(said[at : at + _LONGEST_NAME])
+            if not name:
+                follows_drug = follows_drug and said[at] in SALTS
+                at += 1
+                continue
+            is_salt = SALTS.issuperset(name) and (follows_drug or len(name) == 1)
+            if not is_salt:
+                found.append(self.ids[name])
+            follows_drug = True
+            at += len(name)
+        return found
+
+    def _longest_name(self, said: Words) -> Words:
+        """The longest name of a drug with which the words begin, which is empty if there is none."""
+        for size in range(len(said), 0, -1):
+            name = said[:size]
+            if name in self.ids and len("".join(name)) >= _SHORTEST_IN_TEXT:
+                return name
+        return ()

@@ -41,15 +41,17 @@ NEEDED = {
 
 @dataclass(frozen=True)
 class Layout:
+    """One kind of file from a publisher: how it is recognised, and how it is read."""
+
     source: str
     rows: dict[str, str]
     """For each raw table, a query over the file `f`. Columns are named in upper case, by letters and digits alone."""
     header: str = ""
-    """The columns that it must have."""
+    """The columns that the file must have, with spaces between them."""
     name: str = ""
     """A pattern for the file's name."""
     unnamed: bool = False
-    """It has no header: its columns are separated by tabs, and called C0, C1 and so on."""
+    """Whether the file has no header. Its columns are then separated by tabs, and called C0, C1 and so on."""
 
 
 def _targets(source: str, columns: str, gene: str, action: str) -> Layout:
@@ -219,4 +221,4 @@ LAYOUTS = (
 )
 
 API_PAGE = Layout("clinicaltrials", {})
-"""JSON, which `api_pages.py` reads."""
+"""The layout of a page of JSON from ClinicalTrials.gov, which `api_pages.py` reads."""

@@ -1,7 +1,6 @@
 """Reading a publisher's file into the raw tables, with its comments, short rows and words for "no value" mended."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.files.encodings import MB
+from ehr_pipeline.files.encodings import MB, ends_with_line_break
 from ehr_pipeline.knowledge import api_pages
 from ehr_pipeline.knowledge.files import Found
-from ehr_pipeline.knowledge.layouts import API_PAGE, NEEDED, RAW
+from ehr_pipeline.knowledge.layouts import API_PAGE, NEEDED
 from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 
@@ -22,7 +21,7 @@ LARGEST_JSON = 1_000 * MB
 _NO_VALUE = r"'NULL', 'null', '\N', '#N/A', 'NaN', 'nan'"
 """What databases, spreadsheets and pandas write for a missing value."""
 _NO_NAME = f"{_NO_VALUE}, 'NA', 'N/A', 'None'"
-"""These mean the same in a column of `_NAMES`. Elsewhere NA is a trial's phase, or DrugCentral's influenza gene."""
+"""The words for a missing value in a column of `_NAMES`. Elsewhere NA is a trial's phase, or an influenza gene."""
 _NAMES = {"GENENAME", "DRUGNAME", "DRUGA", "DRUGB", "COMMONNAME", "INDICATIONFDB", "CLASS", "ADVERSEEVENTTERM"}
 
 
@@ -39,25 +38,9 @@ def load(db: engine.Connection, found: Found) -> list[str]:
         else:
             _view_lines(db, text)
             notes = []
-        if not _insert(db, found, only_whole=True):
+        if not _insert(db, found):
             notes.append(f"{found.name} gives no rows. Check that it was saved whole.")
         return notes
-
-
-def is_changed_by_mending(found: Found) -> bool:
-    """Whether the file gives other raw rows than it does when it is read to the letter.
-
-    Graphs were first built to the letter, so only such a file may change their keys. A `NULL` in a column that is not
-    used changes nothing, and a file that cannot be read to the letter never gave a graph.
-    """
-    if not found.fields:
-        return False
-    with _as_text(found) as text:
-        try:
-            to_the_letter = _summary(found, text, mended=False)
-        except engine.EngineError:
-            return False
-        return to_the_letter != _summary(found, text, mended=True)
 
 
 @contextmanager
@@ -73,26 +56,12 @@ def _as_text(found: Found) -> Iterator[Path]:
             raise EhrError(f"{found.file} cannot be read ({cause}). Download it again, or move it away.") from None
 
 
-def _summary(found: Found, text: Path, mended: bool) -> list[object]:
-    """The number of rows that the file gives to each raw table, and a checksum of them."""
-    with engine.connect() as db:
-        db.execute(RAW)
-        if mended:
-            _view_mended(db, found, text)
-        else:
-            db.execute(
-                f"CREATE VIEW f AS FROM read_csv({_csv_arguments(found, text, quoted=not found.layout.unnamed)})"
-            )
-        _insert(db, found, only_whole=mended)
-        return [db.execute(f"SELECT count(*), sum(hash(t)) FROM {table} t").fetchall() for table in found.layout.rows]
-
-
-def _insert(db: engine.Connection, found: Found, only_whole: bool) -> int:
-    """Run the layout's queries, and give the number of rows added. `only_whole` drops those that lack an id or name."""
+def _insert(db: engine.Connection, found: Found) -> int:
+    """Run the layout's queries and return the number of rows that they give. Rows with no id or name are dropped."""
     added = 0
     for table, query in found.layout.rows.items():
         added += db.execute(f"INSERT INTO {table} {query}").fetchall()[0][0]
-        for column in NEEDED.get(table, ()) if only_whole else ():
+        for column in NEEDED.get(table, ()):
             db.execute(f"DELETE FROM {table} WHERE {column} IS NULL")
     return added
 
@@ -110,7 +79,7 @@ def _view_mended(db: engine.Connection, found: Found, text: Path) -> None:
     first, last = found.columns[0], found.columns[-1]
     is_comment = f"""starts_with("{first}", '#') AND ("{first}"[2] IN ('', ' ') OR coalesce("{last}", '') = '')"""
     is_header = "false" if found.layout.unnamed else f""""{first}" = {sql_string(found.fields[0].strip('"'))}"""
-    # Publishers' own stray spaces stay, so that their files give the graphs that they always gave.
+    # Values are trimmed only if the file pads every field. Trimming a stray space would change a stored graph.
     is_spaced = all(field != field.strip() for field in found.fields[1:-1] or found.fields[1:])
     values = []
     for name in found.columns:
@@ -155,7 +124,7 @@ def _notes(db: engine.Connection, found: Found, text: Path) -> list[str]:
     has_word = " OR ".join(f'"{name}" IN ({_words_for_none(name)})' for name in found.columns)
     query = f"SELECT count(*) FILTER ({is_short}), count(*) FILTER ({has_word}), last({is_short}) FROM written"
     short, with_word, last_is_short = db.execute(query).fetchall()[0]
-    if last_is_short and not _ends_a_line(text):
+    if last_is_short and not ends_with_line_break(text):
         raise EhrError(f"{found.file} is cut short: it ends in the middle of a row. Download it again.")
     counts = {"are short": short, "hold NULL or the like": with_word}
     mended = " and ".join(f"{count:,} {fault}" for fault, count in counts.items() if count)
@@ -165,9 +134,3 @@ def _notes(db: engine.Connection, found: Found, text: Path) -> list[str]:
         f"Of the rows of {found.name}, {mended}. Those values are read as blank, and a row that then lacks a name "
         "or an id is left out."
     ]
-
-
-def _ends_a_line(text: Path) -> bool:
-    with text.open("rb") as stream:
-        stream.seek(-1, os.SEEK_END)
-        return stream.read() == b"\n"

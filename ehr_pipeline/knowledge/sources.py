@@ -6,13 +6,15 @@ from typing import Literal
 GraphName = Literal["drugs", "pathways", "trials"]
 
 RELEASE_DATE = "YYYYMMDD"
-"""Stands in a file's name for the date of the publisher's current release, which the download finds."""
+"""The placeholder in a file's name for the date of the publisher's current release, which the download finds."""
 LAST_FIXED_DATE = "20240710"
-"""The date that is asked of a mirror that lists no files. Mirrors were first made of this WikiPathways release."""
+"""The WikiPathways release that is asked of a mirror that lists no files, since older mirrors hold that one."""
 
 
 @dataclass(frozen=True)
 class Source:
+    """A publisher of files for one of the graphs."""
+
     name: str
     title: str
     graph: GraphName

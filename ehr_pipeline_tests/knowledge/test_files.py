@@ -48,26 +48,12 @@ def test_dgidbs_current_file_is_read_and_its_mended_rows_are_counted(tmp_path):
 @pytest.mark.parametrize("clean", TABLES, ids=lambda found: found.name)
 def test_every_table_is_read_through_comments_short_rows_and_nulls(clean, tmp_path):
     expected, notes = read(clean)
-    assert expected and not notes and not raw_tables.is_changed_by_mending(clean)
+    assert expected and not notes
     nulls = clean.separator.join(["NULL"] * len(clean.fields))
     text = f"{COMMENTS}\n{clean.file.path.read_text()}{nulls}\n\\N\n# The end\n"
     rows, [note] = read(saved(tmp_path, clean.name, text))
     assert rows[: len(expected)] == expected and "1 are short and 2 hold NULL" in note
     assert all(value in (None, []) for row in rows[len(expected) :] for value in row)
-
-
-@pytest.mark.parametrize(
-    ("row", "changed"),
-    [
-        ("x\tNULL\tASPIRIN\tinhibitor\t1\n", True),
-        ("x\tPTGS1\tASPIRIN\tNULL\t1\n", True),
-        ("NULL\tPTGS1\tASPIRIN\tinhibitor\tNULL\n", False),
-        ("x\t\tASPIRIN \t\t1\n", False),
-    ],
-)
-def test_only_a_file_whose_rows_differ_counts_as_changed(tmp_path, row, changed):
-    header = DGIDB.splitlines(keepends=True)[0]
-    assert raw_tables.is_changed_by_mending(saved(tmp_path, "interactions.tsv", header + row)) is changed
 
 
 def test_na_stays_where_it_is_a_real_value(tmp_path):
