@@ -10,7 +10,7 @@ _MOST_ITEMS = 20
 
 
 def _day(value: object) -> date:
-    """A timestamp copied from a reply reads as its day."""
+    """Read a date. A timestamp that was copied from a reply reads as its day."""
     try:
         return datetime.fromisoformat(str(value).strip()).date()
     except ValueError:

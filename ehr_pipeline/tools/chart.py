@@ -20,6 +20,9 @@ EDGES: dict[Kind, str] = {
     "allergy": "HAS_ALLERGY",
 }
 
+_MOST_IDS = 5
+"""A group of more records lists only the ids of its first, its last and its latest three active ones."""
+
 _SPAN = "r.start AS start, r.stop AS stop"
 _COLUMNS: dict[Kind, str] = {
     "condition": _SPAN,
@@ -60,14 +63,14 @@ _NOTES = """
 
 
 def demographics(stores: ToolStores, patient_id: str) -> Row | None:
+    """A patient's own fields with their age, or None if no patient has this id."""
     query = _PATIENT.format(added=ADDED_TO_PATIENTS if is_extended(stores.graph) else "")
-    for patient in stores.graph.query(query, id=patient_id):
-        return patient | {"age": age(patient, stores.tier.as_of)}
-    return None
+    found = stores.graph.query(query, id=patient_id)
+    return found[0] | {"age": age(found[0], stores.tier.as_of)} if found else None
 
 
 def tidied(row: Row) -> Row:
-    """The row without the fields that say something only of unusual records, where it is a usual one."""
+    """Remove `date_precision` and `part_of` from the row where they are empty, as they are in most records."""
     for name in ("date_precision", "part_of"):
         if name in row and row[name] is None:
             del row[name]
@@ -76,6 +79,8 @@ def tidied(row: Row) -> Row:
 
 @dataclass(frozen=True)
 class Chart:
+    """One patient's demographics, and the queries for the rest of their records."""
+
     stores: ToolStores
     patient: Row
 
@@ -93,10 +98,11 @@ class Chart:
 
     @property
     def heading(self) -> Row:
+        """The fields with which a reply about this patient begins."""
         return {"patient_id": self.patient["id"], "as_of": self.as_of}
 
     def records(self, kind: Kind, keys: list[str] | None = None, encounter_id: str | None = None) -> list[Row]:
-        """The records of these concepts, in the order of `in_order`, so that the last is the latest."""
+        """The records of one kind, the latest last. `keys` limits them to some concepts, and None means all."""
         if keys == []:
             return []
         graph = self.stores.graph
@@ -141,18 +147,19 @@ class Chart:
             by_concept[concept_key(record)].append(record)
 
         def rank(group: Row) -> tuple[int, str, str]:
-            return (False, None, True).index(group["active"]), str(group["last_start"] or ""), concept_key(group)
+            activity = {False: 0, None: 1, True: 2}[group["active"]]
+            return activity, str(group["last_start"] or ""), concept_key(group)
 
         return sorted(map(self._group, by_concept.values()), key=rank, reverse=True)
 
     def encounters(self) -> list[Row]:
-        """Newest first."""
+        """The patient's encounters, newest first."""
         added = f", e.stop AS stop{ADDED_TO_VISITS}" if is_extended(self.stores.graph) else ""
         visits = self.stores.graph.query(_ENCOUNTERS.format(added=added), id=self.patient["id"])
         return in_order(map(tidied, visits))[::-1]
 
     def notes(self) -> list[Row]:
-        """Newest first."""
+        """The patient's notes, newest first."""
         if not is_extended(self.stores.graph):
             return []
         return in_order(self.stores.graph.query(_NOTES, id=self.patient["id"]))[::-1]
@@ -171,8 +178,13 @@ class Chart:
         return f"c.code_system AS code_system, {columns}, r.date_precision AS date_precision{status}"
 
     def _group(self, records: list[Row]) -> Row:
+        """One entry for all the records of a concept, which must be in order."""
         first, last = first_dated(records), records[-1]
-        telling = {first["id"], last["id"], *[record["id"] for record in records if self.is_active(record)][-3:]}
+        ids = [record["id"] for record in records]
+        if len(ids) > _MOST_IDS:
+            active_ids = [record["id"] for record in records if self.is_active(record)]
+            telling = {first["id"], last["id"], *active_ids[-3:]}
+            ids = [record_id for record_id in ids if record_id in telling]
         group: Row = {name: first[name] for name in ("code", "code_system", "description") if name in first}
         group |= {
             "active": self.any_active(records),
@@ -181,7 +193,7 @@ class Chart:
             "last_stop": last_stop(records),
             "first_encounter_id": first["encounter_id"],
             "records": len(records),
-            "ids": [record["id"] for record in records if len(records) <= 5 or record["id"] in telling],
+            "ids": ids,
         }
         if "reason" in first:
             group["reasons"] = sorted({record["reason"] for record in records} - {None})

@@ -31,7 +31,7 @@ def concept_key(row: Row) -> str:
 
 
 def short_name(system: str) -> str:
-    """A system that is named by an address, as FHIR's local ones are, goes by the last part of it."""
+    """A system's name for people. For an address, as FHIR's local systems have, that is its last part."""
     return system.rstrip("/").rpartition("/")[2] if "://" in system else system
 
 
@@ -40,8 +40,9 @@ class WrittenCode:
     """A term read as a code: "4019", "ICD-9 401.9", "ICD9CM|4019" or "Hypertension (ICD9CM 4019)"."""
 
     whole: str
+    """The whole term in lower case."""
     system: str
-    """In lower case without punctuation, and empty if the term has none."""
+    """The term's system in lower case without punctuation, or empty if it names none."""
     code: str
 
     @classmethod
@@ -67,7 +68,7 @@ class WrittenCode:
 
 
 def _same_code(system: str, written: str, code: str) -> bool:
-    """ICD codes are written both with and without their point."""
+    """Whether what was written is this code. ICD codes are written both with and without their point."""
     if "icd" in system.casefold():
         return written.replace(".", "") == code.casefold().replace(".", "")
     return written == code.casefold()

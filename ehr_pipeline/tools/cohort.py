@@ -36,16 +36,16 @@ _GIVEN_FOR = """
 
 
 @once_per_graph
-def _roster(graph: Store) -> dict[str, Row]:
+def _patients_by_id(graph: Store) -> dict[str, Row]:
     query = _PATIENTS.format(added=ADDED_TO_PATIENTS if is_extended(graph) else "")
     return {row["id"]: row for row in graph.query(query)}
 
 
 def _holders(graph: Store, kind: Kind) -> dict[str, frozenset[str]]:
-    """For each concept's key, everyone who ever had it. The sets share the roster's strings."""
-    roster = _roster(graph)
+    """For each concept's key, the ids of everyone who ever had it. To save memory, the sets share their strings."""
+    everyone = _patients_by_id(graph)
     rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind], key=key_property(graph)))
-    return {row["key"]: frozenset(roster[key]["id"] for key in row["ids"]) for row in rows}
+    return {row["key"]: frozenset(everyone[key]["id"] for key in row["ids"]) for row in rows}
 
 
 _HOLDERS_OF = {
@@ -57,11 +57,11 @@ _HOLDERS_OF = {
 @once_per_graph
 def _treatments(graph: Store) -> dict[Kind, list[Row]]:
     """For each reason and treatment, who was given it. Kuzu cannot index an edge, so this reads them all, once."""
-    roster = _roster(graph)
+    everyone = _patients_by_id(graph)
     kinds: tuple[Kind, ...] = ("medication", "procedure")
     return {
         kind: [
-            row | {"ids": [roster[key]["id"] for key in row["ids"]]}
+            row | {"ids": [everyone[key]["id"] for key in row["ids"]]}
             for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind], key=key_property(graph)))
         ]
         for kind in kinds
@@ -92,51 +92,53 @@ class Cohort:
             raise RefusalError(f"age_min {age_min} is above age_max {age_max}.")
         matches = [match(stores, "condition", term) for term in conditions or () if term]
         matches += [match(stores, "medication", term) for term in medications or () if term]
-        roster = _roster(stores.graph)
-        ids = set(roster)
+        everyone = _patients_by_id(stores.graph)
+        ids = set(everyone)
         for found in matches:
             holders = _HOLDERS_OF[found.kind](stores.graph)
             ids &= set().union(*(holders.get(key, ()) for key in found.keys))
         if gender:
-            ids = {key for key in ids if roster[key]["gender"] == gender}
+            ids = {key for key in ids if everyone[key]["gender"] == gender}
         if age_min is None and age_max is None:
             return cls(stores, ids, matches, {})
-        ages = {key: age(roster[key], stores.tier.as_of) for key in ids}
+        ages = {key: age(everyone[key], stores.tier.as_of) for key in ids}
         known = {key: years for key, years in ages.items() if years is not None}
-        low, high = -inf if age_min is None else age_min, inf if age_max is None else age_max
+        low = -inf if age_min is None else age_min
+        high = inf if age_max is None else age_max
         counts = {
             "left_out_for_no_age": len(ages) - len(known),
-            "aged_by_year_of_birth": sum(roster[key]["birth_date"] is None for key in known),
+            "aged_by_year_of_birth": sum(everyone[key]["birth_date"] is None for key in known),
         }
         caveats = {name: count for name, count in counts.items() if count}
         return cls(stores, {key for key, years in known.items() if low <= years <= high}, matches, caveats)
 
     @property
     def heading(self) -> Row:
+        """The fields with which a reply about this cohort begins."""
         matched = [found.told() for found in self.matches]
         today = {} if self.stores.tier.shifted_dates else {"as_of": self.stores.tier.as_of}
         return today | {"matched": matched, "cohort_size": len(self.ids)} | self.caveats
 
     def counts(self) -> Row:
-        roster = _roster(self.stores.graph)
-        size, visits = len(self.ids), sum(roster[key]["visits"] for key in self.ids)
+        everyone = _patients_by_id(self.stores.graph)
+        size, visits = len(self.ids), sum(everyone[key]["visits"] for key in self.ids)
         return self.heading | {
-            "living": sum(is_living(roster[key]) for key in self.ids),
-            "population": len(roster),
-            "percent_of_population": percent(size, len(roster)),
+            "living": sum(is_living(everyone[key]) for key in self.ids),
+            "population": len(everyone),
+            "percent_of_population": percent(size, len(everyone)),
             "visits_total": visits,
             "visits_mean": round(visits / size, 4) if size else None,
         }
 
     def commonest(self, kind: Kind) -> list[Row]:
-        """Concepts by how many of the cohort ever had them."""
+        """The concepts of one kind, ranked by how many of the cohort ever had them."""
         counts = {key: len(self.ids & holders) for key, holders in _HOLDERS_OF[kind](self.stores.graph).items()}
         rows = {key: {"patients": n, "percent": percent(n, len(self.ids))} for key, n in counts.items() if n}
         return _ranked(self.stores, kind, rows)
 
 
 def _ranked(stores: ToolStores, kind: Kind, rows: dict[str, Row]) -> list[Row]:
-    """The rows, which are given by their concept's key, with its label and the commonest first."""
+    """The rows, which are given by their concept's key, each with that concept's label and the commonest first."""
     concepts = vocabularies(stores.graph)[kind].by_key
     named = [concepts[key].label | row for key, row in rows.items()]
     return sorted(named, key=lambda row: (-row["patients"], row["description"], concept_key(row)))
@@ -155,9 +157,9 @@ def find_cohort(
     Ages are whole years, both bounds included, and at death for the dead.
     """
     cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
-    roster, as_of = _roster(stores.graph), stores.tier.as_of
+    everyone, as_of = _patients_by_id(stores.graph), stores.tier.as_of
     patients = [
-        pick(roster[key], "id", "name", "gender", "death_date", "visits") | {"age": age(roster[key], as_of)}
+        pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key], as_of)}
         for key in sorted(cohort.ids)[: stores.limits.rows]
     ]
     return reply(cohort.counts(), {"patients": patients}, stores.limits.rows, {"patients": len(cohort.ids)})

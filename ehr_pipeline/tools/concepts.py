@@ -28,15 +28,18 @@ class Fit(IntEnum):
 
 @dataclass(frozen=True)
 class Concept:
+    """A code that the records use, with its description and its other names."""
+
     kind: Kind
     code: str
     description: str
     aliases: tuple[str, ...] = ()
     system: str | None = None
-    """None in Synthea's tables, where the code alone tells concepts apart."""
+    """The code's system. It is None in Synthea's tables, where the code alone tells concepts apart."""
 
     @property
     def label(self) -> Row:
+        """The fields by which a reply names the concept."""
         system = {"code_system": self.system} if self.system else {}
         return {"code": self.code, **system, "description": self.description}
 
@@ -46,7 +49,7 @@ class Concept:
 
     @cached_property
     def is_finding(self) -> bool:
-        """Tagged by SNOMED CT as something other than a disease, such as employment or a past event."""
+        """Whether SNOMED CT tags it as something other than a disease, such as employment or a past event."""
         return self.description.endswith(("(finding)", "(situation)", "(person)"))
 
     @cached_property
@@ -64,7 +67,10 @@ class Concept:
         return names
 
     def has_code(self, written: WrittenCode) -> bool:
-        """A name that serves as a code needs its system, or "insulin" would not find "Insulin Glargine"."""
+        """Whether a term is this concept's code.
+
+        A name that serves as a code needs its system, or "insulin" would not find "Insulin Glargine".
+        """
         if self.system is None:
             return written.whole == self.code.casefold()
         if written.is_qualified(self.system, self.code):
@@ -73,18 +79,15 @@ class Concept:
         return self.system != "text" and not is_a_word and written.is_bare(self.system, self.code)
 
     def fit(self, term: str) -> Fit:
-        """How well the term's own words fit."""
+        """How well a term's own words fit the concept's names, without the terminology."""
         said = key(term)
         if not said:
             return Fit.NONE
         # A drug's name without a strength means all of its products, even where one is called just that.
         may_be_one = self.kind != "medication" or any(word[0].isdigit() for word in said)
         # Likewise "prediabetes" means both "Prediabetes" and "Prediabetes (finding)", which have different codes.
-        if (
-            may_be_one
-            and term.casefold() == self.description.casefold()
-            and (self.kind != "condition" or TAG.search(term))
-        ):
+        is_untagged_condition = self.kind == "condition" and not TAG.search(term)
+        if may_be_one and not is_untagged_condition and term.casefold() == self.description.casefold():
             return Fit.DESCRIPTION
         wanted = set(said)
         best = Fit.NONE
@@ -93,12 +96,12 @@ class Concept:
                 continue
             if may_be_one and (said == name or (self.kind == "observation" and said == subject)):
                 return Fit.NAME
-            aside = wanted.isdisjoint(subject) or (_NOT_THE_ILLNESS.intersection(name) - wanted)
-            best = min(best, Fit.MENTION if self.kind == "condition" and aside else Fit.WORDS)
+            is_only_mentioned = wanted.isdisjoint(subject) or (_NOT_THE_ILLNESS.intersection(name) - wanted)
+            best = min(best, Fit.MENTION if self.kind == "condition" and is_only_mentioned else Fit.WORDS)
         return best
 
 
 @cache
 def _names_of_tests() -> list[set[Key]]:
-    """A test with a local code that is called one of a set is called the others too."""
+    """The sets of names of each known test. A test with a local code that has one name of a set gets them all."""
     return [set(map(key, test.names)) for test in groups.built_in("observation").values()]

@@ -21,12 +21,12 @@ _MOST_WORDS = 10
 
 def run_sql(database: Database, query: str) -> ToolResult:
     """Run one read-only SELECT on the database. The reply names its result, and says if its rows were cut."""
-    return {"result": _name_of(query)} | database.sql(query)
+    return {"result": _result_name(query)} | database.sql(query)
 
 
 def run_cypher(database: Database, query: str) -> ToolResult:
     """Run one read-only Cypher statement on the Kuzu graph. The reply names its result, and says if it was cut."""
-    return {"result": _name_of(query)} | database.cypher(query)
+    return {"result": _result_name(query)} | database.cypher(query)
 
 
 def list_tables(database: Database, containing: str = "", skip: int = 0) -> ToolResult:
@@ -39,10 +39,14 @@ def list_tables(database: Database, containing: str = "", skip: int = 0) -> Tool
     for table in database.catalog.tables:
         columns = [each.name for each in table.columns if wanted in f"{each.name} {each.note}".casefold()]
         if columns or wanted in f"{table.full_name} {table.note}".casefold():
-            facts = {"rows": table.rows, "note": table.note, "matching_columns": columns if wanted else []}
-            listed.append(
-                {"table": table.full_name} | {name: fact for name, fact in facts.items() if fact or fact == 0}
-            )
+            entry: replies.Row = {"table": table.full_name}
+            if table.rows is not None:
+                entry["rows"] = table.rows
+            if table.note:
+                entry["note"] = table.note
+            if wanted and columns:
+                entry["matching_columns"] = columns
+            listed.append(entry)
     return replies.reply({}, {"tables": listed[max(0, skip) :]}, database.limits.rows)
 
 
@@ -74,7 +78,7 @@ def search_values(database: Database, table: str, column: str, text: str = "") -
     )
 
 
-def _name_of(query: str) -> str:
+def _result_name(query: str) -> str:
     return f"result_{digest(query)[:6]}"
 
 
@@ -88,25 +92,28 @@ def _shortened(row: list[object]) -> list[object]:
     return [f"{str(each)[:_EXAMPLE_CHARACTERS]}…" if len(str(each)) > _EXAMPLE_CHARACTERS else each for each in row]
 
 
-def _of_sql(database: Database) -> str:
+def _sql_preface(database: Database) -> str:
     return f"A read-only {ENGINES[database.catalog.engine]} database. {database.about}".strip()
 
 
 def _with_schema(database: Database) -> str:
-    return f"{_of_sql(database)}\n\n{schema_text.of_catalog(database.catalog)}"
+    return f"{_sql_preface(database)}\n\n{schema_text.of_catalog(database.catalog)}"
 
 
 def _without_schema(database: Database) -> str:
-    return f"{_of_sql(database)}\n\nIt has {len(database.catalog.tables):,} tables. Find those that you need first."
+    return (
+        f"{_sql_preface(database)}\n\nIt has {len(database.catalog.tables):,} tables. Find those that you need first."
+    )
 
 
-def _of_graph(database: Database) -> str:
+def _with_graph_schema(database: Database) -> str:
     if not database.graph_folder:  # the settings ask for it, and the next run builds it before any cell
         return ""
     schema = graph_layout.in_words(Layout.read(database.graph_folder), database.catalog)
-    return f"{f'A read-only graph of a database. {database.about}'.strip()}\n\n{schema}"
+    preface = f"A read-only graph of a database. {database.about}".strip()
+    return f"{preface}\n\n{schema}"
 
 
 SQL = Toolbox("database-sql", (run_sql,), _with_schema)
 EXPLORE = Toolbox("database-explore", (list_tables, describe_table, search_values, run_sql), _without_schema)
-CYPHER = Toolbox("database-cypher", (run_cypher,), _of_graph)
+CYPHER = Toolbox("database-cypher", (run_cypher,), _with_graph_schema)

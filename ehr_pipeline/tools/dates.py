@@ -12,11 +12,12 @@ def day(moment: date) -> date:
 
 
 def when(record: Row) -> date | None:
+    """A record's date or start, whichever its kind has."""
     return record["date"] if "date" in record else record["start"]
 
 
 def in_order(records: Iterable[Row]) -> list[Row]:
-    """The undated first, then the oldest, and by id at one time. So the last is the latest."""
+    """The records in order of time, with the undated first and ties by id, so that the last is the latest."""
     return sorted(records, key=lambda record: (when(record) is not None, when(record), record["id"]))
 
 
@@ -50,7 +51,7 @@ def within(records: list[Row], first: date | None, last: date | None) -> list[Ro
 
 
 def is_living(patient: Row) -> bool:
-    """Real records may say that a patient has died, and not when."""
+    """Whether a patient is alive. Real records may say that a patient has died, and not when."""
     return patient["death_date"] is None and patient.get("vital_status") != "deceased"
 
 
@@ -60,10 +61,11 @@ def age(patient: Row, as_of: date) -> int | None:
 
 
 def age_on(patient: Row, on: date) -> int | None:
-    """Whole years. With only a year of birth, it is the age that the patient reaches in the day's year."""
+    """A patient's age in whole years on a day. With only a year of birth, it is the age reached in that year."""
     birth = patient["birth_date"]
     if birth is not None:
-        return on.year - birth.year - ((on.month, on.day) < (birth.month, birth.day))
+        is_before_birthday = (on.month, on.day) < (birth.month, birth.day)
+        return on.year - birth.year - int(is_before_birthday)
     if patient["birth_year"] is not None:
         return on.year - patient["birth_year"]
     return None

@@ -38,13 +38,14 @@ _KEPT_CODES = 32
 
 
 @once_per_graph
-def _kept(_: Store) -> dict[str, list[Row]]:
+def _cached_values(_: Store) -> dict[str, list[Row]]:
+    """A graph's cache for `_latest_of_each_patient`, by code."""
     return {}
 
 
-def _last_of_each(graph: Store, code: str) -> list[Row]:
+def _latest_of_each_patient(graph: Store, code: str) -> list[Row]:
     """Each patient's latest value. Finding them reads every value of the code, so recent codes are kept."""
-    kept = _kept(graph)
+    kept = _cached_values(graph)
     if (rows := kept.get(code)) is None:
         if len(kept) >= _KEPT_CODES:
             kept.clear()
@@ -53,13 +54,13 @@ def _last_of_each(graph: Store, code: str) -> list[Row]:
     return rows
 
 
-def _latest(stores: ToolStores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
-    """What the reply says of the cohort, its values in order, and their record ids."""
+def _cohort_values(stores: ToolStores, condition: str | None, term: str | None) -> tuple[Row, list[float], list[str]]:
+    """The facts that a reply gives of the cohort, its patients' latest values in order, and their record ids."""
     if not term:
         raise RefusalError("Give observation or observation_code.")
     test = one_observation(match(stores, "observation", term))
     cohort = Cohort.select(stores, [condition] if condition else None)
-    rows = _last_of_each(stores.graph, test.keys[0]) if test.keys and cohort.ids else []
+    rows = _latest_of_each_patient(stores.graph, test.keys[0]) if test.keys and cohort.ids else []
     records = [row for row in rows if row["patient_id"] in cohort.ids]
     units = dict(sorted(Counter(record["unit"] or "" for record in records).items()))
     facts: Row = cohort.heading | {"basis": _BASIS, "patients_with_value": len(records), "units": units}
@@ -89,7 +90,7 @@ def aggregate_observation_for_cohort(
 
     Covers everyone who ever had the condition, or all patients without one.
     """
-    facts, values, ids = _latest(stores, condition, observation_code or observation)
+    facts, values, ids = _cohort_values(stores, condition, observation_code or observation)
     facts |= {"aggregation": aggregation, "value": _statistic(aggregation, values)}
     return reply(facts, {"record_ids": ids}, min(SAMPLE_IDS, stores.limits.rows))
 
@@ -106,12 +107,12 @@ def cohort_observation_distribution(
     Covers everyone who ever had the condition, or all patients without one. Percentages are of those with a value.
     The default thresholds are the quartiles.
     """
-    facts, values, ids = _latest(stores, condition, observation_code or observation)
+    facts, values, ids = _cohort_values(stores, condition, observation_code or observation)
     if not thresholds and len(values) > 1:
         thresholds = [round(quartile, 6) for quartile in statistics.quantiles(values, method="inclusive")]
     cuts = sorted(set(thresholds or ()))
     facts |= {name: _statistic(name, values) for name in ("min", "median", "avg", "max")}
-    facts["thresholds"] = [_around(cut, values) for cut in cuts]
+    facts["thresholds"] = [_counts_around(cut, values) for cut in cuts]
     edges = [(None, 0), *((cut, bisect_left(values, cut)) for cut in cuts), (None, len(values))]
     facts["buckets"] = [
         {"from": low, "below": high, "patients": end - start, "percent": percent(end - start, len(values))}
@@ -120,7 +121,8 @@ def cohort_observation_distribution(
     return reply(facts, {"record_ids": ids}, min(SAMPLE_IDS, stores.limits.rows))
 
 
-def _around(threshold: float, values: list[float]) -> Row:
+def _counts_around(threshold: float, values: list[float]) -> Row:
     below, above = bisect_left(values, threshold), len(values) - bisect_right(values, threshold)
     counts = {"below": below, "at_or_above": len(values) - below, "above": above}
-    return {"threshold": threshold, **counts, **{f"percent_{k}": percent(n, len(values)) for k, n in counts.items()}}
+    percents = {f"percent_{name}": percent(count, len(values)) for name, count in counts.items()}
+    return {"threshold": threshold, **counts, **percents}

@@ -13,12 +13,12 @@ _A_CODE = re.compile(r"(?:\S+ )?[A-Z]?\d[\w.-]*|.*\|.*", re.I)
 
 
 def is_words(term: str) -> bool:
-    """A code has no meaning to be near to."""
+    """Whether a term is words and not a code, which has no meaning to be near to."""
     return not _A_CODE.fullmatch(term)
 
 
 def nearest(similarity: Similarity, term: str, names: Sequence[str], least: float) -> list[int]:
-    """The places of the names whose cosine with the term is at least so high, the nearest first.
+    """The places of the names whose cosine with the term is `least` or more, the nearest first.
 
     There are none where the embedding model cannot be had, so that the tools still work offline.
     """

@@ -13,7 +13,7 @@ from ehr_pipeline.tools.stores import Similarity, ToolStores
 from ehr_pipeline.tools.toolbox import ToolResult
 
 _CANDIDATES = 50
-"""A search of everyone's notes reads so many of those that best match its words."""
+"""A search of everyone's notes reads this many of those that best match its words."""
 _WORDS_TOLD = 25
 
 _BEST_NOTES = """
@@ -75,6 +75,7 @@ def ranked_passages(
 
 
 def similarity_of(stores: ToolStores) -> Similarity:
+    """The stores' measure of nearness in meaning. Stores without one are an EhrError."""
     if stores.similarity is None:
         raise EhrError("These stores were opened without an embedding model. Open them from the settings.")
     return stores.similarity

@@ -16,7 +16,7 @@ from ehr_pipeline.tools.toolbox import ToolResult
 Scope = Literal["all", "demographics", "conditions", "medications", "allergies", "labs", "providers", "encounters"]
 
 _LONGEST_NOTE = 12_000
-"""In characters, so that a long note leaves room in a reply for the records beside it."""
+"""A note is cut to this many characters, so that it leaves room in a reply for the records beside it."""
 
 
 def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "all") -> ToolResult:
@@ -60,7 +60,9 @@ def get_patient_age(stores: ToolStores, patient_id: Text, as_of: Day | None = No
         raise RefusalError(f"The patient was born on {birth}, after {as_of}.")
     if as_of and year and as_of.year < year:
         raise RefusalError(f"The patient was born in {year}, after {as_of}.")
-    on = min(as_of, death or as_of) if as_of else death or chart.as_of
+    on = as_of or death or chart.as_of
+    if death:
+        on = min(on, death)
     facts = {
         "patient_id": patient_id,
         "age": age_on(chart.patient, on),
@@ -204,6 +206,6 @@ def _notes(every: list[Row], encounter_id: str | None) -> dict[str, Any]:
 
 def _patient_of(stores: ToolStores, encounter_id: str) -> str:
     query = "MATCH (:Encounter {id: $id})<-[:HAD_ENCOUNTER]-(p:Patient) RETURN p.id AS id"
-    for row in stores.graph.query(query, id=encounter_id):
-        return row["id"]
+    if found := stores.graph.query(query, id=encounter_id):
+        return found[0]["id"]
     raise RefusalError(f"No encounter has the id {encounter_id!r}. A patient's records carry their encounter's id.")

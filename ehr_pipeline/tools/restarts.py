@@ -65,7 +65,7 @@ class RestartingSession:
         self._name = name
         self._open = lambda: _Connection(name, address, seconds, start_seconds, guard)
         self._connections = [self._open()]
-        """The last is the one in use. The others have been told to close."""
+        """The last connection is the one in use. The others have been told to close."""
         self._failures = 0
         self._second_tries = asyncio.Lock()
         self.stopped: str | None = None
@@ -83,7 +83,7 @@ class RestartingSession:
         await asyncio.wait([connection.task for connection in self._connections])
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
-        """The result as text. A call that the server's exit cut off is sent once more."""
+        """Call a tool and return its result as text. A call that the server's exit cut off is sent once more."""
         try:
             return await self._try(name, arguments)
         except ServerGoneError:
@@ -106,6 +106,7 @@ class RestartingSession:
         return text
 
     async def _running(self) -> tuple[_Connection, McpSession]:
+        """The connection in use and its session, once the server has started."""
         while True:
             self._raise_if_stopped()
             connection = self._connections[-1]

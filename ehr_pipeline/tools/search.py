@@ -31,7 +31,7 @@ class _Names:
                 self.by_word[word.rstrip(digits)].add(patient_id)
 
     def with_all(self, query: str) -> list[str]:
-        """The shortest name first: that is the one with no word to spare."""
+        """The ids of the patients whose name has every word of the query. The shortest name fits best, and is first."""
         if query in self.names:
             return [query]
         holders = [self.by_word.get(word, set()) for word in words(query)]
@@ -39,6 +39,7 @@ class _Names:
         return sorted(found, key=lambda key: (len(self.names[key]), self.names[key], key))
 
     def near(self, query: str) -> list[str]:
+        """The few names that share the most words with the query."""
         parts = {part for word in words(query) for part in (word, word.rstrip(digits)) if part}
         shared = Counter(self.names[key] for part in parts for key in self.by_word.get(part, ()))
         return sorted(shared, key=lambda name: (-shared[name], name))[:_NEAR]

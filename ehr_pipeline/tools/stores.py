@@ -11,10 +11,12 @@ from ehr_pipeline.terminology.lexicon import Terminology
 
 T = TypeVar("T")
 Similarity = Callable[[str, Sequence[str]], list[float]]
-"""Gives how near in meaning a query is to each of some texts, from -1 to 1."""
+"""A function that gives how near in meaning a query is to each of some texts, from -1 to 1."""
 
 
 class Store(Protocol):
+    """A graph or a SQL database. `query` runs our own queries, and `untrusted` guards and runs a model's."""
+
     def query(self, text: str, /, **parameters: Any) -> list[dict[str, Any]]: ...
 
     def untrusted(self, text: str, /) -> dict[str, Any]: ...
@@ -43,6 +45,8 @@ class _Limits(Protocol):
 
 
 class ToolStores(Protocol):
+    """The first parameter of every tool over patient records."""
+
     @property
     def graph(self) -> Store: ...
 

@@ -56,7 +56,7 @@ def _span(start: date, stop: date) -> Row:
 
 
 def _periods(prescriptions: list[Row], end: date) -> list[Row]:
-    """Prescriptions that touch or overlap are one period, so no day counts twice."""
+    """The unbroken periods of the prescriptions, in which no day counts twice. An open one lasts until `end`."""
     periods: list[Row] = []
     for prescription in prescriptions:
         start = day(prescription["start"])
@@ -69,7 +69,7 @@ def _periods(prescriptions: list[Row], end: date) -> list[Row]:
 
 
 def one_observation(test: Match) -> Match:
-    """Values of different tests must not be pooled, such as glucose in blood and in urine."""
+    """Refuse a match of several tests, whose values must not be pooled, such as glucose in blood and in urine."""
     if len(test.concepts) > 1:
         raise RefusalError(
             f"{test.term!r} matches {len(test.concepts)} observations. Give one code, such as: {test.choices()}."
@@ -103,7 +103,7 @@ def compare_observations(
         "b": pick(b, "id", "date", "value", "unit", "encounter_id"),
         "change": change,
         "percent_change": percent(change, abs(a["value"])),
-        "direction": "increased" if change > 0 else "decreased" if change < 0 else "unchanged",
+        "direction": _by_sign(change, positive="increased", negative="decreased", zero="unchanged"),
         "days_between": (day(b["date"]) - day(a["date"])).days,
     }
     if a is b:
@@ -115,8 +115,14 @@ def compare_observations(
     return reply(facts, {}, stores.limits.rows)
 
 
+def _by_sign(number: float, *, positive: str, negative: str, zero: str) -> str:
+    if number > 0:
+        return positive
+    return negative if number < 0 else zero
+
+
 def _nearest(labs: list[Row], target: date) -> Row:
-    """Of two that are equally near, the later."""
+    """The value nearest to a day. Of two that are equally near, it is the later."""
     return min(reversed(labs), key=lambda lab: abs(day(lab["date"]) - target))
 
 
@@ -135,7 +141,8 @@ def get_temporal_relation(stores: ToolStores, patient_id: Text, event_a: Text, e
         facts["note"] = "A date is known only to the month or year, and the other falls within that."
     elif a and b:
         days = (b["date"] - a["date"]).days
-        facts |= {"relation": "before" if days > 0 else "after" if days < 0 else "same_day", "days_between": days}
+        relation = _by_sign(days, positive="before", negative="after", zero="same_day")
+        facts |= {"relation": relation, "days_between": days}
     else:
         missing = " or ".join(repr(term) for term, event in ((event_a, a), (event_b, b)) if not event)
         facts["note"] = f"The patient has no record of {missing}."
@@ -149,7 +156,7 @@ def _may_coincide(a: Row, b: Row) -> bool:
 
 
 def _is_known(found: Match) -> bool:
-    """A disease that the terminology knows is one even where nobody in the records has it."""
+    """Whether a term names something of this kind. A known disease does, even if nobody in the records has it."""
     return bool(found.concepts) or (found.kind == "condition" and found.is_known)
 
 

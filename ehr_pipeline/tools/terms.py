@@ -29,6 +29,8 @@ Ranking = list[tuple[Fit, Concept]]
 
 @dataclass(frozen=True)
 class Match:
+    """The concepts of one kind that a term was taken to mean."""
+
     term: str
     kind: Kind
     fit: Fit
@@ -40,7 +42,7 @@ class Match:
     is_known: bool = False
     """Whether the term is a disease, a class or a drug in the terminology, so that finding nothing says something."""
     offer: Callable[[], tuple[list[Concept], list[str]]] | None = None
-    """For an unknown term, gives the concepts and the known terms that are near in meaning. That takes time."""
+    """For an unknown term, a slow function that finds the concepts and the known terms that are near in meaning."""
 
     @property
     def keys(self) -> list[str]:
@@ -69,7 +71,7 @@ class Match:
 
 
 class Vocabulary:
-    """The concepts of one kind."""
+    """The concepts of one kind in the records, and the matching of terms to them."""
 
     def __init__(self, kind: Kind, concepts: Iterable[Concept]) -> None:
         self.kind = kind
@@ -88,17 +90,18 @@ class Vocabulary:
         return _in_order(fits)
 
     def match(self, term: str, terms: Terminology | None = None) -> Match:
-        """The concepts that fit best. One that only mentions the term is suggested, never used."""
+        """The concepts that fit a term best. One that only mentions the term is suggested, never used."""
         return self._kept_match(term, terms or load())
 
     def _match(self, term: str, terms: Terminology) -> Match:
+        """Match a term. If the user gave it meanings of their own, match each of those, and the term as spelt."""
         meanings = () if _is_exact(term) else terms.own_meanings(term, self.kind)
         if not meanings:
             return self._by_meaning(term, terms)
         found = [self._by_meaning(meaning, terms) for meaning in meanings]
         used = [concept for each in found for concept in each.concepts]
-        spelt_so = Fit.WORDS if self.kind == "medication" else Fit.NAME
-        used += [concept for fit, concept in self.ranked(term) if fit <= spelt_so]
+        worst_fit_by_spelling = Fit.WORDS if self.kind == "medication" else Fit.NAME
+        used += [concept for fit, concept in self.ranked(term) if fit <= worst_fit_by_spelling]
         near = dict.fromkeys(concept for each in found for concept in each.near if concept not in used)
         fit = Fit.NAME if used else Fit.NONE
         concepts, offered = tuple(dict.fromkeys(used)), tuple(near)[:_SUGGESTIONS]
@@ -106,7 +109,7 @@ class Vocabulary:
         return Match(term, self.kind, fit, concepts, offered, "; ".join(meanings), is_known)
 
     def _by_meaning(self, term: str, terms: Terminology) -> Match:
-        """The terminology has a say unless the term is a code or one exact name."""
+        """Match a term by what the terminology says that it means, unless it is a code or one exact name."""
         ranked = self.ranked(term)
         plain = self._chosen(term, ranked)
         if plain.fit == Fit.CODE or _is_exact(term):
@@ -125,7 +128,10 @@ class Vocabulary:
         return replace(found, means=str(reading) if is_reworded else "", is_known=is_known)
 
     def _refit(self, fit: Fit, reading: Reading, names: list[Recorded]) -> Fit:
-        """A group decides what is in it: "diabetes" has no diabetes insipidus, although that has the word."""
+        """A concept's fit once the terminology has read the term.
+
+        A group decides what is in it: "diabetes" has no diabetes insipidus, although that has the word.
+        """
         if any(map(reading.covers, names)):
             if not reading.is_whole:
                 return min(fit, Fit.WORDS)
@@ -135,6 +141,7 @@ class Vocabulary:
         return min(fit, Fit.MENTION) if any(map(reading.is_near, names)) else fit
 
     def _names(self, terms: Terminology) -> dict[Concept, list[Recorded]]:
+        """Each concept's names as the terminology reads them, worked out once for each terminology."""
         if terms not in self._recorded:
             self._recorded[terms] = {
                 each: [
@@ -146,6 +153,7 @@ class Vocabulary:
         return self._recorded[terms]
 
     def _chosen(self, term: str, ranked: Ranking) -> Match:
+        """The match that uses the best of the ranked concepts, and suggests the next."""
         if not ranked:
             return Match(term, self.kind, Fit.NONE, (), tuple(self._spelt_like(term)[:_SUGGESTIONS]))
         best = ranked[0][0]
@@ -162,6 +170,7 @@ class Vocabulary:
         return Match(term, self.kind, best, tuple(used), tuple(near[:_SUGGESTIONS]))
 
     def _spelt_like(self, term: str) -> list[Concept]:
+        """The concepts with words that the term's words may be misspellings of, the likeliest first."""
         known = {concept: set().union(*concept.names) for concept in self.by_key.values()}
         every = set().union(*known.values())
         guesses = [set(get_close_matches(word, every, cutoff=0.75)) for word in key(term)[:8] if len(word) > 2]
@@ -175,12 +184,13 @@ def _in_order(fits: dict[Concept, Fit]) -> Ranking:
 
 
 def _is_exact(term: str) -> bool:
-    """A name in double quotes, or with its SNOMED CT tag, asks for that name alone."""
+    """Whether a term asks for one name alone, by double quotes or by its SNOMED CT tag."""
     return (term.startswith('"') and term.endswith('"')) or TAG.search(term) is not None
 
 
 @once_per_graph
 def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
+    """The graph's vocabulary of each kind of concept."""
     system = "c.code_system" if is_extended(graph) else "NULL"
     found = {}
     for kind in KINDS:
@@ -217,7 +227,7 @@ def _near_in_meaning(
 
 
 def match(stores: ToolStores, kind: Kind, term: str) -> Match:
-    """The same, but a code that means one thing in one system and another in another is refused."""
+    """What a term means, as `look_up` finds it, except that a code of several systems is refused."""
     found = look_up(stores, kind, term)
     is_a_code = found.fit == Fit.CODE and not term.startswith('"')
     if is_a_code and len({concept.system for concept in found.concepts}) > 1:

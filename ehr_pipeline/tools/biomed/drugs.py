@@ -23,7 +23,7 @@ def _drugs_with(knowledge: Knowledge, edge: str, label: str, text: str, key: str
 
 
 def severities(graph: Store, drug_id: str) -> dict[str, str]:
-    """Of each listed interaction of a drug, by the other drug's id."""
+    """The severity of each listed interaction of a drug, by the other drug's id."""
     query = "MATCH (:Drug {id: $id})-[i:INTERACTS_WITH_DRUG]-(x:Drug) RETURN x.id AS id, i.severity AS severity"
     return {row["id"]: row["severity"] for row in graph.query(query, id=drug_id)}
 
@@ -74,9 +74,8 @@ def polypharmacy_risk(knowledge: Knowledge, drugs: Terms) -> ToolResult:
 def drug_side_effects(knowledge: Knowledge, drug_name: Text, containing: Text | None = None) -> ToolResult:
     """The side effects on a drug's label: all, or those whose name has the given text."""
     found = drug(knowledge, drug_name)
-    effects = [
-        name for name in _of_drug(knowledge, found, "HAS_SIDE_EFFECT") if (containing or "").lower() in name.lower()
-    ]
+    wanted = (containing or "").lower()
+    effects = [name for name in _of_drug(knowledge, found, "HAS_SIDE_EFFECT") if wanted in name.lower()]
     return answer(knowledge, {"drug": found}, side_effects=effects)
 
 
@@ -112,9 +111,8 @@ def patient_drugs(knowledge: Knowledge, patient: Text) -> ToolResult:
     found = node(knowledge, "Patient", patient, "id")
     pattern = "(:Patient {id: $id})-[:TAKES]->(m:Medication)"
     drugs = names(knowledge, f"{pattern}-[:HAS_INGREDIENT]->(x:Drug)", id=found)
-    return answer(
-        knowledge, {"patient_id": found}, drugs=drugs, medications=names(knowledge, pattern, "m.description", id=found)
-    )
+    medications = names(knowledge, pattern, "m.description", id=found)
+    return answer(knowledge, {"patient_id": found}, drugs=drugs, medications=medications)
 
 
 TOOLS = (

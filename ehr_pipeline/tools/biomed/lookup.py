@@ -16,6 +16,8 @@ _NEAR = 5
 
 
 class Knowledge(Protocol):
+    """The first parameter of every curated biomedical tool."""
+
     graph: Store
     limits: Any
 
@@ -28,12 +30,13 @@ def _drugs(graph: Store) -> tuple[Lexicon, dict[str, str]]:
 
 
 def drugs_in(graph: Store, text: str) -> list[Row]:
+    """The id and name of each drug that a text names."""
     lexicon, names = _drugs(graph)
     return [{"id": drug_id, "name": names[drug_id]} for drug_id in lexicon.within(text)]
 
 
 def drug(knowledge: Knowledge, name: str) -> Row:
-    """By any of its names, with or without a salt or a dose."""
+    """The one drug that a name means, with or without a salt or a dose. None or several is a refusal."""
     found = drugs_in(knowledge.graph, name)
     if len(found) > 1:
         raise RefusalError(
@@ -47,10 +50,13 @@ def drug(knowledge: Knowledge, name: str) -> Row:
 
 @cache
 def _index(label: str, key: str, name: str) -> Callable[[Store], dict[str, list[str]]]:
+    """A function that gives the keys of a graph's nodes of one label, by their key or name in lower case."""
+
     def load(graph: Store) -> dict[str, list[str]]:
         keys = defaultdict(list)
         for row in graph.query(f"MATCH (n:{label}) RETURN n.{key} AS key, n.{name} AS name ORDER BY key"):
-            for spelling in {row["key"].casefold(), row["name"].casefold()}:
+            name_or_key = row["name"] or row["key"]  # de-identified patients have no name
+            for spelling in {row["key"].casefold(), name_or_key.casefold()}:
                 keys[spelling].append(row["key"])
         return dict(keys)
 
@@ -76,6 +82,7 @@ def names(knowledge: Knowledge, pattern: str, value: str = "x.name", **parameter
 
 
 def answer(knowledge: Knowledge, facts: Row, **lists: Any) -> ToolResult:
+    """A reply with these facts and lists, within the store's limit on rows."""
     return reply(facts, lists, knowledge.limits.rows)
 
 

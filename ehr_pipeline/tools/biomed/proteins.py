@@ -11,7 +11,7 @@ from ehr_pipeline.tools.toolbox import ToolResult
 
 @once_per_graph
 def _pathways_of(graph: Store) -> dict[str, list[str]]:
-    """For each gene. Kuzu scans a whole node table at each hop after the first, so these two are taken once."""
+    """Each gene's pathways. They are read once, since Kuzu scans a whole node table at each hop after the first."""
     rows = graph.query(
         """MATCH (g:Gene)-[:ENCODES]->(:Protein)-[:PARTICIPATES_IN]->(x:Pathway)
            RETURN g.gene_name AS gene, collect(DISTINCT x.name) AS pathways"""

@@ -11,8 +11,8 @@ _TRIAL = "(t:ClinicalTrial {nct_id: $id})"
 
 def _trial(knowledge: Knowledge, nct_id: str) -> Row:
     query = f"MATCH {_TRIAL} RETURN t.nct_id AS nct_id, t.title AS title, t.phase AS phase, t.status AS status"
-    for found in knowledge.graph.query(query, id=nct_id.upper()):
-        return found
+    if found := knowledge.graph.query(query, id=nct_id.upper()):
+        return found[0]
     raise RefusalError(f"No trial has the id {nct_id!r}.")
 
 
@@ -34,16 +34,16 @@ def trial_details(knowledge: Knowledge, nct_id: Text) -> ToolResult:
 def trial_adverse_events(knowledge: Knowledge, nct_id: Text) -> ToolResult:
     """The adverse events that affected at least one participant of a trial, and which of them were serious."""
     trial, pattern = _trial(knowledge, nct_id), f"{_TRIAL}-[r:REPORTED]->(x:AdverseEvent)"
-    events, serious = (
-        names(knowledge, pattern + only, "x.term", id=trial["nct_id"]) for only in ("", " WHERE r.serious")
-    )
+    events = names(knowledge, pattern, "x.term", id=trial["nct_id"])
+    serious = names(knowledge, f"{pattern} WHERE r.serious", "x.term", id=trial["nct_id"])
     return answer(knowledge, {"trial": trial}, serious_events=serious, events=events)
 
 
 def adverse_event_trials(knowledge: Knowledge, term: Text) -> ToolResult:
     """The trials that reported an adverse event, given by its whole term, and those in which it was serious."""
     term, pattern = term.capitalize(), "(:AdverseEvent {term: $term})<-[r:REPORTED]-(x:ClinicalTrial)"
-    trials, serious = (names(knowledge, pattern + only, "x.nct_id", term=term) for only in ("", " WHERE r.serious"))
+    trials = names(knowledge, pattern, "x.nct_id", term=term)
+    serious = names(knowledge, f"{pattern} WHERE r.serious", "x.nct_id", term=term)
     return answer(knowledge, {"term": term}, trials=trials, serious_in=serious)
 
 
