@@ -19,10 +19,10 @@ from ehr_pipeline.stores.worker_pool import Workers
 from ehr_pipeline.workspace import Workspace
 
 MOST_ROWS = 10_000
-"""The rows of a gold answer, and of a result that is named as an answer."""
+"""The most rows that a gold answer may have, or a result that is named as an answer."""
 _MOST_BYTES = 5_000_000
 _OPEN_TABLES = 400
-"""Over all of a graph's workers, each of which takes 5 MB for each table."""
+"""The most tables that a graph's workers may have open between them. A worker takes 5 MB for each table."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Server:
 
 @contextmanager
 def reading(place: Path | Server, engine: str) -> Iterator[Source]:
-    """For queries of our own, on a server or on the copy in a store's folder."""
+    """Open a database for queries of our own, on a server or on the copy in a store's folder."""
     if isinstance(place, Server):
         from ehr_pipeline.stores.database import postgres_server
 
@@ -50,7 +50,7 @@ def reading(place: Path | Server, engine: str) -> Iterator[Source]:
 
 @dataclass
 class Database:
-    """Each engine is started when it is first asked. Safe to share between threads."""
+    """A user's database, open for a model's queries. Each engine starts at its first query. Threads may share it."""
 
     place: Path | Server
     catalog: Catalog
@@ -86,6 +86,7 @@ class Database:
         return self._engine("sql", False)(text)
 
     def cypher(self, text: str, whole: bool = False) -> ToolResult:
+        """Run a model's Cypher on the graph, or raise a RefusalError. `whole` is as for `sql`."""
         return self._engine("cypher", whole)(text)
 
     def _engine(self, language: str, whole: bool) -> Callable[[str], ToolResult]:
@@ -103,14 +104,15 @@ class Database:
         return self._open.enter_context(Graph(self.graph_folder, replace(limits, concurrent=workers))).untrusted
 
     def _start_sql(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
-        if isinstance(server := self.place, Server):
+        place = self.place
+        if isinstance(place, Server):
             from ehr_pipeline.stores.database.postgres_server import connect
             from ehr_pipeline.stores.sql.store import ReadOnlySql
 
-            address = server.address()
-            reader = ReadOnlySql(lambda: connect(server.workspace, address, server.accepts_writer, limits), limits)
+            address = place.address()
+            reader = ReadOnlySql(lambda: connect(place.workspace, address, place.accepts_writer, limits), limits)
             return self._open.enter_context(closing(reader)).untrusted
         engine = self.catalog.engine
-        workers = Workers(f"database.{engine}_file", files.copy_in(server, engine), limits)
+        workers = Workers(f"database.{engine}_file", files.copy_in(place, engine), limits)
         self._open.callback(workers.close)
         return lambda text: workers.run(guard.check(text, limits, dialects.of_file(engine)))

@@ -17,19 +17,22 @@ _EXAMPLES = "sqlite:///clinic.db, duckdb:///clinic.duckdb or postgresql://reader
 
 @dataclass(frozen=True)
 class Address:
+    """The file or the server of a user's database."""
+
     engine: str
     """One of `ENGINES`."""
     setting: str
-    """Where the user gave it, for messages."""
+    """The setting in which the user gave the address, which messages name."""
     url: str
-    """It holds no password."""
+    """The URL without its password."""
     path: Path | None = None
     password: str | None = field(default=None, repr=False)
 
     @classmethod
     def parse(cls, text: str, setting: str, folder: Path) -> Self:
-        """A relative path starts at `folder`. A variable can stand for the whole URL, or for its password."""
-        if re.fullmatch(r"\$\{\w+\}", text := text.strip()):
+        """Read a URL. A relative path starts at `folder`, and a variable can stand for the URL or for its password."""
+        text = text.strip()
+        if re.fullmatch(r"\$\{\w+\}", text):
             text = with_variables(text, setting)
         try:
             url = make_url(text)
@@ -53,7 +56,9 @@ class Address:
         password = url.password or url.query.get("password")
         query = {name: value for name, value in url.query.items() if name != "password"}
         bare = URL.create("postgresql", url.username, None, url.host, url.port, url.database, query)
-        written = bare.render_as_string().replace("+", "%20").replace(" ", "%20")
+        # SQLAlchemy writes a space in an option as +, which PostgreSQL would keep. A + in a name is a real one.
+        location, mark, options = bare.render_as_string().partition("?")
+        written = f"{location}{mark}{options.replace('+', '%20')}".replace(" ", "%20")
         return cls(
             "postgresql", setting, written, password=with_variables(str(password), setting) if password else None
         )

@@ -20,7 +20,7 @@ FILE = "catalog.json"
 class Column:
     name: str
     type: str
-    """As the database declares it."""
+    """The type as the database declares it."""
     note: str = ""
 
 
@@ -38,7 +38,7 @@ class Table:
 
     name: str
     schema: str
-    """Empty where the name alone finds the table."""
+    """The table's schema, which is empty where the name alone finds the table."""
     columns: tuple[Column, ...]
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
@@ -51,6 +51,7 @@ class Table:
 
     @property
     def in_sql(self) -> str:
+        """The table's full name, quoted for SQL."""
         return ".".join(sql_name(part) for part in (self.schema, self.name) if part)
 
     def column(self, name: str) -> Column | None:
@@ -59,10 +60,12 @@ class Table:
 
 @dataclass(frozen=True)
 class Catalog:
+    """The tables of a user's database that a suite uses."""
+
     engine: str
     tables: list[Table]
     content: str
-    """Names the tables' rows, however they are stored."""
+    """A digest of the tables' rows, which does not depend on how they are stored."""
     left_out: list[str] = field(default_factory=list)
     """A sentence for each table that cannot be read."""
 
@@ -74,23 +77,29 @@ class Catalog:
         (folder / FILE).write_bytes(_JSON.dump_json(self))
 
     def table(self, name: str) -> Table | None:
+        """The table of this name, in any letter case and with or without the default schema, or None."""
         tables = {table.full_name: table for table in self.tables}
         schema, _, bare = name.partition(".")
         return _named(tables, name) or (_named(tables, bare) if schema in ("main", "public") else None)
 
     def with_notes(self, notes: Mapping[str, str], setting: str) -> "Catalog":
-        """`notes` are by the name of a table, or of a column as table.column."""
+        """The catalog with the user's notes, which are given by the name of a table, or of a column as table.column."""
         tables = {table.full_name: table for table in self.tables}
         for name, note in notes.items():
-            found, columns = (self.table(name), ()) if self.table(name) else self._columns(name, setting)
-            assert found
-            table = tables[found.full_name]
+            if found := self.table(name):
+                tables[found.full_name] = replace(tables[found.full_name], note=note)
+                continue
+            owner, columns = self._columns(name, setting)
+            table = tables[owner.full_name]
             noted = tuple(replace(each, note=note) if each.name in columns else each for each in table.columns)
-            tables[table.full_name] = replace(table, columns=noted) if columns else replace(table, note=note)
+            tables[table.full_name] = replace(table, columns=noted)
         return replace(self, tables=list(tables.values()))
 
     def with_keys(self, keys: Mapping[str, str | list[str]], setting: str) -> "Catalog":
-        """`keys` lead from "table.column" to "parent.column". A key of several columns has commas between them."""
+        """The catalog with the user's foreign keys, which lead from "table.column" to "parent.column".
+
+        A key of several columns has commas between them.
+        """
         tables = {table.full_name: table for table in self.tables}
         for name, targets in keys.items():
             child, columns = self._columns(name, setting)
@@ -105,7 +114,9 @@ class Catalog:
 
     def _columns(self, text: str, setting: str) -> tuple[Table, tuple[str, ...]]:
         """The table and the columns that "table.a, b" or "table(a, b)" names."""
-        for place in (index for index in reversed(range(len(text))) if text[index] in ".("):
+        # A name may itself hold a point or a bracket, so each is tried as the end of the table's name.
+        ends = [place for place, sign in enumerate(text) if sign in ".("]
+        for place in reversed(ends):
             if not (table := self.table(text[:place].removesuffix("."))):
                 continue
             listed = text[place + 1 :]

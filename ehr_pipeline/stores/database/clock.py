@@ -38,7 +38,7 @@ def rewritten(text: str, engine: str, limits: QueryLimits, replacement: Replacem
 
 
 def stopped_at(now: datetime, engine: str) -> Replacement:
-    """Puts this moment in place of each reading of the clock."""
+    """A replacement that puts this moment in place of each reading of the clock."""
     texts = {"DATE": f"'{now:%Y-%m-%d}'", "TIME": f"'{now:%H:%M:%S}'", "TIMESTAMP": f"'{now:%Y-%m-%d %H:%M:%S}'"}
 
     def literal(kind: str) -> str:

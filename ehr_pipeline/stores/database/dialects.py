@@ -39,7 +39,10 @@ _CLOSED_SCALARS = names("getenv nextval currval current_setting write_log sleep_
 
 @cache
 def of_file(engine: str) -> Dialect:
-    """DuckDB reads files and changes its state through table functions, so all but a few of those are closed."""
+    """The guard's dialect for SQLite or DuckDB.
+
+    DuckDB reads files and changes its state through table functions, so all but a few of those are closed.
+    """
     if engine == "sqlite":
         return _SQLITE
     from ehr_pipeline.records.engine import connect

@@ -38,7 +38,7 @@ def settle(path: Path) -> None:
 
 
 class Reader:
-    """A `Source`."""
+    """The `Source` for a DuckDB file."""
 
     def __init__(self, path: Path) -> None:
         self._db = engine.open_confined(path, _BUILD_MB)
@@ -74,7 +74,7 @@ def _open(path: Path, limits: QueryLimits) -> Callable[[str], Message]:
 
 
 def _answer(db: engine.Connection, limits: QueryLimits, text: str) -> Message:
-    """DuckDB has no time limit of its own, so the parent ends a query that passes ours."""
+    """Run a model's query. DuckDB has no time limit of its own, so the parent process ends one that passes ours."""
     try:
         result = db.sql(text)
         # Python would count an interval's month as 30 days, so a span is given as DuckDB writes it.

@@ -25,12 +25,12 @@ def engine_of(engine: str) -> ModuleType:
 
 
 def copy_in(folder: Path, engine: str) -> Path:
-    """Where a store keeps its copy."""
+    """The path of the database's copy in a store's folder."""
     return next(folder.glob(f"*.{engine}"), folder / f"copy.{engine}")
 
 
 def name_of_copy(address: Address) -> str:
-    """DuckDB names a database after its file, and a view or a query may use that name."""
+    """The copy's file name. It keeps the original's stem, since DuckDB names a database so and a view may use that."""
     assert address.path
     return f"{address.path.name.lstrip('.').partition('.')[0]}.{address.engine}"
 
@@ -45,7 +45,7 @@ def parts(address: Address) -> dict[str, Path]:
 
 
 def copy(address: Address, folder: Path) -> None:
-    """Copy the bytes, since even a read-only connection can leave files beside a database."""
+    """Copy the database into a folder as bytes, since even a read-only connection can leave files beside it."""
     before, target = _stamps(address), folder / name_of_copy(address)
     for ending, path in parts(address).items():
         opened = gzip.open(path) if path.suffix == ".gz" else path.open("rb")  # noqa: SIM115, closed below

@@ -11,6 +11,7 @@ from ehr_pipeline.stores.graph.store import Graph
 
 
 def problems(source: Source, catalog: Catalog, layout: Layout, graph: Graph) -> list[str]:
+    """A sentence for each way in which the graph differs from the tables."""
     tables = {table.full_name: table for table in catalog.tables}
     found = [problem for node in layout.nodes for problem in _of_node(source, tables[node.table], node, graph)]
     for edge in layout.edges:
@@ -19,7 +20,7 @@ def problems(source: Source, catalog: Catalog, layout: Layout, graph: Graph) -> 
 
 
 def _of_node(source: Source, table: Table, node: Node, graph: Graph) -> Iterator[str]:
-    """The rows are counted, and so are each column's values. A column of numbers is added up too."""
+    """Compare a table with its nodes: the number of rows, of each column's values, and each numeric column's sum."""
     measures = {"the number of rows": ("count(*)", "count(*)")}
     for column, (name, kind) in node.properties.items():
         measures[f"the number of values in {column}"] = (f"count({sql_name(column)})", f"count(n.`{name}`)")
@@ -30,14 +31,13 @@ def _of_node(source: Source, table: Table, node: Node, graph: Graph) -> Iterator
     listed = ", ".join(f"{cypher} AS m{place}" for place, (_, cypher) in enumerate(measures.values()))
     [held] = graph.query(f"MATCH (n:`{node.label}`) RETURN {listed}")
     for measure, right, found in zip(measures, expected, held.values(), strict=True):
-        if not math.isclose(right or 0, found or 0, rel_tol=1e-6 if "sum" in measure else 0) and not math.isnan(
-            right or 0
-        ):
+        tolerance = 1e-6 if measure.startswith("the sum") else 0  # floats add up differently in another order
+        if not math.isnan(right or 0) and not math.isclose(right or 0, found or 0, rel_tol=tolerance):
             yield f"In {table.full_name}, {measure} is {right}, but in the graph it is {found}."
 
 
 def _of_edge(source: Source, child: Table, parent: Table, edge: Edge, graph: Graph) -> Iterator[str]:
-    """There are as many edges as the tables' join has rows, and each joins rows whose keys are equal."""
+    """Check that there are as many edges as the tables' join has rows, and that each joins rows with equal keys."""
     in_sql, in_cypher = [], []
     for own, theirs in zip(edge.columns, edge.parent_columns, strict=True):
         (name, kind), (parent_name, parent_kind) = edge.child.properties[own], edge.parent.properties[theirs]

@@ -11,7 +11,7 @@ from ehr_pipeline.stores.database.schema_text import RESERVED
 
 FILE = "layout.json"
 ROW = "_row"
-"""Numbers a table's rows. Kuzu needs a key of one column, which not every table has."""
+"""The property that numbers a table's rows. Kuzu needs a key of one column, which not every table has."""
 KUZU_TYPES = {"VARCHAR": "STRING", "BIGINT": "INT64", "BOOLEAN": "BOOL"}
 _TAKEN_BY_KUZU = ("_id", "_label", "_src", "_dst", "_nodes", "_rels", "_direction", "_length", "_place_holder")
 
@@ -24,8 +24,10 @@ Notes:
 
 @dataclass(frozen=True)
 class Node:
+    """The nodes that are made from one table."""
+
     table: str
-    """Its `full_name`."""
+    """The `full_name` of the table."""
     label: str
     properties: dict[str, tuple[str, str]]
     """For each column, its property's name and DuckDB's name for its type."""
@@ -33,6 +35,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Edge:
+    """The edges that are made from one foreign key."""
+
     label: str
     child: Node
     columns: tuple[str, ...]
@@ -42,6 +46,8 @@ class Edge:
 
 @dataclass(frozen=True)
 class Layout:
+    """How a database's tables and keys are named in its graph."""
+
     nodes: list[Node]
     edges: list[Edge]
     left_out: list[str]
@@ -78,17 +84,17 @@ def in_words(layout: Layout, catalog: Catalog) -> str:
     """The graph as a model reads it, with the user's notes."""
     nodes, notes = [], []
     for node in layout.nodes:
-        listed = ", ".join(f"{_typed(name)}: {KUZU_TYPES.get(kind, kind)}" for name, kind in node.properties.values())
-        nodes.append(f"(:{_typed(node.label)} {{{listed}}})")
+        listed = ", ".join(f"{_quoted(name)}: {KUZU_TYPES.get(kind, kind)}" for name, kind in node.properties.values())
+        nodes.append(f"(:{_quoted(node.label)} {{{listed}}})")
         table = catalog.table(node.table)
         assert table
-        about = [(_typed(node.label), table.note)]
+        about = [(_quoted(node.label), table.note)]
         about += [
-            (f"{_typed(node.label)}.{_typed(node.properties[each.name][0])}", each.note) for each in table.columns
+            (f"{_quoted(node.label)}.{_quoted(node.properties[each.name][0])}", each.note) for each in table.columns
         ]
         notes += [f"- {name}: {' '.join(note.split())}" for name, note in about if note]
     edges = [
-        f"(:{_typed(edge.child.label)})-[:{_typed(edge.label)}]->(:{_typed(edge.parent.label)})"
+        f"(:{_quoted(edge.child.label)})-[:{_quoted(edge.label)}]->(:{_quoted(edge.parent.label)})"
         f"  // by {', '.join(edge.columns)}"
         for edge in layout.edges
     ]
@@ -96,7 +102,7 @@ def in_words(layout: Layout, catalog: Catalog) -> str:
     return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items())
 
 
-def _typed(name: str) -> str:
+def _quoted(name: str) -> str:
     """The name as it must be typed in Cypher."""
     is_plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in RESERVED
     return name if is_plain else f"`{name}`"

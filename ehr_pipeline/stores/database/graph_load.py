@@ -37,7 +37,7 @@ def load(source: Source, catalog: Catalog, folder: Path) -> None:
 
 
 class _Loader:
-    """In DuckDB, tables and columns go by their numbers, so that no name of the user's can be in the way."""
+    """Copies tables and keys into Kuzu. In DuckDB, tables and columns go by number, so no user's name can clash."""
 
     def __init__(self, source: Source, db: engine.Connection, run: Callable[[str], list[Row]], parquet: Path) -> None:
         self._source, self._db, self._run, self._parquet = source, db, run, parquet
@@ -68,6 +68,7 @@ class _Loader:
                 f"have the same {', '.join(key.parent_columns)}."
             )
             return
+        # Two keys to one parent are told apart by their columns.
         has_twin = sum(other.parent == key.parent for other in table.foreign_keys) > 1
         words = [child.label, *(key.columns if has_twin else ()), "TO", parent.label]
         label = self._labels.new(re.sub(r"\W+", "_", "_".join(words)))

@@ -17,7 +17,7 @@ _OF_THE_USER = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname,
 _FAULTS_OF_A_TABLE = ("0A", "22", "42", "55000")
 """The states of errors that come from what a table or a view is, and not from how the server is doing."""
 
-# Every role counts that the user can become.
+# One way in which the user could write, as themselves or as any role that they can become.
 _POWERS = f"""
     WITH mine AS (SELECT * FROM pg_roles WHERE pg_has_role(session_user, oid, 'MEMBER'))
     SELECT 'is a superuser' FROM mine WHERE rolsuper
@@ -31,7 +31,7 @@ _POWERS = f"""
                      OR has_any_column_privilege(mine.oid, c.oid, 'INSERT, UPDATE'))
     LIMIT 1"""
 _SET = "SELECT set_config(name, %s, false) FROM pg_settings WHERE lower(name) = %s"
-"""It passes over a setting that an older server does not have."""
+"""A query that changes a setting, and does nothing on an older server that lacks it."""
 
 _COLUMNS = f"""
     SELECT CASE WHEN pg_table_is_visible(c.oid) THEN '' ELSE n.nspname::text END, c.relname::text,
@@ -77,7 +77,7 @@ def connect(workspace: Workspace, address: Address, accepts_writer: bool, limits
 
 
 class Reader:
-    """A `Source`."""
+    """The `Source` for a PostgreSQL server."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection

@@ -32,6 +32,7 @@ def name_of(table: Table) -> str:
 
 
 def of_catalog(catalog: Catalog) -> str:
+    """Every table as the statement that would create it."""
     return "\n\n".join(of_table(table, catalog) for table in catalog.tables)
 
 

@@ -34,14 +34,14 @@ class Source(Protocol):
         """A query's rows, a few at a time. Raises UnreadableError."""
 
     def fingerprint(self, table: Table) -> tuple[int, str]:
-        """A table's number of rows, and a name for them that does not depend on their order."""
+        """A table's number of rows, and a digest of them that does not depend on their order."""
 
     def for_graph(self, table: Table) -> list[tuple[str, str]]:
         """For each column, the expression that reads it and the DuckDB type that it is to have."""
 
 
 def read_catalog(source: Source, engine: str, patterns: Sequence[str], setting: str, version: str = "") -> Catalog:
-    """The chosen tables. All their rows are read, unless a `version` stands for them."""
+    """The catalog of the tables that match the patterns. All their rows are read, unless `version` stands for them."""
     tables, contents, left_out = [], [], []
     for table in chosen(source.tables(), patterns, f"{setting}.tables"):
         try:
@@ -67,10 +67,13 @@ def assembled(columns: Iterable[Sequence[Any]], keys: Iterable[Sequence[Any]]) -
         table = tables.get((schema, name)) or Table(name, schema, (), note=about or "")
         tables[schema, name] = replace(table, columns=(*table.columns, Column(column, kind, note or "")))
     for schema, name, own, parent, theirs in keys:
-        if (found := tables.get((schema, name))) and parent:
+        found = tables.get((schema, name))
+        if not found:
+            continue
+        if parent:
             key = ForeignKey(tuple(own), parent, tuple(theirs))
             tables[schema, name] = replace(found, foreign_keys=(*found.foreign_keys, key))
-        elif found:
+        else:
             tables[schema, name] = replace(found, primary_key=tuple(own))
     return [tables[place] for place in sorted(tables)]
 

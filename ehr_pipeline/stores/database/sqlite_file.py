@@ -18,7 +18,7 @@ from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.replies import rejected, reply
 from ehr_pipeline.stores.worker import Message, serve
 
-_STEPS_BETWEEN_LOOKS = 100_000
+_STEPS_BETWEEN_TIME_CHECKS = 100_000
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_IOERR", "SQLITE_NOTADB", "SQLITE_CANTOPEN")
 _PRAGMAS_OF_FULL_TEXT_TABLES = ("data_version", "page_size")
 
@@ -34,7 +34,7 @@ def settle(path: Path) -> None:
 
 
 class Reader:
-    """A `Source`."""
+    """The `Source` for a SQLite file."""
 
     def __init__(self, path: Path) -> None:
         self._db = _connect(path)
@@ -60,7 +60,7 @@ class Reader:
         return count, str(total)
 
     def for_graph(self, table: Table) -> list[tuple[str, str]]:
-        """Any column can hold any value, so the values decide its type."""
+        """Each column's expression and type. In SQLite any column can hold any value, so the values decide the type."""
         names = [sql_name(column.name) for column in table.columns]
         stored_as = ", ".join(f"group_concat(DISTINCT nullif(typeof({name}), 'null'))" for name in names)
         [kinds] = self.rows(f"SELECT {stored_as} FROM {table.in_sql}")
@@ -108,14 +108,14 @@ def _open(path: Path, limits: QueryLimits) -> Callable[[str], Message]:
 
 
 def _authorize(action: int, name: str | None, *_: object) -> int:
-    """Behind the guard, the engine itself refuses every way to another file or a setting. VACUUM INTO attaches one."""
+    """Have SQLite itself refuse settings and other files, in case the guard misses one. VACUUM INTO attaches a file."""
     is_setting = action == sqlite3.SQLITE_PRAGMA and name not in _PRAGMAS_OF_FULL_TEXT_TABLES
     return sqlite3.SQLITE_DENY if is_setting or action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
 
 
 def _answer(db: sqlite3.Connection, limits: QueryLimits, text: str) -> Message:
     deadline = time.monotonic() + limits.seconds
-    db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+    db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_TIME_CHECKS)
     try:
         with closing(db.execute(text)) as result:
             return {"reply": reply([column[0] for column in result.description or ()], result, limits)}
