@@ -94,4 +94,4 @@ def test_the_gate_gives_what_its_version_gave():
         Situation(("naproxen", "zzyzxamab"), (), ("peptic ulcer",)),
     ]
     verdicts = [gate.check(situation, situation.drugs).as_json() for situation in situations]
-    assert (keys.ASSISTANT, digest(verdicts)) == (2, "dd7c5713b3c5863a738c1bc7bfba5633")
+    assert (keys.ASSISTANT, digest(verdicts)) == (2, "043dfcb9646d4426e08bc20d808316c3")

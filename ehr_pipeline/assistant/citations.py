@@ -158,7 +158,9 @@ def _is_in(value: str, text: str) -> bool:
         return value in text
     places = len(value.partition(".")[2])
     wanted = float(value.replace(",", ""))
-    numbers = re.findall(r"\d+(?:\.\d+)?", _UUID.sub("", RECORD_ID.sub("", text)))
+    text = _UUID.sub("", RECORD_ID.sub("", text))
+    numbers = re.findall(r"\d+(?:\.\d+)?", text)
+    numbers += [each.replace(",", "") for each in _NUMBER.findall(text)]  # a comma may also part thousands
     return any(abs(float(each) - wanted) <= 0.5001 * 10**-places for each in numbers)
 
 

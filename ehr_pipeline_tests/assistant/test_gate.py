@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ehr_pipeline.assistant import citations
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import Record
 from ehr_pipeline.assistant.safety.table import GraphDrug
@@ -217,3 +218,13 @@ def test_the_command_needs_no_model_and_no_workspace(tmp_path):
     assert safety("--drug", "lisinopril", "--condition", "pregnacy")["verdict"] == "review"
     assert safety("--text", "No allergies except penicillin.", "--plan", "Give Augmentin.")["verdict"] == "halt"
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_first_digits_of_a_dose_are_no_measurement():
+    assert heard("Start 24 HR diltiazem 240 mg.").conditions == heard("Give potassium 60 mEq.").conditions == ()
+    assert heard("HR 42.").conditions == ("heart block",)
+
+
+def test_a_draft_may_repeat_a_number_with_a_thousands_separator():
+    assert not citations.check("Platelets were 250,000.", [], ["platelets 250,000"], True).flags
+    assert citations.check("Platelets were 260,000.", [], ["platelets 250,000"], True).flags

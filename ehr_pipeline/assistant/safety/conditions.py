@@ -12,7 +12,7 @@ from ehr_pipeline.assistant.safety.table import DrugTable
 CHILDHOOD = "childhood"
 CHILD_UNDER = 16
 
-_VALUE = r"\b[^\d.,;<>]{0,28}?(?P<below><|under|below|less than)?[\s>]{0,3}(?P<value>\d+(?:\.\d+)?)"
+_VALUE = r"\b[^\d.,;<>]{0,28}?(?P<below><|under|below|less than)?[\s>]{0,3}(?P<value>\d+(?:\.\d+)?)(?!\d)"
 _MEASURES = [
     (re.compile(rf"(?i)\b(?:{name}){_VALUE}(?! ?(?:meq\b(?!/)|mg\b(?!/)|day|week|month|year))"), ranges)
     for name, ranges in (
