@@ -3,19 +3,21 @@
 import ast
 import asyncio
 import contextvars
+import dis
 import importlib
 import importlib.util
 import inspect
 import sys
 import textwrap
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
+from enum import Enum
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ehr_pipeline.approaches.agents.question import AgentQuestion
@@ -28,7 +30,7 @@ Function = Callable[..., Any]
 
 
 def program(python: str | Function) -> str:
-    """The digest of an agent's code: a function's own statements, or the file of a `module:function`."""
+    """The digest of an agent's code: a function's statements and plain values, or the file of a `module:function`."""
     if not isinstance(python, str):
         return digest(_code_of(python))
     path = _local_file(python.rpartition(":")[0])
@@ -99,24 +101,65 @@ def _local_file(module: str) -> Path | None:
 
 
 def _code_of(function: Any) -> object:
-    """What identifies a function: its statements, the text that it closes over, and a partial's plain arguments.
+    """What identifies a function: its statements, and the plain values that it is given or reads from outside.
 
     Comments and layout do not count.
     """
     if isinstance(function, partial):
-        given = [*function.args, *function.keywords.values()]
-        return _code_of(function.func), [value for value in given if isinstance(value, str | int | float)]
+        keywords = {name: _plain(value) for name, value in function.keywords.items()}
+        return _code_of(function.func), _plain(function.args), keywords
     function = inspect.unwrap(function)
     if inspect.ismethod(function):
         function = function.__func__
     if not inspect.isfunction(function):
         call = type(function).__call__
         return type(function).__qualname__, _code_of(call) if inspect.isfunction(call) else None
-    enclosed = [value for value in inspect.getclosurevars(function).nonlocals.values() if isinstance(value, str)]
+    state = _reassigned(function, set())
+    outer = {name: _plain(value) for name, value in _outer_variables(function).items() if name not in state}
+    keyword_defaults = {name: _plain(value) for name, value in (function.__kwdefaults__ or {}).items()}
+    return _statements(function), outer, _plain(function.__defaults__), keyword_defaults
+
+
+def _statements(function: FunctionType) -> object:
     if function.__name__ != "<lambda>":  # a lambda's source is the whole line that it stands in
         with suppress(OSError, SyntaxError):
-            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function)))), enclosed
-    return _compiled(function.__code__), enclosed
+            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    return _compiled(function.__code__)
+
+
+def _outer_variables(function: FunctionType) -> dict[str, object]:
+    """The variables that a function reads from its module and from the functions around it, with their values."""
+    names = {each.argval for each in _instructions(function.__code__) if each.opname == "LOAD_GLOBAL"}
+    variables = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # the variable has no value yet
+            variables[name] = cell.cell_contents
+    return variables
+
+
+def _reassigned(function: FunctionType, seen: set[FunctionType]) -> set[str]:
+    """The outer variables that a function assigns to, itself or through the functions of its module that it names.
+
+    Such a variable is the agent's state, as a count of its calls is. In the key it would make every cell stale.
+    """
+    seen.add(function)
+    code, names = function.__code__, set()
+    for each in _instructions(code):
+        if each.opname == "STORE_GLOBAL" or (each.opname == "STORE_DEREF" and each.argval in code.co_freevars):
+            names.add(each.argval)
+    for value in _outer_variables(function).values():
+        called = inspect.unwrap(value) if inspect.isfunction(value) else None
+        if inspect.isfunction(called) and called.__globals__ is function.__globals__ and called not in seen:
+            names |= _reassigned(called, seen)
+    return names
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """The instructions of compiled code, and those of the functions that are defined inside it."""
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
 
 
 def _compiled(code: CodeType) -> object:
@@ -126,9 +169,11 @@ def _compiled(code: CodeType) -> object:
 
 
 def _plain(value: object) -> object:
-    """A constant of compiled code, as it would be in any process."""
+    """An immutable plain value, written as it would be in any process. Any other value gives None."""
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, frozenset):
-        return sorted(map(repr, value))
-    return value if isinstance(value, str | int | float) else None
+        return sorted(repr(_plain(item)) for item in value)
+    if isinstance(value, Enum):
+        return type(value).__name__, value.name
+    return repr(value) if isinstance(value, str | bytes | int | float | Path | None) else None
