@@ -24,7 +24,8 @@ _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: bool | None) -> Bank:
     """The entries as questions with gold. Any that cannot be asked stop the build, unless `skips_bad` is set."""
-    has_tables = any(map(_is_table, entries))
+    entries = [_with_null_sql_as_answer(entry) for entry in entries]
+    has_tables = any(_is_table(entry) and not _is_unanswerable(entry) for entry in entries)
     questions, problems = [], []
     for entry in entries:
         try:
@@ -50,6 +51,18 @@ def shown(rows: Rows) -> list[str]:
     return [*lines, f"and {len(rows) - _SHOWN_ROWS:,} more rows"] if len(rows) > _SHOWN_ROWS else lines
 
 
+def _with_null_sql_as_answer(entry: Entry) -> Entry:
+    """The entry with the answer "unanswerable", if it has "null" or that word in place of its SQL."""
+    if str(entry.fields.get("sql", "")).strip().lower() not in ("null", "unanswerable"):
+        return entry
+    fields = {name: value for name, value in entry.fields.items() if name != "sql"}
+    return Entry(entry.place, fields | {"answer": "unanswerable"})
+
+
+def _is_unanswerable(entry: Entry) -> bool:
+    return str(entry.fields.get("answer", "")).strip().lower() == "unanswerable"
+
+
 def _is_table(entry: Entry) -> bool:
     """Whether an entry's answer is a table: it says so, or it has SQL or rows and names no form or tolerance."""
     form = str(entry.fields.get("form", "")).lower()
@@ -64,10 +77,7 @@ def _question(entry: Entry, database: Database, has_tables: bool, day_first: boo
     One with no answer and no form is asked as a table where others are, so that its form gives nothing away.
     """
     fields = entry.fields
-    if str(fields.get("sql", "")).lower() in ("null", "unanswerable"):
-        fields = {name: value for name, value in fields.items() if name != "sql"} | {"answer": "unanswerable"}
-        entry = Entry(entry.place, fields)
-    is_unanswerable = str(fields.get("answer", "")).lower() == "unanswerable"
+    is_unanswerable = _is_unanswerable(entry)
     if _is_table(entry) or (is_unanswerable and has_tables and "form" not in fields):
         rows = None if is_unanswerable else _rows(entry, database)
         found = Question(
