@@ -1,8 +1,7 @@
 """Queries that read the clock. Gold that depends on the day it is run would be wrong on the next."""
 
-import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from ehr_pipeline.stores.database.dialects import TOKENS
 from ehr_pipeline.stores.limits import QueryLimits
@@ -18,9 +17,21 @@ _WORDS = {
     "current_timestamp": "TIMESTAMP",
     "localtimestamp": "TIMESTAMP",
 }
-_FUNCTIONS = re.compile(r"now|get_current_timestamp|(?:clock|statement|transaction)_timestamp")
+_FUNCTIONS = {
+    "today": "DATE",
+    "get_current_time": "TIME",
+    "current_localtime": "TIME",
+    "now": "TIMESTAMP",
+    "timeofday": "TIMESTAMP",
+    "get_current_timestamp": "TIMESTAMP",
+    "current_localtimestamp": "TIMESTAMP",
+    "clock_timestamp": "TIMESTAMP",
+    "statement_timestamp": "TIMESTAMP",
+    "transaction_timestamp": "TIMESTAMP",
+}
+_POSTGRES_DAYS = {"'yesterday'": -1, "'today'": 0, "'tomorrow'": 1}
 _SQLITE_FUNCTIONS = ("date", "time", "datetime", "julianday", "unixepoch")
-_TAKE_MOMENTS = (*_SQLITE_FUNCTIONS, "strftime", "timediff", "cast")
+_TAKE_MOMENTS = (*_SQLITE_FUNCTIONS, "strftime", "timediff")
 _MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 
 
@@ -48,17 +59,18 @@ def stopped_at(now: datetime, engine: str) -> Replacement:
         token, following = tokens[place], [each.text for each in tokens[place + 1 : place + 3]]
         before = tokens[place - 1].text if place else ""
         is_bare_call = following == ["(", ")"]
-        if token.text == "'now'":  # which elsewhere is a value, such as an order's priority
-            is_typed = before in _MOMENT_TYPES or following == [":", ":"]
-            return (texts["TIMESTAMP"], 1) if is_typed or _function_around(tokens, place) in _TAKE_MOMENTS else None
+        if token.text == "'now'" and _is_read_as_moment(tokens, place):
+            return texts["TIMESTAMP"], 1
+        if engine == "postgresql" and token.text in _POSTGRES_DAYS and _is_read_as_moment(tokens, place):
+            return f"'{now + timedelta(days=_POSTGRES_DAYS[token.text]):%Y-%m-%d}'", 1
+        if engine == "sqlite" and (text := _in_sqlite_call(tokens, place, texts["TIMESTAMP"])):
+            return text, 1
         if token.kind != "word" or before in (".", "as"):
             return None
         if token.text in _WORDS:
             return literal(_WORDS[token.text]), 3 if is_bare_call else 1
-        if is_bare_call and engine == "sqlite" and token.text in _SQLITE_FUNCTIONS:
-            return f"{token.text}({texts['TIMESTAMP']})", 3
-        if is_bare_call and (token.text == "today" or _FUNCTIONS.fullmatch(token.text)):
-            return literal("DATE" if token.text == "today" else "TIMESTAMP"), 3
+        if is_bare_call and token.text in _FUNCTIONS:
+            return literal(_FUNCTIONS[token.text]), 3
         if token.text == "age" and following[:1] == ["("] and _has_one_argument(tokens[place + 1 :]):
             return f"age({literal('DATE')}, ", 2
         return None
@@ -73,10 +85,44 @@ def is_read_by(text: str, engine: str, limits: QueryLimits) -> bool:
     return any(replacement(tokens, place) for place in range(len(tokens)))
 
 
+def _is_read_as_moment(tokens: list[Token], place: int) -> bool:
+    """Whether a text such as 'now' is taken for a moment. Elsewhere it is a value, such as an order's priority."""
+    before = tokens[place - 1].text if place else ""
+    following = [token.text for token in tokens[place + 1 : place + 4]]
+    if before in _MOMENT_TYPES:
+        return True
+    if following[:2] == [":", ":"] or following[:1] == ["as"]:
+        is_cast = following[0] == ":" or _function_around(tokens, place) == "cast"
+        cast_to = following[2:3] if following[0] == ":" else following[1:2]
+        return is_cast and any(name in (*_MOMENT_TYPES, "time", "timetz") for name in cast_to)
+    return before != "=" and _function_around(tokens, place) in _TAKE_MOMENTS
+
+
+def _in_sqlite_call(tokens: list[Token], place: int, moment: str) -> str | None:
+    """What replaces this token, if it is where one of SQLite's time functions takes the present for its time."""
+    token, before = tokens[place], [each.text for each in tokens[max(0, place - 2) : place]]
+    if token.written.lower() == '"now"':  # SQLite reads a name that no column has as a text
+        return moment if before[-1:] != ["."] and _is_read_as_moment(tokens, place) else None
+    if token.text in ("'subsec'", "'subsecond'") and len(before) == 2:  # a modifier that may stand in the time's place
+        is_first = before[0] in _SQLITE_FUNCTIONS and before[1] == "("
+        follows_format = place >= 4 and tokens[place - 4].text == "strftime"
+        return f"{moment}, {token.written}" if is_first or follows_format else None
+    if not token.is_sign(")"):
+        return None
+    opening = max(index for index in range(place) if tokens[index].depth == token.depth)
+    function = tokens[opening - 1].text if opening else ""
+    if opening == place - 1:
+        return f"{moment})" if function in _SQLITE_FUNCTIONS else None
+    return f", {moment})" if function == "strftime" and _has_one_argument(tokens[opening:]) else None
+
+
 def _function_around(tokens: list[Token], place: int) -> str:
-    """The word before the bracket that this token lies in."""
-    outside = [token.text for token in tokens[:place] if token.depth < tokens[place].depth]
-    return outside[-2] if len(outside) > 1 else ""
+    """The function that this token is an argument of. One that only passes a value on is looked through."""
+    outside = [index for index in range(place) if tokens[index].depth < tokens[place].depth]
+    if len(outside) < 2:
+        return ""
+    name = tokens[outside[-2]].text
+    return _function_around(tokens, outside[-2]) if name in ("coalesce", "ifnull") else name
 
 
 def _has_one_argument(from_bracket: list[Token]) -> bool:
