@@ -11,7 +11,9 @@ from ehr_pipeline.report.tables import dollars
 
 def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
     """The run to suggest where only controls have run. Real records are not pointed to a hosted model."""
-    run = "ehr run" + "".join(f" --suite {name}" for name in suites if suites != [MAIN_SUITE])
+    run = "ehr run"
+    if suites != [MAIN_SUITE]:
+        run += "".join(f" --suite {name}" for name in suites)
     if is_sensitive:
         return f"{run} --model ollama/llama3.1:8b --sample 30"
     return f"{run} --model anthropic/claude-haiku-4-5 --sample 30 --budget 5"
@@ -20,7 +22,10 @@ def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
 def reasons(
     study: Study, ranked: list[Standing], leads: list[Pair], chance: float | None, margin: float, is_close: bool
 ) -> list[str]:
-    """`study` holds one model's cells, and `leads` its leader against each rival."""
+    """The sentences that explain one model's decision.
+
+    `study` holds that model's cells, and `leads` compares its leading approach with each rival.
+    """
     cells, leader = study.planned, ranked[0]
     said = []
     tested = [pair for pair in leads if pair.test]
@@ -30,17 +35,17 @@ def reasons(
     if any(pair.planned and not pair.without_score and not pair.test for pair in leads):
         said.append("A test needs questions from at least two templates.")
     if is_close and leads:
-        said += _thrift(study.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
+        said += _cheapest_or_fastest(study.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
     if chance is not None and leader.score is not None and leader.score <= chance:
         said.append(f"{leader.approach} does no better than guessing without the records, which scores {chance:.3f}.")
     said += unfinished.sentences(cells)
     if leader.scored:
-        said += _bounds(leads)
+        said += _range_once_finished(leads)
     if any(pair.planned < cells.n_unique(["tier", "question_id"]) for pair in leads):
         said.append("The approaches were not all given the same cells, so each pair is compared on those it shares.")
     if unranked := [each.approach for each in ranked if each.scored and not each.shared]:
         said.append(f"Too few cells are common to all to rank {listed(unranked)} fairly. See the paired differences.")
-    return said + _with_size(Study(cells.filter(approach=leader.approach), study.metric, study.scale), margin)
+    return said + _change_with_size(Study(cells.filter(approach=leader.approach), study.metric, study.scale), margin)
 
 
 def _lead(pair: Pair, has_repeats: bool) -> list[str]:
@@ -57,8 +62,8 @@ def _lead(pair: Pair, has_repeats: bool) -> list[str]:
     return said
 
 
-def _thrift(cells: pl.DataFrame, close: list[str]) -> list[str]:
-    """Names the cheapest of the close approaches or, where a price is unknown, the fastest."""
+def _cheapest_or_fastest(cells: pl.DataFrame, close: list[str]) -> list[str]:
+    """A sentence that names the cheapest of the close approaches or, where a price is unknown, the fastest."""
     for column in ("cost_usd", "latency_ms"):
         values = {name: cells.filter(approach=name)[column] for name in close}
         means = {name: mean(own) or 0.0 for name, own in values.items()}
@@ -73,7 +78,7 @@ def _thrift(cells: pl.DataFrame, close: list[str]) -> list[str]:
     return []
 
 
-def _bounds(leads: list[Pair]) -> list[str]:
+def _range_once_finished(leads: list[Pair]) -> list[str]:
     unfinished_pairs = [pair for pair in leads if pair.without_score]
     if not unfinished_pairs:
         return []
@@ -84,7 +89,7 @@ def _bounds(leads: list[Pair]) -> list[str]:
     ]
 
 
-def _with_size(leader: Study, margin: float) -> list[str]:
+def _change_with_size(leader: Study, margin: float) -> list[str]:
     verdicts = {
         "holds": f"it loses less than {margin:g}",
         "degrades": "it gets worse",

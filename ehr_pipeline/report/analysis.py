@@ -30,6 +30,8 @@ _PUBLISHED = (
 
 @dataclass(frozen=True)
 class Analysis:
+    """One suite's cells, the decision for each of its models, and its tables under the titles of their sections."""
+
     models: Study
     controls: Study
     decisions: list[Decision]
@@ -41,6 +43,7 @@ class Analysis:
 
 
 def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
+    """Decide for each model of a suite, and compute every table that its cells allow."""
     models, controls = study.split()
     decisions = decide_suite(study, manifest, margin)
     sections = {"Accounting": [certainty.accounting(study)]}
@@ -54,7 +57,7 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
             certainty.noise(models),
         ]
         sections["Why cells fall short"] = [
-            *failures.particular(models),
+            *failures.suite_specific(models),
             failures.causes(models),
             failures.reliability(models),
             failures.evidence(models, manifest),
@@ -65,7 +68,7 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
         own = (descriptive.means(controls), descriptive.by_category(controls), failures.evidence(controls, manifest))
         sections["Controls, which are not models"] = [
             replace(table, name=f"controls_{table.name.lstrip('0123456789_')}")
-            for table in (*own, failures.reliability(controls), *failures.particular(controls))
+            for table in (*own, failures.reliability(controls), *failures.suite_specific(controls))
         ]
     if found := obstacles.tables(study):
         sections["Obstacles"] = found

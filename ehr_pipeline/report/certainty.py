@@ -12,6 +12,7 @@ MARGIN = 0.05
 
 
 def accounting(study: Study) -> ReportTable:
+    """The table of how many cells were planned, and how many have each status."""
     rows = [
         key
         | {"planned": len(cells)}
@@ -24,6 +25,7 @@ def accounting(study: Study) -> ReportTable:
 
 
 def missing_as_zero(study: Study) -> ReportTable:
+    """The table of whether the ranking would change if each cell without a score counted as 0."""
     rows = []
     for key, cells in by_model_and_tier(study.planned):
         if scored := shared_means(cells):
@@ -45,6 +47,7 @@ def missing_as_zero(study: Study) -> ReportTable:
 
 
 def differences(study: Study) -> ReportTable:
+    """The table of the paired difference between each two approaches of a model."""
     rows, left_out = [], []
     for key, cells in by_model_and_tier(study.planned):
         pairs = head_to_head(cells)
@@ -68,6 +71,7 @@ def differences(study: Study) -> ReportTable:
 
 
 def missing_bounds(study: Study) -> ReportTable:
+    """The table of the least and the most that each difference could be once all cells are finished."""
     rows = [
         key
         | {"a": pair.a, "b": pair.b, "planned_pairs": pair.planned, "without_score": pair.without_score}
@@ -86,6 +90,7 @@ def missing_bounds(study: Study) -> ReportTable:
 
 
 def non_inferiority(study: Study, margin: float) -> ReportTable:
+    """The table of whether each approach loses less than `margin` from the smallest tier to the largest."""
     rows, left_out = [], []
     for key, cells in groups(study.scored, "model", "approach"):
         tiers = [(tier["tier"], own) for tier, own in groups(cells, "tier") if tier["tier"] != NO_TIER]
@@ -93,7 +98,12 @@ def non_inferiority(study: Study, margin: float) -> ReportTable:
         if found is None:
             left_out.append("It needs two tiers with questions from at least two templates in common.")
             continue
-        verdict = "holds" if found.lo > -margin else "degrades" if found.hi < 0 else "not shown"
+        if found.lo > -margin:
+            verdict = "holds"
+        elif found.hi < 0:
+            verdict = "degrades"
+        else:
+            verdict = "not shown"
         rows.append(
             key
             | {"from_tier": tiers[0][0], "to_tier": tiers[-1][0], "change": found.mean, "ci_lo": found.lo}
@@ -107,6 +117,7 @@ def non_inferiority(study: Study, margin: float) -> ReportTable:
 
 
 def noise(study: Study) -> ReportTable:
+    """The table of how much the mean score varies between repeats."""
     rows: list[Row] = []
     for key, cells in groups(study.scored, "model", "tier", "approach"):
         repeats = cells["repeat"].n_unique()

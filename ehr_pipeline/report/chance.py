@@ -7,7 +7,7 @@ from ehr_pipeline.report.study import ReportTable, Study, groups, mean
 
 
 def of_cells(cells: pl.DataFrame, scale: str) -> float | None:
-    """The chance on these cells' questions, or None unless every one of them has it."""
+    """What guessing would score on these cells' questions, or None unless that is known for each of them."""
     questions = cells.unique(["tier", "question_id"]).sort("tier", "question_id")
     if scale != "strict" or questions["chance"].null_count():
         return None

@@ -14,6 +14,8 @@ _ON = ("suite", "approach", "tier", "question_id")
 
 @dataclass(frozen=True)
 class Comparison:
+    """The cells of A (`before`) and of B (`after`), paired by suite, approach, tier and question."""
+
     before: Study
     after: Study
     both: pl.DataFrame
@@ -70,5 +72,5 @@ def _shared_metric(a: pl.DataFrame, b: pl.DataFrame) -> str:
 
 
 def _is_agent(results: pl.DataFrame) -> bool:
-    """An agent is listed under its own name as both model and approach."""
+    """Whether these are an agent's results, which have its name as both model and approach."""
     return len(results) > 0 and (results["model"] == results["approach"]).all()

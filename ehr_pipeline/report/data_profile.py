@@ -41,6 +41,7 @@ def describe(built: Manifest, workspace: Workspace) -> dict[str, Any]:
 
 
 def table(manifest: dict[str, Any]) -> ReportTable:
+    """The table of how many rows of the export were read, kept and left out."""
     profile = Profile.from_json(manifest.get("data", {}).get("profile", {}))
     rows = [
         {"table": name, "read": counts.read, "kept": counts.kept, "left_out": _counted(counts.left_out)}

@@ -49,6 +49,7 @@ def decide(
 
 
 def decide_suite(study: Study, manifest: dict[str, Any], margin: float) -> list[Decision]:
+    """A decision for each model of one suite."""
     models, _ = study.split()
     decisions = []
     for _, cells in groups(models.planned, "model"):
@@ -86,8 +87,10 @@ def _decide_model(
         decision, headline = INCOMPLETE, "Incomplete: no cell has a score."
     elif leads:
         decision, headline = _among_rivals(leader, leads)
+    elif race:  # every rival was stopped
+        decision, headline = SHIP, ""
     else:
-        decision, headline = (SHIP, "") if race else _alone(study, leader)
+        decision, headline = _alone(study, leader)
     if decision == SHIP and race:
         headline = f"Ship {leader}: no other approach is better by more than {race['margin']:g}."
     if decision == SHIP and guessing is not None and (ranked[0].score or 0.0) <= guessing:
@@ -100,13 +103,14 @@ def _decide_model(
     is_close = decision == TOO_CLOSE and not all(pair.is_won for pair in leads)
     without_score = unfinished.counts(cells)
     needs_cells = bool(without_score) or decision == INCOMPLETE
+    explanation = advice.reasons(study, ranked, leads, guessing, margin, is_close)
     return Decision(
         model=cells["model"][0],
         suite=cells["suite"][0],
         decision=decision,
         approach=leader if decision == SHIP else None,
         headline=headline,
-        reasons=failed_checks + _outside(cells) + advice.reasons(study, ranked, leads, guessing, margin, is_close),
+        reasons=failed_checks + _outside_loop_caveat(cells) + explanation,
         command=unfinished.command(cells, manifest, study.scale) if needs_cells else None,
         scale=study.scale,
         chance=guessing,
@@ -117,12 +121,12 @@ def _decide_model(
 
 
 def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
-    """Ship only what beats every rival however the missing cells end."""
+    """The decision and its headline. The leader ships only if it beats every rival however the missing cells end."""
     unbeaten = [pair for pair in leads if not pair.is_won]
     if not unbeaten:
         return SHIP, f"Ship {leader}."
-    if strangers := [pair.b for pair in unbeaten if not pair.planned]:
-        return INCOMPLETE, f"Incomplete: {leader} has no cell in common with {advice.listed(strangers)}."
+    if unpaired := [pair.b for pair in unbeaten if not pair.planned]:
+        return INCOMPLETE, f"Incomplete: {leader} has no cell in common with {advice.listed(unpaired)}."
     if any(pair.without_score and pair.worst.mean <= 0 for pair in unbeaten):
         return INCOMPLETE, "Incomplete: the missing cells could change the winner."
     if all(pair.without_score and pair.best.is_clear_lead for pair in unbeaten):
@@ -131,7 +135,7 @@ def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
 
 
 def _alone(study: Study, approach: str) -> tuple[str, str]:
-    """The only rival of an approach that ran alone is guessing."""
+    """The decision and its headline for an approach that ran alone, whose only rival is guessing."""
     cells = study.planned
     if cells["y"].null_count():
         return INCOMPLETE, f"Incomplete: only {approach} was run, and it is not finished."
@@ -143,7 +147,7 @@ def _alone(study: Study, approach: str) -> tuple[str, str]:
     return TOO_CLOSE, f"Only {approach} was run, and it is not shown to beat guessing."
 
 
-def _outside(cells: pl.DataFrame) -> list[str]:
+def _outside_loop_caveat(cells: pl.DataFrame) -> list[str]:
     if not cells["outside_loop"].any():
         return []
     return [

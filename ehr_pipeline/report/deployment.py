@@ -17,15 +17,19 @@ class Deployment:
     model: str
     approach: str
     is_winner: bool
-    """If not, the approach only leads."""
+    """Whether the decision is to ship this approach. Otherwise it only leads."""
     command: str | None
-    """What serves its tools. None where it has none of ours."""
+    """The command that serves the approach's tools, or None if it has none of ours."""
     settings: str
-    """As JSON."""
+    """The settings that it was measured with, as JSON."""
 
 
 def of(decisions: list[Decision], study: Study, manifest: dict[str, Any]) -> list[Deployment]:
-    """An export does not say what its cells were run with, and an agent is deployed as it is."""
+    """How to deploy each model's leading approach.
+
+    There is nothing for an export, which does not say what its cells were run with, or for an agent, which is deployed
+    as it is.
+    """
     found = []
     for decision in decisions:
         leader = decision.standings[0]

@@ -7,10 +7,12 @@ from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean, per
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 CONTEXT_APPROACH = "llm-only"
+_PUBLISHED_NAMES = {"approach": "system", "category": "type"}
 
 
 def published(key: Row) -> Row:
-    return {{"approach": "system", "category": "type"}.get(name, name): value for name, value in key.items()}
+    """A group's key, with its columns named as in the published tables."""
+    return {_PUBLISHED_NAMES.get(name, name): value for name, value in key.items()}
 
 
 def means(study: Study) -> ReportTable:
@@ -36,6 +38,7 @@ def by_category(study: Study) -> ReportTable:
 
 
 def _best(cells: pl.DataFrame) -> tuple[str, float]:
+    """The approach with the highest mean, and that mean. Approaches that tie are joined with an equals sign."""
     scores = {key["approach"]: mean(own["y"]) or 0.0 for key, own in groups(cells, "approach")}
     top = max(scores.values())
     return " = ".join(name for name, score in scores.items() if top - score < 1e-12), top

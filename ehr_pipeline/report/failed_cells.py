@@ -10,7 +10,7 @@ from ehr_pipeline.models.reply import as_text
 from ehr_pipeline.report.study import Row, Study
 
 TRANSCRIPTS = 1_000
-"""So many failed cells have their transcript in the page. `ehr show` has them all, uncut."""
+"""How many failed cells have their transcript in the page. `ehr show` has them all, uncut."""
 MESSAGE_CHARACTERS = 1_500
 
 _FILTERS = ("suite", "model", "approach", "category", "cause")
@@ -27,14 +27,16 @@ def listed(studies: list[Study], transcripts: Transcripts | None, with_ids: bool
     cause = pl.when(status="error").then(pl.lit("error")).otherwise(pl.col("failure").fill_null("not recorded"))
     cells = cells.with_columns(cause=cause).select(*_FILTERS, *_DETAILS)
     rows = (cells if with_ids else cells.drop("question_id")).to_dicts()
-    told = dict(transcripts(row["attempt"] for row in rows[:TRANSCRIPTS] if row["attempt"])) if transcripts else {}
+    attempts = [row["attempt"] for row in rows[:TRANSCRIPTS] if row["attempt"]]
+    by_attempt = dict(transcripts(attempts)) if transcripts else {}
     for row in rows:
-        row["transcript"] = [_turn(message) for message in told.get(row.pop("attempt"), {}).get("messages", [])]
+        transcript = by_attempt.get(row.pop("attempt"), {})
+        row["transcript"] = [_turn(message) for message in transcript.get("messages", [])]
     return [{name: value for name, value in row.items() if value not in (None, [])} for row in rows]
 
 
 def _worst_first(cells: pl.DataFrame) -> pl.DataFrame:
-    """Partitions take turns, so that any first part of the list is a fair sample."""
+    """The cells that fell short, the worst first. Partitions take turns, so the top of the list is a fair sample."""
     short = cells.filter((pl.col("y") < 1) | (pl.col("status") == "error")).sort("y", "question_id")
     return short.sort(pl.int_range(pl.len()).over("model", "approach", "tier"), "model", "approach", "tier")
 

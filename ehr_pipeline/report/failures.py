@@ -41,7 +41,7 @@ def causes(study: Study) -> ReportTable:
 
 
 def evidence(study: Study, manifest: dict[str, Any]) -> ReportTable:
-    """The manifest's ceilings are those that the build measured with the reference solutions."""
+    """The table of evidence recall and ceilings. The build measured the ceilings with the reference solutions."""
     known = {(row["tier"], row["approach"]): row["ceiling"] for row in manifest.get("ceilings", [])}
     without_tools = {name for name, about in glossary.approaches(manifest).items() if not about["has_tools"]}
     rows = []
@@ -69,8 +69,8 @@ def protocol(study: Study) -> ReportTable:
     return ReportTable("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
 
 
-def particular(study: Study) -> list[ReportTable]:
-    """What only some suites measure."""
+def suite_specific(study: Study) -> list[ReportTable]:
+    """The tables of what only some suites measure. Those with no rows are left out."""
     chose = [
         key | {"tool_choice": mean(cells["tool_choice"]), "cells": len(cells)}
         for key, cells in groups(study.scored.drop_nulls("tool_choice"), "model", "approach", "category")

@@ -47,7 +47,7 @@ def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawi
         ("categories", True, _categories),
         ("pairwise", rows.get("paired_differences"), partial(_pairwise, rows.get("paired_differences", []))),
         ("scaling", rows.get("4_scaling_regression"), _scaling),
-        ("tools_minus_context", rows.get("13_tool_vs_llmonly_gap"), _gap),
+        ("tools_minus_context", rows.get("13_tool_vs_llmonly_gap"), _tools_minus_context),
         ("latency", rows.get("12_latency"), _latency),
         ("flags", rows.get("8_flag_rates"), _flags),
         ("cost", priced, partial(_cost, priced)),
@@ -102,16 +102,14 @@ def _categories(study: Study, colours: Palette) -> Drawing:
     return _bar_chart(study, colours, categories, _SCORE, partial(_score_bars, study, "category", str))
 
 
-def _gap(study: Study, _: Palette) -> Drawing:
+def _tools_minus_context(study: Study, _: Palette) -> Drawing:
     name = "tools"
 
     def values_of(cells: pl.DataFrame) -> Bars:
         found = {}
         for key, own in groups(cells, "tier"):
-            tools, context = (
-                own.filter(pl.col("approach").is_in(TOOL_APPROACHES)),
-                own.filter(approach=CONTEXT_APPROACH),
-            )
+            tools = own.filter(pl.col("approach").is_in(TOOL_APPROACHES))
+            context = own.filter(approach=CONTEXT_APPROACH)
             if len(tools) and len(context):
                 gap = (mean(tools["y"]) or 0.0) - (mean(context["y"]) or 0.0)
                 found[_patients(key["tier"]), name] = Bar(
@@ -144,6 +142,7 @@ def _flags(study: Study, colours: Palette) -> Drawing:
 
 
 def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
+    """A grid for each model and tier, with the row's approach minus the column's in each square."""
     places = list(dict.fromkeys((row["model"], row["tier"]) for row in rows if row["tier"] != ALL_TIERS))
     titles = [", ".join(filter(None, (model, _patients(tier)))) for model, tier in places]
     width = max(PANEL_INCHES, 1.1 + 0.52 * len(colours))
@@ -162,6 +161,7 @@ def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
                 marks = "*" if row["different"] else ""
                 if round(grid[y, x], 2) * (means[names[y]] - means[names[x]]) < 0:
                     marks += "†"
+                # Adding 0.0 turns a negative zero into a plain one.
                 text = f"{round(grid[y, x], 2) + 0.0:+.2f}{marks}\nn={row['pairs']}"
                 ink = "white" if abs(grid[y, x]) > 0.6 * reach else "black"
             axis.text(x, y, text, ha="center", va="center", fontsize=8, color=ink)

@@ -18,15 +18,18 @@ _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "f
 _CELL = ["suite", "model", "approach", "tier", "question_id", "repeat"]
 _FRACTIONS = [name for name, kind in SCHEMA.items() if kind == pl.Float64]
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
+"""The pattern of a number in groups of thousands. `format` fills in the signs that may part the groups."""
+_NO_VALUE = ("na", "n/a", "nan", "null", "none")
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False}
 
 
 def write_csv(frame: pl.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe, which `read` takes off again."""
+    """Write a CSV. Text that a spreadsheet would take for a formula gets an apostrophe, which `read` takes off."""
     frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).write_csv(path)
 
 
 def write(results: pl.DataFrame, path: Path) -> None:
+    """Write the results in the format that the file's name ends in. A failed write leaves any old file whole."""
     writers = {".csv": write_csv, ".parquet": pl.DataFrame.write_parquet, ".jsonl": pl.DataFrame.write_ndjson}
     if path.suffix.lower() not in writers:
         raise EhrError(f"{path} does not say which format to write. End its name in .csv, .parquet or .jsonl.")
@@ -40,7 +43,10 @@ def write(results: pl.DataFrame, path: Path) -> None:
 
 
 def read(path: Path) -> pl.DataFrame:
-    """A file with no `status` lists only finished cells, so the rest of its grid is added as missing."""
+    """The results in an export, or in a file of the published long format.
+
+    A file with no `status` lists only finished cells, so the other cells that it implies are added as missing.
+    """
     rows = [(line, {_PUBLISHED.get(name, name): value for name, value in row.items()}) for line, row in _rows(path)]
     if not rows:
         raise EhrError(f"{path} has no rows. Export it again.")
@@ -50,8 +56,10 @@ def read(path: Path) -> pl.DataFrame:
     seen: dict[tuple[Any, ...], int] = {}
     typed, mark = [], _decimal_mark(row.get(name) for _, row in rows for name in _FRACTIONS)
     for line, row in rows:
-        typed.append(cell := _typed(row, f"{path}, line {line}", mark))
-        if (first := seen.setdefault(tuple(cell[name] for name in _CELL), line)) != line:
+        cell = _typed(row, f"{path}, line {line}", mark)
+        typed.append(cell)
+        first = seen.setdefault(tuple(cell[name] for name in _CELL), line)
+        if first != line:
             raise EhrError(f"{path}, line {line}: this cell is also on line {first}. Delete one, or number its repeat.")
     frame = pl.DataFrame({name: [cell.get(name) for cell in typed] for name in SCHEMA}, SCHEMA)
     return (frame if "status" in rows[0][1] else _with_missing(frame)).sort(_CELL)
@@ -74,14 +82,11 @@ def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
 
 
 def _typed(row: dict[str, Any], place: str, mark: str | None) -> dict[str, Any]:
+    """One row as a cell with typed values. `mark` is the file's decimal mark, where that is known."""
     cell: dict[str, Any] = {"suite": "ehr", "repeat": 0, "category": "all"}
     for name in row.keys() & SCHEMA.keys():
         text, kind = str(row[name]).strip(), SCHEMA[name]
-        if (
-            row[name] is None
-            or not text
-            or (kind != pl.String and text.lower() in ("na", "n/a", "nan", "null", "none"))
-        ):
+        if row[name] is None or not text or (kind != pl.String and text.lower() in _NO_VALUE):
             continue
         try:
             if kind == pl.Float64 and not mark and re.fullmatch(_GROUPED.format(","), text):
@@ -109,14 +114,19 @@ def _typed(row: dict[str, Any], place: str, mark: str | None) -> dict[str, Any]:
 
 
 def _decimal_mark(values: Iterable[object]) -> str | None:
-    """The commoner one among the values that can be read one way only, such as 0,5."""
+    """A file's decimal mark: the commoner one among the values that can be read in one way only, such as 0,5."""
     texts = (str(value) for value in values if not re.fullmatch(_GROUPED.format(",."), str(value)))
     marks = Counter(found[1] for text in texts if (found := re.search(r"([,.])\d+$", text)))
     return max(marks, key=marks.__getitem__, default=None)
 
 
 def _number(text: str, kind: Any, mark: str | None) -> float:
-    thousands = ",. '" if kind == pl.Int64 else ". '" if mark == "," else ", '"
+    if kind == pl.Int64:
+        thousands = ",. '"
+    elif mark == ",":
+        thousands = ". '"
+    else:
+        thousands = ", '"
     if grouped := re.fullmatch(rf"({_GROUPED.format(thousands)})(?P<rest>[,.]\d+)?", text):
         text = re.sub(r"\D", "", grouped[1]) + (grouped["rest"] or "")
     value = float(text.replace(",", "."))
@@ -126,6 +136,7 @@ def _number(text: str, kind: Any, mark: str | None) -> float:
 
 
 def _with_missing(frame: pl.DataFrame) -> pl.DataFrame:
+    """The results, with a missing cell for each question of a suite that one of its partitions lacks."""
     partitions = frame.select("suite", "model", "approach", "tier", "repeat").unique()
     questions = frame.select("suite", "question_id", "category", "template").unique(["suite", "question_id"])
     absent = partitions.join(questions, on="suite").join(frame, on=_CELL, how="anti")

@@ -25,7 +25,7 @@ def objections(comparison: Comparison, max_drop: float | None = None, min_score:
 
 
 def missing(comparison: Comparison) -> list[str]:
-    """A cell without a score could hide any drop."""
+    """A sentence for each way in which cells lack a score, since such a cell could hide any drop."""
     said = [
         f"{name} is not finished. {unfinished.sentences(side.planned)[0]}"
         for name, side in (("A", comparison.before), ("B", comparison.after))
@@ -41,7 +41,7 @@ def missing(comparison: Comparison) -> list[str]:
 
 
 def drops(comparison: Comparison, max_drop: float | None = None) -> list[str]:
-    """Where B is worse than A.
+    """A sentence for each approach or template on which B is worse than A.
 
     `max_drop` takes the place of the test of each approach as a whole. A template then has to fall by significantly
     more than that.

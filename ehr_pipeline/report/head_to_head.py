@@ -40,7 +40,9 @@ class Pair:
     worst: Outcome
     """The difference if a's missing cells are all wrong and b's all right."""
     best: Outcome
+    """The difference if a's missing cells are all right and b's all wrong."""
     p_holm: float = 1.0
+    """The test's p, corrected for all the pairs of this model."""
 
     @property
     def difference(self) -> float | None:
@@ -57,6 +59,7 @@ class Pair:
         return self.is_clear_lead and self.worst.is_clear_lead
 
     def reversed(self) -> "Pair":
+        """The same pair with a and b swapped. Subtracting from 0.0 keeps a difference of zero from becoming -0.0."""
         test = self.test
         if test:
             test = replace(test, mean=0.0 - test.mean, lo=-test.hi, hi=-test.lo)

@@ -13,11 +13,13 @@ DRAWS = 10_000
 
 @dataclass(frozen=True)
 class Clustered:
+    """A mean with its 95% interval and its test, which allow for the values of one cluster being alike."""
+
     mean: float
     lo: float
     hi: float
     p: float
-    """Two-sided, against a mean of 0."""
+    """The two-sided p-value against a mean of 0."""
     detectable: float
     """The smallest true mean that the test finds four times in five."""
     n: int

@@ -10,28 +10,31 @@ _HELD_OUT = "held-out-words"
 
 
 def tables(study: Study) -> list[ReportTable]:
-    """None for a suite whose questions name no obstacles. Controls stand in only where no model has a score."""
+    """The tables about obstacles, or none if the suite's questions name no obstacles.
+
+    They are of the models' cells, or of the controls' where no model has a score.
+    """
     cells = study.scored.drop_nulls("obstacles")
     if cells.is_empty():
         return []
     if not cells.filter(~IS_CONTROL).is_empty():
         cells = cells.filter(~IS_CONTROL)
-    held = cells.with_columns(obstacle=_listed("obstacles")).explode("obstacle")
-    return [_costs(cells, study.twins), _scores(held), _words(held)]
+    by_obstacle = cells.with_columns(obstacle=_listed("obstacles")).explode("obstacle")
+    return [_costs(cells, study.twins), _scores(by_obstacle), _words(by_obstacle)]
 
 
 def _listed(column: str) -> pl.Expr:
     return pl.col(column).fill_null("").str.split("; ")
 
 
-def _scores(held: pl.DataFrame) -> ReportTable:
+def _scores(by_obstacle: pl.DataFrame) -> ReportTable:
     method = "The mean over the questions that hold each obstacle, at all tiers. Most questions hold several."
-    return ReportTable("obstacles", "Score by obstacle", method, _means(held, "obstacle"))
+    return ReportTable("obstacles", "Score by obstacle", method, _means(by_obstacle, "obstacle"))
 
 
-def _words(held: pl.DataFrame) -> ReportTable:
+def _words(by_obstacle: pl.DataFrame) -> ReportTable:
     terms = pl.when(obstacle=_HELD_OUT).then(pl.lit("held out")).otherwise(pl.lit("other"))
-    with_words = held.filter(pl.col("obstacle").is_in(["words", _HELD_OUT])).with_columns(terms=terms)
+    with_words = by_obstacle.filter(pl.col("obstacle").is_in(["words", _HELD_OUT])).with_columns(terms=terms)
     method = (
         "A fifth of the clinical terms are kept out of the tools' vocabulary. Questions that use one show how an "
         "approach does on words that nobody foresaw."

@@ -1,4 +1,4 @@
-"""What a report on sensitive records leaves out. It is taken from the inputs, so no part of the report can show it."""
+"""What a report on sensitive records leaves out. It is removed from the report's inputs, so no part can show it."""
 
 import re
 from typing import Any
@@ -21,9 +21,10 @@ def withholds_records(manifest: dict[str, Any]) -> bool:
 
 
 def shareable_results(results: pl.DataFrame, manifest: dict[str, Any]) -> pl.DataFrame:
-    """Sensitive results lose their words and their links to transcripts, and their questions are numbered.
+    """The results as a report may show them.
 
-    Why a cell is stale is kept, since it only names a part of the cell's key.
+    Sensitive ones lose their words and their links to transcripts, and their questions are numbered. Why a cell is
+    stale is kept, since that only names a part of the cell's key.
     """
     if not withholds_records(manifest):
         return results
@@ -36,7 +37,10 @@ def shareable_results(results: pl.DataFrame, manifest: dict[str, Any]) -> pl.Dat
 
 
 def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[str, Any]:
-    """A sensitive run's manifest loses the user's prompts, the choice of questions, and notes that name a question."""
+    """The manifest as a report may show it.
+
+    A sensitive run's loses the user's prompts, the choice of questions, and the notes that name a question.
+    """
     if not withholds_records(manifest):
         return manifest
     names = {*results["question"].drop_nulls(), *(name for name in results["question_id"] if not name.isdigit())}

@@ -11,6 +11,8 @@ from ehr_pipeline.report.study import ReportTable, groups, mean, per_question
 
 @dataclass(frozen=True)
 class Standing:
+    """One approach's place on a model's card: its counts of cells and, if it is ranked, its score."""
+
     approach: str
     scored: int
     planned: int
@@ -22,7 +24,7 @@ class Standing:
 
 
 def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """For each approach that has a score, its scores on the questions that all of those have one for."""
+    """For each approach with any score, its scores on the questions that every such approach has a score for."""
     scored = cells.drop_nulls("y")
     shared = scored.filter(pl.col("approach").n_unique().over("tier", "question_id") == pl.col("approach").n_unique())
     return {key["approach"]: per_question(own) for key, own in groups(shared, "approach")}
@@ -61,11 +63,13 @@ def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Standing]:
 
 
 def _narrowest_lead(pairs: list[Pair], approach: str) -> float:
+    """The approach's smallest difference from any rival, which is negative if one is ahead of it."""
     leads = [pair.difference for pair in against_rivals(pairs, approach) if pair.difference is not None]
     return round(min(leads, default=-1.0), 12)
 
 
 def _contradicts(order: list[str], pairs: list[Pair]) -> bool:
+    """Whether this order puts an approach below a rival that it clearly beats."""
     return any(
         pair.is_clear_lead and pair.b in order[:position]
         for position, name in enumerate(order)

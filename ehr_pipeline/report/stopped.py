@@ -15,6 +15,7 @@ Account = dict[str, Any]
 
 
 def accounts(plan: Plan) -> list[Account]:
+    """An account of each remembered race, for the report's manifest."""
     found = []
     for race in Race.remembered(plan):
         flags = ["--until-decided", *race.flags]
@@ -35,6 +36,7 @@ def account_of(cells: pl.DataFrame, manifest: dict[str, Any]) -> Account | None:
 
 
 def sentences(account: Account) -> list[str]:
+    """The sentences for a model's card that say which approaches were stopped, and what that shows."""
     said = [
         f"{stop['approach']} was stopped after {stop['questions']:,} of {account['total']:,} questions, on which it "
         f"scored {stop['score']:.3f} and {stop['leader']} {stop['leader_score']:.3f}. It cannot be better than that "

@@ -19,6 +19,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class ReportTable:
+    """One table of the report. `name` names its files, and `method` tells the reader how it was computed."""
+
     name: str
     title: str
     method: str
@@ -33,6 +35,8 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Study:
+    """One suite's cells, with one of their scores chosen for analysis."""
+
     planned: pl.DataFrame
     """Every planned cell, with its score under `y` and what it is clustered by under `cluster`."""
     metric: str
@@ -44,7 +48,7 @@ class Study:
 
     @classmethod
     def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
-        """Study `metric`: by default the typed score, or the judge's where there is no other."""
+        """A study of `metric`, which by default is the typed score, or the judge's where there is no other."""
         if metric is None:
             metric = "judge" if results["judge"].count() and not results["score"].count() else "score"
         scale = "strict" if metric == "score" else metric
@@ -64,11 +68,12 @@ class Study:
 
     @cached_property
     def scored(self) -> pl.DataFrame:
+        """The planned cells that have a score."""
         return self.planned.drop_nulls("y")
 
 
 def predates_strict_scores(results: pl.DataFrame) -> bool:
-    """An export with half marks in `score`, or no `lenient` beside it, holds the published rubric under that name."""
+    """Whether `score` holds the published rubric, as it does if it has half marks or no `lenient` beside it."""
     scores = results["score"].drop_nulls()
     return len(scores) > 0 and (not results["lenient"].count() or not scores.is_in([0.0, 1.0]).all())
 
@@ -80,6 +85,7 @@ def studies(results: pl.DataFrame, metric: str | None = None) -> dict[str, Study
 
 
 def groups(cells: pl.DataFrame, *by: str) -> Iterator[tuple[Row, pl.DataFrame]]:
+    """Each group's values of the columns `by`, and its cells, in sorted order."""
     for key, group in sorted(cells.partition_by(*by, as_dict=True).items(), key=lambda item: item[0]):
         yield dict(zip(by, key, strict=True)), group
 
@@ -100,6 +106,7 @@ def side_by_side(cells: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def place(key: Row) -> str:
+    """A group's key as words for a message, such as "openai/gpt-4o, tier 200"."""
     words = [str(value) for name, value in key.items() if name != "tier"]
     if str(key.get("tier", NO_TIER)) != str(NO_TIER):
         words.append(f"tier {key['tier']}")
@@ -113,5 +120,6 @@ def per_question(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def mean(values: pl.Series) -> float | None:
+    """The mean of the values that are not null, or None if there are none."""
     found = values.cast(pl.Float64).mean()
     return found if isinstance(found, float) else None

@@ -26,6 +26,7 @@ def on_page(value: object, column: str) -> str:
 
 
 def shown(value: object) -> str:
+    """A value as text for people, with a fraction rounded to three places."""
     match value:
         case None:
             return ""
@@ -37,13 +38,14 @@ def shown(value: object) -> str:
 
 
 def dollars(amount: float) -> str:
-    """An amount in cents or, where it is smaller than that shows, to two significant digits."""
+    """An amount to the cent or, if it is under ten cents, to two significant digits."""
     if amount >= 0.1 or amount <= 0:
         return f"${amount:,.2f}"
     return f"${amount:.{1 - math.floor(math.log10(amount))}f}"
 
 
 def save(table: ReportTable, folder: Path, prefix: str) -> None:
+    """Write a table into the folder as CSV and as LaTeX."""
     frame, name = table.frame, prefix + table.name
     write_csv(frame, folder / f"{name}.csv")
     lines = [

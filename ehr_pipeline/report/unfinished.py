@@ -17,7 +17,7 @@ _KINDS = {
     "unjudged": "answered but not judged",
 }
 _CAUSE_CHARACTERS = 200
-_OF_EXAMS = ("--sample", "--category")
+_EXAM_FLAGS = ("--sample", "--category")
 _SELECTING = frozenset({"--questions", "--category", "--question"})
 
 
@@ -82,8 +82,11 @@ def _flags(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[list[str]]:
 
 
 def _exams(suite: str, name: str, tiers_of: dict[str, set[int]], flags: tuple[str, ...]) -> list[str]:
-    """An exam is of one approach at one tier, and takes no flags but those that choose its questions."""
-    choosing = [word for pair in zip(flags[::2], flags[1::2], strict=True) if pair[0] in _OF_EXAMS for word in pair]
+    """The `ehr exam` commands that finish an examinee's cells.
+
+    An exam is of one approach at one tier, and takes no flags but those that choose its questions.
+    """
+    choosing = [word for pair in zip(flags[::2], flags[1::2], strict=True) if pair[0] in _EXAM_FLAGS for word in pair]
     commands = []
     for approach, tiers in sorted(tiers_of.items()):
         for tier in sorted(tiers):
@@ -94,11 +97,13 @@ def _exams(suite: str, name: str, tiers_of: dict[str, set[int]], flags: tuple[st
 
 
 def run_command(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
+    """The `ehr run` command for one model with these approaches, tiers and further flags."""
     words = ["ehr", "run", "--suite", suite]
     if approaches != [model]:  # an agent is its own model
         words += ["--model", model]
     for approach in approaches:
         words += ["--approach", approach]
     for tier in tiers:
-        words += [] if tier == NO_TIER else ["--tier", str(tier)]
+        if tier != NO_TIER:
+            words += ["--tier", str(tier)]
     return shlex.join([*words, *flags])
