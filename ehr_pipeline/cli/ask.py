@@ -33,8 +33,9 @@ def command(
     with Assistant(settings) as assistant:
         for message in [question] if question else _lines():
             answer = assistant.ask(message, thread, patient)
-            for step in answer.trace if trace else ():
-                note(f"· {step}")
+            if trace:
+                for step in answer.trace:
+                    note(f"· {step}")
             say(f"{answer.text}\n")
             for number, source in enumerate(answer.sources, 1):
                 if source["kind"] == "tool":
@@ -48,7 +49,8 @@ def command(
 
 def _lines() -> Iterator[str]:
     while True:
-        click.echo("> " * sys.stdin.isatty(), nl=False, err=True)
+        if sys.stdin.isatty():
+            click.echo("> ", nl=False, err=True)
         if not (line := sys.stdin.readline()):
             return
         if line.strip():

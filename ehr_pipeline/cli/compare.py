@@ -90,6 +90,7 @@ def _show(found: "Comparison") -> None:
 
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":
+    """The results that one argument names: an export, a model of `source` or of the workspace, or ID@REVISION."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import current, files
     from ehr_pipeline.report.study import IS_CONTROL
@@ -99,7 +100,9 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     if Path(name).is_file():
         results = files.read(Path(name))
         models = results.filter(~IS_CONTROL)
-        if (results := models if len(models) else results)["model"].n_unique() > 1:
+        if len(models):
+            results = models
+        if results["model"].n_unique() > 1:
             raise EhrError(f"{name} holds several models. Give it as --from, and name two of them.")
         return results
     model, _, revision = name.rpartition("@")

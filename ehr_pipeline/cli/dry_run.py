@@ -13,25 +13,29 @@ from ehr_pipeline.runs.races import Race, next_round
 from ehr_pipeline.settings import Settings
 
 LISTED = 200
-"""Past this many cells, they are given by partition only."""
+"""The most cells that are listed one by one. More are only counted by partition."""
 
 
 def show(settings: Settings, tiers: Sequence[int | str], recompute: Sequence[str]) -> None:
-    """A design can be priced before its data is generated, so tiers that the data is too small for are estimated."""
+    """Print the cells that would run, and their cost.
+
+    A tier that the data is too small for is estimated from the largest, so that a design can be priced before its data
+    is generated.
+    """
     patients = Cohort(settings).patients if tiers else 0
     beyond = sorted({size for size in tiers if isinstance(size, int) and size > patients})
     within = [size for size in tiers if size not in beyond]
     if beyond and not within:
         within = ["all"]
-    with building.launching(settings, within) as (pipeline, launcher):
-        running.prepare(pipeline, launcher, LISTENER)
-        _estimate(pipeline.plan, recompute, beyond)
+    with building.launching(settings, within) as (pipeline, dagster):
+        running.prepare(pipeline, dagster, LISTENER)
+        _show_estimate(pipeline.plan, recompute, beyond)
         if settings.until_decided:
-            _least(pipeline.plan)
+            _show_least(pipeline.plan)
 
 
-def _least(plan: Plan) -> None:
-    """The estimate so far is the most that a race can cost. The least is its next round."""
+def _show_least(plan: Plan) -> None:
+    """Print the least that `--until-decided` can cost, which is the next round of each race."""
     next_round(plan, Race.chosen(plan))
     cells, total = 0, estimate.Estimate()
     for standing in plan.work():
@@ -40,7 +44,7 @@ def _least(plan: Plan) -> None:
     say(f"\nThat is the most. With --until-decided, the least is {cells:,} cells: {_amount(total)}.")
 
 
-def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
+def _show_estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
     todo: dict[Partition, list[Cell]] = {}
     largest = max(partition.tier for partition in plan.chosen)
     rows, total, judging = [], estimate.Estimate(), estimate.Estimate()
@@ -52,7 +56,8 @@ def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
             judging += estimate.judging(plan.models, standing, own)
             if own:
                 todo[partition._replace(tier=size)] = own
-                total += (guess := estimate.answering(plan.models, standing, own))
+                guess = estimate.answering(plan.models, standing, own)
+                total += guess
                 why = Counter(_why(cell) if size == partition.tier else "missing" for cell in own)
                 reasons = ", ".join(f"{count} {reason}" for reason, count in why.most_common(3))
                 tokens = guess.input_tokens + guess.output_tokens
@@ -76,7 +81,9 @@ def _estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
 
 
 def _why(cell: Cell) -> str:
-    return {"stale": f"stale ({cell.why})", "done": "to recompute"}.get(cell.state, cell.state)
+    if cell.state == "stale":
+        return f"stale ({cell.why})"
+    return "to recompute" if cell.state == "done" else cell.state
 
 
 def _amount(guess: estimate.Estimate) -> str:

@@ -71,7 +71,7 @@ def call(flags: dict[str, Any], tool: str, arguments: dict[str, Any]) -> None:
     _sit(flags, step)
 
 
-@command.command("answer", context_settings={"ignore_unknown_options": True})  # such as -3.5
+@command.command("answer", context_settings={"ignore_unknown_options": True})  # an answer may be -3.5
 @click.argument("answer")
 @click.pass_obj
 def answer(flags: dict[str, Any], answer: str) -> None:
@@ -79,7 +79,9 @@ def answer(flags: dict[str, Any], answer: str) -> None:
 
     async def step(exam: "Exam") -> None:
         reply = await exam.submit_answer(answer)
-        say(json.dumps(reply if reply["left"] else reply | {"note": _conclude()}, ensure_ascii=False))
+        if not reply["left"]:
+            reply["note"] = _conclude()
+        say(json.dumps(reply, ensure_ascii=False))
 
     _sit(flags, step)
 
@@ -97,6 +99,7 @@ def _conclude() -> str:
 
 
 def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], checks_data: bool = False) -> None:
+    """Open the exam that the flags describe, and take one step in it."""
     from ehr_pipeline.api import exams
     from ehr_pipeline.errors import EhrError
     from ehr_pipeline.settings import load_settings
@@ -110,7 +113,7 @@ def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], check
         async with exams.opened(settings, tier, LISTENER) as exam:
             try:
                 await step(exam)
-            except EhrError as error:  # which the MCP session would wrap in a group of exceptions
+            except EhrError as error:  # raised here, the MCP session would wrap it in a group of exceptions
                 return error
         return None
 

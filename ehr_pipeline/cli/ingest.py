@@ -23,13 +23,14 @@ def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assi
     if not settings.assistant_model:
         note("With no --model, the text can be searched but no findings are extracted.")
     config = {"paths": list(map(str, paths)), "patient": patient, "case": case}
-    with building.launching(settings) as (pipeline, launcher):
-        if pipeline.withholds_records:  # Dagster stores a run's config
+    with building.launching(settings) as (pipeline, dagster):
+        if pipeline.withholds_records:  # Dagster would store the paths and the patient with the run's config
             pipeline.to_ingest, config = config, {}
         try:
-            launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})
+            dagster.launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})
         finally:
             for path, outcome in pipeline.ingested.items():
-                (note if isinstance(outcome, Exception) else say)(f"{path}: {outcome}")
+                show = note if isinstance(outcome, Exception) else say
+                show(f"{path}: {outcome}")
     if failed := sum(isinstance(outcome, Exception) for outcome in pipeline.ingested.values()):
         raise EhrError(f"{failed} of {len(pipeline.ingested)} files could not be ingested. The others were.")

@@ -1,5 +1,6 @@
 """`ehr knowledge`: get the biomedical sources, and build their graph."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -60,7 +61,8 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
                     note(failure)
             rows.append((source.name, state, source.licence))
     table(("source", "state", "licence"), rows)
-    say(f"\nBuild the graph with: ehr knowledge build{f' --sources {out}' if out else ''}")
+    flag = f" --sources {shlex.quote(str(out))}" if out else ""
+    say(f"\nBuild the graph with: ehr knowledge build{flag}")
     if failed := [name for name, state, _ in rows if state == "failed"]:
         raise OutstandingError(
             f"{', '.join(failed)} could not be fetched in full. The graph can be built from the rest."
@@ -87,8 +89,8 @@ def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
     built = pick_tier(Manifest.read(settings.workspace).tiers("biomed"))
     facts = {name: facts_of(built.folder(settings.workspace, step)) for name, step in GRAPHS.items()}
     matches = steps.matches([built.folder(settings.workspace, step.name) for step in steps.PARQUET])
-    used = {(name, file["source"], file["licence"]): None for name, own in facts.items() for file in own["files"]}
-    table(("graph", "source", "licence"), used)
+    used = [(name, file["source"], file["licence"]) for name, own in facts.items() for file in own["files"]]
+    table(("graph", "source", "licence"), dict.fromkeys(used))
     say()
     table(
         ("graph", "table", "rows"), [(name, *counted) for name, own in facts.items() for counted in own["rows"].items()]

@@ -23,7 +23,7 @@ data = click.option(
     "--data",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="A Synthea CSV export: a folder or a zip. Default: the last one, or else the shipped sample.",
+    help="An export of records, such as Synthea's, FHIR or OMOP. Default: the last one, or else the shipped sample.",
 )
 tiers = click.option("--tier", "tiers", multiple=True, metavar="N|all", help="A number of patients. May repeat.")
 tier = click.option("--tier", metavar="N|all", help="A built tier. Default: the smallest.")

@@ -1,4 +1,4 @@
-"""Results go to standard output, and notes and progress to standard error. Nobody's text is read as markup."""
+"""Results go to standard output, and notes and progress to standard error. No text is read as markup."""
 
 import re
 import sys
@@ -17,23 +17,30 @@ if TYPE_CHECKING:
     from ehr_pipeline.runs.runner import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CLEAR_LINE = "\r\x1b[K"
 _LOG_SECONDS = 10
 
 
 def say(text: object = "") -> None:
+    """Print a result to standard output. Control characters are replaced, since they could command a terminal."""
     click.echo(_CONTROL.sub("\ufffd", str(text)))
 
 
 def note(text: object) -> None:
-    click.echo("\r\x1b[K" * sys.stderr.isatty() + _CONTROL.sub("\ufffd", str(text)), err=True)
+    """Print a note to standard error, in place of the line of progress if there is one."""
+    start = _CLEAR_LINE if sys.stderr.isatty() else ""
+    click.echo(start + _CONTROL.sub("\ufffd", str(text)), err=True)
 
 
 def dollars(amount: float | None) -> str:
-    return "unknown" if amount is None else f"${amount:,.2f}" if amount >= 0.995 or not amount else f"${amount:.4f}"
+    """An amount to the cent or, if it is under a dollar, to four places."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.995 or not amount else f"${amount:.4f}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Columns of numbers are set to the right. No line is wrapped or cut, so that each can be searched."""
+    """Print a table, with columns of numbers set to the right. No line is wrapped, so that each can be searched."""
     texts = [list(header), *([_text(value) for value in row] for row in rows)]
     columns = list(zip(*texts, strict=True))
     widths = [max(map(len, column)) for column in columns]
@@ -44,7 +51,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def _text(value: object) -> str:
-    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "-"
+    return f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
 @contextmanager
@@ -54,16 +63,13 @@ def progress(work: "Progress") -> Iterator[None]:
 
     def line() -> str:
         finished, planned, cost = work.finished, work.planned.total(), work.cost
-        left = (
-            timedelta(seconds=round((time.monotonic() - started) * (planned - finished) / finished))
-            if finished
-            else "?"
-        )
+        seconds = time.monotonic() - started
+        left = timedelta(seconds=round(seconds * (planned - finished) / finished)) if finished else "?"
         return f"{finished:,}/{planned:,} cells and verdicts, {dollars(cost)}, {left} left"
 
     def show() -> None:
         while not ended.wait(0.25 if live else _LOG_SECONDS):
-            click.echo(f"\r\x1b[K{line()}" if live else line(), err=True, nl=not live)
+            click.echo(_CLEAR_LINE + line() if live else line(), err=True, nl=not live)
 
     thread = threading.Thread(target=show, daemon=True)
     thread.start()

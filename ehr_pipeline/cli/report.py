@@ -60,7 +60,7 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
 
 
 def _show(page: Path) -> None:
-    """The path is all that goes to standard output, so that a script can open it."""
+    """Print the decisions as notes. Only the page's path goes to standard output, so that a script can open it."""
     from ehr_pipeline.report.decision import sentences
 
     for sentence in sentences(json.loads(page.with_name("decision.json").read_bytes())):

@@ -43,7 +43,8 @@ def command(
         raise EhrError(f"The arguments are longer than the limit of {LONGEST_MESSAGE:,} characters.")
     with Assistant(load_settings()) as assistant:
         patient = assistant.chart(patient).patient["id"] if patient else None
-        patient = assistant.patients.subject_of(f"{text}\n{plan}", patient) if text or plan else patient
+        if text or plan:
+            patient = assistant.patients.subject_of(f"{text}\n{plan}", patient)
         if not patient and text and assistant.patients.named_in(text):
             raise EhrError("The text names several patients. Give --patient, and name no other.")
         record = assistant.record(patient) if patient else Record()
@@ -60,6 +61,7 @@ def command(
 
 
 def show_verdict(verdict: "Verdict", whose: str) -> None:
+    """Print the gate's verdict and flags. `whose` is a sentence that names the record that was checked, if any."""
     say(f"Safety verdict: {verdict.verdict}")
     for flag in verdict.flags:
         say(f"- {flag}")

@@ -25,8 +25,10 @@ def command(tiers: tuple[str, ...]) -> None:
     by_size = {built.size: built for _, built in published}
     sizes = [pick_tier(by_size, size).size for size in load_settings(tiers=tiers).tiers] if tiers else list(by_size)
     for suite, built in published:
+        if built.size not in sizes:
+            continue
         build = Build.as_published(suite, Cohort(settings), built)
-        for check in suite.checks if built.size in sizes else ():
+        for check in suite.checks:
             problems = build.check(check).problems
             say(f"{'FAIL' if problems else 'ok  '}  tier {built.size}  {check.name}")
             for problem in problems[:10]:

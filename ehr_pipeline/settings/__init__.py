@@ -44,6 +44,8 @@ from ehr_pipeline.workspace import Workspace
 
 
 class Settings(BaseModel):
+    """Every setting, once the layers are merged. docs/settings.md describes each one."""
+
     model_config = Section.model_config
 
     home: Path = Path(".ehr")
@@ -55,12 +57,12 @@ class Settings(BaseModel):
     term_files: Paths = []
     sources: Path | None = None
     split: Literal["valid", "test", "train"] | None = None
-    """Of EHRSQL. Left out, it is the last one, or else valid."""
+    """Which of EHRSQL's splits is asked. Left out, it is the last one used, or else valid."""
     databases: dict[SuiteName, DatabaseSettings] = {}
     scenario_files: Paths = []
 
     sensitive: bool | None = None
-    """Left out, it is true for any data that is not Synthea's, and for data that was built with it true."""
+    """Whether the records are real. Left out, it is true unless they are Synthea's and were never marked as real."""
     allow_hosts: Annotated[list[Annotated[str, AfterValidator(valid_host)]], BeforeValidator(listed)] = ["localhost"]
     include_records: bool = False
 
@@ -121,9 +123,11 @@ class Settings(BaseModel):
         return self.models.get(name) or self.judges.get(name) or self._in_file.get(name) or ModelSettings()
 
     def names_model(self, name: str) -> bool:
+        """Whether any layer of the settings names this model, as a contestant, a judge or the assistant's."""
         return name in (*self.models, *self.judges, *self._in_file, self.assistant_model)
 
     def in_file(self, name: str) -> bool:
+        """Whether ehr.toml names this model or judge."""
         return name in self._in_file
 
     def servers_of(self, suite: str) -> dict[str, ServerSettings]:
@@ -148,6 +152,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
 
 
 def config_path() -> Path:
+    """Where ehr.toml is, or would be: in the working folder, unless EHR_CONFIG names a file."""
     return Path(os.environ.get("EHR_CONFIG") or "ehr.toml").absolute()
 
 
@@ -164,7 +169,13 @@ def with_variables(text: str, setting: str) -> str:
 
 def load_settings(**flags: object) -> Settings:
     """The settings with a command's flags on top. A flag that is None or empty was not given."""
-    return _layered(flags, lambda name: f"--{_FLAG_NAMES.get(name.split('.')[0], name)}")
+    return _layered(flags, _flag_of)
+
+
+def _flag_of(setting: str) -> str:
+    """The flag by which the command line gives this setting."""
+    name = setting.split(".")[0]
+    return "--model" if name == "assistant_model" else f"--{_FLAG_NAMES.get(name, name).replace('_', '-')}"
 
 
 def settings_from_arguments(arguments: Mapping[str, object]) -> Settings:
@@ -173,7 +184,11 @@ def settings_from_arguments(arguments: Mapping[str, object]) -> Settings:
 
 
 def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> Settings:
-    """Naming a model in a later layer keeps that model's table from the file."""
+    """The settings of the file, the environment and `top`, merged in that order.
+
+    `place_on_top` says how an error names a setting of `top`. A model that is named in a later layer keeps its table
+    from the file.
+    """
     values = _read_file(config_path())
     in_file = _validate(values, lambda name: f"{config_path()}: {name}")
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in top.items()}
@@ -213,7 +228,7 @@ _FLAG_NAMES = {
 
 
 def _is_given(name: str, value: object) -> bool:
-    """An empty value is one that was left out, except that an empty `allow_hosts` allows no host."""
+    """Whether a layer sets this value. An empty one was left out, except that an empty `allow_hosts` allows no host."""
     return value is not None if name == "allow_hosts" else value not in (None, [], {}, "")
 
 
@@ -238,7 +253,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         places = [
             path.parent / Path(str(item)).expanduser() for item in (value if isinstance(value, list) else [value])
         ]
-        values[name] = places if name in _LISTS_OF_PATHS else places[0] if places else None
+        values[name] = places if name in _LISTS_OF_PATHS else next(iter(places), None)
     return values
 
 
@@ -257,6 +272,7 @@ def _read_environment() -> dict[str, Any]:
 
 
 def _validate(values: dict[str, Any], place: Callable[[str], str]) -> Settings:
+    """One layer as settings. An error names the first wrong value by its `place`: a file, a variable or a flag."""
     try:
         return Settings.model_validate(values)
     except ValidationError as errors:

@@ -21,13 +21,14 @@ from ehr_pipeline.hosts import Host
 
 
 def listed(value: object) -> object:
+    """A setting as a list, where it was given as one value or as text with commas."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return [value] if isinstance(value, int | Path) else value
 
 
 def _by_id(value: object) -> object:
-    """Models may be a plain list of ids, or a table of settings under each id."""
+    """Models as a table of settings under each id, where they were given as a plain list of ids."""
     ids = listed(value)
     return {str(name): {} for name in ids} if isinstance(ids, list | tuple) else value
 
@@ -45,7 +46,7 @@ def valid_host(entry: str) -> str:
 
 
 def _flattened(table: object, prefix: str = "") -> object:
-    """TOML reads a key with a dot and no quotes, such as visits.day, as a table within a table."""
+    """A table with its dotted keys restored. TOML reads an unquoted visits.day as a table within a table."""
     if not isinstance(table, dict):
         return table
     flat: dict[str, object] = {}
@@ -62,7 +63,7 @@ def _http_url(url: str) -> str:
 
 
 def _as_moment(value: object) -> object:
-    """A day alone stands for its last second, so that all of its records are in the past."""
+    """A day alone as its last second, so that all of that day's records are in the past."""
     if isinstance(value, date | str) and re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
         return f"{value} 23:59:59"
     return value
@@ -70,6 +71,7 @@ def _as_moment(value: object) -> object:
 
 Count = Annotated[int, Field(gt=0)]
 Seconds = Annotated[float, Field(gt=0)]
+Rate = Annotated[float, Field(gt=0)]
 Amount = Annotated[float, Field(ge=0)]
 Names = Annotated[list[str], BeforeValidator(listed)]
 TierSize = Annotated[int | str, BeforeValidator(_tier)]
@@ -100,15 +102,15 @@ class ModelSettings(Section):
     api_base: str | None = None
     api_key_env: str | None = None
     input_price: Amount | None = None
-    """US dollars for a million tokens."""
+    """The price of a million tokens of input, in US dollars."""
     output_price: Amount | None = None
 
 
 class ProviderSettings(Section):
-    requests_per_minute: Seconds | None = None
-    tokens_per_minute: Seconds | None = None
+    requests_per_minute: Rate | None = None
+    tokens_per_minute: Rate | None = None
     concurrency: Count | None = None
-    """Cells in flight in one run."""
+    """How many of this provider's cells one run answers at once."""
     runs: Count = 2
     """The size of the provider's pool in Dagster: partitions in progress at once."""
 
@@ -118,7 +120,7 @@ class _Outside(Section):
 
     url: HttpUrl | None = None
     headers: dict[str, str] = {}
-    """Sent to the url. ${NAME} in a value stands for that variable of the environment."""
+    """The headers that are sent to the url. ${NAME} in a value stands for that variable of the environment."""
     files: Names = []
     """Files, folders or patterns. A change to any of them makes its cells stale."""
     revision: Label = ""
@@ -126,11 +128,11 @@ class _Outside(Section):
 
 class ServerSettings(_Outside):
     command: list[str] = []
-    """Starts a server on stdio. One that speaks streamable HTTP has a url instead."""
+    """The command that starts a server on stdio. A server that speaks streamable HTTP has a url instead."""
     env: dict[str, str] = {}
     pass_env: Names = []
     suite: str = "ehr"
-    """Whose questions it is for: ehr, ehrsql, or one of `databases`."""
+    """The suite whose questions the server is for: ehr, ehrsql, or one of `databases`."""
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
@@ -164,7 +166,7 @@ class DatabaseSettings(Section):
     """Names or patterns of the tables that contestants are told of. Left out, it is all that can be read."""
     about: str = ""
     notes: Annotated[dict[str, str], BeforeValidator(_flattened)] = {}
-    """By the name of a table, or of a column as table.column."""
+    """Notes for contestants, by the name of a table, or of a column as table.column."""
     keys: Annotated[dict[str, str | list[str]], BeforeValidator(_flattened)] = {}
     """Foreign keys that the database does not declare, as "visits.patient" = "patients.id"."""
     now: Annotated[datetime, BeforeValidator(_as_moment)] | None = None
@@ -173,7 +175,7 @@ class DatabaseSettings(Section):
     accept_write_role: bool = False
     skip_bad_gold: bool = False
     data_version: Label = ""
-    """Where it is given, it stands for a server's data, which is then not read through at each run."""
+    """A label that stands for a server's data in the keys, so that the data need not be read through at each run."""
 
 
 Models = Annotated[dict[ModelId, ModelSettings], BeforeValidator(_by_id)]
