@@ -47,7 +47,7 @@ def _superseded(settings: Settings) -> list[Path]:
     workspace = settings.workspace
     manifest = Manifest.read(workspace)
     used = {manifest.records, *manifest.store_names()}
-    for note in (workspace.home / "in-use").glob("*.json"):  # of stores that are made on demand, such as an index
+    for note in (workspace.home / "in-use").glob("*.json"):  # these name stores made on demand, such as an index
         used.update(workspace.read(f"in-use/{note.stem}"))
     return sorted(folder for folder in workspace.stores.glob("*") if folder.name not in used)
 
@@ -56,11 +56,13 @@ def _remove(settings: Settings, folder: Path, dry_run: bool) -> int:
     """Remove one store and give its size. Raises Timeout if it is being built, and StoreInUseError if it is read."""
     workspace = settings.workspace
     being_built = workspace.lock(folder.name.removesuffix(".draft"))
-    with being_built.acquire(timeout=0), unused(folder) if dry_run else workspace.removing(folder):
+    hold = unused if dry_run else workspace.removing
+    with being_built.acquire(timeout=0), hold(folder):
         if _stands_for_tables(folder) and not dry_run:
             drop_schemas(workspace, settings.pg_dsn, [folder])
         return sum(path.stat().st_size for path in folder.rglob("*"))
 
 
 def _stands_for_tables(folder: Path) -> bool:
+    """Whether this store's data is in PostgreSQL, and its folder only stands for it."""
     return folder.name.startswith("sql-") and folder.suffix != ".draft"

@@ -10,12 +10,14 @@ from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.records.export import format_of
 from ehr_pipeline.settings import Settings
 
-_OF_THE_ASSISTANT = ("threads", "library")
+_ASSISTANT_FOLDERS = ("threads", "library")
 """Conversations and documents stay when other data is built, and may tell of the earlier patients."""
 
 
 @dataclass(frozen=True)
 class Privacy:
+    """Whether the records are sensitive, and so what may be shown and which hosts may be reached."""
+
     settings: Settings
     is_sensitive: bool
 
@@ -52,11 +54,12 @@ class Privacy:
 
     @property
     def guard(self) -> Guard:
+        """The guard that keeps sensitive records to the hosts of `allow_hosts`."""
         return Guard(self.settings.allow_hosts if self.is_sensitive else None)
 
 
 def remember(cohort: Cohort, manifest: Manifest) -> None:
-    """Keep with a build that its records are sensitive. That real records were called harmless is never kept."""
+    """Note in the manifest whether the build's records are sensitive. Real records always are noted."""
     records, place, said = {cohort.records_name}, {_place(cohort)}, cohort.settings.sensitive
     stores, exports = set(manifest.sensitive_records), set(manifest.sensitive_exports)
     if said is False:
@@ -70,7 +73,7 @@ def remember(cohort: Cohort, manifest: Manifest) -> None:
 
 
 def _has_sensitive_database(settings: Settings) -> bool:
-    """Of the user's databases, those count that are chosen or built. Each is sensitive unless it is said not to be."""
+    """Whether a chosen or built database of the user's is sensitive, as each is unless it is said not to be."""
     built = Manifest.read(settings.workspace).suites
     said = {
         name: each.remembered["sensitive"] for name in built for each in built[name] if "database" in each.remembered
@@ -95,9 +98,9 @@ def _place(cohort: Cohort) -> str:
 
 
 def _holds_sensitive(settings: Settings, manifest: Manifest) -> bool:
-    """Each suite keeps the records that it was last built from, so every one of them counts."""
+    """Whether the workspace still holds sensitive records, in any suite's last build or in the assistant's folders."""
     in_use = {built.stores.get("records") for tiers in manifest.suites.values() for built in tiers}
     if in_use.intersection(manifest.sensitive_records):
         return True
-    kept = (path for name in _OF_THE_ASSISTANT for path in (settings.workspace.home / name).glob("*"))
+    kept = (path for name in _ASSISTANT_FOLDERS for path in (settings.workspace.home / name).glob("*"))
     return bool(manifest.sensitive_records) and any(kept)

@@ -15,11 +15,11 @@ _SQLITE_DAMAGE = ("not a database", "no such table", "Could not decode to UTF-8"
 
 
 class DamagedLedgerError(EhrError):
-    """Trying again cannot help."""
+    """The ledger is lost or damaged, so trying again cannot help."""
 
 
 class DamageCheck:
-    """Notes in the workspace, outside the ledger's own folder, that this ledger has existed."""
+    """Finds a lost or damaged ledger, by a note outside the ledger's own folder which says that it has existed."""
 
     def __init__(self, workspace: Workspace, url: URL) -> None:
         self._file = Path(str(url.database)) if url.drivername == "sqlite" else None
@@ -31,7 +31,10 @@ class DamageCheck:
         self._signs = [path for path in signs if path.exists()]
 
     def check_file(self) -> None:
-        """Call this before SQLite opens the file, since it would make a new database of a missing or empty one."""
+        """Raise if the SQLite file is lost or cut short.
+
+        Call this before SQLite opens the file, since it would make a new database of a missing or empty one.
+        """
         if self._file is None:
             return
         size = _size(self._file)
@@ -41,7 +44,7 @@ class DamageCheck:
             raise self.damaged("it is cut short")
 
     def check_is_new(self, state: str) -> None:
-        """Call this on finding no ledger, which is right only if the workspace has never had it."""
+        """Raise if the workspace has had a ledger before. Call this on finding none, with `state` as what was found."""
         if self._signs:
             raise DamagedLedgerError(
                 f"The ledger {self._place} {state}, and it held this workspace's answers and spending. Restore it from "
@@ -55,6 +58,7 @@ class DamageCheck:
             self._old_lock.unlink(missing_ok=True)
 
     def damaged(self, cause: str) -> DamagedLedgerError:
+        """The error for a damaged ledger, with its remedies."""
         salvage = ""
         if self._file:
             salvage = (

@@ -5,11 +5,14 @@ from ehr_pipeline.models.identity import Identity
 
 _LONG_REPLY_TOKENS = 4096
 _UNPRICED_CALL_USD = 1.0
-"""Assumed for the first call of a model whose price is not listed."""
+"""The assumed cost of the first call of a model whose price is not listed."""
 
 
 class Forecast:
-    """It errs on the high side: that only slows the last calls of a budget, while too low a guess overshoots it."""
+    """A forecast of the cost of one model's calls.
+
+    It errs on the high side, which only slows the last calls of a budget. Too low a guess would overshoot it.
+    """
 
     def __init__(self, identity: Identity) -> None:
         self._identity = identity
@@ -32,6 +35,7 @@ class Forecast:
             self._dearest_token = max(self._dearest_token, cost / tokens)
 
     def likely_cost(self, prompt_tokens: int) -> float:
+        """What to reserve of the budget for a call with a prompt of this size, in US dollars."""
         if not self.has_price and not self.bills:
             return _UNPRICED_CALL_USD
         if max_tokens := self._identity.settings.max_tokens:

@@ -71,7 +71,10 @@ def _tool_results(messages: list[dict[str, Any]]) -> Iterator[_Result]:
 
 
 def _had_hung(attempt: Any, tallies: dict[str, Any], results: list[str], settings: Settings) -> bool:
-    """The stored latency is that of the finished turns and the tools. The rest of the time limit passed in silence."""
+    """Whether an attempt ran out of time because its endpoint hung.
+
+    The stored latency is that of the finished turns and the tools. The rest of the time limit passed in silence.
+    """
     limit = _time_limit(json.loads(attempt.parts)["limits"], _other_limits(settings))
     if limit is None:
         return True  # nothing shows that the model was answering

@@ -20,7 +20,7 @@ def pack(transcript: Transcript) -> bytes:
 
 
 def unpack(packed: bytes | None) -> Transcript | None:
-    """None where it is missing or damaged."""
+    """The transcript in these bytes, or None if it is missing or damaged."""
     try:
         transcript = json.loads(zlib.decompress(packed or b""))
         has_messages = all({"role", "content"} <= message.keys() for message in transcript["messages"])

@@ -8,7 +8,11 @@ from ehr_pipeline.settings import Settings, config_path
 
 
 class EarlierPlans:
-    """A model that was taken out of ehr.toml is left out with it, and so is a tier that is no longer built."""
+    """The scope of each partition that earlier runs planned.
+
+    The partitions of a model that was taken out of ehr.toml are left out, and so are those of a tier that is no longer
+    built.
+    """
 
     def __init__(self, settings: Settings, ledger: Ledger, built_tiers: Callable[[str], list[int]]) -> None:
         has_file = config_path().exists()
@@ -29,7 +33,7 @@ class EarlierPlans:
         """The models that have only ever been run on some of the approaches, tiers or questions."""
 
     def shown(self, partitions: Iterable[Partition]) -> list[Partition]:
-        """Those of the partitions whose model is not forgotten."""
+        """The partitions whose model has not been forgotten."""
         return [partition for partition in partitions if partition.model not in self.forgotten]
 
     def left_out(self, partition: Partition) -> bool:

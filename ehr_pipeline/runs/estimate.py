@@ -15,12 +15,14 @@ from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.scoring import judge
 
 RESULT_TOKENS, REPLY_TOKENS = 800, 150
-"""Assumed for a tool's result and for a model's turn, until the partition has finished cells to go by."""
-_ENOUGH = 5
+"""The assumed sizes of a tool's result and a model's turn, until the partition has finished cells to go by."""
+_ENOUGH_ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """The tokens of some work, and its cost in US dollars, which is None if a price is unknown."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = 0.0
@@ -31,26 +33,27 @@ class Estimate:
 
 
 def answering(models: ModelPool, standing: Standing, cells: list[Cell]) -> Estimate:
+    """What answering these cells would take, by the partition's earlier attempts or else by the prompts' sizes."""
     if is_control(standing.partition.model) or not cells:
         return Estimate()
     attempts = standing.ledger.attempts(**standing.partition._asdict())
     if standing.is_outside:
         costs = [each.cost_usd for each in attempts if each.cost_usd is not None]
         return Estimate(cost=len(cells) * fmean(costs) if costs else None)
-    past = [
-        tallies for each in attempts if each.status != "error" and (tallies := json.loads(each.tallies))["input_tokens"]
-    ]
-    if len(past) >= _ENOUGH:
+    tallies = [json.loads(each.tallies) for each in attempts if each.status != "error"]
+    past = [each for each in tallies if each["input_tokens"]]
+    if len(past) >= _ENOUGH_ATTEMPTS:
         read, wrote = (len(cells) * fmean(each[name] for each in past) for name in ("input_tokens", "output_tokens"))
     else:
         sizes = [standing.approach.size(Ask.of(cell.question)) for cell in cells]
+        # Each turn reads the prompt again, with all the replies and results before it.
         read = sum(s.turns * (s.prompt_tokens + (s.turns - 1) * (RESULT_TOKENS + REPLY_TOKENS) / 2) for s in sizes)
         wrote = sum(size.turns * REPLY_TOKENS for size in sizes)
     return _priced(models, standing.partition.model, read, wrote)
 
 
 def judging(models: ModelPool, standing: Standing, cells: list[Cell]) -> Estimate:
-    """For these cells, which are yet to be answered, and for the answers that a judge has not seen."""
+    """What judging would take: for these cells once they are answered, and for the answers that no judge has seen."""
     waiting = standing.open_cases
     total = Estimate()
     for name in standing.scope.judges:

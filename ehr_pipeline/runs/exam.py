@@ -32,7 +32,7 @@ _LONGEST_ANSWER = 1_000_000
 
 
 @dataclass
-class _Sheet:
+class _OpenQuestion:
     """The question that is open, by its cell's key, and the calls that have been made for it."""
 
     key: str | None = None
@@ -40,7 +40,10 @@ class _Sheet:
 
 
 class Exam:
-    """Make one with `Exam.open`. A step that cannot be taken is a RefusalError, and costs the examinee nothing."""
+    """One examinee's exam, which `Exam.open` makes.
+
+    A step that cannot be taken raises a RefusalError, and costs the examinee nothing.
+    """
 
     def __init__(self, standing: Standing, workspace: Workspace, session: Session | None, system: str) -> None:
         self._standing, self._workspace, self._session, self._system = standing, workspace, session, system
@@ -67,7 +70,7 @@ class Exam:
 
     @property
     def left(self) -> int:
-        """The questions that have no answer yet. Another process may have answered some."""
+        """How many questions have no answer yet. Another process may have answered some since this one began."""
         while self._left and self._standing.ledger.last_finished(self._left[0].key):
             self._left.pop(0)
         return len(self._left)
@@ -77,10 +80,10 @@ class Exam:
         if not self.left:
             return {"done": True, "left": 0}
         cell = self._left[0]
-        with self._sheet() as sheet:
-            if sheet.key not in (None, cell.key):
-                sheet.calls = []
-            sheet.key = cell.key
+        with self._open_question() as current:
+            if current.key not in (None, cell.key):
+                current.calls = []
+            current.key = cell.key
         asked = (await self._opening(cell)).messages[-1]["content"]
         return {"done": False, "number": len(self._cells) - self.left + 1, "of": len(self._cells), "question": asked}
 
@@ -91,9 +94,9 @@ class Exam:
         try:
             result = await self._session.call(name, arguments)
         except RefusalError as refusal:
-            self._note(name, arguments, f"{ERROR}{refusal}")
+            self._record_call(name, arguments, f"{ERROR}{refusal}")
             raise
-        self._note(name, arguments, result)
+        self._record_call(name, arguments, result)
         return result
 
     async def submit_answer(self, answer: str) -> dict[str, Any]:
@@ -107,20 +110,20 @@ class Exam:
 
     def _record(self, cell: Cell, episode: Episode, answer: str) -> None:
         reply = answer if final_answer(answer) else f"ANSWER: {answer}"
-        with self._sheet() as sheet:
-            if sheet.key != cell.key or self._standing.ledger.last_finished(cell.key):
+        with self._open_question() as current:
+            if current.key != cell.key or self._standing.ledger.last_finished(cell.key):
                 raise RefusalError("No question is open, and each takes one answer. Call next_question.")
-            episode.messages += [*sheet.calls, {"role": "assistant", "content": reply}]
-            episode.tool_calls, episode.cost = len(sheet.calls) // 2, None
+            episode.messages += [*current.calls, {"role": "assistant", "content": reply}]
+            episode.tool_calls, episode.cost = len(current.calls) // 2, None
             try:
                 ending = recording.ending_of(self._standing, cell, episode, reply)
             except ContestantError as error:
                 ending = recording.Ending("failed", str(error))
             recording.record(self._standing, cell, episode, ending)
-            sheet.key, sheet.calls = None, []
+            current.key, current.calls = None, []
 
     async def _opening(self, cell: Cell) -> Episode:
-        """What a model would be told. An approach without tools puts its records there."""
+        """The opening messages that a model would get. An approach without tools puts its records in them."""
         ask, episode = Ask.of(cell.question), Episode()
         if self._session:
             return Episode([{"role": "system", "content": self._system}, {"role": "user", "content": str(ask)}])
@@ -128,14 +131,18 @@ class Exam:
             await answerer(Control(), ask, episode)
         return Episode(episode.messages[:2], evidence=episode.evidence)
 
-    def _note(self, name: str, arguments: dict[str, Any], result: str) -> None:
-        with self._sheet() as sheet:
-            call = ToolCall(f"call{len(sheet.calls) // 2 + 1}", name, arguments)
-            sheet.calls += [Reply("", (call,)).message(), {"role": "tool", "tool_call_id": call.id, "content": result}]
+    def _record_call(self, name: str, arguments: dict[str, Any], result: str) -> None:
+        with self._open_question() as current:
+            call = ToolCall(f"call{len(current.calls) // 2 + 1}", name, arguments)
+            current.calls += [
+                Reply("", (call,)).message(),
+                {"role": "tool", "tool_call_id": call.id, "content": result},
+            ]
 
     @contextmanager
-    def _sheet(self) -> Iterator[_Sheet]:
+    def _open_question(self) -> Iterator[_OpenQuestion]:
+        """Lock the open question's file, give its content, and write back any change."""
         with self._workspace.lock(self._file.replace("/", "-")):
-            sheet = _Sheet(**self._workspace.read(self._file) or {})
-            yield sheet
-            self._workspace.write(self._file, asdict(sheet))
+            current = _OpenQuestion(**self._workspace.read(self._file) or {})
+            yield current
+            self._workspace.write(self._file, asdict(current))

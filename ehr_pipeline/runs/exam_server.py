@@ -24,7 +24,10 @@ _SUBMIT_ANSWER = Tool(
 
 
 class ExamServer(MCPServer):
-    """The approach's tools, and the exam's own two. `on_last_answer` gives a sentence for the last reply."""
+    """An MCP server with the approach's tools and the exam's own two.
+
+    `on_last_answer` gives a sentence for the reply to the last answer.
+    """
 
     def __init__(self, exam: Exam, on_last_answer: Callable[[], str]) -> None:
         super().__init__("ehr-exam", instructions=exam.instructions, log_level=None)
@@ -47,7 +50,7 @@ class ExamServer(MCPServer):
         return CallToolResult(content=[TextContent(type="text", text=compact(reply))], structured_content=reply)
 
     async def _next(self) -> dict[str, Any]:
-        """Many clients show their model no server's instructions, so the first question comes with them."""
+        """The next question. The first comes with the instructions, since many clients show their model no server's."""
         reply = await self._exam.next_question()
         if not self._has_instructed and not reply["done"]:
             reply["instructions"], self._has_instructed = self._exam.instructions, True

@@ -13,6 +13,8 @@ _FILE = "outsiders"
 
 @dataclass(frozen=True)
 class Outsiders:
+    """The agents and examinees that a workspace remembers."""
+
     agents: dict[str, str] = field(default_factory=dict)
     """The key of each agent that was given to `ehr_pipeline.run`, by its name."""
     examinees: list[str] = field(default_factory=list)

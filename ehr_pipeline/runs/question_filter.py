@@ -12,7 +12,7 @@ from ehr_pipeline.settings import Settings
 
 @dataclass(frozen=True)
 class QuestionFilter:
-    """A question must meet each kind of condition that is given."""
+    """The conditions on a run's questions. A question must meet each kind of condition that is given."""
 
     in_files: frozenset[str] | None
     """The ids of the questions in the named files."""
@@ -30,6 +30,7 @@ class QuestionFilter:
         return cls(in_files or None, settings.categories, settings.question_ids)
 
     def holds(self, question: Question) -> bool:
+        """Whether the question is chosen. One that is asked only on request must be named by its id or its file."""
         if self.in_files is not None and question.id not in self.in_files:
             return False
         if self.categories and _plain(question.category) not in map(_plain, self.categories):

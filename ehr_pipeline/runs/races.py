@@ -17,7 +17,10 @@ from ehr_pipeline.runs.plan import Plan, race_name
 
 @dataclass(frozen=True)
 class Race:
-    """A question's score is the mean of its cells over the tiers and the repeats."""
+    """One model's approaches in one suite, run with `--until-decided`.
+
+    A question's score is the mean of its cells over the tiers and the repeats.
+    """
 
     model: str
     suite: str
@@ -27,7 +30,7 @@ class Race:
     repeats: int
     judges: list[str]
     questions: list[str]
-    """The ids of all that could be asked, in the order of the draw."""
+    """The ids of all the questions that could be asked, in the order of the draw."""
     flags: list[str]
     """The flags of `ehr run` that chose those questions."""
 
@@ -44,8 +47,8 @@ class Race:
             tiers = sorted({each.tier for each in partitions})
             questions = _questions(plan, suite, tiers)
             if len(approaches) > 1 and questions:
-                limits = (settings.margin, settings.repeats, list(settings.judges))
-                found.append(cls(model, suite, approaches, tiers, *limits, questions, _flags(plan)))
+                margin, repeats, judges = settings.margin, settings.repeats, list(settings.judges)
+                found.append(cls(model, suite, approaches, tiers, margin, repeats, judges, questions, _flags(plan)))
         return found
 
     @classmethod
@@ -60,6 +63,7 @@ class Race:
         plan.ledger.set_seen(race_name(self.model, self.suite), asdict(self))
 
     def partitions(self, *approaches: str) -> list[Partition]:
+        """The race's partitions for these approaches, or for all of them if none is named."""
         return [Partition(tier, self.model, name) for name in approaches or self.approaches for tier in self.tiers]
 
     def progress(self, plan: Plan) -> stopping.Progress:

@@ -32,6 +32,8 @@ class Stop:
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a race has come: which approaches remain, and which were stopped."""
+
     remaining: list[str]
     stops: list[Stop]
     questions: int

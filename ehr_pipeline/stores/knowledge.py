@@ -77,6 +77,7 @@ def connect(folders: Iterable[Path]) -> Iterator[engine.Connection]:
 
 
 def load(folders: Iterable[Path], out: Path) -> None:
+    """Load the Parquet of these graphs into a new Kuzu store in `out`."""
     from ehr_pipeline.stores.graph import load as graph_load
 
     with connect(folders) as db:
@@ -85,7 +86,7 @@ def load(folders: Iterable[Path], out: Path) -> None:
 
 @dataclass(frozen=True)
 class Knowledge:
-    """The store, open for reading."""
+    """The knowledge store, open for reading."""
 
     graph: Graph
     limits: QueryLimits

@@ -1,4 +1,4 @@
-"""What a model-written query may use, and the two ways in which a store says no."""
+"""What a model-written query may use, and the errors for a store that cannot be reached."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -30,15 +30,17 @@ def remedy(store: Path) -> str:
 
 @dataclass(frozen=True)
 class QueryLimits:
+    """The limits on one query that a model wrote, and on its reply."""
+
     rows: int = 100
     seconds: float = 30.0
-    """Counted from when the query starts to run, not while it waits for its turn."""
+    """How long a query may run. The time that it waits for its turn does not count."""
     memory_mb: int = 1024
     query_chars: int = 20_000
     nesting: int = 32
-    """Brackets inside brackets."""
+    """How deeply a query may nest its brackets."""
     reply_bytes: int = 200_000
-    """The rows of one reply, as JSON."""
+    """The most bytes that the rows of one reply may take as JSON."""
     concurrent: int = 8
     """How many such queries one store runs at once in one process."""
 

@@ -19,7 +19,7 @@ _DAYS_AND_TIME = re.compile(r"(?:(\d{1,8}) days? ?)?(?:(\d{1,9}):(\d\d):(\d\d(?:
 
 
 def plain(value: Any) -> Any:
-    """A value that strict JSON can hold."""
+    """An engine's value as one that strict JSON can hold."""
     match value:
         case None | bool() | int() | str():
             return value
@@ -63,7 +63,7 @@ def span(text: str) -> timedelta | str:
 
 
 def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLimits) -> ToolResult:
-    """As many rows as the limits allow, with a note if there were more."""
+    """A query's reply, with as many rows as the limits allow and a note if there were more."""
     kept: list[Any] = []
     room = limits.reply_bytes
     note = None
@@ -85,7 +85,7 @@ def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLi
 
 
 def rejected(engine: str, message: str) -> RefusalError:
-    """An engine's own complaint, cut short, since it may quote a value of any size."""
+    """A refusal with an engine's own complaint, which is cut short since it may quote a value of any size."""
     message = message.strip()
     cut = "…" if len(message) > _ERROR_CHARS else ""
     return RefusalError(f"{engine} could not run the query: {message[:_ERROR_CHARS]}{cut}")

@@ -16,14 +16,14 @@ class Token:
     kind: str
     """The group of the language's pattern that matched: word, quoted, string, escaped, number or sign."""
     text: str
-    """In lower case, and for a quoted name without its quotes."""
+    """The token in lower case. A quoted name is without its quotes."""
     start: int = 0
     stop: int = 0
-    """Where it lies in the text that `statement` returns."""
+    """Where the token starts and stops in the text that `statement` returns."""
     depth: int = 0
     """How many pairs of brackets enclose it."""
     written: str = ""
-    """As the query has it."""
+    """The token exactly as the query has it."""
 
     @property
     def is_name(self) -> bool:
@@ -80,10 +80,10 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
 
 
 def with_neighbours(tokens: list[Token]) -> Iterator[tuple[Token, Token, Token]]:
-    """Each token between the one before and the one after."""
+    """Each token between the one before and the one after. A token of the kind `edge` stands beyond each end."""
     return zip([_EDGE, *tokens], tokens, [*tokens[1:], _EDGE], strict=False)
 
 
 def names(text: str) -> frozenset[str]:
-    """A list of names, written as running text."""
+    """The set of names in a text that parts them with spaces."""
     return frozenset(text.split())

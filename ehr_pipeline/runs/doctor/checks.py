@@ -13,7 +13,7 @@ from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.runs.choice import Choice
 from ehr_pipeline.runs.doctor.finding import Finding
 from ehr_pipeline.runs.doctor.machine import check_disk, check_memory
-from ehr_pipeline.runs.doctor.models import Examination
+from ehr_pipeline.runs.doctor.models import ModelChecks
 from ehr_pipeline.runs.doctor.servers import check_servers
 from ehr_pipeline.runs.model_pool import ModelPool
 from ehr_pipeline.runs.suite import Suite
@@ -56,7 +56,7 @@ def _check_data(settings: Settings) -> Finding:
 
 
 def _check_database(settings: Settings, suite: Suite) -> Finding:
-    """Its first steps are built, which a run then uses: the catalog, with the user's notes and keys, and the gold."""
+    """Check a user's database by building its first three steps, up to its gold. A run then uses what they made."""
     subject, build = f"database {suite.name}", Build(suite, Cohort(settings))
     try:
         facts = {name: fact for step in suite.steps[:3] for name, fact in build.made(step).facts.items()}
@@ -66,7 +66,10 @@ def _check_database(settings: Settings, suite: Suite) -> Finding:
 
 
 def _check_budget(settings: Settings, ledger: Ledger) -> Finding:
-    """A spent budget stops only the models that cost money, and their own checks say so."""
+    """Compare the spending with the budget.
+
+    A spent budget is only a warning. It stops only the models that cost money, and their own checks say so.
+    """
     spent = f"This workspace has spent ${ledger.spent():,.4f}"
     if settings.budget is None:
         return Finding("ledger", "ok", f"{spent}, and has no budget.")
@@ -93,6 +96,6 @@ async def _check_models_and_servers(settings: Settings, choice: Choice, ledger: 
 
 async def _check_model(name: str, settings: Settings, pool: ModelPool) -> list[Finding]:
     try:
-        return await Examination(name, settings, pool).findings()
+        return await ModelChecks(name, settings, pool).findings()
     except EhrError as error:
         return [Finding(name, "problem", str(error))]

@@ -34,7 +34,7 @@ def check_disk(subject: str, folder: Path, variable: str) -> Finding:
 def check_memory() -> Finding:
     available = psutil.virtual_memory().available
     limit = CONTAINER_LIMIT.read_text(encoding="ascii").strip() if CONTAINER_LIMIT.exists() else ""
-    if limit.isdecimal():  # the system's figure is the host's
+    if limit.isdecimal():  # in a container, psutil gives the host's memory
         available = min(available, int(limit))
     seen = f"{available / GB:,.1f} GB are available."
     remedy = "Close other programs, or give the container more."

@@ -14,7 +14,7 @@ from ehr_pipeline.settings import Settings
 
 REPLY_SECONDS = 20.0
 OLLAMA_REPLY_SECONDS = 120.0
-"""Ollama has by then shown that it is up, and may have to load the model first."""
+"""Ollama gets longer to reply, since it is known to be up by then and may have to load the model first."""
 
 _TOOL = Tool(
     "locker_code",
@@ -32,7 +32,7 @@ _JUDGE_SCHEMA = {
 }
 
 
-class Examination:
+class ModelChecks:
     """The checks of one model, as a contestant, as a judge or as both."""
 
     def __init__(self, name: str, settings: Settings, pool: ModelPool) -> None:
@@ -88,7 +88,10 @@ class Examination:
         return Finding(subject, "ok", "Its key works, and it replied in JSON.")
 
     async def _in_time(self, call: Awaitable[Reply]) -> Reply:
-        """The limit covers retries and waits for a rate limit too, which a call's own limit does not."""
+        """Await a call within the time limit, and keep its reply.
+
+        This limit also covers retries and waits for a rate limit, which a call's own limit does not.
+        """
         async with asyncio.timeout(self._seconds):
             self._replies.append(await call)
         return self._replies[-1]

@@ -30,7 +30,7 @@ async def check_servers(names: list[str], settings: Settings, suite: Suite) -> l
 
 
 def _smallest_tier(settings: Settings, suite: Suite) -> Stores:
-    """A server is told of a tier's tables and graph. Where there are none, those are built, and a run will use them."""
+    """The smallest tier's stores, which a server is told of. If no tier is built, one is, and a run then uses it."""
     built = patient_tiers(settings)
     if built:
         return open_tier(settings, built[min(built)])

@@ -61,7 +61,7 @@ _ALLOWED = "Use MATCH, OPTIONAL MATCH, WHERE, WITH, UNWIND, RETURN and UNION."
 
 
 def check(text: str, limits: QueryLimits) -> str:
-    """The statement to run, or a RefusalError."""
+    """The statement to run, without its comments. Raises RefusalError for one that a model may not run."""
     clean, tokens = statement(text, TOKENS, limits)
     if tokens[0].kind != "word" or tokens[0].text not in _OPENINGS:
         raise RefusalError(f"The graph is read-only: a query cannot start with {clean.split()[0][:40]}. {_ALLOWED}")

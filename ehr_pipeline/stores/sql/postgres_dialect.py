@@ -55,7 +55,8 @@ _HARMLESS = names("""
     current_database current_schema current_schemas current_user session_user version
     col_description format_type obj_description pg_collation_for pg_column_size pg_input_is_valid pg_typeof to_regclass
 """)
-"""Not immutable only because they read the clock, the locale, a random number or a type's or schema's name."""
+"""Functions that a model may call although they are not immutable. They only read the clock, the locale, a random
+number, or the name of a type or a schema."""
 
 
 def read(query: Callable[[str], list[Row]]) -> Dialect:

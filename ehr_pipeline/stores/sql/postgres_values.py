@@ -21,7 +21,7 @@ _DEEPEST_JSON = 100
 
 
 def keep_exact(connection: Connection) -> None:
-    """Make a connection read values in this way, inside arrays too."""
+    """Make a connection give PostgreSQL's own text for any value that Python would change, inside arrays too."""
     adapters = connection.adapters
     adapters.register_loader("interval", _text_loader(span))
     for name in ("json", "jsonb"):

@@ -10,9 +10,9 @@ from ehr_pipeline.stores.sql.store import Sql
 
 _ANY_WORD = "replace(plainto_tsquery('english', %(words)s)::text, '&', '|')::tsquery"
 _CONCEPTS = 20
-"""A search with no patient reads the records of so many best-matching concepts."""
+"""How many of the best-matching concepts a search with no patient reads the records of."""
 _NOTES = 3
-"""A search gives passages of so many best-matching notes."""
+"""How many of the best-matching notes a search gives passages of."""
 
 _CODED = """
     SELECT r.id, '{kind}' AS kind, r.{key} AS key, r.code, r.description, r.patient_id, r.encounter_id,

@@ -60,7 +60,7 @@ def _withdraw(settings: Settings) -> None:
 
 
 def _rekey(drug_graphs: list[str | None]) -> None:
-    """The reference control's cells, and the assistant's, were the ones with source files in their keys."""
+    """Give new keys to the cells that had source files in theirs: the reference control's and the assistant's."""
     gates = {digest(1, (_DRUG_TABLE, _GATE_SOURCES, graph)): digest(1, _DRUG_TABLE, graph) for graph in drug_graphs}
     ledger = op.get_bind()
     for row in ledger.execute(text("SELECT id, approach, tier, repeat, parts FROM ehr_attempts")).all():
