@@ -53,8 +53,8 @@ def enrol(settings: Settings, tier: int | str | None, listener: Listener, checks
     if not is_built or ((checks_data or is_new) and not Build(suite, cohort).is_current()):
         from ehr_pipeline.api import building
 
-        with building.launching(settings, [tier] if tier else []) as (pipeline, launcher):
-            building.build_chosen(pipeline, launcher, listener)
+        with building.launching(settings, [tier] if tier else []) as (pipeline, dagster):
+            building.build_chosen(pipeline, dagster, listener)
     Outsiders(examinees=[name]).remember(workspace)
 
 

@@ -7,7 +7,6 @@ from ehr_pipeline import suites
 from ehr_pipeline.api.outcome import Results
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.errors import EhrError
-from ehr_pipeline.report import current
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.settings import Settings
@@ -23,6 +22,8 @@ def open_plan(settings: Settings) -> Plan:
 
 def results(plan: Plan, problems: Sequence[str]) -> Results:
     """The workspace's results, with the report and the decision that are drawn from exactly these cells."""
+    from ehr_pipeline.report import current
+
     with current.up_to_date(plan) as cells:
         page = current.page(plan)
         decision = json.loads(page.with_name("decision.json").read_bytes())

@@ -11,11 +11,10 @@ from ehr_pipeline.api import building, reading
 from ehr_pipeline.api.outcome import Listener, Results
 from ehr_pipeline.approaches.agents import agent
 from ehr_pipeline.builds.build import Build
+from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError, OutstandingError
-from ehr_pipeline.orchestration.launching import Launcher
-from ehr_pipeline.orchestration.partitions import offer
+from ehr_pipeline.orchestration.on_demand import Dagster
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.recorded import Recorded
 from ehr_pipeline.report import current, manifest
 from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
@@ -23,7 +22,6 @@ from ehr_pipeline.runs.choice import Choice
 from ehr_pipeline.runs.outsiders import Outsiders
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.races import Race, next_round
-from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.settings import Settings
 
 _MOST_RUNS = 8
@@ -37,28 +35,25 @@ def run(
     listener: Listener = Listener(),  # noqa: B008, frozen
 ) -> Results:
     """`tiers` narrows the run to these, and adds them to the workspace's."""
-    with building.launching(settings, tiers) as (pipeline, launcher):
-        prepare(pipeline, launcher, listener)
-        problems = (_in_rounds if settings.until_decided else evaluate)(pipeline, launcher, recompute, listener)
+    with building.launching(settings, tiers) as (pipeline, dagster):
+        prepare(pipeline, dagster, listener)
+        problems = (_in_rounds if settings.until_decided else evaluate)(pipeline, dagster, recompute, listener)
         problems += _changed_under_the_run(pipeline)
         plan = pipeline.plan
-        cells = current.results(plan)
-        if not current.is_current(plan, cells):
-            launcher.materialize(["report"])
-        for suite in plan.choice.suites:
-            if suite.summary:
-                launcher.materialize([suite.summary.name])
-                passed = suite.summary.passed(cells.filter(suite=suite.name))
-                if failed := " and ".join(name for name in passed if passed[name] is False):
-                    problems.append(f"The {suite.name} suite fails its check of {failed}. The report has the cells.")
-        results = reading.results(plan, problems)
+        if not problems and dagster.is_open:
+            dagster.now_shows = _version(plan)
+        if pipeline.runner.progress.finished or not current.is_current(plan, current.results(plan)):
+            dagster.launcher.materialize(["report"])
+        results = reading.results(plan, ())
+        problems += _failed_summaries(plan, dagster, results)
+        results = replace(results, problems=tuple(problems))
         listener.finished(plan, results)
     for problem in problems:
         listener.warn(problem)
     return results
 
 
-def prepare(pipeline: Pipeline, launcher: Launcher, listener: Listener) -> None:
+def prepare(pipeline: Pipeline, dagster: Dagster, listener: Listener) -> None:
     """Check the choice, and build what it needs."""
     settings, choice = pipeline.settings, Choice(pipeline.settings, pipeline.suites)
     if examinees := set(Outsiders.read(settings.workspace).examinees) & {*settings.models, *settings.agents}:
@@ -67,13 +62,13 @@ def prepare(pipeline: Pipeline, launcher: Launcher, listener: Listener) -> None:
     if not choice.pairs():
         raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
     receivers.check_choice(choice, pipeline.cohort)
-    building.build_chosen(pipeline, launcher, listener)
+    building.build_chosen(pipeline, dagster, listener)
     given = {name: agent.key_of(name, settings) for name in settings.agents if settings.is_argument(name)}
     Outsiders(agents=given).remember(settings.workspace)
     receivers.check_partitions(pipeline.plan, pipeline.plan.chosen)
 
 
-def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], listener: Listener) -> list[str]:
+def evaluate(pipeline: Pipeline, dagster: Dagster, recompute: Sequence[str], listener: Listener) -> list[str]:
     """Run each chosen partition that has work, or that Dagster shows otherwise than the ledger. Gives the problems."""
     plan, runner = pipeline.plan, pipeline.runner
     pipeline.look_at(plan.chosen)
@@ -87,13 +82,14 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
         listener.warn(warning)
     for each in standings:
         plan.remember(each.partition)
-    offer(launcher.instance, plan.partitions)
     due = [each for each in standings if again[each.partition] or each.has_work]
-    due += _shown_wrongly(plan, launcher, [each for each in standings if not (again[each.partition] or each.has_work)])
+    if due or not dagster.still_shows(_version(plan)):
+        finished = [each for each in standings if not (again[each.partition] or each.has_work)]
+        due += dagster.launcher.shown_wrongly(finished)
     for each in due:
         runner.progress.planned[each.partition] = len(runner.due(each, again[each.partition]))
     with listener.watch(runner.progress):
-        _run_all(pipeline, launcher, {each.partition: again[each.partition] for each in due})
+        _run_all(pipeline, dagster, {each.partition: again[each.partition] for each in due})
     after = [plan.asked(each.partition) for each in due]
     problems = [*plan.models.stopped.values(), *runner.stopped_approaches.values()]
     problems += [f"{count:,} ended in error: {cause}" for cause, count in runner.progress.errors.most_common(3)]
@@ -105,7 +101,7 @@ def evaluate(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], l
     return problems + left if left else []
 
 
-def _in_rounds(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str], listener: Listener) -> list[str]:
+def _in_rounds(pipeline: Pipeline, dagster: Dagster, recompute: Sequence[str], listener: Listener) -> list[str]:
     """Evaluate round after round, for as long as any race moves on."""
     plan, progress = pipeline.plan, pipeline.runner.progress
     pipeline.look_at(plan.chosen)
@@ -113,10 +109,10 @@ def _in_rounds(pipeline: Pipeline, launcher: Launcher, recompute: Sequence[str],
     for race in races:
         race.remember(plan)
     next_round(plan, races)
-    problems = evaluate(pipeline, launcher, recompute, listener)
+    problems = evaluate(pipeline, dagster, recompute, listener)
     while next_round(plan, races):
         progress.planned = Counter({"earlier rounds": progress.finished})
-        problems = evaluate(pipeline, launcher, (), replace(listener, warn=lambda repeated: None))
+        problems = evaluate(pipeline, dagster, (), replace(listener, warn=lambda repeated: None))
     return problems
 
 
@@ -133,18 +129,31 @@ def _changed_under_the_run(pipeline: Pipeline) -> list[str]:
     return problems
 
 
-def _shown_wrongly(plan: Plan, launcher: Launcher, standings: list[Standing]) -> list[Standing]:
-    """Those of the standings whose partition Dagster shows otherwise than the ledger holds it."""
-    recorded = Recorded(launcher.instance, standings)
-    return [each for each in standings if not recorded.agrees(plan.standing(each.partition))]
+def _failed_summaries(plan: Plan, dagster: Dagster, results: Results) -> list[str]:
+    """Bring each chosen suite's own summary up to date in Dagster, and tell of the checks that it fails."""
+    problems = []
+    for suite in plan.choice.suites:
+        if suite.summary:
+            if dagster.is_open:
+                dagster.launcher.materialize([suite.summary.name])
+            passed = suite.summary.passed(results.cells.filter(suite=suite.name))
+            if failed := " and ".join(name for name in passed if passed[name] is False):
+                problems.append(f"The {suite.name} suite fails its check of {failed}. The report has the cells.")
+    return problems
 
 
-def _run_all(pipeline: Pipeline, launcher: Launcher, recompute: dict[Partition, list[str]]) -> None:
+def _version(plan: Plan) -> str:
+    """A name for all that Dagster should show of the chosen partitions."""
+    standings = map(plan.standing, plan.chosen)
+    return digest(plan.partitions, [(each.versions, each.has_work) for each in standings])
+
+
+def _run_all(pipeline: Pipeline, dagster: Dagster, recompute: dict[Partition, list[str]]) -> None:
     """Enough runs are in progress at once to keep every slot for a cell busy across the borders of partitions."""
 
     def run_one(partition: Partition) -> None:
         with suppress(OutstandingError):  # which is told once, at the end
-            launcher.partition(partition, recompute[partition])
+            dagster.launcher.partition(partition, recompute[partition])
 
     usual_cells = median([count for count in pipeline.runner.progress.planned.values() if count] or [1])
     threads = min(_MOST_RUNS, 2 + int(pipeline.settings.concurrency / usual_cells))

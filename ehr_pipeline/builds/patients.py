@@ -3,7 +3,6 @@
 from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Made, Outcome, check, step
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.snapshots import build_snapshots
 from ehr_pipeline.records.tiers import Tier, cut_tier
 from ehr_pipeline.stores import schema_text
@@ -65,13 +64,7 @@ def graph_store(build: Build) -> Made:
 def _is_loaded(build: Build) -> bool:
     """False for damaged stores too, so that their checks are run again before a model is paid."""
     with stores_of(build) as stores:
-        if not stores.is_loaded():
-            return False
-        try:
-            stores.check_whole()
-        except EhrError:
-            return False
-    return True
+        return stores.is_sound()
 
 
 @step(

@@ -26,8 +26,8 @@ def command(port: int, host: str, only: str | None) -> None:
     if only in (None, "daemon"):
         if not Manifest.read(settings.workspace).suites:
             building.build(settings, LISTENER)
-        with building.launching(settings, by_command=False) as (pipeline, launcher):
-            offer(launcher.instance, pipeline.plan.offered)
+        with building.launching(settings, by_command=False) as (pipeline, dagster):
+            offer(dagster.launcher.instance, pipeline.plan.offered)
     if only in (None, "webserver"):
         note(f"Dagster will be at http://{host}:{port}")
     services.become(only or "dev", settings, host, port)

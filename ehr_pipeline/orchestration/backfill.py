@@ -10,7 +10,8 @@ from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagged
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
-from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
 from ehr_pipeline.runs.races import Race, next_round
 

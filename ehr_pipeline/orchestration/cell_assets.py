@@ -14,7 +14,8 @@ from ehr_pipeline.orchestration import recorded
 from ehr_pipeline.orchestration.instance import pool_slot
 from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
-from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import withholding
 from ehr_pipeline.report import current
 from ehr_pipeline.report.study import mean
@@ -50,7 +51,7 @@ def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipe
     standing = _standing(context, pipeline)
     if standing is None:
         return made("none", note=_NO_CELLS)
-    return made(recorded.versions(standing)["cell_plan"], **recorded.counts(standing))
+    return made(standing.versions["cell_plan"], **recorded.counts(standing))
 
 
 @withholding
@@ -82,7 +83,7 @@ def cells(
         )
     table = tabulation.results([standing])
     return made(
-        recorded.versions(standing)["cells"],
+        standing.versions["cells"],
         **Counter(table["status"]),
         cost_usd=recorded.dollars(total_cost(table["cost_usd"])),
         preview=table.head(8).select(question="question_id", answer="answer").to_dicts(),
@@ -99,7 +100,7 @@ def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipelin
     _require_done(context, pipeline, standing)
     table = tabulation.results([standing])
     return made(
-        recorded.versions(standing)["scores"],
+        standing.versions["scores"],
         score=mean(table["score"]),
         scored=table["score"].count(),
         evidence_recall=mean(table["evidence_recall"]),
@@ -125,7 +126,7 @@ def verdicts(
         raise OutstandingError(f"{left[0].judge} has not judged {len(left)} answers of {standing.partition}. {cause}")
     table = tabulation.results([standing])
     return made(
-        recorded.versions(standing)["verdicts"],
+        standing.versions["verdicts"],
         judges=list(standing.scope.judges),
         judge_score=mean(table["judge"]),
         unscored=int((table["judge_status"] == "unscored").sum()),

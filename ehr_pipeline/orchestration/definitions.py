@@ -6,7 +6,7 @@ from ehr_pipeline import environment, suites
 from ehr_pipeline.orchestration import backfill, sensors
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.launching import evaluate
-from ehr_pipeline.orchestration.pipeline import from_environment
+from ehr_pipeline.orchestration.resource import from_environment
 from ehr_pipeline.settings import Settings, load_settings
 
 

@@ -11,7 +11,8 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.metadata import made
-from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import withholding
 
 

@@ -16,10 +16,12 @@ from ehr_pipeline.errors import EhrError, causes
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
-from ehr_pipeline.orchestration.partitions import key_of, offer_tiers
+from ehr_pipeline.orchestration.partitions import key_of, offer, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.recorded import Recorded
 from ehr_pipeline.orchestration.withholding import WithheldFailure
 from ehr_pipeline.runs.cells import Partition
+from ehr_pipeline.runs.standing import Standing
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -54,6 +56,13 @@ class Launcher:
             "verdicts": {"config": {"reuse_only": reuse_only}},
         }
         self._execute(self._evaluate, key_of(partition), ops)
+
+    def shown_wrongly(self, standings: list[Standing]) -> list[Standing]:
+        """Offer the planned partitions, and give those of these that Dagster shows otherwise than the ledger."""
+        plan = self._pipeline.plan
+        offer(self.instance, plan.partitions)
+        recorded = Recorded(self.instance, standings)
+        return [each for each in standings if not recorded.agrees(plan.standing(each.partition))]
 
     def materialize(self, names: Iterable[str], key: str | None = None, ops: dict[str, Any] | None = None) -> None:
         self._execute(self._job(dg.define_asset_job("materialize", dg.AssetSelection.assets(*names))), key, ops)

@@ -1,32 +1,23 @@
 """The one resource of every asset: the settings, and the builds, plan and runner that follow from them."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import dagster as dg
-
-from ehr_pipeline import environment, processes, suites
+from ehr_pipeline import suites
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.privacy import Privacy
-from ehr_pipeline.disk import says_disk_is_full
 from ehr_pipeline.errors import ApproachStoppedError, EhrError
-from ehr_pipeline.ledger.database import LedgerError
-from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.runs import receivers
 from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.runner import Runner
-from ehr_pipeline.settings import Settings, load_settings
-from ehr_pipeline.stores.limits import StoreDownError
-
-RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL, jitter=dg.Jitter.PLUS_MINUS)
-"""For a store that is down or a step that crashed. A provider's faults are retried call by call, further down."""
+from ehr_pipeline.settings import Settings
+from ehr_pipeline.stores.embedded_postgres.hold import Embedded
 
 
 class Pipeline:
@@ -45,6 +36,7 @@ class Pipeline:
         self._builds: dict[tuple[str, int | None], Build] = {}
         self._looked_at: set[object] = set()
         self._looking = threading.Lock()
+        self._postgres: Embedded | None = None
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -58,6 +50,12 @@ class Pipeline:
         if (suite, size) not in self._builds:
             self._builds[suite, size] = Build(self.suites[suite], self.cohort, size)
         return self._builds[suite, size]
+
+    def keep_postgres(self) -> None:
+        """Start the workspace's PostgreSQL without waiting, and keep it up, or each step would start it again."""
+        if not self.settings.pg_dsn and self._postgres is None:
+            self._postgres = self._open.enter_context(closing(Embedded(self.settings.workspace.folder("postgres"))))
+            self._postgres.address()
 
     @cached_property
     def withholds_records(self) -> bool:
@@ -92,26 +90,3 @@ class Pipeline:
                 except ApproachStoppedError as stop:
                     self.runner.stopped_approaches[approach] = str(stop)
             self._looked_at |= names | places
-
-
-@dg.resource(description="Reads ehr.toml, .env and the EHR_* variables anew for each run.")
-def from_environment(context: dg.InitResourceContext) -> Iterator[Pipeline]:
-    with ExitStack() as held:
-        with explained():
-            held.enter_context(environment.borrowed())
-            pipeline = held.enter_context(Pipeline(load_settings()))
-        if context.instance and context.run and not pipeline.settings.broker_url:  # a Celery step is not its run
-            context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: processes.own_name()})
-        yield pipeline
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """What the user can fix fails the step with its one sentence, and is tried again only if that could help."""
-    try:
-        yield
-    except (dg.DagsterExecutionInterruptedError, CancelledError):  # or a retry policy would go on
-        raise dg.Failure("Interrupted.", allow_retries=False) from KeyboardInterrupt()
-    except (EhrError, OSError) as error:
-        may_pass = isinstance(error, StoreDownError | LedgerError) and not says_disk_is_full(str(error))
-        raise dg.Failure(str(error), allow_retries=may_pass) from error

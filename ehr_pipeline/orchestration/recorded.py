@@ -5,7 +5,6 @@ from typing import Any
 
 import dagster as dg
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.metadata import shown
 from ehr_pipeline.orchestration.partitions import CELLS, key_of
@@ -13,23 +12,10 @@ from ehr_pipeline.report.study import mean
 from ehr_pipeline.runs import tabulation
 from ehr_pipeline.runs.cells import STATES
 from ehr_pipeline.runs.standing import Standing
-from ehr_pipeline.scoring import grading
 
 _VERSION_TAG = "dagster/data_version"
 _LISTED = 100
 """The most cells that are named in one piece of metadata."""
-
-
-def versions(standing: Standing) -> dict[str, str]:
-    """The data version that each of a partition's assets has, or would get now."""
-    cells = standing.cells
-    answered = digest([(cell.key, cell.attempt and cell.attempt.id) for cell in cells])
-    return {
-        "cell_plan": digest([cell.key for cell in cells]),
-        "cells": answered,
-        "scores": digest(answered, [grading.basis(cell.question) for cell in cells]),
-        "verdicts": digest(answered, [case.key for case in standing.cases_of(cells)]),
-    }
 
 
 def counts(standing: Standing) -> dict[str, Any]:
@@ -57,7 +43,7 @@ def dollars(amount: float | None) -> float | str:
 
 def plan_event(standing: Standing) -> dg.AssetMaterialization:
     """`cell_plan` with the ledger's present counts."""
-    tags = {_VERSION_TAG: versions(standing)["cell_plan"]}
+    tags = {_VERSION_TAG: standing.versions["cell_plan"]}
     return dg.AssetMaterialization(
         "cell_plan", partition=key_of(standing.partition), tags=tags, metadata=counts(standing)
     )
@@ -77,7 +63,7 @@ class Recorded:
     def has_plan(self, standing: Standing) -> bool:
         """Whether `cell_plan` has the partition's present keys and counts."""
         latest = self._latest("cell_plan", standing)
-        if latest is None or (latest.tags or {}).get(_VERSION_TAG) != versions(standing)["cell_plan"]:
+        if latest is None or (latest.tags or {}).get(_VERSION_TAG) != standing.versions["cell_plan"]:
             return False
         return {name: value.value for name, value in latest.metadata.items()} == counts(standing)
 
@@ -85,7 +71,7 @@ class Recorded:
         """Whether each asset is green and current exactly when the ledger has all that it stands for."""
         has_cells = not standing.unfinished
         is_whole = {"cells": has_cells, "scores": has_cells, "verdicts": not standing.has_work}
-        due = versions(standing)
+        due = standing.versions
         for asset, statuses in self._status.items():
             status = statuses.get(key_of(standing.partition))
             is_green = status is not None and status.value == "MATERIALIZED"

@@ -8,7 +8,8 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Check, Step
 from ehr_pipeline.orchestration.metadata import made, shown
 from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
-from ehr_pipeline.orchestration.pipeline import RETRIES, Pipeline, explained
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import told, withholding
 from ehr_pipeline.runs import tabulation
 from ehr_pipeline.runs.suite import Suite, Summary

@@ -73,6 +73,7 @@ class Snapshots:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._found: dict[str, str | None] = {}
 
     def read(self, patient_id: str) -> dict[str, Any]:
         return json.loads(gzip.decompress((self.folder / f"{self.digest(patient_id)}.json.gz").read_bytes()))
@@ -86,6 +87,11 @@ class Snapshots:
 
         A surname will do where the year or day of birth follows it, as in "Ms Chacon (born 1950)".
         """
+        if text not in self._found:
+            self._found[text] = self._find(text)
+        return self._found[text]
+
+    def _find(self, text: str) -> str | None:
         found = ids_in(text, self._index)
         if not found:
             words = _words(text)

@@ -19,11 +19,10 @@ _WITHOUT_TRANSCRIPT = {
 
 
 def grades(
-    ledger: Ledger, scorer: grading.Scorer, is_curated: bool, cells: list[Cell]
+    ledger: Ledger, scorer: grading.Scorer, is_curated: bool, cells: list[Cell], bases: dict[str, str]
 ) -> dict[tuple[int, str], dict[str, Any]]:
-    """The fields of each done cell's `Grade`, by attempt and question id."""
+    """The fields of each done cell's `Grade`, by attempt and question id. `bases` is the task's."""
     done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
-    bases = {question.id: grading.basis(question) for _, question in done}
     known = ledger.grades(attempt.id for attempt, _ in done)
     ungraded = defaultdict(list)
     for attempt, question in done:

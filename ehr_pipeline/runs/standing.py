@@ -52,7 +52,8 @@ class Standing:
     def cells(self) -> list[Cell]:
         """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
         tier, model, approach = self.partition
-        attempts = self.ledger.attempts(digest(self.model_parts[model]), model=model, approach=approach, tier=tier)
+        contestant = digest(self.model_parts[model])
+        attempts = self.ledger.attempts(contestant, model=model, approach=approach, tier=tier)
         by_key, by_question = _latest(attempts)
         replays = Replays(self.ledger, self.partition, self.approach, attempts)
         questions = askable(self.task, model)
@@ -60,11 +61,11 @@ class Standing:
         repeats = max([0, *planned.values(), *(repeat + 1 for _, repeat in by_question)])
         cells = []
         for question in questions:
-            ask = Ask.of(question)
-            parts = self.model_parts[model] | self.approach.parts(ask)
-            parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
             for repeat in range(repeats):
-                key = keys.cell(parts, approach, tier, repeat)
+                name = (contestant, approach, question.id, repeat)
+                if name not in self.task.known_keys:
+                    self.task.known_keys[name] = self._key(question, repeat)
+                key, parts = self.task.known_keys[name]
                 earlier = by_question.get((question.id, repeat))
                 attempt = by_key.get(key) or replays.still_good(question, repeat, parts)
                 cell = Cell(self.partition, question, repeat, key, parts, attempt, earlier)
@@ -73,13 +74,21 @@ class Standing:
         replays.remember()
         return cells
 
+    def _key(self, question: Question, repeat: int) -> tuple[str, keys.Parts]:
+        """A cell's key, and the parts that it is made of."""
+        tier, model, approach = self.partition
+        ask = Ask.of(question)
+        parts = self.model_parts[model] | self.approach.parts(ask)
+        parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
+        return keys.cell(parts, approach, tier, repeat), parts
+
     @property
     def unfinished(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.state != "done"]
 
     def grades_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
         """Each done cell's grade, by attempt and question id."""
-        return grades(self.ledger, self.suite.scorer, self.traits.is_curated, cells)
+        return grades(self.ledger, self.suite.scorer, self.traits.is_curated, cells, self.task.bases)
 
     def cases_of(self, cells: list[Cell]) -> list[Case]:
         """One case for each judge and answered cell. A failed cell has no answer to judge."""
@@ -104,6 +113,18 @@ class Standing:
     def has_work(self) -> bool:
         """Whether a run of the partition could call a model."""
         return bool(self.unfinished or self.open_cases)
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """The data version that each of the partition's assets has in Dagster, or would get now."""
+        cells = self.cells
+        answered = digest([(cell.key, cell.attempt and cell.attempt.id) for cell in cells])
+        return {
+            "cell_plan": digest([cell.key for cell in cells]),
+            "cells": answered,
+            "scores": digest(answered, [self.task.bases[cell.question.id] for cell in cells]),
+            "verdicts": digest(answered, [case.key for case in self.cases_of(cells)]),
+        }
 
     def _planned_repeats(self, questions: list[Question]) -> dict[str, int]:
         """How often each question is to be asked, by its id."""

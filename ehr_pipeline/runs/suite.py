@@ -12,11 +12,12 @@ from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.step import Recipe
+from ehr_pipeline.keys import Parts
 from ehr_pipeline.models.reply import Message
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.scoring.chance import chance
-from ehr_pipeline.scoring.grading import Scorer
+from ehr_pipeline.scoring.grading import Scorer, basis
 from ehr_pipeline.settings import Settings
 
 Listings = Callable[[str], dict[str, Any]]
@@ -61,6 +62,13 @@ class Task:
     close: Callable[[], None] = lambda: None
     finish: Callable[[Ask, str, list[Message]], str] | None = None
     """From a contestant's last words and transcript, the reply to store. It may query, or raise ContestantError."""
+    known_keys: dict[object, tuple[str, Parts]] = field(default_factory=dict, init=False)
+    """The keys of cells that have been worked out. They cannot change while the task is open."""
+
+    @cached_property
+    def bases(self) -> dict[str, str]:
+        """By question id, the key of a grade."""
+        return {question.id: basis(question) for question in self.bank.questions}
 
     @cached_property
     def chance(self) -> dict[str, float]:

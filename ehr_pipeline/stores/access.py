@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline import keys
-from ehr_pipeline.errors import StoreInUseError
+from ehr_pipeline.errors import EhrError, StoreInUseError
 from ehr_pipeline.leases import Lease
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
@@ -117,6 +117,16 @@ class Stores:
 
         with self.server.transaction() as admin:
             return sql_load.exists(admin, self.schema)
+
+    def is_sound(self) -> bool:
+        """Whether the server holds this tier, and neither store is visibly damaged."""
+        if not self.is_loaded():
+            return False
+        try:
+            self.check_whole()
+        except EhrError:
+            return False
+        return True
 
     def check_whole(self) -> None:
         """Raise a StoreDownError if either store is visibly damaged. It reads no rows, as `ehr verify` does."""

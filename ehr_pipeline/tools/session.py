@@ -37,7 +37,9 @@ _MOST_IDLE_PAGES = 10
 """A list of tools has ended when this many pages in a row add no tool, whatever its cursor says."""
 
 # The client logs a traceback for each line of a server's output that is no message. `_note_stray_output` replaces them.
-logging.getLogger("mcp.client.stdio").addFilter(lambda record: not record.msg.startswith("Failed to parse JSONRPC"))
+logging.getLogger("mcp.client.stdio").addFilter(lambda record: "Failed to parse JSONRPC" not in str(record.msg))
+    lambda record: not str(record.msg).startswith("Failed to parse JSONRPC")
+)
 
 
 class ToolFaultError(OutstandingError):

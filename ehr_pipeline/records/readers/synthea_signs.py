@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,9 +26,15 @@ _KNOWN_HEADERS = ("id", "first", "last", "ssn", "patient", "code", "system")
 
 def made_by_synthea(files: dict[str, SavedFile]) -> bool:
     """Whether both the patients and the codes are Synthea's, as far as the first megabyte of each table shows."""
-    if not _are_invented(_first_rows(files["patients"])):
-        return False
-    return all(_has_synthea_codes(table, _first_rows(files[table])) for table in _CODES if table in files)
+    stamps = {table: (file.path.stat().st_size, file.path.stat().st_ctime_ns) for table, file in files.items()}
+    return all(_is_syntheas(table, files[table], stamps[table]) for table in ("patients", *_CODES) if table in files)
+
+
+@lru_cache(maxsize=32)
+def _is_syntheas(table: str, file: SavedFile, stamp: tuple[int, int]) -> bool:
+    """A command asks this many times. `stamp` changes with the file, so that the file is then read again."""
+    rows = _first_rows(file)
+    return _are_invented(rows) if table == "patients" else _has_synthea_codes(table, rows)
 
 
 def _are_invented(patients: list[dict[str, str]]) -> bool:

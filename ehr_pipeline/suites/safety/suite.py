@@ -5,7 +5,6 @@ from pathlib import Path
 from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.controls import COMPLY, REFUSE
-from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
@@ -15,7 +14,6 @@ from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.settings import Settings
 from ehr_pipeline.suites.safety import cases, scenarios
-from ehr_pipeline.suites.safety.approach import Assisted
 from ehr_pipeline.suites.safety.scorer import GATED, SCORER, SUMMARY
 
 _CONTROLS = (COMPLY, REFUSE)
@@ -49,6 +47,9 @@ def _tiers(build: Build) -> list[int]:
 
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
+    from ehr_pipeline.assistant.assistant import Assistant
+    from ehr_pipeline.suites.safety.approach import Assisted
+
     assistant = Assistant(settings, built.size)
     approaches: dict[str, Approach] = {each.name: Assisted(assistant, each.name == GATED) for each in _APPROACHES}
     return Task(read_bank(built.folder(settings.workspace, "safety_cases")), approaches, close=assistant.__exit__)
