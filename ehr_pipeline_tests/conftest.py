@@ -29,6 +29,7 @@ def _own_environment():
         for name in list(os.environ):
             if name.startswith(("EHR_", "PG_DSN", "KUZU_")) or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process of a test would compile every library
         yield
 
 
