@@ -109,7 +109,7 @@ def main() -> None:
             subjects = [name.format(number) for number in range(0, 2000, 100)]
             ours = [partial(CURATED.call, store, tool, {argument: x}) for x in subjects]
             theirs = [partial(store.graph.query, query, x=x) for x in subjects]
-            by_edges, by_strings = p95(tool, ours), p95("  by string join", theirs)
+            by_edges, by_strings = p95(tool, ours).warm, p95("  by string join", theirs).warm
             assert ours[0]()["totals"][field] == len(theirs[0]()) > 0
             met = by_strings >= 10 * by_edges or by_edges <= 0.02
             print(f"  {by_strings / by_edges:.1f}× faster (target: 10×, or within 20 ms) {'met' if met else 'MISSED'}")

@@ -88,15 +88,16 @@ def main() -> None:
     with measured("questions and gold") as bank:
         build.made(questions)
     with steps.stores_of(build) as stores:
-        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 2)
+        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 1.7)
     verdict("peak GiB", large.gib, 4)
     verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
     verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
     with measured("snapshots"):
         build.made(steps.snapshots)
-    for check in CHECKS:
-        with measured(f"check {check.name}"):
-            print(*build.check(check).problems, sep="\n", end="")
+    with measured("the checks that `ehr verify` runs at this tier"):
+        for check in CHECKS:
+            with measured(f"  {check.name}"):
+                print(*build.check(check).problems, sep="\n", end="")
     for size in build.sizes:
         for step in (steps.graph_store, steps.sql_store):
             build.at(size).made(step)

@@ -66,7 +66,7 @@ def throughput(stage: Stage) -> None:
     stage.python(str(Path(__file__).with_name("with_inspect.py").absolute()))
     theirs = len(stage.times) / 2 / stage.calling()
     print(f"cells a second: {ours:.1f}; inspect-ai: {theirs:.1f} ({len(stage.times)} calls)")
-    verdict("cells a second ÷ inspect-ai's", ours / theirs, 2, at_least=True)
+    verdict("cells a second ÷ inspect-ai's", ours / theirs, 4, at_least=True)
 
 
 def latency(stage: Stage) -> None:

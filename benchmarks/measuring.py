@@ -51,14 +51,24 @@ def verdict(name: str, ratio: float, target: float, at_least: bool = False) -> N
     )
 
 
-def p95(name: str, works: list[Callable[[], object]]) -> float:
-    """Each is run once to warm the caches, and then timed once."""
+@dataclass(frozen=True)
+class Percentiles:
+    """The 95th percentile of some calls' seconds, the first time that each is made and the later times."""
+
+    cold: float
+    warm: float
+
+
+def p95(name: str, works: list[Callable[[], object]], warm_rounds: int = 1) -> Percentiles:
     times = []
-    for work in works * 2:
+    for work in works * (1 + warm_rounds):
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
-    median, high = np.quantile(times[len(works) :], [0.5, 0.95])
-    cold = max(times[: len(works)])
-    print(f"{name}: {len(works)} calls, median {1000 * median:.1f} ms, p95 {1000 * high:.1f} ms; cold, {cold:.2f} s")
-    return float(high)
+    first, later = times[: len(works)], times[len(works) :]
+    found = Percentiles(float(np.quantile(first, 0.95)), float(np.quantile(later, 0.95)))
+    print(
+        f"{name}: {len(works)} calls, p95 {1000 * found.warm:.1f} ms warm and {1000 * found.cold:.1f} ms cold; "
+        f"slowest cold, {max(first):.2f} s"
+    )
+    return found
