@@ -38,8 +38,6 @@ _MOST_IDLE_PAGES = 10
 
 # The client logs a traceback for each line of a server's output that is no message. `_note_stray_output` replaces them.
 logging.getLogger("mcp.client.stdio").addFilter(lambda record: "Failed to parse JSONRPC" not in str(record.msg))
-    lambda record: not str(record.msg).startswith("Failed to parse JSONRPC")
-)
 
 
 class ToolFaultError(OutstandingError):
