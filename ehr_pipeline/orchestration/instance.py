@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +101,7 @@ def _keep_engines(storage: Any) -> None:
             yield connection
 
     storage._connect = connect
+    storage.has_table = cache(storage.has_table)  # which would make one more engine before most queries
 
 
 @contextmanager
