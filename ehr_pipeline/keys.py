@@ -21,7 +21,7 @@ SNAPSHOTS = 1
 """How a tier becomes a JSON document for each patient."""
 QUESTIONS = 2
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
-CLINIC_QUESTIONS = 3
+CLINIC_QUESTIONS = 4
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
 SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
@@ -50,7 +50,7 @@ VECTOR_RAG = 1
 """How `vector-rag` cuts a chart into chunks and ranks them."""
 ASSISTANT = 2
 """What the assistant's workflow and its gate do, and the safety suite's cases."""
-CLINIC_LAYER = 2
+CLINIC_LAYER = 3
 """How the clinic suite's notes and untidy records are made."""
 KNOWLEDGE = ("c9a512da525661c35b4be3ad9a75241b", "e2491f6b7650e7883ca9b675d4347c7c", "bba072febb590cf25580c4a950d56bb8")
 """How publishers' files become graphs. Stored cells have these values in their keys: add a number to raise it."""

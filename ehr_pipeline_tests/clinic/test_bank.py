@@ -33,11 +33,11 @@ def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked)
 def test_the_layer_and_the_questions_are_what_their_versions_gave(sample_build, bank):
     """A change of the layer makes paid cells stale. One of the questions only has the bank written again."""
     assert (keys.CLINIC_LAYER, Tier.open(sample_build.folder(steps.clinic_tier)).digest) == (
-        2,
-        "b6998ed2d18b5c404371aa232bd598bc",
+        3,
+        "34fbbfed3e941f8845f99a28ddd78afd",
     )
     questions = [(each.id, each.question, each.answer) for each in bank.questions]
-    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (3, "1b283a1cd0dbeae76738c86ed5da0b07")
+    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (4, "9fb6658c52828e0f2d9c4faa362eca53")
 
 
 def test_no_question_gives_an_id_a_code_or_a_name_as_it_is_filed(asked):

@@ -19,6 +19,16 @@ NOTES = {
     "since a visit elsewhere. The first dose was yesterday.",
     "2025-08-20": "The date of the event in the memo of 15 August 2025 was misheard. It should be 2025-07-04.",
     "2025-06-01": "Her father was diagnosed with an MI at 58. Her stepfather was diagnosed with an MI at 41.",
+    "2025-09-01": "Two things came up: Zoloft and Prilosec. The latter must wait, so this is about the other. That med "
+    "was commneced 3 d ago by the VA, and is to go on long term.",
+    "2025-09-05": "The event in the note of 2025-09-01 took place 3 days later than it says.",
+    "2025-09-10": "I retract the entry of 2025-09-01 in full.",
+    "2025-09-12": "I take back the change made by the note made 2 d ago. The earlier version was right.",
+    "2025-10-01": "Old text follows, copied forward from the note of 2025-03-10 and not checked since. Outside results "
+    "received: HbA1c 64 mmol/mol, taken 9 days ago.",
+    "2025-11-01": "New allergy, confirmed by the allergist: latex.",
+    "2025-11-02": "What the note made yest reports is true of pencillin instead. The wrong name was picked from the "
+    "menu.",
     "2025-07-01": "Outside summary: admitted 2025-06-20, home on 2025-06-23.",
 }
 
@@ -69,6 +79,14 @@ CHART.records |= {
         ("hospital-nights", {"months": 36}, 12),
         ("days-between-stays", {}, 10),
         ("clinic-readmissions", {"months": 12}, 1),
+        ("brand-first-taken", {"drug": "sertraline"}, "2025-09-01"),
+        ("standing-allergies", {}, ["penicillin"]),
+        ("clinic-days-covered", {"drug": "allopurinol"}, 90),  # the 10 days of overlap are carried forward
+        ("clinic-patient-days", {"drug_class": "ssri", "days": 365}, 121),  # from 1 September to 30 December
+        ("clinic-days-on-both", {"drug_class": "ssri", "other_class": "diuretic"}, 121),
+        ("clinic-days-untreated", {"condition": "diabetes", "drug_class": "ssri"}, 730 - 121),
+        ("clinic-care-gaps", {"condition": "diabetes", "months": 12}, 2),  # no LDL and no statin
+        ("clinic-premature-history", {"drug_class": "statin"}, []),  # 58 is not early in a father
         ("youngest-onset", {"condition": "heart_attack"}, 58),
         ("clinic-untreated", {"condition": "diabetes", "drug_class": "statin"}, ["Ada Stone"]),
     ],

@@ -8,9 +8,9 @@ from ehr_pipeline.content import digest
 from ehr_pipeline.suites.clinic import truth
 from ehr_pipeline.suites.clinic.candidates import Candidate
 from ehr_pipeline.suites.clinic.mentions import Register
+from ehr_pipeline.suites.clinic.template import Template
 
-OF_A_PATIENT, OF_A_CLINIC = 4, 7
-"""The most questions that a template gives, if it is about one patient and if it is about a clinic."""
+_OF_A_PATIENT, _OF_A_CLINIC, _OF_AN_AUDIT = 3, 4, 20
 _ENOUGH_TRAPS = 2
 _MISLED_BY = {"notes": (truth.WITHOUT_NOTES, truth.CREDULOUS), "untidy": (truth.UNTIDIED,)}
 """The hasty readings that an obstacle should lead to a wrong answer."""
@@ -26,6 +26,13 @@ class Chosen:
     naming: Naming = "usual"
 
 
+def most_questions(template: Template) -> int:
+    """The most questions that a template gives. The harder its kind, the more it gives."""
+    if template.is_audit:
+        return _OF_AN_AUDIT
+    return _OF_A_CLINIC if template.total else _OF_A_PATIENT
+
+
 def choose(candidates: list[Candidate], register: Register, seed: int) -> list[Chosen]:
     """The questions that one template gives. The rarer kinds are taken first, and ordinary ones fill the rest."""
     fair = sorted((each for each in candidates if each.is_fair), key=lambda each: _rank(each, seed))
@@ -36,7 +43,7 @@ def choose(candidates: list[Candidate], register: Register, seed: int) -> list[C
 
     def take(most: int, is_wanted: Callable[[Candidate], bool], naming: Naming = "usual") -> None:
         """Add up to `most` wanted candidates, each with a new answer, and with new parameters where possible."""
-        goal = min(len(chosen) + most, OF_A_CLINIC if template.total else OF_A_PATIENT)
+        goal = min(len(chosen) + most, most_questions(template))
         for may_repeat in (False, True):
             for each in fair:
                 others = [other.candidate for other in chosen]
@@ -50,11 +57,11 @@ def choose(candidates: list[Candidate], register: Register, seed: int) -> list[C
         return has_answer(each) and any(row["id"] in register.layered for row in register.namesakes(each.whom))
 
     if template.category == "patient":
-        take(2 if len(template.over) > 1 else 1, lambda each: _is_ambiguous(each, fair, register), "ambiguous")
+        take(1, lambda each: _is_ambiguous(each, fair, register), "ambiguous")
         take(1, lambda each: has_answer(each) and each.whom in register.second_ids, "former surname")
         take(2, has_namesake)
     take(1, lambda each: not has_answer(each))
-    take(OF_A_CLINIC, has_answer)
+    take(most_questions(template), has_answer)
     return chosen
 
 

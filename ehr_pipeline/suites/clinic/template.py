@@ -50,6 +50,8 @@ class Template:
     """The rule that gives the same answer from one patient's chart, as a reference solution has read it."""
     total: Total | None = None
     """For a question about a clinic, how its patients' answers are put together. A null answer is left out."""
+    is_audit: bool = False
+    """Whether its answer rests on so many notes that errors add up. Such a template gives more questions."""
     plainly: dict[str, str] = field(default_factory=dict)
     """The obstacles that each of its questions holds, with the sentences that take them away."""
     lacking: str | None = None

@@ -58,6 +58,7 @@ _RECORDS = """
 """
 
 _READING = """
+    CREATE OR REPLACE MACRO lean() AS {lean};
     CREATE OR REPLACE MACRO at_most(days, most) AS days <= most + 2 * {lean};
     CREATE OR REPLACE MACRO in_past(ago, months) AS at_most(ago, round(months * 30.4375));
     CREATE OR REPLACE MACRO counts(is_sure) AS is_sure OR {lean} > 0;
@@ -122,6 +123,10 @@ _READING = """
            max(gap) FILTER (gap > 0) AS gap_before
     FROM numbered GROUP BY patient_id, drug_class, drug, number;
 
+    CREATE OR REPLACE TABLE days_on AS
+    SELECT DISTINCT patient_id, drug_class, unnest(range(today - stop + 1, least(today - start, 730) + 1)) AS ago
+    FROM periods JOIN todays USING (patient_id);
+
     CREATE OR REPLACE TABLE starts AS
     SELECT patient_id, drug_class, min(start) AS started, arg_min(ids, (start, ids)) AS start_ids
     FROM fills GROUP BY ALL;
@@ -167,7 +172,8 @@ _READING = """
     ANTI JOIN (FROM told WHERE kind = 'delabelled') USING (patient_id, subject) GROUP BY ALL;
 
     CREATE OR REPLACE TABLE relatives AS
-    SELECT patient_id, subject AS condition, value AS onset, [note_id] AS ids FROM told WHERE kind = 'relative';
+    SELECT patient_id, subject AS condition, detail AS kin, value AS onset, [note_id] AS ids
+    FROM told WHERE kind = 'relative';
 
     CREATE OR REPLACE TABLE people AS
     SELECT id AS patient_id, as_of AS today, gender = 'F' AS is_female,

@@ -83,7 +83,8 @@ class Hints:
             words = list(SETS[thing].in_notes)
             for drug, brands in SETS[thing].drugs.items():
                 words.append(f"{drug} = {'/'.join(brands)}" if brands else drug)
-        return f"For {_name(thing)}, the tables have {filed or 'nothing'}, and notes may say {', '.join(words)}."
+        said = ", ".join(words)
+        return f"For {_name(thing)}, the tables have {filed or 'nothing'}, and notes may say or misspell {said}."
 
     def _period(self, candidate: Candidate) -> str:
         months = candidate.parameters.get("months")

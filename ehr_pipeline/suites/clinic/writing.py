@@ -14,7 +14,7 @@ from ehr_pipeline.records.patient_names import as_typed
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.clinic import candidates, truth
 from ehr_pipeline.suites.clinic.candidates import Candidate
-from ehr_pipeline.suites.clinic.choosing import OF_A_CLINIC, OF_A_PATIENT, Chosen, choose
+from ehr_pipeline.suites.clinic.choosing import Chosen, choose, most_questions
 from ehr_pipeline.suites.clinic.mentions import Mention, Register
 from ehr_pipeline.suites.clinic.template import OBSTACLES
 from ehr_pipeline.suites.clinic.templates import TEMPLATES
@@ -195,7 +195,7 @@ def _notes(layer: Path, chosen: dict[str, list[Chosen]]) -> list[str]:
         notes.append("The copy leaves out the records' own notes, since they could contradict the invented ones.")
     if absent := [name for name, own in chosen.items() if not own]:
         notes.append(f"Not asked, because {_NOTHING_FAIR}: {', '.join(absent)}.")
-    most = sum(OF_A_CLINIC if template.total else OF_A_PATIENT for template in TEMPLATES.values())
+    most = sum(map(most_questions, TEMPLATES.values()))
     if (count := sum(map(len, chosen.values()))) < most:
         notes.append(f"It has {count} of at most {most} questions: no two of a template have the same answer.")
     return notes

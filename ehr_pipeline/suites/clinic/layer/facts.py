@@ -34,7 +34,7 @@ class Fact:
     """The day of the note."""
     note_id: str | None = None
     may_be_withdrawn: bool = False
-    """Whether a later note may withdraw it, which is so if no other fact builds on it."""
+    """Whether a later note may withdraw it for good, which is so if no other fact builds on it."""
 
 
 COLUMNS = {

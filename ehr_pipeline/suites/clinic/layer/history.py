@@ -125,5 +125,5 @@ def add_stays(draft: Draft) -> None:
 def add_clinics(draft: Draft) -> None:
     """Add a visit to some of the invented clinics, whose patients are therefore the same at every tier."""
     for clinic_id in CLINICS.values():
-        if draft.happens(0.45):
+        if draft.happens(0.42):
             draft.add_visit(draft.day_in_past(700), clinic_id)

@@ -1,14 +1,13 @@
-"""From a patient's facts to their notes."""
+"""The wording of a patient's notes."""
 
 import re
-from collections import defaultdict
-from dataclasses import replace
 from datetime import date, timedelta
 from random import Random
 
 from ehr_pipeline.suites.clinic.layer import references, sentences
 from ehr_pipeline.suites.clinic.layer.draft import Draft
-from ehr_pipeline.suites.clinic.layer.facts import UNWRITTEN, Fact
+from ehr_pipeline.suites.clinic.layer.facts import Fact
+from ehr_pipeline.suites.clinic.layer.shorthand import as_jotted
 from ehr_pipeline.suites.clinic.value_sets import CLASS_OF, SCALES, SETS
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
@@ -16,8 +15,10 @@ _PRONOUNS = {
     "F": {"he": "she", "He": "She", "his": "her", "His": "Her", "him": "her", "hers": "hers"},
     "M": {"he": "he", "He": "He", "his": "his", "His": "His", "him": "him", "hers": "his"},
 }
-_NOTES_OF_NO_FACT = 3
-_CAN_BE_REDATED = ("result", "diagnosed", "started", "stopped", "done", "attended")
+_WITH_AN_ASIDE, _WITH_EACH_COURTESY = 0.3, 0.5
+_POINTS_TO_A_LIST, _PICKS_FROM_A_PAIR = 0.45, 0.5
+"""The share of lone facts that point to an earlier note's list, and that of the others which pick from two names."""
+_COPIED_FORWARD = 0.25
 _TAKES_NO_STAND_IN = re.compile(r"(?:'s|\{day\}) \{thing\}|\{thing\} (?:alert|fill)")
 _WORDS = {
     table: sorted(
@@ -35,20 +36,6 @@ def with_stand_in(phrase: str) -> str:
     return re.sub(r"\b(?:[Tt]he|[Aa]) \{thing\}", "{thing}", phrase)
 
 
-def write_notes(draft: Draft) -> None:
-    """Add the notes that tell of a patient's facts. A day has at most one, so that a day names a note."""
-    by_day: dict[date, list[Fact]] = defaultdict(list)
-    for fact in draft.facts:
-        if fact.kind not in UNWRITTEN:
-            fact.noted = fact.noted or draft.soon_after(fact.until or fact.day or draft.day_in_past(1500))
-            by_day[fact.noted].append(fact)
-    for _ in range(_NOTES_OF_NO_FACT):
-        by_day.setdefault(draft.day_in_past(1500), [])
-    writer = Writer(draft, set(by_day))
-    for day, facts in sorted(by_day.items()):
-        writer.write_with_sequels(day, facts)
-
-
 class Writer:
     """Writes one patient's notes, and keeps track of the days that have one."""
 
@@ -56,39 +43,39 @@ class Writer:
         self._draft, self._random, self._taken = draft, draft.random, taken
         self._pronouns = _PRONOUNS[draft.patient["gender"]]
 
-    def write_with_sequels(self, day: date, facts: list[Fact]) -> None:
-        """Add a note, and now and then a later one that amends it, withdraws it, or only seems to."""
-        shown, roll = list(facts), self._random.random()
-        may_be_withdrawn = all(fact.may_be_withdrawn for fact in facts)
-        later = self._free_day(day, 1) if facts and roll < 0.5 else None
-        is_withdrawn = False
-        if later and may_be_withdrawn and roll < 0.2:
-            self._write_about(day, later, references.ABOUT_A_NOTE["withdrawn"])
-            last = self._free_day(later, 1) if roll < 0.07 else None
-            if last:
-                self._write_about(day, last, references.ABOUT_A_NOTE["restored"])
-            is_withdrawn = last is None
-        elif later and may_be_withdrawn and roll < 0.42 and len(facts) == 1 and facts[0].holds:
-            shown = [self._misreported(facts[0], day, later)]
-        elif later and roll > 0.38:
-            self._write_about(day, later, references.NO_CHANGE)
-        note_id = self.write(day, self._statements(shown, day))
-        for fact in facts:
-            fact.note_id, fact.holds = note_id, fact.holds and not is_withdrawn
+    def write_facts(self, day: date, facts: list[Fact]) -> str:
+        """Add the note that tells of these facts, and give its id. A list may come before it, and a copy after it."""
+        pointing = self._pointing(facts, day)
+        statements = [as_jotted(each, self._random) for each in pointing or self._statements(facts, day)]
+        note_id = self._add(day, statements)
+        if facts and not pointing and self._draft.happens(_COPIED_FORWARD):
+            self._copy_forward(day, statements)
+        return note_id
 
     def write(self, day: date, statements: list[str], patient_id: str | None = None) -> str:
         """Add a note with these sentences among others that state nothing, and give its id."""
+        return self._add(day, [as_jotted(each, self._random) for each in statements], patient_id)
+
+    def _add(self, day: date, jotted: list[str], patient_id: str | None = None) -> str:
+        """Add a note whose chief sentences already have their shorthand and slips, and give its id."""
         random = self._random
         thing = random.choice(random.choice(list(_WORDS.values())))
         aside = random.choice(references.ASIDES) + random.choice(references.ASIDE_ENDS) + "."
         when = _when(day - timedelta(random.randint(0, 90)), day, random)
-        middle = [*statements, self._filled(aside, thing=thing, when=when)]
-        random.shuffle(middle)
-        framing = random.choice((sentences.OPENINGS, sentences.SMALL_TALK)), sentences.CLOSINGS
-        opening, closing = (self._filled(random.choice(each), number=random.randint(5, 60)) for each in framing)
+        said = list(jotted)
+        if self._draft.happens(_WITH_AN_ASIDE):
+            said.append(as_jotted(self._filled(aside, thing=thing, when=when), random))
+        random.shuffle(said)
+        if self._draft.happens(_WITH_EACH_COURTESY) or not said:
+            said.insert(0, self._courtesy(random.choice((sentences.OPENINGS, sentences.SMALL_TALK))))
+        if self._draft.happens(_WITH_EACH_COURTESY):
+            said.append(self._courtesy(sentences.CLOSINGS))
         note = {"date": f"{day} 12:00:00", "title": random.choice(sentences.TITLES)}
-        note |= {"text": " ".join([opening, *middle, closing]), "patient_id": patient_id or self._draft.patient["id"]}
+        note |= {"text": " ".join(said), "patient_id": patient_id or self._draft.patient["id"]}
         return self._draft.add("notes", note)
+
+    def _courtesy(self, phrases: tuple[str, ...]) -> str:
+        return as_jotted(self._filled(self._random.choice(phrases), number=self._random.randint(5, 60)), self._random)
 
     def statement(self, fact: Fact, noted: date, stand_in: str = "") -> str:
         """A sentence that states a fact, or that only looks as if it did where the fact does not hold."""
@@ -98,50 +85,69 @@ class Writer:
             phrases = tuple(with_stand_in(each) for each in phrases if not _TAKES_NO_STAND_IN.search(each))
         parts = {"thing": stand_in or fact.word, "who": fact.detail, "age": f"{fact.value or 0:.0f}"}
         if fact.day:
-            parts |= {"day": _date(fact.day, self._random), "when": _when(fact.day, noted, self._random)}
-        if fact.until:
-            parts["until"] = _date(fact.until, self._random)
+            parts |= {"day": written_date(fact.day, self._random), "when": _when(fact.day, noted, self._random)}
+        if fact.day and fact.until:
+            parts["until"] = written_date(fact.until, self._random)
+            parts["number"] = str((fact.until - fact.day).days)
         if fact.subject in SCALES and fact.value is not None:
-            parts |= {"value": _measured(fact, fact.value), "other": _measured(fact, fact.value * 0.9)}
+            parts |= {"value": measured(fact, fact.value), "other": measured(fact, fact.value * 0.9)}
         return self._filled(self._random.choice(phrases), **parts)
 
+    def _copy_forward(self, day: date, jotted: list[str]) -> None:
+        """Add a later note that repeats a note's sentences, in which "yesterday" still counts from the first note."""
+        if later := self.free_day(day, 1):
+            warning = self._filled(self._random.choice(references.PASTED), note=self._note(day, later))
+            self._add(later, [" ".join([as_jotted(warning, self._random), *jotted])])
+
     def _statements(self, facts: list[Fact], day: date) -> list[str]:
-        """The sentences for a note's facts. A lone fact often only points to its subject in an earlier note's list."""
-        listed = self._free_day(day, -1) if len(facts) == 1 and facts[0].word and self._draft.happens(0.5) else None
-        if not listed:
+        """The sentences for a note's facts. A lone fact often names its subject only as the former or the latter."""
+        if not (len(facts) == 1 and facts[0].word and self._draft.happens(_PICKS_FROM_A_PAIR)):
             return [self.statement(fact, day) for fact in facts]
         [fact], random = facts, self._random
-        table = SETS[CLASS_OF.get(fact.subject, fact.subject)].table
-        items = [fact.word, *random.sample([word for word in _WORDS[table] if word != fact.word], random.randint(2, 3))]
+        names = [fact.word, *self.other_words(fact, 1)]
+        random.shuffle(names)
+        place = names.index(fact.word)
+        if self._draft.happens(0.5):
+            pick = random.choice(references.PICKS).format(side=references.SIDES[place])
+        else:
+            pick = random.choice(references.PASSES).format(side=references.SIDES[1 - place])
+        statement = self.statement(fact, day, random.choice(references.STAND_INS[_table(fact)]))
+        return [f"{self._filled(random.choice(references.PAIRS))}: {' and '.join(names)}. {pick} {statement}"]
+
+    def other_words(self, fact: Fact, count: int) -> list[str]:
+        """Random words for other things of the same table as a fact's subject."""
+        synonyms = (fact.word, *SETS[CLASS_OF.get(fact.subject, fact.subject)].in_notes)
+        others = [word for word in _WORDS[_table(fact)] if word not in synonyms]
+        return self._random.sample(others, min(count, len(others)))
+
+    def _pointing(self, facts: list[Fact], day: date) -> list[str]:
+        """Often, a lone fact's sentences that only point to its subject in a list, whose note is added. Else none."""
+        may_point = len(facts) == 1 and facts[0].word and self._draft.happens(_POINTS_TO_A_LIST)
+        listed = self.free_day(day, -1) if may_point else None
+        if not listed:
+            return []
+        [fact], random = facts, self._random
+        items = [fact.word, *self.other_words(fact, random.randint(2, 3))]
         random.shuffle(items)
         self.write(listed, [self._filled(f"{random.choice(references.LISTS)}: {'; '.join(items)}.")])
         places = [name for name, at in references.PLACES.items() if at < len(items) and items[at] == fact.word]
         place = random.choice(places)
         lead_in = f"{random.choice(references.LEAD_INS)} the {place} {random.choice(references.ITEMS)}"
-        statement = self.statement(fact, day, random.choice(references.STAND_INS[table]))
+        statement = self.statement(fact, day, random.choice(references.STAND_INS[_table(fact)]))
         return [f"{lead_in} in {self._note(listed, day)}. {statement}"]
 
-    def _misreported(self, fact: Fact, noted: date, later: date) -> Fact:
-        """The fact with a wrong figure or date, which a later note puts right."""
-        if fact.kind == "result" and fact.value and self._draft.happens(0.5):
-            self._write_about(noted, later, references.ABOUT_A_NOTE["refigured"], value=_measured(fact, fact.value))
-            return replace(fact, value=fact.value * self._random.choice((0.7, 0.8, 1.2, 1.3)))
-        if fact.kind in _CAN_BE_REDATED and fact.day:
-            self._write_about(noted, later, references.ABOUT_A_NOTE["redated"], until=_date(fact.day, self._random))
-            return replace(fact, day=fact.day - timedelta(self._random.randint(30, 500)))
-        return fact
-
-    def _write_about(self, day: date, later: date, phrases: tuple[str, ...], **parts: str) -> None:
+    def write_about(self, day: date, later: date, phrases: tuple[str, ...], **parts: str) -> None:
+        """Add a note on the `later` day that says one of these phrases about the note of `day`."""
         self.write(later, [self._filled(self._random.choice(phrases), note=self._note(day, later), **parts)])
 
     def _note(self, day: date, noted: date) -> str:
         """How a later note names the note of a day."""
         random = self._random
         if self._draft.happens(0.3):
-            return f"the {random.choice(references.NOTES)} of {_date(day, random)}"
+            return f"the {random.choice(references.NOTES)} of {written_date(day, random)}"
         return f"the {random.choice(references.NOTES)} {random.choice(references.WRITTEN)} {_when(day, noted, random)}"
 
-    def _free_day(self, near: date, direction: int) -> date | None:
+    def free_day(self, near: date, direction: int) -> date | None:
         """Take a random day up to 60 days after (1) or before (-1) another. None if it has a note or is yet to come."""
         day = near + timedelta(direction * self._random.randint(1, 60))
         if day > self._draft.today or day in self._taken:
@@ -154,14 +160,20 @@ class Writer:
         return text[0].upper() + text[1:]
 
 
-def _measured(fact: Fact, value: float) -> str:
+def _table(fact: Fact) -> str:
+    return SETS[CLASS_OF.get(fact.subject, fact.subject)].table
+
+
+def measured(fact: Fact, value: float) -> str:
+    """A result with its unit, in the unit that the fact's note uses."""
     scale = SCALES[fact.subject]
     if fact.unit == scale.unit:
         return f"{value:.{scale.digits}f} {scale.unit}".replace(" %", "%")
     return f"{(value - scale.offset) / scale.factor:.{scale.other_digits}f} {scale.other_unit}"
 
 
-def _date(day: date, random: Random) -> str:
+def written_date(day: date, random: Random) -> str:
+    """A date in one of its spellings."""
     month = MONTHS[day.month - 1]
     spellings = (day.isoformat(), f"{day.day} {month} {day.year}", f"{month} {day.day}, {day.year}")
     return random.choice((*spellings, f"{day.day}-{month[:3]}-{day.year}"))
@@ -176,4 +188,4 @@ def _when(day: date, noted: date, random: Random) -> str:
         return {0: "today", 1: "yesterday"}.get(ago, f"{ago} days ago")
     if day.year == noted.year and random.random() < 0.3:
         return f"on {day.day} {MONTHS[day.month - 1]} this year"
-    return f"on {_date(day, random)}"
+    return f"on {written_date(day, random)}"

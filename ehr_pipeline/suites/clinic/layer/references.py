@@ -15,6 +15,28 @@ ITEMS = ("item", "point", "topic", "matter", "heading")
 NOTES = ("note", "entry", "narrative", "write-up", "dictation", "memo")
 WRITTEN = ("written", "made", "filed", "signed")
 
+PAIRS = (
+    "Two things came up",
+    "{He} had two questions",
+    "The message names two things",
+    "Listed for today",
+    "Asked to look into",
+)
+"""What stands before two names, of which the next sentence picks one. Nothing is stated of the other."""
+PICKS = (
+    "We only got to the {side}.",
+    "What follows is about the {side}.",
+    "There is news of the {side} alone.",
+    "Taking the {side} now.",
+)
+PASSES = (
+    "The {side} must wait, so this is about the other.",
+    "Nothing to say on the {side}, which leaves the other.",
+    "Setting the {side} aside, now for the other.",
+)
+"""The sentences that pick one of two names by passing over the other."""
+SIDES = ("former", "latter")
+
 STAND_INS = {
     "medications": ("that drug", "that medicine", "this product"),
     "observations": ("that test", "that measurement", "this parameter"),
@@ -34,6 +56,10 @@ ABOUT_A_NOTE = {
         "Nothing in {note} is true of this patient.",
         "{note} was thought to be sound, but is somebody else's.",
         "Treat {note} as never having existed.",
+        "The caller in {note} turns out to have been a namesake, so it is not about our patient.",
+        "I retract {note} in full.",
+        "The scanner attached {note} to this record, where it has no place.",
+        "Wrong person selected for {note}. Ignore it.",
     ),
     "restored": (
         "{note} was struck by mistake, and stands after all.",
@@ -44,6 +70,21 @@ ABOUT_A_NOTE = {
         "The date of the event in {note} was misheard. It should be {until}.",
         "What {note} reports took place on {until}, and not on the day that it gives.",
         "The papers have now come, and put the event in {note} on {until}. They are right.",
+    ),
+    "postponed": (
+        "The event in {note} took place {number} days later than it says.",
+        "{note} puts the event {number} days too early.",
+        "Add {number} days to the date of what {note} reports, as the calendar was misread.",
+    ),
+    "renamed": (
+        "What {note} reports is true of {thing} instead. The wrong name was picked from the menu.",
+        "{note} has the wrong subject. It should have been about {thing}, and is otherwise right.",
+        "The papers show that the news in {note} really concerns {thing}, and nothing else.",
+    ),
+    "undone": (
+        "{note} was an addendum for another chart, so what it changed here is as it was before.",
+        "I take back the change made by {note}. The earlier version was right.",
+        "{note} corrected something that needed no correcting, and is cancelled.",
     ),
     "refigured": (
         "The figure in {note} was miscopied. The original has {value}.",
@@ -58,8 +99,18 @@ NO_CHANGE = (
     "A stray printout of {note} was voided and shredded. The original stands.",
     "{note} concerns this patient and no other person.",
     "A copy of {note} went to the insurer.",
+    "I was asked to retract {note} in full, and see no reason to.",
+    "The caller in {note} might have been a namesake, but was indeed our patient.",
+    "Ignore the warning that the wrong person was selected for {note}.",
 )
 """The sentences about an earlier note that only look like a withdrawal."""
+
+PASTED = (
+    "The next lines were pasted unchanged from {note}, and are nothing new.",
+    "Old text follows, copied forward from {note} and not checked since.",
+    "The software carried this over word for word from {note}.",
+)
+"""What stands before text that was copied forward. The copy may be out of date, and adds nothing to the chart."""
 
 ASIDES = (
     "A leaflet on {thing} was left in the waiting room {when}",
@@ -84,3 +135,10 @@ ASIDE_ENDS = (
     ", or so I am told",
 )
 """An aside and its end have a clinical word and a date, and say nothing of the patient's health."""
+
+PHRASES = (
+    *(*LISTS, *LEAD_INS, *PLACES, *ITEMS, *NOTES, *WRITTEN, *PAIRS, *PICKS, *PASSES, *SIDES),
+    *(*NO_CHANGE, *PASTED, *ASIDES, *ASIDE_ENDS),
+    *(phrase for phrases in (*STAND_INS.values(), *ABOUT_A_NOTE.values()) for phrase in phrases),
+)
+"""All the wording of this file."""

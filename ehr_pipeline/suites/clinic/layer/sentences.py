@@ -10,6 +10,8 @@ STATEMENTS = {
         "{thing} was {value} at the specialist's office {when}; this is not in our system.",
         "We had hoped for {thing} of {other}, but the outside check {when} showed {value}.",
         "A fax from the county clinic has {value} for {thing}, from a visit {when}.",
+        "Urgent care got {value} for {thing} {when}. {His} partner's, the same day, was normal.",
+        "{He} recalled {thing} as {other}. The outside report, from a check {when}, actually says {value}.",
     ),
     "corrected": (
         "Amended report: {thing} of {day} should read {value}.",
@@ -30,6 +32,8 @@ STATEMENTS = {
         "After some hesitation over {thing}, {he} did begin it {when}, and takes it daily.",
         "The bag of bottles includes {thing}, which we did not prescribe. {He} began it {when}.",
         "{thing} was commenced {when} by the VA, and is to go on long term.",
+        "{He} had refused {thing} at first. That changed {when}, and {he} has taken it every day since.",
+        "A housemate's bottle of {thing}, I assumed. In fact it is {his} own, taken daily, and begun {when}.",
     ),
     "resumed": (
         "{He} went back on {thing} {when}.",
@@ -43,6 +47,8 @@ STATEMENTS = {
         "No more {thing}: {he} quit it {when} and does not want to go back.",
         "The {thing} did not agree with {him}, and was dropped {when}.",
         "Though advised to continue the {thing}, {he} abandoned it {when}.",
+        "{He} told the nurse that {he} still takes the {thing}. To me {he} owned up to quitting it {when}.",
+        "{His} neighbor came off the {thing} long ago. {He} followed suit {when}.",
     ),
     "uncollected": (
         "The pharmacy says that the {thing} fill of {day} was never picked up.",
@@ -56,6 +62,8 @@ STATEMENTS = {
         "While abroad {he} was found to have {thing}. The report, which I have read, dates this {when}.",
         "{His} previous doctor established {thing} {when}, and the papers bear that out.",
         "Workup elsewhere {when} left no doubt of {thing}.",
+        "{He} denied ever having had {thing}. The outside papers prove otherwise: it was diagnosed {when}.",
+        "The referral was meant to rule out {thing}. Instead it was confirmed {when}.",
     ),
     "refuted": (
         "The chart's mention of {thing} is mistaken. {He} has never had this.",
@@ -84,6 +92,8 @@ STATEMENTS = {
         "Outside summary: admitted {day}, home on {until}.",
         "{He} fell ill on a trip and was kept on a hospital ward from {day} until discharge on {until}.",
         "County General discharged {him} on {until}, having taken {him} in on {day}.",
+        "{He} went into St Luke's on {day}, and was kept on the ward for {number} nights.",
+        "Discharged on {until}, after {number} nights as an inpatient out of state.",
     ),
     "attended": (
         "{He} went to an outside ER {when}, and was sent home after a few hours.",
@@ -127,12 +137,14 @@ LOOKALIKES = {
         "{thing} was prescribed elsewhere {when}, but {he} never took a dose, and it was cancelled.",
         "{He} saw an advertisement for {thing} {when} and asked about it. Not indicated.",
         "The bag of bottles includes {thing}, begun {when}. It turns out to be a housemate's.",
+        "Per the outside list, {thing} was begun {when}. That list is wrong, as {he} has never taken it.",
     ),
     "stopped": (
         "{He} thought {when} of giving up the {thing}, but has not missed a dose.",
         "The specialist considered {when} whether to discontinue the {thing}, and decided against it.",
         "{His} neighbor came off the {thing} {when}. I told {him} to carry on with {his} own, and {he} has.",
         "A plan made {when} to stop the {thing} for a procedure was never needed.",
+        "Per the front desk, {he} quit the {thing} {when}. They misheard, and there has been no break.",
     ),
     "diagnosed": (
         "Workup elsewhere {when} ruled out {thing}.",
@@ -141,6 +153,7 @@ LOOKALIKES = {
         "A close friend was diagnosed with {thing} {when}, and {he} has been helping out.",
         "{He} read about {thing} {when} and feared the worst. Reassured, as there is no sign of it.",
         "An insurer's form of {day} asks about {thing}. Answered no.",
+        "A letter says that {thing} was diagnosed {when}. Its author has since apologized for mixing up two patients.",
     ),
     "refuted": (
         "{He} wondered whether {thing} was recorded in error. It was not.",
@@ -204,3 +217,9 @@ CLOSINGS = (
     "No other questions today.",
     "Reminder set for {number} days.",
 )
+
+PHRASES = (
+    *(*CLOSE_KIN, *OTHER_KIN, *OPENINGS, *SMALL_TALK, *CLOSINGS),
+    *(phrase for phrases in (*STATEMENTS.values(), *LOOKALIKES.values()) for phrase in phrases),
+)
+"""All the wording that this file gives to the text of a note."""

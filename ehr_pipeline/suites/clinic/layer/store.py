@@ -14,7 +14,7 @@ from ehr_pipeline.records.tiers import write_changed_tier
 from ehr_pipeline.suites.clinic.layer import facts, history
 from ehr_pipeline.suites.clinic.layer.draft import Draft, Row
 from ehr_pipeline.suites.clinic.layer.drugs import add_drugs
-from ehr_pipeline.suites.clinic.layer.prose import write_notes
+from ehr_pipeline.suites.clinic.layer.notes import write_notes
 from ehr_pipeline.suites.clinic.layer.results import add_results
 from ehr_pipeline.suites.clinic.value_sets import memberships
 

@@ -10,6 +10,7 @@ from string import Formatter
 from ehr_pipeline.suites.clinic.layer import references
 from ehr_pipeline.suites.clinic.layer.prose import MONTHS, with_stand_in
 from ehr_pipeline.suites.clinic.layer.sentences import CLOSE_KIN, STATEMENTS
+from ehr_pipeline.suites.clinic.layer.shorthand import as_meant
 from ehr_pipeline.suites.clinic.value_sets import CLASSES, SCALES, SETS
 
 _DATE = r"\d{4}-\d\d-\d\d|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?, \d{4}"
@@ -24,16 +25,17 @@ _PARTS = {
     "until": rf"(?P<until>{_DATE})",
     "when": rf"(?P<day>{_WHEN})",
     "who": r"(?P<who>.+?)",
+    "number": r"(?P<number>\d+)",
     "age": r"(?P<age>\d+)",
 }
 _PRONOUN = "(?:he|she|his|her|him|hers)"
 _OF_NO_THING = {"admitted": "stays", "attended": "emergency"}
-_ABOUT_THE_CHART = ("also_filed", "belongs_to")
 _LIST = re.compile(r": ((?:[\w -]+; ){2,}[\w -]+)\.")
 _POINTER = re.compile(
     rf"the (?P<place>{'|'.join(references.PLACES)}) (?:{'|'.join(references.ITEMS)}) in {_PARTS['note']}\.",
     re.IGNORECASE,
 )
+_PAIR = re.compile(r": (?P<former>[\w -]+) and (?P<latter>[\w -]+)\. [^.]*\b(?P<side>former|latter)(?P<rest>[^.]*)")
 _STAND_INS = {word for words in references.STAND_INS.values() for word in words}
 
 
@@ -73,49 +75,57 @@ _PATTERNS = [
     for kind, phrases in (STATEMENTS | references.ABOUT_A_NOTE).items()
     for phrase in dict.fromkeys((*phrases, *map(with_stand_in, phrases)))
 ]
+_PASTED = [_pattern(phrase) for phrase in references.PASTED]
 _SUBJECT_OF = _words()
-
-
-def cues(subjects: list[str]) -> list[str]:
-    """The words to search notes for, in lower case. Any note that bears on these subjects has one of them."""
-    drugs = {drug for name in subjects if name in CLASSES for drug in CLASSES[name].drugs}
-    words = [word for word, subject in _SUBJECT_OF.items() if subject in subjects or subject in drugs]
-    words += [word for name in subjects if name in SETS for word in references.STAND_INS[SETS[name].table]]
-    kinds = [*_ABOUT_THE_CHART, *(kind for kind, subject in _OF_NO_THING.items() if subject in subjects)]
-    phrases = [phrase for kind in kinds for phrase in STATEMENTS[kind]]
-    phrases += [phrase for sequels in references.ABOUT_A_NOTE.values() for phrase in sequels]
-    return sorted({*words, *map(_longest_words, phrases)})
-
-
-def _longest_words(phrase: str) -> str:
-    """The longest run of plain words in a phrase, which every sentence made from it holds."""
-    return max(re.split(r"\{\w+\}|[^\w {}]", phrase), key=len).strip().lower()
 
 
 def statements(notes: dict[date, str]) -> list[Statement]:
     """What one patient's notes, given by their days, state in the end. A lookalike matches no pattern."""
-    matches = {day: _matches(text) for day, text in notes.items()}
+    return _statements(tuple(sorted(notes.items())))
+
+
+@lru_cache(maxsize=1_000)
+def _statements(jotted: tuple[tuple[date, str], ...]) -> list[Statement]:
+    notes = {day: as_meant(text) for day, text in jotted}
+    matches = {day: _matches(text) for day, text in notes.items() if not _is_pasted(text)}
     sequels: dict[date, dict[str, dict[str, str]]] = defaultdict(dict)
-    for day, found in matches.items():
-        for kind, said in found:
-            if kind in references.ABOUT_A_NOTE:
+    for day in sorted(matches, reverse=True):  # the latest first, since a note may undo an earlier one's change
+        for kind, said in matches[day]:
+            if kind in references.ABOUT_A_NOTE and "undone" not in sequels[day]:
                 sequels[_day(said["day"], day)][kind] = said
     stated = []
     for day, found in matches.items():
         later = sequels.get(day, {})
         if "withdrawn" in later and "restored" not in later:
             continue
-        amended = {"day": later["redated"]["until"]} if "redated" in later else {}
-        amended |= {"value": later["refigured"]["value"]} if "refigured" in later else {}
         for kind, said in found:
+            if kind in references.ABOUT_A_NOTE:
+                continue
             if said.get("thing", "").lower() in _STAND_INS:
                 said = said | {"thing": _pointed_to(notes, day)}
-            if kind not in references.ABOUT_A_NOTE and (statement := _statement(kind, said | amended, day)):
+            if statement := _statement(kind, _amended(said, later, day), day):
                 stated.append(statement)
     return list(dict.fromkeys(stated))
 
 
-@lru_cache(maxsize=20_000)
+def _amended(said: dict[str, str], later: dict[str, dict[str, str]], noted: date) -> dict[str, str]:
+    """The parts of a statement, as the later notes about its note have put them right."""
+    amended = dict(said)
+    if "redated" in later:
+        amended["day"] = later["redated"]["until"]
+    if "postponed" in later:
+        amended["day"] = str(_day(said["day"], noted) + timedelta(int(later["postponed"]["number"])))
+    if "refigured" in later:
+        amended["value"] = later["refigured"]["value"]
+    if "renamed" in later:
+        amended["thing"] = later["renamed"]["thing"]
+    return amended
+
+
+def _is_pasted(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _PASTED)
+
+
 def _matches(text: str) -> list[tuple[str, dict[str, str]]]:
     """The kind and the parts of each pattern that fits at the start of a sentence."""
     starts = [gap.end() for gap in re.finditer(r"\. ", text)]
@@ -124,7 +134,10 @@ def _matches(text: str) -> list[tuple[str, dict[str, str]]]:
 
 
 def _pointed_to(notes: dict[date, str], day: date) -> str:
-    """The item of an earlier note's list that a note points to, or nothing if that note was not fetched."""
+    """The name that a note picks from its own pair, or the item of an earlier note's list that it points to."""
+    if pair := _PAIR.search(notes[day]):
+        is_passed_over = "the other" in pair["rest"]
+        return pair["former"] if (pair["side"] == "former") != is_passed_over else pair["latter"]
     pointer = _POINTER.search(notes[day])
     listed = pointer and _LIST.search(notes.get(_day(pointer["day"], day), ""))
     return listed[1].split("; ")[references.PLACES[pointer["place"]]] if pointer and listed else ""
@@ -140,6 +153,9 @@ def _statement(kind: str, said: dict[str, str], noted: date) -> Statement | None
         factor, offset = SCALES[subject].conversions()[unit.lower()]
         value = float(number) * factor + offset
     day, until = (_day(said[name], noted) if name in said else None for name in ("day", "until"))
+    if "number" in said:  # a stay is told by one of its ends and its nights
+        nights = timedelta(int(said["number"]))
+        day, until = day or (until and until - nights), until or (day and day + nights)
     return Statement(kind.removesuffix("_of_no_age"), subject, day, until, value, said.get("who"))
 
 

@@ -24,7 +24,7 @@ class CuratedFetcher:
             found.append((yield _summary(str(patient_id), "demographics"))["patient"])
         return found
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
+    def notes(self, ids: list[str]) -> Lookup[Fetched]:
         found = []
         for patient_id in ids:
             for note in _whole((yield _summary(patient_id, "encounters")), "notes"):

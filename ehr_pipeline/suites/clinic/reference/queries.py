@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from ehr_pipeline.questions.question import Call, Lookup
 from ehr_pipeline.questions.template import Parameters
 from ehr_pipeline.quoting import cypher_string, sql_string
+from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.suites.clinic.reading.chart import Record
-from ehr_pipeline.suites.clinic.reading.notes import cues
 from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row
-from ehr_pipeline.suites.clinic.value_sets import SETS
+from ehr_pipeline.suites.clinic.value_sets import CONDITIONS, SETS
 from ehr_pipeline.tools.replies import MAX_RESULT_CHARACTERS
 
 _FEW_PATIENTS = 2
 """The most patients whose records are fetched without first asking how large they are."""
-_OTHER_VALUES = 70
-"""The characters that a record takes in a reply, beside its description."""
+_PER_VALUE = 18
+"""About how many characters a value takes in a reply, unless it is a description."""
 _PATIENT = ("id", "name", "gender", "birth_date", "birth_year", "as_of")
 _COLUMNS = {
     "observations": {"start": "date", "value": "value", "unit": "unit"},
@@ -49,11 +50,11 @@ def _sql_patients(who: Parameters) -> str:
 
 
 def _sql_records(ids: str, table: str, columns: list[str], pattern: str, sizes_only: bool) -> str:
-    size = f"sum(length({columns[0]}) + {_OTHER_VALUES})"
+    test = f"AND lower({columns[0]}) ~ {sql_string(pattern)}" if pattern else ""
+    size = f"sum(length({columns[0]}) + {_PER_VALUE * len(columns)})"
     selected = size if sizes_only else f"json_agg(json_build_array({', '.join(columns)}))"
     return f"""SELECT patient_id, {selected} AS found FROM {table}
-WHERE patient_id IN ({ids})
-  AND lower({columns[0]}) ~ {sql_string(pattern)}
+WHERE patient_id IN ({ids}) {test}
 GROUP BY patient_id ORDER BY patient_id OFFSET """
 
 
@@ -71,15 +72,16 @@ def _cypher_patients(who: Parameters) -> str:
 def _cypher_records(ids: str, table: str, columns: list[str], pattern: str, sizes_only: bool) -> str:
     properties = ["c.description" if name == "description" else f"r.{name}" for name in columns]
     texts = ", ".join(f"coalesce(CAST({name} AS STRING), '')" for name in properties)
-    selected = f"sum(size({properties[0]}) + {_OTHER_VALUES})" if sizes_only else f"collect([{texts}])"
-    if table in ("notes", "encounters"):  # plain words need no regex, which Kuzu compiles anew for each row
-        words = " OR ".join(f"text CONTAINS {cypher_string(word)}" for word in pattern.split("|"))
-        test = f"WITH p, r, lower({properties[0]}) AS text WHERE {words}"
-    else:
-        test = f"  AND regexp_matches(lower(c.description), {cypher_string(pattern)})"
-    return f"""MATCH (p:Patient)-{_EDGES[table]}
-WHERE p.id IN [{ids}]
-{test}
+    size = f"sum(size({properties[0]}) + {_PER_VALUE * len(columns)})"
+    selected = size if sizes_only else f"collect([{texts}])"
+    concepts = test = ""
+    if table in CODED_TABLES:  # Kuzu compiles a regex anew for each row, so it is tried on concepts and not on records
+        fits = f"regexp_matches(lower(c.description), {cypher_string(pattern)})"
+        concepts = f"MATCH (c:Concept{CODED_TABLES[table].title()}) WHERE {fits} WITH c\n"
+    elif pattern:
+        test = f"AND {properties[0]} IN [{', '.join(map(cypher_string, pattern.split('|')))}]"
+    return f"""{concepts}MATCH (p:Patient)-{_EDGES[table]}
+WHERE p.id IN [{ids}] {test}
 RETURN p.id AS patient_id, {selected} AS found
 ORDER BY patient_id SKIP """
 
@@ -96,12 +98,14 @@ class QueryFetcher:
     def patients(self, who: Parameters) -> Lookup[list[Row]]:
         return self._pages(self.patients_query(who))
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
-        return self._fetch(ids, "notes", "|".join(cues(subjects)))
+    def notes(self, ids: list[str]) -> Lookup[Fetched]:
+        return self._fetch(ids, "notes", pattern="")
 
     def records(self, ids: list[str], table: str, subjects: list[str]) -> Lookup[Fetched]:
         if table == "encounters":
             return self._fetch(ids, table, "inpatient|emergency")
+        if table == "conditions":  # they are few, and one query then serves every question about a clinic
+            subjects = list(CONDITIONS)
         return self._fetch(ids, table, "|".join(SETS[name].pattern for name in subjects).replace(r"\b", ""))
 
     def _fetch(self, ids: list[str], table: str, pattern: str) -> Lookup[Fetched]:
@@ -113,13 +117,11 @@ class QueryFetcher:
         batches = [ids]
         if len(ids) > _FEW_PATIENTS:
             batches = _batches((yield from self._pages(query(ids, sizes_only=True))))
-        found = []
+        rows = []
         for batch in batches:
-            for row in (yield from self._pages(query(batch))):
-                found += [
-                    (row["patient_id"], as_record(dict(zip(columns, each, strict=True)))) for each in row["found"]
-                ]
-        return found
+            rows += yield from self._pages(query(batch))
+        fields = tuple(columns)
+        return [(row["patient_id"], _record(fields, tuple(values))) for row in rows for values in row["found"]]
 
     def _pages(self, query: str) -> Lookup[list[Row]]:
         """All the rows of a query, fetched in as many calls as it takes."""
@@ -140,10 +142,16 @@ def _batches(sizes: list[Row]) -> list[list[str]]:
     for row in sizes:
         if row["found"] > room:
             batches.append([])
-            room = MAX_RESULT_CHARACTERS * 9 // 10
+            room = MAX_RESULT_CHARACTERS * 19 // 20
         batches[-1].append(row["patient_id"])
-        room -= row["found"] + _OTHER_VALUES
+        room -= row["found"] + len(row["patient_id"])
     return batches
+
+
+@lru_cache(maxsize=50_000)
+def _record(fields: tuple[str, ...], values: tuple[object, ...]) -> Record:
+    """A record from a reply's row. It is cached, since every question about a clinic fetches the same notes."""
+    return as_record(dict(zip(fields, values, strict=True)))
 
 
 def as_record(fields: Row) -> Record:

@@ -28,8 +28,8 @@ class Fetcher(Protocol):
     def patients(self, who: Parameters) -> Lookup[list[Row]]:
         """Fetch at least the patients who fit `who`, which has an `id`, a `clinic`, or a `surname` and `born`."""
 
-    def notes(self, ids: list[str], subjects: list[str]) -> Lookup[Fetched]:
-        """Fetch at least the notes that bear on these subjects."""
+    def notes(self, ids: list[str]) -> Lookup[Fetched]:
+        """Fetch all of these patients' notes, since a search for words would miss the misspelt ones."""
 
     def records(self, ids: list[str], table: str, subjects: list[str]) -> Lookup[Fetched]:
         """Fetch at least the table's records of these subjects."""
@@ -54,12 +54,12 @@ def solve(template: Template, parameters: Parameters, fetcher: Fetcher) -> Solut
 
 def _answer(template: Template, parameters: Parameters, fetcher: Fetcher) -> Solution:
     who, subjects = parameters["who"], template.subjects(parameters)
-    charts = yield from _charts_of(who, subjects, fetcher)
+    charts = yield from _charts_of(who, fetcher)
     if not template.total:
         if len(charts) != 1:
             return None
         for link in charts[0].said("belongs_to"):
-            charts = yield from _charts_of({"id": link.who}, subjects, fetcher)
+            charts = yield from _charts_of({"id": link.who}, fetcher)
     by_id = {chart.id: chart for chart in charts}
     by_second_id = {str(link.who): chart for chart in charts for link in chart.said("also_filed")}
     by_table: dict[str, list[str]] = {}
@@ -72,11 +72,11 @@ def _answer(template: Template, parameters: Parameters, fetcher: Fetcher) -> Sol
     return template.conclude(charts, parameters)
 
 
-def _charts_of(who: Parameters, subjects: list[str], fetcher: Fetcher) -> Lookup[list[Chart]]:
+def _charts_of(who: Parameters, fetcher: Fetcher) -> Lookup[list[Chart]]:
     """The charts of those who are meant, with their notes."""
     charts = {row["id"]: _chart(row) for row in (yield from fetcher.patients(who)) if fits(row, who)}
     if charts:
-        for patient_id, note in (yield from fetcher.notes(sorted(charts), subjects)):
+        for patient_id, note in (yield from fetcher.notes(sorted(charts))):
             charts[patient_id].records["notes"].append(note)
     return list(charts.values())
 

@@ -2,8 +2,10 @@
 
 from ehr_pipeline.suites.clinic.templates import (
     absence,
+    clinic_burden,
     clinic_counts,
     clinic_measures,
+    clinic_usage,
     finding,
     notes,
     steps,
@@ -12,5 +14,17 @@ from ehr_pipeline.suites.clinic.templates import (
     words,
 )
 
-_FILES = (finding, words, time, absence, steps, untidy, notes, clinic_counts, clinic_measures)
+_FILES = (
+    finding,
+    words,
+    time,
+    absence,
+    steps,
+    untidy,
+    notes,
+    clinic_counts,
+    clinic_measures,
+    clinic_usage,
+    clinic_burden,
+)
 TEMPLATES = {template.name: template for file in _FILES for template in file.TEMPLATES}

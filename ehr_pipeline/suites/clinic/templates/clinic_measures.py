@@ -143,8 +143,7 @@ TEMPLATES = (
         total="percent",
         wordings=(
             "At {clinic}, {a_statin} is due after {a_heart_attack} or {a_stroke}, and with {diabetes} at ages 40 to "
-            "75."
-            "Leaving out anyone who has had {a_condition}, what percent of those who are due are on one?",
+            "75. Leaving out anyone who has had {a_condition}, what percent of those who are due are on one?",
         ),
         rule=f"{parts.EVER} {parts.NOW} {_ONE_DECIMAL}",
         over=each(condition=("cancer", "heart_failure")),

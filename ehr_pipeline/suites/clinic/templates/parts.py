@@ -1,7 +1,5 @@
 """What several templates share: choices of parameters, sentences of their rules, and scores."""
 
-from datetime import date, timedelta
-
 from ehr_pipeline.suites.clinic.reading.chart import Chart
 
 TESTS = ("a1c", "ldl", "creatinine", "weight", "hemoglobin")
@@ -71,11 +69,12 @@ def egfr(chart: Chart) -> float | None:
     return 142 * (creatinine / knot) ** (slope if creatinine < knot else -1.2) * 0.9938**chart.age * factor
 
 
-def days_on(chart: Chart, name: str, back: int = 365) -> set[date]:
-    """The days, among the `back` before today, on which a class or an ingredient was supplied."""
-    periods = chart.periods(name)
-    days = [chart.today - timedelta(ago) for ago in range(1, back + 1)]
-    return {day for day in days if any(period.start <= day < period.stop for period in periods)}
+def days_on(chart: Chart, name: str, back: int = 365) -> set[int]:
+    """The days, among the `back` before today, on which a class or an ingredient was supplied, as days ago."""
+    days: set[int] = set()
+    for period in chart.periods(name):
+        days.update(range((chart.today - period.stop).days + 1, min((chart.today - period.start).days, back) + 1))
+    return days
 
 
 def change(chart: Chart, test: str) -> float | None:
