@@ -45,6 +45,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_it_works_in_a_running_loop_from_any_folder_and_changes_nothing_for_good(project, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     (elsewhere / ".env").write_text("OWN_KEY=sk-from-the-file\n")

@@ -18,6 +18,7 @@ def scores(project):
     return {(model, approach): own["score"].mean() for (model, approach), own in cells.group_by("model", "approach")}
 
 
+@pytest.mark.slow
 def test_with_no_settings_the_controls_run_on_the_sample(tmp_path):
     said = (project := Project(tmp_path)).ehr("run")
     assert "not models" in said.stdout and "ehr run --model" in said.stdout and "DEBUG" not in said.stderr
@@ -36,6 +37,7 @@ def test_the_reference_is_right_on_each_real_export(tmp_path, export):
     assert found.pop(("control/reference", "graph")) >= 0.9 and list(found.values()) == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_model_goes_through_all_five_approaches_and_every_command(project):
     (project.folder / "ehr.toml").write_text('data = "csv"')
     run = ("run", "--model", MODEL, "--sample", "6", "--judge", MODEL)
@@ -67,6 +69,7 @@ def test_a_model_goes_through_all_five_approaches_and_every_command(project):
     assert (accuracy["gold reworded"], accuracy["orders full marks"]) == ("1.000", "0.000")
 
 
+@pytest.mark.slow
 def test_compare_gates_on_a_drop_between_revisions(project):
     gold = {row["question"]: row["gold"] for row in project.results(sample=40).to_dicts()}
     for revision, reply in (("old", lambda text: next(gold[q] for q in gold if q in text)), ("new", lambda text: "0")):

@@ -6,6 +6,7 @@ import sys
 from mcp import Client, StdioServerParameters
 
 
+@pytest.mark.slow
 def test_two_servers_and_a_run_share_a_tier_while_it_is_rebuilt(project, tmp_path):
     def server(name):
         words = ["-m", "ehr_pipeline", "mcp", name]

@@ -5,11 +5,14 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from ehr_pipeline_tests.project import MODEL, question_of, script
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example"
 
 
+@pytest.mark.slow
 def test_a_users_server_prompt_and_questions_are_treated_like_ours(project, monkeypatch):
     def count_women(request):
         last = request["messages"][-1]

@@ -15,6 +15,7 @@ from ehr_pipeline_tests.conftest import SHARED, TINY
 from ehr_pipeline_tests.report.cells import complete
 
 
+@pytest.mark.slow
 def test_a_run_confirms_the_gold_and_ends_in_a_report_on_the_obstacles(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     chosen = {"suites": ["clinic"], "approaches": ["hybrid"], "models": ["control/reference"]}

@@ -9,6 +9,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from mcp import Client
 
 from ehr_pipeline.api.serving import to_deploy
@@ -37,6 +38,7 @@ def serving(*command):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_the_example_runs_and_its_tools_can_be_served(empty, monkeypatch):
     def script(request):
         last = request["messages"][-1]

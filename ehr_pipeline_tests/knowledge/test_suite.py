@@ -160,6 +160,7 @@ def test_scenarios_get_real_answers_or_are_left_out_with_the_reason(store, tmp_p
         scenarios.read_scenarios([path])
 
 
+@pytest.mark.slow
 def test_the_suite_runs_through_the_same_harness_and_report(project):
     def script(request):
         tool = request.get("tools", [{}])[0].get("function", {}).get("name")

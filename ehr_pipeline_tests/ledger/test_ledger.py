@@ -39,6 +39,7 @@ def test_newer_formats_are_refused(project):
         project.results()
 
 
+@pytest.mark.slow
 def test_a_full_ledger_stops_the_run_and_damages_nothing(project, monkeypatch):
     project.run(sample=1)
     create = database.create_engine
@@ -55,6 +56,7 @@ def test_a_full_ledger_stops_the_run_and_damages_nothing(project, monkeypatch):
     assert project.states() == {("answered", None): 30} and len(project.attempts()) == 30
 
 
+@pytest.mark.slow
 def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(project):
     project.run()
     project.edit("csv/observations.csv", "9.0,%", "nine,%")
@@ -73,6 +75,7 @@ def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(
     assert (project.run(), len(project.attempts())) == (0, 30)
 
 
+@pytest.mark.slow
 def test_the_ledger_works_on_postgresql_and_outlasts_its_connections(project, monkeypatch):
     project.configure(
         "budget = 9", "input_price = 1\noutput_price = 1", "[providers.openai]\nrequests_per_minute = 60_000"

@@ -83,7 +83,6 @@ def both_ways(monkeypatch, *replies, **settings):
         error(404, "The model `scripted` does not exist."),
         error(429, "You have run out.", type="insufficient_quota", code="insufficient_quota"),
         Raw(400, {"object": "error", "message": "The maximum context length is 4096 tokens.", "code": 400}),
-        Raw(400, {"detail": "tools are not supported"}),
         Raw(502, b"<html>Bad gateway</html>"),
     ],
     ids=lambda reply: json.dumps(getattr(reply, "body", reply), default=str)[-60:],

@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from click.testing import CliRunner
 
 from ehr_pipeline import suites
@@ -30,6 +31,7 @@ def printed(model=MODEL, **settings):
         return as_json(decide(cells, manifest.of_plan(plan, cells)))[model]["command"]
 
 
+@pytest.mark.slow
 def test_the_command_pays_for_the_planned_cells_that_lack_a_score_and_for_no_other(project):
     project.configure("retries = 0", sample=None)
     (project.folder / "my questions.csv").write_text("id,question,answer\nbeds,How many beds?,12\nwards,Wards?,3\n")

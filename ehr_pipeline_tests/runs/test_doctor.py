@@ -57,6 +57,7 @@ def problems(*words):
     return named
 
 
+@pytest.mark.slow
 def test_a_healthy_setup_passes_and_its_calls_are_metered_and_hold_no_records(empty):
     server = f"[servers.roster]\ncommand = {json.dumps([sys.executable, str(EXAMPLE)])}"
     empty.configure(top=f'judges = ["{MODEL}"]', model=KNOWN, rest=server)

@@ -56,6 +56,7 @@ def test_rate_limits_space_the_requests(project, limit):
     assert max(times) - started >= 0.6
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_pay_for_each_cell_once(project):
     overlap = threading.Barrier(2)
     project.endpoint.script = lambda request: time.sleep(0.1) or script(request)

@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from ehr_pipeline.content import digest
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.settings import load_settings
@@ -21,6 +23,7 @@ def statuses(project):
     return sorted(project.results().filter(approach="clinic")["status"])
 
 
+@pytest.mark.slow
 def test_a_dotted_tool_is_called_through_a_server_that_exits_after_each_call(project):
     use_server(project, "concurrency = 1", tools=["clinic.count"], faults=["exit after call"], prints=True)
     ran = project.ehr("run")
@@ -30,6 +33,7 @@ def test_a_dotted_tool_is_called_through_a_server_that_exits_after_each_call(pro
     assert last["messages"][-1]["content"] == "called clinic.count"
 
 
+@pytest.mark.slow
 def test_a_server_that_keeps_dying_stops_its_approach_alone_and_a_rerun_finishes_it(project):
     use_server(project, "concurrency = 1", faults=["exit in call"])
     ran = project.ehr("run", "--approach", "clinic", "--approach", "llm-only", status=1)

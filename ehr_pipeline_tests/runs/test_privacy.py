@@ -62,6 +62,7 @@ def test_a_redirect_to_a_host_that_is_not_allowed_is_not_followed(project):
         assert other.requests == [] and f"127.0.0.1:{other.server_port}" in project.problems
 
 
+@pytest.mark.slow
 def test_neither_the_report_nor_dagster_holds_a_record_and_the_mark_is_remembered(project):
     project.endpoint.script = lambda request: "ANSWER: Zebedee" if len(request["messages"]) > 2 else script(request)
     shutil.rmtree(project.home / "dagster")  # its history is from before the data was marked

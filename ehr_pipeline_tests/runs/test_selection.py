@@ -20,6 +20,7 @@ def asked(project):
     return {question_of(request).splitlines()[0] for request in project.endpoint.requests}
 
 
+@pytest.mark.slow
 def test_a_file_is_asked_alone_and_its_cells_outlive_it(project):
     (project.folder / "mine.csv").write_text(OWN)
     out = project.ehr("run", "--questions", "mine.csv", "--approach", "llm-only").stdout

@@ -19,6 +19,7 @@ def done(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_changed_setting_runs_its_cells_and_changing_it_back_runs_none(done):
     assert done.run() == 0
     for change, cells, requests, why in (
@@ -37,6 +38,7 @@ def test_a_changed_setting_runs_its_cells_and_changing_it_back_runs_none(done):
         assert (done.states(), done.run()) == (DONE, 0)
 
 
+@pytest.mark.slow
 def test_what_cannot_change_an_answer_costs_nothing(done, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-another-key-entirely")
     done.configure(top="concurrency = 2\nretries = 1", model="input_price = 1\noutput_price = 2")
@@ -48,6 +50,7 @@ def test_what_cannot_change_an_answer_costs_nothing(done, monkeypatch):
     assert done.run() == 0
 
 
+@pytest.mark.slow
 def test_a_new_model_sample_or_repeat_adds_only_its_own_cells(done):
     assert done.run(sample=7) == 8
     assert done.run(repeats=2) == 48
@@ -57,12 +60,14 @@ def test_a_new_model_sample_or_repeat_adds_only_its_own_cells(done):
     assert len(done.results().filter(model=MODEL)) == 65
 
 
+@pytest.mark.slow
 def test_a_changed_tool_runs_only_its_approach(done, monkeypatch):
     monkeypatch.setitem(keys.TOOLBOXES, "sql", "next")
     assert done.states()["stale", "tools changed"] == 6
     assert done.run() == 12
 
 
+@pytest.mark.slow
 def test_a_changed_row_spares_the_prompts_of_other_patients(done):
     done.edit("csv/observations.csv", "24.0,a", "24.5,a")  # Dov's
     done.build()
@@ -73,6 +78,7 @@ def test_a_changed_row_spares_the_prompts_of_other_patients(done):
     assert done.run() == 36 + len(stale) - 18 < 48
 
 
+@pytest.mark.slow
 def test_an_edited_question_is_asked_again_and_edited_gold_is_only_scored_again(project):
     (project.folder / "own.csv").write_text("id,question,answer\nq1,Is it 1?,6.6\nq2,And is it 2?,6.6\n")
     project.configure(top='question_files = ["own.csv"]\napproaches = ["llm-only"]', sample=None)
@@ -88,6 +94,7 @@ def test_an_edited_question_is_asked_again_and_edited_gold_is_only_scored_again(
     assert project.results().filter(category="own").select("score", "lenient").rows() == [(1, 1), (0, 0.5)]
 
 
+@pytest.mark.slow
 def test_a_changed_scorer_scores_again_with_no_call(done, monkeypatch):
     assert done.results()["score"].min() == 0
     monkeypatch.setattr(scoring, "scores", lambda question, answer: scoring.Scores(1.0, 1.0))
@@ -96,6 +103,7 @@ def test_a_changed_scorer_scores_again_with_no_call(done, monkeypatch):
     assert (done.run(), done.results()["score"].min()) == (0, 1)
 
 
+@pytest.mark.slow
 def test_one_cell_is_recomputed_on_purpose_and_the_older_attempt_kept(done):
     question = done.results()["question_id"][0]
     done.endpoint.script = lambda request: "ANSWER: anew"

@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.orchestration.instance import open_instance
@@ -39,6 +40,7 @@ def test_the_best_approach_is_seldom_stopped_by_one_just_past_the_margin():
     assert 0 < wrong <= 0.05 * 400
 
 
+@pytest.mark.slow
 def test_it_obeys_the_budget_goes_on_in_dagster_and_a_full_run_reuses_its_cells(tmp_path, endpoint, monkeypatch):
     def script(request):
         """It is right with the schema in its prompt. When it has to explore, it is right for one number in three."""

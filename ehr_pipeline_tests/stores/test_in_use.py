@@ -58,6 +58,7 @@ def test_a_forced_build_other_data_and_clean_leave_a_run_its_stores(project):
     assert "Removed 6 " in project.ehr("clean").stdout
 
 
+@pytest.mark.slow
 def test_a_store_that_breaks_in_a_run_is_an_error_that_the_model_never_hears_of(project):
     once = threading.Lock()
 

@@ -38,6 +38,7 @@ def test_one_wrong_row_in_either_store_is_found(project, damage, statement, told
         assert told in " ".join(verify.check_sql(stores) + verify.check_graph(stores))
 
 
+@pytest.mark.slow
 def test_a_failed_check_stops_any_model_until_the_stores_are_loaded_again(project):
     assert "FAIL" not in project.ehr("verify").stdout
     damage_sql("UPDATE observations SET value = 1 WHERE value = 6.6")

@@ -41,6 +41,7 @@ def test_a_suite_from_outside_gets_its_assets_cells_status_and_report(tmp_path, 
     assert len(ehr_pipeline.results().cells) == len(endpoint.requests) == 4
 
 
+@pytest.mark.slow
 def test_other_tiers_cost_the_biomed_suite_nothing_and_other_patients_only_their_questions(project):
     project.configure('approaches = ["biomed-cypher"]', sample=None)
     asked = project.run(sources=SOURCES) // 2

@@ -24,6 +24,7 @@ from ehr_pipeline_tests.suites import hospital
 WARD = Path(__file__).parents[1] / "ward"
 
 
+@pytest.mark.slow
 def test_a_run_on_a_hospitals_records(tmp_path, monkeypatch):
     """The build confirms every gold by SQL, by Cypher and by the tools. It is dear, so one test checks all."""
     shutil.copytree(WARD, tmp_path / "csv")
