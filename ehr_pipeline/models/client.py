@@ -74,7 +74,8 @@ class Client:
             self.stopped = self.stopped or stop
             raise
         except ProviderError as error:
-            self._errors_in_a_row += type(error) in (ProviderError, TransientError)
+            if type(error) in (ProviderError, TransientError):  # the other kinds are mended by a plainer request
+                self._errors_in_a_row += 1
             if self._errors_in_a_row >= GIVE_UP_AFTER and not self.stopped:
                 self.stopped = StoppedError(
                     f"{self.identity.name} is stopped because {GIVE_UP_AFTER} requests in a row failed: "

@@ -24,7 +24,7 @@ _BOTCHED_AT_BEDROCK = re.compile(r'"stopReason": ?"malformed_')
 
 
 async def complete(identity: Identity, request: dict[str, Any], seconds: float) -> Completion:
-    """Raises TimeoutError after `seconds`, or what `faults.classify` makes of a failure. Retries are the caller's."""
+    """Send one request. Raises TimeoutError after `seconds`, or what `faults.classify` makes of a failure."""
     arguments = arguments_for(identity, request, seconds)
     bodies: list[object] = []
     # Of a botched call, LiteLLM leaves out Gemini's tokens and Bedrock's reason for stopping.

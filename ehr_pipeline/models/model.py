@@ -44,7 +44,8 @@ class Model:
                 if self._mode == mode:  # another cell may have found out first
                     self._mode = _PLAINER[mode]
             except TooLongError:
-                if (too_long := too_long + 1) > 4:
+                too_long += 1
+                if too_long > 4:
                     raise
                 room = overhead + prompt_tokens(messages) // 2
             else:

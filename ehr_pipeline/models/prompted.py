@@ -54,7 +54,9 @@ def reply_schema(tools: list[Tool]) -> dict[str, Any]:
     calls = [object_of(name={"type": "string", "enum": [tool.name]}, arguments=tool.schema) for tool in tools]
     answer = object_of(answer={"type": "string", "minLength": 1})
     shared = {name: part for tool in tools for name, part in tool.schema.get("$defs", {}).items()}
-    return {"anyOf": [*calls, answer]} | ({"$defs": shared} if shared else {}) if calls else answer
+    if not calls:
+        return answer
+    return {"anyOf": [*calls, answer]} | ({"$defs": shared} if shared else {})
 
 
 def wrapped(schema: dict[str, Any]) -> dict[str, Any]:

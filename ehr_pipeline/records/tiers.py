@@ -71,7 +71,8 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
         return sizes, []
     sizes = [size for size in DEFAULT_TIERS if size <= patients]
     if not sizes:
-        return [patients], [f"The data has {patients:,} patients, so there is one tier of that size."]
+        counted = "1 patient" if patients == 1 else f"{patients:,} patients"
+        return [patients], [f"The data has {counted}, so there is one tier of that size."]
     left_out = " and ".join(f"{size:,}" for size in DEFAULT_TIERS if size > patients)
     note = f"The data has {patients:,} patients, too few for a tier of {left_out}: left out."
     return sizes, [note] if left_out else []

@@ -53,7 +53,9 @@ class Cell:
     @property
     def why(self) -> str | None:
         """Why it is stale, in error or failed."""
-        if self.attempt or not self.outdated:
-            return self.attempt and self.attempt.detail
+        if self.attempt:
+            return self.attempt.detail
+        if not self.outdated:
+            return None
         before = json.loads(self.outdated.parts)
         return f"{' and '.join(name for name, part in self.parts.items() if before.get(name) != part)} changed"

@@ -7,7 +7,8 @@ from typing import Any
 def jury(verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Result columns from each judge's verdict: the median grade, and the flags that most of them raise."""
     scored = [verdict for verdict in verdicts.values() if verdict["status"] == "scored"]
-    reasons = (f"{name}: " * (len(verdicts) > 1) + verdict["reason"] for name, verdict in verdicts.items())
+    is_a_jury = len(verdicts) > 1
+    reasons = (f"{name}: {each['reason']}" if is_a_jury else each["reason"] for name, each in verdicts.items())
     columns: dict[str, Any] = {"judge_status": "scored" if scored else "unscored", "judge_reason": " | ".join(reasons)}
     for name in ("score", "faithfulness", "relevancy"):
         if given := [verdict[name] for verdict in scored if verdict.get(name) is not None]:

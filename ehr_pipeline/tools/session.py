@@ -97,7 +97,10 @@ class McpSession:
 
 @asynccontextmanager
 async def connect(server: Address, seconds: float | None = None, name: str = "of tools") -> AsyncIterator[McpSession]:
-    """A session that many cells can share. `seconds` limits each call; our own stores have their own limit."""
+    """Open a session that many cells can share. Errors call it "the server" and then `name`.
+
+    `seconds` limits each call; our own stores have their own limit.
+    """
 
     async def on_message(message: object) -> None:
         if isinstance(message, ValidationError) and isinstance(server, StdioServerParameters):

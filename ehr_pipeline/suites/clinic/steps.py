@@ -101,13 +101,7 @@ def discard_stores(build: Build) -> None:
 def _is_loaded(build: Build) -> bool:
     """Whether the stores are there and undamaged. If not, their checks are run again before a model is paid."""
     with _stores(build) as stores:
-        if not stores.is_loaded():
-            return False
-        try:
-            stores.check_whole()
-        except EhrError:
-            return False
-    return True
+        return stores.is_sound()
 
 
 @_clinic_step(
