@@ -122,7 +122,8 @@ TEMPLATES = (
         ),
         rule=(
             "Today does not count. A fill holds a day's supply for each day from its start up to, but not "
-            "including, its stop. Whatever its strength, it is begun only when all earlier fills are used up."
+            "including, its stop. Whatever its strength, it is begun only when all earlier fills are used up. "
+            "Identical entries are one fill."
         ),
         over=each(drug=parts.REFILLED),
         reads="drug",
