@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ Damaged = (duckdb.IOException, duckdb.FatalException)
 
 MEMORY_LIMIT = "1500MB"
 """The memory that a connection may use. Past it, DuckDB sorts and joins on disk."""
+PARQUET = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
 
 
 def exact_path(path: Path) -> str:
@@ -91,5 +93,36 @@ def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None
 
 def save(db: Connection, query: str, path: Path) -> None:
     """Stream a query's rows to a Parquet file, and make it readable under its stem."""
-    db.execute(f"COPY ({query}) TO {sql_string(path)} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)")
+    db.execute(f"COPY ({query}) TO {sql_string(path)} ({PARQUET})")
     view(db, path)
+
+
+@contextmanager
+def exported(db: Connection, queries: Sequence[str], options: str, ahead: int) -> Iterator[Iterator[Path]]:
+    """A temporary file for each query in turn, written with these options of COPY.
+
+    Another engine loads a file on one core, so up to `ahead` later files are written on the others meanwhile.
+    """
+    with tempfile.TemporaryDirectory(prefix="ehr-export-") as folder, db.cursor() as cursor:
+        writer = ThreadPoolExecutor(1)
+
+        def write(number: int) -> Path:
+            path = Path(folder, f"{number}.parquet" if options == PARQUET else f"{number}.csv")
+            cursor.execute(f"COPY ({queries[number]}) TO {sql_string(path)} ({options})")
+            return path
+
+        def files() -> Iterator[Path]:
+            started: list[Future[Path]] = []
+            for number in range(len(queries)):
+                wanted = min(len(queries), number + 1 + ahead)
+                started += [writer.submit(write, later) for later in range(len(started), wanted)]
+                path = started[number].result()
+                yield path
+                path.unlink()
+
+        try:
+            yield files()
+        finally:
+            writer.shutdown(wait=False, cancel_futures=True)
+            cursor.interrupt()
+            writer.shutdown()

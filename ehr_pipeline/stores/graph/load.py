@@ -1,8 +1,7 @@
 """Bulk load into Kuzu."""
 
 import shutil
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ehr_pipeline.quoting import cypher_string
@@ -32,19 +31,18 @@ def load(tier: Tier, folder: Path) -> None:
 
 def fill(
     db: engine.Connection,
-    tables: Iterable[GraphTable],
+    tables: Sequence[GraphTable],
     text_indexes: Iterable[tuple[str, str, str, str]],
     notes: str,
     folder: Path,
     buffer_mb: int,
 ) -> None:
     """Fill an empty folder with the database and the text of its schema."""
-    with writing(folder / FILE, buffer_mb) as run, tempfile.TemporaryDirectory(prefix="ehr-graph-") as staging:
-        for table in tables:
+    queries = [table.query() for table in tables]
+    with writing(folder / FILE, buffer_mb) as run, engine.exported(db, queries, engine.PARQUET, ahead=8) as files:
+        for table, path in zip(tables, files, strict=True):
             run(definition(db, table))
-            engine.save(db, table.query(), path := Path(staging, f"{table.name}_rows.parquet"))
             run(f"COPY {table.name} FROM {cypher_string(path)}")
-            path.unlink()
         for node, index, column, stemmer in text_indexes:
             run(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
         run("CHECKPOINT")

@@ -1,10 +1,7 @@
 """Bulk load of a tier into a schema of PostgreSQL, with a role that can read that schema and nothing else."""
 
 import secrets
-import tempfile
-from pathlib import Path
 
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
@@ -12,7 +9,7 @@ from ehr_pipeline.stores import facts, schema_text
 from ehr_pipeline.stores.limits import MIB
 from ehr_pipeline.stores.sql.postgres import Connection, Server
 
-BATCH_ROWS = 2_000_000
+BATCH_ROWS = 1_000_000
 
 _SEARCHES = """\
 Full-text search:
@@ -88,10 +85,9 @@ def as_text(db: engine.Connection, table: str) -> str:
 
 
 def _copy(db: engine.Connection, table: str, connection: Connection) -> None:
-    with tempfile.TemporaryDirectory(prefix="ehr-sql-") as staging:
-        path = Path(staging, "rows.csv")
-        for batch in facts.batches(db, table, BATCH_ROWS):
-            db.execute(f"COPY ({as_text(db, table)} WHERE {batch}) TO {sql_string(path)} (HEADER false)")
+    queries = [f"{as_text(db, table)} WHERE {batch}" for batch in facts.batches(db, table, BATCH_ROWS)]
+    with engine.exported(db, queries, "HEADER false", ahead=1) as files:
+        for path in files:
             with (
                 path.open("rb") as rows,
                 connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv, FREEZE)") as to,
