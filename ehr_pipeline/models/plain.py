@@ -8,6 +8,10 @@ import asyncio
 import json
 import os
 import re
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import httpx
@@ -22,7 +26,7 @@ _FINISH_REASONS = {
 }
 _LEADING_THOUGHT = re.compile(r"<(?:think|thinking|budget:thinking)>(.*?)</(?:think|thinking|budget:thinking)>", re.S)
 
-_clients: dict[asyncio.AbstractEventLoop, tuple[httpx.AsyncClient, asyncio.Task[None]]] = {}
+_idle_clients: dict[asyncio.AbstractEventLoop, tuple[list[httpx.AsyncClient], asyncio.Task[None]]] = {}
 
 
 class EndpointError(Exception):
@@ -39,12 +43,11 @@ async def send(arguments: dict[str, Any]) -> Response:
     body["messages"] = list(map(_given, body["messages"]))
     body |= {"model": arguments["model"].removeprefix("openai/")} | arguments.get("extra_body", {})
     key = arguments.get("api_key") or os.environ["OPENAI_API_KEY"]
+    url = f"{arguments['api_base'].rstrip('/')}/chat/completions"
+    headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
     try:
-        reply = await _client().post(
-            f"{arguments['api_base'].rstrip('/')}/chat/completions",
-            content=json.dumps(body),
-            headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
-        )
+        with _idle_client() as client:
+            reply = await client.post(url, content=json.dumps(body), headers=headers)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:  # whose words may quote the key
         raise EndpointError(500, f"Connection error ({type(error).__name__}).") from None
     return _read(reply)
@@ -102,19 +105,33 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
     return call | {"function": function}
 
 
-def _client() -> httpx.AsyncClient:
-    """The running loop's client, which is closed when that loop's tasks are cancelled."""
+@contextmanager
+def _idle_client() -> Iterator[httpx.AsyncClient]:
+    """A client of the running loop's that no other request is using.
+
+    One shared client would do, but its pool looks at every connection for each request, which is slow with many.
+    """
     loop = asyncio.get_running_loop()
-    if loop not in _clients:
-        unlimited = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        client = httpx.AsyncClient(timeout=None, limits=unlimited, follow_redirects=True)
-        _clients[loop] = client, loop.create_task(_close_at_the_end(loop))
-    return _clients[loop][0]
+    if loop not in _idle_clients:
+        _idle_clients[loop] = [], loop.create_task(_close_at_the_end(loop))
+    idle, _ = _idle_clients[loop]
+    client = idle.pop() if idle else httpx.AsyncClient(timeout=None, verify=_ssl_context(), follow_redirects=True)
+    try:
+        yield client
+    finally:
+        idle.append(client)
+
+
+@cache
+def _ssl_context() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
 
 
 async def _close_at_the_end(loop: asyncio.AbstractEventLoop) -> None:
+    """Close a loop's clients when its tasks are cancelled."""
     try:
         await asyncio.Event().wait()
     finally:
-        client, _ = _clients.pop(loop)
-        await client.aclose()
+        idle, _ = _idle_clients.pop(loop)
+        for client in idle:
+            await client.aclose()
