@@ -22,6 +22,8 @@ def launching(
     settings: Settings, tiers: Sequence[int | str] = (), by_command: bool = True
 ) -> Iterator[tuple[Pipeline, Dagster]]:
     """One pipeline for all of a command's runs, on the workspace's Dagster instance."""
+    import polars  # noqa: F401
+
     signal.siginterrupt(signal.SIGINT, True)  # importing Polars has the system resume any wait that Ctrl-C breaks
     with (
         full_disk_explained(settings.workspace.home),

@@ -3,29 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ehr_pipeline.report import certainty, chance, classical, descriptive, failures, obstacles, ranking
+from ehr_pipeline.report import certainty, chance, descriptive, failures, obstacles, ranking
 from ehr_pipeline.report.decision import Decision, decide_suite
 from ehr_pipeline.report.study import ReportTable, Study
-
-_PUBLISHED = (
-    descriptive.means,
-    descriptive.best_per_model,
-    descriptive.by_category,
-    descriptive.best_per_category,
-    descriptive.tools_minus_context,
-    classical.friedman,
-    classical.friedman_across_models,
-    classical.wilcoxon,
-    classical.cochran,
-    classical.mcnemar_pairs,
-    classical.win_rates,
-    classical.scaling,
-    descriptive.latency,
-    descriptive.cost,
-    descriptive.flag_rates,
-    classical.agreement_with_scorer,
-    classical.agreement_with_overlap,
-)
 
 
 @dataclass(frozen=True)
@@ -63,7 +43,7 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
             failures.evidence(models, manifest),
             failures.protocol(models),
         ]
-        sections["The published analysis"] = [make(models) for make in _PUBLISHED]
+        sections["The published analysis"] = _published(models)
     if len(controls.scored):
         own = (descriptive.means(controls), descriptive.by_category(controls), failures.evidence(controls, manifest))
         sections["Controls, which are not models"] = [
@@ -74,3 +54,29 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
         sections["Obstacles"] = found
     sections["Guessing"] = [chance.by_category(study)]
     return Analysis(models, controls, decisions, sections)
+
+
+def _published(models: Study) -> list[ReportTable]:
+    """The tables of the published analysis. Its tests' libraries take a second to import, and controls need none."""
+    from ehr_pipeline.report import classical
+
+    makers = (
+        descriptive.means,
+        descriptive.best_per_model,
+        descriptive.by_category,
+        descriptive.best_per_category,
+        descriptive.tools_minus_context,
+        classical.friedman,
+        classical.friedman_across_models,
+        classical.wilcoxon,
+        classical.cochran,
+        classical.mcnemar_pairs,
+        classical.win_rates,
+        classical.scaling,
+        descriptive.latency,
+        descriptive.cost,
+        descriptive.flag_rates,
+        classical.agreement_with_scorer,
+        classical.agreement_with_overlap,
+    )
+    return [make(models) for make in makers]

@@ -3,9 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.controls import REFUSE
@@ -19,6 +17,9 @@ from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.scoring.chance import chance
 from ehr_pipeline.scoring.grading import Scorer, basis
 from ehr_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Listings = Callable[[str], dict[str, Any]]
 """Given an approach's name, what its `listing` last gave at this tier."""
@@ -84,8 +85,8 @@ class Summary:
     description: str
     checks: dict[str, str]
     """What each check holds, by its name."""
-    rows: Callable[[pl.DataFrame], list[dict[str, Any]]]
-    passed: Callable[[pl.DataFrame], dict[str, bool | None]]
+    rows: Callable[["pl.DataFrame"], list[dict[str, Any]]]
+    passed: Callable[["pl.DataFrame"], dict[str, bool | None]]
     """Whether each check has passed. None where there is nothing to go by."""
 
 

@@ -5,9 +5,8 @@ import json
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
 from pydantic import SecretStr
 
 from ehr_pipeline.builds.build import Build
@@ -16,7 +15,7 @@ from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.runs.suite import Suite, Summary
-from ehr_pipeline.scoring import reliability, tables
+from ehr_pipeline.scoring import tables
 from ehr_pipeline.settings import DatabaseSettings, Settings
 from ehr_pipeline.stores.database import clock
 from ehr_pipeline.stores.database.access import Database
@@ -26,6 +25,9 @@ from ehr_pipeline.suites.database import ehrsql_files, gold
 from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.database.ehrsql_files import NAME, Files
 from ehr_pipeline.suites.database.origin import Origin
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NOW = datetime(2100, 12, 31, 23, 59)
 NORMAL_RANGES = {
@@ -156,8 +158,10 @@ def _is_confirmed(question: Question, database: Database) -> bool:
     return tables.is_the_table(question, tables.as_json(rows))
 
 
-def _reliability(cells: pl.DataFrame) -> list[dict[str, Any]]:
+def _reliability(cells: "pl.DataFrame") -> list[dict[str, Any]]:
     """A row of EHRSQL's reliability scores for each model and approach."""
+    from ehr_pipeline.scoring import reliability
+
     scored = cells.drop_nulls("score").sort("model", "approach")
     rows = []
     for (model, approach), own in scored.group_by("model", "approach", maintain_order=True):

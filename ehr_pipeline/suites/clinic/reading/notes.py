@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from string import Formatter
 
 from ehr_pipeline.suites.clinic.layer import references
@@ -70,11 +70,16 @@ def _words() -> dict[str, str]:
     return {word.lower(): subject for word, subject in found.items()}
 
 
-_PATTERNS = [
-    (kind, _pattern(phrase))
-    for kind, phrases in (STATEMENTS | references.ABOUT_A_NOTE).items()
-    for phrase in dict.fromkeys((*phrases, *map(with_stand_in, phrases)))
-]
+@cache
+def _patterns() -> list[tuple[str, re.Pattern[str]]]:
+    """Each kind of statement with each of its patterns. They are compiled on first use, as that takes a while."""
+    return [
+        (kind, _pattern(phrase))
+        for kind, phrases in (STATEMENTS | references.ABOUT_A_NOTE).items()
+        for phrase in dict.fromkeys((*phrases, *map(with_stand_in, phrases)))
+    ]
+
+
 _PASTED = [_pattern(phrase) for phrase in references.PASTED]
 _SUBJECT_OF = _words()
 
@@ -129,7 +134,7 @@ def _is_pasted(text: str) -> bool:
 def _matches(text: str) -> list[tuple[str, dict[str, str]]]:
     """The kind and the parts of each pattern that fits at the start of a sentence."""
     starts = [gap.end() for gap in re.finditer(r"\. ", text)]
-    found = ((kind, pattern.match(text, start)) for start in (0, *starts) for kind, pattern in _PATTERNS)
+    found = ((kind, pattern.match(text, start)) for start in (0, *starts) for kind, pattern in _patterns())
     return [(kind, match.groupdict()) for kind, match in found if match]
 
 
