@@ -67,7 +67,7 @@ def _read(reply: httpx.Response) -> Response:
         raise EndpointError(reply.status_code, _words_of(error) or reply.text, error or body, reply)
     code = error.get("code") if isinstance(error, dict) else None
     if _words_of(error) or code is not None:  # some routers report a failure in a reply that says 200
-        status = int(code) if re.fullmatch(r"[45]\d\d", str(code)) else 422
+        status = int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else 422
         raise EndpointError(status, _words_of(error), error, reply)
     try:
         return _response(body)

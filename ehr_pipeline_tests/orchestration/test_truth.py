@@ -148,3 +148,18 @@ def test_each_sensor_job_and_schedule_says_what_it_may_cost(project):
     definitions = build_definitions(load_settings())
     for each in (*definitions.sensors, *definitions.jobs, *definitions.schedules):
         assert "up to the budget" in each.description or each.description.startswith("Free"), each.name
+
+
+def test_an_unchanged_run_loads_dagster_only_if_what_that_shows_has_changed(project):
+    def libraries_of_a_run():
+        said = project.ehr("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        return {"dagster", "litellm"} & {line.rpartition("|")[2].strip() for line in said.splitlines()}
+
+    project.configure(ONE)
+    project.run()
+    assert libraries_of_a_run() == set()
+    with open_instance(load_settings()) as instance:
+        instance.wipe_assets([dg.AssetKey("cells")])
+    assert project.run() == 0
+    with open_instance(load_settings()) as instance:
+        assert instance.get_materialized_partitions(dg.AssetKey("cells")) == {KEY}
