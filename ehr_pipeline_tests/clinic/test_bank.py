@@ -37,7 +37,7 @@ def test_the_layer_and_the_questions_are_what_their_versions_gave(sample_build, 
         "34fbbfed3e941f8845f99a28ddd78afd",
     )
     questions = [(each.id, each.question, each.answer) for each in bank.questions]
-    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (5, "")
+    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (5, "bf92bde38835954d12d04a5adc48ed52")
 
 
 def test_no_question_gives_an_id_a_code_or_a_name_as_it_is_filed(asked):
