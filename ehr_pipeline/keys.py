@@ -13,7 +13,7 @@ from ehr_pipeline.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 3
+RECORDS = 4
 """How an export becomes Parquet."""
 STORES = 1
 """How a tier becomes a graph and SQL tables."""

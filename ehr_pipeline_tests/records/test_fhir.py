@@ -29,6 +29,31 @@ def test_a_patient_needs_neither_a_name_nor_a_day_of_birth(bulk):
     ]
 
 
+def us_core(name, **value):
+    return {"url": f"http://hl7.org/fhir/us/core/StructureDefinition/us-core-{name}", **value}
+
+
+def test_a_patient_without_a_gender_has_the_sex_that_us_core_states(tmp_path):
+    female, born_male = us_core("individual-sex", valueCoding={"code": "248152002"}), us_core("birthsex", valueCode="M")
+    stated = {
+        "birth": {"extension": [born_male]},
+        "both": {"extension": [born_male, female]},
+        "declined": {"extension": [us_core("sex", valueCode="asked-declined")]},
+        "gender": {"gender": "male", "extension": [female]},
+        "older": {"extension": [us_core("sex", valueCode="248153007")]},
+    }
+    export = copy_of("fhir", tmp_path)
+    lines = [json.dumps({"resourceType": "Patient", "id": f"sex-{name}", **fields}) for name, fields in stated.items()]
+    (export / "Patient.2.ndjson").write_text("\n".join(lines), encoding="utf-8")
+    assert read(export, tmp_path).rows("id, gender", "patients WHERE id LIKE 'sex-%'") == [
+        ("sex-birth", "M"),
+        ("sex-both", "F"),
+        ("sex-declined", None),
+        ("sex-gender", "M"),
+        ("sex-older", "M"),
+    ]
+
+
 def test_a_day_is_the_one_that_is_written_and_a_time_is_in_utc(bulk):
     assert bulk.rows("death_date", "patients WHERE id = '65'") == [("2021-05-31",)]
     assert bulk.rows("start", "conditions WHERE code = 'I48.0'") == [("2020-03-01",)]

@@ -27,7 +27,7 @@ KNOWN = {
         "observations": 2_621,
         "notes": 317,
     },
-    "fhir/us-core": {"patients": 4},
+    "fhir/us-core": {"patients": 4, "patients WHERE gender = 'F'": 2, "patients WHERE gender = 'M'": 2},
     "fhir/mimic": {
         "patients": 100,
         "encounters": 637,

@@ -25,6 +25,8 @@ _CLASSES = {
     "VR": "virtual",
 }
 _EXTENSIONS = '[{"url": "VARCHAR", "extension": [{"url": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]}]'
+_SEXES = {"248152002": "female", "248153007": "male", "F": "female", "M": "male"}
+_CODED_EXTENSIONS = '[{"url": "VARCHAR", "valueCode": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]'
 
 
 def _origin(name: str) -> str:
@@ -33,10 +35,20 @@ def _origin(name: str) -> str:
     return f"(MAP {_ORIGINS})[[part.valueCoding.code FOR part IN {parts} IF part.url = 'ombCategory'][1]]"
 
 
+def _sex(name: str) -> str:
+    """SQL for the sex in one of US Core's extensions, as a word of FHIR's `gender`."""
+    codes = f"""[coalesce(each.valueCoding.code, each.valueCode)
+        FOR each IN from_json(extension, '{_CODED_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}']"""
+    return f"(MAP {_SEXES})[{codes}[1]]"
+
+
+# A patient of US Core may have no `gender`, and only an extension, whose name differs between its versions.
+_GENDER = f"coalesce(gender, {_sex('individual-sex')}, {_sex('sex')}, {_sex('birthsex')})"
+
 PATIENTS = f"""
     SELECT id, usual_name(name).first AS first_name, usual_name(name).last AS last_name, birthDate AS birth_date,
            deceasedDateTime AS death_date, CASE WHEN deceasedBoolean = 'true' THEN 'deceased' END AS vital_status,
-           gender, {_origin("race")} AS race, {_origin("ethnicity")} AS ethnicity,
+           {_GENDER} AS gender, {_origin("race")} AS race, {_origin("ethnicity")} AS ethnicity,
            nullif(maritalStatus.coding[1].code, 'UNK') AS marital_status,
            usual_address(address).city AS city, usual_address(address).state AS state
     FROM Patient"""
