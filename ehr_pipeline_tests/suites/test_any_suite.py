@@ -42,6 +42,20 @@ def test_a_suite_from_outside_gets_its_assets_cells_status_and_report(tmp_path, 
 
 
 @pytest.mark.slow
+def test_a_step_that_keeps_crashing_raises_its_own_error_with_its_cause(tmp_path, monkeypatch):
+    def crash(bank, folder):
+        raise ValueError("The sums cannot be written.") from KeyError("sum-1")
+
+    monkeypatch.setattr(suites, "_registered", {})
+    monkeypatch.setattr("ehr_pipeline_tests.suites.toy.write_bank", crash)
+    monkeypatch.chdir(tmp_path)
+    suites.register(TOY)
+    with pytest.raises(ValueError, match="The sums cannot be written") as raised:
+        ehr_pipeline.build(suites=["toy"])
+    assert isinstance(raised.value.__cause__, KeyError)
+
+
+@pytest.mark.slow
 def test_other_tiers_cost_the_biomed_suite_nothing_and_other_patients_only_their_questions(project):
     project.configure('approaches = ["biomed-cypher"]', sample=None)
     asked = project.run(sources=SOURCES) // 2
