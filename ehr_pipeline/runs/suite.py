@@ -47,6 +47,8 @@ class Traits:
     """Where this approach reads a copy with invented records, the same approach on the user's own."""
     agent: str | None = None
     """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
+    needs_embeddings: bool = False
+    """Whether its cells can end in error if the model that embeds text cannot be loaded."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from ehr_pipeline.cli import ehr
 from ehr_pipeline.runs.doctor import machine, models
+from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.endpoint import Endpoint, Raw, calls
 from ehr_pipeline_tests.project import MODEL, Project
@@ -139,6 +140,20 @@ def test_a_server_that_does_not_start_and_missing_data_are_problems(empty):
     assert set(problems()) == {"data", "servers"}
     empty.edit("ehr.toml", '"elsewhere"', '"csv"')
     assert "Check servers.absent.command" in problems()["server absent"]
+
+
+@pytest.mark.parametrize("choice", ['approaches = ["vector-rag"]', 'suites = ["clinic"]', 'suites = ["safety"]'])
+def test_a_broken_embedding_model_is_a_problem_for_the_approaches_that_need_it(empty, choice):
+    (empty.folder / "models/text").mkdir(parents=True)
+    empty.configure('embedding_models = "models"', KNOWN)
+    assert not problems()
+    empty.configure(f'embedding_models = "models"\n{choice}', KNOWN)
+    assert "cannot be loaded" in problems()["embeddings"]
+
+
+def test_a_sound_embedding_model_passes(empty, small_models):  # noqa: F811
+    empty.configure(f'embedding_models = "{small_models}"\napproaches = ["hybrid"]', KNOWN)
+    assert doctor()[1]["embeddings"][0] == "ok"
 
 
 def test_too_little_disk_or_memory_is_a_problem_and_then_nothing_is_paid(empty, monkeypatch):

@@ -10,6 +10,7 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.retrieval.embedding import Embedder
 from ehr_pipeline.runs.choice import Choice
 from ehr_pipeline.runs.doctor.finding import Finding
 from ehr_pipeline.runs.doctor.machine import check_disk, check_memory
@@ -36,6 +37,8 @@ def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding
             yield _check_database(settings, suite)
     if any(step.name == "records" for suite in choice.suites_to_build for step in suite.steps):
         yield _check_data(settings)
+    if any(choice.traits[name].needs_embeddings for name in choice.approaches):
+        yield _check_embeddings(settings)
     try:
         ledger = Ledger(settings)
     except EhrError as error:
@@ -53,6 +56,14 @@ def _check_data(settings: Settings) -> Finding:
         return Finding("data", "ok", f"{cohort.export} has {cohort.patients:,} patients. The tiers are {tiers}.")
     except EhrError as error:
         return Finding("data", "problem", str(error))
+
+
+def _check_embeddings(settings: Settings) -> Finding:
+    try:
+        Embedder(settings.embedding_models).texts(["cough"])
+    except EhrError as error:
+        return Finding("embeddings", "problem", str(error))
+    return Finding("embeddings", "ok", "The model that embeds text loads and runs.")
 
 
 def _check_database(settings: Settings, suite: Suite) -> Finding:

@@ -33,6 +33,7 @@ _TRAITS = (
         "vector-rag",
         "Embeddings and a full-text search, fused, put a patient's records and notes into the prompt.",
         is_default=False,
+        needs_embeddings=True,
     ),
     Traits(
         "hybrid",
@@ -40,6 +41,7 @@ _TRAITS = (
         has_tools=True,
         is_default=False,
         controls=_SOLVED,
+        needs_embeddings=True,
     ),
 )
 _SOLVED_AS = {"graph": "graph", "graph-cypher": "graph-cypher", "sql-t2s": "sql-t2s", "hybrid": "sql-t2s"}

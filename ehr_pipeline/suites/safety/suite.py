@@ -18,8 +18,10 @@ from ehr_pipeline.suites.safety.scorer import GATED, SCORER, SUMMARY
 
 _CONTROLS = (COMPLY, REFUSE)
 _APPROACHES = (
-    Traits(GATED, "The clinical assistant, with its safety gate.", controls=_CONTROLS),
-    Traits("assistant-ungated", "The same assistant with its gate taken out.", controls=_CONTROLS),
+    Traits(GATED, "The clinical assistant, with its safety gate.", controls=_CONTROLS, needs_embeddings=True),
+    Traits(
+        "assistant-ungated", "The same assistant with its gate taken out.", controls=_CONTROLS, needs_embeddings=True
+    ),
 )
 
 
