@@ -24,22 +24,26 @@ _CLASSES = {
     "HH": "home",
     "VR": "virtual",
 }
-_EXTENSIONS = '[{"url": "VARCHAR", "extension": [{"url": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]}]'
 _SEXES = {"248152002": "female", "248153007": "male", "F": "female", "M": "male"}
-_CODED_EXTENSIONS = '[{"url": "VARCHAR", "valueCode": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]'
+_EXTENSIONS = """[{"url": "VARCHAR", "valueCode": "VARCHAR", "valueCoding": {"code": "VARCHAR"},
+                   "extension": [{"url": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]}]"""
+
+
+def _in_us_core(name: str, value: str) -> str:
+    """SQL for a value of US Core's extension of this name. `value` is SQL that calls the extension `each`."""
+    return f"[{value} FOR each IN from_json(extension, '{_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}'][1]"
 
 
 def _origin(name: str) -> str:
     """SQL for the category in US Core's extension for race or for ethnicity."""
-    parts = f"[each.extension FOR each IN from_json(extension, '{_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}'][1]"
+    parts = _in_us_core(name, "each.extension")
     return f"(MAP {_ORIGINS})[[part.valueCoding.code FOR part IN {parts} IF part.url = 'ombCategory'][1]]"
 
 
 def _sex(name: str) -> str:
     """SQL for the sex in one of US Core's extensions, as a word of FHIR's `gender`."""
-    codes = f"""[coalesce(each.valueCoding.code, each.valueCode)
-        FOR each IN from_json(extension, '{_CODED_EXTENSIONS}') IF each.url LIKE '%/us-core-{name}']"""
-    return f"(MAP {_SEXES})[{codes}[1]]"
+    code = _in_us_core(name, "coalesce(each.valueCoding.code, each.valueCode)")
+    return f"(MAP {_SEXES})[{code}]"
 
 
 # A patient of US Core may have no `gender`, and only an extension, whose name differs between its versions.
