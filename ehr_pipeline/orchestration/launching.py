@@ -12,7 +12,6 @@ import dagster as dg
 from ehr_pipeline import processes
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Step
-from ehr_pipeline.disk import says_disk_is_full
 from ehr_pipeline.errors import EhrError, causes
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
@@ -98,13 +97,15 @@ class Launcher:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
             cause = self._pipeline.failed_check or _own_error(error)
-            raise cause from cause.__cause__
+        else:
+            return
+        raise cause  # outside the handler, which would replace the errors that led to it with Dagster's
 
 
 def _own_error(error: dg.DagsterError) -> BaseException:
     """When a step has used up its retries, Dagster's error holds the step's own only among its causes."""
     own = [cause for cause in causes(error) if not isinstance(cause, dg.DagsterError | dg.RetryRequested | dg.Failure)]
-    explained = [cause for cause in own if isinstance(cause, EhrError) or says_disk_is_full(str(cause))]
+    explained = [cause for cause in own if isinstance(cause, EhrError)]
     return (explained or own or [error])[0]
 
 
