@@ -3,15 +3,21 @@
 import polars as pl
 
 from ehr_pipeline.api.outcome import Results
+from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.cli.printing import say, table
+from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.report import advice, decision, privacy
 from ehr_pipeline.report.study import NO_TIER, mean
 from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.runs import tabulation
+from ehr_pipeline.runs.cells import Partition
 from ehr_pipeline.runs.plan import Plan
 from ehr_pipeline.runs.suite import Summary
+from ehr_pipeline.settings import load_settings
+
+_SIZE_OF_A_PLAN = frozenset({"approaches", "tiers", "sample", "repeats"})
 
 
 def show(plan: Plan, results: Results) -> None:
@@ -22,10 +28,34 @@ def show(plan: Plan, results: Results) -> None:
     say()
     for sentence in decision.sentences(results.decision):
         say(sentence)
+    if results.decision and (more := _planned_only_without_flags(plan)):
+        say(
+            f"Without this run's flags, the settings ask for {more:,} more cells, which this decision does not cover. "
+            "`ehr report` counts them as missing, and `ehr run` alone runs them."
+        )
     if not results.decision:
         suites = [suite.name for suite in plan.choice.suites]
         say(f"To add a real model:  {advice.first_model_command(privacy.are_sensitive(results.cells), suites)}")
     say(f"\nReport: {results.report}")
+
+
+def _planned_only_without_flags(plan: Plan) -> int:
+    """How many cells of the run's models ehr.toml or the environment asks for, and the run's flags have set aside."""
+    plain = load_settings()
+    named = plain.model_fields_set & _SIZE_OF_A_PLAN
+    if not named or (plain.model_dump(include=named) == plan.settings.model_dump(include=named) and not plan.tiers):
+        return 0
+    models = {partition.model for partition in plan.chosen}
+    try:
+        with open_plan(plain) as whole:
+            return len(_cells(whole, models) - _cells(plan, models))
+    except EhrError:  # the flags stood in for a setting that is wrong, and the next command without them says so
+        return 0
+
+
+def _cells(plan: Plan, models: set[str]) -> set[tuple[Partition, str, int]]:
+    standings = [plan.standing(partition) for partition in plan.partitions if partition.model in models]
+    return {(cell.partition, cell.question.id, cell.repeat) for standing in standings for cell in standing.cells}
 
 
 def _scores(plan: Plan, cells: pl.DataFrame) -> None:

@@ -40,7 +40,7 @@ class Plan:
         self.tasks = Tasks(settings, self.ledger)
         self.models = ModelPool(settings, self.ledger, afresh)
         self.manifest, self.privacy = self.tasks.manifest, self.models.privacy
-        self._tiers, self._afresh = set(tiers), afresh
+        self.tiers, self._afresh = set(tiers), afresh
         self.rounds: dict[Partition, Scope] = {}
         """For the partitions of a race, what its present round asks of them."""
         self.refresh()
@@ -69,7 +69,7 @@ class Plan:
         found = []
         for model, approach in self.choice.pairs():
             built = self.built_tiers(approach)
-            named = [tier for tier in built if tier in self._tiers]
+            named = [tier for tier in built if tier in self.tiers]
             found += [Partition(tier, model, approach) for tier in named or built]
         return sorted(found, key=lambda partition: partition.tier)
 
@@ -165,7 +165,7 @@ class Plan:
         """Whether flags or arguments have chosen something else than `ehr run` alone would."""
         plain, given = load_settings(), self.settings
         other_approaches = (given.approaches, given.suites) != (plain.approaches, plain.suites)
-        return other_approaches or bool(self._tiers or self.filter)
+        return other_approaches or bool(self.tiers or self.filter)
 
     def standing(self, partition: Partition) -> Standing:
         """A partition's cells, as the ledger has them now."""

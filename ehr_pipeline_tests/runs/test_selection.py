@@ -69,3 +69,13 @@ def test_approaches_that_no_one_asked_for_are_not_missing(project):
     project.run(sample=4, **ALONE)
     assert project.states() == {("answered", None): 4}
     assert project.states(approaches=("llm-only", "sql-fts")).keys() == {("answered", None), ("missing", None)}
+
+
+def test_a_run_says_how_many_cells_its_flags_have_set_aside(project):
+    project.configure('approaches = ["llm-only", "sql-fts"]', sample=6)
+    said = project.here("run", "--approach", "llm-only", "--sample", "4").stdout
+    assert "the settings ask for 8 more cells" in " ".join(said.split())
+    assert project.states() == {("answered", None): 4, ("missing", None): 8}
+
+    project.configure('approaches = ["llm-only"]', sample=2)
+    assert "more cells" not in project.here("run", "--sample", "4").stdout
