@@ -37,7 +37,13 @@ def test_the_layer_and_the_questions_are_what_their_versions_gave(sample_build, 
         "34fbbfed3e941f8845f99a28ddd78afd",
     )
     questions = [(each.id, each.question, each.answer) for each in bank.questions]
-    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (5, "bf92bde38835954d12d04a5adc48ed52")
+    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (6, "d340daf85c9eb254ef42584fd38c738a")
+
+
+def test_an_egfr_that_rounds_into_the_next_category_is_not_asked_about(asked):
+    """Mr Ashgrove's is 59.95, which is G3 as computed and G2 as a laboratory reports it."""
+    staged = [each.question for each in asked if each.template == "kidney-stage"]
+    assert staged and not any("Mr Ashgrove (born 5 May 1966)" in question for question in staged)
 
 
 def test_no_question_gives_an_id_a_code_or_a_name_as_it_is_filed(asked):

@@ -207,7 +207,7 @@ TEMPLATES = (
         over=each(drug_class=("nsaid", "diuretic", "ras_blocker"), threshold=(45, 60)),
         reads="drug_class creatinine",
         gold=f"""
-            SELECT n, drug_class IN classes AND {parts.EGFR_SQL} < threshold AS answer
+            SELECT n, drug_class IN classes AND {parts.EGFR_TO_CLASSIFY_SQL} < threshold AS answer
             FROM asked JOIN latest USING (patient_id) WHERE test = 'creatinine'""",
         solve=_has_kidneys_at_risk,
         plainly={"steps": parts.EGFR_PLAINLY},

@@ -44,6 +44,8 @@ EGFR_PLAINLY = (
 EGFR_SQL = """(
     142 * pow(least(abs(value) / if(is_female, 0.7, 0.9), 1), if(is_female, -0.241, -0.302))
     * pow(greatest(value / if(is_female, 0.7, 0.9), 1), -1.2) * pow(0.9938, age) * if(is_female, 1.012, 1))"""
+EGFR_TO_CLASSIFY_SQL = f"({EGFR_SQL} + if(lean() < 0, 0.5, 0))"
+"""Laboratories report a whole number, so it is in doubt whether 59.6 is under 60."""
 
 COVERED_SQL = "sum(greatest(least(stop, today) - greatest(start, today - 365), 0))"
 """The days of supply among the 365 before today, as an aggregate over the table `periods`."""

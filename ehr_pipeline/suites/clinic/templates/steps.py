@@ -77,7 +77,7 @@ TEMPLATES = (
         reads="creatinine",
         gold=f"""
             SELECT n, 'G' || 5 - len([least FOR least IN [15, 30, 60, 90] IF rate >= least]) AS answer, ids
-            FROM (SELECT *, {parts.EGFR_SQL} AS rate
+            FROM (SELECT *, {parts.EGFR_TO_CLASSIFY_SQL} AS rate
             FROM asked JOIN latest USING (patient_id) WHERE test = 'creatinine')""",
         solve=_stage,
         plainly={"steps": f"{parts.EGFR_PLAINLY} G1 is 90 or more, G2 from 60, G3 from 30, G4 from 15, and G5 less."},
