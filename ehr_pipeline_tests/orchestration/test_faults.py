@@ -39,14 +39,18 @@ def left_behind(project):
 @pytest.mark.slow
 def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(project):
     project.configure("concurrency = 4", sample=40)
-    project.run()
+    assert project.run() == 320
     clean = project.results().select(COLUMNS)
     wait_for(lambda: not left_behind(project))
     shutil.rmtree(project.home)
     moments, faults, answered = random.Random(3), random.Random(4), Counter()
+    signalled, most_replies, kills_at_work = threading.Event(), 0, 0
 
     def faulty(request):
         time.sleep(0.1)
+        if answered.total() >= most_replies:
+            signalled.wait()
+            return FAULTS[0]
         if faults.random() < 0.3:
             return faults.choice(FAULTS)
         answered[str(request["messages"])] += 1
@@ -55,23 +59,30 @@ def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(pro
     project.endpoint.script = faulty
     for kill in range(20):
         calls = len(project.endpoint.requests)
+        most_replies += 15  # the cells need 320, so even the fastest machine has work left at the last kill
+        signalled.clear()
         run = project.start("run", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        if kill < 8:  # while it starts and builds
-            time.sleep(moments.uniform(2, 9))
-        else:
-            wait_for(lambda calls=calls: len(project.endpoint.requests) > calls)
-            time.sleep(moments.uniform(0, 1))
-        assert run.poll() is None
-        run.send_signal(signal.SIGINT if kill % 5 == 4 else signal.SIGKILL)
+        try:
+            if kill < 8:  # while it starts and builds
+                time.sleep(moments.uniform(2, 9))
+            else:
+                wait_for(lambda calls=calls: len(project.endpoint.requests) > calls)
+                time.sleep(moments.uniform(0, 1))
+            assert run.poll() is None
+        finally:
+            run.send_signal(signal.SIGINT if kill % 5 == 4 else signal.SIGKILL)
+            signalled.set()
         run.wait(60)
+        kills_at_work += len(project.endpoint.requests) > calls
         wait_for(lambda: not left_behind(project), 40)
+    most_replies = 10_000
     for _ in range(3):
         if (last := project.start("run")).communicate() and last.returncode == 0:
             break
     assert project.results().select(COLUMNS).equals(clean)
     finished = Counter(attempt.key for attempt in project.attempts() if attempt.status != "error")
     assert len(finished) == finished.total() == 200
-    assert answered.total() - len(answered) <= 12 * 4 * 2  # at most the turns of the cells in flight
+    assert answered.total() - len(answered) <= kills_at_work * 4 * 2  # at most the turns of the cells in flight
     with open_instance(load_settings()) as instance:
         assert all(run.is_finished for run in instance.get_runs())
 
