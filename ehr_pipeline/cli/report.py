@@ -55,7 +55,7 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
             raise EhrError("No judge has seen these cells. Run `ehr run --judge ID` first.")
         if out is None:
             out = settings.workspace.folder("report")
-            settings.workspace.write("report/version", None)
+            current.begin_anew(plan)
         _show(write_report(results, out, manifest.of_plan(plan, results), plan.ledger.transcripts, metric, margin))
 
 

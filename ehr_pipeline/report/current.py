@@ -1,5 +1,6 @@
 """The workspace's own report, which is drawn again only when something in it would differ."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,13 @@ def is_current(plan: Plan, cells: pl.DataFrame) -> bool:
     return is_whole and plan.settings.workspace.read("report/version") == version(plan, cells)
 
 
+def begin_anew(plan: Plan) -> None:
+    """Mark the report as outdated, and remove the drafts that killed processes left in it. Hold the report's lock."""
+    plan.settings.workspace.write("report/version", None)
+    for draft in page(plan).parent.glob(".draft-*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
 @contextmanager
 def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
     """Bring the report up to date, and hold it so. Its results are read under the lock, so the last report has all."""
@@ -45,7 +53,7 @@ def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
         if not is_current(plan, cells):
             from ehr_pipeline.report.page import write_report
 
-            workspace.write("report/version", None)
+            begin_anew(plan)
             write_report(cells, page(plan).parent, manifest.of_plan(plan, cells), plan.ledger.transcripts)
             workspace.write("report/version", version(plan, cells))
         yield cells
