@@ -44,7 +44,7 @@ def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(pro
     wait_for(lambda: not left_behind(project))
     shutil.rmtree(project.home)
     moments, faults, answered = random.Random(3), random.Random(4), Counter()
-    signalled, most_replies, kills_at_work = threading.Event(), 0, 0
+    signalled, most_replies = threading.Event(), 0
 
     def faulty(request):
         time.sleep(0.1)
@@ -59,7 +59,8 @@ def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(pro
     project.endpoint.script = faulty
     for kill in range(20):
         calls = len(project.endpoint.requests)
-        most_replies += 15  # the cells need 320, so even the fastest machine has work left at the last kill
+        if kill >= 8:
+            most_replies += 25  # the cells need 320, so even the fastest machine has work left at the last kill
         signalled.clear()
         run = project.start("run", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
@@ -73,7 +74,6 @@ def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(pro
             run.send_signal(signal.SIGINT if kill % 5 == 4 else signal.SIGKILL)
             signalled.set()
         run.wait(60)
-        kills_at_work += len(project.endpoint.requests) > calls
         wait_for(lambda: not left_behind(project), 40)
     most_replies = 10_000
     for _ in range(3):
@@ -82,7 +82,7 @@ def test_twenty_kills_and_a_faulty_endpoint_end_in_the_scores_of_a_clean_run(pro
     assert project.results().select(COLUMNS).equals(clean)
     finished = Counter(attempt.key for attempt in project.attempts() if attempt.status != "error")
     assert len(finished) == finished.total() == 200
-    assert answered.total() - len(answered) <= kills_at_work * 4 * 2  # at most the turns of the cells in flight
+    assert answered.total() - len(answered) <= 12 * 4 * 2  # at most the turns of the cells in flight
     with open_instance(load_settings()) as instance:
         assert all(run.is_finished for run in instance.get_runs())
 
