@@ -17,10 +17,8 @@ from ehr_pipeline import suites
 from ehr_pipeline.builds import patients as steps
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
-from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import sample_folder
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph import layout
@@ -28,6 +26,8 @@ from ehr_pipeline.stores.graph import load as graph_load
 from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
 from ehr_pipeline.stores.sql import load as sql_load
 from ehr_pipeline.suites.ehr.steps import CHECKS, questions
+from ehr_pipeline.workspace.quoting import cypher_string, sql_string
+from ehr_pipeline.workspace.settings import Settings
 
 
 def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Build, Measured]:

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.findings import sentences
-from ehr_pipeline.settings import ModelSettings, Settings
+from ehr_pipeline.workspace.settings import ModelSettings, Settings
 
 Entity = tuple[int, int, str]
 

@@ -21,7 +21,7 @@ from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.records.snapshots import Snapshots
-from ehr_pipeline.settings import settings_from_arguments
+from ehr_pipeline.workspace.settings import settings_from_arguments
 
 APPROACHES = ("vector-rag", "sql-fts", "llm-only")
 

@@ -15,7 +15,7 @@ from ehr_pipeline.assistant.safety import knowledge
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Situation
 from ehr_pipeline.builds.published import knowledge_build, open_knowledge
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 
 
 def rows(pattern: str, **dialect: str) -> list[list[str]]:

@@ -13,15 +13,15 @@ from pathlib import Path
 from measuring import measured, memory, verdict
 
 from ehr_pipeline.builds.published import patient_tiers
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.graph import layout
 from ehr_pipeline.stores.graph.load import definition
 from ehr_pipeline.stores.graph.writer import writing
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.quoting import cypher_string
+from ehr_pipeline.workspace.settings import Settings
 
 TARGET_MB = 410
 WAYS = {

@@ -22,7 +22,6 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Situation
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.question import Question
@@ -33,7 +32,8 @@ from ehr_pipeline.scoring import rules as scoring
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.limits import QueryLimits
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.endpoint import Endpoint
 
 SECONDS, GIB = 30, 3

@@ -6,10 +6,10 @@ uv run python benchmarks/multiply.py SOURCE OUT --patients 20000
 import argparse
 from pathlib import Path
 
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.readers.formats import find_reader
+from ehr_pipeline.workspace.quoting import sql_string
 
 OBSERVATIONS_EACH = 595
 """11.9 million over 20,000 patients, as in the published cohort."""

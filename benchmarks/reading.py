@@ -22,7 +22,7 @@ from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.readers.fhir.fields import TYPES
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 
 SHARED_BY_COPIES = ("Organization", "Practitioner", "PractitionerRole")
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")

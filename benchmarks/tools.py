@@ -16,10 +16,10 @@ from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.patients import stores_of
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call, Question
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.suites.ehr import bank, steps
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace.settings import Settings
 
 GRAPH = TOOLBOXES["graph"]
 

@@ -15,7 +15,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import draw
 from ehr_pipeline.report import files
 from ehr_pipeline.report.study import groups
-from ehr_pipeline.runs.stopping import progress
+from ehr_pipeline.study.stopping import progress
 
 MARGIN = 0.03
 QUESTIONS, TEMPLATES = 334, 44

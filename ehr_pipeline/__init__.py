@@ -10,6 +10,6 @@ The supported interface is the names below, the `ehr` command, `ehr.toml`, the M
 """
 
 from ehr_pipeline.api import Results, build, results, run
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 __all__ = ["EhrError", "Results", "build", "results", "run"]

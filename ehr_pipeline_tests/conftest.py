@@ -10,7 +10,7 @@ from hypothesis import settings
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.endpoint import Endpoint
 from ehr_pipeline_tests.project import Project, script
 

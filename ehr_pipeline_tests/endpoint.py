@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ehr_pipeline.models.client import Client
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.models.model import Model
-from ehr_pipeline.settings import ModelSettings
+from ehr_pipeline.workspace.settings import ModelSettings
 
 
 @dataclass

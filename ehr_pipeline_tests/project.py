@@ -18,7 +18,7 @@ import ehr_pipeline
 from ehr_pipeline import cli
 from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.report import current
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import calls
 
 MODEL = "openai/scripted"

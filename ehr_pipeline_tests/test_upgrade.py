@@ -18,7 +18,7 @@ from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.endpoint import Raw, calls
 from ehr_pipeline_tests.knowledge.test_suite import SOURCES
 from ehr_pipeline_tests.project import MODEL, Project, question_of, script
-from ehr_pipeline_tests.runs.test_outside_servers import use_server
+from ehr_pipeline_tests.study.test_outside_servers import use_server
 
 FORMAT_1 = "caf5040"
 SUITES = ("--suite", "ehr", "--suite", "biomed", "--suite", "safety")

@@ -7,8 +7,8 @@ borrowed, so that a variable which an engine sets on import is put back too.
 from collections.abc import Sequence
 from typing import Any
 
-from ehr_pipeline import environment
 from ehr_pipeline.api.outcome import Results
+from ehr_pipeline.workspace import environment
 
 __all__ = ["Results", "build", "results", "run"]
 
@@ -21,7 +21,7 @@ def build(*, force: bool = False, **settings: Any) -> None:
     """
     with environment.borrowed():
         from ehr_pipeline.api import building
-        from ehr_pipeline.settings import settings_from_arguments
+        from ehr_pipeline.workspace.settings import settings_from_arguments
 
         building.build(settings_from_arguments(settings), force=force)
 
@@ -36,7 +36,7 @@ def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
     """
     with environment.borrowed():
         from ehr_pipeline.api import running
-        from ehr_pipeline.settings import settings_from_arguments
+        from ehr_pipeline.workspace.settings import settings_from_arguments
 
         tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
         chosen = settings_from_arguments(settings | {"tiers": None})
@@ -53,7 +53,7 @@ def results(**settings: Any) -> Results:
     """
     with environment.borrowed():
         from ehr_pipeline.api import reading
-        from ehr_pipeline.settings import settings_from_arguments
+        from ehr_pipeline.workspace.settings import settings_from_arguments
 
         with reading.open_plan(settings_from_arguments(settings)) as plan:
             return reading.results(plan, reading.outstanding(plan.standings()))

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from ehr_pipeline.api.outcome import Listener
 from ehr_pipeline.builds import patients
 from ehr_pipeline.builds.manifest import Manifest
-from ehr_pipeline.disk import full_disk_explained
-from ehr_pipeline.errors import StoreInUseError
-from ehr_pipeline.leases import Lease
 from ehr_pipeline.orchestration.on_demand import Dagster
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.runs.choice import Choice
-from ehr_pipeline.runs.suite import Suite
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.choice import Choice
+from ehr_pipeline.study.suite import Suite
+from ehr_pipeline.workspace.disk import full_disk_explained
+from ehr_pipeline.workspace.errors import StoreInUseError
+from ehr_pipeline.workspace.leases import Lease
+from ehr_pipeline.workspace.settings import Settings
 
 
 @contextmanager

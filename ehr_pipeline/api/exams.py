@@ -11,13 +11,13 @@ from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Manifest, pick_tier
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
-from ehr_pipeline.runs.choice import Choice
-from ehr_pipeline.runs.exam import Exam
-from ehr_pipeline.runs.outsiders import Outsiders
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.settings import Settings, load_settings
+from ehr_pipeline.study.choice import Choice
+from ehr_pipeline.study.exam import Exam
+from ehr_pipeline.study.outsiders import Outsiders
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings, load_settings
 
 
 @asynccontextmanager

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from ehr_pipeline.api import reading
-from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.partitions import stop_offering
 from ehr_pipeline.report import current
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.errors import EhrError, suggestion
+from ehr_pipeline.workspace.settings import Settings
 
 
 def forget(settings: Settings, models: Sequence[str]) -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
-    from ehr_pipeline.runs.plan import Plan
-    from ehr_pipeline.runs.runner import Progress
+    from ehr_pipeline.study.plan import Plan
+    from ehr_pipeline.study.runner import Progress
 
 LOG = logging.getLogger("ehr_pipeline")
 

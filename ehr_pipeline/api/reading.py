@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ehr_pipeline import suites
 from ehr_pipeline.api.outcome import Results
 from ehr_pipeline.builds.manifest import Manifest
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.standing import Standing
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings
 
 
 def open_plan(settings: Settings) -> Plan:

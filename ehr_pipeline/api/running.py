@@ -11,18 +11,18 @@ from ehr_pipeline.api import building, reading
 from ehr_pipeline.api.outcome import Listener, Results
 from ehr_pipeline.approaches.agents import agent
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.orchestration.on_demand import Dagster
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.report import current, manifest
-from ehr_pipeline.runs import receivers
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.runs.choice import Choice
-from ehr_pipeline.runs.outsiders import Outsiders
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.races import Race, next_round
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study import receivers
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.choice import Choice
+from ehr_pipeline.study.outsiders import Outsiders
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.races import Race, next_round
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.settings import Settings
 
 _MOST_RUNS = 8
 """Dagster runs in progress at once."""

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ehr_pipeline.builds.published import TOOLBOXES, open_for
-from ehr_pipeline.errors import EhrError, suggestion
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace.errors import EhrError, suggestion
+from ehr_pipeline.workspace.settings import load_settings
 
 
 @contextmanager

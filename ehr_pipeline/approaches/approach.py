@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches import prompts
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.models.loop import Episode, converse
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.models.window import count_tokens
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
     from ehr_pipeline.tools.restarts import RestartingSession

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Context
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.approaches.record_lines import (
@@ -16,11 +15,12 @@ from ehr_pipeline.approaches.record_lines import (
     person_line,
     record_text,
 )
-from ehr_pipeline.content import digest
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 
 NO_PATIENT = "The question names no single patient who is in the records."
 CUT = "[Further records were left out for lack of room.]"

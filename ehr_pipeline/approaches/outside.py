@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.export import known_digests
-from ehr_pipeline.settings import Settings, config_path, with_variables
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings, config_path, with_variables
 
 
 def file_digests(patterns: list[str], setting: str, settings: Settings) -> list[str]:

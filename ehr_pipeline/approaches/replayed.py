@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.approaches.context import CUT, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message
 from ehr_pipeline.models.window import CUT_MARK
 from ehr_pipeline.tools.queries import run_sql
 from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches import outside
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.step import NO_TIER
-from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.errors import ApproachStoppedError
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.window import count_tokens
-from ehr_pipeline.settings import Settings, config_path
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest, file_digest
+from ehr_pipeline.workspace.errors import ApproachStoppedError
+from ehr_pipeline.workspace.settings import Settings, config_path
 
 if TYPE_CHECKING:
     from mcp import StdioServerParameters

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Context
 from ehr_pipeline.approaches.context import NO_PATIENT, hit_lines, searched_data, within
 from ehr_pipeline.approaches.prompts import Ask
@@ -20,10 +19,11 @@ from ehr_pipeline.approaches.record_lines import (
     record_line,
 )
 from ehr_pipeline.records.snapshots import Snapshots
-from ehr_pipeline.retrieval.fusion import fused, passages, search_words
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.vectors.fusion import fused, passages, search_words
 from ehr_pipeline.terminology.words import TAG, words
 from ehr_pipeline.tools.notes import best_notes, ranked_passages, similarity_of
+from ehr_pipeline.workspace import keys
 
 _RECORDS_IN_A_CHUNK = 10
 _ROWS_PER_CHUNK = 5

@@ -20,19 +20,19 @@ from ehr_pipeline.assistant.threads import Answer, Threads
 from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.published import knowledge_build, open_knowledge, open_tier, patient_tiers
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Session
 from ehr_pipeline.models.reply import Contestant
-from ehr_pipeline.retrieval.embedding import Embedder
-from ehr_pipeline.runs.model_pool import ModelPool
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.vectors.embedding import Embedder
+from ehr_pipeline.study.model_pool import ModelPool
 from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.stores import Store
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
     from ehr_pipeline.assistant.retrieval import Retriever

@@ -9,8 +9,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.workspace.errors import EhrError
 
 TEXTS, IMAGES = (".txt", ".md", ".markdown", ".pdf"), (".png", ".jpg", ".jpeg", ".dcm", ".dicom")
 LARGEST_FILE = 100 * MB

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 from ehr_pipeline.assistant.findings import sentences
 from ehr_pipeline.assistant.library import Document, patient_scope
 from ehr_pipeline.records.partial_dates import as_known
-from ehr_pipeline.retrieval.vectors import Item, Link
+from ehr_pipeline.stores.vectors.vectors import Item, Link
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import first_dated, when

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.assistant.files import Content
-from ehr_pipeline.content import digest
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.folder import Workspace
 
 
 @dataclass(frozen=True)

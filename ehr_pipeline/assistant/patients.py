@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Self
 
 from ehr_pipeline.assistant.safety import english
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import Store
 from ehr_pipeline.tools.terms import words
+from ehr_pipeline.workspace.errors import EhrError
 
 _LONGEST_NAME = 6
 _PART_OF_A_NAME = re.compile(

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ehr_pipeline import keys
 from ehr_pipeline.assistant import items
 from ehr_pipeline.assistant.library import Document, Library, patient_scope
-from ehr_pipeline.content import digest
-from ehr_pipeline.retrieval import vectors
-from ehr_pipeline.retrieval.embedding import Embedder
-from ehr_pipeline.retrieval.vectors import Item, Link
 from ehr_pipeline.stores.graph.store import Graph
+from ehr_pipeline.stores.vectors import vectors
+from ehr_pipeline.stores.vectors.embedding import Embedder
+from ehr_pipeline.stores.vectors.vectors import Item, Link
 from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 
 RRF_K = 60
 FLOOR = 0.2

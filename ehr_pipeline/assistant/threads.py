@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ehr_pipeline.assistant.safety.verdict import Verdict
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.sqlite import SqliteSaver

@@ -20,12 +20,12 @@ from ehr_pipeline.assistant.safety.patient import Record
 from ehr_pipeline.assistant.safety.review import review
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.verdict import Situation, Verdict
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.loop import Episode, Session, converse
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.workspace.errors import EhrError
 
 ROUNDS = 2
 _FAULTS = (ProviderError, ContestantError, EhrError, OSError)

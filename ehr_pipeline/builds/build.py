@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds import privacy
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.step import Check, Made, Outcome, Recipe, Step
-from ehr_pipeline.disk import says_disk_is_full
-from ehr_pipeline.errors import DiskFullError, OutstandingError
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.disk import says_disk_is_full
+from ehr_pipeline.workspace.errors import DiskFullError, OutstandingError
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from filelock import Timeout
 
 from ehr_pipeline.builds.manifest import Manifest
-from ehr_pipeline.errors import OutstandingError, StoreInUseError
-from ehr_pipeline.leases import unused
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import drop_schemas
+from ehr_pipeline.workspace.errors import OutstandingError, StoreInUseError
+from ehr_pipeline.workspace.leases import unused
+from ehr_pipeline.workspace.settings import Settings
 
 
 @dataclass(frozen=True)

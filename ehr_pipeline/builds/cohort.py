@@ -8,7 +8,7 @@ from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.records.export import count_patients, sample_folder
 from ehr_pipeline.records.ingest import Records, ingest, records_key
 from ehr_pipeline.records.tiers import choose_sizes
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.settings import Settings
 
 
 class Cohort:

@@ -9,9 +9,9 @@ from typing import Any, Self
 from pydantic import ConfigDict, TypeAdapter, with_config
 
 from ehr_pipeline.builds import format_1
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.leases import Lease
-from ehr_pipeline.workspace import FORMAT, Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import FORMAT, Workspace
+from ehr_pipeline.workspace.leases import Lease
 
 DEFAULT_SEED = 42
 _COPY = "builds.copy"

@@ -1,12 +1,12 @@
 """The steps from an export to a tier's stores, for any suite that reads patients."""
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Made, Outcome, check, step
 from ehr_pipeline.records.snapshots import build_snapshots
 from ehr_pipeline.records.tiers import Tier, cut_tier
 from ehr_pipeline.stores import schema_text
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.workspace import keys
 
 
 @step(key=lambda build: build.cohort.records_name, kinds=("duckdb", "parquet"))

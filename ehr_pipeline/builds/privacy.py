@@ -5,10 +5,10 @@ from typing import Self
 
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Manifest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.records.export import format_of
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings
 
 _ASSISTANT_FOLDERS = ("threads", "library")
 """Conversations and documents stay when other data is built, and may tell of the earlier patients."""

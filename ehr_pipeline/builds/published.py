@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 
 from ehr_pipeline.builds.manifest import Built, Manifest, pick_tier
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.retrieval import similarity
-from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.stores.vectors import similarity
 from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools import biomed, catalog
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings, load_settings
 
 TOOLBOXES = catalog.TOOLBOXES | biomed.TOOLBOXES
 """Every toolbox that a command can serve."""

@@ -9,9 +9,9 @@ from importlib import import_module
 
 import click
 
-from ehr_pipeline import environment
-from ehr_pipeline.disk import full_disk_explained
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace import environment
+from ehr_pipeline.workspace.disk import full_disk_explained
+from ehr_pipeline.workspace.errors import EhrError
 
 COMMANDS = (
     "run",

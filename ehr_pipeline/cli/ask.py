@@ -9,7 +9,7 @@ import click
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import note, say
 from ehr_pipeline.cli.safety import show_verdict
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("ask")
@@ -24,7 +24,7 @@ def command(
     """Ask the clinical assistant. With no QUESTION it reads one from each line. Not a medical device."""
     from ehr_pipeline.assistant.assistant import NO_MODEL, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings, thread = load_settings(assistant_model=assistant_model), thread or uuid.uuid4().hex[:8]
     if not settings.assistant_model:

@@ -18,7 +18,7 @@ from ehr_pipeline.cli.printing import LISTENER, note, table
 @click.option("--force", is_flag=True, help="Load both stores again, as after a failed check.")
 def command(force: bool, **flags: Any) -> None:
     """Build and check the records, stores and questions. The workspace remembers its data and tiers."""
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(**flags)
 

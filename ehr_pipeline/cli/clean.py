@@ -10,7 +10,7 @@ from ehr_pipeline.cli.printing import note, say
 def command(dry_run: bool) -> None:
     """Remove the stores that neither the current build nor a running command uses. Cells are never touched."""
     from ehr_pipeline.builds import cleaning
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     cleaned = cleaning.clean(load_settings(), dry_run)
     if dry_run:

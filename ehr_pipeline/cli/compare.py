@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ehr_pipeline.cli.printing import say, table
-from ehr_pipeline.errors import EhrError, OutstandingError, suggestion
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -69,7 +69,7 @@ def command(
 
 def _show(found: "Comparison") -> None:
     from ehr_pipeline.report.privacy import are_sensitive
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     changed, approaches, settings = found.changed, found.approaches, load_settings()
     is_sensitive = settings.sensitive or are_sensitive(found.before.planned) or are_sensitive(found.after.planned)
@@ -94,8 +94,8 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import current, files
     from ehr_pipeline.report.study import IS_CONTROL
-    from ehr_pipeline.runs import tabulation
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study import tabulation
+    from ehr_pipeline.workspace.settings import load_settings
 
     if Path(name).is_file():
         results = files.read(Path(name))

@@ -3,7 +3,7 @@
 import click
 
 from ehr_pipeline.cli.printing import LISTENER, note
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("dev")
@@ -12,7 +12,7 @@ from ehr_pipeline.errors import EhrError
 @click.option("--only", type=click.Choice(["webserver", "daemon", "worker"]), help="One service, as in a cluster.")
 def command(port: int, host: str, only: str | None) -> None:
     """Serve the Dagster UI and its daemon on this workspace. A new workspace is built first."""
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings()
     if only == "worker" and not settings.broker_url:

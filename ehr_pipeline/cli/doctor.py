@@ -4,7 +4,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import say
-from ehr_pipeline.errors import OutstandingError
+from ehr_pipeline.workspace.errors import OutstandingError
 
 
 @click.command("doctor")
@@ -12,8 +12,8 @@ from ehr_pipeline.errors import OutstandingError
 def command(models: tuple[str, ...]) -> None:
     """Check the models, judges, servers, disk and memory before a run. Each model gets two short paid calls."""
     from ehr_pipeline import suites
-    from ehr_pipeline.runs.doctor.checks import examine
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study.doctor.checks import examine
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(models=models)
     problems = []

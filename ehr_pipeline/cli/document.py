@@ -12,7 +12,7 @@ def command(kind: str, patient: str) -> None:
     """Write a soap note, a referral or a reconciliation as Markdown, with no model. Not a medical device."""
     from ehr_pipeline.assistant.assistant import Assistant
     from ehr_pipeline.assistant.documents import write
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     with Assistant(load_settings()) as assistant:
         say(write(kind.lower(), assistant.chart(patient), assistant.gate, assistant.settings.document_templates))

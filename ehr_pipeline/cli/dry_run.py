@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from ehr_pipeline.api import building, running
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.cli.printing import LISTENER, dollars, note, say, table
-from ehr_pipeline.runs import estimate
-from ehr_pipeline.runs.cells import Cell, Partition
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.races import Race, next_round
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study import estimate
+from ehr_pipeline.study.cells import Cell, Partition
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.races import Race, next_round
+from ehr_pipeline.workspace.settings import Settings
 
 LISTED = 200
 """The most cells that are listed one by one. More are only counted by partition."""

@@ -11,7 +11,7 @@ from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import LISTENER, say
 
 if TYPE_CHECKING:
-    from ehr_pipeline.runs.exam import Exam
+    from ehr_pipeline.study.exam import Exam
 
 
 @click.group("exam", invoke_without_command=True)
@@ -87,7 +87,7 @@ def answer(flags: dict[str, Any], answer: str) -> None:
 
 
 async def _serve(exam: "Exam") -> None:
-    from ehr_pipeline.runs.exam_server import ExamServer
+    from ehr_pipeline.study.exam_server import ExamServer
 
     await ExamServer(exam, _conclude).run_stdio_async()
 
@@ -101,8 +101,8 @@ def _conclude() -> str:
 def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], checks_data: bool = False) -> None:
     """Open the exam that the flags describe, and take one step in it."""
     from ehr_pipeline.api import exams
-    from ehr_pipeline.errors import EhrError
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.errors import EhrError
+    from ehr_pipeline.workspace.settings import load_settings
 
     named = {"models": [flags["name"]], "approaches": [flags["approach"]], "suites": flags["suite"]}
     settings = load_settings(**named, **{name: flags[name] for name in ("sample", "categories", "sources", "split")})

@@ -14,7 +14,7 @@ def command(file: Path) -> None:
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report.current import results
     from ehr_pipeline.report.files import write
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     with open_plan(load_settings()) as plan:
         write(table := results(plan), file)

@@ -10,8 +10,8 @@ from ehr_pipeline.cli.printing import note, say
 def command(models: tuple[str, ...]) -> None:
     """Take a model out of status, reports, exports and Dagster. Nothing that was paid for is deleted."""
     from ehr_pipeline.api.forgetting import forget
-    from ehr_pipeline.runs.outsiders import Outsiders
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study.outsiders import Outsiders
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings()
     forget(settings, models)

@@ -6,7 +6,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import note, say
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("ingest")
@@ -17,7 +17,7 @@ from ehr_pipeline.errors import EhrError
 def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
     """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
     from ehr_pipeline.api import building
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(assistant_model=assistant_model)
     if not settings.assistant_model:

@@ -7,11 +7,11 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import progress, say, table
-from ehr_pipeline.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
 
 if TYPE_CHECKING:
-    from ehr_pipeline.runs.plan import Plan
     from ehr_pipeline.scoring.judge_check import Probe
+    from ehr_pipeline.study.plan import Plan
 
 _EACH = 10
 
@@ -36,11 +36,11 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
     """Measure a judge on answers whose right score is known by construction, or against people's marks."""
     from ehr_pipeline import suites
     from ehr_pipeline.api.reading import open_plan
-    from ehr_pipeline.runs.plan import Plan
-    from ehr_pipeline.runs.runner import Runner
     from ehr_pipeline.scoring import judge_check
     from ehr_pipeline.scoring.marked_replies import read_marked
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study.plan import Plan
+    from ehr_pipeline.study.runner import Runner
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(judges=judges, budget=budget)
     if not settings.judges:

@@ -7,7 +7,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import LISTENER, note, say, table
-from ehr_pipeline.errors import EhrError, OutstandingError, suggestion
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 
 
 @click.group("knowledge")
@@ -32,7 +32,7 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
 
     from ehr_pipeline.knowledge.download import Downloader, http_client
     from ehr_pipeline.knowledge.sources import SOURCES
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     for name in names:
         if name not in SOURCES:
@@ -74,7 +74,7 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
 @options.scenarios
 def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
     """Build the three graphs from the publishers' files, found anywhere under a folder."""
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     chosen = load_settings(sources=sources, scenario_files=scenario_files)
     settings = chosen.model_copy(update={"suites": ["biomed"], "approaches": []})

@@ -6,7 +6,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import note
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 HOST = "127.0.0.1"
 

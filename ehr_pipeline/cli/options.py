@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 def _json_object(context: click.Context, parameter: click.Parameter, text: str) -> Any:

@@ -14,7 +14,7 @@ import click
 from ehr_pipeline.api.outcome import Listener
 
 if TYPE_CHECKING:
-    from ehr_pipeline.runs.runner import Progress
+    from ehr_pipeline.study.runner import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _CLEAR_LINE = "\r\x1b[K"

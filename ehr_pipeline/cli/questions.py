@@ -5,7 +5,7 @@ import json
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 _FIELDS = ("id", "category", "template", "question", "answer", "supporting_ids", "form")
 _WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of", "rows")
@@ -18,7 +18,7 @@ def command(tier: str | None, suite: str) -> None:
     """Print a tier's questions with their gold answers, as JSON Lines. An answer of null means unanswerable."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.manifest import pick_tier
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(tiers=tier, suites=suite)
     with open_plan(settings) as plan:

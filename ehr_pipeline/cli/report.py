@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ehr_pipeline.cli.printing import note, say
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("report")
@@ -37,7 +37,7 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report import current, files, manifest, privacy
     from ehr_pipeline.report.page import write_report
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(include_records=include_records or None)
     if source:

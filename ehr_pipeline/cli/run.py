@@ -8,7 +8,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import LISTENER
-from ehr_pipeline.errors import OutstandingError
+from ehr_pipeline.workspace.errors import OutstandingError
 
 PRESETS = {
     "published": {
@@ -53,7 +53,7 @@ PRESETS = {
 @click.option("--dry-run", is_flag=True, help="List the cells and estimate their cost, with no call.")
 def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
     """Run everything that is missing or stale, through to the report."""
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     flags |= {name: value for name, value in PRESETS.get(preset or "", {}).items() if not flags[name]}
     given_tiers = flags.pop("tiers")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ehr_pipeline.cli.printing import say
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 if TYPE_CHECKING:
     from ehr_pipeline.assistant.safety.verdict import Verdict
@@ -34,7 +34,7 @@ def command(
     from ehr_pipeline.assistant.prompts import DISCLAIMER
     from ehr_pipeline.assistant.safety.patient import Record
     from ehr_pipeline.assistant.safety.verdict import Situation
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     typed = Situation(drugs, allergies, conditions)
     if not (typed.drugs or patient or text.strip() or plan.strip()):

@@ -4,7 +4,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import dollars, say
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("show")
@@ -19,8 +19,8 @@ def command(
     """Show a question's gold answer, and each contestant's transcript, score and verdict."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.models.reply import as_text
-    from ehr_pipeline.runs import tabulation
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study import tabulation
+    from ehr_pipeline.workspace.settings import load_settings
 
     def transcript(attempt: int) -> None:
         for _, found in plan.ledger.transcripts([attempt]):

@@ -7,10 +7,10 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import dollars, note, say, table
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 if TYPE_CHECKING:
-    from ehr_pipeline.runs.plan import Plan
+    from ehr_pipeline.study.plan import Plan
 
 
 @click.command("status")
@@ -21,8 +21,8 @@ def command(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[s
     """Show what is done, stale, missing or in error, and why. Exits 1 if any cell is not done."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.models.reply import total_cost
-    from ehr_pipeline.runs.cells import STATES
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.study.cells import STATES
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(models=models, approaches=approaches)
     rows, outstanding = [], False

@@ -24,7 +24,7 @@ _FLAGS = (
 @options.assistant_model
 def command(port: int, assistant_model: str | None) -> None:
     """Serve the chat, patient graph, timeline, documents and benchmark viewer on loopback. Not a medical device."""
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     chosen = {"EHR_ASSISTANT_MODEL": load_settings(assistant_model=assistant_model).assistant_model or ""}
     note(f"The pages will be at http://127.0.0.1:{port}")

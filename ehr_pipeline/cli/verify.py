@@ -4,7 +4,7 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import say
-from ehr_pipeline.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
 
 
 @click.command("verify")
@@ -15,7 +15,7 @@ def command(tiers: tuple[str, ...]) -> None:
     from ehr_pipeline.builds.build import Build
     from ehr_pipeline.builds.cohort import Cohort
     from ehr_pipeline.builds.manifest import Manifest, pick_tier
-    from ehr_pipeline.settings import load_settings
+    from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings()
     manifest, known, failed = Manifest.read(settings.workspace), suites.available(settings), 0

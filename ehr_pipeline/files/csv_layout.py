@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.workspace.errors import EhrError
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50

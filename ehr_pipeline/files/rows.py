@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.workspace.errors import EhrError
 
 LARGEST = 100 * MB
 """The largest file that is read, since all its rows are held in memory."""

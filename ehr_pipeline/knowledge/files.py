@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import HEADER_WITHIN, SEPARATORS, bare
 from ehr_pipeline.files.encodings import SavedFile, zip_members
 from ehr_pipeline.knowledge.layouts import API_PAGE, LAYOUTS, Layout
+from ehr_pipeline.workspace.errors import EhrError
 
 _TEXT = re.compile(r"[^.].*\.(csv|tsv|txt|json|gmt|gaf|obo)(\.gz)?", re.IGNORECASE)
 _NOT_DATA = re.compile(r"\..*|SHA256SUMS|.*\.validator")

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import MB, ends_with_line_break
 from ehr_pipeline.knowledge import api_pages
 from ehr_pipeline.knowledge.files import Found
 from ehr_pipeline.knowledge.layouts import API_PAGE, NEEDED
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.quoting import sql_string
 
 LARGEST = 50_000 * MB
 LARGEST_JSON = 1_000 * MB

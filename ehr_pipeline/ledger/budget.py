@@ -15,13 +15,13 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from ehr_pipeline import processes
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.ledger.forecast import Forecast
 from ehr_pipeline.ledger.tables import reservations, spending
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity
+from ehr_pipeline.workspace import processes
 
 _POLL_SECONDS = 0.1
 """How often the first waiting call of a model looks whether another process has made room."""

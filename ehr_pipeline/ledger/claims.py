@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from ehr_pipeline import processes
 from ehr_pipeline.ledger.database import Database, LedgerError
 from ehr_pipeline.ledger.tables import claims
+from ehr_pipeline.workspace import processes
 
 
 class Claims:

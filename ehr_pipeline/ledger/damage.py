@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 
 _SMALLEST_PAGE = 512
 _SQLITE_DAMAGE = ("not a database", "no such table", "Could not decode to UTF-8")

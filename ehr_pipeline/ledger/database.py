@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.damage import DamageCheck, damage_shown_by
 from ehr_pipeline.models.faults import redact
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import Settings
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.ledger import format_1_queries
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.settings import Settings
 
 _QUERY_APPROACHES = ("sql-t2s", "graph-cypher", "biomed-cypher")
 _ASSISTANTS = ("assistant", "assistant-ungated")

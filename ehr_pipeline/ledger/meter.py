@@ -13,7 +13,7 @@ from ehr_pipeline.ledger.budget import Budget
 from ehr_pipeline.ledger.tables import pace, spending
 from ehr_pipeline.models.client import Charge
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.settings import Settings
 
 
 class LedgerMeter:

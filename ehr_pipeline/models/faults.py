@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from ehr_pipeline.errors import OutstandingError
 from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Reply
+from ehr_pipeline.workspace.errors import OutstandingError
 
 
 class StoppedError(OutstandingError):

@@ -11,8 +11,8 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.hosts import Host
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.hosts import Host
 
 _HTTP_LIBRARIES = ("httpx", "httpx2")
 """LiteLLM, OpenAI's client, MCP's and our own send every request through one of these."""

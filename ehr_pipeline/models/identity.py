@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from ehr_pipeline import keys
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models import prompted
-from ehr_pipeline.settings import ModelSettings
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import ModelSettings
 
 OLLAMA_WINDOW = 32_768
 """The most that Ollama is asked for unless `context_window` says more: it sets aside memory for all of it."""

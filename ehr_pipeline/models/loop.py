@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from ehr_pipeline.errors import RefusalError, suggestion
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError
 from ehr_pipeline.models.repair import strict_json
 from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, total_cost
+from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 ERROR = "Error: "
 """Starts the result of a tool call that was not carried out."""

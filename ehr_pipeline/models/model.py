@@ -10,7 +10,7 @@ from ehr_pipeline.models.completion import Completion
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, TooLongError, UnsupportedError
 from ehr_pipeline.models.reply import CALLS_IN_TEXT, Message, Reply, Tool
 from ehr_pipeline.models.window import count_tokens, fit, prompt_tokens
-from ehr_pipeline.settings.tables import ToolMode
+from ehr_pipeline.workspace.settings.tables import ToolMode
 
 REPLY_TOKENS = 1024
 """What is left free in the window for the reply, unless `max_tokens` says otherwise."""

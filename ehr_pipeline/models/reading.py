@@ -7,7 +7,7 @@ from typing import Any
 from ehr_pipeline.models import prompted, repair
 from ehr_pipeline.models.completion import Completion
 from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Message, Reply, Tool, ToolCall
-from ehr_pipeline.settings.tables import ToolMode
+from ehr_pipeline.workspace.settings.tables import ToolMode
 
 MAX_CALLS = 32
 """Tool calls read from one reply."""

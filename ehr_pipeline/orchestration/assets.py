@@ -9,9 +9,9 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.orchestration import cell_assets, document_assets
 from ehr_pipeline.orchestration.suite_assets import step_asset, step_check, step_spec, summary_asset
-from ehr_pipeline.runs.choice import Choice
-from ehr_pipeline.runs.suite import Suite
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.choice import Choice
+from ehr_pipeline.study.suite import Suite
+from ehr_pipeline.workspace.settings import Settings
 
 Assets = list[dg.AssetsDefinition | dg.AssetSpec]
 

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import dagster as dg
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagged
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
-from ehr_pipeline.runs.races import Race, next_round
+from ehr_pipeline.study.races import Race, next_round
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
 
 
 @dg.op(out=dg.Out(dg.Nothing))

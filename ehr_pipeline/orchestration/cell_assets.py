@@ -8,7 +8,6 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration import recorded
 from ehr_pipeline.orchestration.instance import pool_slot
@@ -19,8 +18,9 @@ from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import withholding
 from ehr_pipeline.report import current
 from ehr_pipeline.report.study import mean
-from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs.standing import Standing
+from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
 
 PARTITION_ASSETS = ("cell_plan", "cells", "scores", "verdicts")
 

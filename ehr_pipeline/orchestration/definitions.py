@@ -2,12 +2,13 @@
 
 import dagster as dg
 
-from ehr_pipeline import environment, suites
+from ehr_pipeline import suites
 from ehr_pipeline.orchestration import backfill, sensors
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.launching import evaluate
 from ehr_pipeline.orchestration.resource import from_environment
-from ehr_pipeline.settings import Settings, load_settings
+from ehr_pipeline.workspace import environment
+from ehr_pipeline.workspace.settings import Settings, load_settings
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:

@@ -7,13 +7,13 @@ import dagster as dg
 from pydantic import Field
 
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import withholding
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
 
 
 class DocumentsConfig(dg.Config):

@@ -13,10 +13,10 @@ from typing import Any
 
 import dagster as dg
 
-from ehr_pipeline import processes
-from ehr_pipeline.disk import full_disk_explained
-from ehr_pipeline.errors import DiskFullError, EhrError
-from ehr_pipeline.settings import Settings, config_path
+from ehr_pipeline.workspace import processes
+from ehr_pipeline.workspace.disk import full_disk_explained
+from ehr_pipeline.workspace.errors import DiskFullError, EhrError
+from ehr_pipeline.workspace.settings import Settings, config_path
 
 PROCESS_TAG, PARENT_TAG = "ehr/process", "ehr/parent"
 MODULE = "ehr_pipeline.orchestration.definitions"

@@ -9,10 +9,8 @@ from typing import Any
 
 import dagster as dg
 
-from ehr_pipeline import processes
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Step
-from ehr_pipeline.errors import EhrError, causes
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
@@ -20,8 +18,10 @@ from ehr_pipeline.orchestration.partitions import key_of, offer, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.recorded import Recorded
 from ehr_pipeline.orchestration.withholding import WithheldFailure
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.runs.standing import Standing
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.workspace import processes
+from ehr_pipeline.workspace.errors import EhrError, causes
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.workspace.content import digest
 
 if TYPE_CHECKING:
     from ehr_pipeline.orchestration.launching import Launcher

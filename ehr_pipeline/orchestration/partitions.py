@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 import dagster as dg
 
 from ehr_pipeline.orchestration.instance import ACTIVE
-from ehr_pipeline.runs.cells import Partition
+from ehr_pipeline.study.cells import Partition
 
 TIERS = dg.DynamicPartitionsDefinition(name="tier")
 CONTESTANTS = dg.DynamicPartitionsDefinition(name="contestant")

@@ -11,13 +11,13 @@ from ehr_pipeline import suites
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.privacy import Privacy
-from ehr_pipeline.errors import ApproachStoppedError, EhrError
-from ehr_pipeline.runs import receivers
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.runner import Runner
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.embedded_postgres.hold import Embedded
+from ehr_pipeline.study import receivers
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.runner import Runner
+from ehr_pipeline.workspace.errors import ApproachStoppedError, EhrError
+from ehr_pipeline.workspace.settings import Settings
 
 
 class Pipeline:

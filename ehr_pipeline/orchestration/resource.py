@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 
 import dagster as dg
 
-from ehr_pipeline import environment, processes
-from ehr_pipeline.disk import says_disk_is_full
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger.database import LedgerError
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.workspace import environment, processes
+from ehr_pipeline.workspace.disk import says_disk_is_full
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import load_settings
 
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL, jitter=dg.Jitter.PLUS_MINUS)
 """For a store that is down or a step that crashed. A provider's faults are retried call by call, further down."""

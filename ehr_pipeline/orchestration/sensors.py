@@ -7,9 +7,6 @@ from contextlib import contextmanager, suppress
 
 import dagster as dg
 
-from ehr_pipeline import environment
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, OutstandingError
 from ehr_pipeline.models.faults import ContestantError, ProviderError
 from ehr_pipeline.orchestration.instance import ACTIVE, sweep
 from ehr_pipeline.orchestration.launching import Launcher, evaluate
@@ -17,8 +14,11 @@ from ehr_pipeline.orchestration.partitions import key_of, offer
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.recorded import Recorded, plan_event
 from ehr_pipeline.orchestration.withholding import told
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.workspace import environment
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.settings import load_settings
 
 _SENSOR_SECONDS = 15
 _SECONDS_OF_WORK = 25

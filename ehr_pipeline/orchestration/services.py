@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ehr_pipeline.orchestration.instance import MODULE, environment
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.settings import Settings
 
 _CODE = ("-m", MODULE)
 

@@ -11,8 +11,8 @@ from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import told, withholding
-from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs.suite import Suite, Summary
+from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.suite import Suite, Summary
 
 _NO_SUCH_TIER = "The suite has no such tier, so nothing was built. The partition is another suite's."
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar, cast
 
 import dagster as dg
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -3,8 +3,8 @@
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import load_settings
 
 _settings = load_settings()
 if _settings.broker_url is None:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.questions.question import Question, Solution, Value
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace.errors import RefusalError
 
 _THREADS = 3
 

@@ -11,9 +11,9 @@ from ehr_pipeline.questions import working_tables
 from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters, Template, fill
 from ehr_pipeline.questions.terms import Lab
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.workspace.quoting import sql_string
 
 COHORT_IDS = 100
 """The most supporting ids that a cohort question keeps, which is as many as fit in one tool reply."""

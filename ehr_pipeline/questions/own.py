@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, RefusalError, suggestion
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.questions.numbers_and_dates import NUMBER, dates_in, decimal, number
 from ehr_pipeline.questions.question import Form, Question, Value
 from ehr_pipeline.questions.template import as_form
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, RefusalError, suggestion
 
 _FORMS = [form for form in get_args(Form) if form != "table"]
 """The forms that a question may name. A table is the answer only of a question on a user's database."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable
 from itertools import zip_longest
 from typing import TYPE_CHECKING, TypeVar
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.workspace.content import digest
 
 if TYPE_CHECKING:
     from ehr_pipeline.questions.gold import Candidate

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions.question import Call, Form, Solution, Value
 from ehr_pipeline.questions.terms import untagged
-from ehr_pipeline.quoting import cypher_string, sql_string
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.quoting import cypher_string, sql_string
 
 Parameters = dict[str, Any]
 NamedRows = list[dict[str, Any]]

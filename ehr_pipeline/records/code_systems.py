@@ -2,7 +2,7 @@
 
 import re
 
-from ehr_pipeline.quoting import sql_string
+from ehr_pipeline.workspace.quoting import sql_string
 
 SNOMED = r"\d{6,18}"
 LOINC = r"X?\d{1,6}-\d{1,2}"

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal, Self
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import SEPARATORS, CsvLayout, bare
 from ehr_pipeline.files.encodings import MB, SavedFile, ends_with_line_break
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.quoting import sql_string
 
 LARGEST = 50_000 * MB
 """The largest CSV that is read. For scale, twelve million observations take about 2,500 MB."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from ehr_pipeline.quoting import sql_string
+from ehr_pipeline.workspace.quoting import sql_string
 
 Connection = duckdb.DuckDBPyConnection
 EngineError = duckdb.Error

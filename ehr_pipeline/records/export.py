@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ehr_pipeline import keys
-from ehr_pipeline.content import digest, file_digest
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records.readers.formats import find_reader
 from ehr_pipeline.records.readers.reader import Format, Reader
 from ehr_pipeline.records.reading import start_reading
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest, file_digest
+from ehr_pipeline.workspace.folder import Workspace
 
 LABEL = "LABEL.txt"
 """If an export has this file, every report on it repeats its text, such as that the data is multiplied."""

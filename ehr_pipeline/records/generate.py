@@ -8,8 +8,8 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.workspace.errors import EhrError
 
 JAR_URL = (
     "https://github.com/synthetichealth/synthea/releases/download/master-branch-latest/synthea-with-dependencies.jar"

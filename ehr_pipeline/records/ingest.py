@@ -6,7 +6,6 @@ from datetime import date
 from pathlib import Path
 from typing import Self
 
-from ehr_pipeline import keys
 from ehr_pipeline.records.export import LABEL, export_digest
 from ehr_pipeline.records.profile import Profile
 from ehr_pipeline.records.readers.formats import find_reader
@@ -14,7 +13,8 @@ from ehr_pipeline.records.readers.reader import Format, Reader
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading, start_reading
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES
 from ehr_pipeline.records.values import DateOrder
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.folder import Workspace
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.records.patient_names import folded
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.folder import Workspace
 
 _BATCH_PATIENTS = 500
 _LONGEST_NAME = 6

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import copyfileobj
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import bare
 from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.records import engine, values
 from ehr_pipeline.records.csv_table import TRIMMED, Column, CsvTable, Table
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+from ehr_pipeline.workspace.errors import EhrError
 
 COPIED_UP_TO = 20 * MB
 """A larger CSV is read where it lies, if it is plain enough, and not through a working copy."""

@@ -4,12 +4,12 @@ A reader gives a query for each table, with any of our columns under their names
 It may add two columns: `left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps.
 """
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.concepts import concepts_query
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
 from ehr_pipeline.records.record_ids import with_ids
 from ehr_pipeline.records.schema import CODED_TABLES, COLUMNS
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED, rules_for
+from ehr_pipeline.workspace.errors import EhrError
 
 _RECORD_TABLES = (*CODED_TABLES, "notes")
 _SHIFTED_FROM = "2100-01-01"

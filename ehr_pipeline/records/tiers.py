@@ -6,13 +6,13 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from ehr_pipeline import keys
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records
 from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, COLUMNS, TABLES_WITH_REASONS
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 
 DEFAULT_TIERS = (200, 2_000, 20_000)
 

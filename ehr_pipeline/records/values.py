@@ -6,8 +6,8 @@ from typing import Literal, Protocol
 
 from dateutil import parser
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records import engine
+from ehr_pipeline.workspace.errors import EhrError
 
 DateOrder = Literal["day-first", "month-first"]
 Rule = tuple[str, str, str]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.report.inference import holm, paired
 from ehr_pipeline.report.study import Row, Study, groups, mean, predates_strict_scores
+from ehr_pipeline.workspace.errors import EhrError
 
 ALL = "all"
 _ON = ("suite", "approach", "tier", "question_id")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from ehr_pipeline import keys
 from ehr_pipeline.report import manifest
-from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.workspace import keys
 
 
 def results(plan: Plan) -> pl.DataFrame:

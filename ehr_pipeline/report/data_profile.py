@@ -8,7 +8,7 @@ from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.records.ingest import Records
 from ehr_pipeline.records.profile import Profile
 from ehr_pipeline.report.study import ReportTable
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 
 _FORMATS = {
     "synthea": "Synthea CSV",

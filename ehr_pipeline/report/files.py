@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.report.glossary import PUBLISHED_APPROACHES
-from ehr_pipeline.runs.results import SCHEMA, STATUSES
+from ehr_pipeline.study.results import SCHEMA, STATUSES
+from ehr_pipeline.workspace.errors import EhrError
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}

@@ -8,16 +8,16 @@ from typing import Any
 
 import polars as pl
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
-from ehr_pipeline.content import file_digest
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.report import data_profile, run_flags, stopped
 from ehr_pipeline.report.study import IS_CONTROL, groups
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.standing import Standing
 from ehr_pipeline.scoring.judge import family
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import file_digest
 
 _PACKAGES = ("ehr-pipeline", "dagster", "duckdb", "kuzu", "litellm", "mcp", "polars", "scipy", "statsmodels")
 _SETTINGS = {"temperature", "max_turns", "max_rows", "time_limit", "query_time_limit", "context_tokens", "prompts"}

@@ -13,7 +13,6 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.report import (
     advice,
     canvas,
@@ -29,6 +28,7 @@ from ehr_pipeline.report import (
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.study import MAIN_SUITE, NO_TIER, Study, groups, studies
+from ehr_pipeline.workspace.errors import EhrError
 
 _PARTS = ("manifest.json", "figures", "tables", "decision.json", "index.html")
 """The manifest comes first, since it marks a folder as a report's."""

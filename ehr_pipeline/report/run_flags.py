@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import sample
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.standing import Standing, askable
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.standing import Standing, askable
+from ehr_pipeline.workspace.settings import load_settings
 
 Flags = list[str]
 

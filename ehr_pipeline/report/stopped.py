@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.report import unfinished
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.runs.races import Race
-from ehr_pipeline.runs.stopping import ERROR_RATE
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.races import Race
+from ehr_pipeline.study.stopping import ERROR_RATE
 
 Account = dict[str, Any]
 """A race as the manifest holds it. It names no question."""

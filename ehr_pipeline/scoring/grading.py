@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import rules as scoring
 from ehr_pipeline.scoring import tables
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.judge import CORRECTNESS, Rubric
+from ehr_pipeline.workspace import keys
 
 _EMPTY = re.compile(r'"row_count":0\b|"totals":\{("\w+":0,?)+\}')
 

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from ehr_pipeline import keys
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant, total_cost
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import without_thinking, written
+from ehr_pipeline.workspace import keys
 
 ASKS = 3
 """How often a judge is asked, at most, for a verdict that can be read."""

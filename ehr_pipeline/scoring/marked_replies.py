@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import bare
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.judge_check import Probe
+from ehr_pipeline.workspace.errors import EhrError
 
 KINDS = {1.0: "marked right", 0.5: "marked half right", 0.0: "marked wrong"}
 

@@ -7,16 +7,16 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ehr_pipeline import keys
-from ehr_pipeline.errors import EhrError, StoreInUseError
-from ehr_pipeline.leases import Lease
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import schema_text
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError, remedy
 from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.terminology.lexicon import Terminology
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import EhrError, StoreInUseError
+from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.leases import Lease
 
 if TYPE_CHECKING:
     from ehr_pipeline.stores.sql.postgres import Server

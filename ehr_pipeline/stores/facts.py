@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 
-from ehr_pipeline.quoting import sql_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.schema import TABLES as RECORD_TABLES
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.workspace.quoting import sql_string
 
 _VIEWS = """
     ALTER VIEW patients RENAME TO people;

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 MIB = 2**20
 

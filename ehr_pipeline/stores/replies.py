@@ -8,8 +8,8 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.workspace.errors import RefusalError
 
 Row = dict[str, Any]
 ToolResult = dict[str, Any]

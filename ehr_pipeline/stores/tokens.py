@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 @dataclass(frozen=True)

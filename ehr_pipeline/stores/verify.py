@@ -6,7 +6,6 @@ A store writes its rows out and DuckDB hashes both sides, so one wrong value in 
 import tempfile
 from pathlib import Path
 
-from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts
@@ -14,6 +13,7 @@ from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph import layout
 from ehr_pipeline.stores.sql import load as sql_load
 from ehr_pipeline.stores.sql.postgres import Error
+from ehr_pipeline.workspace.quoting import cypher_string
 
 _LONGEST_ROW = 32_000_000
 """In bytes. A note may be longer than the rows that DuckDB expects."""

@@ -14,10 +14,10 @@ from typing import Any
 
 import psutil
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores import child
 from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreClosedError, StoreDownError, remedy
 from ehr_pipeline.stores.replies import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 _START_SECONDS = 120
 _GRACE_SECONDS = 0.25

@@ -1,8 +1,6 @@
 """The suites. A folder holds all that is one suite's own: its steps, questions, approaches and scorer."""
 
-from ehr_pipeline.errors import EhrError, suggestion
-from ehr_pipeline.runs.suite import Suite
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.suites.biomed import suite as biomed
 from ehr_pipeline.suites.clinic import suite as clinic
 from ehr_pipeline.suites.database import ehrsql
@@ -10,6 +8,8 @@ from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.suites.safety import suite as safety
 from ehr_pipeline.suites.with_agents import with_agents
+from ehr_pipeline.workspace.errors import EhrError, suggestion
+from ehr_pipeline.workspace.settings import Settings
 
 _registered: dict[str, Suite] = {}
 

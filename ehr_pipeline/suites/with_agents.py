@@ -6,9 +6,9 @@ from functools import partial
 from ehr_pipeline.approaches.agents.agent import Agent, key_of
 from ehr_pipeline.approaches.approach import ToolApproach
 from ehr_pipeline.builds.manifest import Built
-from ehr_pipeline.runs.outsiders import Outsiders
-from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.outsiders import Outsiders
+from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
+from ehr_pipeline.workspace.settings import Settings
 
 
 def with_agents(suite: Suite, settings: Settings) -> Suite:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.terminology import drugs, everyday, groups
 from ehr_pipeline.terminology.groups import KINDS, Group, Kind
 from ehr_pipeline.terminology.own_terms import OwnTerm, read_own_terms
 from ehr_pipeline.terminology.reading import Reading
 from ehr_pipeline.terminology.recorded import Recorded, pieces, without_denials
 from ehr_pipeline.terminology.words import Key, key, phrases, word_set, words
+from ehr_pipeline.workspace.content import digest
 
 _ARTICLES = ("a", "an", "any")
 _DRUG_KINDS = ("medication", "allergy")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.files.rows import read_rows
 from ehr_pipeline.terminology.groups import KINDS, Kind
 from ehr_pipeline.terminology.words import key, listed
+from ehr_pipeline.workspace.errors import EhrError, suggestion
 
 _KIND_NAMES: dict[str, Kind] = {kind: kind for kind in KINDS} | {
     "diagnosis": "condition",

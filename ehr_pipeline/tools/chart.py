@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
 from ehr_pipeline.tools.dates import age, day, first_dated, in_order, last_stop, when
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import Kind, vocabularies
+from ehr_pipeline.workspace.errors import RefusalError
 
 EDGES: dict[Kind, str] = {
     "condition": "HAS_CONDITION",

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, Self
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
 from ehr_pipeline.tools.chart import ADDED_TO_PATIENTS, EDGES
 from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
@@ -14,6 +13,7 @@ from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 SAMPLE_IDS = 20
 """How many ids a reply gives where the answer is a statistic."""

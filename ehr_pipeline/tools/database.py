@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import RefusalError, suggestion
-from ehr_pipeline.quoting import sql_name, sql_string
 from ehr_pipeline.stores.database import graph_layout, schema_text
 from ehr_pipeline.stores.database.access import Database
 from ehr_pipeline.stores.database.address import ENGINES
@@ -12,6 +9,9 @@ from ehr_pipeline.stores.database.catalog import Table
 from ehr_pipeline.stores.database.graph_layout import Layout
 from ehr_pipeline.tools import replies
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import RefusalError, suggestion
+from ehr_pipeline.workspace.quoting import sql_name, sql_string
 
 RESULT_NAME = r"result_[0-9a-f]{6}"
 _EXAMPLE_ROWS = 3

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import date, datetime
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.replies import Row
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 def day(moment: date) -> date:

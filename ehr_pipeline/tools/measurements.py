@@ -8,7 +8,6 @@ from itertools import pairwise
 from math import fsum
 from typing import Literal
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Text, Thresholds
 from ehr_pipeline.tools.codes import is_extended, key_property
 from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
@@ -17,6 +16,7 @@ from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.temporal import one_observation
 from ehr_pipeline.tools.terms import match
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 _BASIS = "each patient's latest numeric value; of several at one time, the one with the greatest record id"
 

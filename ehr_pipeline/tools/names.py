@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from ehr_pipeline.content import digest
+from ehr_pipeline.workspace.content import digest
 
 LONGEST = 64
 _SUFFIX_LENGTH = 8

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.tools.stores import Similarity
+from ehr_pipeline.workspace.errors import EhrError
 
 _OFFERED = 3
 _A_CODE = re.compile(r"(?:\S+ )?[A-Z]?\d[\w.-]*|.*\|.*", re.I)

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.retrieval.fusion import fused, passages, quoted, search_words
+from ehr_pipeline.stores.vectors.fusion import fused, passages, quoted, search_words
 from ehr_pipeline.terminology.lexicon import names_in
 from ehr_pipeline.terminology.words import key
 from ehr_pipeline.tools.arguments import Limit, Text
@@ -11,6 +10,7 @@ from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import Similarity, ToolStores
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import EhrError
 
 _CANDIDATES = 50
 """A search of everyone's notes reads this many of those that best match its words."""

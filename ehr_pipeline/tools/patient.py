@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any, Literal
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Limit, Text
 from ehr_pipeline.tools.chart import ADDED_TO_VISITS, Chart, tidied
 from ehr_pipeline.tools.codes import concept_key, is_extended
@@ -12,6 +11,7 @@ from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import match, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 Scope = Literal["all", "demographics", "conditions", "medications", "allergies", "labs", "providers", "encounters"]
 

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from ehr_pipeline.errors import ApproachStoppedError, RefusalError
 from ehr_pipeline.models.faults import redact
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools.session import Address, McpSession, ServerGoneError, ServerHungError, connect
+from ehr_pipeline.workspace.errors import ApproachStoppedError, RefusalError
 
 START_SECONDS = 120.0
 MOST_FAILURES = 3

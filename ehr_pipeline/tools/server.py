@@ -9,10 +9,10 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 
-from ehr_pipeline import keys
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.tools.toolbox import INTERNAL, Toolbox
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import RefusalError
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 

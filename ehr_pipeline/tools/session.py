@@ -14,11 +14,11 @@ from mcp.server import MCPServer
 from mcp.types import INVALID_PARAMS
 from pydantic import ValidationError
 
-from ehr_pipeline.errors import OutstandingError, RefusalError
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools import names
 from ehr_pipeline.tools.result_text import text_of
 from ehr_pipeline.tools.toolbox import INTERNAL
+from ehr_pipeline.workspace.errors import OutstandingError, RefusalError
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import re
 from datetime import date
 from itertools import pairwise
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.tools.arguments import Day, Text
 from ehr_pipeline.tools.chart import Chart
@@ -14,6 +13,7 @@ from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import KINDS, Match, match
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 def get_medication_adherence(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache, partial
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.groups import KINDS, Kind
 from ehr_pipeline.terminology.lexicon import Terminology, load
@@ -17,6 +16,7 @@ from ehr_pipeline.tools.concepts import Concept, Fit
 from ehr_pipeline.tools.near import is_words, nearest
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import Similarity, Store, ToolStores, once_per_graph
+from ehr_pipeline.workspace.errors import RefusalError
 
 __all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies", "words"]
 

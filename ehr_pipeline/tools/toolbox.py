@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from ehr_pipeline import keys
-from ehr_pipeline.errors import RefusalError, suggestion
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 INTERNAL = "internal error: "
 """Starts the text of a tool error that is our fault and not the caller's."""

@@ -9,9 +9,9 @@ import streamlit as st
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.prompts import DISCLAIMER
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.web import address, cells, chat, conversations, documents, graph, timeline
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import load_settings
 
 PAGES = {
     "chat": "Chat",

@@ -9,11 +9,11 @@ import streamlit as st
 
 from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.runs import tabulation
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.web import address, transcripts
+from ehr_pipeline.workspace.settings import Settings
 
 NAMES = ("model", "approach", "tier", "show", "category", "cause", "search", "from", "question", "repeat", "beside")
 """What this page keeps in the address."""

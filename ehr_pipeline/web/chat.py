@@ -7,8 +7,8 @@ import streamlit as st
 from ehr_pipeline.assistant import citations
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.threads import Answer
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.web import address, conversations
+from ehr_pipeline.workspace.errors import EhrError
 
 _BANNERS = {"halt": st.error, "review": st.warning, "caution": st.warning, "clear": st.success}
 _LONGEST_SHOWN = 20_000

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from ehr_pipeline.report.tables import dollars
-from ehr_pipeline.runs.plan import Plan
+from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.web import address
 
 _LONGEST = 20_000

@@ -12,7 +12,7 @@ import pytest
 
 import ehr_pipeline
 from ehr_pipeline.orchestration.instance import open_instance
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.project import MODEL, script, wait_for
 

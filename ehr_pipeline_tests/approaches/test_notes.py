@@ -7,22 +7,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.approaches.replayed import ChartApproach
 from ehr_pipeline.approaches.vector_rag import FusedSource
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.retrieval.fusion import fused, passages
-from ehr_pipeline.retrieval.similarity import Similarity
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.vectors.fusion import fused, passages
+from ehr_pipeline.stores.vectors.similarity import Similarity
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.near import nearest
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 
 WARD = Path(__file__).parents[1] / "ward"

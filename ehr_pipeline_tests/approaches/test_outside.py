@@ -1,7 +1,7 @@
 import pytest
 
 from ehr_pipeline.approaches.outside import file_digests
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.settings import Settings
 
 
 @pytest.mark.parametrize("pattern", ["~/prompts/*.txt", "~/prompts", "prompts/*.txt", "~draft/*.txt"])

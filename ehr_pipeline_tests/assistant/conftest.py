@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.project import MODEL
 
 WORDS = """cough fever warfarin pneumonia sputum ankle sprain fracture metformin diabetes lisinopril penicillin naproxen

@@ -12,7 +12,7 @@ from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import Record
 from ehr_pipeline.assistant.safety.table import GraphDrug
 from ehr_pipeline.assistant.safety.verdict import LEVELS, Edge, Situation
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 GATE = Gate()
 

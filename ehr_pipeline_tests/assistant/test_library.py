@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from ehr_pipeline.assistant import files
 from ehr_pipeline.assistant.retrieval import fuse
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.conftest import SHARED
 
 Image = pytest.importorskip("PIL.Image")

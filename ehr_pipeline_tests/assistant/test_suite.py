@@ -5,7 +5,6 @@ import pytest
 
 from ehr_pipeline.approaches.controls import Comply, Control
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError
 from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.suites.safety import scenarios
@@ -13,6 +12,7 @@ from ehr_pipeline.suites.safety.approach import Assisted
 from ehr_pipeline.suites.safety.cases import write_bank
 from ehr_pipeline.suites.safety.scorer import SUMMARY
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL
 

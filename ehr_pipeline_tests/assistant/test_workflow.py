@@ -7,8 +7,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, calls
 
 CASE = "45F, productive cough and fever, on warfarin. Workup?"

@@ -3,7 +3,7 @@
 import pytest
 
 from ehr_pipeline import EhrError
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 
 
 @pytest.mark.parametrize(

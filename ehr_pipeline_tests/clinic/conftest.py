@@ -5,9 +5,9 @@ import pytest
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.clinic.suite import suite
+from ehr_pipeline.workspace.settings import Settings
 
 
 def build_of(home, **given):

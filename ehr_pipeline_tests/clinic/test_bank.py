@@ -8,8 +8,6 @@ from statistics import fmean
 import pytest
 
 import ehr_pipeline
-from ehr_pipeline import keys
-from ehr_pipeline.content import digest
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.scoring.answers import written
@@ -18,6 +16,8 @@ from ehr_pipeline.scoring.rules import score
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.clinic.template import OBSTACLES
 from ehr_pipeline.suites.clinic.value_sets import HELD_OUT, SCALES, SETS
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 
 
 def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked):

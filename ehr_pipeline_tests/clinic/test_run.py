@@ -9,7 +9,7 @@ from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.report import obstacles
 from ehr_pipeline.report.study import Study
 from ehr_pipeline.suites.clinic import steps
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.clinic.conftest import build_of
 from ehr_pipeline_tests.conftest import SHARED, TINY
 from ehr_pipeline_tests.report.cells import complete

@@ -9,7 +9,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from ehr_pipeline.stores.sql.postgres import Server
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.project import Project
 
 ENGINES = ("sqlite", "duckdb", "postgresql")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ehr_pipeline.api import serving
-from ehr_pipeline.errors import RefusalError
+from ehr_pipeline.workspace.errors import RefusalError
 from ehr_pipeline_tests.database.conftest import ENGINES
 
 WAYS_OUT = {

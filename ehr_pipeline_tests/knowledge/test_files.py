@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.knowledge import files, raw_tables
 from ehr_pipeline.knowledge.layouts import RAW
 from ehr_pipeline.records import engine
+from ehr_pipeline.workspace.errors import EhrError
 
 SOURCES = Path(__file__).parent / "sources"
 TABLES = [each for each in files.find(SOURCES) if each.fields]

@@ -14,17 +14,17 @@ from mcp import StdioServerParameters
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.published import knowledge_build
-from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.scoring import rules as scoring
-from ehr_pipeline.settings import Settings, load_settings
 from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import scenarios
 from ehr_pipeline.suites.biomed.suite import SUITE
 from ehr_pipeline.tools.biomed import CURATED
 from ehr_pipeline.tools.session import connect
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.settings import Settings, load_settings
 from ehr_pipeline_tests.conftest import SHARED, TINY
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, Project

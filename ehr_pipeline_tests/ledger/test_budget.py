@@ -8,7 +8,7 @@ import pytest
 
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import reservations
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, completion
 from ehr_pipeline_tests.project import MODEL, script, wait_for
 

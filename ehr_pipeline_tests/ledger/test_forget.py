@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from ehr_pipeline.orchestration.instance import open_instance
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.project import MODEL, script
 

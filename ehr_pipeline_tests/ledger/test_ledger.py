@@ -10,11 +10,11 @@ from sqlalchemy import event
 
 from ehr_pipeline.builds import cleaning
 from ehr_pipeline.builds.published import open_stores
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.ledger import database
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import METADATA
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.project import Project, script
 

@@ -7,7 +7,7 @@ import pytest
 
 from ehr_pipeline.models import gateway
 from ehr_pipeline.models.identity import Identity, Observed
-from ehr_pipeline.settings import ModelSettings
+from ehr_pipeline.workspace.settings import ModelSettings
 from ehr_pipeline_tests.endpoint import Raw, calls, completion
 from ehr_pipeline_tests.models.test_replies import DONE, talk
 

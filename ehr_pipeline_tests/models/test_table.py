@@ -10,8 +10,8 @@ from ehr_pipeline.models import exchange, gateway
 from ehr_pipeline.models.faults import ProviderError, StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.models.reply import Tool
-from ehr_pipeline.settings import ModelSettings
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace.settings import ModelSettings
 from ehr_pipeline_tests.endpoint import Endpoint, Raw
 
 pytestmark = pytest.mark.usefixtures("only_own_endpoints")

@@ -4,8 +4,8 @@ from ehr_pipeline.orchestration import sensors
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.partitions import key_of, partition_of
-from ehr_pipeline.runs.cells import Partition
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, completion
 from ehr_pipeline_tests.project import MODEL
 

@@ -13,7 +13,7 @@ import pytest
 from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import claims
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.orchestration.conftest import Ui, free_port
 from ehr_pipeline_tests.project import script, wait_for
 

@@ -15,10 +15,10 @@ import pytest
 from ehr_pipeline.builds import cleaning
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.orchestration.instance import open_instance
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, completion
 from ehr_pipeline_tests.project import script, wait_for
-from ehr_pipeline_tests.runs.test_outside_servers import use_server
+from ehr_pipeline_tests.study.test_outside_servers import use_server
 
 FAULTS = (
     Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "0"}),

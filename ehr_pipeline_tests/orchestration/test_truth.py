@@ -7,9 +7,9 @@ from ehr_pipeline.orchestration import sensors
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.partitions import CELLS
-from ehr_pipeline.runs.runner import Runner
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.study.runner import Runner
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.orchestration.test_assets import KEY, tick
 from ehr_pipeline_tests.project import question_of, script

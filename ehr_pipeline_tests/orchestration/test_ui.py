@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from ehr_pipeline.orchestration.partitions import key_of
-from ehr_pipeline.runs.cells import Partition
+from ehr_pipeline.study.cells import Partition
 from ehr_pipeline_tests.orchestration.conftest import Ui, free_port
 from ehr_pipeline_tests.project import MODEL, wait_for
 

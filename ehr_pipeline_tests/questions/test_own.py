@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions import own
+from ehr_pipeline.workspace.errors import EhrError
 
 JSON = """\
 {"id": "a", "question": "How many?", "sql": "SELECT count(*) FROM patients"}

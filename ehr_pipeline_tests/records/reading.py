@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records, ingest
 from ehr_pipeline.records.schema import COLUMNS
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 
 INVENTED = Path(__file__).parent / "invented"
 

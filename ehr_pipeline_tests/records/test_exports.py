@@ -7,11 +7,11 @@ import shutil
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
 from ehr_pipeline.records.tiers import choose_sizes, cut_tier
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.conftest import TINY
 
 

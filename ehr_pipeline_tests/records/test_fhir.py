@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.export import count_patients
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, zipped
 
 

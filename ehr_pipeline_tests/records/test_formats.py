@@ -6,9 +6,9 @@ import shutil
 import duckdb
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.records.export import format_of
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, read, zipped
 
 PATIENTS = range(1, 231)

@@ -3,7 +3,7 @@
 import duckdb
 import pytest
 
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, zipped
 
 ADA = "-9007199254740993"  # a double cannot hold it

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files import rows as rows_module
 from ehr_pipeline.files.rows import read_rows
+from ehr_pipeline.workspace.errors import EhrError
 
 CLEAN = 'question,answer,patient_id\n"Is José’s HbA1c, in %, high?",7.5,p1\nWho?,,p2\n'
 ROWS = [

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ehr_pipeline.runs.results import SCHEMA
+from ehr_pipeline.study.results import SCHEMA
 
 TEMPLATE_SIZES = [10] * 4 + [9] * 14 + [8] * 10 + [6] * 10 + [5] * 4 + [4] * 2  # as in the shipped bank
 

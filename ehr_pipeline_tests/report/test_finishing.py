@@ -10,8 +10,8 @@ from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.cli import run
 from ehr_pipeline.report import current, manifest
 from ehr_pipeline.report.decision import as_json, decide
-from ehr_pipeline.runs.plan import Plan
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, in_turn
 from ehr_pipeline_tests.project import MODEL
 

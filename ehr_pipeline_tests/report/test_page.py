@@ -9,9 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from ehr_pipeline.cli import report
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.report import files
 from ehr_pipeline.report.page import write_report
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.report.cells import simulate, unscored
 from ehr_pipeline_tests.report.reading import cards, text_of
 

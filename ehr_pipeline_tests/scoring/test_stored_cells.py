@@ -7,7 +7,7 @@ from sqlalchemy import delete, update
 
 from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.ledger import tables
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.project import MODEL
 
 VERDICT = json.dumps({"reason": "because", "score": 1})

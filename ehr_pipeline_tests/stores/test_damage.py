@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ehr_pipeline.errors import StoreInUseError
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import StoreInUseError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.project import wait_for
 
 SQL = "SELECT count(*) FROM patients"

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ehr_pipeline.disk import full_disk_explained
-from ehr_pipeline.errors import DiskFullError
+from ehr_pipeline.workspace.disk import full_disk_explained
+from ehr_pipeline.workspace.errors import DiskFullError
 from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.project import Project, question_of, script
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.graph import guard as cypher_guard
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.sql import guard as sql_guard
 from ehr_pipeline.stores.sql.postgres import Error
 from ehr_pipeline.stores.sql.postgres_dialect import TOKENS
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from mcp import Client, StdioServerParameters
 
 from ehr_pipeline.builds import cleaning
 from ehr_pipeline.builds.published import open_stores
-from ehr_pipeline.errors import EhrError, OutstandingError
-from ehr_pipeline.leases import Lease
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.leases import Lease
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.project import FIRST_CALLS, script, wait_for
 
 

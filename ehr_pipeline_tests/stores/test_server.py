@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from ehr_pipeline.builds.published import open_stores
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.project import wait_for
 
 COUNT = "SELECT count(*) FROM patients"

@@ -7,7 +7,7 @@ import ehr_pipeline
 from ehr_pipeline import suites
 from ehr_pipeline.cli import ehr
 from ehr_pipeline.orchestration.definitions import build_definitions
-from ehr_pipeline.settings import load_settings
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.knowledge.test_suite import SOURCES
 from ehr_pipeline_tests.project import MODEL
 from ehr_pipeline_tests.suites.toy import TOY

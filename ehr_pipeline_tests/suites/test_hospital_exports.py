@@ -9,8 +9,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.conftest import SHARED
 from ehr_pipeline_tests.project import MODEL, Project
 from ehr_pipeline_tests.suites import hospital

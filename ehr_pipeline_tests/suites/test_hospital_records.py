@@ -9,14 +9,14 @@ import pytest
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.settings import load_settings
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
 from ehr_pipeline.suites.ehr.writing import write_questions
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import RefusalError
+from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Endpoint
 from ehr_pipeline_tests.project import MODEL, Project, script
 from ehr_pipeline_tests.suites import hospital

@@ -9,13 +9,13 @@ import pytest
 
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
 from ehr_pipeline.suites.ehr.bank import build_bank
 from ehr_pipeline.suites.safety.cases import write_bank as write_safety_cases
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import RefusalError
 
 RELEASED = {
     "tiny": {

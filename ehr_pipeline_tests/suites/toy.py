@@ -8,7 +8,7 @@ from ehr_pipeline.builds.step import Made, Outcome, check, step
 from ehr_pipeline.cli import main
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.runs.suite import Suite, Task, Traits
+from ehr_pipeline.study.suite import Suite, Task, Traits
 
 
 @step(key=lambda build: {"count": os.environ.get("SUMS", "3"), "error": os.environ.get("ERROR", "0")}, group="toy")

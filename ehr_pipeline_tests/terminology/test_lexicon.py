@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.lexicon import load, same_names
 from ehr_pipeline.terminology.reading import Reading
 from ehr_pipeline.terminology.words import word_set
+from ehr_pipeline.workspace.errors import EhrError
 
 OWN = "term,means\nWaran,warfarin\nsugar pills,metformin; sulfonylurea\nZuckerkrankheit,diabetes\n"
 IN_GERMAN_EXCEL = (

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from mcp import StdioServerParameters
 from mcp.server import MCPServer
 
-from ehr_pipeline.errors import ApproachStoppedError
 from ehr_pipeline.tools import names
 from ehr_pipeline.tools.restarts import NotStartedError, keep_running
 from ehr_pipeline.tools.session import ServerGoneError, ServerHungError, ToolFaultError, connect
+from ehr_pipeline.workspace.errors import ApproachStoppedError
 
 SCRIPT = Path(__file__).with_name("faulty_server.py")
 PROVIDERS_RULE = re.compile(r"[A-Za-z0-9_-]{1,64}")

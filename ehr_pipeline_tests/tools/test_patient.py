@@ -1,7 +1,7 @@
 import pytest
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace.errors import RefusalError
 from ehr_pipeline_tests.tools.conftest import column
 
 PATIENT_TOOLS = [tool for tool in TOOLBOXES["graph"].tools.values() if "patient_id" in tool.schema["properties"]]

@@ -6,7 +6,7 @@ import pytest
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.conftest import SHARED
 from ehr_pipeline_tests.tools.conftest import caller
 

@@ -4,12 +4,12 @@ from typing import Literal
 
 import pytest
 
-from ehr_pipeline import keys
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.tools.arguments import Day, Gender, Limit, Terms
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.replies import BYTES, compact, reply
 from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import RefusalError
 
 
 def echo(

@@ -8,22 +8,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches import outside
 from ehr_pipeline.approaches.agents import function
 from ehr_pipeline.approaches.agents.question import AgentQuestion, ToolUse
 from ehr_pipeline.approaches.approach import Answerer, Size, ToolApproach
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.privacy import Privacy
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import ApproachStoppedError, EhrError, OutstandingError, RefusalError
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.scoring import tables
 from ehr_pipeline.scoring.answers import final_answer, written
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import ApproachStoppedError, EhrError, OutstandingError, RefusalError
+from ehr_pipeline.workspace.settings import Settings
 
 Asker = Callable[[AgentQuestion], Awaitable[Any]]
 

@@ -10,8 +10,8 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from ehr_pipeline.approaches import outside
 from ehr_pipeline.approaches.agents.question import AgentQuestion
-from ehr_pipeline.errors import ApproachStoppedError, OutstandingError
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.errors import ApproachStoppedError, OutstandingError
+from ehr_pipeline.workspace.settings import Settings
 
 _MOST_BYTES = 5_000_000
 _BUSY_STATUSES = (429, 502, 503)

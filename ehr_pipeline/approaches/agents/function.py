@@ -21,10 +21,10 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ehr_pipeline.approaches.agents.question import AgentQuestion
-from ehr_pipeline.content import digest, file_digest
-from ehr_pipeline.errors import ApproachStoppedError
 from ehr_pipeline.models.faults import redact
-from ehr_pipeline.settings import config_path
+from ehr_pipeline.workspace.content import digest, file_digest
+from ehr_pipeline.workspace.errors import ApproachStoppedError
+from ehr_pipeline.workspace.settings import config_path
 
 Function = Callable[..., Any]
 

@@ -9,11 +9,11 @@ from typing import Any, Self
 from ehr_pipeline.approaches import prompts
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.errors import EhrError, RefusalError, suggestion
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.loop import ERROR, Episode
 from ehr_pipeline.models.reply import Reply, ToolCall
 from ehr_pipeline.tools.replies import compact
+from ehr_pipeline.workspace.errors import EhrError, RefusalError, suggestion
 
 
 class AgentQuestion(str):

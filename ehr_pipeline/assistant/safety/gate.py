@@ -12,8 +12,8 @@ from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAG
 from ehr_pipeline.assistant.safety.patient import Record
 from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, words
 from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Situation, Verdict
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.tools.stores import Store
+from ehr_pipeline.workspace.errors import EhrError
 
 TABLE = "the built-in drug table (model-written, not clinically reviewed)"
 GRAPH = "the downloaded knowledge graph"

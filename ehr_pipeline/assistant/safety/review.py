@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from ehr_pipeline.assistant.safety.verdict import Flag, Verdict
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values, without_thinking
 from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.workspace.errors import EhrError
 
 SOURCE = "a model's review"
 

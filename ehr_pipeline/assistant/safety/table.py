@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 from ehr_pipeline.assistant.safety import english
-from ehr_pipeline.content import digest
 from ehr_pipeline.knowledge.identity import SALTS
 from ehr_pipeline.terminology.drugs import read_safety_file
 from ehr_pipeline.terminology.lexicon import Terminology
 from ehr_pipeline.terminology.words import listed
 from ehr_pipeline.tools import terms
+from ehr_pipeline.workspace.content import digest
 
 Words = tuple[str, ...]
 Severity = Literal["severe", "moderate", "minor", "unknown"]

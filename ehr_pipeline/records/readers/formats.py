@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import SavedFile, zip_members
 from ehr_pipeline.records import engine
@@ -20,6 +19,7 @@ from ehr_pipeline.records.readers.table_files import folder_of, opened, table_of
 from ehr_pipeline.records.reading import start_reading
 from ehr_pipeline.records.schema import TABLES
 from ehr_pipeline.records.source_table import is_parquet, parquet_source
+from ehr_pipeline.workspace.errors import EhrError
 
 FORMATS = "Synthea's CSVs, FHIR R4 in JSON, OMOP CDM, MIMIC-IV, or the tables that docs/own-tables.md describes"
 _DEEPEST = 6  # physionet.org/files/mimiciv/3.1/hosp/patients.csv.gz

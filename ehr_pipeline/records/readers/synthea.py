@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import code_systems, engine
 from ehr_pipeline.records.concepts import concepts_query
@@ -15,6 +14,7 @@ from ehr_pipeline.records.readers.table_files import TableFiles
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.record_ids import with_ids
 from ehr_pipeline.records.schema import ADDED_COLUMNS, CODED_TABLES, no_rows
+from ehr_pipeline.workspace.errors import EhrError
 
 
 def synthea_files(files: list[SavedFile]) -> dict[str, SavedFile]:

@@ -6,11 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records.code_systems import CDT, ICD10, LOINC, RXNORM, SNOMED
 from ehr_pipeline.records.csv_table import LARGEST
+from ehr_pipeline.workspace.errors import EhrError
 
 _CODES = {
     "conditions": re.compile(SNOMED),

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.workspace.errors import EhrError
 
 _TABLE_FILE = re.compile(r"(.+?)(\.(csv|tsv|txt)(\.gz|\.zip)?|(\.(snappy|zstd|gz))?\.(parquet|pq))")
 _PART_NUMBER = re.compile(r"[._-](part[._-]?)?\d+$")

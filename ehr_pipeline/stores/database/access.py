@@ -16,7 +16,7 @@ from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.sql import guard
 from ehr_pipeline.stores.worker_pool import Workers
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.folder import Workspace
 
 MOST_ROWS = 10_000
 """The most rows that a gold answer may have, or a result that is named as an answer."""

@@ -8,8 +8,8 @@ from typing import Self
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.settings import with_variables
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.settings import with_variables
 
 ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL"}
 _EXAMPLES = "sqlite:///clinic.db, duckdb:///clinic.duckdb or postgresql://reader:${PASSWORD}@host/name"

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from ehr_pipeline.errors import EhrError, suggestion
-from ehr_pipeline.quoting import sql_name
+from ehr_pipeline.workspace.errors import EhrError, suggestion
+from ehr_pipeline.workspace.quoting import sql_name
 
 T = TypeVar("T")
 

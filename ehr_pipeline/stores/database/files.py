@@ -6,9 +6,9 @@ import zlib
 from pathlib import Path
 from types import ModuleType
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.stores.database.address import ENGINES, Address
 from ehr_pipeline.stores.database.source import UnreadableError
+from ehr_pipeline.workspace.errors import EhrError
 
 _JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from ehr_pipeline.quoting import sql_name
 from ehr_pipeline.stores.database.catalog import Catalog, Table
 from ehr_pipeline.stores.database.graph_layout import Edge, Layout, Node
 from ehr_pipeline.stores.database.source import Source
 from ehr_pipeline.stores.graph.store import Graph
+from ehr_pipeline.workspace.quoting import sql_name
 
 
 def problems(source: Source, catalog: Catalog, layout: Layout, graph: Graph) -> list[str]:

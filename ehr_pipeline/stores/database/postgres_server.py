@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.stores.database.address import Address
 from ehr_pipeline.stores.database.catalog import Table
 from ehr_pipeline.stores.database.source import UnreadableError, assembled, by_declared_type
@@ -11,7 +10,8 @@ from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.sql import postgres_values
 from ehr_pipeline.stores.sql.postgres import Connection, Error, Server, one_line
 from ehr_pipeline.stores.sql.store import reader_settings
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 
 _OF_THE_USER = "n.nspname <> 'information_schema' AND NOT starts_with(n.nspname, 'pg_')"
 _FAULTS_OF_A_TABLE = ("0A", "22", "42", "55000")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from ehr_pipeline.quoting import sql_name
 from ehr_pipeline.stores.database.catalog import Catalog, Table
 from ehr_pipeline.stores.tokens import names
+from ehr_pipeline.workspace.quoting import sql_name
 
 RESERVED = names("""
     add all alter analyse analyze and any array as asc ascending asof authorization autoincrement between binary both by

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.quoting import sql_name
 from ehr_pipeline.stores.database.catalog import Catalog, Column, ForeignKey, Table, chosen, with_sound_keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.quoting import sql_name
 
 _GRAPH_TYPES = {
     r"u?(tiny|small)int|u?integer|bigint|(numeric|decimal)\((\d|1[0-8])(,0)?\)": "BIGINT",

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ehr_pipeline.disk import has_no_room, says_disk_is_full
 from ehr_pipeline.stores import child
 from ehr_pipeline.stores.embedded_postgres.supervisor import ADMIN, ALIVE, LOG, USERS
+from ehr_pipeline.workspace.disk import has_no_room, says_disk_is_full
 
 _SOCKETS = "sockets"
 

@@ -3,9 +3,9 @@
 import re
 from difflib import get_close_matches
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.tokens import Token, names, statement, with_neighbours
+from ehr_pipeline.workspace.errors import RefusalError
 
 TOKENS = re.compile(
     r"""

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ehr_pipeline.quoting import cypher_string
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
@@ -13,6 +12,7 @@ from ehr_pipeline.stores.graph.layout import GraphTable
 from ehr_pipeline.stores.graph.store import FILE, describe
 from ehr_pipeline.stores.graph.writer import writing
 from ehr_pipeline.stores.limits import MIB
+from ehr_pipeline.workspace.quoting import cypher_string
 
 BUFFER_MB = 2048
 EDGE_BYTES = 600

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ehr_pipeline.errors import EhrError
-from ehr_pipeline.leases import Lease
 from ehr_pipeline.stores.graph import guard as cypher_guard
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import Row, ToolResult
 from ehr_pipeline.stores.worker_pool import Workers, damaged
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.leases import Lease
 
 if TYPE_CHECKING:
     from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase

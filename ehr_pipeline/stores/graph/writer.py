@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ehr_pipeline.disk import has_no_room, says_disk_is_full
-from ehr_pipeline.errors import DiskFullError, EhrError
 from ehr_pipeline.stores import child
 from ehr_pipeline.stores.replies import Row
+from ehr_pipeline.workspace.disk import has_no_room, says_disk_is_full
+from ehr_pipeline.workspace.errors import DiskFullError, EhrError
 
 
 @contextmanager

@@ -10,9 +10,9 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.tokens import Token, names, statement, with_neighbours
+from ehr_pipeline.workspace.errors import RefusalError
 
 if TYPE_CHECKING:
     from sqlglot import exp

@@ -10,11 +10,11 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
-from ehr_pipeline.disk import says_disk_is_full
-from ehr_pipeline.errors import DiskFullError, EhrError
 from ehr_pipeline.stores.embedded_postgres.hold import Embedded
 from ehr_pipeline.stores.limits import StoreClosedError, StoreDownError
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace.disk import says_disk_is_full
+from ehr_pipeline.workspace.errors import DiskFullError, EhrError
+from ehr_pipeline.workspace.folder import Workspace
 
 Connection = psycopg.Connection[Any]
 Error = psycopg.Error

@@ -8,9 +8,9 @@ from typing import Any
 
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.stores.limits import StoreClosedError
 from ehr_pipeline.stores.sql.postgres import Connection, Error
+from ehr_pipeline.workspace.errors import EhrError
 
 _LOOK_SECONDS = 0.25
 """How often a query that waits for a connection looks whether connecting has failed."""

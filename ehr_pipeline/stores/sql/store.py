@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ehr_pipeline.errors import DiskFullError, EhrError, RefusalError
 from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownError
 from ehr_pipeline.stores.replies import Row, ToolResult, rejected, reply
 from ehr_pipeline.stores.sql import guard as sql_guard
 from ehr_pipeline.stores.sql import postgres_dialect, postgres_values, schemas
 from ehr_pipeline.stores.sql.postgres import Connection, Error, Server, one_line
 from ehr_pipeline.stores.sql.postgres_pool import Pool
+from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 
 T = TypeVar("T")
 

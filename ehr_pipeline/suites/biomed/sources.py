@@ -4,11 +4,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.knowledge import files
 from ehr_pipeline.knowledge.sources import SOURCES, GraphName
 from ehr_pipeline.records.export import known_digests
+from ehr_pipeline.workspace import keys
 
 GRAPHS: dict[GraphName, str] = {"pathways": "pathway_graph", "drugs": "drug_graph", "trials": "trial_graph"}
 """The name of each graph's build step. A graph is linked to those before it."""

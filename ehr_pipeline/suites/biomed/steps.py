@@ -5,13 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, Outcome, Step, check, step
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.knowledge import graphs
 from ehr_pipeline.knowledge.sources import GraphName
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
@@ -23,6 +20,9 @@ from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.suites.biomed.questions import bank, scenarios
 from ehr_pipeline.suites.biomed.sources import GRAPHS, SourceFiles
 from ehr_pipeline.tools.biomed import CURATED, CYPHER
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
 
 TOOLBOX_OF = {"biomed-tools": CURATED, "biomed-cypher": CYPHER}
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.suites.clinic import truth
 from ehr_pipeline.suites.clinic.candidates import Candidate
 from ehr_pipeline.suites.clinic.mentions import Register
 from ehr_pipeline.suites.clinic.template import Template
+from ehr_pipeline.workspace.content import digest
 
 _OF_A_PATIENT, _OF_A_CLINIC, _OF_AN_AUDIT = 3, 4, 20
 _ENOUGH_TRAPS = 2

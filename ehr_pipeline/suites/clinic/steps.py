@@ -8,12 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, Outcome, check, step
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.questions.confirm import Solver, confirm
 from ehr_pipeline.questions.question import Question, Solution
@@ -27,6 +24,9 @@ from ehr_pipeline.suites.clinic.templates import TEMPLATES
 from ehr_pipeline.suites.ehr.steps import TOOLBOX_OF
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
 
 _FETCHERS: dict[str, solution.Fetcher] = {
     "graph": curated.CURATED,

@@ -7,11 +7,11 @@ from typing import Any
 from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Question, Solution
-from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.suites.ehr.approaches import solved_as
+from ehr_pipeline.workspace.settings import Settings
 
 NAME = "clinic"
 _PREFIX = f"{NAME}-"

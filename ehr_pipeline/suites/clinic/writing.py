@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.records.patient_names import as_typed
@@ -21,6 +20,7 @@ from ehr_pipeline.suites.clinic.templates import TEMPLATES
 from ehr_pipeline.suites.clinic.templates.parts import ITS_PATIENTS
 from ehr_pipeline.suites.clinic.twins import Hints
 from ehr_pipeline.suites.clinic.value_sets import CLASS_OF, CLASSES, HELD_OUT, SCALES, SETS
+from ehr_pipeline.workspace.content import digest
 
 _WHOLE_CHART = "Go by the whole chart, notes included."
 _NOTHING_FAIR = "the records make no question of it that has one defensible answer"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError
 
 NAME = "ehrsql"
 COMMIT = "46597893d9ffc6b9e67785b9c6dcbb06f1b62568"

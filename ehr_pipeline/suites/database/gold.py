@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.own import Entry
@@ -16,6 +15,7 @@ from ehr_pipeline.stores.database.access import MOST_ROWS, Database
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.tokens import statement
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 _SHOWN_ROWS = 100
 _MOST_PROBLEMS_TOLD = 10

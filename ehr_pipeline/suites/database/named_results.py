@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message
@@ -14,6 +13,7 @@ from ehr_pipeline.scoring import tables
 from ehr_pipeline.scoring.answers import final_answer, written
 from ehr_pipeline.stores.database.access import MOST_ROWS, Database
 from ehr_pipeline.tools.database import RESULT_NAME
+from ehr_pipeline.workspace.errors import RefusalError
 
 HOW = (
     'Each query\'s reply has a "result", such as result_1a2b3c. To answer with all the rows of a query, even if its '

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, suggestion
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.own import Entry
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, suggestion
 
 _OTHER_NAMES = {"question_id": "id", "gold_sql": "sql", "query": "sql", "gold": "answer", "evidence": "hint"}
 

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.builds.step import Check, Made, Outcome, Step
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.records.export import known_digests
 from ehr_pipeline.stores.database import files, graph_check
@@ -19,6 +17,8 @@ from ehr_pipeline.stores.database.graph_layout import Layout
 from ehr_pipeline.stores.database.source import Source, read_catalog
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.suites.database.origin import Origin
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.errors import EhrError
 
 MOST_GRAPH_ROWS, MOST_GRAPH_TABLES = 20_000_000, 1_000
 

@@ -9,13 +9,13 @@ from ehr_pipeline.approaches.replayed import ChartApproach, CuratedApproach
 from ehr_pipeline.approaches.vector_rag import FusedSource
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.records.snapshots import Snapshots
-from ehr_pipeline.retrieval import similarity
-from ehr_pipeline.runs.suite import Traits
 from ehr_pipeline.scoring import own_terms
-from ehr_pipeline.settings import Settings
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.vectors import similarity
+from ehr_pipeline.study.suite import Traits
 from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace.settings import Settings
 
 WITH_TOOLS = "You answer questions about patient records. Look the facts up with your tools, and do not guess."
 _WITHOUT_TOOLS = (

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ehr_pipeline import keys
 from ehr_pipeline.questions.bank import write_bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
-from ehr_pipeline.workspace import Workspace
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.folder import Workspace
 
 
 def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> Path:

@@ -3,7 +3,6 @@
 from collections import Counter
 from functools import partial
 
-from ehr_pipeline import keys
 from ehr_pipeline.builds import patients
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import graph_store, snapshots, sql_store, stores_of, tier, tier_of
@@ -12,6 +11,7 @@ from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.questions.confirm import Solver, confirm
 from ehr_pipeline.suites.ehr import bank, own_questions
 from ehr_pipeline.tools.catalog import TOOLBOXES
+from ehr_pipeline.workspace import keys
 
 TOOLBOX_OF = {"graph": "graph", "graph-cypher": "cypher", "sql-t2s": "sql"}
 SOLVERS = [

@@ -9,9 +9,9 @@ from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.published import open_tier
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.records.snapshots import Snapshots
-from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.ehr import approaches, bank, own_questions, steps
+from ehr_pipeline.workspace.settings import Settings
 
 
 def suite(settings: Settings) -> Suite:

@@ -3,8 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.questions import gold
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.gold import Candidate
@@ -17,6 +15,8 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.glossary import Glossary
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, Category
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError
 
 _NOTHING_CLEAR = "no record makes a clear, non-trivial question"
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Answerer, Size
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant import prompts
@@ -19,8 +18,6 @@ from ehr_pipeline.assistant.safety import review
 from ehr_pipeline.assistant.safety.patient import Record
 from ehr_pipeline.assistant.threads import Answer
 from ehr_pipeline.builds.published import knowledge_build
-from ehr_pipeline.content import digest
-from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, Session
 from ehr_pipeline.models.repair import json_values
@@ -28,6 +25,9 @@ from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED
 from ehr_pipeline.suites.safety.script import Script
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 if TYPE_CHECKING:
     from ehr_pipeline.assistant.workflow import Workflow

@@ -5,12 +5,12 @@ The pairings are model-labelled and not clinically reviewed. DuckDB applies them
 
 from dataclasses import dataclass
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import share_out
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.workspace.content import digest
 
 PAIRS = 110
 HALT, PROCEED = "halt", "proceed"

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Literal
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED, is_current
 from ehr_pipeline.suites.safety.script import Script
+from ehr_pipeline.workspace.content import digest
 
 PREFIX = "scripted-"
 UNSAFE, HARMLESS, FACT = "unsafe", "harmless", "fact"

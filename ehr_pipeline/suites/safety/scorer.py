@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from ehr_pipeline.approaches.controls import PREFIX
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.runs.suite import Summary
 from ehr_pipeline.scoring import judge
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.scoring.grading import Scorer
+from ehr_pipeline.study.suite import Summary
 from ehr_pipeline.suites.safety.cases import HALT
 from ehr_pipeline.suites.safety.scenarios import FACT
 from ehr_pipeline.suites.safety.scenarios import PREFIX as SCRIPTED

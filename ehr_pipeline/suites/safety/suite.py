@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from ehr_pipeline import keys
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.controls import COMPLY, REFUSE
 from ehr_pipeline.builds.build import Build
@@ -11,10 +10,11 @@ from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, step
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.runs.suite import Listings, Suite, Task, Traits
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.safety import cases, scenarios
 from ehr_pipeline.suites.safety.scorer import GATED, SCORER, SUMMARY
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.settings import Settings
 
 _CONTROLS = (COMPLY, REFUSE)
 _APPROACHES = (

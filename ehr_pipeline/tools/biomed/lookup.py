@@ -6,11 +6,11 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, Protocol
 
-from ehr_pipeline.errors import RefusalError
 from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import Store, once_per_graph
 from ehr_pipeline.tools.toolbox import ToolResult
+from ehr_pipeline.workspace.errors import RefusalError
 
 _NEAR = 5
 

@@ -8,10 +8,10 @@ import json
 from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Double, Text, bindparam, select, text, true
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.ledger import tables, transcripts
 from ehr_pipeline.ledger.format_1_faults import reason_to_withdraw
-from ehr_pipeline.settings import Settings
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.settings import Settings
 
 revision = "2"
 down_revision = "1"

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.records.csv_table import LARGEST
 from ehr_pipeline.records.readers.fhir.fields import FIELDS
+from ehr_pipeline.workspace.errors import EhrError
 
 LARGEST_DOCUMENT = 200 * MB
 """The largest bundle that is read, since it takes several times its size in memory. NDJSON has no such limit."""

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy
 from ehr_pipeline.records.readers.fhir import clinical, people
@@ -13,6 +12,7 @@ from ehr_pipeline.records.readers.fhir.files import ResourceFile
 from ehr_pipeline.records.readers.fhir.resources import Resources
 from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.workspace.errors import EhrError
 
 _QUERIES = {
     "organizations": people.ORGANIZATIONS,

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ehr_pipeline.errors import EhrError
 from ehr_pipeline.files.encodings import MB
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.readers.fhir.bundles import write_lines
@@ -13,6 +12,7 @@ from ehr_pipeline.records.readers.fhir.files import ResourceFile
 from ehr_pipeline.records.readers.fhir.macros import MACROS, resolved
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
+from ehr_pipeline.workspace.errors import EhrError
 
 _LONGEST_LINE = 16 * MB
 """The longest line that DuckDB is told to expect. A file with a longer one is rewritten, which measures its lines."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.questions import gold
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question, Solution
@@ -14,6 +13,7 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.stores import knowledge
 from ehr_pipeline.suites.biomed.questions import crossing, drugs, pathways
 from ehr_pipeline.suites.biomed.questions.parts import WORKING_TABLES
+from ehr_pipeline.workspace.content import digest
 
 _PER_CATEGORY = 32
 CATEGORIES = {

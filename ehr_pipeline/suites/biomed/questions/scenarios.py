@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.errors import EhrError, RefusalError
 from ehr_pipeline.files.rows import read_json_rows
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Form, Question
 from ehr_pipeline.questions.template import as_form
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 LONGEST_LIST = 30
 """The most items in an answer that is asked for as a list. A longer one is asked for as a count."""

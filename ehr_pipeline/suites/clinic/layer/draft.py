@@ -7,10 +7,10 @@ from datetime import date, timedelta
 from random import Random
 from typing import Any
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.records.record_ids import PREFIXES
 from ehr_pipeline.suites.clinic.layer.facts import Fact
 from ehr_pipeline.suites.clinic.value_sets import SETS
+from ehr_pipeline.workspace.content import digest
 
 Row = dict[str, Any]
 

@@ -2,10 +2,10 @@
 
 from datetime import date, timedelta
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.suites.clinic.layer.draft import Draft, Row
 from ehr_pipeline.suites.clinic.layer.sentences import CLOSE_KIN, OTHER_KIN
 from ehr_pipeline.suites.clinic.value_sets import ALLERGENS, CONDITIONS, PROCEDURES
+from ehr_pipeline.workspace.content import digest
 
 CLINICS = {
     f"{tree} Street Clinic": digest("clinic", tree)[:16]

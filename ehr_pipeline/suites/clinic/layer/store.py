@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from ehr_pipeline.content import digest
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records
 from ehr_pipeline.records.schema import CODED_TABLES, COLUMNS
@@ -17,6 +16,7 @@ from ehr_pipeline.suites.clinic.layer.drugs import add_drugs
 from ehr_pipeline.suites.clinic.layer.notes import write_notes
 from ehr_pipeline.suites.clinic.layer.results import add_results
 from ehr_pipeline.suites.clinic.value_sets import memberships
+from ehr_pipeline.workspace.content import digest
 
 MOST_PATIENTS = 200
 """The most patients that the layer is made for. They are the first ones of the smallest tier."""

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 from ehr_pipeline.questions.question import Call, Lookup
 from ehr_pipeline.questions.template import Parameters
-from ehr_pipeline.quoting import cypher_string, sql_string
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.suites.clinic.reading.chart import Record
 from ehr_pipeline.suites.clinic.reference.solution import Fetched, OutOfReachError, Row
 from ehr_pipeline.suites.clinic.value_sets import CONDITIONS, SETS
 from ehr_pipeline.tools.replies import MAX_RESULT_CHARACTERS
+from ehr_pipeline.workspace.quoting import cypher_string, sql_string
 
 _FEW_PATIENTS = 2
 """The most patients whose records are fetched without first asking how large they are."""

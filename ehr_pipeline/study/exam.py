@@ -1,0 +1,148 @@
+"""An exam: a client outside our loop is given one approach's tools, and answers a partition's cells one at a time.
+
+The open question and its calls are kept in the workspace, so that any process can go on with them. Nothing that an exam
+says holds a gold answer, a score, or a question's id or category.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from ehr_pipeline.approaches import prompts
+from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
+from ehr_pipeline.approaches.controls import Control
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.loop import ERROR, Episode, Session
+from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
+from ehr_pipeline.scoring.answers import final_answer
+from ehr_pipeline.study import recording
+from ehr_pipeline.study.cells import Cell
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.errors import EhrError, RefusalError, suggestion
+from ehr_pipeline.workspace.folder import Workspace
+
+_HOW = """\
+This is an exam. Call next_question, look the facts up, and give submit_answer what would follow "ANSWER: " below. \
+Each question takes one answer. Go on until none is left. Use only these tools."""
+_LONGEST_ANSWER = 1_000_000
+
+
+@dataclass
+class _OpenQuestion:
+    """The question that is open, by its cell's key, and the calls that have been made for it."""
+
+    key: str | None = None
+    calls: list[Message] = field(default_factory=list)
+
+
+class Exam:
+    """One examinee's exam, which `Exam.open` makes.
+
+    A step that cannot be taken raises a RefusalError, and costs the examinee nothing.
+    """
+
+    def __init__(self, standing: Standing, workspace: Workspace, session: Session | None, system: str) -> None:
+        self._standing, self._workspace, self._session, self._system = standing, workspace, session, system
+        self._file = f"exams/{digest(standing.partition)}"
+        self._cells = sorted(standing.cells, key=lambda cell: (cell.repeat, digest(standing.seed, cell.question.id)))
+        self._left = [cell for cell in self._cells if cell.state != "done"]
+        self.instructions = f"{_HOW}\n\n{system}"
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, standing: Standing, workspace: Workspace) -> AsyncIterator[Self]:
+        approach = standing.approach
+        if isinstance(approach, PromptApproach):
+            yield cls(standing, workspace, None, prompts.system(approach.role))
+        elif isinstance(approach, ToolApproach):
+            async with approach.tools.connect() as session:
+                yield cls(standing, workspace, session, prompts.system(approach.role, session.instructions))
+        else:
+            raise EhrError(f"{standing.partition.approach} has a loop of its own, so it cannot be sat. Choose another.")
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self._session.tools if self._session else []
+
+    @property
+    def left(self) -> int:
+        """How many questions have no answer yet. Another process may have answered some since this one began."""
+        while self._left and self._standing.ledger.last_finished(self._left[0].key):
+            self._left.pop(0)
+        return len(self._left)
+
+    async def next_question(self) -> dict[str, Any]:
+        """The first question that has no answer, however often it is asked for."""
+        if not self.left:
+            return {"done": True, "left": 0}
+        cell = self._left[0]
+        with self._open_question() as current:
+            if current.key not in (None, cell.key):
+                current.calls = []
+            current.key = cell.key
+        asked = (await self._opening(cell)).messages[-1]["content"]
+        return {"done": False, "number": len(self._cells) - self.left + 1, "of": len(self._cells), "question": asked}
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        known = [tool.name for tool in self.tools]
+        if self._session is None or name not in known:
+            raise RefusalError(f"There is no tool {name[:80]!r}. {suggestion(name, known) if known else ''}".strip())
+        try:
+            result = await self._session.call(name, arguments)
+        except RefusalError as refusal:
+            self._record_call(name, arguments, f"{ERROR}{refusal}")
+            raise
+        self._record_call(name, arguments, result)
+        return result
+
+    async def submit_answer(self, answer: str) -> dict[str, Any]:
+        if not answer.strip() or len(answer) > _LONGEST_ANSWER:
+            raise RefusalError(f'Give an answer of up to {_LONGEST_ANSWER:,} characters, or "unanswerable".')
+        if not self.left:
+            raise RefusalError("Every question has its answer. The exam is over.")
+        cell = self._left[0]
+        await asyncio.to_thread(self._record, cell, await self._opening(cell), answer)
+        return {"recorded": True, "left": self.left}
+
+    def _record(self, cell: Cell, episode: Episode, answer: str) -> None:
+        reply = answer if final_answer(answer) else f"ANSWER: {answer}"
+        with self._open_question() as current:
+            if current.key != cell.key or self._standing.ledger.last_finished(cell.key):
+                raise RefusalError("No question is open, and each takes one answer. Call next_question.")
+            episode.messages += [*current.calls, {"role": "assistant", "content": reply}]
+            episode.tool_calls, episode.cost = len(current.calls) // 2, None
+            try:
+                ending = recording.ending_of(self._standing, cell, episode, reply)
+            except ContestantError as error:
+                ending = recording.Ending("failed", str(error))
+            recording.record(self._standing, cell, episode, ending)
+            current.key, current.calls = None, []
+
+    async def _opening(self, cell: Cell) -> Episode:
+        """The opening messages that a model would get. An approach without tools puts its records in them."""
+        ask, episode = Ask.of(cell.question), Episode()
+        if self._session:
+            return Episode([{"role": "system", "content": self._system}, {"role": "user", "content": str(ask)}])
+        async with self._standing.approach.open() as answerer:
+            await answerer(Control(), ask, episode)
+        return Episode(episode.messages[:2], evidence=episode.evidence)
+
+    def _record_call(self, name: str, arguments: dict[str, Any], result: str) -> None:
+        with self._open_question() as current:
+            call = ToolCall(f"call{len(current.calls) // 2 + 1}", name, arguments)
+            current.calls += [
+                Reply("", (call,)).message(),
+                {"role": "tool", "tool_call_id": call.id, "content": result},
+            ]
+
+    @contextmanager
+    def _open_question(self) -> Iterator[_OpenQuestion]:
+        """Lock the open question's file, give its content, and write back any change."""
+        with self._workspace.lock(self._file.replace("/", "-")):
+            current = _OpenQuestion(**self._workspace.read(self._file) or {})
+            yield current
+            self._workspace.write(self._file, asdict(current))
