@@ -39,7 +39,7 @@ REPORT = 4
 SHOWN = 1
 """How terms are matched and notes are placed. Finished cells are replayed, and stay done if they read the same."""
 
-# Raising one of these makes paid cells stale, so it needs an upgrade step in docs/upgrading.md.
+# Raising one of these makes paid cells stale, so it needs an upgrade step in CHANGELOG.md.
 
 TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "hybrid": 1, "biomed": 1, "biomed-cypher": 1}
 TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
