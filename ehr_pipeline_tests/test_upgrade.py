@@ -69,7 +69,7 @@ def test_its_cells_stay_done_but_for_the_safety_suites(tmp_path, monkeypatch, en
     assert all(request["messages"][0]["content"].startswith(of_the_assistant) for request in endpoint.requests[paid:])
     assert project.results().filter(pl.col("suite") != "safety").select(KEPT).equals(before)
     assert "An earlier release built" not in project.ehr("status").stderr
-    assert "has format 2" in project.ehr("status", status=2, env=release).stderr
+    assert "has format 3" in project.ehr("status", status=2, env=release).stderr
 
 
 HANG, SLOW = "a hang", "a slow turn"

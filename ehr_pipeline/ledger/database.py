@@ -16,7 +16,7 @@ from ehr_pipeline.workspace.settings import Settings
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 FORMAT_TABLE = "ehr_ledger_format"
 _PATIENCE_SECONDS = 30
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.leases import unused
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,8 @@
+"""The third format."""
+
+revision = "3"
+down_revision = "2"
+
+
+def upgrade() -> None:
+    pass
