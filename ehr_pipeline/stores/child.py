@@ -23,7 +23,7 @@ _INHERITED = (
 
 def command(module: str, *arguments: object) -> list[str]:
     """Run a module of this package, and nothing that happens to lie in the working folder."""
-    return [sys.executable, "-P", "-m", f"ehr_pipeline.stores.{module}", *map(str, arguments)]
+    return [sys.executable, "-P", "-m", f"ehr_pipeline.{module}", *map(str, arguments)]
 
 
 def environment() -> dict[str, str]:

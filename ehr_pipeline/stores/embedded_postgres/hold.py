@@ -55,7 +55,7 @@ class Embedded:
         (self._folder / _SOCKETS).write_text(sockets, encoding="utf-8")
         with (self._folder / LOG).open("wb") as log:
             self._supervisor = subprocess.Popen(
-                child.command("embedded_postgres.supervisor", sockets),
+                child.command("stores.embedded_postgres.supervisor", sockets),
                 cwd=self._folder,
                 stdin=alive,
                 stdout=log,

@@ -37,7 +37,7 @@ class Graph:
             raise damaged(self.path, "its file is cut short")
         self.limits = limits
         self._closed = False
-        self._workers = Workers("graph.worker", self.path, limits)
+        self._workers = Workers("stores.graph.worker", self.path, limits)
         self._database: KuzuDatabase | None = None
         self._running = 0
         self._change = threading.Condition()

@@ -19,7 +19,7 @@ def writing(path: Path, buffer_mb: int) -> Iterator[Callable[[str], list[Row]]]:
     """A function that runs one statement on a new database. The database is closed when the block ends."""
     with child.lifeline() as lifeline:
         process = subprocess.Popen(
-            child.command("graph.writer", path, buffer_mb, lifeline),
+            child.command("stores.graph.writer", path, buffer_mb, lifeline),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

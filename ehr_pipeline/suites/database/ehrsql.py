@@ -13,15 +13,15 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import tables
-from ehr_pipeline.stores.database import clock
-from ehr_pipeline.stores.database.access import Database
-from ehr_pipeline.stores.database.address import Address
 from ehr_pipeline.stores.tokens import Token
 from ehr_pipeline.study.suite import Suite, Summary
 from ehr_pipeline.suites.database import ehrsql_files, gold
 from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.database.ehrsql_files import NAME, Files
 from ehr_pipeline.suites.database.origin import Origin
+from ehr_pipeline.suites.database.store import clock
+from ehr_pipeline.suites.database.store.access import Database
+from ehr_pipeline.suites.database.store.address import Address
 from ehr_pipeline.workspace.content import file_digest
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 from ehr_pipeline.workspace.settings import DatabaseSettings, Settings

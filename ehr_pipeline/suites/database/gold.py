@@ -10,11 +10,11 @@ from ehr_pipeline.questions import own
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Question, Rows
-from ehr_pipeline.stores.database import clock, dialects
-from ehr_pipeline.stores.database.access import MOST_ROWS, Database
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.tokens import statement
+from ehr_pipeline.suites.database.store import clock, dialects
+from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 _SHOWN_ROWS = 100

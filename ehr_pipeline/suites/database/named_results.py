@@ -11,8 +11,8 @@ from ehr_pipeline.models.reply import Message
 from ehr_pipeline.questions.question import Rows
 from ehr_pipeline.scoring import tables
 from ehr_pipeline.scoring.answers import final_answer, written
-from ehr_pipeline.stores.database.access import MOST_ROWS, Database
-from ehr_pipeline.tools.database import RESULT_NAME
+from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
+from ehr_pipeline.suites.database.tools import RESULT_NAME
 from ehr_pipeline.workspace.errors import RefusalError
 
 HOW = (

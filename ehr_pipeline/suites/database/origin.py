@@ -6,10 +6,10 @@ from typing import Any
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.own import Entry
-from ehr_pipeline.stores.database import clock
-from ehr_pipeline.stores.database.access import Database, Server
-from ehr_pipeline.stores.database.address import Address
 from ehr_pipeline.suites.database import gold, question_files
+from ehr_pipeline.suites.database.store import clock
+from ehr_pipeline.suites.database.store.access import Database, Server
+from ehr_pipeline.suites.database.store.address import Address
 from ehr_pipeline.workspace.settings import DatabaseSettings, Settings, config_path
 
 

@@ -10,13 +10,13 @@ from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.builds.step import Check, Made, Outcome, Step
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.records.export import known_digests
-from ehr_pipeline.stores.database import files, graph_check
-from ehr_pipeline.stores.database.access import Database, reading
-from ehr_pipeline.stores.database.catalog import Catalog
-from ehr_pipeline.stores.database.graph_layout import Layout
-from ehr_pipeline.stores.database.source import Source, read_catalog
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.suites.database.origin import Origin
+from ehr_pipeline.suites.database.store import files, graph_check
+from ehr_pipeline.suites.database.store.access import Database, reading
+from ehr_pipeline.suites.database.store.catalog import Catalog
+from ehr_pipeline.suites.database.store.graph_layout import Layout
+from ehr_pipeline.suites.database.store.source import Source, read_catalog
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -104,7 +104,7 @@ class Steps:
         catalog = Catalog.read(build.folder(self.schema))
 
         def fill(out: Path) -> None:
-            from ehr_pipeline.stores.database import graph_load
+            from ehr_pipeline.suites.database.store import graph_load
 
             with self._reading(build, catalog) as source:
                 self._require_room(source, catalog)

@@ -10,15 +10,15 @@ from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call, Question, Solution
-from ehr_pipeline.stores.database.access import Database
-from ehr_pipeline.stores.database.catalog import Catalog
-from ehr_pipeline.stores.database.graph_layout import Layout
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.study.suite import Listings, Suite, Summary, Task, Traits
 from ehr_pipeline.suites.database import named_results
 from ehr_pipeline.suites.database.origin import Origin
 from ehr_pipeline.suites.database.steps import Steps
-from ehr_pipeline.tools.database import CYPHER, EXPLORE, SQL
+from ehr_pipeline.suites.database.store.access import Database
+from ehr_pipeline.suites.database.store.catalog import Catalog
+from ehr_pipeline.suites.database.store.graph_layout import Layout
+from ehr_pipeline.suites.database.tools import CYPHER, EXPLORE, SQL
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.settings import DatabaseSettings, Settings
 

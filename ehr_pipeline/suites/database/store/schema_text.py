@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ehr_pipeline.stores.database.catalog import Catalog, Table
 from ehr_pipeline.stores.tokens import names
+from ehr_pipeline.suites.database.store.catalog import Catalog, Table
 from ehr_pipeline.workspace.quoting import sql_name
 
 RESERVED = names("""

@@ -6,8 +6,8 @@ import zlib
 from pathlib import Path
 from types import ModuleType
 
-from ehr_pipeline.stores.database.address import ENGINES, Address
-from ehr_pipeline.stores.database.source import UnreadableError
+from ehr_pipeline.suites.database.store.address import ENGINES, Address
+from ehr_pipeline.suites.database.store.source import UnreadableError
 from ehr_pipeline.workspace.errors import EhrError
 
 _JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
@@ -16,10 +16,10 @@ _JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
 def engine_of(engine: str) -> ModuleType:
     """The module that reads this engine's files. Only the one that is needed is imported."""
     if engine == "sqlite":
-        from ehr_pipeline.stores.database import sqlite_file
+        from ehr_pipeline.suites.database.store import sqlite_file
 
         return sqlite_file
-    from ehr_pipeline.stores.database import duckdb_file
+    from ehr_pipeline.suites.database.store import duckdb_file
 
     return duckdb_file
 

@@ -7,9 +7,9 @@ import pytest
 
 import ehr_pipeline
 from ehr_pipeline import EhrError
-from ehr_pipeline_tests.database.conftest import ENGINES, PASSWORD, write_questions
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, question_of
+from ehr_pipeline_tests.suites.database.conftest import ENGINES, PASSWORD, write_questions
 
 NUMBERS = "CREATE TABLE numbers (n INTEGER); INSERT INTO numbers VALUES " + ", ".join(f"({n})" for n in range(150))
 
@@ -159,7 +159,7 @@ def test_a_mistake_in_the_settings_is_named_without_the_password(empty, tmp_path
 
 
 def test_a_graph_that_lacks_an_edge_fails_its_check(empty, databases, monkeypatch):
-    from ehr_pipeline.stores.database.graph_load import _Loader
+    from ehr_pipeline.suites.database.store.graph_load import _Loader
 
     copy = _Loader._copy
     monkeypatch.setattr(

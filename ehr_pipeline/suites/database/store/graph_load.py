@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores.database.catalog import Catalog, ForeignKey, Table
-from ehr_pipeline.stores.database.graph_layout import KUZU_TYPES, ROW, Edge, Layout, Names, Node
-from ehr_pipeline.stores.database.source import Source
 from ehr_pipeline.stores.graph.load import BUFFER_MB
 from ehr_pipeline.stores.graph.store import FILE
 from ehr_pipeline.stores.graph.writer import writing
 from ehr_pipeline.stores.replies import Row, plain
+from ehr_pipeline.suites.database.store.catalog import Catalog, ForeignKey, Table
+from ehr_pipeline.suites.database.store.graph_layout import KUZU_TYPES, ROW, Edge, Layout, Names, Node
+from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace.quoting import cypher_string
 
 _BATCH = 20_000

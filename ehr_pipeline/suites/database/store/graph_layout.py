@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from ehr_pipeline.stores.database.catalog import Catalog
-from ehr_pipeline.stores.database.schema_text import RESERVED
+from ehr_pipeline.suites.database.store.catalog import Catalog
+from ehr_pipeline.suites.database.store.schema_text import RESERVED
 
 FILE = "layout.json"
 ROW = "_row"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from ehr_pipeline.stores.database.catalog import Catalog, Column, ForeignKey, Table, chosen, with_sound_keys
+from ehr_pipeline.suites.database.store.catalog import Catalog, Column, ForeignKey, Table, chosen, with_sound_keys
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.quoting import sql_name

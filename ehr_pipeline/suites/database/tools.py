@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ehr_pipeline.stores.database import graph_layout, schema_text
-from ehr_pipeline.stores.database.access import Database
-from ehr_pipeline.stores.database.address import ENGINES
-from ehr_pipeline.stores.database.catalog import Table
-from ehr_pipeline.stores.database.graph_layout import Layout
+from ehr_pipeline.suites.database.store import graph_layout, schema_text
+from ehr_pipeline.suites.database.store.access import Database
+from ehr_pipeline.suites.database.store.address import ENGINES
+from ehr_pipeline.suites.database.store.catalog import Table
+from ehr_pipeline.suites.database.store.graph_layout import Layout
 from ehr_pipeline.tools import replies
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 from ehr_pipeline.workspace.content import digest

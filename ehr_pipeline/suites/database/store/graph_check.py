@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from ehr_pipeline.stores.database.catalog import Catalog, Table
-from ehr_pipeline.stores.database.graph_layout import Edge, Layout, Node
-from ehr_pipeline.stores.database.source import Source
 from ehr_pipeline.stores.graph.store import Graph
+from ehr_pipeline.suites.database.store.catalog import Catalog, Table
+from ehr_pipeline.suites.database.store.graph_layout import Edge, Layout, Node
+from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace.quoting import sql_name
 
 

@@ -16,7 +16,7 @@ from ehr_pipeline.api.serving import to_deploy
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, wait_for
 
-EXAMPLE = Path(__file__).parents[2] / "docs" / "example" / "database"
+EXAMPLE = Path(__file__).parents[3] / "docs" / "example" / "database"
 
 
 @contextmanager

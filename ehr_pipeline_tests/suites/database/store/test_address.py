@@ -4,7 +4,7 @@ from pathlib import Path
 
 from psycopg.conninfo import conninfo_to_dict
 
-from ehr_pipeline.stores.database.address import Address
+from ehr_pipeline.suites.database.store.address import Address
 
 
 def test_a_plus_in_a_name_stays_and_a_space_in_an_option_stays():

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores.database.catalog import Table
-from ehr_pipeline.stores.database.source import UnreadableError, assembled, by_declared_type
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.replies import rejected, reply
 from ehr_pipeline.stores.worker import Message, serve
+from ehr_pipeline.suites.database.store.catalog import Table
+from ehr_pipeline.suites.database.store.source import UnreadableError, assembled, by_declared_type
 
 _BUILD_MB = 2048
 _BATCH = 2048

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ehr_pipeline.stores.database import clock, dialects, files
-from ehr_pipeline.stores.database.address import Address
-from ehr_pipeline.stores.database.catalog import Catalog
-from ehr_pipeline.stores.database.source import Source
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.sql import guard
 from ehr_pipeline.stores.worker_pool import Workers
+from ehr_pipeline.suites.database.store import clock, dialects, files
+from ehr_pipeline.suites.database.store.address import Address
+from ehr_pipeline.suites.database.store.catalog import Catalog
+from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace.folder import Workspace
 
 MOST_ROWS = 10_000
@@ -38,7 +38,7 @@ class Server:
 def reading(place: Path | Server, engine: str) -> Iterator[Source]:
     """Open a database for queries of our own, on a server or on the copy in a store's folder."""
     if isinstance(place, Server):
-        from ehr_pipeline.stores.database import postgres_server
+        from ehr_pipeline.suites.database.store import postgres_server
 
         connection = postgres_server.connect(place.workspace, place.address(), place.accepts_writer, QueryLimits())
         reader = postgres_server.Reader(connection)
@@ -106,13 +106,13 @@ class Database:
     def _start_sql(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
         place = self.place
         if isinstance(place, Server):
-            from ehr_pipeline.stores.database.postgres_server import connect
             from ehr_pipeline.stores.sql.store import ReadOnlySql
+            from ehr_pipeline.suites.database.store.postgres_server import connect
 
             address = place.address()
             reader = ReadOnlySql(lambda: connect(place.workspace, address, place.accepts_writer, limits), limits)
             return self._open.enter_context(closing(reader)).untrusted
         engine = self.catalog.engine
-        workers = Workers(f"database.{engine}_file", files.copy_in(place, engine), limits)
+        workers = Workers(f"suites.database.store.{engine}_file", files.copy_in(place, engine), limits)
         self._open.callback(workers.close)
         return lambda text: workers.run(guard.check(text, limits, dialects.of_file(engine)))

@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from ehr_pipeline.stores.database import graph_check
-from ehr_pipeline.stores.database.catalog import Catalog, Column, Table
-from ehr_pipeline.stores.database.graph_layout import Layout, Node
+from ehr_pipeline.suites.database.store import graph_check
+from ehr_pipeline.suites.database.store.catalog import Catalog, Column, Table
+from ehr_pipeline.suites.database.store.graph_layout import Layout, Node
 
 
 def test_one_lost_value_is_found_even_in_a_column_named_like_a_sum():

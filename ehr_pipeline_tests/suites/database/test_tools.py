@@ -6,7 +6,7 @@ import pytest
 
 from ehr_pipeline.api import serving
 from ehr_pipeline.workspace.errors import RefusalError
-from ehr_pipeline_tests.database.conftest import ENGINES
+from ehr_pipeline_tests.suites.database.conftest import ENGINES
 
 WAYS_OUT = {
     "sqlite": [

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ehr_pipeline.stores.database.address import Address
-from ehr_pipeline.stores.database.catalog import Table
-from ehr_pipeline.stores.database.source import UnreadableError, assembled, by_declared_type
 from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.sql import postgres_values
 from ehr_pipeline.stores.sql.postgres import Connection, Error, Server, one_line
 from ehr_pipeline.stores.sql.store import reader_settings
+from ehr_pipeline.suites.database.store.address import Address
+from ehr_pipeline.suites.database.store.catalog import Table
+from ehr_pipeline.suites.database.store.source import UnreadableError, assembled, by_declared_type
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.folder import Workspace
 

@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.stores.database.catalog import Column, ForeignKey, Table
-from ehr_pipeline.stores.database.source import UnreadableError
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.replies import rejected, reply
 from ehr_pipeline.stores.worker import Message, serve
+from ehr_pipeline.suites.database.store.catalog import Column, ForeignKey, Table
+from ehr_pipeline.suites.database.store.source import UnreadableError
 from ehr_pipeline.workspace.quoting import sql_name, sql_string
 
 _STEPS_BETWEEN_TIME_CHECKS = 100_000

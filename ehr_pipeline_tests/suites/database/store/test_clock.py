@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from ehr_pipeline.stores.database import clock
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.suites.database.store import clock
 
 
 def stopped(query, engine):

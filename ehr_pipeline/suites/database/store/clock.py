@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from ehr_pipeline.stores.database.dialects import TOKENS
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.tokens import Token, statement
+from ehr_pipeline.suites.database.store.dialects import TOKENS
 
 Replacement = Callable[[list[Token], int], tuple[str, int] | None]
 """Given the tokens and a place among them: the text to put there and how many tokens it replaces, or None."""
