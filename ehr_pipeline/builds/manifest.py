@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-from ehr_pipeline.builds import format_1
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.folder import FORMAT, Workspace
 from ehr_pipeline.workspace.leases import Lease
+from ehr_pipeline.workspace.migrations.manifest import migrate
 
 DEFAULT_SEED = 42
 _COPY = "builds.copy"
@@ -109,7 +109,7 @@ def _read_file(workspace: Workspace, name: str) -> Manifest | None:
     try:
         saved = workspace.read(name)
         if "suites" not in saved:
-            saved = format_1.migrate(saved, workspace.read("suites") or {})
+            saved = migrate(saved, workspace.read("suites") or {})
         return _VALIDATOR.validate_python(saved)
     except (EhrError, ValueError, TypeError, KeyError, AttributeError):
         return None

@@ -11,6 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ehr_pipeline.ledger.damage import DamageCheck, damage_shown_by
 from ehr_pipeline.models.faults import redact
+from ehr_pipeline.workspace import migrations
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import Settings
 
@@ -92,7 +93,7 @@ class Database:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         self.take_turns(connection)
         config = Config(attributes={"connection": connection, "settings": self._settings})
-        config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+        config.set_main_option("script_location", str(Path(migrations.__file__).parent).replace("%", "%%"))
         command.upgrade(config, "head")
 
 

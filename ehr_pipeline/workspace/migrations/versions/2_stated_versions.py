@@ -9,8 +9,8 @@ from alembic import op
 from sqlalchemy import JSON, Boolean, Column, Double, Text, bindparam, select, text, true
 
 from ehr_pipeline.ledger import tables, transcripts
-from ehr_pipeline.ledger.format_1_faults import reason_to_withdraw
 from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.migrations.format_1_faults import reason_to_withdraw
 from ehr_pipeline.workspace.settings import Settings
 
 revision = "2"

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from ehr_pipeline.ledger import format_1_queries
 from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.migrations import format_1_queries
 from ehr_pipeline.workspace.settings import Settings
 
 _QUERY_APPROACHES = ("sql-t2s", "graph-cypher", "biomed-cypher")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ehr_pipeline.ledger.format_1_faults import reason_to_withdraw
+from ehr_pipeline.workspace.migrations.format_1_faults import reason_to_withdraw
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.endpoint import calls
 
