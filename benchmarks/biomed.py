@@ -13,8 +13,8 @@ from pathlib import Path
 from measuring import measured, p95, verdict
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores import knowledge
-from ehr_pipeline.tools.biomed import CURATED
+from ehr_pipeline.suites.biomed.store import Knowledge, load
+from ehr_pipeline.suites.biomed.tools import CURATED
 
 SIZES = {"drug": 20_000, "gene": 20_000, "pathway": 3_000, "trial": 575_000, "intervention": 4_200_000}
 SIZES |= {"condition": 1_500_000, "event": 1_500_000, "term": 45_000, "effect": 6_000, "indication": 3_000}
@@ -98,9 +98,9 @@ def main() -> None:
         for name, query in TABLES.items():
             engine.save(db, query, tables / f"{name}.parquet")
     with measured("build") as build:
-        knowledge.load([tables], folder)
+        load([tables], folder)
     verdict("peak GiB", build.gib, 8)
-    with knowledge.Knowledge.open(folder) as store:
+    with Knowledge.open(folder) as store:
         print(
             store.graph.query("MATCH (n) RETURN count(*) AS nodes"),
             store.graph.query("MATCH ()-[r]->() RETURN count(*) AS edges"),

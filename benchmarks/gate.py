@@ -9,12 +9,13 @@ import csv
 import gzip
 import sys
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 from ehr_pipeline.assistant.safety import knowledge
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.verdict import Situation
-from ehr_pipeline.builds.published import knowledge_build, open_knowledge
+from ehr_pipeline.builds.published import open_knowledge_graph
 from ehr_pipeline.workspace.settings import load_settings
 
 
@@ -41,9 +42,9 @@ def measure(gate: Gate, name: str, pairs: set[frozenset[str]]) -> None:
 
 if __name__ == "__main__":
     settings, gates = load_settings(), {"the table": Gate()}
-    if knowledge_build(settings):
-        with open_knowledge(settings) as store:
-            gates["the table and the graph"] = Gate(table=knowledge.widened(Gate().table, store.graph))
+    if graph := open_knowledge_graph(settings):
+        with closing(graph):
+            gates["the table and the graph"] = Gate(table=knowledge.widened(Gate().table, graph))
     lists = {"ONC": {frozenset((row[0].lower(), row[2].lower())) for row in rows("ONC_High*", delimiter="$") if row}}
     for level in ("Major", "Minor"):
         graded = (row for row in rows("ddinter_downloads*") if row[-1] == level)

@@ -11,17 +11,17 @@ from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.models import prompted
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import bank as biomed
+from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.suites.biomed.suite import SUITE
-from ehr_pipeline.tools.biomed import CURATED
+from ehr_pipeline.suites.biomed.tools import CURATED
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.settings import ModelSettings, Settings
 from ehr_pipeline_tests.conftest import TINY
-from ehr_pipeline_tests.knowledge.test_suite import SOURCES
+from ehr_pipeline_tests.suites.biomed.test_suite import SOURCES
 
 
 def model_parts(**table):

@@ -16,9 +16,9 @@ import pytest
 from ehr_pipeline_tests.assistant.conftest import Script, small_models  # noqa: F401
 from ehr_pipeline_tests.conftest import TINY
 from ehr_pipeline_tests.endpoint import Raw, calls
-from ehr_pipeline_tests.knowledge.test_suite import SOURCES
 from ehr_pipeline_tests.project import MODEL, Project, question_of, script
 from ehr_pipeline_tests.study.test_outside_servers import use_server
+from ehr_pipeline_tests.suites.biomed.test_suite import SOURCES
 
 FORMAT_1 = "caf5040"
 SUITES = ("--suite", "ehr", "--suite", "biomed", "--suite", "safety")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ehr_pipeline.builds.published import TOOLBOXES, open_for
+from ehr_pipeline.suites.toolboxes import SERVED
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace.errors import EhrError, suggestion
 from ehr_pipeline.workspace.settings import load_settings
@@ -13,9 +13,9 @@ from ehr_pipeline.workspace.settings import load_settings
 @contextmanager
 def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
     """The toolbox and its open stores."""
-    if name in TOOLBOXES:
-        with open_for(name, tier) as stores:
-            yield TOOLBOXES[name], stores
+    if served := SERVED.get(name):
+        with served.open(tier) as stores:
+            yield served.toolbox, stores
         return
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.approaches.approach import ToolApproach
@@ -23,7 +23,7 @@ def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
 
     with open_plan(load_settings()) as plan:
         if name not in plan.choice.traits:
-            raise EhrError(f"There is no toolbox {name!r}. {suggestion(name, {*TOOLBOXES, *plan.choice.traits})}")
+            raise EhrError(f"There is no toolbox {name!r}. {suggestion(name, {*SERVED, *plan.choice.traits})}")
         suite = plan.choice.suite_of[name]
         if not (tiers := plan.manifest.tiers(suite.name)):
             raise EhrError(f"The {suite.name} suite is not built. Run `ehr build --suite {suite.name}`.")
@@ -35,8 +35,8 @@ def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
 
 
 def to_deploy(name: str | None) -> str:
-    """The name that `ehr mcp` serves. It never serves the clinic suite's invented notes as records."""
-    if name and name in TOOLBOXES:
+    """The name that `ehr mcp` serves. It never serves a suite's invented notes as records."""
+    if name and name in SERVED:
         return name
     from ehr_pipeline import suites
 
@@ -47,10 +47,10 @@ def to_deploy(name: str | None) -> str:
 
 def owner_of(tool: str, suite: str) -> str:
     """The name of a toolbox or an approach that has this tool, for `toolbox`."""
-    if suite not in ("ehr", "biomed"):
+    if suite not in {each.suite for each in SERVED.values()}:
         return _approach_with(tool, suite)
-    boxes = sorted(TOOLBOXES.values(), key=lambda each: each.name.startswith("biomed") == (suite == "biomed"))
-    owners = {name: each.name for each in boxes for name in each.tools}
+    own_last = sorted(SERVED.values(), key=lambda each: each.suite == suite)
+    owners = {name: each.toolbox.name for each in own_last for name in each.toolbox.tools}
     if tool not in owners:
         raise EhrError(f"There is no tool {tool!r}. {suggestion(tool, owners)}")
     return owners[tool]

@@ -19,7 +19,7 @@ from ehr_pipeline.assistant.safety.patient import Record, record_of
 from ehr_pipeline.assistant.threads import Answer, Threads
 from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
-from ehr_pipeline.builds.published import knowledge_build, open_knowledge, open_tier, patient_tiers
+from ehr_pipeline.builds.published import open_knowledge_graph, open_tier, patient_tiers
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Session
@@ -187,6 +187,5 @@ class Assistant:
 
     @cached_property
     def _knowledge(self) -> Store | None:
-        if knowledge_build(self.settings) is None:
-            return None
-        return self._open.enter_context(open_knowledge(self.settings)).graph
+        graph = open_knowledge_graph(self.settings)
+        return graph and self._open.enter_context(closing(graph))

@@ -6,16 +6,11 @@ from pathlib import Path
 from ehr_pipeline.builds.manifest import Built, Manifest, pick_tier
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores.access import Stores
-from ehr_pipeline.stores.knowledge import Knowledge
+from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.vectors import similarity
 from ehr_pipeline.terminology import lexicon
-from ehr_pipeline.tools import biomed, catalog
-from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import Settings, load_settings
-
-TOOLBOXES = catalog.TOOLBOXES | biomed.TOOLBOXES
-"""Every toolbox that a command can serve."""
 
 
 def query_limits(settings: Settings) -> QueryLimits:
@@ -51,17 +46,11 @@ def open_stores(tier: str | None) -> Stores:
 
 
 def knowledge_build(settings: Settings) -> Built | None:
-    """The build of the biomedical graphs, if there is one."""
+    """The build that holds the knowledge graph, if there is one."""
     return next(iter(Manifest.read(settings.workspace).holding("knowledge_store").values()), None)
 
 
-def open_knowledge(settings: Settings) -> Knowledge:
+def open_knowledge_graph(settings: Settings) -> Graph | None:
+    """Open the published knowledge graph, if there is one. The caller closes it."""
     built = knowledge_build(settings)
-    if built is None:
-        raise EhrError("The biomedical graphs are not built in this workspace. Run `ehr knowledge build`.")
-    return Knowledge.open(built.folder(settings.workspace, "knowledge_store"), query_limits(settings))
-
-
-def open_for(toolbox: str, tier: str | None) -> Stores | Knowledge:
-    """The stores that one of `TOOLBOXES` reads."""
-    return open_knowledge(load_settings()) if toolbox in biomed.TOOLBOXES else open_stores(tier)
+    return built and Graph(built.folder(settings.workspace, "knowledge_store"), query_limits(settings))

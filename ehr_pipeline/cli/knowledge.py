@@ -30,8 +30,8 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    from ehr_pipeline.knowledge.download import Downloader, http_client
-    from ehr_pipeline.knowledge.sources import SOURCES
+    from ehr_pipeline.suites.biomed.download import Downloader, http_client
+    from ehr_pipeline.suites.biomed.readers.publishers import SOURCES
     from ehr_pipeline.workspace.settings import load_settings
 
     for name in names:
@@ -81,8 +81,8 @@ def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
 
     from ehr_pipeline.api import building
     from ehr_pipeline.builds.manifest import Manifest, pick_tier
-    from ehr_pipeline.knowledge.graphs import facts_of
     from ehr_pipeline.suites.biomed import steps
+    from ehr_pipeline.suites.biomed.readers.graphs import facts_of
     from ehr_pipeline.suites.biomed.sources import GRAPHS
 
     building.build(settings, LISTENER)

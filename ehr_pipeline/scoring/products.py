@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from ehr_pipeline.knowledge.identity import SALTS
 from ehr_pipeline.questions.terms import drug_names
 from ehr_pipeline.scoring.wording import Words, amount, known_drugs, singular, wording
+from ehr_pipeline.terminology.drug_names import SALTS
 
 _STRENGTH = re.compile(r"([\d.]+)(mg|unt|meq)")
 _SIZE = re.compile(r"([\d.]+)(?:mg|unt|meq|ml|hr|actuat)")

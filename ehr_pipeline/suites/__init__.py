@@ -1,26 +1,32 @@
 """The suites. A folder holds all that is one suite's own: its steps, questions, approaches and scorer."""
 
-from ehr_pipeline.study.suite import Suite
-from ehr_pipeline.suites.biomed import suite as biomed
-from ehr_pipeline.suites.clinic import suite as clinic
-from ehr_pipeline.suites.database import ehrsql
-from ehr_pipeline.suites.database import suite as database_suite
-from ehr_pipeline.suites.ehr import suite as ehr
-from ehr_pipeline.suites.safety import suite as safety
-from ehr_pipeline.suites.with_agents import with_agents
+from typing import TYPE_CHECKING
+
 from ehr_pipeline.workspace.errors import EhrError, suggestion
 from ehr_pipeline.workspace.settings import Settings
 
-_registered: dict[str, Suite] = {}
+if TYPE_CHECKING:
+    from ehr_pipeline.study.suite import Suite
+
+_registered: dict[str, "Suite"] = {}
 
 
-def register(suite: Suite) -> None:
+def register(suite: "Suite") -> None:
     """Add a suite from outside this package, for the rest of this process."""
     _registered[suite.name] = suite
 
 
-def available(settings: Settings) -> dict[str, Suite]:
+def available(settings: Settings) -> dict[str, "Suite"]:
     """Every suite that these settings can choose, by name."""
+    # Imported here, so that a command that needs one module of one suite does not load them all.
+    from ehr_pipeline.suites.biomed import suite as biomed
+    from ehr_pipeline.suites.clinic import suite as clinic
+    from ehr_pipeline.suites.database import ehrsql
+    from ehr_pipeline.suites.database import suite as database_suite
+    from ehr_pipeline.suites.ehr import suite as ehr
+    from ehr_pipeline.suites.safety import suite as safety
+    from ehr_pipeline.suites.with_agents import with_agents
+
     patients = ehr.suite(settings)
     ours = [patients, clinic.suite(settings), biomed.SUITE, safety.suite(patients), ehrsql.suite(settings)]
     ours += _registered.values()
@@ -33,7 +39,7 @@ def available(settings: Settings) -> dict[str, Suite]:
     return {suite.name: with_agents(suite, settings) for suite in (*ours, *on_databases)}
 
 
-def _require_own_names(ours: list[Suite], on_databases: list[Suite]) -> None:
+def _require_own_names(ours: list["Suite"], on_databases: list["Suite"]) -> None:
     """Suites with a step of the same name would share its asset and its store."""
     taken = {name for suite in ours for name in (suite.name, *(step.name for step in suite.steps))}
     for suite in on_databases:

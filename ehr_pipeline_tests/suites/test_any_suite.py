@@ -8,8 +8,8 @@ from ehr_pipeline import suites
 from ehr_pipeline.cli import ehr
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.workspace.settings import load_settings
-from ehr_pipeline_tests.knowledge.test_suite import SOURCES
 from ehr_pipeline_tests.project import MODEL
+from ehr_pipeline_tests.suites.biomed.test_suite import SOURCES
 from ehr_pipeline_tests.suites.toy import TOY
 
 

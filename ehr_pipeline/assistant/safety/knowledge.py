@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ehr_pipeline.assistant.safety.table import DrugTable, GraphDrug
-from ehr_pipeline.tools.biomed.drugs import severities
-from ehr_pipeline.tools.biomed.lookup import drugs_in
+from ehr_pipeline.tools.drug_graph import drugs_in, severities
 from ehr_pipeline.tools.stores import Store, once_per_graph
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 from ehr_pipeline.assistant.safety import english
-from ehr_pipeline.knowledge.identity import SALTS
+from ehr_pipeline.terminology.drug_names import SALTS
 from ehr_pipeline.terminology.drugs import read_safety_file
 from ehr_pipeline.terminology.lexicon import Terminology
 from ehr_pipeline.terminology.words import listed

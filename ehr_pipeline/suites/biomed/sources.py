@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.knowledge import files
-from ehr_pipeline.knowledge.sources import SOURCES, GraphName
 from ehr_pipeline.records.export import known_digests
+from ehr_pipeline.suites.biomed.readers import files
+from ehr_pipeline.suites.biomed.readers.publishers import SOURCES, GraphName
 from ehr_pipeline.workspace import keys
 
 GRAPHS: dict[GraphName, str] = {"pathways": "pathway_graph", "drugs": "drug_graph", "trials": "trial_graph"}

@@ -9,17 +9,16 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, Outcome, Step, check, step
-from ehr_pipeline.knowledge import graphs
-from ehr_pipeline.knowledge.sources import GraphName
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
 from ehr_pipeline.questions.confirm import Solver, confirm
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.stores import knowledge
-from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.suites.biomed.questions import bank, scenarios
+from ehr_pipeline.suites.biomed.readers import graphs
+from ehr_pipeline.suites.biomed.readers.publishers import GraphName
 from ehr_pipeline.suites.biomed.sources import GRAPHS, SourceFiles
-from ehr_pipeline.tools.biomed import CURATED, CYPHER
+from ehr_pipeline.suites.biomed.store import NOTES, TABLES, Knowledge, load
+from ehr_pipeline.suites.biomed.tools import CURATED, CYPHER
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
@@ -69,7 +68,7 @@ PARQUET = (pathway_graph, drug_graph, trial_graph, patient_medications)
 
 
 def _store_key(parquet_stores: list[str]) -> str:
-    return keys.knowledge_store(parquet_stores, knowledge.TABLES, knowledge.NOTES)
+    return keys.knowledge_store(parquet_stores, TABLES, NOTES)
 
 
 def graphs_name(built: Built) -> str:
@@ -86,9 +85,7 @@ def knowledge_store(build: Build) -> Made:
     """The three graphs and the patients' medications in one Kuzu store."""
     folders = [build.folder(each) for each in PARQUET]
     key = _store_key([folder.name for folder in folders])
-    return Made(
-        build.workspace.store("knowledge", key, partial(knowledge.load, folders)), {"matches": matches(folders)}
-    )
+    return Made(build.workspace.store("knowledge", key, partial(load, folders)), {"matches": matches(folders)})
 
 
 def matches(folders: list[Path]) -> dict[str, dict[str, int]]:

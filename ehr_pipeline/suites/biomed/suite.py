@@ -11,11 +11,11 @@ from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.grading import Scorer
-from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import bank
 from ehr_pipeline.suites.biomed.sources import SourceFiles
+from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.workspace.settings import Settings
 
 _WITH_TOOLS = (

@@ -59,7 +59,7 @@ def _fetched(folder: Path, split: str) -> Path:
     """Fetch the files that the folder lacks. A download gets its name only once it is whole."""
     names = [name for name in (_DATABASE, *(f"{split}/{each}" for each in OF_A_SPLIT)) if not (folder / name).exists()]
     if names:
-        from ehr_pipeline.knowledge.download import FAULTS, Downloader, cause_of, http_client
+        from ehr_pipeline.suites.biomed.download import FAULTS, Downloader, cause_of, http_client
 
         logging.getLogger(__name__).warning("Fetching EHRSQL from %s", PUBLISHED_AT)
         with http_client() as client:

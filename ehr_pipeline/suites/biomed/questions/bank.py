@@ -10,7 +10,7 @@ from ehr_pipeline.questions.selection import queue, share_out
 from ehr_pipeline.questions.template import Template
 from ehr_pipeline.questions.terms import distinctive
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores import knowledge
+from ehr_pipeline.suites.biomed import store
 from ehr_pipeline.suites.biomed.questions import crossing, drugs, pathways
 from ehr_pipeline.suites.biomed.questions.parts import WORKING_TABLES
 from ehr_pipeline.workspace.content import digest
@@ -47,7 +47,7 @@ def has_solution(question: Question) -> bool:
 def write_questions(folders: list[Path], seed: int, missing: list[str]) -> Bank:
     """The generated questions on the graphs in `folders`. `missing` names the sources that the graphs lack."""
     questions, unused = [], []
-    with knowledge.connect(folders) as db:
+    with store.connect(folders) as db:
         db.execute(WORKING_TABLES)
         synonyms = dict(db.execute("SELECT name, synonyms FROM drugs").fetchall())
         for category, templates in CATEGORIES.items():

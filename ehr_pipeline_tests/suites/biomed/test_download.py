@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from ehr_pipeline.cli import ehr
-from ehr_pipeline.knowledge.sources import SOURCES
+from ehr_pipeline.suites.biomed.readers.publishers import SOURCES
 
 BODY = b"0123456789" * 20_000
 HGNC = "/hgnc/hgnc_complete_set.txt"

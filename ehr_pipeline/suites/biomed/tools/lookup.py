@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, Protocol
 
-from ehr_pipeline.knowledge.identity import Lexicon
+from ehr_pipeline.tools.drug_graph import drug_names, drugs_in
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import Store, once_per_graph
 from ehr_pipeline.tools.toolbox import ToolResult
@@ -22,19 +22,6 @@ class Knowledge(Protocol):
     limits: Any
 
 
-@once_per_graph
-def _drugs(graph: Store) -> tuple[Lexicon, dict[str, str]]:
-    rows = graph.query("MATCH (d:Drug) RETURN d.id AS id, d.name AS name, d.synonyms AS synonyms")
-    lexicon = Lexicon((row["id"], row["name"], [row["id"], *(row["synonyms"] or ())]) for row in rows)
-    return lexicon, {row["id"]: row["name"] for row in rows}
-
-
-def drugs_in(graph: Store, text: str) -> list[Row]:
-    """The id and name of each drug that a text names."""
-    lexicon, names = _drugs(graph)
-    return [{"id": drug_id, "name": names[drug_id]} for drug_id in lexicon.within(text)]
-
-
 def drug(knowledge: Knowledge, name: str) -> Row:
     """The one drug that a name means, with or without a salt or a dose. None or several is a refusal."""
     found = drugs_in(knowledge.graph, name)
@@ -43,7 +30,7 @@ def drug(knowledge: Knowledge, name: str) -> Row:
             f"{name!r} names several drugs: {', '.join(each['name'] for each in found)}. Ask about each."
         )
     if not found:
-        near = get_close_matches(name.capitalize(), _drugs(knowledge.graph)[1].values(), _NEAR, 0.8)
+        near = get_close_matches(name.capitalize(), drug_names(knowledge.graph), _NEAR, 0.8)
         raise RefusalError(f"No drug is called {name!r}.{_hint(near)}")
     return found[0]
 

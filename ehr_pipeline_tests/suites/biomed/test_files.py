@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ehr_pipeline.knowledge import files, raw_tables
-from ehr_pipeline.knowledge.layouts import RAW
 from ehr_pipeline.records import engine
+from ehr_pipeline.suites.biomed.readers import files, raw_tables
+from ehr_pipeline.suites.biomed.readers.layouts import RAW
 from ehr_pipeline.workspace.errors import EhrError
 
 SOURCES = Path(__file__).parent / "sources"

@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from ehr_pipeline.files.encodings import MB, ends_with_line_break
-from ehr_pipeline.knowledge import api_pages
-from ehr_pipeline.knowledge.files import Found
-from ehr_pipeline.knowledge.layouts import API_PAGE, NEEDED
 from ehr_pipeline.records import engine
+from ehr_pipeline.suites.biomed.readers import api_pages
+from ehr_pipeline.suites.biomed.readers.files import Found
+from ehr_pipeline.suites.biomed.readers.layouts import API_PAGE, NEEDED
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.quoting import sql_string
 

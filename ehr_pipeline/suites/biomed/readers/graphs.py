@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ehr_pipeline.knowledge import files, raw_tables
-from ehr_pipeline.knowledge.identity import Lexicon
-from ehr_pipeline.knowledge.layouts import RAW
-from ehr_pipeline.knowledge.sources import SOURCES, GraphName
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.suites.biomed.readers import files, raw_tables
+from ehr_pipeline.suites.biomed.readers.layouts import RAW
+from ehr_pipeline.suites.biomed.readers.publishers import SOURCES, GraphName
+from ehr_pipeline.terminology.drug_names import DrugNames
 
 LEAST_STRING_SCORE = 0.7
 """What STRING calls high confidence."""
@@ -220,11 +220,11 @@ def _write_trials(db: engine.Connection, out: Path) -> Matches:
     return {"trials' drug interventions": matched, "trials' conditions, to MeSH": conditions}
 
 
-def _lexicon(db: engine.Connection, drugs: str) -> Lexicon:
-    return Lexicon(db.execute(f"SELECT id, name, coalesce(synonyms, []) FROM {drugs} WHERE name NOT NULL").fetchall())
+def _lexicon(db: engine.Connection, drugs: str) -> DrugNames:
+    return DrugNames(db.execute(f"SELECT id, name, coalesce(synonyms, []) FROM {drugs} WHERE name NOT NULL").fetchall())
 
 
-def _by_whole_name(lexicon: Lexicon) -> Callable[[str], list[str]]:
+def _by_whole_name(lexicon: DrugNames) -> Callable[[str], list[str]]:
     """A function for `_link` that finds a drug only where the whole text is its name."""
 
     def drugs_in(name: str) -> list[str]:

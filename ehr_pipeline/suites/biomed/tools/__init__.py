@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ehr_pipeline.tools.biomed import drugs, proteins, trials
+from ehr_pipeline.suites.biomed.tools import drugs, proteins, trials
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 
 _PREFACE = (
@@ -17,4 +17,3 @@ def run_cypher(knowledge: Any, query: str) -> ToolResult:
 
 CURATED = Toolbox("biomed", (*drugs.TOOLS, *proteins.TOOLS, *trials.TOOLS), lambda _: _PREFACE)
 CYPHER = Toolbox("biomed-cypher", (run_cypher,), lambda knowledge: f"{_PREFACE}\n\n{knowledge.graph_schema}")
-TOOLBOXES = {toolbox.name: toolbox for toolbox in (CURATED, CYPHER)}

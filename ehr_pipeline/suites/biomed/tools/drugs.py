@@ -2,10 +2,10 @@
 
 from itertools import combinations
 
+from ehr_pipeline.suites.biomed.tools.lookup import Knowledge, answer, drug, names, node
 from ehr_pipeline.tools.arguments import Terms, Text
-from ehr_pipeline.tools.biomed.lookup import Knowledge, answer, drug, names, node
+from ehr_pipeline.tools.drug_graph import severities
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Store
 from ehr_pipeline.tools.toolbox import ToolResult
 
 _NOT_SAFE = "A pair that is not listed is not known to be safe."
@@ -20,12 +20,6 @@ def _drugs_with(knowledge: Knowledge, edge: str, label: str, text: str, key: str
     found = node(knowledge, label, text, key, key)
     drugs = names(knowledge, f"(:{label} {{{key}: $key}})<-[:{edge}]-(x:Drug)", key=found)
     return answer(knowledge, {"matched": found}, drugs=drugs)
-
-
-def severities(graph: Store, drug_id: str) -> dict[str, str]:
-    """The severity of each listed interaction of a drug, by the other drug's id."""
-    query = "MATCH (:Drug {id: $id})-[i:INTERACTS_WITH_DRUG]-(x:Drug) RETURN x.id AS id, i.severity AS severity"
-    return {row["id"]: row["severity"] for row in graph.query(query, id=drug_id)}
 
 
 def drug_interactions(knowledge: Knowledge, drug_name: Text) -> ToolResult:

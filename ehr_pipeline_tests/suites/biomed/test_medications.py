@@ -2,8 +2,8 @@
 
 import json
 
-from ehr_pipeline.knowledge.graphs import link_medications
 from ehr_pipeline.records import engine
+from ehr_pipeline.suites.biomed.readers.graphs import link_medications
 
 TABLES = {
     "drugs": "FROM (VALUES ('D1', 'Warfarin', ['Coumadin']), ('D2', 'Metformin', [])) t(id, name, synonyms)",

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ehr_pipeline.files.csv_layout import HEADER_WITHIN, SEPARATORS, bare
 from ehr_pipeline.files.encodings import SavedFile, zip_members
-from ehr_pipeline.knowledge.layouts import API_PAGE, LAYOUTS, Layout
+from ehr_pipeline.suites.biomed.readers.layouts import API_PAGE, LAYOUTS, Layout
 from ehr_pipeline.workspace.errors import EhrError
 
 _TEXT = re.compile(r"[^.].*\.(csv|tsv|txt|json|gmt|gaf|obo)(\.gz)?", re.IGNORECASE)

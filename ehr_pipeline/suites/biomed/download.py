@@ -14,7 +14,7 @@ from pathlib import Path
 
 import httpx
 
-from ehr_pipeline.knowledge.sources import LAST_FIXED_DATE, RELEASE_DATE, Source
+from ehr_pipeline.suites.biomed.readers.publishers import LAST_FIXED_DATE, RELEASE_DATE, Source
 
 SUMS = "SHA256SUMS"
 PAGE_SIZE = 500

@@ -14,14 +14,14 @@ from mcp import StdioServerParameters
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.published import knowledge_build
-from ehr_pipeline.knowledge.identity import Lexicon
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.scoring import rules as scoring
-from ehr_pipeline.stores.knowledge import Knowledge
 from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import scenarios
+from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.suites.biomed.suite import SUITE
-from ehr_pipeline.tools.biomed import CURATED
+from ehr_pipeline.suites.biomed.tools import CURATED
+from ehr_pipeline.terminology.drug_names import DrugNames
 from ehr_pipeline.tools.session import connect
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 from ehr_pipeline.workspace.settings import Settings, load_settings
@@ -67,7 +67,7 @@ def test_a_name_is_linked_by_synonym_and_salt(text, drugs):
         ("sodium", "Sodium cation", ["Sodium"]),
         ("saline", "Sodium chloride", []),
     ]
-    assert Lexicon(known).within(text) == drugs
+    assert DrugNames(known).within(text) == drugs
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from ehr_pipeline.tools.biomed.lookup import node
+from ehr_pipeline.suites.biomed.tools.lookup import node
 
 
 class TwoPatients:

@@ -26,7 +26,7 @@ def words(text: str) -> Words:
     return tuple(re.findall(r"[^\W_]+", plain.casefold()))
 
 
-class Lexicon:
+class DrugNames:
     """Drugs' ids by their names. A drug's own name beats another's synonym, and a shared synonym means neither."""
 
     def __init__(self, drugs: Iterable[tuple[str, str, Iterable[str]]]) -> None:
