@@ -14,7 +14,7 @@ from measuring import verdict
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import draw
 from ehr_pipeline.report import files
-from ehr_pipeline.report.study import groups
+from ehr_pipeline.study.scores import groups
 from ehr_pipeline.study.stopping import progress
 
 MARGIN = 0.03

@@ -93,8 +93,8 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     """The results that one argument names: an export, a model of `source` or of the workspace, or ID@REVISION."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import current, files
-    from ehr_pipeline.report.study import IS_CONTROL
     from ehr_pipeline.study import tabulation
+    from ehr_pipeline.study.scores import IS_CONTROL
     from ehr_pipeline.workspace.settings import load_settings
 
     if Path(name).is_file():

@@ -37,17 +37,19 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report import current, files, manifest, privacy
     from ehr_pipeline.report.page import write_report
+    from ehr_pipeline.suites import available
     from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(include_records=include_records or None)
+    suites = available(settings)
     if source:
-        results = files.read(source)
+        results = files.read(source, suites.values())
         if metric == "judge" and not results["judge"].count():
             raise EhrError(f"{source} has no judge's scores. Leave out --metric, or export a run that had a --judge.")
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
         is_sensitive = privacy.are_sensitive(results) or Privacy.of(settings).is_sensitive
         about = manifest.of_file(source) | {"sensitive": is_sensitive and not settings.include_records}
-        _show(write_report(results, out, about, None, metric, margin))
+        _show(write_report(results, out, about, None, metric, margin, suites))
         return
     with open_plan(settings) as plan, settings.workspace.lock("report"):
         results = current.results(plan)
@@ -56,7 +58,9 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
         if out is None:
             out = settings.workspace.folder("report")
             current.begin_anew(plan)
-        _show(write_report(results, out, manifest.of_plan(plan, results), plan.ledger.transcripts, metric, margin))
+        _show(
+            write_report(results, out, manifest.of_plan(plan, results), plan.ledger.transcripts, metric, margin, suites)
+        )
 
 
 def _show(page: Path) -> None:

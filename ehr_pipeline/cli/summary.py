@@ -8,11 +8,11 @@ from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.cli.printing import say, table
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.report import advice, decision, privacy
-from ehr_pipeline.report.study import NO_TIER, mean
 from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.scores import NO_TIER, mean
 from ehr_pipeline.study.suite import Summary
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import load_settings

@@ -17,8 +17,8 @@ from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import withholding
 from ehr_pipeline.report import current
-from ehr_pipeline.report.study import mean
 from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.scores import mean
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace.errors import EhrError, OutstandingError
 

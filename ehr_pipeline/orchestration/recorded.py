@@ -8,9 +8,9 @@ import dagster as dg
 from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration.metadata import shown
 from ehr_pipeline.orchestration.partitions import CELLS, key_of
-from ehr_pipeline.report.study import mean
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import STATES
+from ehr_pipeline.study.scores import mean
 from ehr_pipeline.study.standing import Standing
 
 _VERSION_TAG = "dagster/data_version"

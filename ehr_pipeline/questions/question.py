@@ -42,7 +42,7 @@ class Question:
     difficulty: str | None = None
     expected_tools: tuple[str, ...] = ()
     graphs: tuple[str, ...] = ()
-    """For a biomedical question, the knowledge graphs that it needs."""
+    """The knowledge graphs that it needs."""
     tolerance: float | None = None
     """For a user's number, how far from the gold an answer may lie, in the gold's unit."""
     rows: Rows | None = None
@@ -50,9 +50,11 @@ class Question:
     comparison: Literal["set", "ordered", "ehrsql"] = "set"
     """How a table's rows are compared with the gold's."""
     obstacles: tuple[str, ...] = ()
-    """For a question of the clinic suite, what makes it hard."""
+    """What makes it hard."""
     twin_of: str | None = None
     """For a plain twin, the id of the question that it asks again with one obstacle taken away."""
+    stem: str | None = None
+    """Where the text goes on with context, the part that asks. The scorer reads the gold's unit from it alone."""
 
 
 def write_lines(questions: Iterable[Question], path: Path) -> None:

@@ -5,8 +5,8 @@ import polars as pl
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
 from ehr_pipeline.report.ranking import Standing
-from ehr_pipeline.report.study import MAIN_SUITE, Study, mean
 from ehr_pipeline.report.tables import dollars
+from ehr_pipeline.study.scores import MAIN_SUITE, Study, mean
 
 
 def first_model_command(is_sensitive: bool, suites: list[str]) -> str:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ehr_pipeline.report import certainty, chance, descriptive, failures, obstacles, ranking
+from ehr_pipeline.report import certainty, chance, descriptive, failures, ranking
 from ehr_pipeline.report.decision import Decision, decide_suite
-from ehr_pipeline.report.study import ReportTable, Study
+from ehr_pipeline.study.scores import ReportTable, Study
+from ehr_pipeline.study.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Analysis:
         return {table.name: table for tables in self.sections.values() for table in tables}
 
 
-def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
+def analyse(study: Study, manifest: dict[str, Any], margin: float, suite: Suite | None = None) -> Analysis:
     """Decide for each model of a suite, and compute every table that its cells allow."""
     models, controls = study.split()
     decisions = decide_suite(study, manifest, margin)
@@ -50,8 +51,8 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float) -> Analysis:
             replace(table, name=f"controls_{table.name.lstrip('0123456789_')}")
             for table in (*own, failures.reliability(controls), *failures.suite_specific(controls))
         ]
-    if found := obstacles.tables(study):
-        sections["Obstacles"] = found
+    if suite:
+        sections |= suite.sections(study)
     sections["Guessing"] = [chance.by_category(study)]
     return Analysis(models, controls, decisions, sections)
 

@@ -3,10 +3,10 @@
 import polars as pl
 
 from ehr_pipeline.report.head_to_head import head_to_head
-from ehr_pipeline.report.inference import ALPHA, paired
 from ehr_pipeline.report.ranking import shared_means
-from ehr_pipeline.report.study import NO_TIER, ReportTable, Row, Study, by_model_and_tier, groups, mean, place
+from ehr_pipeline.study.inference import ALPHA, paired
 from ehr_pipeline.study.results import STATUSES
+from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Study, by_model_and_tier, groups, mean, place
 
 MARGIN = 0.05
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ehr_pipeline.report.inference import interval
-from ehr_pipeline.report.study import ReportTable, Study, groups, mean
+from ehr_pipeline.study.inference import interval
+from ehr_pipeline.study.scores import ReportTable, Study, groups, mean
 
 
 def of_cells(cells: pl.DataFrame, scale: str) -> float | None:

@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from ehr_pipeline.report.descriptive import published
-from ehr_pipeline.report.study import NO_TIER, ReportTable, Row, Study, groups, per_question, place, side_by_side
+from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Study, groups, per_question, place, side_by_side
 
 CUTOFFS = {"strict": 1.0, "lenient": 0.5}
 

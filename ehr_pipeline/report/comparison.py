@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ehr_pipeline.report.inference import holm, paired
-from ehr_pipeline.report.study import Row, Study, groups, mean, predates_strict_scores
+from ehr_pipeline.study.inference import holm, paired
+from ehr_pipeline.study.scores import Row, Study, groups, mean, predates_strict_scores
 from ehr_pipeline.workspace.errors import EhrError
 
 ALL = "all"

@@ -10,6 +10,7 @@ import polars as pl
 from ehr_pipeline.report import manifest
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.results import schema_with
 from ehr_pipeline.workspace import keys
 
 
@@ -20,7 +21,9 @@ def results(plan: Plan) -> pl.DataFrame:
 
 
 def marked(plan: Plan, cells: pl.DataFrame) -> pl.DataFrame:
-    """The cells with the mark that says whether they are of sensitive records, which goes with them into an export."""
+    """Return the cells as they are exported: with every suite's columns, and marked if the records are sensitive."""
+    schema = schema_with(name for suite in plan.choice.every_suite.values() for name in suite.columns)
+    cells = pl.concat([pl.DataFrame(schema=schema), cells], how="diagonal")
     return cells.with_columns(sensitive=pl.lit(plan.privacy.is_sensitive))
 
 
@@ -54,6 +57,7 @@ def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
             from ehr_pipeline.report.page import write_report
 
             begin_anew(plan)
-            write_report(cells, page(plan).parent, manifest.of_plan(plan, cells), plan.ledger.transcripts)
+            about, suites = manifest.of_plan(plan, cells), plan.choice.every_suite
+            write_report(cells, page(plan).parent, about, plan.ledger.transcripts, suites=suites)
             workspace.write("report/version", version(plan, cells))
         yield cells

@@ -8,9 +8,9 @@ import polars as pl
 from ehr_pipeline.report import advice, chance, privacy, stopped, unfinished
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
-from ehr_pipeline.report.inference import ALPHA, clustered
 from ehr_pipeline.report.ranking import Standing, shared_cells, standings
-from ehr_pipeline.report.study import MAIN_SUITE, Study, groups, studies
+from ehr_pipeline.study.inference import ALPHA, clustered
+from ehr_pipeline.study.scores import MAIN_SUITE, Study, groups, studies
 
 SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ehr_pipeline.report.decision import SHIP, Decision
-from ehr_pipeline.report.study import NO_TIER, Study
+from ehr_pipeline.study.scores import NO_TIER, Study
 
 _PORT = 8000
 _LIMITS = ("max_turns", "max_rows", "query_time_limit")

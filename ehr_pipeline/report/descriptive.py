@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ehr_pipeline.report.inference import bootstrap, interval
-from ehr_pipeline.report.study import ReportTable, Row, Study, groups, mean, per_question
+from ehr_pipeline.study.inference import bootstrap, interval
+from ehr_pipeline.study.scores import ReportTable, Row, Study, groups, mean, per_question
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 CONTEXT_APPROACH = "llm-only"

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ehr_pipeline.report import glossary
-from ehr_pipeline.report.inference import clustered
-from ehr_pipeline.report.study import ReportTable, Study, groups, mean
 from ehr_pipeline.scoring.reliability import is_right, is_wrong, points
+from ehr_pipeline.study.inference import clustered
 from ehr_pipeline.study.results import FAILURES
+from ehr_pipeline.study.scores import ReportTable, Study, groups, mean
 
 _NO_DETAIL = ["The results do not record it."]
 

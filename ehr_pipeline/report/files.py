@@ -10,7 +10,8 @@ import polars as pl
 
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.report.glossary import PUBLISHED_APPROACHES
-from ehr_pipeline.study.results import SCHEMA, STATUSES
+from ehr_pipeline.study.results import SCHEMA, STATUSES, schema_with, table_of
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
@@ -42,8 +43,8 @@ def write(results: pl.DataFrame, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: Path) -> pl.DataFrame:
-    """The results in an export, or in a file of the published long format.
+def read(path: Path, suites: Iterable[Suite] = ()) -> pl.DataFrame:
+    """The results in an export, or in a file of the published long format, with the columns of these suites.
 
     A file with no `status` lists only finished cells, so the other cells that it implies are added as missing.
     """
@@ -53,15 +54,16 @@ def read(path: Path) -> pl.DataFrame:
     has_a_score = any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge"))
     if not has_a_score and not {"status", "score"} <= rows[0][1].keys():
         raise EhrError(f"{path} has no score and no judge value in any row. Give it an export of finished cells.")
+    schema = schema_with(name for suite in suites for name in suite.columns)
     seen: dict[tuple[Any, ...], int] = {}
     typed, mark = [], _decimal_mark(row.get(name) for _, row in rows for name in _FRACTIONS)
     for line, row in rows:
-        cell = _typed(row, f"{path}, line {line}", mark)
+        cell = _typed(row, schema, f"{path}, line {line}", mark)
         typed.append(cell)
         first = seen.setdefault(tuple(cell[name] for name in _CELL), line)
         if first != line:
             raise EhrError(f"{path}, line {line}: this cell is also on line {first}. Delete one, or number its repeat.")
-    frame = pl.DataFrame({name: [cell.get(name) for cell in typed] for name in SCHEMA}, SCHEMA)
+    frame = table_of(typed, schema)
     return (frame if "status" in rows[0][1] else _with_missing(frame)).sort(_CELL)
 
 
@@ -81,11 +83,11 @@ def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
     ]
 
 
-def _typed(row: dict[str, Any], place: str, mark: str | None) -> dict[str, Any]:
+def _typed(row: dict[str, Any], schema: pl.Schema, place: str, mark: str | None) -> dict[str, Any]:
     """One row as a cell with typed values. `mark` is the file's decimal mark, where that is known."""
     cell: dict[str, Any] = {"suite": "ehr", "repeat": 0, "category": "all"}
-    for name in row.keys() & SCHEMA.keys():
-        text, kind = str(row[name]).strip(), SCHEMA[name]
+    for name in row.keys() & schema.keys():
+        text, kind = str(row[name]).strip(), schema[name]
         if row[name] is None or not text or (kind != pl.String and text.lower() in _NO_VALUE):
             continue
         try:

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import polars as pl
 
-from ehr_pipeline.report.inference import ALPHA, Clustered, clustered, holm
-from ehr_pipeline.report.study import groups, mean
+from ehr_pipeline.study.inference import ALPHA, Clustered, clustered, holm
+from ehr_pipeline.study.scores import groups, mean
 
 _QUESTION = ["tier", "question_id"]
 

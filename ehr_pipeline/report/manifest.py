@@ -12,9 +12,9 @@ from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.report import data_profile, run_flags, stopped
-from ehr_pipeline.report.study import IS_CONTROL, groups
 from ehr_pipeline.scoring.judge import family
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.scores import IS_CONTROL, groups
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import file_digest

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import tempfile
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -27,7 +28,8 @@ from ehr_pipeline.report import (
 )
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
-from ehr_pipeline.report.study import MAIN_SUITE, NO_TIER, Study, groups, studies
+from ehr_pipeline.study.scores import MAIN_SUITE, NO_TIER, Study, groups, studies
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 
 _PARTS = ("manifest.json", "figures", "tables", "decision.json", "index.html")
@@ -41,8 +43,12 @@ def write_report(
     transcripts: failed_cells.Transcripts | None = None,
     metric: str | None = None,
     margin: float = MARGIN,
+    suites: Mapping[str, Suite] | None = None,
 ) -> Path:
-    """Write the report and return its page. It is drawn beside the old one, which a failure leaves as it was."""
+    """Write the report and return its page. It is drawn beside the old one, which a failure leaves as it was.
+
+    `suites` gives the sections of their own that the results' suites add.
+    """
     if any((out / part).exists() for part in _PARTS) and not (out / "manifest.json").exists():
         raise EhrError(f"{out} holds figures, tables or an index.html that are not a report's. Choose another --out.")
     by_suite = studies(privacy.shareable_results(results, manifest), metric)
@@ -54,7 +60,7 @@ def write_report(
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         draft = Path(scratch)
-        _write_parts(by_suite, draft, manifest, transcripts)
+        _write_parts(by_suite, draft, manifest, transcripts, suites or {})
         for part in _PARTS:
             shutil.rmtree(out / part, ignore_errors=True)
             (draft / part).replace(out / part)
@@ -62,11 +68,15 @@ def write_report(
 
 
 def _write_parts(
-    by_suite: dict[str, Study], out: Path, manifest: dict[str, Any], transcripts: failed_cells.Transcripts | None
+    by_suite: dict[str, Study],
+    out: Path,
+    manifest: dict[str, Any],
+    transcripts: failed_cells.Transcripts | None,
+    known: Mapping[str, Suite],
 ) -> None:
     for folder in ("figures", "tables"):
         (out / folder).mkdir()
-    suites = [_suite(name, study, out, manifest) for name, study in by_suite.items()]
+    suites = [_suite(name, study, known.get(name), out, manifest) for name, study in by_suite.items()]
     decisions = decision.as_json([each for suite in suites for each in suite["analysis"].decisions])
     for name, content in (("manifest.json", manifest), ("decision.json", decisions)):
         (out / name).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
@@ -91,9 +101,9 @@ def _write_parts(
     (out / "index.html").write_text(page, encoding="utf-8", errors="replace")
 
 
-def _suite(name: str, study: Study, out: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+def _suite(name: str, study: Study, suite: Suite | None, out: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     """Save one suite's tables and figures, and return what the page shows of it."""
-    analysis = analyse(study, manifest, manifest["margin"])
+    analysis = analyse(study, manifest, manifest["margin"], suite)
     prefix = "" if name == MAIN_SUITE else "".join(sign if sign.isalnum() else "_" for sign in name[:60]) + "_"
     for table in analysis.tables.values():
         if table.rows:

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from ehr_pipeline.report.files import write_csv
-from ehr_pipeline.report.study import NO_TIER, ReportTable
+from ehr_pipeline.study.scores import NO_TIER, ReportTable
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}

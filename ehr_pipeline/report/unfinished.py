@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.report.study import NO_TIER, groups
 from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.scores import NO_TIER, groups
 
 _KINDS = {
     "error": "ended in error",

@@ -115,9 +115,7 @@ def unit_after(text: str, position: int) -> tuple[Unit | None, int]:
 
 
 def _what_is_asked(question: Question) -> str:
-    """The question's text. In the clinic suite, sentences after it may name other units and codes, and are cut."""
-    is_clinic = question.obstacles or question.twin_of
-    return plain(question.question.partition("?")[0]) if is_clinic else question.question
+    return plain(question.stem) if question.stem else question.question
 
 
 def lab_of(question: Question) -> str | None:

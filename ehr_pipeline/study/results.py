@@ -1,5 +1,8 @@
 """The table of results: one row for each planned cell. Exports write it, and the report reads it."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import polars as pl
 
 SCHEMA = pl.Schema(
@@ -55,11 +58,11 @@ SCHEMA = pl.Schema(
         "reminded": pl.Boolean(),  # it answered before any lookup, and was told once to make one
         "temperature": pl.Float64(),  # what the provider was sent; null where none was
         "sensitive": pl.Boolean(),  # whether it is of real records, so that a report on an export withholds them too
-        "obstacles": pl.String(),  # what makes a question of the clinic suite hard, separated by semicolons
-        "twin_of": pl.String(),  # for a plain twin, the question that it asks again without one obstacle
+        "twin_of": pl.String(),  # for a plain twin, the question that it asks again in an easier form
         "outside_loop": pl.Boolean(),  # it is of an agent or an exam, whose prompt, turns and tokens we do not see
     }
 )
+"""The columns of every suite. Those that a suite declares in `Suite.columns` follow them."""
 
 STATUSES = ("answered", "failed", "error", "stale", "missing")
 
@@ -72,3 +75,13 @@ FAILURES = (
     "needless refusal",
     "invented answer",
 )
+
+
+def schema_with(own_columns: Iterable[str]) -> pl.Schema:
+    """Return `SCHEMA`, followed by these text columns of suites."""
+    return pl.Schema(SCHEMA | dict.fromkeys(sorted(set(own_columns) - SCHEMA.keys()), pl.String()))
+
+
+def table_of(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
+    """Return the rows as a table, with null wherever a row lacks a column."""
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)

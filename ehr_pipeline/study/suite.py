@@ -1,6 +1,6 @@
 """A suite: the steps that build its data, its questions, the approaches that can answer them, and its scorer."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,8 @@ from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ehr_pipeline.study.scores import ReportTable, Study
 
 Listings = Callable[[str], dict[str, Any]]
 """Given an approach's name, what its `listing` last gave at this tier."""
@@ -100,6 +102,10 @@ class Suite(Recipe):
     """What the user is told after a build, such as what was left out."""
     scorer: Scorer = field(default_factory=Scorer)
     summary: Summary | None = None
+    columns: Mapping[str, Callable[[Question], str | None]] = field(default_factory=dict)
+    """Text columns that it adds to the table of results, each computed from a cell's question."""
+    sections: Callable[["Study"], dict[str, list["ReportTable"]]] = lambda study: {}
+    """Tables that it adds to the report, by section title. They read only the results, so an export gives them too."""
     needs: Sequence["Suite"] = ()
     """Suites whose stores it reads, which are built first."""
     reads_a_server: Callable[[Settings, Built], bool] = lambda settings, built: False

@@ -13,7 +13,7 @@ from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.study import verdicts
 from ehr_pipeline.study.cells import Cell
-from ehr_pipeline.study.results import SCHEMA
+from ehr_pipeline.study.results import schema_with, table_of
 from ehr_pipeline.study.standing import Standing
 
 Row = dict[str, Any]
@@ -21,7 +21,12 @@ Row = dict[str, Any]
 
 def results(standings: Iterable[Standing]) -> pl.DataFrame:
     charged: set[str] = set()
-    return frame([row for standing in standings for row in rows(standing, standing.cells, charged)])
+    found: list[Row] = []
+    own_columns: list[str] = []
+    for standing in standings:
+        found += rows(standing, standing.cells, charged)
+        own_columns += standing.suite.columns
+    return frame(found, own_columns)
 
 
 def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
@@ -40,8 +45,8 @@ def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
     return frame(found)
 
 
-def frame(found: list[Row]) -> pl.DataFrame:
-    return pl.DataFrame({name: [row.get(name) for row in found] for name in SCHEMA}, SCHEMA)
+def frame(found: list[Row], own_columns: Iterable[str] = ()) -> pl.DataFrame:
+    return table_of(found, schema_with(own_columns))
 
 
 def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
@@ -64,11 +69,11 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             "gold": written(question.answer),
             "answerable": question.answer is not None,
             "difficulty": question.difficulty,
-            "obstacles": "; ".join(question.obstacles) or None,
             "twin_of": question.twin_of,
             "detail": cell.why,
             "chance": standing.task.chance[question.id],
         }
+        row |= {name: value(question) for name, value in standing.suite.columns.items()}
         if attempt:
             row |= json.loads(attempt.tallies)
             row |= {"cost_usd": attempt.cost_usd, "revision": attempt.revision, "attempt": attempt.id}

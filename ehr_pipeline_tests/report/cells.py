@@ -23,12 +23,12 @@ def simulate(rng, means, tiers=(200,), repeats=1, model="simulated", slope=0.0, 
     return complete(pl.concat(parts))
 
 
-def complete(cells):
+def complete(cells, *own_columns):
     usual = {"suite": "ehr", "category": "all", "status": "answered", "repeat": 0, "tier": 200}
     if "lenient" not in cells.columns:
         cells = cells.with_columns(lenient="score")
     absent = {name: pl.lit(usual.get(name)) for name in SCHEMA if name not in cells.columns}
-    return cells.with_columns(**absent).select(SCHEMA.names()).cast(SCHEMA)
+    return cells.with_columns(**absent).select(*SCHEMA, *own_columns).cast(SCHEMA)
 
 
 def unscored(cells, where, status="error", detail=None):

@@ -4,8 +4,8 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from ehr_pipeline.report import certainty, classical, failures
-from ehr_pipeline.report.inference import bootstrap, clustered_mean, holm
-from ehr_pipeline.report.study import Study
+from ehr_pipeline.study.inference import bootstrap, clustered_mean, holm
+from ehr_pipeline.study.scores import Study
 from ehr_pipeline_tests.report.cells import complete, simulate
 
 

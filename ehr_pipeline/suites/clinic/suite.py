@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ehr_pipeline.builds.manifest import Built, Manifest
-from ehr_pipeline.questions.bank import read_bank
+from ehr_pipeline.questions.bank import Bank, read_bank
 from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.workspace.settings import Settings
+
+if TYPE_CHECKING:
+    from ehr_pipeline.study.scores import ReportTable, Study
 
 NAME = "clinic"
 _PREFIX = f"{NAME}-"
@@ -39,7 +42,15 @@ def suite(settings: Settings) -> Suite:
         approaches=approaches,
         open=_open,
         notes=_notes,
+        columns={"obstacles": lambda question: "; ".join(question.obstacles) or None},
+        sections=_sections,
     )
+
+
+def _sections(study: "Study") -> dict[str, list["ReportTable"]]:
+    from ehr_pipeline.suites.clinic import obstacles  # SciPy is slow to import, and only a report needs it
+
+    return obstacles.sections(study)
 
 
 def _own_name(approach: str, settings: Settings) -> str:
@@ -80,11 +91,17 @@ def _solve(question: Question, approach: str) -> Solution | None:
     return steps.solve(question, solved_as(approach.removeprefix(_PREFIX)) or "")
 
 
+def with_stems(bank: Bank) -> Bank:
+    """Mark each question's stem. The sentences after its question mark may name other units and codes."""
+    return replace(bank, questions=[replace(each, stem=each.question.partition("?")[0]) for each in bank.questions])
+
+
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
     for_ehr = _as_for_ehr(settings)
     task = ehr.suite(for_ehr).open(for_ehr, _as_built_for_ehr(built), listings)
     return replace(
         task,
+        bank=with_stems(task.bank),
         approaches={_own_name(name, settings): approach for name, approach in task.approaches.items()},
         solve=_solve,
         has_solution=lambda question: True,

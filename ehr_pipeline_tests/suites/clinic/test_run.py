@@ -6,13 +6,14 @@ import pytest
 import ehr_pipeline
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.report import obstacles
-from ehr_pipeline.report.study import Study
-from ehr_pipeline.suites.clinic import steps
+from ehr_pipeline.report import files
+from ehr_pipeline.study.scores import Study
+from ehr_pipeline.suites.clinic import obstacles, steps
 from ehr_pipeline.workspace.folder import Workspace
-from ehr_pipeline_tests.clinic.conftest import build_of
 from ehr_pipeline_tests.conftest import SHARED, TINY
+from ehr_pipeline_tests.project import Project
 from ehr_pipeline_tests.report.cells import complete
+from ehr_pipeline_tests.suites.clinic.conftest import build_of
 
 
 @pytest.mark.slow
@@ -29,7 +30,7 @@ def test_a_run_confirms_the_gold_and_ends_in_a_report_on_the_obstacles(tmp_path,
     assert Manifest.read(Workspace(tmp_path / ".ehr")).holding("graph_store") == {}
 
 
-def test_an_obstacle_costs_what_its_twin_gains_and_twins_count_in_no_mean():
+def cells_with_twins():
     rows = []
     for number in range(4):
         question = {"question_id": f"q{number}", "template": f"t{number}"}
@@ -37,8 +38,20 @@ def test_an_obstacle_costs_what_its_twin_gains_and_twins_count_in_no_mean():
         for left, score in (("notes", number == 0), ("held-out-words", number < 3)):
             twin = {"question_id": f"q{number}-{left}", "obstacles": left, "twin_of": f"q{number}"}
             rows.append(question | twin | {"score": float(score)})
-    study = Study.of(complete(pl.DataFrame(rows).with_columns(model=pl.lit("simulated"), approach=pl.lit("any"))))
-    costs, _, terms = obstacles.tables(study)
+    same = {"suite": pl.lit("clinic"), "model": pl.lit("control/reference"), "approach": pl.lit("any")}
+    return complete(pl.DataFrame(rows).with_columns(**same), "obstacles")
+
+
+def test_a_report_on_an_export_alone_has_the_section_on_obstacles(tmp_path):
+    files.write(cells_with_twins(), tmp_path / "cells.csv")
+    Project(tmp_path).ehr("report", "--from", "cells.csv", "--out", "report")
+    assert "What each obstacle costs" in (tmp_path / "report/index.html").read_text("utf-8")
+    assert pl.read_csv(tmp_path / "report/tables/clinic_obstacle_costs.csv")["cost"].to_list() == [0.5, 0.0]
+
+
+def test_an_obstacle_costs_what_its_twin_gains_and_twins_count_in_no_mean():
+    study = Study.of(cells_with_twins())
+    costs, _, terms = obstacles.sections(study)["Obstacles"]
     assert costs.frame.select("obstacle", "with_it", "without_it", "cost").rows() == [
         ("notes", 0.25, 0.75, 0.5),
         ("held-out-words", 0.25, 0.25, 0.0),

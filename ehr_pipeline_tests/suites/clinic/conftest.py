@@ -6,7 +6,7 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.suites.clinic import steps
-from ehr_pipeline.suites.clinic.suite import suite
+from ehr_pipeline.suites.clinic.suite import suite, with_stems
 from ehr_pipeline.workspace.settings import Settings
 
 
@@ -24,7 +24,7 @@ def sample_build(tiny_workspace):
 
 @pytest.fixture(scope="session")
 def bank(sample_build):
-    return read_bank(sample_build.folder(steps.clinic_questions))
+    return with_stems(read_bank(sample_build.folder(steps.clinic_questions)))
 
 
 @pytest.fixture(scope="session")

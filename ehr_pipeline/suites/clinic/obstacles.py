@@ -2,25 +2,25 @@
 
 import polars as pl
 
-from ehr_pipeline.report.inference import clustered, interval
-from ehr_pipeline.report.study import IS_CONTROL, ReportTable, Row, Study, groups, mean
+from ehr_pipeline.study.inference import clustered, interval
+from ehr_pipeline.study.scores import IS_CONTROL, ReportTable, Row, Study, groups, mean
 
 _SAME_CELL = ("model", "approach", "tier", "repeat")
 _HELD_OUT = "held-out-words"
 
 
-def tables(study: Study) -> list[ReportTable]:
-    """The tables about obstacles, or none if the suite's questions name no obstacles.
+def sections(study: Study) -> dict[str, list[ReportTable]]:
+    """Return the report's section on obstacles, or none if no scored cell has one.
 
-    They are of the models' cells, or of the controls' where no model has a score.
+    Its tables are of the models' cells, or of the controls' where no model has a score.
     """
     cells = study.scored.drop_nulls("obstacles")
     if cells.is_empty():
-        return []
+        return {}
     if not cells.filter(~IS_CONTROL).is_empty():
         cells = cells.filter(~IS_CONTROL)
     by_obstacle = cells.with_columns(obstacle=_listed("obstacles")).explode("obstacle")
-    return [_costs(cells, study.twins), _scores(by_obstacle), _words(by_obstacle)]
+    return {"Obstacles": [_costs(cells, study.twins), _scores(by_obstacle), _words(by_obstacle)]}
 
 
 def _listed(column: str) -> pl.Expr:
