@@ -38,11 +38,13 @@ def open_stores(tier: str | None) -> Stores:
     settings = load_settings(tiers=tier)
     wanted = settings.tiers[0] if len(settings.tiers) == 1 else None
     path = Path(os.environ["KUZU_DB_PATH"]) if os.environ.get("KUZU_DB_PATH") else None
-    if path:
-        folder = path if path.is_dir() else path.parent
-        if (folder / "tier.json").exists():
-            return _stores(settings, Tier.open(folder), path)
-    return open_tier(settings, pick_tier(patient_tiers(settings), wanted), path)
+    folder = path if path is None or path.is_dir() else path.parent
+    if folder and (folder / "tier.json").exists():
+        stores = _stores(settings, Tier.open(folder), path)
+    else:
+        stores = open_tier(settings, pick_tier(patient_tiers(settings), wanted), path)
+    stores.may_skip_embeddings = True
+    return stores
 
 
 def knowledge_build(settings: Settings) -> Built | None:

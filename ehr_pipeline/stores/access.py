@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 class Stores:
     """Holds a lease on the tier and its stores until it is closed. Safe to share between threads."""
 
+    may_skip_embeddings = False
+    """Whether a tool may reply without the embedding model if that cannot be loaded. A cell's key names the model."""
+
     def __init__(
         self,
         workspace: Workspace,

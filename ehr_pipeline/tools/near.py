@@ -1,14 +1,12 @@
 """What is near in meaning to a term that matched nothing. It is offered, and never used."""
 
-import logging
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from ehr_pipeline.tools.stores import Similarity
-from ehr_pipeline.workspace.errors import EhrError
 
 _OFFERED = 3
+_LEAST_COSINE = 0.5
 _A_CODE = re.compile(r"(?:\S+ )?[A-Z]?\d[\w.-]*|.*\|.*", re.I)
 
 
@@ -17,20 +15,8 @@ def is_words(term: str) -> bool:
     return not _A_CODE.fullmatch(term)
 
 
-def nearest(similarity: Similarity, term: str, names: Sequence[str], least: float) -> list[int]:
-    """The places of the names whose cosine with the term is `least` or more, the nearest first.
-
-    There are none where the embedding model cannot be had, so that the tools still work offline.
-    """
-    try:
-        cosines = [round(cosine, 4) for cosine in similarity(term, names)] if names else []
-    except EhrError as error:
-        _warn_once(str(error))
-        return []
+def nearest(similarity: Similarity, term: str, names: Sequence[str]) -> list[int]:
+    """Return the indexes of the few names nearest to the term, or raise EhrError if the model cannot be loaded."""
+    cosines = [round(cosine, 4) for cosine in similarity(term, names)] if names else []
     places = sorted(range(len(names)), key=lambda place: (-cosines[place], names[place]))
-    return [place for place in places[:_OFFERED] if cosines[place] >= least]
-
-
-@cache
-def _warn_once(problem: str) -> None:
-    logging.getLogger(__name__).warning("%s Until then, near matches go by spelling alone.", problem)
+    return [place for place in places[:_OFFERED] if cosines[place] >= _LEAST_COSINE]

@@ -71,6 +71,9 @@ class ToolStores(Protocol):
     @property
     def similarity(self) -> Similarity | None: ...
 
+    @property
+    def may_skip_embeddings(self) -> bool: ...
+
 
 def once_per_graph(load: Callable[[Store], T]) -> Callable[[Store], T]:
     """Keep what `load` reads for as long as its graph lives. A built graph never changes."""

@@ -1,7 +1,7 @@
 """From a term, which is a code or words, to the concepts in the records that it means."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import lru_cache, partial
 
@@ -15,16 +15,25 @@ from ehr_pipeline.tools.codes import WrittenCode, is_extended
 from ehr_pipeline.tools.concepts import Concept, Fit
 from ehr_pipeline.tools.near import is_words, nearest
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Similarity, Store, ToolStores, once_per_graph
-from ehr_pipeline.workspace.errors import RefusalError
+from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 __all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies", "words"]
 
 _SUGGESTIONS = 5
 _KEPT_MATCHES = 512
-_LEAST_COSINE = 0.5
 
 Ranking = list[tuple[Fit, Concept]]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The concepts and the known terms that are near in meaning to an unknown term."""
+
+    concepts: list[Concept] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
+    problem: str = ""
+    """Why none could be looked for."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +50,8 @@ class Match:
     """What the terminology took the term for, where that found other concepts than the term's own words."""
     is_known: bool = False
     """Whether the term is a disease, a class or a drug in the terminology, so that finding nothing says something."""
-    offer: Callable[[], tuple[list[Concept], list[str]]] | None = None
-    """For an unknown term, a slow function that finds the concepts and the known terms that are near in meaning."""
+    offer: Callable[[], Offer] | None = None
+    """For an unknown term, a slow function that finds what is near in meaning."""
 
     @property
     def keys(self) -> list[str]:
@@ -60,13 +69,15 @@ class Match:
             told["concepts_total"] = len(self.concepts)
         if not self.concepts:
             told["note"] = f"No {self.kind} in the records matches this term."
-        concepts, terms = self.offer() if self.offer else ([], [])
+        offer = self.offer() if self.offer else Offer()
         if self.offer:
             told["note"] += " The terminology does not know it, so the records may have it under another name."
-        if concepts or self.near:
-            told["near"] = [concept.label for concept in dict.fromkeys([*concepts, *self.near])]
-        if terms:
-            told["near_terms"] = terms
+        if offer.problem:
+            told["note"] += f" Near matches go by spelling alone. {offer.problem}"
+        if offer.concepts or self.near:
+            told["near"] = [concept.label for concept in dict.fromkeys([*offer.concepts, *self.near])]
+        if offer.terms:
+            told["near_terms"] = offer.terms
         return told
 
 
@@ -209,21 +220,25 @@ def look_up(stores: ToolStores, kind: Kind, term: str) -> Match:
     found = vocabulary.match(term, stores.terminology)
     if found.concepts or found.is_known or not stores.similarity or not is_words(term):
         return found
-    return replace(found, offer=partial(_near_in_meaning, vocabulary, stores.terminology, stores.similarity, term))
+    return replace(found, offer=partial(_near_in_meaning, stores, vocabulary, term))
 
 
-def _near_in_meaning(
-    vocabulary: Vocabulary, terms: Terminology, similarity: Similarity, term: str
-) -> tuple[list[Concept], list[str]]:
+def _near_in_meaning(stores: ToolStores, vocabulary: Vocabulary, term: str) -> Offer:
     """The nearest concepts, and the nearest diseases or classes that the records have any of."""
+    assert stores.similarity
     concepts = sorted(vocabulary.by_key.values(), key=lambda concept: concept.key)
-    descriptions = [TAG.sub("", concept.description) for concept in concepts]
-    alike = [concepts[place] for place in nearest(similarity, term, descriptions, _LEAST_COSINE)]
     every = dict.fromkeys(groups.by_key(vocabulary.kind).values())
     names = [(name, group.name) for group in every for name in group.names]
-    places = nearest(similarity, term, [name for name, _ in names], _LEAST_COSINE)
-    usual_names = dict.fromkeys(names[place][1] for place in places)
-    return alike, [name for name in usual_names if vocabulary.match(name, terms).concepts]
+    try:
+        alike = nearest(stores.similarity, term, [TAG.sub("", concept.description) for concept in concepts])
+        known = nearest(stores.similarity, term, [name for name, _ in names])
+    except EhrError as error:
+        if not stores.may_skip_embeddings:
+            raise
+        return Offer(problem=str(error))
+    usual_names = dict.fromkeys(names[place][1] for place in known)
+    in_records = [name for name in usual_names if vocabulary.match(name, stores.terminology).concepts]
+    return Offer([concepts[place] for place in alike], in_records)
 
 
 def match(stores: ToolStores, kind: Kind, term: str) -> Match:

@@ -18,10 +18,9 @@ from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors.fusion import fused, passages
 from ehr_pipeline.stores.vectors.similarity import Similarity
 from ehr_pipeline.tools.catalog import TOOLBOXES
-from ehr_pipeline.tools.near import nearest
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
-from ehr_pipeline.workspace.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.errors import RefusalError
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 
@@ -139,15 +138,6 @@ def test_a_near_match_is_offered_and_not_used(stores):
     assert "does not know it" in unknown["note"]
     [absent] = hybrid(stores, "count_cohort", medications=["apixaban"])["matched"]
     assert absent == {"term": "apixaban", "concepts": [], "note": "No medication in the records matches this term."}
-
-
-def test_without_the_embedding_model_nothing_is_near_in_meaning_and_the_user_is_told(tmp_path, caplog):
-    (tmp_path / "text").mkdir()
-    broken = Similarity(tmp_path)
-    assert nearest(broken, "cough", ["Cough"], least=0) == []
-    assert "cannot be loaded" in caplog.text
-    with pytest.raises(EhrError, match="cannot be loaded"):
-        fused("cough", ["Cough"], broken)
 
 
 def test_fusion_ranks_what_both_searches_find_above_what_one_finds():

@@ -14,6 +14,7 @@ CLIP_TEXT, CLIP_VISION = "Qdrant/clip-ViT-B-32-text", "Qdrant/clip-ViT-B-32-visi
 _MINILM_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "onnx/model.onnx")
 
 Vectors = list[list[float]]
+Stamp = tuple[tuple[Path, int, int], ...]
 _loading = threading.Lock()
 
 
@@ -25,7 +26,7 @@ class Embedder:
     """
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._folder = folder
+        self._folder, self._stamp = folder, stamp(folder)
         self.name = str(folder or MINILM)
 
     def texts(self, texts: Sequence[str]) -> Vectors:
@@ -41,8 +42,14 @@ class Embedder:
     def _embed(self, name: str, part: str, items: Sequence[Any]) -> Vectors:
         own = self._folder / part if self._folder else None
         with _loading:
-            model = _load(name, str(own) if own and own.is_dir() else None)
+            model = _load(name, str(own) if own and own.is_dir() else None, self._stamp)
         return [vector.tolist() for vector in model.embed(list(items), batch_size=16)]
+
+
+def stamp(folder: Path | None) -> Stamp:
+    """Return a value that changes when a file in a folder of models does, so that a cached model is loaded again."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file()) if folder else []
+    return tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)
 
 
 @cache
@@ -59,7 +66,7 @@ def _classes() -> dict[str, Callable[..., Any]]:
 
 
 @cache
-def _load(name: str, folder: str | None) -> Any:
+def _load(name: str, folder: str | None, _: Stamp) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub.constants import HF_HUB_CACHE
 
