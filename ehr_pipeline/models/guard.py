@@ -1,7 +1,6 @@
 """The guard that lets sensitive records go only to `allow_hosts`: before a run, and again at each HTTP request."""
 
 import json
-import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -9,10 +8,9 @@ from dataclasses import dataclass
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any
-from urllib.parse import urlsplit
 
 from ehr_pipeline.workspace.errors import EhrError
-from ehr_pipeline.workspace.hosts import Host
+from ehr_pipeline.workspace.hosts import Host, proxy_for
 
 _HTTP_LIBRARIES = ("httpx", "httpx2")
 """LiteLLM, OpenAI's client, MCP's and our own send every request through one of these."""
@@ -85,20 +83,12 @@ def _hosts_on_the_way(receiver: str, urls: Sequence[str]) -> list[tuple[Host, bo
     """Each host that would be given the records, and whether it is a proxy."""
     with suppress(ValueError):
         if urls:
-            proxies = [Host.parse(proxy) for url in urls if (proxy := _proxy_for(url))]
+            proxies = [Host.parse(proxy) for url in urls if (proxy := proxy_for(url))]
             return [(Host.parse(url), False) for url in urls] + [(proxy, True) for proxy in proxies]
     raise HostRefusedError(
         f"The records are sensitive, and it is not known to which host {receiver} would send them. Give it one full "
         f"URL in its table of ehr.toml (api_base, for a model), and put that host in allow_hosts. {_OR_HARMLESS}"
     )
-
-
-def _proxy_for(url: str) -> str | None:
-    parts, proxies = urlsplit(url), urllib.request.getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(parts.hostname or ""):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 @cache

@@ -1,6 +1,7 @@
 """Hosts as `allow_hosts` names them: a name, `*.domain` or an address, each with or without a port."""
 
 import re
+import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -51,3 +52,12 @@ class Host:
         if self.port is None:
             return self.name
         return f"[{self.name}]:{self.port}" if ":" in self.name else f"{self.name}:{self.port}"
+
+
+def proxy_for(url: str) -> str | None:
+    """Return the proxy that the environment gives for a URL. Libraries differ here, so no client decides by itself."""
+    parts, proxies = urlsplit(url), urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or any(map(urllib.request.proxy_bypass, (parts.hostname or "", str(Host.parse(url))))):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
