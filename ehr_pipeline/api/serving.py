@@ -28,10 +28,11 @@ def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
         if not (tiers := plan.manifest.tiers(suite.name)):
             raise EhrError(f"The {suite.name} suite is not built. Run `ehr build --suite {suite.name}`.")
         size = pick_tier(tiers, load_settings(tiers=tier).tiers[0] if tier else None).size
-        approach = plan.tasks.get(suite, size).approaches[name]
+        task = plan.tasks.get(suite, size)
+        approach = task.approaches[name]
         if not isinstance(approach, ToolApproach) or not approach.tools.toolbox:
             raise EhrError(f"{name} has no tools of ours to serve. The end of the report says how to deploy it.")
-        yield approach.tools.toolbox, approach.tools.stores
+        yield approach.tools.toolbox, task.live_stores or approach.tools.stores
 
 
 def to_deploy(name: str | None) -> str:

@@ -1,5 +1,6 @@
 """What can be said of an export before it is read: its format, its number of patients, and the digest of its files."""
 
+import time
 from pathlib import Path
 
 from ehr_pipeline.files.encodings import SavedFile
@@ -12,6 +13,8 @@ from ehr_pipeline.workspace.folder import Workspace
 
 LABEL = "LABEL.txt"
 """If an export has this file, every report on it repeats its text, such as that the data is multiplied."""
+_TICK_SECONDS = 2
+"""The coarsest file times. A file that changed more recently than this can change again and keep its times."""
 
 
 def sample_folder() -> Path:
@@ -53,14 +56,17 @@ def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:
 def known_digests(workspace: Workspace, memo: str, paths: set[Path]) -> dict[Path, str]:
     """The digest of each file's bytes, which the workspace remembers under the name `memo`.
 
-    A file whose size and times are as last seen is not read again.
+    A file whose size and times are as last seen is not read again. Its ctime is among them, which no program can set.
     """
     seen = workspace.read(memo) or {}
     by_path, by_stamp = {}, {}
     for path in paths:
         stat = path.stat()
         stamp = digest(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        by_path[path] = by_stamp[stamp] = seen.get(stamp) or file_digest(path)
+        is_settled = abs(time.time() - stat.st_ctime) > _TICK_SECONDS
+        by_path[path] = seen.get(stamp) or file_digest(path)
+        if is_settled:
+            by_stamp[stamp] = by_path[path]
     if by_stamp != seen:
         workspace.write(memo, by_stamp)
     return by_path

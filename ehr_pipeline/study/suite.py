@@ -67,6 +67,10 @@ class Task:
     close: Callable[[], None] = lambda: None
     finish: Callable[[Ask, str, list[Message]], str] | None = None
     """From a contestant's last words and transcript, the reply to store. It may query, or raise ContestantError."""
+    check_data: Callable[[], None] = lambda: None
+    """Raises StoreDownError if the user's own data is not what the keys name. Their agents and servers may read it."""
+    live_stores: Any = None
+    """Where cells read a snapshot of a user's server: the stores to serve instead, which follow its changes."""
     known_keys: dict[object, tuple[str, Parts]] = field(default_factory=dict, init=False)
     """The keys of cells that have been worked out. They cannot change while the task is open."""
 

@@ -2,7 +2,12 @@
 
 import hashlib
 import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 
 def digest(*parts: object) -> str:
@@ -13,5 +18,23 @@ def digest(*parts: object) -> str:
 
 def file_digest(path: Path) -> str:
     """A 128-bit name for a file's bytes."""
-    with path.open("rb") as stream:
+    with open_in_child(path) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+
+
+@contextmanager
+def open_in_child(path: Path) -> Iterator[BufferedReader]:
+    """Stream a file's bytes from a child process. Use it for any file that might be a user's database.
+
+    Closing any descriptor of a file drops all of this process's POSIX locks on it. If our caller has that file open in
+    SQLite or DuckDB, other programs then take it for unused, and corrupt it.
+    """
+    pipe = subprocess.PIPE
+    with subprocess.Popen(["cat", path.absolute()], stdout=pipe, stderr=pipe) as cat:
+        stream = cast(BufferedReader, cat.stdout)
+        yield stream
+        if stream.peek(1):  # the caller wanted only the start
+            cat.kill()
+        elif cat.wait():
+            cause = cat.communicate()[1].decode(errors="replace").rpartition(":")[2].strip()
+            raise OSError(f"{path} cannot be read ({cause or 'its reader was killed'})")

@@ -16,7 +16,8 @@ from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 T = TypeVar("T")
 
 _CANCELLED, _DISK_FULL, _OUT_OF_MEMORY, _TEMPORARY_FILES = "57014", "53100", "53200", "53400"
-_SERVER_FAULTS = ("53", "55P03", "57", "58", "XX001", "XX002")
+_SERVER_FAULTS = ("08", "40", "53", "55P03", "57", "58", "72", "HV", "XX001", "XX002")
+"""The states of errors that no query is to blame for, such as a lock, a standby's recovery or a lost foreign server."""
 _ATTEMPTS = 3
 
 # A row too large for any reply is blanked by the server, so that it never reaches this process.

@@ -9,7 +9,6 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.builds.step import Check, Made, Outcome, Step
 from ehr_pipeline.questions.bank import read_bank, write_bank
-from ehr_pipeline.records.export import known_digests
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.suites.database.origin import Origin
 from ehr_pipeline.suites.database.store import files, graph_check
@@ -47,8 +46,10 @@ class Steps:
         address = self._origin.address(build)
         if address.engine == "postgresql":
             return keys.database(build.once(self._catalog_of_server))
-        digests = known_digests(build.workspace, f"digests/{self._origin.name}", set(files.parts(address).values()))
-        return keys.database(files.name_of_copy(address), sorted(digests.values()), self._table.tables)
+        return keys.database(files.name_of_copy(address), build.once(self._version_of_file), self._table.tables)
+
+    def _version_of_file(self, build: Build) -> str:
+        return files.version(self._origin.address(build), build.workspace)
 
     def _catalog_of_server(self, build: Build) -> Catalog:
         with reading(self._origin.place(build.settings, "postgresql", Path()), "postgresql") as source:
@@ -63,7 +64,7 @@ class Steps:
             if address.engine == "postgresql":
                 build.once(self._catalog_of_server).write(out)
                 return
-            files.copy(address, out)
+            files.copy(address, build.workspace, build.once(self._version_of_file), out)
             with reading(out, address.engine) as source:
                 read_catalog(source, address.engine, self._table.tables, self._origin.setting).write(out)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.workspace.content import open_in_child
 
 _JSON = (".json", ".ndjson", ".jsonl")
 _OTHER = (".csv", ".tsv", ".parquet", ".zip", ".md", ".html", ".xml", ".pdf", ".py")
@@ -15,8 +16,10 @@ _RESOURCE = re.compile(r'\W*[\[{].*"resourceType"\s*:', re.DOTALL)
 def resource_files(files: list[SavedFile]) -> list[SavedFile]:
     """All the JSON files, if any of them holds a resource, and the files of other names that begin like one."""
     named = [file for file in files if _suffix(file) in _JSON]
-    others = [file for file in files if _suffix(file) not in (*_JSON, *_OTHER) and _holds_resources(file)]
-    if others or any(_holds_resources(file) for file in named):
+    others = [
+        file for file in files if _suffix(file) not in (*_JSON, *_OTHER) and _is_resource(_start_of_unknown(file))
+    ]
+    if others or any(_is_resource(file.start()) for file in named):
         return sorted([*named, *others], key=str)
     return []
 
@@ -25,8 +28,16 @@ def _suffix(file: SavedFile) -> str:
     return "." + file.name.name.lower().removesuffix(".gz").rpartition(".")[2]
 
 
-def _holds_resources(file: SavedFile) -> bool:
-    return _RESOURCE.match(file.start().replace("\0", "")) is not None  # UTF-16 has a NUL beside each letter
+def _start_of_unknown(file: SavedFile) -> str:
+    """The start of a file whose name does not say what it is. It may be a database that our caller has open."""
+    if file.member or file.path.suffix.lower() == ".gz":
+        return file.start()
+    with open_in_child(file.path) as stream:
+        return stream.read(1 << 16).decode(errors="replace")
+
+
+def _is_resource(start: str) -> bool:
+    return _RESOURCE.match(start.replace("\0", "")) is not None  # UTF-16 has a NUL beside each letter
 
 
 @dataclass(frozen=True)
