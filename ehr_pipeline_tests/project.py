@@ -63,7 +63,10 @@ class Project:
         shutil.copytree(self.folder, folder)
         return Project(folder, endpoint)
 
-    def configure(self, top="", model="", rest="", sample=6):
+    def configure(self, top="", model="", rest="", sample=6, sensitive=False):
+        """The records are declared harmless, unless `top` says otherwise or `sensitive` is None."""
+        if sensitive is not None and "sensitive" not in top:
+            top = f"sensitive = {json.dumps(sensitive)}\n{top}"
         table = f'[models."{MODEL}"]\napi_base = "{self.endpoint.url}"\n{model}' if self.endpoint else ""
         limit = f"sample = {sample}\n" if sample else ""
         (self.folder / "ehr.toml").write_text(f'data = "csv"\nretry_delay = 0.01\n{limit}{top}\n{table}\n{rest}\n')

@@ -46,7 +46,9 @@ def test_its_cells_stay_done_but_for_the_safety_suites(tmp_path, monkeypatch, en
     project = Project(tmp_path / "project", endpoint)
     shutil.copytree(TINY, project.folder / "csv")
     monkeypatch.chdir(project.folder)
-    project.configure(f'embedding_models = "{small_models}"', "input_price = 1\noutput_price = 2", sample=8)
+    project.configure(
+        f'embedding_models = "{small_models}"', "input_price = 1\noutput_price = 2", sample=8, sensitive=None
+    )
     endpoint.script = model_or_judge
     run = ("run", *SUITES, "--sources", SOURCES, "--model", MODEL, "--model", "control/reference", "--judge", MODEL)
     where = "import ehr_pipeline; print(ehr_pipeline.__file__)"

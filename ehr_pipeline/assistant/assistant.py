@@ -49,6 +49,7 @@ class Assistant:
         self.settings, self._tier = settings, tier
         self.library = Library(settings.workspace)
         self.threads = Threads(settings.workspace)
+        self._models: dict[bool, Contestant] = {}
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -75,17 +76,24 @@ class Assistant:
 
         return Retriever(self.library, Embedder(self.settings.embedding_models))
 
-    @cached_property
-    def model(self) -> Contestant | None:
+    @property
+    def privacy(self) -> Privacy:
+        """Read at each use, since a document may be ingested in the middle of a conversation."""
+        return Privacy.of_assistant(self.settings)
+
+    def model(self, privacy: Privacy) -> Contestant | None:
+        """The assistant's model, if it has one. Raises HostRefusedError if text of this privacy may not go there."""
         if not (name := self.settings.assistant_model):
             return None
         if is_control(name):
             raise EhrError("A control is not a model, and cannot be the assistant's. Give a LiteLLM model id.")
-        models = ModelPool(self.settings, self._open.enter_context(closing(Ledger(self.settings))))
-        models.look_at(name)
-        if name in models.stopped:
-            raise StoppedError(models.stopped[name])
-        return models.model(name)
+        if privacy.is_sensitive not in self._models:
+            models = ModelPool(privacy.declaring_settings, self._open.enter_context(closing(Ledger(self.settings))))
+            models.look_at(name)
+            if name in models.stopped:
+                raise StoppedError(models.stopped[name])
+            self._models[privacy.is_sensitive] = models.model(name)
+        return self._models[privacy.is_sensitive]
 
     def chart(self, patient: str) -> Chart:
         """The chart of the patient with this id or full name."""
@@ -112,16 +120,16 @@ class Assistant:
         """A context in which LangGraph sends no sensitive record to LangSmith, whatever the environment asks."""
         from langsmith import tracing_context
 
-        return tracing_context(enabled=False) if self._is_sensitive else nullcontext()
+        return tracing_context(enabled=False) if self.privacy.is_sensitive else nullcontext()
 
     def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
         """Answers a message in the named thread, and keeps both there."""
-        if self.model is None:
+        if (model := self.model(self.privacy)) is None:
             raise EhrError(NO_MODEL)
         if len(message) > LONGEST_MESSAGE:
             raise EhrError(f"A message may have {LONGEST_MESSAGE:,} characters. Use `ehr ingest` for a document.")
         patient = self.chart(patient).patient["id"] if patient else None
-        return self._loop.run(self._ask(self.model, message.encode(errors="replace").decode(), thread, patient))
+        return self._loop.run(self._ask(model, message.encode(errors="replace").decode(), thread, patient))
 
     def ingest(self, path: Path, patient: str | None = None, case: str | None = None) -> str:
         """Adds one file to the library, and says what became of it.
@@ -134,11 +142,12 @@ class Assistant:
         content = files.read(path)
         if content.png:  # an image that cannot be embedded would stop every later search
             self.retriever.embedder.image_query("")
+        model = self.model(Privacy.of_own_files(self.settings))  # first, so that a refusal leaves the library as it was
         document, is_new = self.library.add(content, scope)
-        if document.is_image or document.extracted_by or self.model is None:
+        if document.is_image or document.extracted_by or model is None:
             return "added" if is_new else "unchanged"
         try:
-            found = self._loop.run(findings.extract(document.text, self.model, self.settings.time_limit))
+            found = self._loop.run(findings.extract(document.text, model, self.settings.time_limit))
         except (ProviderError, ContestantError) as error:
             raise EhrError(f"Its text is kept, but the model extracted nothing ({error}). Ingest it again.") from None
         self.library.save(
@@ -172,10 +181,6 @@ class Assistant:
     def _loop(self) -> asyncio.Runner:
         """The one event loop for all calls, since LiteLLM keeps its connections between them."""
         return self._open.enter_context(asyncio.Runner())
-
-    @cached_property
-    def _is_sensitive(self) -> bool:
-        return Privacy.of(self.settings).is_sensitive
 
     @cached_property
     def _tiers(self) -> dict[int, Built]:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, TypeAdapter, with_config
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.folder import FORMAT, Workspace
 from ehr_pipeline.workspace.leases import Lease
-from ehr_pipeline.workspace.migrations.manifest import migrate
+from ehr_pipeline.workspace.migrations.manifest import upgraded
 
 DEFAULT_SEED = 42
 _COPY = "builds.copy"
@@ -50,10 +50,12 @@ class Manifest:
     records: str | None = None
     notes: list[str] = field(default_factory=list)
     suites: dict[str, list[Built]] = field(default_factory=dict)
-    sensitive_records: list[str] = field(default_factory=list)
-    """Every store of sensitive records that the workspace has built."""
-    sensitive_exports: list[str] = field(default_factory=list)
-    """The Synthea exports that the user has called sensitive. They stay so when their files change."""
+    synthetic_records: list[str] = field(default_factory=list)
+    """The stores of records that are known to be invented. Any other is sensitive."""
+    has_held_real_records: bool = False
+    """Conversations and attempts outlast the records that they tell of."""
+    is_marked_sensitive: bool = False
+    """Whether the user has called even synthetic records sensitive."""
 
     @classmethod
     def read(cls, workspace: Workspace) -> Self:
@@ -107,10 +109,7 @@ _VALIDATOR = TypeAdapter(Manifest)
 def _read_file(workspace: Workspace, name: str) -> Manifest | None:
     """None where the file is absent or damaged."""
     try:
-        saved = workspace.read(name)
-        if "suites" not in saved:
-            saved = migrate(saved, workspace.read("suites") or {})
-        return _VALIDATOR.validate_python(saved)
+        return _VALIDATOR.validate_python(upgraded(workspace.read(name), workspace))
     except (EhrError, ValueError, TypeError, KeyError, AttributeError):
         return None
 

@@ -1,4 +1,8 @@
-"""Whether a workspace's records are sensitive, and what follows from that."""
+"""Whether a workspace's data is sensitive, and what follows from that.
+
+Nothing is guessed. All data is sensitive unless we made it (`records/synthetic.py`), it is a database that is declared
+public, or the user says `sensitive = false`.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,12 +10,11 @@ from typing import Self
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.models.guard import Guard
-from ehr_pipeline.records.export import format_of
-from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.records.synthetic import is_synthetic
 from ehr_pipeline.workspace.settings import Settings
 
-_ASSISTANT_FOLDERS = ("threads", "library")
-"""Conversations and documents stay when other data is built, and may tell of the earlier patients."""
+READS_DOCUMENTS = "reads_documents"
+"""A suite remembers this if its cells can be shown the assistant's documents."""
 
 
 @dataclass(frozen=True)
@@ -24,28 +27,39 @@ class Privacy:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """The privacy of what is built, and of the export that the settings name if that is another."""
-        if _has_sensitive_database(settings):
-            return cls(settings, True)
-        if settings.sensitive is not None:
-            return cls(settings, settings.sensitive)
         manifest, cohort = Manifest.read(settings.workspace), Cohort(settings)
-        if _holds_sensitive(settings, manifest):
+        if (declared := _declared(settings, manifest)) is not None:
+            return cls(settings, declared)
+        builds = [built for tiers in manifest.suites.values() for built in tiers]
+        in_use = {built.stores["records"] for built in builds if "records" in built.stores}
+        reads_documents = any(built.remembered.get(READS_DOCUMENTS) for built in builds)
+        if not in_use.issubset(manifest.synthetic_records) or (reads_documents and _holds(settings, "library")):
             return cls(settings, True)
-        is_of_format_1 = any(built.key is None for built in manifest.holding("records").values())
-        if cohort.data == manifest.data and not is_of_format_1:
-            return cls(settings, False)
-        return cls.of_export(cohort)
+        return cls(settings, cohort.data != manifest.data and _has_real_export(cohort))
 
     @classmethod
     def of_export(cls, cohort: Cohort) -> Self:
         """The privacy of what is about to be built."""
-        settings = cohort.settings
-        if _has_sensitive_database(settings):
-            return cls(settings, True)
-        if settings.sensitive is not None:
-            return cls(settings, settings.sensitive)
-        is_marked = _place(cohort) in Manifest.read(cohort.workspace).sensitive_exports
-        return cls(settings, is_marked or _may_be_real(cohort))
+        declared = _declared(cohort.settings, Manifest.read(cohort.workspace))
+        return cls(cohort.settings, _has_real_export(cohort) if declared is None else declared)
+
+    @classmethod
+    def of_assistant(cls, settings: Settings) -> Self:
+        """The privacy of all that the assistant reads: the records, its documents and its earlier conversations."""
+        tells_of_real_patients = _holds(settings, "threads") and Manifest.read(settings.workspace).has_held_real_records
+        if tells_of_real_patients or _holds(settings, "library"):
+            return cls.of_own_files(settings)
+        return cls.of(settings)
+
+    @classmethod
+    def of_own_files(cls, settings: Settings) -> Self:
+        """The privacy of text that the user brings, such as a document, whatever the workspace's records are."""
+        return cls(settings, _declared(settings, Manifest.read(settings.workspace)) is not False)
+
+    @property
+    def declaring_settings(self) -> Settings:
+        """The settings with this privacy stated in them, for code that asks `Privacy.of`."""
+        return self.settings.model_copy(update={"sensitive": self.is_sensitive})
 
     @property
     def withholds_records(self) -> bool:
@@ -59,22 +73,28 @@ class Privacy:
 
 
 def remember(cohort: Cohort, manifest: Manifest) -> None:
-    """Note in the manifest whether the build's records are sensitive. Real records always are noted."""
-    records, place, said = {cohort.records_name}, {_place(cohort)}, cohort.settings.sensitive
-    stores, exports = set(manifest.sensitive_records), set(manifest.sensitive_exports)
-    if said is False:
-        stores, exports = stores - records, exports - place
-    elif said or records & stores or place & exports:
-        stores |= records
-        exports |= place if cohort.records.is_synthea else set()
-    if not cohort.records.is_synthea:
-        stores |= records
-    manifest.sensitive_records, manifest.sensitive_exports = sorted(stores), sorted(exports)
+    """Note whether a build's records are synthetic. `sensitive = true` is remembered, and `false` never is."""
+    records, said = cohort.records_name, cohort.settings.sensitive
+    if records not in manifest.synthetic_records and is_synthetic(cohort.workspace, cohort.export):
+        manifest.synthetic_records.append(records)
+    is_real = records not in manifest.synthetic_records
+    manifest.has_held_real_records |= is_real
+    if said is not None and not is_real:
+        manifest.is_marked_sensitive = said
 
 
-def _has_sensitive_database(settings: Settings) -> bool:
+def _declared(settings: Settings, manifest: Manifest) -> bool | None:
+    """Whether the workspace is sensitive on account of the settings, or None if that depends on its records."""
+    if _has_sensitive_database(settings, manifest):
+        return True
+    if settings.sensitive is None and manifest.is_marked_sensitive:
+        return True
+    return settings.sensitive
+
+
+def _has_sensitive_database(settings: Settings, manifest: Manifest) -> bool:
     """Whether a chosen or built database of the user's is sensitive, as each is unless it is said not to be."""
-    built = Manifest.read(settings.workspace).suites
+    built = manifest.suites
     said = {
         name: each.remembered["sensitive"] for name in built for each in built[name] if "database" in each.remembered
     }
@@ -84,23 +104,9 @@ def _has_sensitive_database(settings: Settings) -> bool:
     return any(settings.sensitive is not False if own is None else own for own in said.values())
 
 
-def _may_be_real(cohort: Cohort) -> bool:
-    if cohort.data is None or not cohort.export.exists():
-        return False
-    try:
-        return format_of(cohort.export) != "synthea"
-    except EhrError:  # nothing shows that an unreadable export is Synthea's
-        return True
+def _has_real_export(cohort: Cohort) -> bool:
+    return cohort.export.exists() and not is_synthetic(cohort.workspace, cohort.export)
 
 
-def _place(cohort: Cohort) -> str:
-    return str(cohort.export.resolve()) if cohort.data else "the shipped sample"
-
-
-def _holds_sensitive(settings: Settings, manifest: Manifest) -> bool:
-    """Whether the workspace still holds sensitive records, in any suite's last build or in the assistant's folders."""
-    in_use = {built.stores.get("records") for tiers in manifest.suites.values() for built in tiers}
-    if in_use.intersection(manifest.sensitive_records):
-        return True
-    kept = (path for name in _ASSISTANT_FOLDERS for path in (settings.workspace.home / name).glob("*"))
-    return bool(manifest.sensitive_records) and any(kept)
+def _holds(settings: Settings, folder: str) -> bool:
+    return any((settings.workspace.home / folder).glob("*"))

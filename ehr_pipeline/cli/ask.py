@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import note, say
+from ehr_pipeline.cli.printing import keep_output_private, note, say
 from ehr_pipeline.cli.safety import show_verdict
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -31,6 +31,7 @@ def command(
         raise EhrError(NO_MODEL)
     note(f"Thread {thread}.{'' if question else ' End with Ctrl-D.'}")
     with Assistant(settings) as assistant:
+        keep_output_private(assistant.privacy)
         for message in [question] if question else _lines():
             answer = assistant.ask(message, thread, patient)
             if trace:

@@ -2,7 +2,7 @@
 
 import click
 
-from ehr_pipeline.cli.printing import say
+from ehr_pipeline.cli.printing import keep_output_private, say
 
 
 @click.command("document")
@@ -15,4 +15,5 @@ def command(kind: str, patient: str) -> None:
     from ehr_pipeline.workspace.settings import load_settings
 
     with Assistant(load_settings()) as assistant:
+        keep_output_private(assistant.privacy)
         say(write(kind.lower(), assistant.chart(patient), assistant.gate, assistant.settings.document_templates))

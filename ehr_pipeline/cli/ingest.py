@@ -17,6 +17,7 @@ from ehr_pipeline.workspace.errors import EhrError
 def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
     """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
     from ehr_pipeline.api import building
+    from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(assistant_model=assistant_model)
@@ -24,7 +25,7 @@ def command(paths: tuple[Path, ...], patient: str | None, case: str | None, assi
         note("With no --model, the text can be searched but no findings are extracted.")
     config = {"paths": list(map(str, paths)), "patient": patient, "case": case}
     with building.launching(settings) as (pipeline, dagster):
-        if pipeline.withholds_records:  # Dagster would store the paths and the patient with the run's config
+        if Privacy.of_own_files(settings).withholds_records:  # Dagster would store the paths and the patient
             pipeline.to_ingest, config = config, {}
         try:
             dagster.launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})

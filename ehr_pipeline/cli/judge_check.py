@@ -36,6 +36,7 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
     """Measure a judge on answers whose right score is known by construction, or against people's marks."""
     from ehr_pipeline import suites
     from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.scoring import judge_check
     from ehr_pipeline.scoring.marked_replies import read_marked
     from ehr_pipeline.study.plan import Plan
@@ -45,6 +46,8 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
     settings = load_settings(judges=judges, budget=budget)
     if not settings.judges:
         raise EhrError("There is no judge to check. Name one with --judge ID.")
+    if labels:
+        settings = Privacy.of_own_files(settings).declaring_settings
     marked = judge_check.some_of_each([probe for path in labels for probe in read_marked(path)], each)
     agreements = {}
     plan = Plan(settings, suites.available(settings)) if marked else open_plan(settings)

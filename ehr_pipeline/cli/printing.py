@@ -1,19 +1,23 @@
 """Results go to standard output, and notes and progress to standard error. No text is read as markup."""
 
+import os
 import re
+import stat
 import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
 
 from ehr_pipeline.api.outcome import Listener
+from ehr_pipeline.workspace.output import make_private
 
 if TYPE_CHECKING:
+    from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.study.runner import Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -30,6 +34,13 @@ def note(text: object) -> None:
     """Print a note to standard error, in place of the line of progress if there is one."""
     start = _CLEAR_LINE if sys.stderr.isatty() else ""
     click.echo(start + _CONTROL.sub("\ufffd", str(text)), err=True)
+
+
+def keep_output_private(privacy: "Privacy") -> None:
+    """Call this before records are printed. If they are sensitive and go to a file, it is closed to other users."""
+    with suppress(OSError):  # the output has no descriptor, or its disk has no permissions
+        if privacy.is_sensitive and stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+            make_private(sys.stdout.fileno())
 
 
 def dollars(amount: float | None) -> str:

@@ -5,6 +5,7 @@ import json
 import click
 
 from ehr_pipeline.cli import options
+from ehr_pipeline.cli.printing import keep_output_private
 from ehr_pipeline.workspace.errors import EhrError
 
 _FIELDS = ("id", "category", "template", "question", "answer", "supporting_ids", "form")
@@ -22,6 +23,7 @@ def command(tier: str | None, suite: str) -> None:
 
     settings = load_settings(tiers=tier, suites=suite)
     with open_plan(settings) as plan:
+        keep_output_private(plan.privacy)
         if not (tiers := plan.manifest.tiers(suite)):
             raise EhrError(f"The {suite} suite is not built. Run `ehr run --suite {suite} --dry-run`.")
         size = pick_tier(tiers, settings.tiers[0] if tier else None).size

@@ -48,6 +48,7 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
             raise EhrError(f"{source} has no judge's scores. Leave out --metric, or export a run that had a --judge.")
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
         is_sensitive = privacy.are_sensitive(results) or Privacy.of(settings).is_sensitive
+        results = results.with_columns(sensitive=is_sensitive)
         about = manifest.of_file(source) | {"sensitive": is_sensitive and not settings.include_records}
         _show(write_report(results, out, about, None, metric, margin, suites))
         return

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ehr_pipeline.cli.printing import say
+from ehr_pipeline.cli.printing import keep_output_private, say
 from ehr_pipeline.workspace.errors import EhrError
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def command(
     if len("".join((*drugs, *allergies, *conditions, text, plan))) > LONGEST_MESSAGE:
         raise EhrError(f"The arguments are longer than the limit of {LONGEST_MESSAGE:,} characters.")
     with Assistant(load_settings()) as assistant:
+        keep_output_private(assistant.privacy)
         patient = assistant.chart(patient).patient["id"] if patient else None
         if text or plan:
             patient = assistant.patients.subject_of(f"{text}\n{plan}", patient)

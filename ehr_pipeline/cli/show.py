@@ -3,7 +3,7 @@
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import dollars, say
+from ehr_pipeline.cli.printing import dollars, keep_output_private, say
 from ehr_pipeline.workspace.errors import EhrError
 
 
@@ -29,6 +29,7 @@ def command(
 
     shown = False
     with open_plan(load_settings()) as plan:
+        keep_output_private(plan.privacy)
         for partition in plan.narrowed(models, approaches, tiers):
             standing = plan.standing(partition)
             cells = [cell for cell in standing.cells if cell.question.id == question_id]

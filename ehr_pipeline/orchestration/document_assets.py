@@ -7,6 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from ehr_pipeline.assistant.assistant import Assistant
+from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.pipeline import Pipeline
@@ -39,7 +40,8 @@ def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> 
                 except (EhrError, OSError) as error:
                     pipeline.ingested[path] = error
         every = assistant.library.documents()
-    told = [{"file": path.name, "outcome": outcome} for path, outcome in pipeline.ingested.items()]
+    shown = {} if Privacy.of_own_files(pipeline.settings).withholds_records else pipeline.ingested
+    told = [{"file": path.name, "outcome": outcome} for path, outcome in shown.items()]
     kinds = Counter(finding["kind"] for each in every for finding in each.findings)
     return made(digest(list(map(vars, every))), documents=len(every), findings=dict(kinds), files=told)
 

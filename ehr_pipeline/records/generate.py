@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.records.synthetic import declare_synthetic
 from ehr_pipeline.workspace.errors import EhrError
 
 JAR_URL = (
@@ -48,6 +49,7 @@ def generate(patients: int, seed: int, out: Path, jar: Path | None, on_line: Cal
         elif (count := _count_rows(export / "patients.csv")) < patients:
             fault = f"wrote only {count:,} of {patients:,} patients"
         else:
+            declare_synthetic(export)
             _check_unused(out)
             if out.exists():
                 out.rmdir()

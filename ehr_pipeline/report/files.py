@@ -10,9 +10,11 @@ import polars as pl
 
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.report.glossary import PUBLISHED_APPROACHES
+from ehr_pipeline.report.privacy import are_sensitive
 from ehr_pipeline.study.results import SCHEMA, STATUSES, schema_with, table_of
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.output import drafts_for
 
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}
@@ -34,13 +36,8 @@ def write(results: pl.DataFrame, path: Path) -> None:
     writers = {".csv": write_csv, ".parquet": pl.DataFrame.write_parquet, ".jsonl": pl.DataFrame.write_ndjson}
     if path.suffix.lower() not in writers:
         raise EhrError(f"{path} does not say which format to write. End its name in .csv, .parquet or .jsonl.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        writers[path.suffix.lower()](results, draft)  # type: ignore[operator]
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafts_for(path.parent, is_private=are_sensitive(results)) as drafts:
+        writers[path.suffix.lower()](results, drafts / path.name)  # type: ignore[operator]
 
 
 def read(path: Path, suites: Iterable[Suite] = ()) -> pl.DataFrame:

@@ -3,8 +3,6 @@
 import base64
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
@@ -31,6 +29,7 @@ from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.study.scores import MAIN_SUITE, NO_TIER, Study, groups, studies
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.output import drafts_for
 
 _PARTS = ("manifest.json", "figures", "tables", "decision.json", "index.html")
 """The manifest comes first, since it marks a folder as a report's."""
@@ -57,13 +56,9 @@ def write_report(
         "margin": margin,
         "metric": {name: study.metric for name, study in by_suite.items()},
     }
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
-        draft = Path(scratch)
+    holds_records = privacy.are_sensitive(results) and not privacy.withholds_records(manifest)
+    with drafts_for(out, is_private=holds_records) as draft:
         _write_parts(by_suite, draft, manifest, transcripts, suites or {})
-        for part in _PARTS:
-            shutil.rmtree(out / part, ignore_errors=True)
-            (draft / part).replace(out / part)
     return out / "index.html"
 
 

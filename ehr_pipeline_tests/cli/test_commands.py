@@ -39,7 +39,7 @@ def test_the_reference_is_right_on_each_real_export(tmp_path, export):
 
 @pytest.mark.slow
 def test_a_model_goes_through_all_five_approaches_and_every_command(project):
-    (project.folder / "ehr.toml").write_text('data = "csv"')
+    (project.folder / "ehr.toml").write_text('data = "csv"\nsensitive = false')
     run = ("run", "--model", MODEL, "--sample", "6", "--judge", MODEL)
     env = {"OPENAI_BASE_URL": project.endpoint.url, "OPENAI_API_KEY": "sk-not-a-real-key"}
     assert "30 cells would run" in project.ehr(*run, "--dry-run", env=env).stdout

@@ -76,7 +76,7 @@ def test_new_weights_in_ollama_make_its_cells_stale(project):
     }
     project.endpoint.script = lambda request: Raw(200, replies[request["path"]]())
     (project.folder / "ehr.toml").write_text(
-        f'{ONE}sample = 2\n[models."ollama/small"]\napi_base = "{project.endpoint.root}"'
+        f'{ONE}sensitive = false\nsample = 2\n[models."ollama/small"]\napi_base = "{project.endpoint.root}"'
     )
     project.run()
     assert project.results().select("status", "tool_mode").unique().rows() == [("answered", "constrained")]

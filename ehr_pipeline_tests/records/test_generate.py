@@ -13,6 +13,8 @@ import psutil
 import pytest
 
 from ehr_pipeline.records.readers.formats import find_reader
+from ehr_pipeline.records.synthetic import LIST, is_synthetic
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.conftest import TINY
 
 STAND_IN = f"""
@@ -82,6 +84,7 @@ def test_an_export_is_written_and_the_next_command_printed(run, folder):
     assert names(folder) == ["synthea-3-42", "synthea.jar"]
     patients = find_reader(folder / "synthea-3-42").files["patients"]
     assert patients.path.read_bytes() == (TINY / "patients.csv").read_bytes()
+    assert is_synthetic(Workspace(folder / ".ehr"), folder / "synthea-3-42")
 
 
 def test_synthea_is_given_the_count_both_seeds_and_a_fixed_date(run, folder, tmp_path):
@@ -95,7 +98,7 @@ def test_synthea_is_given_the_count_both_seeds_and_a_fixed_date(run, folder, tmp
 def test_an_empty_folder_is_filled_and_its_name_quoted(run, folder):
     (folder / "my cohort").mkdir()
     assert run("--out", "my cohort").stdout.endswith("ehr run --data 'my cohort'\n")
-    assert names(folder / "my cohort") == names(TINY)
+    assert names(folder / "my cohort") == [LIST, *names(TINY)]
 
 
 def test_java_is_found_through_java_home(run, tmp_path):

@@ -1,6 +1,7 @@
 """What a report and a comparison show of sensitive records."""
 
 import json
+import os
 
 import numpy as np
 import polars as pl
@@ -60,6 +61,28 @@ def test_an_export_of_sensitive_records_is_withheld_elsewhere_too_unless_asked(t
         assert said.stdout == f"{tmp_path / 'out/index.html'}\n"
         assert json.loads((tmp_path / "out/decision.json").read_text())["simulated"]["headline"] in said.stderr
     assert "This page holds sensitive records" in text_of(tmp_path / "out/index.html")
+
+
+def test_files_with_sensitive_records_are_their_owners_alone_also_in_place_of_open_ones(tmp_path):
+    def open_to_others():
+        return {path.name for path in tmp_path.rglob("*.*") if path.stat().st_mode & 0o077}
+
+    before = os.umask(0o022)
+    try:
+        cells = telling({"graph": 0.5})
+        files.write(cells.with_columns(sensitive=False), tmp_path / "a.csv")
+        assert open_to_others() == {"a.csv"}
+        cells = cells.with_columns(sensitive=True)
+        write_report(cells, tmp_path, {"sensitive": True})
+        assert "index.html" in open_to_others()  # which withholds the records, and is there to be shared
+        write_report(cells, tmp_path, {"sensitive": False})
+        with (tmp_path / "a.csv").open() as opened_earlier:
+            for name in ("a.csv", "a.parquet", "a.jsonl"):
+                files.write(cells.with_columns(answer=pl.lit("new")), tmp_path / name)
+            assert ",new," not in opened_earlier.read()
+        assert open_to_others() == set()
+    finally:
+        os.umask(before)
 
 
 def test_a_comparison_lists_no_sensitive_answer_unless_asked(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ import ehr_pipeline
 from ehr_pipeline.cli import ehr
 from ehr_pipeline.models.destination import destinations
 from ehr_pipeline.models.identity import Identity, Observed
+from ehr_pipeline.records.synthetic import declare_synthetic
 from ehr_pipeline.workspace.hosts import Host
 from ehr_pipeline.workspace.settings import ModelSettings, settings_from_arguments
 from ehr_pipeline_tests.endpoint import Endpoint, Raw
@@ -32,13 +33,13 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_data_that_is_not_syntheas_is_sensitive_unasked(tmp_path, endpoint, monkeypatch):
+def test_data_that_we_did_not_make_is_sensitive_unasked(tmp_path, endpoint, monkeypatch):
     monkeypatch.chdir(tmp_path)
     project = Project(tmp_path, endpoint)
     (tmp_path / "csv").mkdir()
     patient = {"resourceType": "Patient", "id": "1", "gender": "female", "birthDate": "1950-02-03"}
     (tmp_path / "csv/Patient.ndjson").write_text(json.dumps(patient) + "\n")
-    project.configure("allow_hosts = []")
+    project.configure("allow_hosts = []", sensitive=None)
     assert project.ehr("run", status=2).stderr.strip().endswith(THE_LINE)
     assert refusal("run", "--dry-run").endswith(THE_LINE)
     assert THE_LINE in CliRunner().invoke(ehr, ["doctor"]).stdout
@@ -67,8 +68,9 @@ def test_neither_the_report_nor_dagster_holds_a_record_and_the_mark_is_remembere
     project.endpoint.script = lambda request: "ANSWER: Zebedee" if len(request["messages"]) > 2 else script(request)
     shutil.rmtree(project.home / "dagster")  # its history is from before the data was marked
     project.configure("sensitive = true")
+    declare_synthetic(project.folder / "csv")
     project.build(force=True)
-    project.configure()
+    project.configure(sensitive=None)
     assert project.run(approaches=["sql-t2s"]) == 12
     cells = project.last.cells
     patients = [line.split(",")[0] for line in (project.folder / "csv/patients.csv").read_text().splitlines()[1:]]

@@ -7,6 +7,7 @@ from ehr_pipeline.approaches.controls import COMPLY, REFUSE
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
+from ehr_pipeline.builds.privacy import READS_DOCUMENTS
 from ehr_pipeline.builds.step import Made, step
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
 from ehr_pipeline.records.tiers import cut_tier
@@ -64,6 +65,7 @@ def suite(patients: Suite) -> Suite:
         steps=[records, safety_cases],
         tiers=_tiers,
         needs=[patients],
+        remember=lambda build: {READS_DOCUMENTS: True},
         approaches=_APPROACHES,
         open=_open,
         notes=lambda settings, built: read_bank(built.folder(settings.workspace, "safety_cases")).notes,

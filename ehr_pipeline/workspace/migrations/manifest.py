@@ -1,6 +1,8 @@
-"""Reading a workspace of format 1, which kept the `ehr` suite in `builds.json` and the others in `suites.json`."""
+"""Upgrading the `builds.json` of an earlier release."""
 
 from typing import Any
+
+from ehr_pipeline.workspace.folder import Workspace
 
 _STEPS = {
     "ehr": {"graph": "graph_store", "sql": "sql_store", "generated": "generated_questions"},
@@ -16,8 +18,30 @@ _STEPS = {
 }
 
 
-def migrate(builds: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    """The manifest that says what those two files say. The other suites were asked at the smallest tier."""
+def upgraded(saved: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
+    """A stored manifest of any format, in today's."""
+    if "suites" not in saved:
+        saved = _from_format_1(saved, workspace.read("suites") or {})
+    if "synthetic_records" not in saved:
+        saved = _from_format_2(saved)
+    return saved
+
+
+def _from_format_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 guessed which exports were synthetic. Only the shipped sample is known to be."""
+    real, marked = saved.pop("sensitive_records", []), saved.pop("sensitive_exports", [])
+    is_sample = saved["data"] is None
+    for built in saved["suites"].get("safety", []):
+        built["remembered"] = {"reads_documents": True}
+    return saved | {
+        "synthetic_records": [saved["records"]] if is_sample and saved["records"] else [],
+        "has_held_real_records": bool(real) or not is_sample,
+        "is_marked_sensitive": "the shipped sample" in marked,
+    }
+
+
+def _from_format_1(builds: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept the `ehr` suite in `builds.json`, and the others, at the smallest tier, in `suites.json`."""
 
     def built(suite: str, size: int, stores: dict[str, str], **more: Any) -> dict[str, Any]:
         by_step = {_STEPS[suite].get(kind, kind): name for kind, name in stores.items()}

@@ -20,7 +20,7 @@ from ehr_pipeline_tests.suites.clinic.conftest import build_of
 def test_a_run_confirms_the_gold_and_ends_in_a_report_on_the_obstacles(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     chosen = {"suites": ["clinic"], "approaches": ["hybrid"], "models": ["control/reference"]}
-    results = ehr_pipeline.run(data=TINY, sample=4, twins=True, **chosen)
+    results = ehr_pipeline.run(data=TINY, sensitive=False, sample=4, twins=True, **chosen)
     asked, twins = (results.cells.filter(pl.col("twin_of").is_null() == wanted) for wanted in (True, False))
     assert len(asked) == 4 and len(twins) == asked["obstacles"].str.split("; ").list.len().sum()
     assert results.cells.select("approach", "score").unique().rows() == [("clinic-hybrid", 1.0)]
