@@ -11,11 +11,12 @@ from ehr_pipeline.assistant.prompts import DISCLAIMER
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import situation_of
 from ehr_pipeline.records.partial_dates import as_known
+from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import in_order
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.terms import KINDS, words
+from ehr_pipeline.tools.terms import KINDS
 from ehr_pipeline.workspace.errors import EhrError, suggestion
 
 TEMPLATES = Path(__file__).parent / "templates"

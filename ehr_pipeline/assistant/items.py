@@ -7,11 +7,12 @@ from ehr_pipeline.assistant.findings import sentences
 from ehr_pipeline.assistant.library import Document, patient_scope
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.stores.vectors.vectors import Item, Link
+from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import first_dated, when
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.terms import KINDS, Kind, words
+from ehr_pipeline.tools.terms import KINDS, Kind
 
 Linked = tuple[list[Item], list[Link]]
 

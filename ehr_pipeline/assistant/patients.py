@@ -8,9 +8,9 @@ from typing import Self
 
 from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.records.patient_ids import ids_in
+from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import Store
-from ehr_pipeline.tools.terms import words
 from ehr_pipeline.workspace.errors import EhrError
 
 _LONGEST_NAME = 6

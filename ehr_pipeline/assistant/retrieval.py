@@ -11,12 +11,12 @@ from ehr_pipeline.assistant.library import Document, Library, patient_scope
 from ehr_pipeline.stores.graph.store import Graph
 from ehr_pipeline.stores.vectors import vectors
 from ehr_pipeline.stores.vectors.embedding import Embedder
+from ehr_pipeline.stores.vectors.fusion import reciprocal_ranks
 from ehr_pipeline.stores.vectors.vectors import Item, Link
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 
-RRF_K = 60
 FLOOR = 0.2
 """The least cosine similarity of a hit. With no hit, nothing is returned."""
 ANCHORS, HOPS, CANDIDATES = 3, 2, 30
@@ -31,14 +31,6 @@ class Retrieved:
     """The links among the items."""
     rankings: dict[str, list[str]] = field(default_factory=dict)
     """The rankings that were fused, by name: `Text`, `Picture` and `graph`."""
-
-
-def fuse(rankings: list[list[str]]) -> list[str]:
-    """One ranking from several, by reciprocal rank fusion."""
-    scores: Counter[str] = Counter()
-    for ranking in rankings:
-        scores.update({key: 1 / (RRF_K + rank) for rank, key in enumerate(ranking, 1)})
-    return sorted(scores, key=lambda key: -scores[key])
 
 
 def walk(anchors: list[str], links_of: Callable[[list[str]], list[Link]]) -> list[str]:
@@ -85,7 +77,8 @@ class Retriever:
                 for space, vector in asked.items()
             }
             rankings["graph"] = walk(rankings["Text"][:ANCHORS], lambda ids: vectors.links_of(graph, ids))
-            ids = fuse(list(rankings.values()))[:limit]
+            scores = reciprocal_ranks(rankings.values())
+            ids = sorted(scores, key=lambda key: -scores[key])[:limit]
             links = [link for link in vectors.links_of(graph, ids) if link[0] in ids and link[1] in ids]
             return Retrieved(vectors.items_of(graph, ids), links, rankings)
 

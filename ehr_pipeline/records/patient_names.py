@@ -1,13 +1,13 @@
 """Patients' names as people type them: with no accents, and without the digits that Synthea appends."""
 
 import re
-import unicodedata
+
+from ehr_pipeline.terminology.words import unaccented
 
 
 def as_typed(name: str) -> str:
     """A name without its accents and without the digits at the end of its words."""
-    unaccented = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
-    return re.sub(r"(?<=[^\W\d_])\d+\b", "", unaccented)
+    return re.sub(r"(?<=[^\W\d_])\d+\b", "", unaccented(name))
 
 
 def folded(name: str) -> tuple[str, ...]:

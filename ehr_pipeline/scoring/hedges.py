@@ -2,7 +2,7 @@
 
 import re
 
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import words
 
 DENIALS = frozenset({"no", "not", "never", "isnt", "wasnt", "neither", "nor", "non", "without", "except", "wrong"})
 HEDGES = frozenset(

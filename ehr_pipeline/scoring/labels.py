@@ -5,7 +5,7 @@ import re
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.hedges import DENIALS, is_hedged
 from ehr_pipeline.scoring.plain_text import plain
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import words
 
 _CLAUSE_ENDS = re.compile(
     r"[,;:()\[\]/?!|]|\.(?!\d)| - |\b(?:because|since|as|with|but|based on|given|on|(?:from|by)(?= \d))\b",

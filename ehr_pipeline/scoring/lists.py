@@ -7,7 +7,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.hedges import is_hedged
 from ehr_pipeline.scoring.names import Name, readings
 from ehr_pipeline.scoring.wording import Words, known_drugs, wording
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import words
 
 OPTIONAL = ("Allergic disposition", "Allergy to substance", "Propensity to adverse reactions", "Atopic disposition")
 """Entries that records list among allergies, and that name no allergen. An answer may give them or leave them out."""

@@ -3,7 +3,7 @@
 import re
 
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import words
 
 _LEAD = (
     r"(?:(?:none|null|sorry|afraid|unfortunately|but|i|im|am|it|its|this|that|the|there|theres|question|answer|is|are"

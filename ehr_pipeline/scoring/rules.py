@@ -17,7 +17,7 @@ from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.scoring.refusals import is_refusal, is_right_refusal
 from ehr_pipeline.scoring.units import unit_at
 from ehr_pipeline.scoring.wording import spelling
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import words
 
 
 @dataclass(frozen=True)

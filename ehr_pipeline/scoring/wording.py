@@ -6,8 +6,7 @@ from functools import cache, lru_cache
 from ehr_pipeline.questions.terms import untagged
 from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.terminology import drugs, everyday
-from ehr_pipeline.terminology.words import BRITISH_LETTER
-from ehr_pipeline.tools.terms import words
+from ehr_pipeline.terminology.words import BRITISH_LETTER, words
 
 Words = tuple[str, ...]
 

@@ -1,11 +1,10 @@
 """Which drug a name means: by its own name, a synonym or a salt, alone or amid a dose and a form."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-Words = tuple[str, ...]
+from ehr_pipeline.terminology.words import Key, words
 
 SALTS = frozenset(
     """acetate besilate besylate bitartrate bromide calcium carbonate chloride citrate dihydrate dihydrochloride
@@ -20,22 +19,16 @@ _LONGEST_NAME = 6
 _NOT_THE_DRUG = re.compile(r"\b(placebos?|sham|dummy|vehicle)\b|\b(no|without|non)[ -]")
 
 
-def words(text: str) -> Words:
-    """A text's words, in lower case and without accents."""
-    plain = "".join(sign for sign in unicodedata.normalize("NFKD", text) if not unicodedata.combining(sign))
-    return tuple(re.findall(r"[^\W_]+", plain.casefold()))
-
-
 class DrugNames:
     """Drugs' ids by their names. A drug's own name beats another's synonym, and a shared synonym means neither."""
 
     def __init__(self, drugs: Iterable[tuple[str, str, Iterable[str]]]) -> None:
-        names: dict[Words, set[str]] = defaultdict(set)
-        synonyms: dict[Words, set[str]] = defaultdict(set)
+        names: dict[Key, set[str]] = defaultdict(set)
+        synonyms: dict[Key, set[str]] = defaultdict(set)
         for drug_id, name, others in drugs:
-            names[words(name)].add(drug_id)
+            names[tuple(words(name))].add(drug_id)
             for other in others:
-                synonyms[words(other)].add(drug_id)
+                synonyms[tuple(words(other))].add(drug_id)
         self.ids = {key: min(ids) for key, ids in synonyms.items() if len(ids) == 1}
         self.ids |= {key: min(ids) for key, ids in names.items()}
         self.ids.pop((), None)
@@ -45,7 +38,7 @@ class DrugNames:
 
         A name with a route, such as "Timolol (ophthalmic)", is not the bare drug.
         """
-        key = words(name)
+        key = tuple(words(name))
         while key not in self.ids and len(key) > 1 and key[-1] in SALTS and key[-2] not in SALTS:
             key = key[:-1]
         return self.ids.get(key)
@@ -57,10 +50,10 @@ class DrugNames:
         found: list[str] = []
         for part in re.split(r"[+;]| plus ", text.lower()):
             if not _NOT_THE_DRUG.search(part):
-                found += self._named_in(words(part))
+                found += self._named_in(tuple(words(part)))
         return list(dict.fromkeys(found))
 
-    def _named_in(self, said: Words) -> list[str]:
+    def _named_in(self, said: Key) -> list[str]:
         """The drugs in some words, from left to right. A salt is no drug if it follows one or is a single word."""
         found = []
         at, follows_drug = 0, False
@@ -77,7 +70,7 @@ class DrugNames:
             at += len(name)
         return found
 
-    def _longest_name(self, said: Words) -> Words:
+    def _longest_name(self, said: Key) -> Key:
         """The longest name of a drug with which the words begin, which is empty if there is none."""
         for size in range(len(said), 0, -1):
             name = said[:size]

@@ -19,10 +19,14 @@ _LONGEST_PHRASE = 10
 _PREFIX = re.compile(r"\b(non|pre)[-‐‑ ](?=[a-z])", re.I)
 
 
+def unaccented(text: str) -> str:
+    """Return the text without accents and invisible characters."""
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
+
+
 def words(text: str) -> list[str]:
     """Whole words, without case, accents, invisible characters, apostrophes or a possessive."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
-    plain = re.sub(r"['’]s\b|['’]", "", "".join(letters).casefold())
+    plain = re.sub(r"['’]s\b|['’]", "", unaccented(text).casefold())
     return re.findall(r"\d+\.\d+|[^\W_]+", plain)
 
 

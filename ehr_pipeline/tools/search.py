@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from string import digits
 
 from ehr_pipeline.records.patient_ids import ids_in
+from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.arguments import Limit, Text
 from ehr_pipeline.tools.chart import demographics
 from ehr_pipeline.tools.codes import is_extended
 from ehr_pipeline.tools.replies import Row, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
-from ehr_pipeline.tools.terms import look_up, vocabularies, words
+from ehr_pipeline.tools.terms import look_up, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
 
 _NEAR = 3

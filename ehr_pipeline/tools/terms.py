@@ -10,7 +10,7 @@ from ehr_pipeline.terminology.groups import KINDS, Kind
 from ehr_pipeline.terminology.lexicon import Terminology, load
 from ehr_pipeline.terminology.reading import Reading
 from ehr_pipeline.terminology.recorded import Recorded
-from ehr_pipeline.terminology.words import TAG, key, words
+from ehr_pipeline.terminology.words import TAG, key
 from ehr_pipeline.tools.codes import WrittenCode, is_extended
 from ehr_pipeline.tools.concepts import Concept, Fit
 from ehr_pipeline.tools.near import is_words, nearest
@@ -18,7 +18,7 @@ from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
-__all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies", "words"]
+__all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies"]
 
 _SUGGESTIONS = 5
 _KEPT_MATCHES = 512

@@ -1,6 +1,5 @@
 """The script that Streamlit runs."""
 
-import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import streamlit as st
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.prompts import DISCLAIMER
+from ehr_pipeline.terminology.words import unaccented
 from ehr_pipeline.web import address, cells, chat, conversations, documents, graph, timeline
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import load_settings
@@ -55,9 +55,8 @@ def _patient(patients: Patients) -> str | None:
     def label(patient: str) -> str:
         """A patient's entry. The list is searched letter by letter, so a name is also given without its accents."""
         name, born = patients.name(patient), patients.by_id[patient]["born"]
-        bare = "".join(sign for sign in unicodedata.normalize("NFKD", name) if not unicodedata.combining(sign))
         apart = [str(born or patient)] if namesakes[name] > 1 else []
-        return " · ".join(dict.fromkeys([name, *apart, bare]))
+        return " · ".join(dict.fromkeys([name, *apart, unaccented(name)]))
 
     ids = list(patients.by_id)
     chosen = address.choice(

@@ -3,7 +3,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from ehr_pipeline.assistant import files
-from ehr_pipeline.assistant.retrieval import fuse
+from ehr_pipeline.stores.vectors.fusion import reciprocal_ranks
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.conftest import SHARED
 
@@ -70,7 +70,7 @@ def test_clean_frees_an_older_index_and_keeps_the_live_one(project, assistant):
 
 
 def test_fusion_prefers_what_both_rankings_have():
-    assert fuse([["a", "b", "c"], ["d", "c"]]) == ["c", "a", "d", "b"]
+    assert reciprocal_ranks([["a", "b"], ["c", "b"]]) == {"a": 1 / 61, "b": 2 / 62, "c": 1 / 61}
 
 
 def test_an_image_is_found_by_words_and_dicom_keeps_no_identity(project, assistant):

@@ -10,7 +10,7 @@ from ehr_pipeline.assistant.safety import knowledge, lists, prose, table
 from ehr_pipeline.assistant.safety.case import Case, Turn
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAGE, RECORD, Mention
 from ehr_pipeline.assistant.safety.patient import Record
-from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, prose_words
 from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Situation, Verdict
 from ehr_pipeline.tools.stores import Store
 from ehr_pipeline.workspace.errors import EhrError
@@ -147,7 +147,7 @@ class Gate:
 
     def _spellings(self, condition: str) -> set[str]:
         present = [each.name for each in lists.condition(self.table, condition, LIST) if each.status == "present"]
-        return {" ".join(words(condition)), *present} - {""}
+        return {" ".join(prose_words(condition)), *present} - {""}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ehr_pipeline.assistant.safety import cues, english, prose
 from ehr_pipeline.assistant.safety.mentions import Mention, Status
 from ehr_pipeline.assistant.safety.reading import misspelt, scan
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, prose_words
 from ehr_pipeline.assistant.safety.verdict import Situation
 
 _ITEMS = re.compile(r"(?i)(?:[,;&+]|\band\b|\bor\b|\bexcept\b|\bbut\b)(?![^()]*\))")
@@ -62,7 +62,7 @@ def _allergy(table: DrugTable, text: str, source: str) -> Iterator[Mention]:
         for substance in found:
             status: Status = "denied" if substance.name in denied else "reacted to"
             yield replace(listed, name=substance.name, substance=substance, status=status)
-        said = words(item)
+        said = prose_words(item)
         allergens = {word for start, end, _ in scan(said, table.other_allergens) for word in said[start:end]}
         is_understood = found or allergens or _ABOUT_AN_ALLERGY.search(" ".join(said) + " ")
         if not is_understood or any(len(word) > 4 and not english.is_word(word) for word in set(left) - allergens):
@@ -71,7 +71,7 @@ def _allergy(table: DrugTable, text: str, source: str) -> Iterator[Mention]:
 
 def _substances(table: DrugTable, text: str) -> tuple[list[Substance], list[str]]:
     """The drugs that an entry names or nearly spells, and its words that are no drug, salt or form."""
-    said, found, used = words(text), list[Substance](), set[int]()
+    said, found, used = prose_words(text), list[Substance](), set[int]()
     spans = list(scan(said, table.names))
     for start, end, substances in spans:
         is_salt = len(spans) > 1 and all(word in table.forms for word in said[start:end]) and end - start == 1

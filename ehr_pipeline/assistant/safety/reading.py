@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import TypeVar
 
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, prose_words
 
 T = TypeVar("T")
 
@@ -28,5 +28,5 @@ def misspelt(table: DrugTable, word: str) -> tuple[Substance, ...]:
     """The drug that the word nearly spells, if there is one."""
     if not 6 < len(word) < 30:
         return ()
-    alike = [name for name in table.drugs if name[0] == word[0] and words(name) not in table.ambiguous]
+    alike = [name for name in table.drugs if name[0] == word[0] and prose_words(name) not in table.ambiguous]
     return tuple(table.drugs[name] for name in get_close_matches(word, alike, 1, 0.87))

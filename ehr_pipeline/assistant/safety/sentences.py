@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.assistant.safety.reading import misspelt, scan
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, prose_words
 from ehr_pipeline.stores.tokens import names
 
 DRUG, ALLERGEN = "DRUG", "ALLERGEN"
@@ -167,7 +167,7 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
         if piece in ",;:()":
             said.append(piece)
             continue
-        own = words(piece)
+        own = prose_words(piece)
         spans = {start: (end, named) for start, end, named in scan(own, table.names)}
         allergens = {start: end for start, end, _ in scan(own, table.other_allergens)}
         at = 0
@@ -176,7 +176,9 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
             previous = said[-1] if said else ""
             is_salt = previous == DRUG and own[at] in table.forms and end == at + 1
             if substances and not is_salt and (own[at:end] not in table.ambiguous or _is_given(own, end, said)):
-                is_a_variant = end < len(own) and own[end] in _VARIANTS and own[at:end] != words(substances[0].name)
+                is_a_variant = (
+                    end < len(own) and own[end] in _VARIANTS and own[at:end] != prose_words(substances[0].name)
+                )
                 drugs[len(said)] = Named(substances, " ".join(own[at : end + 1]) if is_a_variant else "")
                 said.append(DRUG)
             elif at in allergens:
@@ -206,10 +208,10 @@ def _proper_names(quote: str) -> set[str]:
     found: set[str] = set()
     for first, second in pairwise([*written, ""]):
         if re.fullmatch(r"\D{2,}\d{2,3}", first) and _is_capitalised(first):
-            found.update(words(first))
+            found.update(prose_words(first))
         is_a_pair = _is_capitalised(first) and _is_capitalised(second) and f"{first} {second}" in quote
         if is_a_pair and first.lower() not in _BEFORE_A_DRUG:
-            found.update(words(f"{first} {second}"))
+            found.update(prose_words(f"{first} {second}"))
     return found
 
 

@@ -12,8 +12,7 @@ from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.terminology.drug_names import SALTS
 from ehr_pipeline.terminology.drugs import read_safety_file
 from ehr_pipeline.terminology.lexicon import Terminology
-from ehr_pipeline.terminology.words import listed
-from ehr_pipeline.tools import terms
+from ehr_pipeline.terminology.words import listed, words
 from ehr_pipeline.workspace.content import digest
 
 Words = tuple[str, ...]
@@ -22,10 +21,10 @@ Severity = Literal["severe", "moderate", "minor", "unknown"]
 _SHORTEST_SYNONYM = 5
 
 
-def words(text: str) -> Words:
+def prose_words(text: str) -> Words:
     """A text's words, with digits parted from letters, as in "coumadin5mg" and "CKD4"."""
     plain = re.sub("[™®©℠]", " ", text)
-    return tuple(part for word in terms.words(plain) for part in re.findall(r"[\d.]+|\D+", word))
+    return tuple(part for word in words(plain) for part in re.findall(r"[\d.]+|\D+", word))
 
 
 def both_of_class(name: str) -> str:
@@ -75,9 +74,11 @@ class DrugTable:
         self._classes: dict[str, frozenset[str]] = {}
         """Each class, with the classes that all its drugs are in."""
         self.drugs = self._read_drugs(drugs)
-        self.ambiguous = set(map(words, listed(drugs["plain"]["ambiguous"])))
+        self.ambiguous = set(map(prose_words, listed(drugs["plain"]["ambiguous"])))
         self.forms = set(drugs["plain"]["forms"].split()) | SALTS
-        self.conditions = {words(text): name for name, texts in rules["conditions"].items() for text in listed(texts)}
+        self.conditions = {
+            prose_words(text): name for name, texts in rules["conditions"].items() for text in listed(texts)
+        }
         self.other_allergens = {key: "" for text in listed(rules["other_allergens"]) for key in _with_plural(text)}
         self.interactions, self.contraindications, self.cross_reactions = (
             [Rule(severity, frozenset(listed(a)), frozenset(listed(b)), why) for severity, a, b, why in rules[kind]]
@@ -98,7 +99,7 @@ class DrugTable:
         wider = copy.copy(self)
         wider.names, wider.ambiguous = dict(self.names), set(self.ambiguous)
         for drug in graph_drugs:
-            names = [words(name) for name in (drug.name, *drug.synonyms) if len(name) >= _SHORTEST_SYNONYM]
+            names = [prose_words(name) for name in (drug.name, *drug.synonyms) if len(name) >= _SHORTEST_SYNONYM]
             known = next((self.names[name] for name in names[:1] + names if self._is_one_drug(name)), None)
             if known is None and not drug.classes:
                 continue
@@ -121,18 +122,18 @@ class DrugTable:
     def _add_terms(self, terminology: Terminology) -> None:
         for name, parts in terminology.drug_names().items():
             if all(part in self.drugs for part in parts):
-                self.names.setdefault(words(name), tuple(self.drugs[part] for part in parts))
+                self.names.setdefault(prose_words(name), tuple(self.drugs[part] for part in parts))
         for name, members in terminology.drug_classes().items():
             if own := members & self.drugs.keys():
                 for spelling in _with_plural(name):
                     self.names.setdefault(spelling, (_as_class(name, [self.drugs[drug] for drug in own]),))
         ours = dict(self.conditions)
         for name, usual in terminology.condition_names().items():
-            meant = _longest_within(words(usual), ours) or _longest_within(words(name), ours)
-            if words(name) not in self.conditions:
-                self.conditions[words(name)] = meant
+            meant = _longest_within(prose_words(usual), ours) or _longest_within(prose_words(name), ours)
+            if prose_words(name) not in self.conditions:
+                self.conditions[prose_words(name)] = meant
                 if name.isupper() and len(name) < 5:
-                    self.abbreviations.add(words(name))
+                    self.abbreviations.add(prose_words(name))
 
     def _read_drugs(self, table: dict[str, Any]) -> dict[str, Substance]:
         classes, other_names = table["classes"], defaultdict[str, list[str]](list)
@@ -156,9 +157,11 @@ class DrugTable:
             for text in (name, *listed(table["words"].get(name, ""))):
                 self.names |= dict.fromkeys(_with_plural(text), (whole,))
         for name, one in drugs.items():
-            self.names |= {words(text): (one,) for text in (name, *other_names[name]) if text}
+            self.names |= {prose_words(text): (one,) for text in (name, *other_names[name]) if text}
         for parts, brands in table["combinations"].items():
-            self.names |= {words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in listed(brands)}
+            self.names |= {
+                prose_words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in listed(brands)
+            }
         return drugs
 
 
@@ -180,4 +183,4 @@ def _as_class(name: str, members: list[Substance]) -> Substance:
 
 
 def _with_plural(text: str) -> tuple[Words, Words]:
-    return words(text), words(f"{text}s")
+    return prose_words(text), prose_words(f"{text}s")

@@ -3,9 +3,11 @@
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 _DAMPING = 60
 """The constant of reciprocal rank fusion (Cormack, Clarke and Büttcher, 2009)."""
@@ -42,12 +44,18 @@ def fused(
     cosines = similarity(query, gists or texts)
     by_meaning = sorted(range(len(texts)), key=lambda place: -round(cosines[place], 4))
     by_words = _by_bm25(search_words(query) if phrases is None else phrases, texts)
-    scores: dict[int, float] = defaultdict(float)
-    for ranking in (by_meaning, by_words):
-        for rank, place in enumerate(ranking, start=1):
-            scores[place] += 1 / (_DAMPING + rank)
+    scores = reciprocal_ranks([by_meaning, by_words])
     found = set(by_words)
     return [Hit(place, place in found) for place in sorted(scores, key=lambda place: (-scores[place], place))]
+
+
+def reciprocal_ranks(rankings: Iterable[Sequence[T]]) -> dict[T, float]:
+    """Return each item's score by reciprocal rank fusion, in the order in which the rankings first name the items."""
+    scores: dict[T, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, item in enumerate(ranking, start=1):
+            scores[item] += 1 / (_DAMPING + rank)
+    return scores
 
 
 def search_words(query: str) -> list[str]:
