@@ -30,7 +30,8 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress
 
-    from ehr_pipeline.suites.biomed.download import Downloader, http_client
+    from ehr_pipeline.files.download import http_client
+    from ehr_pipeline.suites.biomed.download import Downloader
     from ehr_pipeline.suites.biomed.readers.publishers import SOURCES
     from ehr_pipeline.workspace.settings import load_settings
 

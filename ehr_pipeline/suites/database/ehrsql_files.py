@@ -59,15 +59,14 @@ def _fetched(folder: Path, split: str) -> Path:
     """Fetch the files that the folder lacks. A download gets its name only once it is whole."""
     names = [name for name in (_DATABASE, *(f"{split}/{each}" for each in OF_A_SPLIT)) if not (folder / name).exists()]
     if names:
-        from ehr_pipeline.suites.biomed.download import FAULTS, Downloader, cause_of, http_client
+        from ehr_pipeline.files.download import DOWNLOAD_ERRORS, cause_of, download, http_client
 
         logging.getLogger(__name__).warning("Fetching EHRSQL from %s", PUBLISHED_AT)
         with http_client() as client:
-            downloader = Downloader(client, folder, lambda name, done, size: None)
             for name in names:
                 try:
-                    downloader.file(name, f"{PUBLISHED_AT}/{name}")
-                except FAULTS as error:
+                    download(client, f"{PUBLISHED_AT}/{name}", folder / name)
+                except DOWNLOAD_ERRORS as error:
                     raise EhrError(
                         f"EHRSQL's {name} could not be fetched ({cause_of(error)}). Run the command again to resume, "
                         "or clone github.com/glee4810/ehrsql-2024 and give its folder to --sources."
