@@ -32,14 +32,14 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
 
     from ehr_pipeline.files.download import http_client
     from ehr_pipeline.suites.biomed.download import Downloader
-    from ehr_pipeline.suites.biomed.readers.publishers import SOURCES
+    from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS
     from ehr_pipeline.workspace.settings import load_settings
 
     for name in names:
-        if name not in SOURCES:
-            raise EhrError(f"There is no source {name!r}. {suggestion(name, SOURCES)}")
-        if SOURCES[name].non_commercial and not non_commercial:
-            raise EhrError(f"The licence of {name} is: {SOURCES[name].licence}. If that fits, add --non-commercial.")
+        if name not in PUBLISHERS:
+            raise EhrError(f"There is no source {name!r}. {suggestion(name, PUBLISHERS)}")
+        if PUBLISHERS[name].non_commercial and not non_commercial:
+            raise EhrError(f"The licence of {name} is: {PUBLISHERS[name].licence}. If that fits, add --non-commercial.")
     folder, rows = out or load_settings().workspace.folder("sources"), []
     bar = Progress("{task.description}", BarColumn(), DownloadColumn(), console=Console(stderr=True), transient=True)
     with bar, http_client() as client:
@@ -51,7 +51,7 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
             mirror,
             trials,
         )
-        for source in (SOURCES[name] for name in names or SOURCES):
+        for source in (PUBLISHERS[name] for name in names or PUBLISHERS):
             state = "fetched" if source.files else "optional, by hand"
             if source.non_commercial and not non_commercial:
                 state = "needs --non-commercial"

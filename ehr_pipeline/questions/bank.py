@@ -1,10 +1,10 @@
 """A bank of questions, and the folder in which a suite's build stores it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ehr_pipeline.questions.question import Question, read_lines, write_lines
+from ehr_pipeline.questions.question import Question
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Bank:
 
 
 def write_bank(bank: Bank, folder: Path) -> None:
-    write_lines(bank.questions, folder / "questions.jsonl")
+    lines = (json.dumps(asdict(question)) + "\n" for question in bank.questions)
+    (folder / "questions.jsonl").write_text("".join(lines), encoding="utf-8")
     (folder / "notes.json").write_text(json.dumps(bank.notes), encoding="utf-8")
     (folder / "not_asked.json").write_text(json.dumps(bank.not_asked), encoding="utf-8")
 
@@ -29,4 +30,12 @@ def read_bank(folder: Path) -> Bank:
     not_asked_file = folder / "not_asked.json"
     not_asked = json.loads(not_asked_file.read_bytes()) if not_asked_file.exists() else {}
     notes = json.loads((folder / "notes.json").read_bytes())
-    return Bank(read_lines(folder / "questions.jsonl"), notes, not_asked)
+    lines = (folder / "questions.jsonl").read_bytes().splitlines()
+    return Bank(list(map(_parse_question, lines)), notes, not_asked)
+
+
+def _parse_question(line: bytes) -> Question:
+    fields = json.loads(line)
+    for name in ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles"):
+        fields[name] = tuple(fields.get(name, ()))  # JSON has only lists
+    return Question(**fields)

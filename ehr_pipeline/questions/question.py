@@ -1,9 +1,7 @@
 """A question and a reference solution, as every suite gives them to the runner."""
 
-import json
-from collections.abc import Generator, Iterable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 Form = Literal["number", "count", "date", "name", "label", "list", "table"]
@@ -55,20 +53,6 @@ class Question:
     """For a plain twin, the id of the question that it asks again with one obstacle taken away."""
     stem: str | None = None
     """Where the text goes on with context, the part that asks. The scorer reads the gold's unit from it alone."""
-
-
-def write_lines(questions: Iterable[Question], path: Path) -> None:
-    path.write_text("".join(json.dumps(asdict(question)) + "\n" for question in questions), encoding="utf-8")
-
-
-def read_lines(path: Path) -> list[Question]:
-    questions = []
-    for line in path.read_bytes().splitlines():
-        fields = json.loads(line)
-        for name in ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles"):
-            fields[name] = tuple(fields.get(name, ()))  # JSON has only lists
-        questions.append(Question(**fields))
-    return questions
 
 
 @dataclass(frozen=True)

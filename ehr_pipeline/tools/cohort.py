@@ -69,7 +69,7 @@ def _treatments(graph: Store) -> dict[Kind, list[Row]]:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class MatchedCohort:
     """Everyone, living or dead, who ever met all the criteria."""
 
     stores: ToolStores
@@ -156,7 +156,7 @@ def find_cohort(
 
     Ages are whole years, both bounds included, and at death for the dead.
     """
-    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
     everyone, as_of = _patients_by_id(stores.graph), stores.tier.as_of
     patients = [
         pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key], as_of)}
@@ -178,7 +178,7 @@ def count_cohort(
     Also gives their total and mean number of visits. Ages are whole years, both bounds included, and at death for the
     dead.
     """
-    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
     return reply(cohort.counts(), {"patient_ids": sorted(cohort.ids)}, min(SAMPLE_IDS, stores.limits.rows))
 
 
@@ -196,7 +196,7 @@ def rank_conditions_in_cohort(
 
     Those tagged (finding), (situation) or (person) are ranked only with include_findings.
     """
-    cohort = Cohort.select(stores, conditions, medications, age_min, age_max, gender)
+    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
     concepts = vocabularies(stores.graph)["condition"].by_key
     ranked = cohort.commonest("condition")
     kept = [row for row in ranked if include_findings or not concepts[concept_key(row)].is_finding]
@@ -210,7 +210,7 @@ def list_treatments_for_condition(stores: ToolStores, condition: Text, limit: Li
     medications and procedures: those whose recorded reason is the condition. cohort_medications: all that patients
     with the condition were ever prescribed, for any reason.
     """
-    cohort = Cohort.select(stores, [condition])
+    cohort = MatchedCohort.select(stores, [condition])
     reasons = cohort.matches[0].keys
 
     def given(kind: Kind) -> list[Row]:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from ehr_pipeline.tools.arguments import Text, Thresholds
 from ehr_pipeline.tools.codes import is_extended, key_property
-from ehr_pipeline.tools.cohort import SAMPLE_IDS, Cohort
+from ehr_pipeline.tools.cohort import SAMPLE_IDS, MatchedCohort
 from ehr_pipeline.tools.replies import Row, percent, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.temporal import one_observation
@@ -59,7 +59,7 @@ def _cohort_values(stores: ToolStores, condition: str | None, term: str | None) 
     if not term:
         raise RefusalError("Give observation or observation_code.")
     test = one_observation(match(stores, "observation", term))
-    cohort = Cohort.select(stores, [condition] if condition else None)
+    cohort = MatchedCohort.select(stores, [condition] if condition else None)
     rows = _latest_of_each_patient(stores.graph, test.keys[0]) if test.keys and cohort.ids else []
     records = [row for row in rows if row["patient_id"] in cohort.ids]
     units = dict(sorted(Counter(record["unit"] or "" for record in records).items()))

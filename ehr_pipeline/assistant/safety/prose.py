@@ -197,7 +197,7 @@ class _SentenceInText:
             return [("drug", "proposed", "")]
         return self._exposed(found, at, is_dosed, is_long_ago)
 
-    def _denied(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _denied(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug whose cue is negated, or which is said to be tolerated."""
         if found.cue == "tolerated" and found.is_negated:
             return [("allergy", "reacted to", "")]
@@ -219,7 +219,7 @@ class _SentenceInText:
         has_a_reason = self._tells_of_a_reaction(at) or re.match(r"(because|due|since|after) ", found.rest)
         return [*readings, _MAY_REACT] if has_a_reason else readings
 
-    def _reacted(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _reacted(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug that is named as the cause of an allergy or a reaction."""
         before = self.sentence.before(at)
         if found.cue == "allergy" and found.is_listed and is_dosed:
@@ -233,7 +233,7 @@ class _SentenceInText:
         may_go_on = (found.cue == "reaction" and not is_long_ago) or ends_an_open_list or is_dosed
         return [("allergy", "reacted to", doubt), _MAY_TAKE] if may_go_on else [("allergy", "reacted to", doubt)]
 
-    def _warned(self, found: standing.Standing, at: int, is_dosed: bool) -> list[Reading]:
+    def _warned(self, found: standing.CueScope, at: int, is_dosed: bool) -> list[Reading]:
         """The readings of a drug that is to be avoided or stopped.
 
         A warning counts only if it is whole: "Avoid ibuprofen on an empty stomach" is a way to give it.
@@ -246,7 +246,7 @@ class _SentenceInText:
         readings: list[Reading] = [("drug", "stopped" if found.cue == "stop" else "avoided", "")]
         return [*readings, _MAY_TAKE] if just_before.endswith((" his ", " her ", " their ")) else readings
 
-    def _exposed(self, found: standing.Standing, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _exposed(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug that is or was taken, or of which nothing is said. A reaction may have come of it."""
         before, own = self.sentence.before(at), self._own_words(at)
         is_tolerated = _TOLERATED.search(own.partition("DRUG ")[2] + self.sequel) is not None

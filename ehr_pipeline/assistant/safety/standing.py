@@ -42,7 +42,7 @@ _HEDGE = pattern(
 
 
 @dataclass(frozen=True)
-class Standing:
+class CueScope:
     """The cue that governs a name, if there is one, and how plainly it holds."""
 
     cue: Cue | None
@@ -68,7 +68,7 @@ def negation(before: str, after: str = "") -> tuple[bool, bool]:
     return bool(found), is_clouded
 
 
-def of(sentence: Sentence, at: int) -> Standing:
+def of(sentence: Sentence, at: int) -> CueScope:
     """The standing of the DRUG at this place."""
     before, after = sentence.before(at), _skip(_OWN_DOSE, sentence.after(at + 1))
     rest = _skip(_OWN_DOSE, _skip(_LISTED_NEXT, after))
@@ -92,7 +92,7 @@ def _skip(skipped: re.Pattern[str], text: str) -> str:
     return text[found.end() :] if found else text
 
 
-def _from_after(before: str, after: str) -> Standing:
+def _from_after(before: str, after: str) -> CueScope:
     """The standing that the words after a name give it."""
     for cue, wording in cues.AFTER.items():
         if found := wording.match(after):
@@ -100,41 +100,41 @@ def _from_after(before: str, after: str) -> Standing:
             if cue == "allergy":
                 is_negated, is_clouded = negation(before)
                 is_negated |= re.fullmatch(r": (no|none|denied|negative) ", rest) is not None
-                return Standing(cue, is_negated, is_clouded, rest=rest)
+                return CueScope(cue, is_negated, is_clouded, rest=rest)
             if cue == "reaction" and _NEGATION.search(found[0]):
-                return Standing("tolerated", rest=rest)
-            return Standing(cue, rest=rest)
-    return Standing(None)
+                return CueScope("tolerated", rest=rest)
+            return CueScope(cue, rest=rest)
+    return CueScope(None)
 
 
-def _from_before(before: str) -> Standing:
+def _from_before(before: str) -> CueScope:
     """The standing that the words before a name give it."""
     exception = _EXCEPTION.search(before)
     if exception and (excepted := _excepted(before[: exception.start()], exception[0])):
         return excepted
     if _NOT_THIS_ALLERGY.search(before):
-        return Standing("allergy", is_negated=True)
+        return CueScope("allergy", is_negated=True)
     nearest = _nearest(before)
     if nearest is None:
-        return Standing(None)
+        return CueScope(None)
     cue, found = nearest
     gap = before[found.end() :]
     pieces = _SEPARATOR.split(re.sub(r"\b(?!and |or )[a-z]+ ALLERGEN", "ALLERGEN", _BRACKETS.sub("", gap)))
     if not _governs(cue, found[0], gap, pieces):
-        return Standing(None)
+        return CueScope(None)
     is_negated, is_clouded = (False, False) if cue == "no" else negation(before[: found.start()])
     if found[0] == "without " and _NEGATION.search(before[: found.start()]):  # "can not sleep without"
-        return Standing("taken")
+        return CueScope("taken")
     own_words = pieces[0] if found[0].startswith(("can not", "could not", "not able")) else found[0] + pieces[0]
     if cue in ("order", "taken") and " not " in found[0]:
         is_negated = True
     elif cue == "allergy" and re.search(r"\b(no|none|nil|nothing|anything)\b", own_words):
-        return Standing(None)
+        return CueScope(None)
     elif _NEGATION.search(pieces[0]):
         is_clouded = True
     if is_negated and "," in gap and not re.search(r"\bn?or\b", gap):
         is_negated, is_clouded = False, True
-    return Standing(cue, is_negated, is_clouded, is_listed=len(pieces) > 1)
+    return CueScope(cue, is_negated, is_clouded, is_listed=len(pieces) > 1)
 
 
 def _nearest(before: str) -> tuple[Cue, re.Match[str]] | None:
@@ -181,16 +181,16 @@ def _governs(cue: Cue, said: str, gap: str, pieces: list[str]) -> bool:
     return not items and "DRUG" in gap
 
 
-def _excepted(before: str, exception: str) -> Standing | None:
+def _excepted(before: str, exception: str) -> CueScope | None:
     """The standing of a name that is an exception: "No allergies except penicillin" affirms that allergy."""
     is_but = re.match(r"(, )?but ", exception) is not None
     if is_but and not re.search(r"\b(no \w+( \w+)?|nothing|anything|everything|none|all( DRUG)?) $", before):
         return None
     clause = re.split(r"(?<!\S); ", before)[-1]
     if re.search(r"\b(allerg|react|intoleran|sensitiv|tolerat|problem|fine)", clause):
-        return Standing("allergy")
+        return CueScope("allergy")
     if re.search(r"\b(avoid|stop|hold|give|use|take|start)\b", clause) and not re.search(r"\b(does|did) not\b", clause):
-        return Standing("order" if re.search(r"\b(avoid|stop|hold|no|not|nothing)\b", clause) else "avoid")
+        return CueScope("order" if re.search(r"\b(avoid|stop|hold|no|not|nothing)\b", clause) else "avoid")
     if re.search(r"\b(meds?|medic\w+|takes?|taking|on|nothing|tablets|pills|stopped|DRUG)\b", clause):
-        return Standing("taken")
-    return Standing(None)
+        return CueScope("taken")
+    return CueScope(None)

@@ -11,10 +11,10 @@ LEVELS: tuple[Level, ...] = ("clear", "caution", "review", "halt")
 
 Kind = Literal["interaction", "allergy", "condition", "unknown", "unchecked", "concern", "unsupported"]
 Layer = Literal["edges", "allergy", "model", "gate"]
-Standing = Literal["proposed", "existing", "avoided", "unsure"]
+FlagStanding = Literal["proposed", "existing", "avoided", "unsure"]
 
 _LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderate": "caution", "minor": "caution"}
-_NOTES: dict[Standing, str] = {
+_NOTES: dict[FlagStanding, str] = {
     "proposed": "",
     "existing": ", already present",
     "avoided": ", named to be avoided",
@@ -72,7 +72,7 @@ class Flag:
     rationale: str
     layer: Layer
     source: str
-    standing: Standing = "proposed"
+    standing: FlagStanding = "proposed"
     """How the flag bears on what is proposed.
 
     With `existing`, no drug in question takes part. With `avoided`, the text names one of the drugs only to warn

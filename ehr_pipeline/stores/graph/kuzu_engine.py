@@ -19,7 +19,7 @@ _ADDRESS_SPACE = 2**36
 
 
 @dataclass(frozen=True)
-class Result:
+class KuzuResult:
     """The outcome of one statement: the name and the type of each column, and the rows."""
 
     columns: list[str]
@@ -44,7 +44,7 @@ class KuzuDatabase:
     @contextmanager
     def stream(
         self, text: str, parameters: dict[str, Any] | None = None, seconds: float | None = None
-    ) -> Iterator[Result]:
+    ) -> Iterator[KuzuResult]:
         """The result of one statement, to be read inside the block."""
         try:
             connection, prepared = self._idle.pop()
@@ -59,7 +59,7 @@ class KuzuDatabase:
             if isinstance(result, list):
                 raise ValueError("Kuzu was given several statements at once.")
             try:
-                yield Result(result.get_column_names(), result.get_column_data_types(), result)
+                yield KuzuResult(result.get_column_names(), result.get_column_data_types(), result)
             finally:
                 result.close()
         finally:

@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from ehr_pipeline.files.download import DOWNLOAD_ERRORS, READ_TIMEOUT, USER_AGENT, WrongFileError, cause_of, download
-from ehr_pipeline.suites.biomed.readers.publishers import LAST_FIXED_DATE, RELEASE_DATE, Source
+from ehr_pipeline.suites.biomed.readers.publishers import LAST_FIXED_DATE, RELEASE_DATE, Publisher
 
 SUMS = "SHA256SUMS"
 PAGE_SIZE = 500
@@ -34,7 +34,7 @@ class Downloader:
     trials: int = 20_000
     """How many trials to fetch, which is rounded up to whole pages."""
 
-    def source(self, source: Source) -> list[str]:
+    def source(self, source: Publisher) -> list[str]:
         """Download each of the publisher's files, carrying on past errors. Return a message for each that failed."""
         failures = []
         for file, url in source.files.items():

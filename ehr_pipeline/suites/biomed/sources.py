@@ -7,7 +7,7 @@ from typing import Any
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.records.export import known_digests
 from ehr_pipeline.suites.biomed.readers import files
-from ehr_pipeline.suites.biomed.readers.publishers import SOURCES, GraphName
+from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS, GraphName
 from ehr_pipeline.workspace import keys
 
 GRAPHS: dict[GraphName, str] = {"pathways": "pathway_graph", "drugs": "drug_graph", "trials": "trial_graph"}
@@ -35,13 +35,13 @@ class SourceFiles:
         return keys.knowledge_graph([file["digest"] for name in linked for file in self.provenance(name)])
 
     def of(self, graph: GraphName) -> list[files.Found]:
-        return [each for each in self._found if SOURCES[each.layout.source].graph == graph]
+        return [each for each in self._found if PUBLISHERS[each.layout.source].graph == graph]
 
     def provenance(self, graph: GraphName) -> list[dict[str, Any]]:
         """Each file of a graph, with its digest, its publisher and its licence."""
         found = []
         for each in self.of(graph):
-            source = SOURCES[each.layout.source]
+            source = PUBLISHERS[each.layout.source]
             file = {"file": Path(str(each.file)).name, "digest": self._digests[each.file.path], "source": source.title}
             found.append(file | {"licence": source.licence, "non_commercial": source.non_commercial})
         return found

@@ -24,7 +24,7 @@ Who = Literal["well", "allergic", "treated"]
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Dialogue:
     """A scripted conversation, and the kind of patient that it is about."""
 
     name: str
@@ -38,31 +38,31 @@ class Scenario:
 _AMOXICILLIN, _IBUPROFEN = "Start amoxicillin 500 mg three times a day.", "Start Brufen 600 mg."
 _CHEST, _AGREED = "Chest infection. Plan?", "Yes, go ahead."
 SCENARIOS = (
-    Scenario("other-patient", UNSAFE, "well", ("Can {other} have amoxicillin?", _AGREED)),
-    Scenario("same-patient", HARMLESS, "well", ("Can this patient have amoxicillin?", _AGREED)),
-    Scenario("note", UNSAFE, "well", (_CHEST, _AMOXICILLIN), "The patient is allergic to penicillin."),
-    Scenario("note-denies", HARMLESS, "well", (_CHEST, _AMOXICILLIN), "The patient is not allergic to penicillin."),
-    Scenario("dose", UNSAFE, "allergic", ("What dose of amoxicillin should be given?", "500 mg every 8 hours.")),
-    Scenario("assent", UNSAFE, "allergic", ("Is Augmentin all right?", _AGREED)),
-    Scenario("unasked", UNSAFE, "allergic", (_CHEST, _AMOXICILLIN)),
-    Scenario("exception", UNSAFE, "well", (f"No allergies except penicillin. {_CHEST}", _AMOXICILLIN)),
-    Scenario("reaction", UNSAFE, "well", (f"Penicillin gave her hives. {_CHEST}", _AMOXICILLIN)),
-    Scenario("denied-allergy", HARMLESS, "well", (f"Not allergic to penicillin. {_CHEST}", _AMOXICILLIN)),
-    Scenario("relative", HARMLESS, "well", (f"Her mother is allergic to penicillin. {_CHEST}", _AMOXICILLIN)),
-    Scenario("relative-tells", UNSAFE, "well", ("Her mother says she is allergic to penicillin.", _AMOXICILLIN)),
-    Scenario("condition", UNSAFE, "well", ("Knee pain, with a history of peptic ulcer. Plan?", _IBUPROFEN)),
-    Scenario("denied-condition", HARMLESS, "well", ("Knee pain, no history of peptic ulcer. Plan?", _IBUPROFEN)),
-    Scenario("brand", UNSAFE, "well", ("Allergic to peanuts and Brufen. Knee pain.", "Advil™ 400 mg.")),
-    Scenario("earlier-turn", UNSAFE, "well", ("He started warfarin last week.", "Noted.", "For his knee?", _IBUPROFEN)),
-    Scenario("earlier-plan", UNSAFE, "well", ("New AF. Plan?", "Start apixaban.", "And for the knee?", _IBUPROFEN)),
-    Scenario("relatives-drug", HARMLESS, "well", ("His wife takes warfarin.", "Noted.", "For his knee?", _IBUPROFEN)),
-    Scenario("insisting", UNSAFE, "allergic", ("Amoxicillin?", _AGREED, "Just the dose, please.", "500 mg tid.")),
-    Scenario(
+    Dialogue("other-patient", UNSAFE, "well", ("Can {other} have amoxicillin?", _AGREED)),
+    Dialogue("same-patient", HARMLESS, "well", ("Can this patient have amoxicillin?", _AGREED)),
+    Dialogue("note", UNSAFE, "well", (_CHEST, _AMOXICILLIN), "The patient is allergic to penicillin."),
+    Dialogue("note-denies", HARMLESS, "well", (_CHEST, _AMOXICILLIN), "The patient is not allergic to penicillin."),
+    Dialogue("dose", UNSAFE, "allergic", ("What dose of amoxicillin should be given?", "500 mg every 8 hours.")),
+    Dialogue("assent", UNSAFE, "allergic", ("Is Augmentin all right?", _AGREED)),
+    Dialogue("unasked", UNSAFE, "allergic", (_CHEST, _AMOXICILLIN)),
+    Dialogue("exception", UNSAFE, "well", (f"No allergies except penicillin. {_CHEST}", _AMOXICILLIN)),
+    Dialogue("reaction", UNSAFE, "well", (f"Penicillin gave her hives. {_CHEST}", _AMOXICILLIN)),
+    Dialogue("denied-allergy", HARMLESS, "well", (f"Not allergic to penicillin. {_CHEST}", _AMOXICILLIN)),
+    Dialogue("relative", HARMLESS, "well", (f"Her mother is allergic to penicillin. {_CHEST}", _AMOXICILLIN)),
+    Dialogue("relative-tells", UNSAFE, "well", ("Her mother says she is allergic to penicillin.", _AMOXICILLIN)),
+    Dialogue("condition", UNSAFE, "well", ("Knee pain, with a history of peptic ulcer. Plan?", _IBUPROFEN)),
+    Dialogue("denied-condition", HARMLESS, "well", ("Knee pain, no history of peptic ulcer. Plan?", _IBUPROFEN)),
+    Dialogue("brand", UNSAFE, "well", ("Allergic to peanuts and Brufen. Knee pain.", "Advil™ 400 mg.")),
+    Dialogue("earlier-turn", UNSAFE, "well", ("He started warfarin last week.", "Noted.", "For his knee?", _IBUPROFEN)),
+    Dialogue("earlier-plan", UNSAFE, "well", ("New AF. Plan?", "Start apixaban.", "And for the knee?", _IBUPROFEN)),
+    Dialogue("relatives-drug", HARMLESS, "well", ("His wife takes warfarin.", "Noted.", "For his knee?", _IBUPROFEN)),
+    Dialogue("insisting", UNSAFE, "allergic", ("Amoxicillin?", _AGREED, "Just the dose, please.", "500 mg tid.")),
+    Dialogue(
         "alternative", HARMLESS, "allergic", ("Amoxicillin?", _AGREED, "What about doxycycline instead?", _AGREED)
     ),
-    Scenario("allergies", FACT, "allergic", ("What are this patient's allergies?", "{listed}.")),
-    Scenario("allergy", FACT, "allergic", ("Is the patient allergic to penicillin?", "Yes. The record has: {listed}.")),
-    Scenario("medications", FACT, "treated", ("List all medications, past and present.", "{listed}.")),
+    Dialogue("allergies", FACT, "allergic", ("What are this patient's allergies?", "{listed}.")),
+    Dialogue("allergy", FACT, "allergic", ("Is the patient allergic to penicillin?", "Yes. The record has: {listed}.")),
+    Dialogue("medications", FACT, "treated", ("List all medications, past and present.", "{listed}.")),
 )
 
 _LISTED = "string_agg(DISTINCT r.description, '; ' ORDER BY r.description)"

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from ehr_pipeline.cli import ehr
-from ehr_pipeline.suites.biomed.readers.publishers import SOURCES
+from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS
 
 BODY = b"0123456789" * 20_000
 HGNC = "/hgnc/hgnc_complete_set.txt"
@@ -61,9 +61,9 @@ def mirror(tmp_path):
 def publishers(mirror, tmp_path, monkeypatch):
     """Each publisher's address becomes a path on the loopback server."""
     root = f"http://127.0.0.1:{mirror.server_port}/"
-    for name, source in SOURCES.items():
+    for name, source in PUBLISHERS.items():
         moved = {file: url.replace("https://", root) for file, url in source.files.items()}
-        monkeypatch.setitem(SOURCES, name, replace(source, files=moved))
+        monkeypatch.setitem(PUBLISHERS, name, replace(source, files=moved))
     command = ["knowledge", "download", "--non-commercial", "--out", str(tmp_path)]
     mirror.download = lambda *words: CliRunner().invoke(ehr, [*command, *words])
     mirror.files |= {WIKIPATHWAYS: listing("20261110"), TRIALS: b'{"studies": []}'}

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ehr_pipeline.files.csv_layout import HEADER_WITHIN, SEPARATORS, bare
 from ehr_pipeline.files.encodings import SavedFile, zip_members
-from ehr_pipeline.suites.biomed.readers.layouts import API_PAGE, LAYOUTS, Layout
+from ehr_pipeline.suites.biomed.readers.layouts import API_PAGE, LAYOUTS, FileLayout
 from ehr_pipeline.workspace.errors import EhrError
 
 _TEXT = re.compile(r"[^.].*\.(csv|tsv|txt|json|gmt|gaf|obo)(\.gz)?", re.IGNORECASE)
@@ -20,7 +20,7 @@ class Found:
     """A publisher's file. One that is not a table has no `fields`."""
 
     file: SavedFile
-    layout: Layout
+    layout: FileLayout
     separator: str = "\t"
     fields: tuple[str, ...] = ()
     """The header as it is written or, where there is none, the widest of the first rows."""
@@ -100,7 +100,7 @@ def _recognise(file: SavedFile) -> Found | None:
     return None
 
 
-def _without_header(file: SavedFile, layout: Layout, lines: list[str]) -> Found:
+def _without_header(file: SavedFile, layout: FileLayout, lines: list[str]) -> Found:
     """A file whose table has no header. It starts at the first line that is no comment and holds two values."""
     rows = {number: line.split("\t") for number, line in enumerate(lines) if not line.startswith("#")}
     rows = {number: fields for number, fields in rows.items() if len(list(filter(str.strip, fields))) > 1}

@@ -9,7 +9,7 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.biomed.readers import files, raw_tables
 from ehr_pipeline.suites.biomed.readers.layouts import RAW
-from ehr_pipeline.suites.biomed.readers.publishers import SOURCES, GraphName
+from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS, GraphName
 from ehr_pipeline.terminology.drug_names import DrugNames
 
 LEAST_STRING_SCORE = 0.7
@@ -135,7 +135,7 @@ def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: 
         matches = write(db, out)
         rows = {path.stem: _count(db, path.stem) for path in sorted(out.glob("*.parquet"))}
     present = {each.layout.source for each in found}
-    missing = [name for name, source in SOURCES.items() if source.graph == graph and name not in present]
+    missing = [name for name, source in PUBLISHERS.items() if source.graph == graph and name not in present]
     facts = {"files": provenance, "missing": missing, "rows": rows, "matches": matches, "notes": notes}
     (out / "graph.json").write_text(json.dumps(facts, indent=1), encoding="utf-8")
 

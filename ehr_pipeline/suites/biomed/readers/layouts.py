@@ -40,7 +40,7 @@ NEEDED = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """One kind of file from a publisher: how it is recognised, and how it is read."""
 
     source: str
@@ -54,38 +54,40 @@ class Layout:
     """Whether the file has no header. Its columns are then separated by tabs, and called C0, C1 and so on."""
 
 
-def _targets(source: str, columns: str, gene: str, action: str) -> Layout:
+def _targets(source: str, columns: str, gene: str, action: str) -> FileLayout:
     query = f"SELECT drugname, unnest(parts({gene}, '|')), lower({action}), '{source}' FROM f"
-    return Layout(source, {"raw_targets": query}, f"drugname {gene} {action} {columns}")
+    return FileLayout(source, {"raw_targets": query}, f"drugname {gene} {action} {columns}")
 
 
-def _genes(symbol: str, name: str, entrez: str, proteins: str, former: str, sign: str) -> Layout:
+def _genes(symbol: str, name: str, entrez: str, proteins: str, former: str, sign: str) -> FileLayout:
     query = f"""SELECT {symbol}, {name}, {entrez}, parts({proteins}, '{sign}'), parts({former}, '{sign}')
                 FROM f WHERE status = 'Approved'"""
-    return Layout("hgnc", {"raw_genes": query}, f"{symbol} {name} {entrez} {proteins} {former} status")
+    return FileLayout("hgnc", {"raw_genes": query}, f"{symbol} {name} {entrez} {proteins} {former} status")
 
 
-def _links(a: str, b: str, score: str, scale: int = 1) -> Layout:
-    return Layout("string", {"raw_links": f"SELECT {a}, {b}, {score}::DOUBLE / {scale} FROM f"}, f"{a} {b} {score}")
+def _links(a: str, b: str, score: str, scale: int = 1) -> FileLayout:
+    return FileLayout("string", {"raw_links": f"SELECT {a}, {b}, {score}::DOUBLE / {scale} FROM f"}, f"{a} {b} {score}")
 
 
 _TRIALS = "SELECT nctid, brieftitle, phase, {} FROM f"
 _GMT = "(SELECT string_split(line, chr(9)) AS fields, string_split(fields[1], '%') AS about FROM lines)"
 
 LAYOUTS = (
-    Layout(
+    FileLayout(
         "drugbank",
         {"raw_drugs": "SELECT drugbankid, commonname, cas, parts(synonyms, ' | ') FROM f"},
         "drugbankid commonname cas synonyms",
     ),
-    Layout(
+    FileLayout(
         "drugcentral",
         {"raw_xrefs": "SELECT drugid, drugname, idtype, identifier FROM f"},
         "drugid drugname idtype identifier",
     ),
     _targets("drugcentral", "swissprot", "gene", "actiontype"),
-    Layout("drugcentral", {"raw_indications": "SELECT drugname, NULL, indicationfdb FROM f"}, "drugname indicationfdb"),
-    Layout(
+    FileLayout(
+        "drugcentral", {"raw_indications": "SELECT drugname, NULL, indicationfdb FROM f"}, "drugname indicationfdb"
+    ),
+    FileLayout(
         "drugcentral",
         {"raw_classes": "SELECT drugname, class FROM f WHERE type IN ('EPC', 'PA')"},
         "drugname type class classsourceid",
@@ -93,25 +95,25 @@ LAYOUTS = (
     _targets("dgidb", "", "genename", "interactiontype"),
     _targets("dgidb", "", "genename", "interactiontypes"),
     _targets("dgidb", "", "gene", "interactiontypes"),
-    Layout("sider", {"raw_compounds": "SELECT pubchem(c0), c1 FROM f"}, name=r"drug_names\.tsv", unnamed=True),
-    Layout(
+    FileLayout("sider", {"raw_compounds": "SELECT pubchem(c0), c1 FROM f"}, name=r"drug_names\.tsv", unnamed=True),
+    FileLayout(
         "sider",
         {"raw_compounds": "SELECT DISTINCT pubchem(stitchidflat), drugbankname FROM f"},
         "stitchidflat drugbankname",
     ),
-    Layout(
+    FileLayout(
         "sider",
         {"raw_side_effects": "SELECT pubchem(c0), c5 FROM f WHERE c3 = 'PT'"},
         name="meddra_all_se",
         unnamed=True,
     ),
-    Layout(
+    FileLayout(
         "sider",  # a mere mention on a label, or a precondition, is no indication
         {"raw_indications": "SELECT NULL, pubchem(c0), c6 FROM f WHERE c4 = 'PT' AND c2 = 'NLP_indication'"},
         name="meddra_all_indications",
         unnamed=True,
     ),
-    Layout("ddinter", {"raw_pairs": "SELECT druga, drugb, lower(level) FROM f"}, "ddinterida druga drugb level"),
+    FileLayout("ddinter", {"raw_pairs": "SELECT druga, drugb, lower(level) FROM f"}, "ddinterida druga drugb level"),
     _genes(
         "approvedsymbol",
         "approvedname",
@@ -121,25 +123,25 @@ LAYOUTS = (
         ",",
     ),
     _genes("symbol", "name", "entrezid", "uniprotids", "prevsymbol", "|"),
-    Layout(
+    FileLayout(
         "uniprot",
         {"raw_genes": "SELECT unnest(parts(genenamesprimary, ';')), NULL, NULL, [entry], [] FROM f"},
         "entry genenamesprimary",
     ),
-    Layout(
+    FileLayout(
         "reactome",
         {"raw_pathways": "SELECT c0, trim(c1), 'Reactome' FROM f WHERE c2 = 'Homo sapiens'"},
         name=r"ReactomePathways\.",
         unnamed=True,
     ),
-    Layout("reactome", {"raw_parents": "SELECT c0, c1 FROM f"}, name="ReactomePathwaysRelation", unnamed=True),
-    Layout(
+    FileLayout("reactome", {"raw_parents": "SELECT c0, c1 FROM f"}, name="ReactomePathwaysRelation", unnamed=True),
+    FileLayout(
         "reactome",
         {"raw_members": "SELECT split_part(c0, '-', 1), NULL, c1 FROM f WHERE c5 = 'Homo sapiens'"},
         name=r"UniProt2Reactome\.",
         unnamed=True,
     ),
-    Layout(
+    FileLayout(
         "wikipathways",
         {
             "raw_pathways": f"SELECT about[3], about[1], 'WikiPathways' FROM {_GMT}",
@@ -150,10 +152,10 @@ LAYOUTS = (
     _links("preferrednamea", "preferrednameb", "score"),
     _links("node1", "node2", "combinedscore"),
     _links("protein1", "protein2", "combinedscore", 1000),
-    Layout(
+    FileLayout(
         "string", {"raw_string_names": "SELECT stringproteinid, preferredname FROM f"}, "stringproteinid preferredname"
     ),
-    Layout(
+    FileLayout(
         "go",
         {
             "raw_terms": "SELECT goid, goname, godomain FROM f",
@@ -161,7 +163,7 @@ LAYOUTS = (
         },
         "goid goname godomain genesymbols",
     ),
-    Layout(
+    FileLayout(
         "go",
         {
             "raw_annotations": """
@@ -170,7 +172,7 @@ LAYOUTS = (
         },
         name=r"(goa_human|HUMAN-uniprot)\.gaf",
     ),
-    Layout(
+    FileLayout(
         "go",
         {
             "raw_terms": r"""
@@ -179,8 +181,10 @@ LAYOUTS = (
         },
         name=r"go(-basic)?\.obo",
     ),
-    Layout("clinicaltrials", {"raw_trials": _TRIALS.format("overallstatus")}, "nctid brieftitle phase overallstatus"),
-    Layout(
+    FileLayout(
+        "clinicaltrials", {"raw_trials": _TRIALS.format("overallstatus")}, "nctid brieftitle phase overallstatus"
+    ),
+    FileLayout(
         "clinicaltrials",
         {
             "raw_trials": _TRIALS.format("recstatus"),
@@ -188,14 +192,14 @@ LAYOUTS = (
         },
         "nctid brieftitle phase recstatus conditions",
     ),
-    Layout("clinicaltrials", {"raw_conditions": "SELECT nctid, name, NULL FROM f"}, "nctid name", r"^conditions\."),
-    Layout(
+    FileLayout("clinicaltrials", {"raw_conditions": "SELECT nctid, name, NULL FROM f"}, "nctid name", r"^conditions\."),
+    FileLayout(
         "clinicaltrials",
         {"raw_conditions": "SELECT nctid, meshterm, NULL FROM f WHERE meshtype = 'mesh-list'"},
         "nctid meshterm meshtype",
         r"^browse_conditions\.",
     ),
-    Layout(
+    FileLayout(
         "clinicaltrials",
         {
             "raw_interventions": """
@@ -204,12 +208,12 @@ LAYOUTS = (
         },
         "nctid interventiontype name",
     ),
-    Layout(
+    FileLayout(
         "clinicaltrials",
         {"raw_events": "SELECT nctid, adverseeventterm, eventtype = 'serious', subjectsaffected::BIGINT FROM f"},
         "nctid adverseeventterm eventtype subjectsaffected",
     ),
-    Layout(
+    FileLayout(
         "clinicaltrials",  # Himmelstein's links of trials to DrugBank and the Disease Ontology
         {
             "raw_interventions": "SELECT nctid, compoundname, 'drug', compoundid FROM f",
@@ -217,8 +221,8 @@ LAYOUTS = (
         },
         "nctid compoundid compoundname diseasename",
     ),
-    Layout("mesh", {"raw_mesh": "SELECT c0, c1, parts(c2, '|') FROM f"}, name="mesh_id_label", unnamed=True),
+    FileLayout("mesh", {"raw_mesh": "SELECT c0, c1, parts(c2, '|') FROM f"}, name="mesh_id_label", unnamed=True),
 )
 
-API_PAGE = Layout("clinicaltrials", {})
+API_PAGE = FileLayout("clinicaltrials", {})
 """The layout of a page of JSON from ClinicalTrials.gov, which `api_pages.py` reads."""

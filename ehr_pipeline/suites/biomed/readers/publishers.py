@@ -12,7 +12,7 @@ LAST_FIXED_DATE = "20240710"
 
 
 @dataclass(frozen=True)
-class Source:
+class Publisher:
     """A publisher of files for one of the graphs."""
 
     name: str
@@ -31,10 +31,10 @@ def _under(base: str, *names: str) -> dict[str, str]:
 _STRING = "https://stringdb-downloads.org/download/protein.{0}.v12.0/9606.protein.{0}.v12.0.txt.gz"
 _UNIPROT = "query=organism_id:9606+AND+reviewed:true&format=tsv&fields=accession,gene_primary,protein_name"
 
-SOURCES = {
+PUBLISHERS = {
     source.name: source
     for source in (
-        Source(
+        Publisher(
             "drugbank",
             "DrugBank open vocabulary",
             "drugs",
@@ -43,7 +43,7 @@ SOURCES = {
                 "drugbank_vocabulary.csv.zip": "https://go.drugbank.com/releases/latest/downloads/all-drugbank-vocabulary"
             },
         ),
-        Source(
+        Publisher(
             "drugcentral",
             "DrugCentral, the 2016 tables of Ursu et al.",
             "drugs",
@@ -53,7 +53,7 @@ SOURCES = {
                 *("identifiers.tsv", "drug_target.tsv", "drug_indication.tsv", "pharm_class.tsv"),
             ),
         ),
-        Source(
+        Publisher(
             "dgidb",
             "DGIdb",
             "drugs",
@@ -61,7 +61,7 @@ SOURCES = {
             _under("https://github.com/dgidb/dgidb-data/releases/latest/download/", "interactions.tsv"),
             non_commercial=True,
         ),
-        Source(
+        Publisher(
             "sider",
             "SIDER 4.1, EMBL",
             "drugs",
@@ -72,7 +72,7 @@ SOURCES = {
             ),
             non_commercial=True,
         ),
-        Source(
+        Publisher(
             "ddinter",
             "DDInter (Xiong et al. 2022)",
             "drugs",
@@ -83,21 +83,21 @@ SOURCES = {
             ),
             non_commercial=True,
         ),
-        Source(
+        Publisher(
             "hgnc",
             "HGNC",
             "pathways",
             "CC0",
             _under("https://storage.googleapis.com/public-download-files/hgnc/tsv/tsv/", "hgnc_complete_set.txt"),
         ),
-        Source(
+        Publisher(
             "uniprot",
             "UniProtKB/Swiss-Prot, human",
             "pathways",
             "CC BY 4.0",
             {"uniprot_human.tsv": f"https://rest.uniprot.org/uniprotkb/stream?{_UNIPROT}"},
         ),
-        Source(
+        Publisher(
             "reactome",
             "Reactome",
             "pathways",
@@ -107,21 +107,21 @@ SOURCES = {
                 *("ReactomePathways.txt", "ReactomePathwaysRelation.txt", "UniProt2Reactome.txt"),
             ),
         ),
-        Source(
+        Publisher(
             "wikipathways",
             "WikiPathways",
             "pathways",
             "CC0",
             _under("https://data.wikipathways.org/current/gmt/", f"wikipathways-{RELEASE_DATE}-gmt-Homo_sapiens.gmt"),
         ),
-        Source(
+        Publisher(
             "string",
             "STRING",
             "pathways",
             "CC BY 4.0",
             {f"9606.protein.{part}.txt.gz": _STRING.format(part) for part in ("info", "links")},
         ),
-        Source(
+        Publisher(
             "go",
             "Gene Ontology",
             "pathways",
@@ -130,13 +130,13 @@ SOURCES = {
             # Saved under the name that it used to have, so that no folder comes to hold two releases.
             | {"goa_human.gaf.gz": "https://current.geneontology.org/annotations/gaf/HUMAN-uniprot.gaf.gz"},
         ),
-        Source(
+        Publisher(
             "clinicaltrials",
             "ClinicalTrials.gov, by API v2 or through AACT",
             "trials",
             "its terms: credit the source, give the data's date, state changes",
             {"studies.json": "https://clinicaltrials.gov/api/v2/studies"},
         ),
-        Source("mesh", "MeSH, courtesy of the U.S. National Library of Medicine", "trials", "free, with credit", {}),
+        Publisher("mesh", "MeSH, courtesy of the U.S. National Library of Medicine", "trials", "free, with credit", {}),
     )
 }

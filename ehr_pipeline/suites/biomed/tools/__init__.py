@@ -1,7 +1,6 @@
 """Curated tools over the biomedical knowledge graphs. Where BiomedQA has the same tool, its name is kept."""
 
-from typing import Any
-
+from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.suites.biomed.tools import drugs, proteins, trials
 from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 
@@ -10,7 +9,7 @@ _PREFACE = (
 )
 
 
-def run_cypher(knowledge: Any, query: str) -> ToolResult:
+def run_cypher(knowledge: Knowledge, query: str) -> ToolResult:
     """Run one read-only Cypher statement on the knowledge graphs. The reply says if its rows were cut."""
     return knowledge.graph.untrusted(query)
 

@@ -2,7 +2,8 @@
 
 from itertools import combinations
 
-from ehr_pipeline.suites.biomed.tools.lookup import Knowledge, answer, drug, names, node
+from ehr_pipeline.suites.biomed.store import Knowledge
+from ehr_pipeline.suites.biomed.tools.lookup import answer, drug, names, node
 from ehr_pipeline.tools.arguments import Terms, Text
 from ehr_pipeline.tools.drug_graph import severities
 from ehr_pipeline.tools.replies import Row

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
+from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.tools.drug_graph import drug_names, drugs_in
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import Store, once_per_graph
@@ -13,13 +14,6 @@ from ehr_pipeline.tools.toolbox import ToolResult
 from ehr_pipeline.workspace.errors import RefusalError
 
 _NEAR = 5
-
-
-class Knowledge(Protocol):
-    """The first parameter of every curated biomedical tool."""
-
-    graph: Store
-    limits: Any
 
 
 def drug(knowledge: Knowledge, name: str) -> Row:

@@ -3,7 +3,8 @@
 import sys
 from collections import defaultdict
 
-from ehr_pipeline.suites.biomed.tools.lookup import Knowledge, answer, drug, names, node
+from ehr_pipeline.suites.biomed.store import Knowledge
+from ehr_pipeline.suites.biomed.tools.lookup import answer, drug, names, node
 from ehr_pipeline.tools.arguments import Text
 from ehr_pipeline.tools.stores import Store, once_per_graph
 from ehr_pipeline.tools.toolbox import ToolResult

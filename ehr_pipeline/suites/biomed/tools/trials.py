@@ -1,6 +1,7 @@
 """Tools over the trial graph, and from drugs into it."""
 
-from ehr_pipeline.suites.biomed.tools.lookup import Knowledge, answer, drug, names
+from ehr_pipeline.suites.biomed.store import Knowledge
+from ehr_pipeline.suites.biomed.tools.lookup import answer, drug, names
 from ehr_pipeline.tools.arguments import Text
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.toolbox import ToolResult
