@@ -46,6 +46,10 @@ class SourceFiles:
             found.append(file | {"licence": source.licence, "non_commercial": source.non_commercial})
         return found
 
+    def unrecognised(self) -> str | None:
+        """Return a note that names the folder's files that are not read, if there are any."""
+        return None if self._built else files.unrecognised(self.folder, self._found)
+
     @cached_property
     def _found(self) -> list[files.Found]:
         return files.find(self.folder)

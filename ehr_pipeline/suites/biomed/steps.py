@@ -141,7 +141,9 @@ def tiers(build: Build) -> list[int]:
 
 
 def remember(build: Build) -> dict[str, Any]:
-    return build.remembered | {"sources": build.once(SourceFiles).given, "scenarios": _scenario_paths(build)}
+    sources = build.once(SourceFiles)
+    found = {"sources": sources.given, "unrecognised": sources.unrecognised(), "scenarios": _scenario_paths(build)}
+    return build.remembered | found
 
 
 STEPS = (records, *PARQUET, knowledge_store, biomed_questions)

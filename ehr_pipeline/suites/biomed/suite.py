@@ -14,7 +14,8 @@ from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.biomed import steps
 from ehr_pipeline.suites.biomed.questions import bank
-from ehr_pipeline.suites.biomed.sources import SourceFiles
+from ehr_pipeline.suites.biomed.readers.graphs import facts_of
+from ehr_pipeline.suites.biomed.sources import GRAPHS, SourceFiles
 from ehr_pipeline.suites.biomed.store import Knowledge
 from ehr_pipeline.workspace.settings import Settings
 
@@ -46,7 +47,12 @@ def _is_about_patients(question: Question) -> bool:
 
 
 def _notes(settings: Settings, built: Built) -> list[str]:
-    return read_bank(built.folder(settings.workspace, "biomed_questions")).notes
+    """Return what the build left out: whole files, rows of files, and questions."""
+    unrecognised = built.remembered.get("unrecognised")
+    notes = [unrecognised] if unrecognised else []
+    for step in GRAPHS.values():
+        notes += facts_of(built.folder(settings.workspace, step)).get("notes", [])
+    return notes + read_bank(built.folder(settings.workspace, "biomed_questions")).notes
 
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:

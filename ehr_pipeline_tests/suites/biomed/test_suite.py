@@ -172,7 +172,13 @@ def test_the_suite_runs_through_the_same_harness_and_report(project):
 
     project.endpoint.script = script
     (project.folder / "own.json").write_text(json.dumps(SCENARIOS))
-    said = project.ehr("run", "--suite", "biomed", "--sources", SOURCES, "--scenarios", "own.json", "--dry-run")
+    sources = shutil.copytree(SOURCES, project.folder / "sources")
+    (sources / "drugs/pairs.xlsx").write_bytes(b"PK")
+    with (sources / "drugs/ddinter_downloads_code_B.csv").open("a") as pairs:
+        pairs.write("DDInter9,NULL,DDInter8,Warfarin,Major\n")
+    said = project.ehr("run", "--suite", "biomed", "--sources", sources, "--scenarios", "own.json", "--dry-run")
+    assert "Not recognised, and so not read: drugs/pairs.xlsx" in said.stderr
+    assert "Of the rows of ddinter_downloads_code_B.csv, 1 hold NULL" in said.stderr
     assert "2 of 4 scenarios are valid" in said.stderr and "18 cells would run" in said.stdout
     project.ehr("run", "--suite", "biomed", "--model", MODEL, "--model", "control/reference")
     cells = project.results().filter(suite="biomed")
