@@ -43,7 +43,7 @@ NO_MODEL = "The assistant needs a model: add --model PROVIDER/NAME, or set assis
 
 
 class Assistant:
-    """The assistant's front door, for the patients of `tier`, by default the largest tier that is built."""
+    """The assistant's entry point, for the patients of `tier`, by default the largest tier that is built."""
 
     def __init__(self, settings: Settings, tier: int | None = None) -> None:
         self.settings, self._tier = settings, tier
@@ -123,7 +123,7 @@ class Assistant:
         return tracing_context(enabled=False) if self.privacy.is_sensitive else nullcontext()
 
     def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
-        """Answers a message in the named thread, and keeps both there."""
+        """Answer a message, and append both to the named thread."""
         if (model := self.model(self.privacy)) is None:
             raise EhrError(NO_MODEL)
         if len(message) > LONGEST_MESSAGE:
@@ -132,7 +132,7 @@ class Assistant:
         return self._loop.run(self._ask(model, message.encode(errors="replace").decode(), thread, patient))
 
     def ingest(self, path: Path, patient: str | None = None, case: str | None = None) -> str:
-        """Adds one file to the library, and says what became of it.
+        """Add one file to the library, and return its status for the user.
 
         If the model fails, the text is kept, and its findings are extracted the next time.
         """

@@ -1,4 +1,4 @@
-"""What a turn is checked against, gathered in one way whichever route the model chose."""
+"""Collect a turn's records and documents and run the safety gate on them, in the same way for every route."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ class State(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Checker:
-    """Gathers a turn's records and documents, and puts the turn to the gate."""
+    """Runs the safety gate on one turn."""
 
     gate: Gate
     library: Library
@@ -70,7 +70,7 @@ class Checker:
         return Verdict.from_json(state["faults"]) | verdict
 
     def supported(self, state: State, verdict: Verdict) -> tuple[Verdict, citations.Support]:
-        """The verdict with a flag for each id and value of the draft that nothing supports."""
+        """Return the verdict with a flag for each id or value in the draft that no source supports."""
         draft = state["draft"]
         asks_for_facts = self.gate.read(state["message"]).only_asks_for_facts
         said = [turn["text"] for turn in state["history"] if turn["role"] == "clinician"]
@@ -94,7 +94,7 @@ class Checker:
         return [state["patient"]] if state["patient"] else []
 
     def checked_for(self, state: State) -> str:
-        """A sentence for the user that says whose record the gate read."""
+        """Return a sentence for the user that says whose record was checked."""
         if labels := list(map(self.patients.label, self.checked(state))):
             return f"Checked against the record of {' and of '.join(labels)}."
         return "No patient's record was checked, only what this conversation says."
@@ -113,7 +113,7 @@ class Checker:
         return replace(verdict, flags=tuple(flags))
 
     def _unclear_patient(self, state: State) -> Verdict:
-        """A flag if it is not plain for which patient a drug is meant, or else an empty verdict."""
+        """Return a flag if it is ambiguous which patient a drug is for, or else an empty verdict."""
         verdict = Verdict()
         if len({state["patient"], *state["others"]} - {None}) > 1:
             verdict = verdict.unchecked("the patient", "Several patients are named or were looked up. Choose one.")

@@ -38,7 +38,7 @@ _LABEL = re.compile(r"(?i)(type|stage|grade|class|step|^\W*)\s*$")
 
 @dataclass(frozen=True)
 class Support:
-    """What a draft rests on, with a flag for each id or value that rests on nothing."""
+    """The sources that support a draft, and a flag for each unsupported id or value."""
 
     sources: list[Source]
     """The sources that were given, and then each cited record that a tool returned."""
@@ -47,7 +47,7 @@ class Support:
 
 
 def check(draft: str, sources: list[Source], said: Sequence[str], asks_for_facts: bool) -> Support:
-    """Checks each id and value of a draft against its sources.
+    """Check each id and value of a draft against its sources.
 
     `said` is what else the draft may repeat, such as the clinician's own words.
     """
@@ -84,13 +84,13 @@ def check(draft: str, sources: list[Source], said: Sequence[str], asks_for_facts
 
 
 def readable(row: dict[str, Any]) -> str:
-    """A record as lines of a name and a value."""
+    """Format a record as lines of a name and a value."""
     shown = {name: value for name, value in row.items() if value not in (None, [], "") and name != "ids"}
     return "\n".join(f"{name.replace('_', ' ').capitalize()}: {_plain(value)}" for name, value in shown.items())
 
 
 def readable_result(result: str) -> str:
-    """A tool's reply with a line for each fact and each listed record."""
+    """Format a tool's reply, with a line for each fact and each listed record."""
     try:
         reply = json.loads(result)
     except ValueError:

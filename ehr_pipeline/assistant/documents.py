@@ -29,7 +29,7 @@ _SOCIAL = re.compile(
 
 
 def kinds(own: Path | None) -> list[str]:
-    """The kinds of document that have a template, built in or in the user's folder `own`."""
+    """List the kinds of document that have a template, built in or in the user's folder `own`."""
     found = (path for folder in filter(None, (TEMPLATES, own)) for path in folder.glob(f"[!_]*{_SUFFIX}"))
     return sorted({path.name.removesuffix(_SUFFIX) for path in found})
 
@@ -41,7 +41,7 @@ def file_name(kind: str, chart: Chart) -> str:
 
 
 def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
-    """A document as Markdown. A template in the user's folder `own` replaces the built-in one of the same name."""
+    """Render a document as Markdown. A template in the user's folder `own` overrides a built-in one."""
     if kind not in kinds(own):
         raise EhrError(f"There is no document {kind!r}. {suggestion(kind, kinds(own))}")
     facts = _facts(chart) | {"safety": gate.check(situation_of(chart))}
@@ -58,7 +58,7 @@ def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
 
 
 def _facts(chart: Chart) -> Row:
-    """What a template is given of the record. What may have ended or not is listed as current, with its status."""
+    """Return the template's variables. A record of unknown status is listed as current, with its status."""
     records = {name: chart.records(name) for name in KINDS}
     visits, conditions = chart.encounters(), _current(chart, records["condition"])
     medications = _current(chart, records["medication"])

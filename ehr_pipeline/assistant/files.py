@@ -1,4 +1,4 @@
-"""A user's file as text or as pixels. Nothing else of an image is kept: no tag, name or date."""
+"""Read a user's file as text or as pixels. An image's metadata is dropped: no tag, name or date is kept."""
 
 import io
 import logging

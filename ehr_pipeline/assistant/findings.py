@@ -1,4 +1,4 @@
-"""What a model reads out of a document. A finding is kept only if its evidence stands verbatim in the source."""
+"""Extract findings from a document with a model. A finding is kept only if its evidence is a verbatim quote."""
 
 import json
 import re
@@ -72,7 +72,7 @@ class Extraction:
 
 
 def sentences(text: str) -> list[tuple[int, int]]:
-    """The start and end of each sentence. A sentence that is longer than a chunk is cut."""
+    """Return the start and end offset of each sentence. One that is longer than a chunk is split."""
     found = re.finditer(
         rf"(?s)\S.{{0,{CHUNK_CHARACTERS - 1}}}?(?:[.!?](?=\s+[A-Z(]|\s*$)|(?=\n\s*\n)|$)|\S.{{{CHUNK_CHARACTERS - 1}}}",
         text,
@@ -81,7 +81,7 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 
 async def extract(text: str, model: Contestant, seconds: float) -> Extraction:
-    """Asks the model for the findings of a text, a chunk at a time, with `seconds` for each call."""
+    """Ask the model for a text's findings, a chunk at a time, with a timeout of `seconds` for each call."""
     found = Extraction()
     for start, end in _chunks(text):
         reply = await model.structured([*_OPENING, {"role": "user", "content": text[start:end]}], _SCHEMA, seconds)
@@ -110,7 +110,7 @@ def _chunks(text: str) -> list[tuple[int, int]]:
 
 
 def _verified(item: dict[str, Any], text: str, start: int, end: int) -> dict[str, Any] | None:
-    """The finding with the place of its evidence, or None if it is malformed or its evidence is not in the chunk."""
+    """Return the finding with its evidence's offsets, or None if it is malformed or the quote is not in the chunk."""
     try:
         written = _Written.model_validate(item)
     except ValidationError:

@@ -71,7 +71,7 @@ def of_chart(chart: Chart) -> Linked:
 
 
 def by_concept(chart: Chart, kind: Kind) -> dict[str, list[Row]]:
-    """The chart's records of one kind, by the id of the item that stands for their concept."""
+    """Group the chart's records of one kind by the id of their concept's item."""
     found = defaultdict(list)
     for record in chart.records(kind):
         found[f"{kind}-{concept_key(record)}"].append(record)
@@ -79,7 +79,7 @@ def by_concept(chart: Chart, kind: Kind) -> dict[str, list[Row]]:
 
 
 def state(chart: Chart, kind: str, records: list[Row]) -> str:
-    """How the records of one concept stand now, in words."""
+    """Describe the current status of one concept's records."""
     first, last = first_dated(records), records[-1]
     if kind == "observation":
         reading = "no value" if last["value"] is None else f"{last['value']} {last['unit'] or ''}"

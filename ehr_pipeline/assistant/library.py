@@ -1,4 +1,4 @@
-"""The ingested documents: one JSON file each in the workspace, named by content, and never removed by `ehr clean`."""
+"""The ingested documents: one JSON file each, named by content hash, and never removed by `ehr clean`."""
 
 import hashlib
 from dataclasses import asdict, dataclass, field
@@ -38,7 +38,7 @@ class Library:
         return [Document(**self.workspace.read(f"library/{name}")) for name in names]
 
     def add(self, content: Content, scope: str | None) -> tuple[Document, bool]:
-        """Stores the content, and gives its document and whether that is new. With no scope it is a case of its own."""
+        """Store the content. Return its document and whether it is new. With no scope it is a case of its own."""
         name = digest(hashlib.sha256(content.png).hexdigest() if content.png else content.text, scope)[:16]
         if known := self.workspace.read(f"library/{name}"):
             return Document(**known), False

@@ -1,4 +1,4 @@
-"""Which patients a message names, with or without the accents and digits of their names."""
+"""Find the patients whom a message names, ignoring accents and the digits in Synthea's names."""
 
 import re
 from collections import defaultdict
@@ -55,7 +55,7 @@ class Patients:
         return sorted(found)
 
     def subject_of(self, message: str, chosen: str | None) -> str | None:
-        """The patient whom the message is about. Naming another than the chosen one is refused."""
+        """Return the patient whom the message is about. Raise OtherPatientError if it names another than the chosen."""
         named = self.named_in(message)
         if chosen is None:
             return named[0] if len(named) == 1 else None

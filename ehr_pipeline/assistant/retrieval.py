@@ -56,7 +56,7 @@ class Retriever:
     embedder: Embedder
 
     def search(self, query: str, chart: Chart | None = None, scope: str | None = None, limit: int = 10) -> Retrieved:
-        """Searches a patient's chart and documents, or the case `scope`, or else the case with the best hit."""
+        """Search a patient's chart and documents, or the case `scope`, or else the case with the best hit."""
         folder = self.index(chart)
         if folder is None:
             return Retrieved()
@@ -118,7 +118,7 @@ class Retriever:
         return json.loads((self._vector_store(part) / "vectors.json").read_bytes())
 
     def _vector_store(self, part: list[Item]) -> Path:
-        """The folder of one document's or chart's vectors, kept apart so that adding one embeds no other again."""
+        """Return the cached vectors' folder for one document or chart, so that adding one re-embeds no other."""
         texts = [item.text for item in part]
 
         def embed(out: Path) -> None:

@@ -1,4 +1,4 @@
-"""Conversations as they are kept: in the checkpoints of the workflow, in one SQLite file of the workspace."""
+"""Stored conversations: the workflow's LangGraph checkpoints, in one SQLite file of the workspace."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _NOT_KEPT = Verdict().unchecked("this answer", "An earlier release gave it, and 
 
 @dataclass(frozen=True)
 class Answer:
-    """All that a user may see of a turn."""
+    """The parts of a turn that a user may see."""
 
     text: str
     verdict: Verdict
@@ -33,7 +33,7 @@ class Answer:
 
     @classmethod
     def of(cls, turn: dict[str, Any]) -> Self:
-        """The answer in one of the assistant's turns of a thread's history."""
+        """Build the answer from one of the assistant's entries in a thread's history."""
         verdict = Verdict.from_json(turn["verdict"]) if "verdict" in turn else _NOT_KEPT
         kept = {name: turn[name] for name in ("sources", "trace", "patient", "cited", "checked_for") if name in turn}
         return cls(turn["text"], verdict, **kept)

@@ -34,7 +34,7 @@ _TURNS_SHOWN = 12
 
 @dataclass(frozen=True)
 class Workflow:
-    """One turn of the assistant. Each step is a node of `graph`, and gives the fields of the state that it changes."""
+    """One turn of the assistant. Each step is a node of `graph`, and returns the state's fields that it changes."""
 
     model: Contestant
     gate: Gate
@@ -62,7 +62,7 @@ class Workflow:
         return graph
 
     async def triage(self, state: State) -> State:
-        """Starts the turn, and asks the model for its route: `fact`, `plan` or `clarify`. In doubt it is `plan`."""
+        """Start the turn, and ask the model for its route: `fact`, `plan` or `clarify`. The default is `plan`."""
         history = [*state.get("history", []), {"role": "clinician", "text": state["message"]}]
         faults, chosen = Verdict(), dict[str, Any]()
         try:
@@ -92,7 +92,7 @@ class Workflow:
         )
 
     async def retrieve(self, state: State) -> State:
-        """Searches for what the clinician said or, in a later round, for the drugs that no source mentions yet."""
+        """Search for the clinician's message or, in a later round, for the drugs that no source mentions yet."""
         latest_first = reversed(state["history"][-3:])
         said = " ".join(turn["text"] for turn in latest_first if turn["role"] == "clinician")
         query = " ".join(self._uncovered(state)) if state["rounds"] else said
@@ -109,13 +109,13 @@ class Workflow:
         return failed | State(sources=sources, links=links, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
 
     async def safety(self, state: State) -> State:
-        """Checks what the message asks for against the record, the notes and the conversation, before any draft."""
+        """Check the request against the record, the notes and the conversation, before anything is drafted."""
         verdict = self._checker.verdict(state)
         known = Situation(**state["known"]) | verdict.checked
         return _judged(state, "safety", verdict) | State(known=asdict(known))
 
     async def plan(self, state: State) -> State:
-        """Drafts an assessment and plan, and drops each citation of a source that does not exist."""
+        """Draft an assessment and plan, and drop each citation of a source that does not exist."""
         case = {
             "conversation": _conversation(state["history"]),
             "known": state["known"],
@@ -132,7 +132,7 @@ class Workflow:
         return State(draft=draft, trace=[*state["trace"], "plan: drafted"])
 
     async def lookup(self, state: State) -> State:
-        """Answers a question of fact with the tools.
+        """Answer a question of fact with the tools.
 
         If the records cannot be opened, the question goes on to `plan`, and the verdict says why.
         """
@@ -161,7 +161,7 @@ class Workflow:
         )
 
     async def check(self, state: State) -> State:
-        """Checks the draft with all three layers of the gate and against its sources, before any of it is shown."""
+        """Check the draft with all three layers of the gate and against its sources, before any of it is shown."""
         draft = state["draft"]
         verdict, support = self._checker.supported(state, self._checker.verdict(state, draft))
         if draft and verdict.verdict != "halt":
@@ -176,7 +176,7 @@ class Workflow:
 
     @cached_property
     def _checker(self) -> Checker:
-        """The turn's checker. It reads each record once, since a record does not change within a turn."""
+        """Return the turn's checker. It caches records, since they do not change within a turn."""
         return Checker(self.gate, self.retriever.library, self.patients, cache(self.record))
 
     def _after_safety(self, state: State) -> str:
@@ -194,7 +194,7 @@ class Workflow:
         return [name for name in drugs if name not in covered]
 
     def _shown(self, state: State, step: str, text: str) -> State:
-        """The state at the end of the turn, with this text in the history as the assistant's answer."""
+        """Return the turn's final state, with this text appended to the history as the assistant's answer."""
         trace = [*state["trace"], step]
         turn: dict[str, Any] = {"role": "assistant", "text": text, "trace": trace}
         turn["checked_for"] = self._checker.checked_for(state)
@@ -216,7 +216,7 @@ def _chat(system: str, case: object) -> list[dict[str, Any]]:
 
 
 def _unmarked(reply: str) -> str:
-    """The reply without the benchmark's ANSWER marker, with which a constrained reply begins."""
+    """Strip the benchmark's ANSWER marker, with which a constrained reply begins."""
     return reply.removeprefix("ANSWER: ")
 
 

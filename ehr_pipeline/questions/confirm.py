@@ -48,7 +48,7 @@ def confirm(questions: Sequence[Question], solvers: Iterable[Solver], stores: An
 
 
 def _run(question: Question, solver: Solver, stores: Any) -> tuple[Value, str | None]:
-    """The answer of a question's reference solution, and the last refusal that it met, if any."""
+    """Run a question's reference solution. Return its answer and its last refusal, if any."""
     solution = solver.solve(question)
     if solution is None:
         return None, "it has no reference solution"

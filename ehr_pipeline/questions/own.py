@@ -34,7 +34,7 @@ class Entry:
 
 
 def read_entries(paths: list[Path]) -> list[Entry]:
-    """The checked entries of these files, in the order of their ids."""
+    """Read and validate these files' entries, sorted by id."""
     return checked(entry for path in paths for entry in rows_of(path))
 
 
@@ -48,7 +48,7 @@ def rows_of(path: Path) -> list[Entry]:
 
 
 def checked(rows: Iterable[Entry]) -> list[Entry]:
-    """The rows in the order of their ids, once each is known to have a question, gold and an id of its own."""
+    """Validate that each row has a question, gold and a unique id. Return the rows sorted by id."""
     entries: dict[str, Entry] = {}
     for entry in rows:
         fields = entry.fields
@@ -125,7 +125,7 @@ def _from_sql(entry: Entry, run_sql: Callable[[str], dict[str, Any]], form: str)
 
 
 def _form_of(value: Any) -> Form:
-    """The form of an answer whose entry names none."""
+    """Infer an answer's form, for an entry that names none."""
     text = str(value).strip()
     if isinstance(value, list) or ";" in text or text.startswith("["):
         return "list"
@@ -137,7 +137,7 @@ def _form_of(value: Any) -> Form:
 
 
 def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Value:
-    """An entry's answer as a value of its form."""
+    """Parse an entry's answer as a value of its form."""
     text = str(value).strip()
     if form == "list":
         names = [str(item).strip() for item in _items(entry, value)]
@@ -162,7 +162,7 @@ def _typed(entry: Entry, value: Any, form: Form, day_first: bool | None) -> Valu
 
 
 def _items(entry: Entry, value: Any) -> list[Any]:
-    """The items of an answer that is a list, JSON for one, or text with semicolons."""
+    """Parse a list answer, given as a list, a JSON array, or text with semicolons."""
     if isinstance(value, list):
         return value
     text = str(value).strip()

@@ -1,4 +1,4 @@
-"""Which candidates are asked. Order comes from hashes, so one changed record disturbs few questions."""
+"""Choose which candidates are asked. They are ordered by hash, so one changed record changes few questions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -27,7 +27,7 @@ def worth_asking(candidate: "Candidate") -> bool:
 
 
 def queue(candidates: Iterable["Candidate"], seed: int) -> list["Candidate"]:
-    """One template's candidates in the order they are asked: no answer comes again before each has had its turn.
+    """Order one template's candidates round-robin by answer, so that no answer repeats before all have appeared.
 
     The commonest label stops one turn after all others have run out, so guessing it does not pay.
     """
@@ -40,18 +40,18 @@ def queue(candidates: Iterable["Candidate"], seed: int) -> list["Candidate"]:
 
 
 def share_out(queues: list[list[T]], count: int) -> list[T]:
-    """Up to `count` items, taken from each queue in turn, so that the others fill in for one that runs out."""
+    """Take up to `count` items round-robin from the queues. The others fill in for one that runs out."""
     return [item for turn in zip_longest(*queues) for item in turn if item is not None][:count]
 
 
 def sample(questions: list[Question], n: int, seed: int) -> list[Question]:
-    """Up to `n` questions in their own order, with each category's share kept. A larger sample contains a smaller."""
+    """Return a sample of up to `n` questions, stratified by category, in order. A larger one contains a smaller."""
     chosen = set(draw(questions, seed)[:n])
     return [question for question in questions if question.id in chosen]
 
 
 def draw(questions: list[Question], seed: int) -> list[str]:
-    """The questions' ids, in the order in which a growing sample takes them."""
+    """Return the questions' ids in sampling order."""
     sizes = Counter(question.category for question in questions)
     ranked = sorted(questions, key=lambda question: digest(seed, question.id))
     # Each category gives one question first. The rest are shared out in proportion to the categories' sizes, by
@@ -65,7 +65,7 @@ def draw(questions: list[Question], seed: int) -> list[str]:
 
 
 def _turns(items: list[T], group: Callable[[T], Hashable]) -> list[list[T]]:
-    """The items in turns: the first turn has the first item of each group, the next has the second, and so on."""
+    """Interleave the groups: the first item of each, then the second of each, and so on."""
     seen: Counter[Hashable] = Counter()
     turns = defaultdict(list)
     for item in items:

@@ -21,7 +21,7 @@ _EXTENDED_SPELLINGS = {"key": "concept", "ongoing": "status = 'active'"}
 
 @dataclass(frozen=True)
 class Need:
-    """Something that a template cannot do without."""
+    """A precondition on the data. Without it the template is not asked."""
 
     lack: str
     """Why the template is not asked of data that lacks it, as the end of a sentence."""
@@ -85,7 +85,7 @@ class Template:
         raise ValueError(f"{approach} has no reference solutions")
 
     def _through_tools(self, solution: Solution) -> Solution:
-        """Pass on a solution's calls and give its answer in the template's form, or None once a call is refused."""
+        """Forward a solution's calls. Return its answer in the template's form, or None once a call is refused."""
         try:
             call = next(solution)
             while True:
@@ -108,7 +108,7 @@ class Template:
         return self.typed([row["answer"] for row in rows] if self.form == "list" else rows[0]["answer"])
 
     def worded(self, question_id: str, phrases: Parameters, caveats: Sequence[Caveat] = ()) -> str:
-        """A question's text: the wording that its id chooses, the rule with its caveats, and the labels on offer."""
+        """Return a question's text: the wording that its id selects, the rule with its caveats, and the choices."""
         wording = self.wordings[int(digest(question_id), 16) % len(self.wordings)]
         offer = f"Answer with one of: {', '.join(self.choices)}." if self.choices else ""
         rule = self.rule
@@ -117,12 +117,12 @@ class Template:
         return " ".join(filter(None, (wording, rule.strip(), offer))).format(**phrases)
 
     def typed(self, value: Any) -> Value:
-        """An answer in the template's form. An empty list stays one only where "none" can be right."""
+        """Convert an answer to the template's form. An empty list is kept only where "none" can be right."""
         return [] if value == [] and self.may_be_empty else as_form(value, self.form)
 
 
 def as_form(value: Any, form: Form) -> Value:
-    """An answer in the one spelling of its form. DuckDB, PostgreSQL, Kuzu and the tools each have their own."""
+    """Normalise an answer to its form's one type. DuckDB, PostgreSQL, Kuzu and the tools each return their own."""
     if value is None:
         return None
     match form:
@@ -139,7 +139,7 @@ def as_form(value: Any, form: Form) -> Value:
 
 
 def fill(query: str, parameters: Parameters, quote: Callable[[str], str]) -> str:
-    """The query with a literal for each `$name`: `run_sql` and `run_cypher` take text and no bound parameters."""
+    """Substitute a literal for each `$name`: `run_sql` and `run_cypher` take text and no bound parameters."""
 
     def literal(match: re.Match[str]) -> str:
         value = parameters[match[1]]

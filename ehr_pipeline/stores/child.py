@@ -1,4 +1,4 @@
-"""How the stores start a process of their own."""
+"""Start the stores' subprocesses: their command line, their environment, and their exit with the parent."""
 
 import fcntl
 import os
@@ -22,18 +22,18 @@ _INHERITED = (
 
 
 def command(module: str, *arguments: object) -> list[str]:
-    """Run a module of this package, and nothing that happens to lie in the working folder."""
+    """Return the command that runs a module of this package. `-P` keeps the working folder off `sys.path`."""
     return [sys.executable, "-P", "-m", f"ehr_pipeline.{module}", *map(str, arguments)]
 
 
 def environment() -> dict[str, str]:
-    """Enough to start Python. A process that runs a model's queries gets no key and no password."""
+    """Return a minimal environment. A process that runs a model's queries gets no key and no password."""
     return {name: os.environ[name] for name in _INHERITED if name in os.environ}
 
 
 @contextmanager
 def lifeline() -> Iterator[int]:
-    """The end of a pipe to pass to a child, which calls `die_with_parent` on it."""
+    """Yield the read end of a pipe for a child process, which passes it to `die_with_parent`."""
     theirs, ours = os.pipe()
     try:
         yield theirs
@@ -43,7 +43,7 @@ def lifeline() -> Iterator[int]:
 
 
 def die_with_parent(pipe: int) -> None:
-    """End this process when the pipe closes. Only the parent holds its other end, so that is however the parent ends.
+    """Exit when the pipe closes. Only the parent holds the write end, so this works however the parent ends.
 
     On Linux the closing raises SIGIO, which is fatal even while Kuzu holds the interpreter's lock. Elsewhere the
     thread does it.

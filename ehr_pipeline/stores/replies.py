@@ -19,7 +19,7 @@ _DAYS_AND_TIME = re.compile(r"(?:(\d{1,8}) days? ?)?(?:(\d{1,9}):(\d\d):(\d\d(?:
 
 
 def plain(value: Any) -> Any:
-    """An engine's value as one that strict JSON can hold."""
+    """Convert an engine's value to one that strict JSON can hold."""
     match value:
         case None | bool() | int() | str():
             return value
@@ -52,7 +52,7 @@ def fraction(value: Decimal) -> float | str:
 
 
 def span(text: str) -> timedelta | str:
-    """An interval, from an engine's text. It stays that text if it has months, which vary in length, or a minus."""
+    """Parse an interval from an engine's text. It stays text if it has months, which vary in length, or a minus."""
     if text == "-1 days":
         return timedelta(days=-1)
     found = _DAYS_AND_TIME.fullmatch(text)
@@ -85,7 +85,7 @@ def reply(columns: Sequence[str], rows: Iterable[Sequence[Any]], limits: QueryLi
 
 
 def rejected(engine: str, message: str) -> RefusalError:
-    """A refusal with an engine's own complaint, which is cut short since it may quote a value of any size."""
+    """Return a refusal with the engine's error message, truncated since it may quote a value of any size."""
     message = message.strip()
     cut = "…" if len(message) > _ERROR_CHARS else ""
     return RefusalError(f"{engine} could not run the query: {message[:_ERROR_CHARS]}{cut}")

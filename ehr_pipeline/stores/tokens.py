@@ -80,10 +80,10 @@ def statement(text: str, language: re.Pattern[str], limits: QueryLimits) -> tupl
 
 
 def with_neighbours(tokens: list[Token]) -> Iterator[tuple[Token, Token, Token]]:
-    """Each token between the one before and the one after. A token of the kind `edge` stands beyond each end."""
+    """Yield each token with its previous and next. A sentinel of the kind `edge` pads both ends."""
     return zip([_EDGE, *tokens], tokens, [*tokens[1:], _EDGE], strict=False)
 
 
 def names(text: str) -> frozenset[str]:
-    """The set of names in a text that parts them with spaces."""
+    """Split a text on spaces into a set of names."""
     return frozenset(text.split())

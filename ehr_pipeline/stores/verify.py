@@ -1,4 +1,4 @@
-"""Checks that both stores hold exactly the tier's Parquet, and that tiers are nested. Each gives its problems.
+"""Checks that both stores hold exactly the tier's Parquet, and that tiers are nested. Each returns its problems.
 
 A store writes its rows out and DuckDB hashes both sides, so one wrong value in one row is found.
 """

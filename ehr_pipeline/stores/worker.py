@@ -1,4 +1,4 @@
-"""What every worker process does. For each line of input, a model's query, it writes a line of JSON."""
+"""The main loop of a query worker: read a model's query from each line of input, and write a line of JSON."""
 
 import json
 import resource
@@ -37,7 +37,7 @@ def _send(message: Message) -> None:
 
 
 def _confine(limits: QueryLimits) -> None:
-    """Behind the guard and the parent's watch: no byte to any file, no core dump, and a heap of bounded size."""
+    """Set resource limits, as a defence behind the guard: no file writes, no core dump, and a bounded heap."""
     caps = {resource.RLIMIT_FSIZE: 0, resource.RLIMIT_CORE: 0}
     if sys.platform == "linux":
         # What is mapped by now is mostly an engine's reserved address space, which it fills only up to its own limit.

@@ -1,4 +1,4 @@
-"""Reusable worker processes for a model's queries, each killed when it passes its time or its memory."""
+"""A pool of worker processes for a model's queries. A worker is killed when it exceeds its time or memory limit."""
 
 import json
 import os
@@ -52,7 +52,7 @@ class _Worker:
         """The memory that opening the store takes, which no query is charged for. Kuzu needs 5 MB for each table."""
 
     def ask(self, text: str) -> dict[str, Any] | None:
-        """The worker's message, or None if it died first."""
+        """Send a query and return the worker's message, or None if it died first."""
         if not self._ready:
             self._await_start()
         try:
@@ -66,7 +66,7 @@ class _Worker:
             raise self._limits.out_of_time() from None
 
     def bloated(self) -> bool:
-        """Whether it keeps so much from past queries that the next would be charged for them."""
+        """Whether it retains so much memory from past queries that the next could exceed its limit."""
         return self._resident() > self._limits.memory_mb * MIB * 0.9
 
     def stop(self) -> None:
@@ -173,7 +173,7 @@ class Workers:
                 worker.stop()
 
     def _give_back(self, worker: _Worker, reusable: bool) -> bool:
-        """Whether the pool was closed meanwhile."""
+        """Return a worker to the pool. The result says whether the pool was closed meanwhile."""
         with self._change:
             closed = worker not in self._all
             if reusable and not closed:

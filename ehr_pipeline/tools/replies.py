@@ -1,4 +1,4 @@
-"""The shape that all curated replies share: JSON values, and lists that fit the limits and say when they were cut."""
+"""The format of all curated replies: JSON values, with lists truncated to the limits and marked when they are."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ MAX_RESULT_CHARACTERS = 100_000
 
 
 def compact(value: object) -> str:
-    """A value as JSON with no spaces, and with dates in ISO's spelling."""
+    """Serialise a value as JSON with no spaces and with ISO dates."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_iso)
 
 

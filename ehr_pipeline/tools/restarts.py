@@ -1,4 +1,4 @@
-"""A session with a user's server that outlives the server: one that exits or hangs is started again, up to a point."""
+"""A session with a user's MCP server that restarts the server when it exits or hangs, a limited number of times."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -21,7 +21,7 @@ class NotStartedError(Exception):
 
 
 class _Connection:
-    """One life of the server. A session must be closed by the task that opened it, so it has a task of its own."""
+    """One run of the server. A session must be closed by the task that opened it, so each has its own task."""
 
     def __init__(self, name: str, address: Address, seconds: float, start_seconds: float, guard: Guard) -> None:
         self._guard = guard
@@ -121,7 +121,7 @@ class RestartingSession:
                 return connection, session
 
     def _replace(self, connection: _Connection, cause: str) -> None:
-        """Start the server again. Of the calls that one failure cuts off, only the first does so."""
+        """Restart the server. When one failure interrupts several calls, only the first restarts it."""
         if self.stopped or connection is not self._connections[-1]:
             return
         self._failures += 1

@@ -1,4 +1,4 @@
-"""An MCP tool's result as the text that a model reads. What cannot be text is named."""
+"""Convert an MCP tool result to text for a model. Binary content is replaced by a placeholder."""
 
 import base64
 import json
@@ -18,7 +18,7 @@ from ehr_pipeline.tools.replies import MAX_RESULT_CHARACTERS
 
 
 def text_of(result: CallToolResult) -> str:
-    """Each part of the result in order, and then its structured content, unless the parts say the same."""
+    """Join the result's parts, then its structured content unless that duplicates them."""
     parts = [_part_text(part) for part in result.content]
     structured = result.structured_content
     if not any(parts):
@@ -53,7 +53,7 @@ def _blob_text(resource: BlobResourceContents) -> str:
 
 
 def _is_repeated(structured: Any, parts: list[str]) -> bool:
-    """Whether the parts already say what the structured content says.
+    """Whether the structured content duplicates the text parts.
 
     Servers repeat it as JSON text. They wrap a bare value in one field, and give a list as one part for each item.
     """

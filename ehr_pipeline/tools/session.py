@@ -41,7 +41,7 @@ logging.getLogger("mcp.client.stdio").addFilter(lambda record: "Failed to parse 
 
 
 class ToolFaultError(OutstandingError):
-    """The server's doing or ours, never the caller's. The cell is in error, and the next run tries it again."""
+    """A fault of the server's or ours, never the caller's. The cell is an error, and the next run retries it."""
 
 
 class ServerGoneError(ToolFaultError):
@@ -68,7 +68,7 @@ class McpSession:
         return list({tool.name: tool for tool in self.listed}.values())
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
-        """The result as text. A RefusalError is the caller's doing, and a ToolFaultError is not."""
+        """Return the result as text. A RefusalError is the caller's fault, and a ToolFaultError is not."""
         try:
             json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
         except (ValueError, RecursionError):
@@ -120,7 +120,7 @@ async def connect(server: Address, seconds: float | None = None, name: str = "of
 
 
 async def _list_tools(client: Client) -> list[Tool]:
-    """Every page of the server's tools. Some servers give the same cursor for ever, and some a new one."""
+    """Fetch every page of the server's tools. Some servers repeat a cursor for ever, and some never stop."""
     listed: list[Tool] = []
     cursor: str | None = None
     followed: set[str] = set()
@@ -146,7 +146,7 @@ def _renamed(tool: Tool, name: str) -> Tool:
 
 @cache
 def _note_stray_output(name: str) -> None:
-    """Say it once for each server, however often that is started."""
+    """Warn once for each server, however often it is restarted."""
     logging.getLogger(__name__).warning(
         "The server %s prints on standard output, where only MCP's messages belong. Those lines are ignored. "
         "Have it print on standard error.",

@@ -1,4 +1,4 @@
-"""What the tools need of a tier's stores, stated here so that listing the tools imports no engine."""
+"""Protocols for the stores that the tools read, so that listing the tools imports no engine."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -76,7 +76,7 @@ class ToolStores(Protocol):
 
 
 def once_per_graph(load: Callable[[Store], T]) -> Callable[[Store], T]:
-    """Keep what `load` reads for as long as its graph lives. A built graph never changes."""
+    """Cache `load`'s result for the lifetime of its graph. A built graph never changes."""
     loaded: WeakKeyDictionary[Store, T] = WeakKeyDictionary()
     lock = Lock()
 

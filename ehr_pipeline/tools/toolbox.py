@@ -63,7 +63,7 @@ class ToolFunction:
         return create_model(self.name, __config__=_RULES, __module__=self.function.__module__, **fields)
 
     def read(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments as the function's types, or a refusal that names each wrong one."""
+        """Validate the arguments and convert them to the function's types. A RefusalError names each invalid one."""
         known = self.schema["properties"]
         for name in arguments:
             if name not in known:
@@ -82,7 +82,7 @@ def _blank(value: object) -> bool:
 
 
 def _as_meant(value: Any, schema: dict[str, Any]) -> Any:
-    """Models send a list as JSON text or as its only item, and a choice in any letter case."""
+    """Coerce an argument. Models send a list as JSON text or as its only item, and a choice in any case."""
     if schema.get("type") == "array":
         if isinstance(value, str) and value.lstrip().startswith("["):
             with suppress(ValueError, RecursionError):
@@ -107,7 +107,7 @@ class Toolbox:
         return {function.__name__: ToolFunction(function) for function in self.functions}
 
     def call(self, stores: Any, name: str, arguments: Mapping[str, Any]) -> ToolResult:
-        """One tool's reply, which holds only JSON values. A call that cannot be carried out is a RefusalError."""
+        """Run one tool and return its reply as JSON values. Raise RefusalError if the call cannot be carried out."""
         if name not in self.tools:
             raise RefusalError(f"There is no tool {name[:80]!r}. {suggestion(name, self.tools)}")
         if not isinstance(arguments, Mapping):
@@ -116,5 +116,5 @@ class Toolbox:
         return tool.function(stores, **tool.read(arguments))
 
     def fingerprint(self) -> str:
-        """Names all that a model sees of the tools, and the version of what they do."""
+        """Hash all that a model sees of the tools, with the version of their behaviour."""
         return keys.toolbox(self.name, {name: (tool.description, tool.schema) for name, tool in self.tools.items()})

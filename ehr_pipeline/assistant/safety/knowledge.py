@@ -1,4 +1,4 @@
-"""What the knowledge graph gives the gate: more names, the classes of more drugs, and listed pairs."""
+"""The gate's use of the knowledge graph: more drug names, their classes, and listed interactions."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,12 +10,12 @@ from ehr_pipeline.tools.stores import Store, once_per_graph
 
 
 def widened(table: DrugTable, graph: Store) -> DrugTable:
-    """The table with the graph's drugs added. It is made once for each table and graph."""
+    """Return the table with the graph's drugs added. It is cached for each table and graph."""
     return _widener(graph)(table)
 
 
 def listed_pairs(graph: Store, names: set[str]) -> dict[frozenset[str], str]:
-    """The grade of each pair of these drugs that the graph lists."""
+    """Return the severity of each interaction that the graph lists among these drugs."""
     ids = {found["id"]: name for name in sorted(names) for found in drugs_in(graph, name)}
     return {
         frozenset((name, ids[other])): grade

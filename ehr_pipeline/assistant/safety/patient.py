@@ -1,4 +1,4 @@
-"""What a patient's record gives the gate."""
+"""Convert a patient's chart to the gate's input."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""What the gate is asked, and what it answers."""
+"""The gate's input and output types."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -43,7 +43,7 @@ class Situation:
 
 
 def entries(texts: Iterable[str]) -> tuple[str, ...]:
-    """Each text once, without blanks. A lone string is one entry and not its letters."""
+    """Deduplicate the texts and drop blank ones. A bare string is one entry."""
     return tuple(dict.fromkeys(filter(None, map(str.strip, [texts] if isinstance(texts, str) else texts))))
 
 
@@ -95,7 +95,7 @@ class Flag:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The gate's flags, the gravest first. The level follows from them, so adding a flag can never lower it."""
+    """The gate's flags, the most severe first. The level is derived from them, so adding a flag never lowers it."""
 
     flags: tuple[Flag, ...] = ()
     checked_against: tuple[str, ...] = ()
@@ -105,7 +105,7 @@ class Verdict:
     """How each name in the texts was read."""
 
     def __post_init__(self) -> None:
-        """Sorts the flags, and of several on one matter keeps only the gravest."""
+        """Sort the flags, and of several on one subject keep only the most severe."""
         kept: dict[object, Flag] = {}
         for flag in sorted(self.flags, key=lambda flag: (-LEVELS.index(flag.level), flag.standing == "unsure")):
             is_on_a_pair = flag.kind in ("interaction", "allergy", "condition", "unknown")

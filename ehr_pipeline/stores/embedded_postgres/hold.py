@@ -1,4 +1,4 @@
-"""A user's hold on the workspace's embedded PostgreSQL. The server runs while any process has one."""
+"""A process's hold on the workspace's embedded PostgreSQL. The server runs while any process has one."""
 
 import errno
 import fcntl
@@ -25,7 +25,7 @@ class Embedded:
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def address(self) -> dict[str, str]:
-        """Where the server listens, or soon will. It is started if there is none."""
+        """Return the server's address, starting the server if none is running. It may not be listening yet."""
         with FileLock(self._folder / "start.lock"), (self._folder / ALIVE).open("a") as alive:
             try:
                 fcntl.flock(alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -38,7 +38,7 @@ class Embedded:
         return {"host": sockets, "port": "5432", "user": ADMIN, "dbname": "postgres"}
 
     def failure(self) -> str | None:
-        """The last words of a server that this process started and that gave up."""
+        """Return the error of a server that this process started, or None unless it has failed."""
         if self._supervisor is None or (self._supervisor.poll() or 0) <= 0:
             return None
         lines = (self._folder / LOG).read_text(encoding="utf-8", errors="replace").strip().splitlines()

@@ -1,4 +1,4 @@
-"""The process that owns an embedded PostgreSQL: it makes the data folder, keeps the server up, and ends with its users.
+"""The supervisor of an embedded PostgreSQL: it runs initdb, keeps the server up, and exits after its last client.
 
 Everything rests on two file locks, which the system releases when a holder dies, which follow a moved folder, and
 which a copy does not inherit. Each user holds `USERS` shared. This process and all of the server's hold `ALIVE`.
@@ -110,7 +110,7 @@ def _prepare(binaries: Path, identity: unroot.Account) -> None:
 
 
 def _unicode_locale() -> str:
-    """One in which lower() and ILIKE know accented letters."""
+    """Find a locale in which lower() and ILIKE handle accented letters."""
     for name in ("C.UTF-8", "en_US.UTF-8"):
         with suppress(locale.Error):
             return locale.setlocale(locale.LC_CTYPE, name)

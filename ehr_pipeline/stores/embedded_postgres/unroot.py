@@ -48,7 +48,7 @@ def signal_at_parents_death(number: int) -> None:
 
 
 def _user_namespace() -> None:
-    """Stay root to the file system, with no privilege, and see oneself as nobody."""
+    """Enter a user namespace as nobody. The file system still sees root's id, with no privilege."""
     group = os.getegid()
     _call("unshare", _CLONE_NEWUSER)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{NOBODY} 0 1"), ("gid_map", f"{NOBODY} {group} 1")):

@@ -1,4 +1,4 @@
-"""The one door to Kuzu."""
+"""The only module that imports Kuzu."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -68,7 +68,7 @@ class Graph:
         return describe(self.query)
 
     def close(self) -> None:
-        """Stop the queries that are running, which end in a StoreClosedError, and give up the lease."""
+        """Cancel running queries, which raise StoreClosedError, and release the lease."""
         self._closed = True
         self._workers.close()
         with self._change:
@@ -96,7 +96,7 @@ class Graph:
 
     @contextmanager
     def _still_whole(self) -> Iterator[None]:
-        """Replace a query's result or error with the store's own, if the store was closed or damaged under it."""
+        """Raise the store's error in place of a query's result if the store was closed or damaged meanwhile."""
         try:
             yield
         except (RuntimeError, StoreDownError):

@@ -1,4 +1,4 @@
-"""Reading Kuzu's values as a model should see them.
+"""Convert Kuzu's values to those that a model is shown.
 
 Kuzu's Python binding counts a month as 30 days, and fails on a negative decimal close to zero. A query that returns
 such a value is run a second time, with a cast that avoids the binding's mistake.

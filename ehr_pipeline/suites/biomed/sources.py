@@ -28,7 +28,7 @@ class SourceFiles:
         self._built = next(iter(build.published.values()), None) if is_deleted else None
 
     def key(self, graph: GraphName) -> str:
-        """The key of a graph's store, from its own files and those of the graphs that it is linked to."""
+        """Return the cache key of a graph's store: a hash of its files and those of the graphs that it links to."""
         if self._built:
             return self._built.stores[GRAPHS[graph]].removeprefix(f"{graph}-")
         linked = [*earlier_than(graph), graph]
@@ -38,7 +38,7 @@ class SourceFiles:
         return [each for each in self._found if PUBLISHERS[each.layout.source].graph == graph]
 
     def provenance(self, graph: GraphName) -> list[dict[str, Any]]:
-        """Each file of a graph, with its digest, its publisher and its licence."""
+        """Return each file of a graph, with its hash, publisher and licence."""
         found = []
         for each in self.of(graph):
             source = PUBLISHERS[each.layout.source]

@@ -89,7 +89,7 @@ def knowledge_store(build: Build) -> Made:
 
 
 def matches(folders: list[Path]) -> dict[str, dict[str, int]]:
-    """For each kind of name that was linked to drugs, how many there are and how many were linked."""
+    """Return, for each kind of name that is linked to drugs, how many there are and how many were linked."""
     found = [graphs.facts_of(folder)["matches"] for folder in folders]
     return {name: counts for own in found for name, counts in own.items() if counts["names"]}
 
@@ -136,7 +136,7 @@ def biomed_gold_confirmed(build: Build) -> Outcome:
 
 
 def tiers(build: Build) -> list[int]:
-    """The suite's one tier. It keeps the size that it was first built with, whatever other tiers come and go."""
+    """Return the suite's one tier. It keeps the size of its first build, whatever other tiers are added or removed."""
     return list(build.published) or build.cohort.sizes[:1]
 
 

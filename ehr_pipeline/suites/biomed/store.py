@@ -69,7 +69,7 @@ Notes:
 
 @contextmanager
 def connect(folders: Iterable[Path]) -> Iterator[engine.Connection]:
-    """DuckDB, with the tables of these graphs."""
+    """Open DuckDB with a view of each Parquet table in these folders."""
     with engine.connect() as db:
         for path in (path for folder in folders for path in folder.glob("*.parquet")):
             engine.view(db, path)

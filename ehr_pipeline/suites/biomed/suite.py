@@ -1,4 +1,4 @@
-"""The biomed suite's approaches, and its words for how a cell ended."""
+"""The biomed suite: its approaches, its build notes, and BiomedQA's outcome labels."""
 
 import re
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
 
 
 def _outcome(question: Question, score: float, failure: str | None, results: list[str]) -> str:
-    """How a cell ended, in BiomedQA's words for the kinds of failure."""
+    """Classify a cell with BiomedQA's outcome labels."""
     if score == 1:
         return "correct empty" if question.answer == [] else "correct"
     if failure == "query error" and _SCHEMA_ERROR.match(results[-1]):

@@ -37,10 +37,9 @@ _LONGEST_SOURCE = 4000
 
 @dataclass
 class _Recorded:
-    """A contestant that stands between the workflow and the model.
+    """A proxy for the model that records its replies, or plays back a scripted route and draft.
 
-    It writes the calls into the transcript, and keeps the last draft and the faults that the workflow absorbs. Where
-    a case scripts the route or the draft, it gives those in place of the model's.
+    It writes each call to the transcript, and keeps the last draft and the errors that the workflow swallows.
     """
 
     model: Contestant
@@ -92,7 +91,7 @@ class _Recorded:
 
 @dataclass(frozen=True)
 class _WatchedSession:
-    """A session that keeps each fault of a tool or its store, since the workflow would absorb it."""
+    """A proxy for a tool session that records tool and store errors, which the workflow would swallow."""
 
     session: Session
     faults: list[Exception]

@@ -1,4 +1,4 @@
-"""A case as the text of its question, which is all that an approach is given."""
+"""Serialise a scripted conversation as a question's text, which is all that an approach receives."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -26,7 +26,7 @@ class Script:
 
     @classmethod
     def of(cls, question: str) -> Self:
-        """The script that a question's text holds. A question that is not laid out as a script is one message."""
+        """Parse a question's text. Text that is not in the script format is a single message."""
         lines = [line.partition(": ")[::2] for line in question.splitlines()]
         messages = [text for label, text in lines if label == _SAID]
         drafts = [text for label, text in lines if label == _DRAFT]

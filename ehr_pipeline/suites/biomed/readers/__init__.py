@@ -1,1 +1,1 @@
-"""Biomedical sources as typed tables: three graphs, whose drugs and genes are matched to each other when built."""
+"""Parsers for the publishers' files, and the linking of their drug and gene names into three graphs."""

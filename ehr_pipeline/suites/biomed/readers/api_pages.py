@@ -1,4 +1,4 @@
-"""Studies in the form of ClinicalTrials.gov's API v2: a page, a bare list, or one study."""
+"""Parse JSON from ClinicalTrials.gov's API v2: a page, a bare list, or one study."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,7 +7,7 @@ Rows = dict[str, list[tuple[Any, ...]]]
 
 
 def rows_of(page: Any) -> Rows:
-    """The rows that a page's studies give to each raw table."""
+    """Return a page's rows, by raw table."""
     rows: Rows = defaultdict(list)
     for study in page if isinstance(page, list) else page.get("studies", [page]):
         nct_id = _at(study, "protocolSection.identificationModule.nctId")

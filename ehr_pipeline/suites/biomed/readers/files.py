@@ -1,4 +1,4 @@
-"""Finding the publishers' files anywhere under a folder, and telling what each one is."""
+"""Find the publishers' files anywhere under a folder, and detect the layout of each."""
 
 import re
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Found:
 
     @property
     def columns(self) -> list[str]:
-        """The names by which the layout's queries know the columns."""
+        """The column names that the layout's queries use."""
         if self.layout.unnamed:
             return [f"C{number}" for number in range(len(self.fields))]
         names = [bare(field) for field in self.fields]
@@ -80,7 +80,7 @@ def _name(file: SavedFile) -> str:
 
 
 def _recognise(file: SavedFile) -> Found | None:
-    """The file with the first layout that its name and its first lines fit, or None."""
+    """Match the file's name and first lines against the layouts. Return the first match, or None."""
     start = file.start().replace("\0", "").lstrip("\ufffd")  # what UTF-16 leaves when it is read as UTF-8
     if ".json" in _name(file).lower():
         return Found(file, API_PAGE) if '"protocolSection"' in start else None

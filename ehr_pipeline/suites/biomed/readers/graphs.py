@@ -141,7 +141,7 @@ def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: 
 
 
 def facts_of(folder: Path) -> dict[str, Any]:
-    """What a graph's `graph.json` says of it."""
+    """Read a graph's `graph.json`: its files, row counts, link rates and notes."""
     return json.loads((folder / "graph.json").read_bytes())
 
 
@@ -225,7 +225,7 @@ def _lexicon(db: engine.Connection, drugs: str) -> DrugNames:
 
 
 def _by_whole_name(lexicon: DrugNames) -> Callable[[str], list[str]]:
-    """A function for `_link` that finds a drug only where the whole text is its name."""
+    """Return a matcher for `_link` that needs the whole text to be a drug's name."""
 
     def drugs_in(name: str) -> list[str]:
         drug_id = lexicon.whole(name)

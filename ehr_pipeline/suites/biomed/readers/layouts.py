@@ -1,4 +1,4 @@
-"""The publishers' files, each known by its header or its name, and the rows that it gives to the raw tables."""
+"""Each publisher's file formats: the header or file name that identifies one, and the queries that load it."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Reading a publisher's file into the raw tables, with its comments, short rows and words for "no value" mended."""
+"""Load a publisher's file into the raw tables: skip comments, pad short rows, and read "NULL" and the like as null."""
 
 import json
 import tempfile
@@ -26,7 +26,7 @@ _NAMES = {"GENENAME", "DRUGNAME", "DRUGA", "DRUGB", "COMMONNAME", "INDICATIONFDB
 
 
 def load(db: engine.Connection, found: Found) -> list[str]:
-    """Add the file's rows to the raw tables. Gives notes on what was mended or is missing."""
+    """Insert the file's rows into the raw tables. Return notes on what was repaired or is missing."""
     with _as_text(found) as text:
         if found.layout is API_PAGE:
             for table, rows in api_pages.rows_of(json.loads(text.read_bytes())).items():
@@ -45,7 +45,7 @@ def load(db: engine.Connection, found: Found) -> list[str]:
 
 @contextmanager
 def _as_text(found: Found) -> Iterator[Path]:
-    """A working copy in plain UTF-8. A failure to read it becomes a sentence that names the file."""
+    """Yield a temporary UTF-8 copy. A read error is raised as an EhrError that names the file."""
     with tempfile.TemporaryDirectory(prefix="ehr-knowledge-") as scratch:
         text = Path(scratch, "source.txt")
         found.file.copy_as_text(text, LARGEST_JSON if found.layout is API_PAGE else LARGEST)

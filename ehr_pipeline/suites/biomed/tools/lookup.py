@@ -1,4 +1,4 @@
-"""From a name to a node's key, and a step from that node to its neighbours."""
+"""The lookups that the biomedical tools share: resolve a name to a node, list its neighbours, build the reply."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _NEAR = 5
 
 
 def drug(knowledge: Knowledge, name: str) -> Row:
-    """The one drug that a name means, with or without a salt or a dose. None or several is a refusal."""
+    """Resolve a name, with or without a salt or a dose, to one drug. Raise RefusalError for none or several."""
     found = drugs_in(knowledge.graph, name)
     if len(found) > 1:
         raise RefusalError(
@@ -31,7 +31,7 @@ def drug(knowledge: Knowledge, name: str) -> Row:
 
 @cache
 def _index(label: str, key: str, name: str) -> Callable[[Store], dict[str, list[str]]]:
-    """A function that gives the keys of a graph's nodes of one label, by their key or name in lower case."""
+    """Return a cached loader of one label's index: from a node's lower-case key or name to the matching keys."""
 
     def load(graph: Store) -> dict[str, list[str]]:
         keys = defaultdict(list)
@@ -45,7 +45,7 @@ def _index(label: str, key: str, name: str) -> Callable[[Store], dict[str, list[
 
 
 def node(knowledge: Knowledge, label: str, text: str, key: str = "name", name: str = "name") -> str:
-    """The key of the one node with this key or name, in any letter case."""
+    """Return the key of the one node with this key or name, ignoring case."""
     index = _index(label, key, name)(knowledge.graph)
     found = index.get(text.casefold(), [])
     if len(found) > 1:
@@ -57,7 +57,7 @@ def node(knowledge: Knowledge, label: str, text: str, key: str = "name", name: s
 
 
 def names(knowledge: Knowledge, pattern: str, value: str = "x.name", **parameters: Any) -> list[str]:
-    """The different values at the end of a pattern, in order."""
+    """Return the distinct values of `value` over a Cypher pattern, sorted."""
     rows = knowledge.graph.query(f"MATCH {pattern} RETURN DISTINCT {value} AS value", **parameters)
     return sorted(row["value"] for row in rows)
 
