@@ -32,7 +32,8 @@ def use_in_every_way(project, engine, path):
     )
     project.build()
     project.here("run", "--dry-run")
-    project.here("status")
+    project.here("status", status=1)
+    project.here("doctor")
     assert '"answer": ["1"]' in project.here("questions", "--suite", "ward").stdout
     with pytest.raises(EhrError):
         count_patients(path.parent)
