@@ -2,8 +2,8 @@
 
 A key holds all that can change the result and nothing else. Text that a model reads, settings and data enter by their
 content. Code enters by one of the versions below and never by its source, so moving a file or editing a comment changes
-no key. `ehr_pipeline_tests/test_keys.py` holds each version to known outputs: when the code gives another output, that
-test fails until the version is raised.
+no key. `ehr_pipeline_tests/versions/` pins each version to a readable output: when the code gives another, a test shows
+the difference.
 """
 
 from collections.abc import Mapping, Sequence

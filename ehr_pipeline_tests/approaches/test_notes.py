@@ -18,8 +18,6 @@ from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors.fusion import fused, passages
 from ehr_pipeline.stores.vectors.similarity import Similarity
 from ehr_pipeline.tools.catalog import TOOLBOXES
-from ehr_pipeline.workspace import keys
-from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import RefusalError
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
@@ -98,12 +96,6 @@ def test_vector_rag_puts_the_matching_passage_first_and_keeps_to_its_room(stores
     assert "sputum is green" in found.text.splitlines()[3] and found.cut
     everyone = source.context(Ask("How many patients had an ankle sprain?", "count"), 16_000)
     assert "Patient 7: condition | Ankle sprain" in everyone.text
-
-
-def test_vector_rag_gives_what_its_version_gave(stores, snapshots):
-    asks = (LIVES_WITH, Ask("Is patient 65 on warfarin?", "label"), Ask("Who has had a sprain?", "list"))
-    prompts = [FusedSource(snapshots, stores, "small").context(ask, 16_000).text for ask in asks]
-    assert (keys.VECTOR_RAG, digest(prompts)) == (1, "b304b294fffb2adc53ce890aad455b24")
 
 
 def test_a_search_of_notes_knows_the_terminology_and_says_so(stores):

@@ -16,8 +16,6 @@ from ehr_pipeline.scoring.rules import score
 from ehr_pipeline.suites.clinic import steps
 from ehr_pipeline.suites.clinic.template import OBSTACLES
 from ehr_pipeline.suites.clinic.value_sets import HELD_OUT, SCALES, SETS
-from ehr_pipeline.workspace import keys
-from ehr_pipeline.workspace.content import digest
 
 
 def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked):
@@ -28,16 +26,6 @@ def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked)
     assert fmean(guessed[question.id] for question in asked) < 0.25
     assert {type(None), list} <= {type(question.answer) for question in asked}
     assert any(question.answer == [] for question in asked)
-
-
-def test_the_layer_and_the_questions_are_what_their_versions_gave(sample_build, bank):
-    """A change of the layer makes paid cells stale. One of the questions only has the bank written again."""
-    assert (keys.CLINIC_LAYER, Tier.open(sample_build.folder(steps.clinic_tier)).digest) == (
-        3,
-        "34fbbfed3e941f8845f99a28ddd78afd",
-    )
-    questions = [(each.id, each.question, each.answer) for each in bank.questions]
-    assert (keys.CLINIC_QUESTIONS, digest(questions)) == (6, "d340daf85c9eb254ef42584fd38c738a")
 
 
 def test_an_egfr_that_rounds_into_the_next_category_is_not_asked_about(asked):
