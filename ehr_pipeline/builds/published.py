@@ -55,4 +55,4 @@ def knowledge_build(settings: Settings) -> Built | None:
 def open_knowledge_graph(settings: Settings) -> Graph | None:
     """Open the published knowledge graph, if there is one. The caller closes it."""
     built = knowledge_build(settings)
-    return built and Graph(built.folder(settings.workspace, "knowledge_store"), query_limits(settings))
+    return Graph(built.folder(settings.workspace, "knowledge_store"), query_limits(settings)) if built else None
