@@ -5,7 +5,7 @@ Commands import those layers inside their function, so that `ehr --help` loads n
 
 import signal
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 
 import click
 
@@ -13,36 +13,37 @@ from ehr_pipeline.workspace import environment
 from ehr_pipeline.workspace.disk import full_disk_explained
 from ehr_pipeline.workspace.errors import EhrError
 
-COMMANDS = (
-    "run",
-    "doctor",
-    "build",
-    "verify",
-    "status",
-    "questions",
-    "tool",
-    "mcp",
-    "exam",
-    "export",
-    "show",
-    "report",
-    "compare",
-    "judge-check",
-    "knowledge",
-    "safety",
-    "ask",
-    "ingest",
-    "document",
-    "ui",
-    "forget",
-    "clean",
-    "dev",
-    "generate",
-)
+COMMANDS = {
+    "run": "run:command",
+    "doctor": "doctor:command",
+    "build": "build:command",
+    "verify": "stores:verify",
+    "status": "status:command",
+    "questions": "questions:command",
+    "tool": "tool:command",
+    "mcp": "mcp:command",
+    "exam": "exam:command",
+    "export": "export:command",
+    "show": "show:command",
+    "report": "report:command",
+    "compare": "compare:command",
+    "judge-check": "judge_check:command",
+    "knowledge": "knowledge:command",
+    "safety": "assistant:safety",
+    "ask": "assistant:ask",
+    "ingest": "assistant:ingest",
+    "document": "assistant:document",
+    "ui": "ui:command",
+    "forget": "forget:command",
+    "clean": "stores:clean",
+    "dev": "dev:command",
+    "generate": "generate:command",
+}
+"""Each command's module in this package and its name there, in the order of `ehr --help`."""
 
 
 class _Commands(click.Group):
-    """Finds each command as `command` in the module of its name."""
+    """Imports a command only when it is used."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -50,7 +51,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return import_module(f"ehr_pipeline.cli.{cmd_name.replace('-', '_')}").command
+        return resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
