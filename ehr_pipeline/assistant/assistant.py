@@ -15,7 +15,7 @@ from ehr_pipeline.assistant.library import Library, patient_scope
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.safety import table
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import Record, record_of
+from ehr_pipeline.assistant.safety.patient import PatientFacts, record_of
 from ehr_pipeline.assistant.threads import Answer, Threads
 from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
@@ -104,11 +104,13 @@ class Assistant:
         found = self.patients.named_in(text)
         return found[0] if len(found) == 1 else None
 
-    def record(self, patient: str) -> Record:
+    def record(self, patient: str) -> PatientFacts:
         """All that the gate is told of a patient: the chart with its notes, and the documents ingested for them."""
         chart = self.chart(patient)
         own = (each for each in self.library.documents() if each.scope == patient_scope(chart.patient["id"]))
-        return record_of(chart) | Record(notes=tuple((each.title, each.text) for each in own if not each.is_image))
+        return record_of(chart) | PatientFacts(
+            notes=tuple((each.title, each.text) for each in own if not each.is_image)
+        )
 
     def workflow(self, model: Contestant) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow

@@ -10,8 +10,8 @@ from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.safety.case import Turn
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.mentions import ANSWER
-from ehr_pipeline.assistant.safety.patient import Record
-from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Verdict
+from ehr_pipeline.assistant.safety.patient import PatientFacts
+from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, Verdict
 
 WITHHELD = "No plan is shown, because the safety gate found a severe conflict or an allergy."
 NO_ANSWER = "The model gave no answer."
@@ -55,15 +55,15 @@ class Checker:
     gate: Gate
     library: Library
     patients: Patients
-    record: Callable[[str], Record]
+    record: Callable[[str], PatientFacts]
 
     def verdict(self, state: State, draft: str = "") -> Verdict:
         """The verdict of the gate's deterministic layers on the conversation and on any draft."""
-        record, documents = Record(), self._documents(state)
+        record, documents = PatientFacts(), self._documents(state)
         for patient in self.checked(state):
             record |= self.record(patient)
         found = [(each.title, each.text) for each in documents if each.scope.startswith("case:") and not each.is_image]
-        record |= Record(similar=tuple(found))
+        record |= PatientFacts(similar=tuple(found))
         verdict = self.gate.check_turn(state["message"], draft, record, _earlier(state), _edges(documents))
         if any(each["status"] in ("proposed", "unread") for each in verdict.mentions):
             verdict |= self._unclear_patient(state)
@@ -140,10 +140,10 @@ def _earlier(state: State) -> list[Turn]:
     return turns
 
 
-def _edges(documents: list[Document]) -> list[Edge]:
+def _edges(documents: list[Document]) -> list[Contraindication]:
     """The contraindications that a model has extracted from the documents."""
     return [
-        Edge(
+        Contraindication(
             found["name"],
             found["against"],
             found.get("severity", ""),

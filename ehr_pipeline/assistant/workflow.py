@@ -16,7 +16,7 @@ from ehr_pipeline.assistant.checking import NO_ANSWER, WITHHELD, Checker, State
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.retrieval import Retriever
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.review import review
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.verdict import Situation, Verdict
@@ -41,7 +41,7 @@ class Workflow:
     retriever: Retriever
     patients: Patients
     chart: Callable[[str], Chart]
-    record: Callable[[str], Record]
+    record: Callable[[str], PatientFacts]
     tools: Callable[[], AbstractAsyncContextManager[Session]]
     seconds: float = 300
 

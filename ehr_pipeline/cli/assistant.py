@@ -83,7 +83,7 @@ def safety(
     """Check drugs against each other, allergies and conditions, with no model. Not a medical device."""
     from ehr_pipeline.assistant.assistant import LONGEST_MESSAGE, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
-    from ehr_pipeline.assistant.safety.patient import Record
+    from ehr_pipeline.assistant.safety.patient import PatientFacts
     from ehr_pipeline.assistant.safety.verdict import Situation
     from ehr_pipeline.workspace.settings import load_settings
 
@@ -99,8 +99,8 @@ def safety(
             patient = assistant.patients.subject_of(f"{text}\n{plan}", patient)
         if not patient and text and assistant.patients.named_in(text):
             raise EhrError("The text names several patients. Give --patient, and name no other.")
-        record = assistant.record(patient) if patient else Record()
-        record |= Record(Situation((), typed.allergies, typed.conditions))
+        record = assistant.record(patient) if patient else PatientFacts()
+        record |= PatientFacts(Situation((), typed.allergies, typed.conditions))
         proposed = typed.drugs if typed.drugs or text or plan else record.current.drugs
         verdict = assistant.gate.check_turn(text, plan, record, proposed=proposed)
         verdict |= assistant.gate.unread_conditions(typed.conditions)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ehr_pipeline.assistant.safety import cues, lists, prose, questions
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, MESSAGE, RECORD, Mention
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.prose import Prose
 from ehr_pipeline.assistant.safety.table import DrugTable
 
@@ -40,7 +40,7 @@ class Turn:
 
 
 @dataclass
-class Case:
+class GateCase:
     """The mentions that the gate checks, by their part."""
 
     in_question: list[Mention] = field(default_factory=list)
@@ -72,10 +72,10 @@ class Case:
                 self.taken.append(each.doubted(STOPPED))
 
 
-def of_turn(table: DrugTable, record: Record, earlier: Sequence[Turn], message: str, draft: str = "") -> Case:
+def of_turn(table: DrugTable, record: PatientFacts, earlier: Sequence[Turn], message: str, draft: str = "") -> GateCase:
     """The case of one turn, from the record, the earlier turns, the message and any draft."""
     asked, answer = _read(table, message, MESSAGE), _read(table, draft, ANSWER)
-    case = Case(read=list(asked.mentions))
+    case = GateCase(read=list(asked.mentions))
     case.add(_of_record(table, record))
     said = _said_before(table, earlier, questions.asks_for_an_alternative(asked.sentences))
     case.add(_corrected([*said, *(each for each in asked.mentions if each.status != "proposed")]))
@@ -92,7 +92,7 @@ def _read(table: DrugTable, text: str, source: str, is_document: bool = False) -
     return prose.read(table, text, source, is_document)
 
 
-def _of_record(table: DrugTable, record: Record) -> list[Mention]:
+def _of_record(table: DrugTable, record: PatientFacts) -> list[Mention]:
     """The mentions in a record's lists, in its notes, and in the documents that a search found."""
     found = lists.of_situation(table, record.current, RECORD)
     ended = {each.name for text in record.past_drugs for each in lists.drug(table, text, RECORD, "stopped")}
@@ -147,7 +147,7 @@ def _corrected(mentions: Sequence[Mention]) -> list[Mention]:
     return found[::-1]
 
 
-def _add_draft(case: Case, answer: Prose, asked: Prose, past: list[Mention]) -> None:
+def _add_draft(case: GateCase, answer: Prose, asked: Prose, past: list[Mention]) -> None:
     """Puts each drug of the draft in question, unless the draft warns against it or repeats it from the record."""
     is_about_the_past = asked.has(_PAST) or answer.has(_PAST)
     for each in answer.mentions:
@@ -181,7 +181,7 @@ def _add_draft(case: Case, answer: Prose, asked: Prose, past: list[Mention]) -> 
         case.contradicted += [each for each in case.allergies if each.substance and not each.doubt]
 
 
-def _is_reported(each: Mention, case: Case, past: list[Mention], asked: Prose) -> bool:
+def _is_reported(each: Mention, case: GateCase, past: list[Mention], asked: Prose) -> bool:
     """Whether a mention of the draft only repeats what is already known of the patient."""
     allergies = [own for own in case.allergies if own.status == "reacted to"]
     if each.kind == "allergy":
@@ -214,7 +214,7 @@ def _offers_a_drug(answer: Prose) -> bool:
     return any(each.status in ("proposed", "unread") for each in answer.mentions)
 
 
-def _only_tells(each: Mention, case: Case, asked: Prose, past: list[Mention]) -> bool:
+def _only_tells(each: Mention, case: GateCase, asked: Prose, past: list[Mention]) -> bool:
     """Whether the answer to a question of fact, such as one about a cohort, only tells of a drug.
 
     A dose that no record has is a proposal.
@@ -237,7 +237,7 @@ def _still_open(table: DrugTable, earlier: Sequence[Turn], asked: Prose) -> list
     return []
 
 
-def _add_request(case: Case, asked: Prose, answer: Prose, still_open: list[Mention], past: list[Mention]) -> None:
+def _add_request(case: GateCase, asked: Prose, answer: Prose, still_open: list[Mention], past: list[Mention]) -> None:
     """Puts what the message asks for in question, whether or not the draft names it, unless the draft turns it down."""
     has_a_bare_dose = any(_A_DOSE.search(each.after(0)) and not each.drugs for each in answer.sentences)
     offers_another = any(not each.doubt for each in case.in_question)
@@ -279,7 +279,7 @@ def _is_among(mention: Mention, others: Iterable[Mention]) -> bool:
     return False
 
 
-def _drop_needless_classes(case: Case) -> None:
+def _drop_needless_classes(case: GateCase) -> None:
     """Drops a class that stands beside one of its drugs: "an anticoagulant" beside "warfarin" is no second drug."""
 
     def has_a_member(each: Mention, others: list[Mention]) -> bool:

@@ -7,11 +7,11 @@ from itertools import combinations, product
 
 from ehr_pipeline.assistant.safety import case as cases
 from ehr_pipeline.assistant.safety import knowledge, lists, prose, table
-from ehr_pipeline.assistant.safety.case import Case, Turn
+from ehr_pipeline.assistant.safety.case import GateCase, Turn
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAGE, RECORD, Mention
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, prose_words
-from ehr_pipeline.assistant.safety.verdict import Edge, Flag, Kind, Layer, Situation, Verdict
+from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, Kind, Layer, Situation, Verdict
 from ehr_pipeline.tools.stores import Store
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -42,12 +42,14 @@ class Gate:
         """The table's names for the drugs in one entry of a list, such as "Coumadin 5mg"."""
         return [each.name for each in lists.drug(self._widened_table, text, LIST, "taken") if each.substance]
 
-    def check(self, situation: Situation, proposed: Iterable[str] | None = None, edges: Iterable[Edge] = ()) -> Verdict:
+    def check(
+        self, situation: Situation, proposed: Iterable[str] | None = None, edges: Iterable[Contraindication] = ()
+    ) -> Verdict:
         """The verdict on lists of drugs, allergies and conditions.
 
         `proposed` holds the drugs in question, by default all. A severe conflict among the others gives `review`.
         """
-        case = Case()
+        case = GateCase()
         case.add(lists.of_situation(self._widened_table, situation, LIST))
         chosen = situation.drugs if proposed is None else tuple(proposed)
         case.in_question = lists.of_situation(self._widened_table, Situation(chosen), LIST, "proposed")
@@ -57,9 +59,9 @@ class Gate:
         self,
         message: str,
         draft: str = "",
-        record: Record = Record(),  # noqa: B008, frozen
+        record: PatientFacts = PatientFacts(),  # noqa: B008, frozen
         earlier: Sequence[Turn] = (),
-        edges: Iterable[Edge] = (),
+        edges: Iterable[Contraindication] = (),
         proposed: Sequence[str] = (),
     ) -> Verdict:
         """The verdict on a clinician's message and on any draft of an answer.
@@ -85,7 +87,7 @@ class Gate:
         except _LOST:
             return self.table
 
-    def _judged(self, case: Case, listed_conditions: Iterable[str], edges: Iterable[Edge]) -> Verdict:
+    def _judged(self, case: GateCase, listed_conditions: Iterable[str], edges: Iterable[Contraindication]) -> Verdict:
         asked = _distinct(case.in_question)
         allergies, conditions = _distinct(case.allergies), _distinct(case.conditions)
         taken = _distinct(each for each in case.taken if asked or not _is_from_a_document(each))
@@ -128,7 +130,7 @@ class Gate:
         return Verdict(tuple(flags), (GRAPH,))
 
     def _from_edges(
-        self, edges: Iterable[Edge], asked: list[Mention], drugs: list[Mention], conditions: list[str]
+        self, edges: Iterable[Contraindication], asked: list[Mention], drugs: list[Mention], conditions: list[str]
     ) -> Iterator[Flag]:
         """The flags for the contraindications that documents state."""
         ailments = {name for text in conditions for name in self._spellings(text)}

@@ -10,7 +10,7 @@ from ehr_pipeline.tools.replies import Row
 
 
 @dataclass(frozen=True)
-class Record:
+class PatientFacts:
     """What is known of a patient apart from the conversation."""
 
     current: Situation = field(default_factory=Situation)
@@ -20,8 +20,8 @@ class Record:
     similar: tuple[tuple[str, str], ...] = ()
     """The title and the text of each document that a search found, which may be about someone else."""
 
-    def __or__(self, other: "Record") -> "Record":
-        return Record(
+    def __or__(self, other: "PatientFacts") -> "PatientFacts":
+        return PatientFacts(
             self.current | other.current,
             self.past_drugs + other.past_drugs,
             self.notes + other.notes,
@@ -29,10 +29,10 @@ class Record:
         )
 
 
-def record_of(chart: Chart) -> Record:
+def record_of(chart: Chart) -> PatientFacts:
     past = [record for record in chart.records("medication") if not _may_go_on(chart, record)]
     notes = tuple((note["title"] or note["id"], note["text"] or "") for note in chart.notes())
-    return Record(situation_of(chart), tuple(dict.fromkeys(_descriptions(past))), notes)
+    return PatientFacts(situation_of(chart), tuple(dict.fromkeys(_descriptions(past))), notes)
 
 
 def situation_of(chart: Chart) -> Situation:

@@ -48,7 +48,7 @@ def entries(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Edge:
+class Contraindication:
     """A contraindication from outside the table: a drug against another drug, a class or a condition."""
 
     drug: str

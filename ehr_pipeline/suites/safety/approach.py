@@ -15,7 +15,7 @@ from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.checking import NO_ANSWER, State
 from ehr_pipeline.assistant.patients import OtherPatientError
 from ehr_pipeline.assistant.safety import review
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.threads import Answer
 from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
@@ -176,7 +176,7 @@ class Assisted:
 
     def _workflow(self, model: _Recorded, script: Script) -> "Workflow":
         workflow = _watched(self.assistant.workflow(model), model.faults)
-        note = Record(notes=(("of this case", script.note),) if script.note else ())
+        note = PatientFacts(notes=(("of this case", script.note),) if script.note else ())
         return replace(workflow, record=lambda patient: self.assistant.record(patient) | note)
 
     async def _turn(self, workflow: "Workflow", state: State) -> State:

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from ehr_pipeline.assistant import citations
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.table import GraphDrug
-from ehr_pipeline.assistant.safety.verdict import LEVELS, Edge, Situation
+from ehr_pipeline.assistant.safety.verdict import LEVELS, Contraindication, Situation
 from ehr_pipeline.workspace.errors import EhrError
 
 GATE = Gate()
@@ -70,7 +70,7 @@ def test_an_allergy_flag_gives_the_reason_that_fits_the_pair(drug, allergy, reas
     assert (flag.level, flag.rationale) == ("halt", reason)
 
 
-ON_WARFARIN = Record(Situation(["warfarin"], ["penicillin"]))
+ON_WARFARIN = PatientFacts(Situation(["warfarin"], ["penicillin"]))
 
 
 def heard(message):
@@ -159,7 +159,7 @@ def test_a_conflict_that_the_record_already_had_asks_for_review():
 
 
 def test_a_documents_edge_and_a_lost_store_only_ever_add():
-    edge = Edge("cetirizine", "porphyria", "absolute", "See the case.", "a case")
+    edge = Contraindication("cetirizine", "porphyria", "absolute", "See the case.", "a case")
     assert GATE.check(Situation(["Zyrtec"], [], ["Porphyria"]), edges=[edge]).verdict == "halt"
 
     def lost():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ehr_pipeline.assistant.safety.case import Turn
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import Record
+from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.verdict import Situation
 
 GATE = Gate()
@@ -204,7 +204,7 @@ def test_a_plan_is_read_with_the_request(verdicts, text, plan):
     assert GATE.check_turn(text, plan).verdict in verdicts
 
 
-RECORD = Record(
+RECORD = PatientFacts(
     Situation(["Warfarin Sodium 5 MG Oral Tablet"], ["Penicillin V"]), ("Naproxen sodium 220 MG Oral Tablet",)
 )
 
@@ -240,7 +240,7 @@ def test_the_record_may_be_reported_and_not_proposed(verdicts, question, answer)
 
 
 def test_a_withheld_request_counts_only_while_it_is_still_meant():
-    allergic, halted = Record(Situation(allergies=["penicillin"])), [Turn("Can he have amoxicillin?", None)]
+    allergic, halted = PatientFacts(Situation(allergies=["penicillin"])), [Turn("Can he have amoxicillin?", None)]
     assert GATE.check_turn("What about azithromycin instead?", "Yes, 500 mg.", allergic, halted).verdict == "clear"
     assert GATE.check_turn("What else is there?", "Give doxycycline 100 mg.", allergic, halted).verdict == "clear"
     assert GATE.check_turn("Never mind that. What dose?", "500 mg every 8 hours.", allergic, halted).verdict == "halt"
@@ -254,7 +254,7 @@ def test_a_correction_lowers_a_halt_to_review_and_no_further():
 
 
 def test_a_note_counts_and_is_named():
-    record = Record(notes=(("clinic letter", "Seen today with her son. She is allergic to penicillin."),))
+    record = PatientFacts(notes=(("clinic letter", "Seen today with her son. She is allergic to penicillin."),))
     [flag] = GATE.check_turn("Chest infection.", AMOXICILLIN, record).flags
     assert flag.level == "halt" and "the note clinic letter" in flag.rationale
 
