@@ -44,10 +44,10 @@ def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tu
 def bare(stores: Stores, scratch: Path) -> float:
     """One COPY for each table from a prepared file, and the same indexes. Kuzu may take all the memory it wants."""
     scratch.mkdir()
-    graph_tables = layout.tables(stores.tier)
+    graph_tables = layout.TABLES
     with facts.connect(stores.tier) as db:
         definitions = [graph_load.definition(db, table) for table in graph_tables]
-        tables = {table: sql_load.definition(db, table) for table in facts.tables(stores.tier)}
+        tables = {table: sql_load.definition(db, table) for table in facts.TABLES}
         for table in graph_tables:
             engine.save(db, table.query(), scratch / f"{table.name}_rows.parquet")
         for name in tables:
@@ -59,7 +59,7 @@ def bare(stores: Stores, scratch: Path) -> float:
         for table, definition in zip(graph_tables, definitions, strict=True):
             graph.query(definition)
             graph.query(f"COPY {table.name} FROM {cypher_string(scratch / f'{table.name}_rows.parquet')}")
-        for node, index, column, stemmer in layout.text_indexes(stores.tier):
+        for node, index, column, stemmer in layout.TEXT_INDEXES:
             graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
     stores.is_loaded()
     with measured("bare PostgreSQL") as postgres, stores.server.transaction() as admin:
@@ -67,7 +67,7 @@ def bare(stores: Stores, scratch: Path) -> float:
         for name, definition in tables.items():
             admin.execute(f"CREATE TABLE {definition}")
             admin.execute(f"COPY {name} FROM {sql_string(scratch / name)} (FORMAT csv, FREEZE)")
-        for statement in sql_load.indexes(stores.tier):
+        for statement in sql_load.INDEXES:
             admin.execute(statement)
     with stores.server.transaction() as admin:
         admin.execute("DROP SCHEMA bare CASCADE")

@@ -37,7 +37,7 @@ def statements(tier: Tier, scratch: Path, batches: int, by: str) -> list[str]:
     """What loads the patients, the observations' concepts and the edges between them, and nothing else."""
     found = []
     with facts.connect(tier) as db:
-        for table in layout.tables(tier):
+        for table in layout.TABLES:
             if table.name in ("Patient", "ConceptObservation", "MEASURED"):
                 found.append(definition(db, table))
                 conditions = [f"hash({by}) % {batches} = {batch}" for batch in range(batches)]

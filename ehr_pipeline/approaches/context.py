@@ -82,7 +82,7 @@ class SearchSource:
         patient, sql, most = self.snapshots.find(ask.text), self.stores.sql, self.stores.limits.rows
         people = sql.query("SELECT * FROM patients WHERE id = %(id)s", id=patient) if patient else []
         lines = [person_line(person) for person in people] or [(NO_PATIENT, ())]
-        hits = search(sql, self.stores.tier, ask.text, patient, most)
+        hits = search(sql, ask.text, patient, most)
         lines.append((f"The {len(hits)} records that best match the question's words, the best first:", ()))
         visits = VisitNames()
         lines += hit_lines(hits, visits, with_names=not patient)

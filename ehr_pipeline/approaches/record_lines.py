@@ -45,7 +45,7 @@ def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Li
 
 
 def newest_notes(snapshot: Row) -> list[Row]:
-    return sorted(snapshot.get("notes", ()), key=lambda note: (note["date"] or "", note["id"]), reverse=True)
+    return sorted(snapshot["notes"], key=lambda note: (note["date"] or "", note["id"]), reverse=True)
 
 
 def record_line(kind: str, row: Row, visits: VisitNames) -> Line:
@@ -70,7 +70,7 @@ def record_text(kind: str, row: Row, visits: VisitNames) -> str:
 
 
 def _concept(kind: str, row: Row) -> str:
-    system = None if kind == "visit" else row.get("code_system")
+    system = None if kind == "visit" else row["code_system"]
     if system == "text":
         return row["description"]
     code = f"{system} {row['code']}" if system else row["code"]
@@ -78,16 +78,15 @@ def _concept(kind: str, row: Row) -> str:
 
 
 def _when(kind: str, row: Row) -> str:
-    """A record's date or period. In an extended tier a visit has its end too, and it and a measurement their time."""
-    is_extended = "date_precision" in row
-    with_time = is_extended and kind in ("observation", "visit")
-    start = as_known(row["start"], row.get("date_precision"), with_time)
-    if kind not in _LASTING and not (is_extended and kind == "visit"):
+    """A record's date or period. A visit and a measurement have their time of day too."""
+    with_time = kind in ("observation", "visit")
+    start = as_known(row["start"], row["date_precision"], with_time)
+    if kind not in _LASTING and kind != "visit":
         return start
     if row["stop"]:
         return f"{start} to {as_known(row['stop'], with_time=with_time)}"
     if kind in _LASTING:
-        return start + _WITHOUT_A_STOP[row.get("status", "active")]
+        return start + _WITHOUT_A_STOP[row["status"]]
     return start
 
 
@@ -103,13 +102,11 @@ def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
 
 
 def _measured_value(row: Row) -> str | None:
-    is_extended = "date_precision" in row
     if row["value"] is not None:
-        digits = 15 if is_extended else 6
-        return f"{row['value']:.{digits}g} {row['unit'] or ''}".strip()
-    if is_extended and row["value_text"]:
+        return f"{row['value']:.15g} {row['unit'] or ''}".strip()
+    if row["value_text"]:
         return f"{row['value_text']} {row['unit'] or ''}".strip()
-    return row["value_text"]
+    return None
 
 
 def _rank(kind: str, is_latest: bool) -> int:

@@ -102,7 +102,7 @@ class FusedSource:
         for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
             text, ids = note_line(passage, visits)
             yield f"Patient {passage['patient_id']}: {text}", (*ids, passage["patient_id"])
-        records = search(stores.sql, stores.tier, f"{names} {codes}", None, stores.limits.rows)
+        records = search(stores.sql, f"{names} {codes}", None, stores.limits.rows)
         yield from hit_lines(records, visits, with_names=True)
 
 

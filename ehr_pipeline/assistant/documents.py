@@ -75,7 +75,7 @@ def _facts(chart: Chart) -> Row:
         "medications": medications,
         "stopped": sorted(stopped.values(), key=lambda each: str(each["stop"] or ""), reverse=True),
         "allergies": records["allergy"],
-        "has_allergy_records": not tier.extended or "allergy" in tier.code_systems,
+        "has_allergy_records": "allergy" in tier.code_systems,
         "labs": _abnormal_first(chart, list(latest.values())),
         "procedures": records["procedure"][::-1],
         "notes": chart.notes(),

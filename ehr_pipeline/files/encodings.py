@@ -38,6 +38,10 @@ class SavedFile:
         """The file's whole path, written the same way inside a zip as outside."""
         return PurePosixPath(str(self).replace("\\", "/"))  # some Windows programs write a zip's names so
 
+    def name_in(self, export: Path) -> str:
+        """The file's path inside a folder or a zip, or its name if it is the whole export."""
+        return str(self.name).removeprefix(f"{SavedFile(export).name}/") if self != SavedFile(export) else export.name
+
     @classmethod
     def at(cls, path: Path) -> Self:
         """The file at this path or, for a zip, the one file in it."""

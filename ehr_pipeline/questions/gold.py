@@ -18,6 +18,8 @@ from ehr_pipeline.workspace.quoting import sql_string
 COHORT_IDS = 100
 """The most supporting ids that a cohort question keeps, which is as many as fit in one tool reply."""
 
+_USUAL_SYSTEMS = {"condition": "SNOMED|", "drug": "RxNorm|", "lab": "LOINC|"}
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -28,12 +30,20 @@ class Candidate:
     answer: Value = None
     ids: tuple[str, ...] = ()
 
+    @property
+    def identity(self) -> Parameters:
+        """What its question's id is a hash of: the parameters, with a concept of the usual system as its bare code."""
+        return {
+            name: value.removeprefix(_USUAL_SYSTEMS.get(name.rstrip("23"), "")) if isinstance(value, str) else value
+            for name, value in self.parameters.items()
+        }
+
 
 @contextmanager
 def charts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
     """Connect to the tier's tables, cut to the patients who can be asked about."""
     with _connect(tier, labs) as db:
-        db.execute(working_tables.charts(tier))
+        db.execute(working_tables.charts())
         yield db
 
 

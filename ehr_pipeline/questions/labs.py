@@ -1,4 +1,4 @@
-"""The measurements that a tier's questions ask for: the well-known ones that it has, and its own commonest."""
+"""The measurements that a tier's questions ask for: the well-known ones that it has, filled up with its commonest."""
 
 import re
 from typing import NamedTuple
@@ -6,9 +6,6 @@ from typing import NamedTuple
 from ehr_pipeline.questions.terms import LABS, Lab
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
-
-COMMONEST = 15
-"""How many of an extended tier's commonest labs are asked for, beside the well-known ones."""
 
 _EGFR = "33914-3"
 _LOCAL_NAMES = {
@@ -45,8 +42,6 @@ class _Measured(NamedTuple):
 
 def labs_of(tier: Tier) -> dict[str, Lab]:
     """The labs that a tier's questions ask for, by the key of their concept."""
-    if not tier.extended:
-        return {code: lab._replace(stands_for=code) for code, lab in LABS.items()}
     with engine.connect(tier.folder) as db:
         measured = [_Measured(*row) for row in db.execute(_MEASURED).fetchall()]
     labs = {}
@@ -55,7 +50,7 @@ def labs_of(tier: Tier) -> dict[str, Lab]:
         if found:
             name = known.name if found.system == "LOINC" else found.description
             labs[found.key] = Lab(name, found.unit, known.high, stands_for=loinc)
-    for other in [each for each in measured if each.key not in labs][:COMMONEST]:
+    for other in [each for each in measured if each.key not in labs][: len(LABS) - len(labs)]:
         labs[other.key] = Lab(other.description, other.unit, high=float(f"{other.median:.3g}"))
     return labs
 

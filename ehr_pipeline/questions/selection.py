@@ -31,7 +31,7 @@ def queue(candidates: Iterable["Candidate"], seed: int) -> list["Candidate"]:
 
     The commonest label stops one turn after all others have run out, so guessing it does not pay.
     """
-    ranked = sorted(candidates, key=lambda candidate: digest(seed, candidate.template.name, candidate.parameters))
+    ranked = sorted(candidates, key=lambda candidate: digest(seed, candidate.template.name, candidate.identity))
     turns = _turns(ranked, lambda candidate: str(candidate.answer))
     if ranked and ranked[0].template.form == "label" and ranked[0].answer is not None:
         turns_with_several_labels = sum(len(turn) > 1 for turn in turns)

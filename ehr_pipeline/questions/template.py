@@ -14,10 +14,6 @@ Parameters = dict[str, Any]
 NamedRows = list[dict[str, Any]]
 """The rows of a tool's reply, each by its columns' names."""
 
-_SYNTHEA_SPELLINGS = {"key": "code", "ongoing": "stop IS NULL"}
-_EXTENDED_SPELLINGS = {"key": "concept", "ongoing": "status = 'active'"}
-"""What `$key` and `$ongoing` stand for in a reference query, where the two kinds of tier differ."""
-
 
 @dataclass(frozen=True)
 class Need:
@@ -31,7 +27,7 @@ class Need:
 
 @dataclass(frozen=True)
 class Caveat:
-    """A sentence that settles what real records leave open. It follows the rule, and is never said of Synthea."""
+    """A sentence that settles what untidy records leave open. It follows the rule."""
 
     text: str
     query: str = "SELECT true"
@@ -75,7 +71,7 @@ class Template:
 
     def solve(self, parameters: Parameters, approach: str) -> Solution | None:
         """The reference solution in one approach, or None if the approach cannot express the question."""
-        parameters = {"extended": False, "unit": ""} | dict(self.defaults) | parameters
+        parameters = {"unit": ""} | dict(self.defaults) | parameters
         if approach == "graph":
             return self._through_tools(self.tools(parameters)) if self.tools else None
         if approach == "sql-t2s":
@@ -97,9 +93,7 @@ class Template:
             return self.typed(done.value)
 
     def _through_query(self, tool: str, query: str, quote: Callable[[str], str], parameters: Parameters) -> Solution:
-        spellings = _EXTENDED_SPELLINGS if parameters["extended"] else _SYNTHEA_SPELLINGS
-        spelt = re.sub(r"\$(key|ongoing)\b", lambda found: spellings[found[1]], query)
-        reply = yield Call(tool, {"query": fill(spelt, parameters, quote)})
+        reply = yield Call(tool, {"query": fill(query, parameters, quote)})
         if "error" in reply or reply["truncated"] or not (reply["rows"] or self.may_be_empty):
             return None
         rows = [dict(zip(reply["columns"], row, strict=True)) for row in reply["rows"]]

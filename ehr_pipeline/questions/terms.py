@@ -43,7 +43,7 @@ UNRECORDED_LABS = {
     "3084-1": "uric acid level",
     "2986-8": "testosterone level",
 }
-"""Ordinary tests that Synthea does not simulate."""
+"""Ordinary tests that are asked for, by LOINC code, of data that has none of them."""
 
 SOCIAL_TAGS = ("finding", "situation", "person")
 """Synthea files employment, schooling and the like as conditions, under these SNOMED CT tags."""

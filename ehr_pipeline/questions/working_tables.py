@@ -1,7 +1,6 @@
 """The tables and macros that gold queries share. The rules against ambiguous questions live in them.
 
-A gold query reads Synthea's tables and extended ones alike: `code` and `reason_code` are a concept's key in both. The
-rules that only untidy records need are left off for Synthea, whose questions stay the same from release to release.
+In a gold query, `code` and `reason_code` are a concept's key, and `bare_code` is its code with no system.
 """
 
 from ehr_pipeline.questions.terms import CONTAINER, FLUID, SOCIAL_TAGS, UNRECORDED_LABS
@@ -11,35 +10,33 @@ from ehr_pipeline.records.tiers import Tier
 SUBJECTS = 1_000
 """How many of a tier's first patients the patient questions are about. It bounds the cost of their gold."""
 
-_VAGUE_WORDS = "unspecified other without acute chronic disease disorder tablet blood serum plasma chemistry hematology"
+_VAGUE_WORDS = """unspecified other without acute chronic disease disorder tablet blood serum plasma chemistry
+    hematology level"""
 
-_LONG_WORDS = f"""
-    CREATE MACRO long_words(text) AS
-        list_filter(regexp_extract_all(lower(text), '[a-z]{{5,}}'), lambda word: word NOT IN {_VAGUE_WORDS.split()});
-"""
-
-_SYNTHEA_RULES = """
-    CREATE MACRO is_extended() AS false;
-    CREATE MACRO in_unit(recorded, usual) AS starts_with(recorded, usual);
-    CREATE MACRO alike(recorded, asked) AS contains(lower(recorded), regexp_extract(lower(asked), '[a-z]{5,}'));
-"""
-
-_EXTENDED_RULES = """
-    CREATE MACRO is_extended() AS true;
-    CREATE MACRO in_unit(recorded, usual) AS coalesce(recorded, '') = usual;
-    CREATE MACRO alike(recorded, asked) AS
-        lower(recorded) = lower(asked) OR list_has_any(long_words(recorded), long_words(asked));
-"""
+_KEYED = "* REPLACE (concept AS code), code AS bare_code"
+_DATED = "start NOT NULL AND coalesce(date_precision, 'encounter') = 'encounter' AS dated"
+_VIEWS = {
+    "encounters": f"*, {_DATED}",
+    "conditions": f"{_KEYED}, {_DATED}",
+    "medications": f"* REPLACE (concept AS code, reason_concept AS reason_code), code AS bare_code, {_DATED}",
+    "observations": f"{_KEYED}, date NOT NULL AND date_precision IS NULL AS dated",
+    "concepts": _KEYED,
+}
+"""Each view's columns. `dated` says that a record's day is known. A diagnosis or a drug may take its encounter's."""
 
 _SHARED = f"""
+    CREATE MACRO long_words(text) AS
+        list_filter(regexp_extract_all(lower(text), '[a-z]{{5,}}'), lambda word: word NOT IN {_VAGUE_WORDS.split()});
+    CREATE MACRO alike(recorded, asked) AS
+        lower(recorded) = lower(asked) OR list_has_any(long_words(recorded), long_words(asked));
+    CREATE MACRO in_unit(recorded, usual) AS coalesce(recorded, '') = usual;
     CREATE MACRO clinical(text) AS NOT regexp_matches(text, '\\(({"|".join(SOCIAL_TAGS)})\\)$');
     -- ICD's last chapters are not illnesses: "Do not resuscitate", "Accidents occurring in residential institution".
     CREATE MACRO is_illness(key) AS NOT regexp_matches(key, '^(ICD9CM[|][EV]|ICD10(CM)?[|][V-Z])');
-    CREATE MACRO is_drug(text) AS
-        NOT is_extended() OR NOT regexp_matches(lower(text), '^{CONTAINER}$|{FLUID}');
+    CREATE MACRO is_drug(text) AS NOT regexp_matches(lower(text), '^{CONTAINER}$|{FLUID}');
     CREATE MACRO years(born, day) AS (strftime(day, '%Y%m%d')::INT - strftime(born, '%Y%m%d')::INT) // 10000;
     -- Whether so many records fit in one reply of a tool.
-    CREATE MACRO fits(records) AS records <= 100 OR NOT is_extended();
+    CREATE MACRO fits(records) AS records <= 100;
     CREATE TABLE labs (lab VARCHAR, unit VARCHAR, high DOUBLE, stands_for VARCHAR);
     CREATE TABLE people AS
         SELECT *, concat_ws(' ', first_name, last_name) AS name, vital_status = 'living' AS living,
@@ -49,12 +46,13 @@ _SHARED = f"""
 
 _CHARTS = """
     -- A day's value of a lab. It is null, and so never asked for, if the day has two, or if the patient has two units
-    -- or a value with no exact date.
+    -- or a value with no exact date. An eGFR's unit may or may not go on with the body's surface.
     CREATE TABLE readings AS
         SELECT patient_id, lab, date::DATE AS day, list(id) AS ids,
                CASE WHEN count(value) = count(*) AND min(value) = max(value) AND bool_and(usable) THEN min(value) END
                    AS value
-        FROM (SELECT o.*, lab, count(DISTINCT coalesce(o.unit, '')) OVER series = 1 AND in_unit(o.unit, labs.unit)
+        FROM (SELECT o.*, lab, count(DISTINCT coalesce(o.unit, '')) OVER series = 1
+                               AND (in_unit(o.unit, labs.unit) OR (stands_for = '33914-3' AND o.unit ^@ 'mL/min'))
                                AND bool_and(dated) OVER series AS usable
               FROM observations o JOIN labs ON lab = code WINDOW series AS (PARTITION BY patient_id, lab))
         GROUP BY ALL;
@@ -81,7 +79,7 @@ _CHARTS = """
     CREATE VIEW measured_beside AS
         SELECT DISTINCT e.id || ' ' || lab
         FROM observations o JOIN labs ON lab = o.code JOIN encounters e USING (patient_id)
-        WHERE is_extended() AND o.encounter_id IS NULL
+        WHERE o.encounter_id IS NULL
           AND o.date::DATE BETWEEN e.start::DATE AND coalesce(e.stop, e.start)::DATE;
 
     -- The last visit of each class, where it is the only one of its day.
@@ -111,7 +109,7 @@ _LASTING = """
         WITH words AS (
             SELECT patient_id, code, split_part(code, '|', 1) AS system, began, unnest(long_words(description)) AS word
             FROM (SELECT patient_id, code, description, min(start)::DATE AS began FROM all_{table}
-                  WHERE is_extended() AND patient_id IN (SELECT id FROM subjects) GROUP BY ALL))
+                  WHERE patient_id IN (SELECT id FROM subjects) GROUP BY ALL))
         SELECT DISTINCT patient_id, later.code FROM words later JOIN words earlier USING (patient_id, word)
         WHERE earlier.began < later.began
           AND (earlier.system <> later.system
@@ -119,10 +117,9 @@ _LASTING = """
 
     CREATE TABLE {table} AS
         SELECT r.*, status = 'active' OR coalesce(stop::DATE > as_of, false) AS active,
-               NOT is_extended() OR (
-                   bool_and(dated AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
-                   AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1
-                   AND renamed.code IS NULL) AS clear
+               bool_and(dated AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
+               AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1
+               AND renamed.code IS NULL AS clear
         FROM all_{table} r JOIN subjects s ON s.id = patient_id
         LEFT JOIN renamed_{table} renamed USING (patient_id, code);
 
@@ -130,42 +127,44 @@ _LASTING = """
     -- stops within two days, as a ward's orders do after the patient has left.
     CREATE TABLE current_{table} AS
         SELECT r.* FROM {table} r JOIN subjects s ON s.id = patient_id WHERE living
-        QUALIFY active AND (NOT is_extended() OR (
-            NOT bool_or(status = 'unknown' OR (active AND (start::DATE > as_of OR stop::DATE <= as_of + 2) IS TRUE))
+        QUALIFY active
+            AND NOT bool_or(status = 'unknown' OR (active AND (start::DATE > as_of OR stop::DATE <= as_of + 2) IS TRUE))
                 OVER (PARTITION BY patient_id)
-            AND fits(count_if(active) OVER (PARTITION BY patient_id))));
-"""
-
-_SYNTHEA_ABSENCES = rf"""
-    CREATE VIEW strangers AS
-        SELECT md5(id)::UUID::VARCHAR AS patient_id,
-               first_name || ' ' || regexp_replace(lead(last_name) OVER (ORDER BY md5(id)), '\d+', '')
-                   || (100 + md5_number_lower(id) % 900) AS patient_name
-        FROM subjects QUALIFY patient_name NOT NULL;
-    CREATE VIEW unmeasured AS
-        SELECT id AS patient_id, lab FROM subjects, unnest({list(UNRECORDED_LABS)}) t(lab)
-        WHERE lab NOT IN (SELECT code FROM observations);
+            AND fits(count_if(active) OVER (PARTITION BY patient_id));
 """
 
 # A stranger must look like a patient and be no one in a larger tier. So a short number lies well beyond the greatest
-# id, and a name joins the surnames of two patients. A pseudonym, such as "Patient_1041", gets one digit more.
-_EXTENDED_ABSENCES = r"""
+# id, and a name joins the surnames of two patients. A surname that ends in a number, as in "Ada101 Stone202", gets
+# another, and a pseudonym, such as "Patient_1041", gets one digit more.
+_ABSENCES = rf"""
     CREATE VIEW strangers AS
         SELECT CASE WHEN NOT regexp_full_match(id, '-?\d+') THEN md5(id)::UUID::VARCHAR
                     WHEN length(id) > 12 THEN id[:-7] || (100000 + md5_number_lower(id) % 900000)
                     ELSE (5 * greatest_id + 10 + row_number() OVER turn + md5_number_lower(id) % 100 * count(*) OVER ())
                          ::VARCHAR END AS patient_id,
                CASE WHEN name = '' THEN ''
+                    WHEN first_name NOT NULL AND regexp_matches(last_name, '\pL\d{{1,3}}$')
+                        THEN first_name || ' ' || regexp_replace(lead(last_name) OVER turn, '\d+', '')
+                             || (100 + md5_number_lower(id) % 900)
                     WHEN first_name NOT NULL AND last_name NOT NULL
                         THEN first_name || ' ' || lead(last_name) OVER turn || '-' || lead(last_name, 2) OVER turn
                     WHEN regexp_matches(name, '\d$') THEN name || md5_number_lower(id) % 10
                     ELSE name || '-' || lead(last_name) OVER turn END AS patient_name
         FROM subjects, (SELECT max(abs(try_cast(id AS HUGEINT))) AS greatest_id FROM people WHERE length(id) <= 12)
         WINDOW turn AS (ORDER BY md5(id)) QUALIFY patient_name NOT NULL;
+
+    -- The tests that a patient may lack: the labs of local codes and, where LOINC is used, tests that nobody has.
+    CREATE VIEW tests_to_miss AS
+        WITH asked AS (
+            SELECT lab, description, code_system FROM labs JOIN concepts ON kind = 'observation' AND code = lab)
+        SELECT lab, description FROM asked WHERE code_system <> 'LOINC'
+        UNION ALL
+        SELECT 'LOINC|' || key, value FROM (SELECT unnest(map_entries(MAP {UNRECORDED_LABS}), recursive := true))
+        WHERE 'LOINC' IN (SELECT code_system FROM asked) AND 'LOINC|' || key NOT IN (SELECT code FROM concepts);
     CREATE VIEW unmeasured AS
-        SELECT s.id AS patient_id, lab FROM subjects s, labs JOIN concepts c ON kind = 'observation' AND code = lab
+        SELECT s.id AS patient_id, lab FROM subjects s, tests_to_miss t
         WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM observations) r
-                          WHERE r.patient_id = s.id AND alike(r.description, c.description));
+                          WHERE r.patient_id = s.id AND alike(r.description, t.description));
 """
 
 COHORTS = """
@@ -180,30 +179,24 @@ COHORTS = """
               FROM observations
               WHERE value NOT NULL AND date NOT NULL AND code IN (SELECT lab FROM labs WHERE high NOT NULL)
               GROUP BY patient_id, code) l
-        JOIN labs USING (lab) WHERE in_unit(l.unit, labs.unit) OR NOT is_extended();
+        JOIN labs USING (lab) WHERE in_unit(l.unit, labs.unit);
 """
 """The statements that make the tables which cohort questions share."""
 
 
 def shared(tier: Tier) -> str:
     """The statements that every gold query needs. They leave `labs` to be filled."""
-    columns = _extended_columns() if tier.extended else _synthea_columns(tier)
     views = [
         f"ALTER VIEW {table} RENAME TO stored_{table}; CREATE VIEW {table} AS SELECT {selected} FROM stored_{table};"
-        for table, selected in columns.items()
+        for table, selected in _VIEWS.items()
     ]
     shifted = f"CREATE MACRO has_shifted_dates() AS {tier.shifted_dates};"
-    rules = _EXTENDED_RULES if tier.extended else _SYNTHEA_RULES
-    return "\n".join([*views, shifted, _LONG_WORDS, rules, _SHARED])
+    return "\n".join([*views, shifted, _SHARED])
 
 
-def charts(tier: Tier) -> str:
-    """The statements that cut the tables to the patients who are asked about. In Synthea they have no namesake."""
-    statements = [
-        f"""CREATE TABLE subjects AS
-            FROM people QUALIFY is_extended() OR count(*) OVER (PARTITION BY lower(name)) = 1
-            ORDER BY md5(id), id LIMIT {SUBJECTS};"""
-    ]
+def charts() -> str:
+    """The statements that cut the tables to the patients who are asked about."""
+    statements = [f"CREATE TABLE subjects AS FROM people ORDER BY md5(id), id LIMIT {SUBJECTS};"]
     for table in ("encounters", *CODED_TABLES):
         statements.append(f"ALTER VIEW {table} RENAME TO all_{table};")
         if table in ("conditions", "medications"):
@@ -212,34 +205,4 @@ def charts(tier: Tier) -> str:
             statements.append(
                 f"CREATE TABLE {table} AS FROM all_{table} WHERE patient_id IN (SELECT id FROM subjects);"
             )
-    return "\n".join([*statements, _CHARTS, _EXTENDED_ABSENCES if tier.extended else _SYNTHEA_ABSENCES])
-
-
-def _synthea_columns(tier: Tier) -> dict[str, str]:
-    """The columns of each table's view in a Synthea tier, which add those that an extended tier has."""
-    lasting = "*, code AS bare_code, true AS dated, if(stop IS NULL, 'active', 'ended') AS status"
-    return {
-        "patients": f"""*, year(birth_date) AS birth_year, DATE '{tier.as_of}' AS as_of,
-                        if(death_date IS NULL, 'living', 'deceased') AS vital_status""",
-        "encounters": "*, true AS dated, NULL::VARCHAR AS part_of",
-        "conditions": lasting,
-        "medications": lasting,
-        "observations": "*, true AS dated",
-        "concepts": "*, code AS bare_code, NULL::VARCHAR AS code_system",
-    }
-
-
-def _extended_columns() -> dict[str, str]:
-    """The columns of each table's view in an extended tier.
-
-    `dated` says that a record's day is known. A diagnosis or a prescription may take its encounter's.
-    """
-    keyed = "* REPLACE (concept AS code), code AS bare_code"
-    dated = "start NOT NULL AND coalesce(date_precision, 'encounter') = 'encounter' AS dated"
-    return {
-        "encounters": f"*, {dated}",
-        "conditions": f"{keyed}, {dated}",
-        "medications": f"* REPLACE (concept AS code, reason_concept AS reason_code), code AS bare_code, {dated}",
-        "observations": f"{keyed}, date NOT NULL AND date_precision IS NULL AS dated",
-        "concepts": keyed,
-    }
+    return "\n".join([*statements, _CHARTS, _ABSENCES])

@@ -3,7 +3,7 @@
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES_WITH_REASONS
 
 
-def concepts_query(describers: str | None = None) -> str:
+def concepts_query(describers: str) -> str:
     """A query for the concepts. A code's description is its commonest one, or the first in the alphabet on a tie.
 
     `describers` names a table of patients (`id`) in groups (`turn`). Only the first group that uses a code then
@@ -19,11 +19,10 @@ def concepts_query(describers: str | None = None) -> str:
             FROM {name} WHERE reason_code NOT NULL"""
         for name in TABLES_WITH_REASONS
     ]
-    turn, join = ("turn", f"JOIN {describers} ON id = patient_id") if describers else ("0", "")
     return f"""
         WITH counted AS (
-            SELECT kind, code_system, code, description, {turn} AS turn, sum(weight) AS uses
-            FROM ({" UNION ALL ".join(uses)}) {join} GROUP BY ALL),
+            SELECT kind, code_system, code, description, turn, sum(weight) AS uses
+            FROM ({" UNION ALL ".join(uses)}) JOIN {describers} ON id = patient_id GROUP BY ALL),
         first_turn AS (FROM counted QUALIFY turn = min(turn) OVER (PARTITION BY kind, code_system, code))
         SELECT kind, code, names[1] AS description, list_sort(names[2:]) AS aliases, code_system
         FROM (SELECT kind, code_system, code, list(description ORDER BY uses DESC, description) AS names

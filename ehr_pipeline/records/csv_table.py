@@ -1,7 +1,6 @@
 """One table of an export: which of a file's columns are its own, and on which line a bad value stands."""
 
 import logging
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
@@ -21,7 +20,6 @@ TRIMMED = "nullif(trim({}, ' \t\n'), '')"
 """SQL for a field without the space around it, which is NULL if nothing is left."""
 
 ColumnType = Literal["id", "integer", "code", "text", "number", "date", "timestamp"]
-Need = Literal["value", "header", "nothing"]
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,8 @@ class Column:
     headers: tuple[str, ...]
     """The headers that the column may have, the preferred one first, as `bare` spells them."""
     type: ColumnType = "text"
-    need: Need = "header"
-    """What an export must have: a value in every row, just the header, or neither."""
+    is_required: bool = False
+    """Whether a file without this column is refused."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,13 @@ class CsvTable:
     """The file's headers, as `bare` spells them."""
 
     @classmethod
-    def open(cls, file: SavedFile, table: Table, scratch: Path, *, only_start: bool = False) -> Self:
+    def open(cls, file: SavedFile, table: Table, scratch: Path) -> Self:
         """Make a working copy of the file in `scratch`, and refuse it if its header lacks a needed column."""
         known = [header for column in table.columns for header in column.headers]
-        layout = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST, only_start=only_start)
+        layout = CsvLayout.open(file, known, scratch / f"{table.name}.csv", LARGEST)
         opened = cls(layout, table, [bare(header) for header in layout.headers])
         for column in table.columns:
-            if column.need != "nothing" and opened.position(column) is None:
+            if column.is_required and opened.position(column) is None:
                 raise layout.problem(
                     layout.header_line,
                     f"the header has no {column.headers[0]} column. Restore it, or export the table again.",
@@ -74,8 +72,8 @@ class CsvTable:
             raise self.layout.problem(self.layout.header_line, f"two columns are named {header}. Delete one.")
         return self.headers.index(header) if header else None
 
-    def query(self, path: Path, options: str = "") -> str:
-        """A query for the table's columns as trimmed text, without the empty rows, from the file at `path`."""
+    def _query(self) -> str:
+        """A query for the table's columns as trimmed text, without the empty rows."""
         layout = self.layout
         fields = ", ".join(f"c{position}: 'VARCHAR'" for position in range(len(self.headers)))
         chosen = {column.name: self.position(column) for column in self.table.columns}
@@ -83,18 +81,19 @@ class CsvTable:
             f"{'NULL::VARCHAR' if position is None else TRIMMED.format(f'c{position}')} AS {name}"
             for name, position in chosen.items()
         )
+        filled = ", ".join(TRIMMED.format(f"c{position}") for position in range(len(self.headers)))
         return f"""
-            FROM (SELECT {columns} FROM read_csv(
-                {engine.exact_path(path)}, columns = {{{fields}}}, auto_detect = false, header = false,
+            SELECT {columns} FROM read_csv(
+                {engine.exact_path(layout.text)}, columns = {{{fields}}}, auto_detect = false, header = false,
                 skip = {layout.header_line}, delim = {sql_string(layout.separator)},
-                quote = '{layout.quote}', escape = '{layout.quote}', hive_partitioning = false {options}))
-            WHERE coalesce({", ".join(chosen)}) IS NOT NULL"""
+                quote = '{layout.quote}', escape = '{layout.quote}', hive_partitioning = false,
+                store_rejects = true, rejects_limit = {_REJECTS_KEPT})
+            WHERE coalesce({filled}) IS NOT NULL"""
 
-    def stage(self, db: engine.Connection, out: Path, adapt: Callable[[str], str] = str) -> None:
-        """Write the rows of `query`, as `adapt` changes it, to Parquet, and refuse a row of the wrong shape."""
+    def stage(self, db: engine.Connection, out: Path, adapt: Callable[[str], str]) -> None:
+        """Write the rows to Parquet in order, as `adapt` changes their query, and refuse a row of the wrong shape."""
         layout = self.layout
-        rows = self.query(layout.text, f", store_rejects = true, rejects_limit = {_REJECTS_KEPT}")
-        engine.save(db, adapt(rows), out)
+        engine.save(db, adapt(self._query()), out)
         rejects = db.execute("SELECT line, csv_line, error_message FROM reject_errors ORDER BY line").fetchall()
         db.execute("DROP TABLE reject_errors; DROP TABLE reject_scans")
         damaged = [(line, fault) for line, row, fault in rejects if row.strip(SEPARATORS + ' \n"')]
@@ -111,29 +110,6 @@ class CsvTable:
                 "%s does not end with a line break. Check that it is not cut short.", self.layout.file
             )
 
-    def refuse_cut_field(self, db: engine.Connection, staged: str) -> None:
-        """Refuse a file that ends, with no line break, on a value that is only the start of another row's value.
-
-        This suits a table whose values repeat, as Synthea's do.
-        """
-        if ends_with_line_break(self.layout.text):
-            return
-        last = len(self.headers) - 1
-        last_row = deque(self.layout.rows(), maxlen=1)
-        for line, row in last_row:
-            for name in (column.name for column in self.table.columns if self.position(column) == last):
-                same, longer = db.execute(
-                    f"""SELECT count_if(coalesce({name}, '') = $1), min({name}) FILTER ({name} ^@ $1 AND {name} <> $1)
-                        FROM {staged}""",
-                    [row[last]],
-                ).fetchall()[0]
-                if same == 1 and longer:
-                    raise self.layout.problem(
-                        line,
-                        f"the file is cut short: it stops at {row[last][:80]!r}, where other rows go on to "
-                        f"{longer[:80]!r}. Copy it again or, if the row is whole, end it with a line break.",
-                    )
-
     def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError:
         """The error for a bad value. Rows are read without line numbers, so the line is looked up only now."""
         column = next(column for column in self.table.columns if column.name == name)
@@ -142,7 +118,3 @@ class CsvTable:
         line = next(islice(lines, occurrence - 1, None), self.layout.header_line)
         shown = f" {value[:80]!r}" if value else ""
         return self.layout.problem(line, f"{self.headers[position]}{shown} {cause}")
-
-    def no_rows(self) -> EhrError:
-        """The error for a table that must have rows and has none."""
-        return self.layout.problem(self.layout.header_line, "the header has no rows below it. Export the table again.")

@@ -83,6 +83,12 @@ def rows(db: Connection, query: str) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
+def filled_columns(db: Connection, query: str) -> list[str]:
+    """The names of a query's columns that have a value in some row."""
+    [counts] = rows(db, f"SELECT count(COLUMNS(*)) FROM ({query})")
+    return [name for name, count in counts.items() if count]
+
+
 def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
     """Add rows in one statement. DuckDB takes JSON much faster than it takes Python's values."""
     kinds = [kind for _, kind, *_ in db.execute(f"DESCRIBE {table}").fetchall()]

@@ -24,7 +24,7 @@ def sample_folder() -> Path:
 
 
 def format_of(export: Path) -> Format:
-    """An export's format, told from the start of a few files. Only Synthea's own invented patients are "synthea"."""
+    """An export's format, told from the start of a few files."""
     return find_reader(export).format
 
 
@@ -32,18 +32,18 @@ def count_patients(export: Path, workspace: Workspace | None = None) -> int:
     """How many patients the export has. Counting them in FHIR bundles takes long, so a workspace remembers it."""
     reader = find_reader(export)
     if not workspace:
-        return _count_afresh(reader)
+        return _count_afresh(export, reader)
     key = keys.records(export_digest(workspace, reader.files), None, None)
     known = workspace.read("patient-count") or {}
     if key in known:
         return known[key]
-    count = _count_afresh(reader)
+    count = _count_afresh(export, reader)
     workspace.write("patient-count", {key: count})
     return count
 
 
-def _count_afresh(reader: Reader) -> int:
-    with start_reading() as reading:
+def _count_afresh(export: Path, reader: Reader) -> int:
+    with start_reading(export) as reading:
         return reader.count_patients(reading)
 
 

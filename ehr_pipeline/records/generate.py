@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.records.readers.synthea import TABLES
 from ehr_pipeline.records.synthetic import declare_synthetic
 from ehr_pipeline.workspace.errors import EhrError
 

@@ -11,9 +11,10 @@ from ehr_pipeline.records.profile import Profile
 from ehr_pipeline.records.readers.formats import find_reader
 from ehr_pipeline.records.readers.reader import Format, Reader
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading, start_reading
-from ehr_pipeline.records.schema import CODED_TABLES, TABLES
+from ehr_pipeline.records.schema import CODED_TABLES, FACTS
 from ehr_pipeline.records.values import DateOrder
 from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.folder import Workspace
 
 
@@ -45,15 +46,13 @@ class Records:
             Profile.from_json(facts.get("profile", {})),
         )
 
-    @property
-    def is_synthea(self) -> bool:
-        return self.format == "synthea"
-
 
 def records_key(workspace: Workspace, export: Path, order: DateOrder | None = None, largest: int | None = None) -> str:
     """The key of the store that `ingest` makes from the same arguments."""
     reader = find_reader(export)
-    return keys.records(export_digest(workspace, reader.files), order, _label(export), _most_patients(reader, largest))
+    names = [file.name_in(export) for file in reader.files.values()]  # which each row's provenance holds
+    files = digest(export_digest(workspace, reader.files), names)
+    return keys.records(files, order, _label(export), _most_patients(largest))
 
 
 def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None, largest: int | None = None) -> Records:
@@ -61,7 +60,7 @@ def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None, l
 
     def build(out: Path) -> None:
         reader = find_reader(export)
-        with start_reading(out, order, _most_patients(reader, largest)) as reading:
+        with start_reading(export, out, order, _most_patients(largest)) as reading:
             reader.write_tables(reading)
             facts = _facts(reader, reading)
         (out / "records.json").write_text(json.dumps(facts), encoding="utf-8")
@@ -71,11 +70,9 @@ def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None, l
     return Records.open(workspace.store("records", records_key(workspace, export, order, largest), build))
 
 
-def _most_patients(reader: Reader, largest: int | None) -> int | None:
+def _most_patients(largest: int | None) -> int | None:
     """How many patients' records must be read, or None for all of them."""
-    if largest is None or reader.format == "synthea":
-        return None
-    return max(largest, ALWAYS_READ)
+    return None if largest is None else max(largest, ALWAYS_READ)
 
 
 def _label(export: Path) -> str | None:
@@ -85,8 +82,7 @@ def _label(export: Path) -> str | None:
 def _facts(reader: Reader, reading: Reading) -> dict[str, object]:
     """What `records.json` says of the tables that have just been written."""
     db, profile = reading.db, reading.profile
-    is_synthea = reader.format == "synthea"
-    rows = {table: reading.count(table) for table in (TABLES if is_synthea else (*TABLES, "notes"))}
+    rows = {table: reading.count(table) for table in FACTS}
     profile.tables = {table: profile.of(table) for table in rows}
     for table, counts in profile.tables.items():
         counts.kept = rows[table]
@@ -101,6 +97,6 @@ def _facts(reader: Reader, reading: Reading) -> dict[str, object]:
         "rows": rows,
         "format": reader.format,
         "shifted_dates": reading.shifted_dates,
-        "patients": rows["patients"] if is_synthea else reading.count("everyone"),
+        "patients": reading.count("everyone"),
         "profile": asdict(profile),
     }

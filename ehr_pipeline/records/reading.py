@@ -36,6 +36,7 @@ class Reading:
     """The connection, folders and options that a reader works with, and the profile that it fills."""
 
     db: engine.Connection
+    export: Path
     out: Path
     """The folder for our tables' Parquet."""
     scratch: Path
@@ -61,9 +62,9 @@ class Reading:
 
 @contextmanager
 def start_reading(
-    out: Path | None = None, order: DateOrder | None = None, most_patients: int | None = None
+    export: Path, out: Path | None = None, order: DateOrder | None = None, most_patients: int | None = None
 ) -> Iterator[Reading]:
     """Start a reading that writes into `out`. With no folder, whatever it writes is gone when it ends."""
     with TemporaryDirectory(prefix="ehr-reading-", dir=out) as scratch, engine.connect() as db:
         db.execute(_MACROS + code_systems.MACROS)
-        yield Reading(db, out or Path(scratch), Path(scratch), order, most_patients)
+        yield Reading(db, export, out or Path(scratch), Path(scratch), order, most_patients)

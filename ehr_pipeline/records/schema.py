@@ -1,40 +1,86 @@
-"""Our typed tables, which every reader gives and all else reads."""
+"""The one schema of records: the typed tables that every reader fills and all else reads.
 
-_PLACE = ("city", "state")
-_OWNER = ("id", "patient_id", "encounter_id")
-_CODED = ("code", "description")
-_REASON = ("reason_code", "reason_description")
-_PERSON = ("first_name", "last_name", "birth_date", "death_date", "gender", "race", "ethnicity", "marital_status")
+A column that is added here is read from our own tables, kept in each tier, and loaded into every store. Until an export
+has values for it, it is in no prompt of a store and in no tier's digest.
+"""
 
-TABLES = {
-    "patients": ("id", *_PERSON, *_PLACE),
-    "organizations": ("id", "name", *_PLACE),
-    "providers": ("id", "organization_id", "name", "gender", "specialty"),
-    "encounters": (
-        *("id", "patient_id", "provider_id", "organization_id", "start", "stop", "encounter_class"),
-        *_CODED,
-        *_REASON,
-    ),
-    "conditions": (*_OWNER, "start", "stop", *_CODED),
-    "medications": (*_OWNER, "start", "stop", *_CODED, *_REASON),
-    "observations": (*_OWNER, "date", *_CODED, "value", "value_text", "unit"),
-    "procedures": (*_OWNER, "start", "stop", *_CODED, *_REASON),
-    "allergies": (*_OWNER, "start", "stop", *_CODED),
+
+def _text(*names: str) -> dict[str, str]:
+    return dict.fromkeys(names, "VARCHAR")
+
+
+_PLACE = _text("city", "state")
+_OWNER = _text("id", "patient_id", "encounter_id")
+_CODED = _text("code", "description")
+_REASON = _text("reason_code", "reason_description")
+_DAYS = {"start": "DATE", "stop": "DATE"}
+_TIMES = {"start": "TIMESTAMP", "stop": "TIMESTAMP"}
+
+FACTS = {
+    "patients": {
+        **_text("id", "first_name", "last_name"),
+        "birth_date": "DATE",
+        "death_date": "DATE",
+        **_text("gender", "race", "ethnicity", "marital_status"),
+        **_PLACE,
+        "birth_year": "INTEGER",
+        "as_of": "DATE",
+        "vital_status": "VARCHAR",
+    },
+    "organizations": _text("id", "name") | _PLACE,
+    "providers": _text("id", "organization_id", "name", "gender", "specialty"),
+    "encounters": {
+        **_text("id", "patient_id", "provider_id", "organization_id"),
+        **_TIMES,
+        "encounter_class": "VARCHAR",
+        **_CODED,
+        **_REASON,
+        **_text("code_system", "reason_code_system", "date_precision", "part_of"),
+    },
+    "conditions": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision", "status"),
+    "medications": {
+        **_OWNER,
+        **_TIMES,
+        **_CODED,
+        **_REASON,
+        **_text("code_system", "reason_code_system", "date_precision", "status"),
+        "dose": "DOUBLE",
+        **_text("dose_unit", "route", "frequency"),
+    },
+    "observations": {
+        **_OWNER,
+        "date": "TIMESTAMP",
+        **_CODED,
+        "value": "DOUBLE",
+        **_text("value_text", "unit", "code_system", "date_precision"),
+    },
+    "procedures": _OWNER | _TIMES | _CODED | _REASON | _text("code_system", "reason_code_system", "date_precision"),
+    "allergies": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision", "status"),
+    "notes": _OWNER | {"date": "TIMESTAMP"} | _text("title", "text"),
+    "microbiology": {
+        **_OWNER,
+        "date": "TIMESTAMP",
+        **_text("specimen", "test", "organism", "antibiotic", "susceptibility", "comment", "date_precision"),
+    },
 }
-"""The tables and columns that Synthea's data fills. Contestants see no others of it."""
+"""The tables that a reader fills, with their columns in order and the columns' DuckDB types."""
 
-ADDED_COLUMNS = dict.fromkeys(TABLES, ()) | {
-    "patients": ("birth_year", "as_of", "vital_status"),
-    "encounters": ("code_system", "reason_code_system", "date_precision", "part_of"),
-    "conditions": ("code_system", "date_precision", "status"),
-    "medications": ("code_system", "reason_code_system", "date_precision", "status"),
-    "observations": ("code_system", "date_precision"),
-    "procedures": ("code_system", "reason_code_system", "date_precision"),
-    "allergies": ("code_system", "date_precision", "status"),
-    "notes": (*_OWNER, "date", "title", "text"),
-    "concepts": ("code_system",),
+PROVENANCE = _text("source_file", "source_row")
+"""Where a row came from: the file's path in the export, and the row's number below the header or a FHIR `Type/id`.
+
+Only the store of records has these columns. A tier leaves them out, so no model can see them.
+"""
+
+COLUMNS = {table: columns | PROVENANCE for table, columns in FACTS.items()} | {
+    "concepts": _text("kind") | _CODED | {"aliases": "VARCHAR[]", "code_system": "VARCHAR"}
 }
-"""The columns that a hospital's data needs in addition to those of `TABLES`."""
+"""Every table and column of a store of records."""
+
+RECORD_TABLES = tuple(table for table, columns in FACTS.items() if "encounter_id" in columns)
+"""The tables of a patient's records, whose ids are computed."""
+
+PATIENT_TABLES = ("encounters", *RECORD_TABLES)
+"""The tables whose rows belong to a patient."""
 
 CODED_TABLES = {
     "conditions": "condition",
@@ -45,33 +91,13 @@ CODED_TABLES = {
 }
 """The tables of a patient's coded records, each with its kind of concept."""
 
-TABLES_WITH_REASONS = ("encounters", "medications", "procedures")
+TABLES_WITH_REASONS = tuple(table for table, columns in FACTS.items() if "reason_code" in columns)
 """The tables whose rows may name a condition as their reason."""
 
-_TYPES = {
-    "birth_date": "DATE",
-    "death_date": "DATE",
-    "as_of": "DATE",
-    "birth_year": "INTEGER",
-    "start": "TIMESTAMP",
-    "stop": "TIMESTAMP",
-    "date": "TIMESTAMP",
-    "value": "DOUBLE",
-    "aliases": "VARCHAR[]",
-}
 
-
-def _type(table: str, column: str) -> str:
-    if table in ("conditions", "allergies") and column in ("start", "stop"):
-        return "DATE"
-    return _TYPES.get(column, "VARCHAR")
-
-
-COLUMNS = {
-    table: {column: _type(table, column) for column in (*columns, *ADDED_COLUMNS[table])}
-    for table, columns in (TABLES | {"notes": (), "concepts": ("kind", *_CODED, "aliases")}).items()
-}
-"""Every table's columns, in order, with their DuckDB types."""
+def date_column(table: str) -> str:
+    """The column that says when a record was made or began."""
+    return "date" if "date" in FACTS[table] else "start"
 
 
 def no_rows(table: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.records.patient_names import folded
+from ehr_pipeline.records.schema import PATIENT_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.folder import Workspace
@@ -25,9 +26,7 @@ _VISITS = """
     SELECT e.* EXCLUDE (provider_id, organization_id), d.name AS provider, o.name AS organization
     FROM encounters e LEFT JOIN providers d ON d.id = provider_id
     LEFT JOIN organizations o ON o.id = e.organization_id"""
-_SOURCES = {"encounters": f"({_VISITS})"} | {
-    table: table for table in ("conditions", "medications", "allergies", "procedures", "observations")
-}
+_SOURCES = {table: table for table in PATIENT_TABLES} | {"encounters": f"({_VISITS})"}
 
 
 def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
@@ -37,17 +36,15 @@ def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
 
 def _write(tier: Tier, out: Path) -> None:
     index = {}
-    sources = _SOURCES | ({"notes": "notes"} if tier.extended else {})
     with engine.connect(tier.folder) as db:
-        today = "as_of" if tier.extended else f"DATE '{tier.as_of}'"
         people = db.execute(
-            f"""SELECT id, concat_ws(' ', first_name, last_name), birth_date::VARCHAR, {today}, to_json(p)
+            """SELECT id, concat_ws(' ', first_name, last_name), birth_date::VARCHAR, as_of, to_json(p)
                 FROM patients p ORDER BY id"""
         ).fetchall()
         for start in range(0, len(people), _BATCH_PATIENTS):
             batch = people[start : start + _BATCH_PATIENTS]
             tables = {
-                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in sources.items()
+                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in _SOURCES.items()
             }
             for patient_id, name, born, as_of, person in batch:
                 parts = "".join(f',"{table}":[{rows.get(patient_id, "")}]' for table, rows in tables.items())

@@ -1,4 +1,4 @@
-"""A table of a hospital's export, in CSV or Parquet and in one file or several, as a view with checked values."""
+"""A table of an export, in CSV or Parquet and in one file or several, as a view with typed and checked values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,15 +6,14 @@ from pathlib import Path
 from shutil import copyfileobj
 
 from ehr_pipeline.files.csv_layout import bare
-from ehr_pipeline.files.encodings import MB, SavedFile
+from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import engine, values
 from ehr_pipeline.records.csv_table import TRIMMED, Column, CsvTable, Table
 from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.records.schema import PROVENANCE
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 from ehr_pipeline.workspace.errors import EhrError
-
-COPIED_UP_TO = 20 * MB
-"""A larger CSV is read where it lies, if it is plain enough, and not through a working copy."""
+from ehr_pipeline.workspace.quoting import sql_string
 
 _MONTHS = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _REWRITTEN = rf"-?\d+([.,]\d+)?[eE]\+\d+|{_MONTHS}-\d+|\d+-{_MONTHS}(-\d+)?|\d+/\d+/\d+|#[A-Z/0]+[!?]|#N/A|##+"
@@ -29,10 +28,10 @@ _NUMBER_LIKE = r"-?\d+[.,]\d+|-?\d{1,3}([., ]\d{3})+([.,]\d+)?"
 def table(name: str, needed: str, optional: str = "") -> Table:
     """Declare a table. Its needed and its optional columns are each a list of words like `header` or `header:type`."""
     columns = []
-    for words, need in ((needed, "header"), (optional, "nothing")):
+    for words, is_required in ((needed, True), (optional, False)):
         for word in words.split():
             header, _, kind = word.partition(":")
-            columns.append(Column(header, (bare(header),), kind or "text", need))  # type: ignore[arg-type]
+            columns.append(Column(header, (bare(header),), kind or "text", is_required))  # type: ignore[arg-type]
     return Table(name, tuple(columns))
 
 
@@ -49,6 +48,7 @@ def read_table(
     """Make the view `source_NAME`, which has no rows if there are no files.
 
     Dates are text in ISO's spelling. A number column `x` is a DOUBLE, with what was no number in `x_text`.
+    Each row has the columns of `schema.PROVENANCE`.
     With `patient`, the column of patients' ids, the rows of those whom no tier needs are only counted, under our
     table `counts_as`. With `key`, two different rows with one key are refused, as is a row that breaks a rule.
     """
@@ -85,6 +85,7 @@ def _no_rows(source: Table) -> str:
         else f"NULL::VARCHAR AS {column.name}"
         for column in source.columns
     ]
+    columns += [f"NULL::VARCHAR AS {name}" for name in PROVENANCE]
     return f"SELECT {', '.join(columns)} WHERE false"
 
 
@@ -112,8 +113,8 @@ class _Part:
     def stage(self) -> None:
         if is_parquet(self.file):
             self._stage_parquet()
-        elif not self._stage_in_place():
-            self._stage_copy()
+        else:
+            self._stage_csv()
 
     def _marked(self, rows: str) -> str:
         """The rows with a column `not_needed`. Those rows are blanked, which saves room and keeps their count."""
@@ -132,7 +133,7 @@ class _Part:
             columns = []
             for column in self.source.columns:
                 place = next((places[header] for header in column.headers if header in places), None)
-                if place is None and column.need != "nothing":
+                if place is None and column.is_required:
                     raise EhrError(f"{self.file} has no {column.name} column. Export the table again.")
                 value = TRIMMED.format(f"#{place}::VARCHAR") if place else "NULL::VARCHAR"
                 columns.append(f"{value} AS {column.name}")
@@ -140,19 +141,7 @@ class _Part:
         except engine.BadInput:
             raise EhrError(f"{self.file} is cut short or damaged. Copy or export it again.") from None
 
-    def _stage_in_place(self) -> bool:
-        """Try to stage a large CSV without a working copy, and return whether that was done."""
-        if self.file.member or self.file.path.stat().st_size <= COPIED_UP_TO:
-            return False
-        header = CsvTable.open(self.file, self.source, self.reading.scratch, only_start=True)
-        self.file.check_whole()
-        try:
-            self.reading.stage(self.name, self._marked(header.query(self.file.path)))
-        except engine.BadInput:
-            return False
-        return True
-
-    def _stage_copy(self) -> None:
+    def _stage_csv(self) -> None:
         copy = CsvTable.open(self.file, self.source, self.reading.scratch)
         out = self.reading.scratch / f"{self.name}.parquet"
         try:
@@ -169,7 +158,10 @@ class _Part:
         """A query for the needed rows with typed values. It first refuses any value that breaks a rule."""
         db, columns = self.reading.db, self.source.columns
         rows = f"{self.name}_needed"
-        db.execute(f"CREATE VIEW {rows} AS FROM {self.name} WHERE NOT not_needed")
+        staged = engine.exact_path(self.reading.scratch / f"{self.name}.parquet")
+        db.execute(f"""CREATE VIEW {rows} AS
+                       FROM read_parquet({staged}, file_row_number = true, hive_partitioning = false)
+                       WHERE NOT not_needed""")
         usual = {column.name: _ISO.format(column.name) for column in columns if column.type in ("date", "timestamp")}
         typed = values.moments(db, self, rows, usual, self.reading.order)
         states_types = any(column.name == "type" for column in columns)
@@ -203,13 +195,14 @@ class _Part:
             elif column.type == "text":
                 typed[name] = f"CASE WHEN {name} NOT IN ('NULL', '\\N') THEN {name} END"
         values.enforce(db, self, rows, rules)
+        typed["source_file"] = sql_string(self.file.name_in(self.reading.export))
+        typed["source_row"] = "(file_row_number + 1)::VARCHAR"
         return f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in typed.items())} FROM {rows}"
 
     def refuse_repeated(self, key: str, rows: str) -> None:
         """Refuse two different rows of the query `rows` that have the same value in the column `key`."""
-        twice = (
-            f"SELECT {key} FROM (SELECT DISTINCT * FROM ({rows})) WHERE {key} NOT NULL GROUP BY 1 HAVING count(*) > 1"
-        )
+        distinct = f"SELECT DISTINCT * EXCLUDE ({', '.join(PROVENANCE)}) FROM ({rows})"
+        twice = f"SELECT {key} FROM ({distinct}) WHERE {key} NOT NULL GROUP BY 1 HAVING count(*) > 1"
         if found := self.reading.db.execute(f"{twice} LIMIT 1").fetchall():
             raise self.problem(key, found[0][0], "is also the id of an earlier, different row. Delete one.", 2)
 

@@ -1,24 +1,24 @@
 """From the rows that a reader found to our tables. What is untidy is kept as far as it makes sense, and counted.
 
 A reader gives a query for each table, with any of our columns under their names and dates as text in ISO's spelling.
-It may add two columns: `left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps.
+It passes on each row's provenance, and may add two columns:
+`left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps.
 """
 
 from ehr_pipeline.records.concepts import concepts_query
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
 from ehr_pipeline.records.record_ids import with_ids
-from ehr_pipeline.records.schema import CODED_TABLES, COLUMNS
+from ehr_pipeline.records.schema import COLUMNS, FACTS, RECORD_TABLES, date_column
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED, rules_for
 from ehr_pipeline.workspace.errors import EhrError
 
-_RECORD_TABLES = (*CODED_TABLES, "notes")
 _SHIFTED_FROM = "2100-01-01"
 """Data whose visits mostly lie after this day has been de-identified by moving each patient's dates."""
 
 
 def choose_patients(reading: Reading, query: str) -> None:
     """Take in all patients, and make the table `patients_not_needed` of those whose records need not be read."""
-    _apply_rules(reading, "patients", f"SELECT DISTINCT * FROM ({query})", remarks_counted=False)
+    _apply_rules(reading, "patients", _without_repeats("patients", query), remarks_counted=False)
     reading.db.execute(f"""
         CREATE TABLE everyone AS
             SELECT *, row_number() OVER (ORDER BY md5(id), id) AS place FROM checked_patients WHERE left_out IS NULL;
@@ -35,7 +35,7 @@ def write_tables(reading: Reading, queries: dict[str, str]) -> None:
         _apply_rules(reading, table, queries.get(table))
         reading.write(table, _kept(table))
     _write_encounters(reading, queries.get("encounters"))
-    for table in _RECORD_TABLES:
+    for table in RECORD_TABLES:
         _apply_rules(reading, table, queries.get(table))
         reading.db.execute(f"CREATE OR REPLACE VIEW unnumbered AS SELECT * EXCLUDE (id) FROM ({_kept(table)})")
         reading.write(table, with_ids(reading.db, table, "unnumbered"))
@@ -56,7 +56,7 @@ def one_for_each_id(query: str) -> str:
 
 
 def _write_encounters(reading: Reading, query: str | None) -> None:
-    reading.stage("found_encounters", f"SELECT DISTINCT * FROM ({_filled('encounters', query)})")
+    reading.stage("found_encounters", _without_repeats("encounters", query))
     _apply_rules(reading, "encounters", "FROM found_encounters", remarks_counted=False)
     needed = "checked_encounters WHERE left_out IS NULL AND patient_id IN (SELECT id FROM patients_needed)"
     _count_remarks(reading, "encounters", f"(FROM {needed})")
@@ -66,17 +66,18 @@ def _write_encounters(reading: Reading, query: str | None) -> None:
 
 
 def _write_patients(reading: Reading) -> None:
-    """Give each patient a "now": the last day of the data or, where dates are shifted, of their own records."""
+    """Give each patient a "now": the last day of the data or, where dates are shifted, of their own records.
+
+    A record of an encounter that has ended counts as of that encounter's days.
+    """
     # A day is shared if every tier reads it. Only those may settle what all tiers have in common.
     days = [
         "SELECT id AS patient_id, death_date AS day, true AS of_all FROM everyone",
         "SELECT patient_id, start::DATE, true FROM checked_encounters WHERE left_out IS NULL",
         "SELECT patient_id, stop::DATE, true FROM checked_encounters WHERE left_out IS NULL",
     ]
-    days += [
-        f"SELECT patient_id, {'date' if 'date' in COLUMNS[table] else 'start'}::DATE, false FROM {table}"
-        for table in _RECORD_TABLES
-    ]
+    outside = "ANTI JOIN (SELECT id AS encounter_id FROM encounters WHERE stop NOT NULL) USING (encounter_id)"
+    days += [f"SELECT patient_id, {date_column(table)}::DATE, false FROM {table} {outside}" for table in RECORD_TABLES]
     reading.db.execute(f"""
         CREATE TABLE days AS
             SELECT DISTINCT patient_id, day, of_all OR place <= {ALWAYS_READ} AS shared
@@ -95,10 +96,18 @@ def _write_patients(reading: Reading) -> None:
         raise EhrError('The data holds no date at all, so it has no "now". Export it with its encounters or records.')
 
 
+def _without_repeats(table: str, query: str | None) -> str:
+    """The reader's query, with only the first of the rows that differ in nothing but their provenance."""
+    same = ", ".join([*FACTS[table], "left_out", "remark"])
+    first = "source_file, length(source_row), source_row"
+    return f"FROM ({_filled(table, query)}) QUALIFY row_number() OVER (PARTITION BY {same} ORDER BY {first}) = 1"
+
+
 def _filled(table: str, query: str | None) -> str:
     """The reader's query, with NULL in each column that it lacks."""
     names = [*COLUMNS[table], "left_out", "remark"]
-    columns = ", ".join(f"NULL::{'DOUBLE' if name == 'value' else 'VARCHAR'} AS {name}" for name in names)
+    numbers = {name for name, kind in COLUMNS[table].items() if kind == "DOUBLE"}
+    columns = ", ".join(f"NULL::{'DOUBLE' if name in numbers else 'VARCHAR'} AS {name}" for name in names)
     empty = f"SELECT {columns} WHERE false"
     return f"SELECT {', '.join(names)} FROM (({empty}) UNION ALL BY NAME ({query}))" if query else empty
 

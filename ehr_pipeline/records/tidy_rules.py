@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ehr_pipeline.records.schema import COLUMNS
+from ehr_pipeline.records.schema import COLUMNS, date_column
 
 NOT_NEEDED = "of patients beyond the largest tier"
 _GENDER = "CASE upper(r.gender) WHEN 'MALE' THEN 'M' WHEN 'FEMALE' THEN 'F' ELSE nullif(upper(r.gender), 'UNKNOWN') END"
@@ -94,7 +94,7 @@ def _add_concept_rules(rules: Rules, code: str, description: str) -> None:
 
 
 def _add_date_rules(rules: Rules, table: str) -> None:
-    start = "date" if "date" in COLUMNS[table] else "start"
+    start = date_column(table)
     read = "written_day" if COLUMNS[table][start] == "DATE" else "moment"
     rules.computed.append(f"{read}({start}) AS began")
     precision = f"CASE WHEN r.began NOT NULL THEN CASE length(r.{start}) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END END"
@@ -124,7 +124,9 @@ def _add_record_rules(rules: Rules, table: str) -> None:
     if table == "notes":
         rules.columns["text"] = "replace(r.text, chr(0), '')"
         rules.left_out["with no text"] = r"NOT coalesce(regexp_matches(r.text, '\S'), false)"
-    else:
+    if table == "microbiology":
+        rules.left_out["with no specimen, test or organism"] = "coalesce(r.specimen, r.test, r.organism) IS NULL"
+    if "code" in COLUMNS[table]:
         rules.left_out["with neither code nor text"] = "coalesce(r.code, r.plain_description) IS NULL"
         rules.remarks["with a code but no description"] = "r.plain_description IS NULL"
     if "status" in COLUMNS[table]:

@@ -90,9 +90,11 @@ class Stores:
 
     @property
     def graph_schema(self) -> str:
-        if self._graph_path:
-            return f"{self.graph.describe()}\n\n{schema_text.graph_notes(self.tier)}"
-        return read_schema(self.graph_folder)
+        if not self._graph_path:
+            return read_schema(self.graph_folder)
+        if (self.graph.path.parent / schema_text.FILE).exists():
+            return read_schema(self.graph.path.parent)
+        return f"{self.graph.describe()}\n\n{schema_text.graph_notes(self.tier)}"
 
     @property
     def sql_schema(self) -> str:
@@ -163,6 +165,7 @@ class Stores:
 
     def _check_open(self) -> None:
         """The thread that closed the stores may use them again. A tool call that outlasted them may not."""
+        self.tier.check_schema()
         if self._closed_by is threading.current_thread():
             self._reopen()
         elif self._closed_by:

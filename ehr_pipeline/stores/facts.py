@@ -7,38 +7,36 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import TABLES as RECORD_TABLES
+from ehr_pipeline.records.schema import COLUMNS
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace.quoting import sql_string
+
+TABLES = (*COLUMNS, "treats", "indicated_by", "complication_of")
 
 _VIEWS = """
     ALTER VIEW patients RENAME TO people;
     CREATE VIEW patients AS
         SELECT id, nullif(concat_ws(' ', first_name, last_name), '') AS name, * EXCLUDE (id) FROM people;
     CREATE VIEW treats AS
-        SELECT DISTINCT {key} AS medication_{key}, reason_{key} AS condition_{key}
-        FROM medications WHERE reason_{key} IS NOT NULL ORDER BY ALL;
+        SELECT DISTINCT concept AS medication_concept, reason_concept AS condition_concept
+        FROM medications WHERE reason_concept IS NOT NULL ORDER BY ALL;
     CREATE VIEW indicated_by AS
-        SELECT DISTINCT {key} AS procedure_{key}, reason_{key} AS condition_{key}
-        FROM procedures WHERE reason_{key} IS NOT NULL ORDER BY ALL;
-    CREATE TABLE complication_of (complication_{key} VARCHAR, condition_{key} VARCHAR);
+        SELECT DISTINCT concept AS procedure_concept, reason_concept AS condition_concept
+        FROM procedures WHERE reason_concept IS NOT NULL ORDER BY ALL;
+    CREATE TABLE complication_of (complication_concept VARCHAR, condition_concept VARCHAR);
 """
 _CAUSE = re.compile(r"\b(?:due to|secondary to|caused by|associated with|complication of)\b(.+)")
 _DENIAL = re.compile(r"\b(?:not|without|other than|except)\b")
 
 
-def tables(tier: Tier) -> list[str]:
-    notes = ["notes"] if tier.extended else []
-    return [*RECORD_TABLES, *notes, "concepts", "treats", "indicated_by", "complication_of"]
-
-
 @contextmanager
 def connect(tier: Tier) -> Iterator[engine.Connection]:
-    """DuckDB, with each of the tier's `tables` under its name."""
+    """DuckDB, with each of `TABLES` under its name."""
+    tier.check_schema()
     with engine.connect(tier.folder) as db:
-        db.execute(_VIEWS.format(key=tier.key))
-        conditions = db.execute(f"SELECT {tier.key}, description FROM concepts WHERE kind = 'condition'").fetchall()
-        engine.insert(db, "complication_of", complications(dict(conditions), stated_only=tier.extended))
+        db.execute(_VIEWS)
+        conditions = db.execute("SELECT concept, description FROM concepts WHERE kind = 'condition'").fetchall()
+        engine.insert(db, "complication_of", complications(dict(conditions)))
         yield db
 
 
@@ -58,7 +56,7 @@ def batches(db: engine.Connection, table: str, rows: int) -> list[str]:
     return [*inner, f"patient_id >= {firsts[-1]}"]
 
 
-def complications(conditions: dict[str, str], stated_only: bool = False) -> list[tuple[str, str]]:
+def complications(conditions: dict[str, str]) -> list[tuple[str, str]]:
     """Pairs of keys (complication, condition), from the descriptions alone.
 
     A is a complication of B when A's description names a cause and every word of B's description is in that cause.
@@ -66,26 +64,17 @@ def complications(conditions: dict[str, str], stated_only: bool = False) -> list
     names = {key: _words(description) for key, description in conditions.items()}
     pairs = []
     for key, description in conditions.items():
-        cause = _stated_cause(description) if stated_only else _simulated_cause(description)
+        cause = _stated_cause(description)
         if cause:
             pairs += [(key, other) for other, words in names.items() if other != key and words and words <= cause]
     return sorted(pairs)
 
 
 def _stated_cause(description: str) -> set[str]:
-    """The words of the cause that a description names. "Not due to" names none."""
+    """The words of the cause that a description names. "Not due to" names none, and "diabetes" is mellitus."""
     stated = _CAUSE.search(description.lower())
-    return _words(stated[1]) if stated and not _DENIAL.search(description.lower()) else set()
-
-
-def _simulated_cause(description: str) -> set[str]:
-    """In Synthea, "diabetic" names diabetes as the cause, and diabetes of no stated type is type 2."""
-    stated = _CAUSE.search(description.lower())
-    implied = {"diabetes"} if "diabetic" in _words(description) else set()
-    cause = _words(stated[1]) if stated else implied
-    if "diabetes" in cause:
-        cause |= {"mellitus"} if "type" in cause else {"mellitus", "type", "2"}
-    return cause
+    cause = _words(stated[1]) if stated and not _DENIAL.search(description.lower()) else set()
+    return cause | {"mellitus"} if "diabetes" in cause and "insipidus" not in cause else cause
 
 
 def _words(description: str) -> set[str]:

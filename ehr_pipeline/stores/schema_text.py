@@ -13,57 +13,59 @@ Notes:
   with CAST(x AS DATE). Match text with lower(x) CONTAINS 'word'. ORDER BY in a WITH needs a LIMIT.
 - A concept node is shared by all patients. A patient's record is the edge to it, which holds the record's id, dates
   and values. The edge's encounter_id is the id of an Encounter.
-- TREATS and INDICATED_BY link concepts that some record gives as a reason. COMPLICATION_OF points to the cause."""
+- TREATS and INDICATED_BY link concepts that some record gives as a reason. COMPLICATION_OF points to the cause.
+- Kuzu can lose rows where a property that may be null is compared with a value from WITH. Test it first, as in
+  m.encounter_id IS NOT NULL AND m.encounter_id = visit."""
 
 _SQL = """\
 Notes:
 - The dialect is PostgreSQL. Write dates as DATE '2020-01-31', and convert with x::date. Match text with
   x ILIKE '%word%'. Round with round(x::numeric, 1).
 - patient_id, encounter_id, provider_id and organization_id hold the id of a row in the table of that name.
-- concepts has a row for each {key}, and its kind is 'condition', 'medication', 'observation', 'procedure' or 'allergy'.
-- treats and indicated_by link {key}s that some record gives as a reason. \
-complication_of's condition_{key} is the cause."""
+- concepts has a row for each concept, whose kind is 'condition', 'medication', 'observation', 'procedure' or 'allergy'.
+- treats and indicated_by link concepts that some record gives as a reason. \
+complication_of's condition_concept is the cause."""
 
-_SYNTHEA = """\
-- A null stop means that a condition, medication or allergy is still active. A null death_date means alive.
-- Timestamps are in UTC. The records end in the past, so do not use the clock for "now".
-- Names keep their digits, and name is first_name, a space and last_name. gender is 'M' or 'F'.
-- encounter_class is in lower case, such as 'wellness', 'ambulatory', 'emergency' or 'inpatient'.
-- Codes are text: SNOMED CT for conditions and procedures, RxNorm for medications, LOINC for observations.
-- Each code has one description, which may end in a tag such as '(disorder)' or '(finding)'; aliases are its others.
-- An observation has a number in value, or else text in value_text. Its encounter_id may be null.
-- reason_code is the code of the condition that an encounter, medication or procedure was for."""
-
-_EXTENDED = """\
+_MEANINGS = {
+    "patients": """\
 - Ids and codes are text, even those made of digits. Names, birth dates, dates of records and encounter_id may be null.
+- Do not use the clock for "now": take the patient's as_of. vital_status is 'living' or 'deceased'. gender is 'M', 'F'
+  or another word in upper case.""",
+    "last_name": "- name is first_name, a space and last_name.",
+    "status": """\
 - status is 'active', 'ended' or 'unknown' (the source does not say), and a null stop does not mean active. A record is
-  active if its status is 'active' or its stop is after the patient's as_of. vital_status is 'living' or 'deceased'.
-- Do not use the clock for "now": take the patient's as_of. date_precision is null where a start or date is exact,
-  'month' or 'year' where only that is known, and 'encounter' where it is that of the record's encounter.
-- name is first_name, a space and last_name. gender is 'M', 'F' or another word in upper case.
-- encounter_class is one of: {classes}.
-  A hospital stay is an 'inpatient' encounter. part_of is the id of the encounter that another lies within.
-- Equal codes of two systems are two concepts. concept is code_system, '|' and code. In the system 'text', the code is
-  the description in lower case. The systems: {systems}.
-- Each concept has one description, which another may share; aliases are its others.
-- An observation has a number in value, text such as '<5' in value_text, or neither. Units may differ within a concept.
-- reason_concept is the condition that an encounter, medication or procedure was for."""
+  active if its status is 'active' or its stop is after the patient's as_of.""",
+    "date_precision": """\
+- date_precision is null where a start or date is exact, 'month' or 'year' where only that is known, and 'encounter'
+  where it is that of the record's encounter.""",
+    "encounters": "- encounter_class is one of: {classes}. A hospital stay is an 'inpatient' encounter.",
+    "part_of": "- part_of is the id of the encounter that another lies within.",
+    "concepts": """\
+- concept is code_system, '|' and code. In the system 'text', the code is the description in lower case. The systems:
+  {systems}.
+- Each concept has one description, which another may share and which may end in a tag such as '(disorder)' or
+  '(finding)'; aliases are its others.""",
+    "observations": """\
+- An observation has a number in value, text such as '<5' in value_text, or neither. Units may differ within a concept.\
+""",
+    "reason_concept": "- reason_concept is the condition that an encounter, medication or procedure was for.",
+    "dose": "- dose is in dose_unit, and is null where the source gives no single number.",
+    "microbiology": """\
+- Microbiology has a row for each test of a specimen, organism found and antibiotic tried on it. susceptibility is as
+  the laboratory wrote it, such as 'S', 'I' or 'R'.""",
+}
+"""What a table or a column means. It is said only of a tier that has values there."""
 
-_NULL_KEYS = """\
-- Kuzu can lose rows where a property that may be null is compared with a value from WITH. Test it first, as in
-  m.encounter_id IS NOT NULL AND m.encounter_id = visit."""
-
-NOTES = (_GRAPH, _SQL, _SYNTHEA, _EXTENDED, _NULL_KEYS)
+NOTES = (_GRAPH, _SQL, _MEANINGS)
 """All that a tier's notes are made from."""
 
 
 def graph_notes(tier: "Tier") -> str:
-    dialect = f"{_GRAPH}\n{_NULL_KEYS}" if tier.extended else _GRAPH
-    return f"{dialect}\n{_meaning(tier)}"
+    return f"{_GRAPH}\n{_meaning(tier)}"
 
 
 def sql_notes(tier: "Tier") -> str:
-    return f"{_SQL.format(key=tier.key)}\n{_meaning(tier)}"
+    return f"{_SQL}\n{_meaning(tier)}"
 
 
 def in_words(code_systems: dict[str, list[str]]) -> str:
@@ -72,7 +74,6 @@ def in_words(code_systems: dict[str, list[str]]) -> str:
 
 
 def _meaning(tier: "Tier") -> str:
-    if not tier.extended:
-        return _SYNTHEA
-    classes = ", ".join(f"'{name}'" for name in tier.encounter_classes) or "none"
-    return _EXTENDED.format(classes=classes, systems=in_words(tier.code_systems))
+    notes = "\n".join(note for name, note in _MEANINGS.items() if tier.has(name))
+    classes = ", ".join(f"'{name}'" for name in tier.encounter_classes)
+    return notes.format(classes=classes, systems=in_words(tier.code_systems))

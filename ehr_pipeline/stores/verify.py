@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.schema import PATIENT_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts
 from ehr_pipeline.stores.access import Stores
@@ -35,9 +36,9 @@ def check_graph(stores: Stores) -> list[str]:
     with facts.connect(stores.tier) as db, tempfile.TemporaryDirectory(prefix="ehr-verify-") as scratch:
         path = Path(scratch, "stored_rows.parquet")
         try:
-            for table in layout.tables(stores.tier):
+            for table in layout.TABLES:
                 columns = facts.columns(db, table.query())
-                stores.graph.query(f"COPY ({_match(stores.tier, table, list(columns))}) TO {cypher_string(path)}")
+                stores.graph.query(f"COPY ({_match(table, list(columns))}) TO {cypher_string(path)}")
                 engine.view(db, path)
                 typed = ", ".join(f"c{number}::{kind}" for number, kind in enumerate(columns.values()))
                 problems += _compare(db, f"Kuzu's {table.name}", table.query(), f"SELECT {typed} FROM stored_rows")
@@ -56,7 +57,7 @@ def check_sql(stores: Stores) -> list[str]:
         path = Path(scratch, "stored.csv")
         try:
             admin.execute(f"SET LOCAL search_path = {stores.schema}; SET LOCAL statement_timeout = 0")
-            for table in facts.tables(stores.tier):
+            for table in facts.TABLES:
                 columns = facts.columns(db, table)
                 chosen = ", ".join(f"to_json({name})" if "[]" in kind else name for name, kind in columns.items())
                 _write_out(admin, f"SELECT {chosen} FROM {table}", path)
@@ -75,9 +76,10 @@ def check_sql(stores: Stores) -> list[str]:
 
 def check_nested(smaller: Tier, larger: Tier) -> list[str]:
     """Each patient of the smaller tier is in the larger, with the same records."""
+    smaller.check_schema()
     problems = []
     with engine.connect(smaller.folder) as db:
-        for table in ("patients", *smaller.patient_tables):
+        for table in ("patients", *PATIENT_TABLES):
             owner = "id" if table == "patients" else "patient_id"
             theirs = f"FROM read_parquet({engine.exact_path(larger.parquet(table))}, hive_partitioning = false)"
             if _fingerprint(db, f"FROM {table}") != _fingerprint(
@@ -92,13 +94,13 @@ def _write_out(admin: sql_load.Connection, query: str, path: Path) -> None:
         file.writelines(rows)
 
 
-def _match(tier: Tier, table: layout.GraphTable, columns: list[str]) -> str:
+def _match(table: layout.GraphTable, columns: list[str]) -> str:
     if table.ends is None:
         pattern, values = f"(r:{table.name})", [f"r.`{name}`" for name in columns]
     else:
         tail, head = table.ends
         pattern = f"(a:{tail})-[r:{table.name}]->(b:{head})"
-        values = [f"a.{layout.node_key(tier, tail)}", f"b.{layout.node_key(tier, head)}"]
+        values = [f"a.{layout.node_key(tail)}", f"b.{layout.node_key(head)}"]
         values += [f"r.`{name}`" for name in columns[2:]]
     return f"MATCH {pattern} RETURN {', '.join(f'{value} AS c{number}' for number, value in enumerate(values))}"
 

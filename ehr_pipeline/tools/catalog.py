@@ -27,12 +27,13 @@ _CURATED = (
 )
 
 
-_EXTENDED = """\
-A patient may have no name: the id is then all there is. Whatever a tool's description says of codes, these records \
-use these systems: {systems}. Where a code alone is not enough, give its system first, as in "ICD9CM 4019". Words \
-match every name that has them; a name in double quotes matches only itself. active is null where the records do not \
-say whether something has ended, and that is listed with what is active. A hospital stay is an inpatient encounter, \
-and get_encounter_detail gives an encounter's notes, if it has any."""
+_CURATED_NOTES = """\
+Get a patient's id from search_patients. A patient with no name has only the id. Whatever a tool's description says \
+of codes, these records use these systems: {systems}. Where a code alone is not enough, give its system first, as in \
+"ICD9CM 4019". Words match every name that has them; a name in double quotes matches only itself. active is null where \
+the records do not say whether something has ended, and that is listed with what is active. A hospital stay is an \
+inpatient encounter."""
+_WITH_NOTES = " get_encounter_detail gives an encounter's notes, if it has any."
 
 
 def _preface(stores: ToolStores) -> str:
@@ -45,10 +46,8 @@ def _preface(stores: ToolStores) -> str:
 
 
 def _curated_instructions(stores: ToolStores) -> str:
-    told = f"{_preface(stores)} Get a patient's id from search_patients."
-    if stores.tier.extended:
-        told += "\n\n" + _EXTENDED.format(systems=in_words(stores.tier.code_systems))
-    return told
+    told = _CURATED_NOTES.format(systems=in_words(stores.tier.code_systems))
+    return f"{_preface(stores)} {told}{_WITH_NOTES if stores.tier.rows.get('notes') else ''}"
 
 
 def _hybrid_instructions(stores: ToolStores) -> str:

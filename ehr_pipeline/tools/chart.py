@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
-from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
+from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import age, day, first_dated, in_order, last_stop, when
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import ToolStores
@@ -24,33 +24,33 @@ _MOST_IDS = 5
 """A group of more records lists only the ids of its first, its last and its latest three active ones."""
 
 _SPAN = "r.start AS start, r.stop AS stop"
+_REASON, _STATUS = "r.reason_concept AS reason_key", "r.status AS status"
 _COLUMNS: dict[Kind, str] = {
-    "condition": _SPAN,
-    "medication": _SPAN + ", r.reason_{key} AS reason_key",
-    "procedure": _SPAN + ", r.reason_{key} AS reason_key",
+    "condition": f"{_SPAN}, {_STATUS}",
+    "medication": f"{_SPAN}, {_REASON}, {_STATUS}",
+    "procedure": f"{_SPAN}, {_REASON}",
     "observation": "r.date AS date, r.value AS value, r.value_text AS value_text, r.unit AS unit",
-    "allergy": _SPAN,
+    "allergy": f"{_SPAN}, {_STATUS}",
 }
 
 _PATIENT = """
-    MATCH (p:Patient {{id: $id}})
+    MATCH (p:Patient {id: $id})
     RETURN p.id AS id, p.name AS name, p.birth_date AS birth_date, p.death_date AS death_date, p.gender AS gender,
            p.race AS race, p.ethnicity AS ethnicity, p.marital_status AS marital_status, p.city AS city,
-           p.state AS state{added}"""
-ADDED_TO_PATIENTS = ", p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status"
-ADDED_TO_VISITS = ", e.date_precision AS date_precision, e.part_of AS part_of"
+           p.state AS state, p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status"""
 
 # Without the hint, a filter on the edge makes Kuzu start from the concepts and read every edge.
 _RECORDS = """
     MATCH (p:Patient {{id: $id}})-[r:{edge}]->(c)
     {where}
     HINT (p JOIN r) JOIN c
-    RETURN r.id AS id, c.code AS code, {columns}, r.encounter_id AS encounter_id"""
+    RETURN r.id AS id, c.code AS code, c.code_system AS code_system, {columns}, r.date_precision AS date_precision,
+           r.encounter_id AS encounter_id"""
 
 _ENCOUNTERS = """
-    MATCH (p:Patient {{id: $id}})-[:HAD_ENCOUNTER]->(e:Encounter)
+    MATCH (p:Patient {id: $id})-[:HAD_ENCOUNTER]->(e:Encounter)
     RETURN e.id AS id, e.start AS start, e.encounter_class AS encounter_class, e.description AS description,
-           e.reason_description AS reason{added}"""
+           e.reason_description AS reason, e.stop AS stop, e.date_precision AS date_precision, e.part_of AS part_of"""
 
 _VISITED = """
     MATCH (p:Patient {{id: $id}})-[:HAD_ENCOUNTER]->(e:Encounter)-[:{edge}]->(x)
@@ -64,9 +64,8 @@ _NOTES = """
 
 def demographics(stores: ToolStores, patient_id: str) -> Row | None:
     """A patient's own fields with their age, or None if no patient has this id."""
-    query = _PATIENT.format(added=ADDED_TO_PATIENTS if is_extended(stores.graph) else "")
-    found = stores.graph.query(query, id=patient_id)
-    return found[0] | {"age": age(found[0], stores.tier.as_of)} if found else None
+    found = stores.graph.query(_PATIENT, id=patient_id)
+    return found[0] | {"age": age(found[0])} if found else None
 
 
 def tidied(row: Row) -> Row:
@@ -94,7 +93,7 @@ class Chart:
     @property
     def as_of(self) -> date:
         """The patient's "now"."""
-        return self.patient.get("as_of", self.stores.tier.as_of)
+        return self.patient["as_of"]
 
     @property
     def heading(self) -> Row:
@@ -106,11 +105,11 @@ class Chart:
         if keys == []:
             return []
         graph = self.stores.graph
-        tests = [f"c.{key_property(graph)} IN $keys"] if keys else []
+        tests = ["c.concept IN $keys"] if keys else []
         if encounter_id is not None:
             tests.append("r.encounter_id = $encounter")
         where = f"WHERE {' AND '.join(tests)}" if tests else ""
-        query = _RECORDS.format(edge=EDGES[kind], where=where, columns=self._columns(kind))
+        query = _RECORDS.format(edge=EDGES[kind], where=where, columns=_COLUMNS[kind])
         records = graph.query(query, id=self.patient["id"], keys=keys, encounter=encounter_id)
         concepts = vocabularies(graph)
         for record in records:
@@ -126,8 +125,8 @@ class Chart:
     def is_active(self, record: Row) -> bool | None:
         """Whether a condition, medication or allergy goes on. None where the source does not say."""
         if record["stop"] is None:
-            return {"active": True, "ended": False, "unknown": None}[record.get("status", "active")]
-        ends_before_it_starts = "status" in record and when(record) is not None and record["stop"] < record["start"]
+            return {"active": True, "ended": False, "unknown": None}[record["status"]]
+        ends_before_it_starts = when(record) is not None and record["stop"] < record["start"]
         return day(record["stop"]) > self.as_of and not ends_before_it_starts
 
     def may_be_active(self, record: Row) -> bool:
@@ -154,14 +153,11 @@ class Chart:
 
     def encounters(self) -> list[Row]:
         """The patient's encounters, newest first."""
-        added = f", e.stop AS stop{ADDED_TO_VISITS}" if is_extended(self.stores.graph) else ""
-        visits = self.stores.graph.query(_ENCOUNTERS.format(added=added), id=self.patient["id"])
+        visits = self.stores.graph.query(_ENCOUNTERS, id=self.patient["id"])
         return in_order(map(tidied, visits))[::-1]
 
     def notes(self) -> list[Row]:
         """The patient's notes, newest first."""
-        if not is_extended(self.stores.graph):
-            return []
         return in_order(self.stores.graph.query(_NOTES, id=self.patient["id"]))[::-1]
 
     def providers(self) -> list[Row]:
@@ -169,13 +165,6 @@ class Chart:
 
     def organizations(self) -> list[Row]:
         return self.stores.graph.query(_VISITED.format(edge="AT_ORGANIZATION"), id=self.patient["id"])
-
-    def _columns(self, kind: Kind) -> str:
-        columns = _COLUMNS[kind].format(key=key_property(self.stores.graph))
-        if not is_extended(self.stores.graph):
-            return columns
-        status = "" if kind in ("observation", "procedure") else ", r.status AS status"
-        return f"c.code_system AS code_system, {columns}, r.date_precision AS date_precision{status}"
 
     def _group(self, records: list[Row]) -> Row:
         """One entry for all the records of a concept, which must be in order."""
@@ -185,7 +174,7 @@ class Chart:
             active_ids = [record["id"] for record in records if self.is_active(record)]
             telling = {first["id"], last["id"], *active_ids[-3:]}
             ids = [record_id for record_id in ids if record_id in telling]
-        group: Row = {name: first[name] for name in ("code", "code_system", "description") if name in first}
+        group: Row = {name: first[name] for name in ("code", "code_system", "description")}
         group |= {
             "active": self.any_active(records),
             "first_start": first["start"],

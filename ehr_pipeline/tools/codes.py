@@ -5,24 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Store, once_per_graph
 
 _AFTER_A_NAME = re.compile(r"\((\S+ [^\s()]+)\)$")
 _WITH_SYSTEM = re.compile(r"(?P<system>.*[^\s:|])[\s:|]+(?P<code>[^\s:|]+)")
 _SHORTEST_SYSTEM = 3
 _ENDINGS = ("ct", "cm", "code")
 """What people add to the name of a system, as in "SNOMED CT"."""
-
-
-@once_per_graph
-def is_extended(graph: Store) -> bool:
-    """Whether the graph is that of an extended tier, whose concepts have a system as well as a code."""
-    return any(row["name"] == "code_system" for row in graph.query("CALL table_info('ConceptCondition') RETURN *"))
-
-
-def key_property(graph: Store) -> str:
-    """The property that is the key of the graph's concept nodes."""
-    return "concept" if is_extended(graph) else "code"
 
 
 def concept_key(row: Row) -> str:

@@ -6,8 +6,8 @@ from math import inf
 from typing import Any, Self
 
 from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
-from ehr_pipeline.tools.chart import ADDED_TO_PATIENTS, EDGES
-from ehr_pipeline.tools.codes import concept_key, is_extended, key_property
+from ehr_pipeline.tools.chart import EDGES
+from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import age, is_living
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
@@ -22,29 +22,28 @@ _PATIENTS = """
     MATCH (p:Patient)
     OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->()
     RETURN p.id AS id, p.name AS name, p.gender AS gender, p.birth_date AS birth_date, p.death_date AS death_date,
-           count(e) AS visits{added}"""
+           count(e) AS visits, p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status"""
 
 _HOLDERS = """
     MATCH (c:Concept{concept})<-[:{edge}]-(p:Patient)
-    RETURN c.{key} AS key, collect(DISTINCT p.id) AS ids"""
+    RETURN c.concept AS key, collect(DISTINCT p.id) AS ids"""
 
 _GIVEN_FOR = """
     MATCH (p:Patient)-[r:{edge}]->(c)
-    WHERE r.reason_{key} IS NOT NULL
-    RETURN r.reason_{key} AS reason, c.{key} AS key, count(*) AS records, min(r.id) AS example_id,
+    WHERE r.reason_concept IS NOT NULL
+    RETURN r.reason_concept AS reason, c.concept AS key, count(*) AS records, min(r.id) AS example_id,
            collect(DISTINCT p.id) AS ids"""
 
 
 @once_per_graph
 def _patients_by_id(graph: Store) -> dict[str, Row]:
-    query = _PATIENTS.format(added=ADDED_TO_PATIENTS if is_extended(graph) else "")
-    return {row["id"]: row for row in graph.query(query)}
+    return {row["id"]: row for row in graph.query(_PATIENTS)}
 
 
 def _holders(graph: Store, kind: Kind) -> dict[str, frozenset[str]]:
     """For each concept's key, the ids of everyone who ever had it. To save memory, the sets share their strings."""
     everyone = _patients_by_id(graph)
-    rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind], key=key_property(graph)))
+    rows = graph.query(_HOLDERS.format(concept=kind.title(), edge=EDGES[kind]))
     return {row["key"]: frozenset(everyone[key]["id"] for key in row["ids"]) for row in rows}
 
 
@@ -62,7 +61,7 @@ def _treatments(graph: Store) -> dict[Kind, list[Row]]:
     return {
         kind: [
             row | {"ids": [everyone[key]["id"] for key in row["ids"]]}
-            for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind], key=key_property(graph)))
+            for row in graph.query(_GIVEN_FOR.format(edge=EDGES[kind]))
         ]
         for kind in kinds
     }
@@ -101,7 +100,7 @@ class MatchedCohort:
             ids = {key for key in ids if everyone[key]["gender"] == gender}
         if age_min is None and age_max is None:
             return cls(stores, ids, matches, {})
-        ages = {key: age(everyone[key], stores.tier.as_of) for key in ids}
+        ages = {key: age(everyone[key]) for key in ids}
         known = {key: years for key, years in ages.items() if years is not None}
         low = -inf if age_min is None else age_min
         high = inf if age_max is None else age_max
@@ -157,9 +156,9 @@ def find_cohort(
     Ages are whole years, both bounds included, and at death for the dead.
     """
     cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
-    everyone, as_of = _patients_by_id(stores.graph), stores.tier.as_of
+    everyone = _patients_by_id(stores.graph)
     patients = [
-        pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key], as_of)}
+        pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key])}
         for key in sorted(cohort.ids)[: stores.limits.rows]
     ]
     return reply(cohort.counts(), {"patients": patients}, stores.limits.rows, {"patients": len(cohort.ids)})

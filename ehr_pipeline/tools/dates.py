@@ -52,12 +52,12 @@ def within(records: list[Row], first: date | None, last: date | None) -> list[Ro
 
 def is_living(patient: Row) -> bool:
     """Whether a patient is alive. Real records may say that a patient has died, and not when."""
-    return patient["death_date"] is None and patient.get("vital_status") != "deceased"
+    return patient["vital_status"] == "living"
 
 
-def age(patient: Row, as_of: date) -> int | None:
-    """The age at death, or else on the patient's own "now", or on `as_of` for a patient who has none."""
-    return age_on(patient, patient["death_date"] or patient.get("as_of", as_of))
+def age(patient: Row) -> int | None:
+    """The age at death, or else on the patient's own "now"."""
+    return age_on(patient, patient["death_date"] or patient["as_of"])
 
 
 def age_on(patient: Row, on: date) -> int | None:

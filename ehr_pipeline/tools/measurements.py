@@ -9,7 +9,6 @@ from math import fsum
 from typing import Literal
 
 from ehr_pipeline.tools.arguments import Text, Thresholds
-from ehr_pipeline.tools.codes import is_extended, key_property
 from ehr_pipeline.tools.cohort import SAMPLE_IDS, MatchedCohort
 from ehr_pipeline.tools.replies import Row, percent, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
@@ -29,7 +28,7 @@ _STATISTICS: dict[str, Callable[[list[float]], float]] = {
 }
 
 _VALUES = """
-    MATCH (c:ConceptObservation {{{key}: $code}})<-[r:MEASURED]-(p:Patient)
+    MATCH (c:ConceptObservation {concept: $code})<-[r:MEASURED]-(p:Patient)
     WHERE r.value IS NOT NULL AND r.date IS NOT NULL
     RETURN p.id AS patient_id, r.date AS date, r.id AS id, r.value AS value, r.unit AS unit
     ORDER BY date, id"""
@@ -49,7 +48,7 @@ def _latest_of_each_patient(graph: Store, code: str) -> list[Row]:
     if (rows := kept.get(code)) is None:
         if len(kept) >= _KEPT_CODES:
             kept.clear()
-        values = graph.query(_VALUES.format(key=key_property(graph)), code=code)
+        values = graph.query(_VALUES, code=code)
         rows = kept[code] = list({row["patient_id"]: row for row in values}.values())
     return rows
 
@@ -64,7 +63,7 @@ def _cohort_values(stores: ToolStores, condition: str | None, term: str | None) 
     records = [row for row in rows if row["patient_id"] in cohort.ids]
     units = dict(sorted(Counter(record["unit"] or "" for record in records).items()))
     facts: Row = cohort.heading | {"basis": _BASIS, "patients_with_value": len(records), "units": units}
-    if len(units) > 1 and is_extended(stores.graph):
+    if len(units) > 1:
         usual = max(units, key=units.__getitem__)
         records = [record for record in records if (record["unit"] or "") == usual]
         facts |= {"patients_with_value": len(records), "units": {usual: units.pop(usual)}}

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any, Literal
 
 from ehr_pipeline.tools.arguments import Day, Limit, Text
-from ehr_pipeline.tools.chart import ADDED_TO_VISITS, Chart, tidied
-from ehr_pipeline.tools.codes import concept_key, is_extended
+from ehr_pipeline.tools.chart import Chart, tidied
+from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import age_on, first_dated, in_order, within
 from ehr_pipeline.tools.replies import Row, reply
 from ehr_pipeline.tools.stores import ToolStores
@@ -55,7 +55,7 @@ def get_patient_summary(stores: ToolStores, patient_id: Text, scope: Scope = "al
 def get_patient_age(stores: ToolStores, patient_id: Text, as_of: Day | None = None) -> ToolResult:
     """A patient's age in whole years on a day, by default the last day of the records. Age stops at death."""
     chart = Chart.open(stores, patient_id)
-    birth, year, death = chart.patient["birth_date"], chart.patient.get("birth_year"), chart.patient["death_date"]
+    birth, year, death = chart.patient["birth_date"], chart.patient["birth_year"], chart.patient["death_date"]
     if as_of and birth and as_of < birth:
         raise RefusalError(f"The patient was born on {birth}, after {as_of}.")
     if as_of and year and as_of.year < year:
@@ -159,13 +159,13 @@ def get_encounter_detail(stores: ToolStores, encounter_id: Text) -> ToolResult:
     def one(query: str) -> Row | None:
         return next(map(tidied, stores.graph.query(query, id=encounter_id)), None)
 
-    added = ADDED_TO_VISITS if is_extended(stores.graph) else ""
     facts = {
         "patient_id": chart.patient["id"],
         "encounter": one(
-            f"""MATCH (e:Encounter {{id: $id}})
+            """MATCH (e:Encounter {id: $id})
                RETURN e.id AS id, e.start AS start, e.stop AS stop, e.encounter_class AS encounter_class,
-                      e.description AS description, e.reason_description AS reason{added}"""
+                      e.description AS description, e.reason_description AS reason,
+                      e.date_precision AS date_precision, e.part_of AS part_of"""
         ),
         "provider": one(
             """MATCH (:Encounter {id: $id})-[:TREATED_BY]->(d:Provider)

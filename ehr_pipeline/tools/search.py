@@ -7,7 +7,6 @@ from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.arguments import Limit, Text
 from ehr_pipeline.tools.chart import demographics
-from ehr_pipeline.tools.codes import is_extended
 from ehr_pipeline.tools.replies import Row, pick, reply
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import look_up, vocabularies
@@ -52,9 +51,7 @@ _names = once_per_graph(_Names)
 def search_patients(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
     """Find patients by name or id. Every word of the query must be in the name. Other tools take the id."""
     names = _names(stores.graph)
-    found = names.with_all(query)
-    if not found and is_extended(stores.graph):
-        found = sorted(ids_in(query, names.names))
+    found = names.with_all(query) or sorted(ids_in(query, names.names))
     rows = min(limit, stores.limits.rows)
     patients = [
         pick(patient, "id", "name", "gender", "birth_date", "death_date", "age")

@@ -27,9 +27,6 @@ class _Tier(Protocol):
     def as_of(self) -> date: ...
 
     @property
-    def extended(self) -> bool: ...
-
-    @property
     def shifted_dates(self) -> bool: ...
 
     @property

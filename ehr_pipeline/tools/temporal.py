@@ -7,7 +7,6 @@ from itertools import pairwise
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.tools.arguments import Day, Text
 from ehr_pipeline.tools.chart import Chart
-from ehr_pipeline.tools.codes import is_extended
 from ehr_pipeline.tools.dates import dated, day, first_dated, last_stop, when
 from ehr_pipeline.tools.replies import Row, percent, pick, reply
 from ehr_pipeline.tools.stores import ToolStores
@@ -89,8 +88,7 @@ def compare_observations(
     every = chart.records("observation", test.keys)
     labs = [lab for lab in dated(every) if isinstance(lab["value"], float)]
     facts = chart.heading | {"matched": [test.told()], "count": len(labs)}
-    extended = is_extended(stores.graph)
-    if extended and len(labs) < len(every):
+    if len(labs) < len(every):
         facts["left_out_for_no_number_or_date"] = len(every) - len(labs)
     if not labs:
         facts |= dict.fromkeys(("a", "b", "change", "percent_change", "direction", "days_between"))
@@ -110,8 +108,7 @@ def compare_observations(
         facts["note"] = "Both are the same record."
     elif a["unit"] != b["unit"]:
         facts["note"] = "The two units differ."
-        if extended:
-            facts |= dict.fromkeys(("change", "percent_change", "direction"))
+        facts |= dict.fromkeys(("change", "percent_change", "direction"))
     return reply(facts, {}, stores.limits.rows)
 
 

@@ -11,7 +11,7 @@ from ehr_pipeline.terminology.lexicon import Terminology, load
 from ehr_pipeline.terminology.reading import Reading
 from ehr_pipeline.terminology.recorded import Recorded
 from ehr_pipeline.terminology.words import TAG, key
-from ehr_pipeline.tools.codes import WrittenCode, is_extended
+from ehr_pipeline.tools.codes import WrittenCode
 from ehr_pipeline.tools.concepts import Concept, Fit
 from ehr_pipeline.tools.near import is_words, nearest
 from ehr_pipeline.tools.replies import Row
@@ -202,12 +202,11 @@ def _is_exact(term: str) -> bool:
 @once_per_graph
 def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
     """The graph's vocabulary of each kind of concept."""
-    system = "c.code_system" if is_extended(graph) else "NULL"
     found = {}
     for kind in KINDS:
         rows = graph.query(
             f"""MATCH (c:Concept{kind.title()})
-                RETURN c.code AS code, c.description AS text, c.aliases AS aliases, {system} AS system"""
+                RETURN c.code AS code, c.description AS text, c.aliases AS aliases, c.code_system AS system"""
         )
         concepts = (Concept(kind, row["code"], row["text"], tuple(row["aliases"] or ()), row["system"]) for row in rows)
         found[kind] = Vocabulary(kind, concepts)

@@ -13,13 +13,13 @@ from ehr_pipeline.workspace.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 4
+RECORDS = 5
 """How an export becomes Parquet."""
-STORES = 1
+STORES = 2
 """How a tier becomes a graph and SQL tables."""
-SNAPSHOTS = 1
+SNAPSHOTS = 2
 """How a tier becomes a JSON document for each patient."""
-QUESTIONS = 2
+QUESTIONS = 3
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
 CLINIC_QUESTIONS = 6
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
@@ -44,7 +44,7 @@ SHOWN = 1
 TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "hybrid": 1, "biomed": 1, "biomed-cypher": 1}
 TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
 """What each toolbox replies to a call."""
-CONTEXT = 1
+CONTEXT = 2
 """How a patient's records are laid out in a prompt."""
 VECTOR_RAG = 1
 """How `vector-rag` cuts a chart into chunks and ranks them."""
@@ -156,7 +156,7 @@ def records(files: str, date_order: str | None, label: str | None, most_patients
 
 def tier(records_store: str, size: int) -> str:
     """The key of a tier's Parquet."""
-    return digest(records_store, size)
+    return digest(RECORDS, records_store, size)
 
 
 def stores(tier_digest: str, *schema_notes: str) -> str:

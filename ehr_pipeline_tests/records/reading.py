@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.ingest import Records, ingest
-from ehr_pipeline.records.schema import COLUMNS
+from ehr_pipeline.records.schema import COLUMNS, PROVENANCE
 from ehr_pipeline.workspace.folder import Workspace
 
 INVENTED = Path(__file__).parent / "invented"
@@ -24,8 +24,10 @@ class Read:
         return [tuple(map(_plain, row)) for row in found]
 
     def tables(self):
+        """Every row, without its provenance."""
+        facts = f"COLUMNS(lambda name: name NOT IN {list(PROVENANCE)})"
         with engine.connect(self.records.folder) as db:
-            return {table: db.execute(f"FROM {table} ORDER BY ALL").fetchall() for table in COLUMNS}
+            return {table: db.execute(f"SELECT {facts} FROM {table} ORDER BY ALL").fetchall() for table in COLUMNS}
 
     def left_out(self, table):
         return self.records.profile.tables[table].left_out

@@ -1,5 +1,6 @@
 """What all formats share: being told by content, and reading no more patients than the tiers need."""
 
+import csv
 import json
 import shutil
 
@@ -7,6 +8,7 @@ import duckdb
 import pytest
 
 from ehr_pipeline.records.export import format_of
+from ehr_pipeline.records.schema import FACTS
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, read, zipped
@@ -36,6 +38,19 @@ def test_two_exports_in_one_folder_or_none_are_refused(tmp_path):
         shutil.copytree(INVENTED / name, tmp_path / name)
     with pytest.raises(EhrError, match="holds several exports"):
         format_of(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["fhir", "omop", "mimic", "tables"])
+def test_every_record_names_the_file_and_the_row_or_resource_that_it_came_from(name, tmp_path):
+    found = read(INVENTED / name, tmp_path)
+    for table in FACTS.keys() - {"providers"}:  # MIMIC has no table of them
+        owner = "patient_id" if "patient_id" in FACTS[table] else "id"
+        for owner_id, file, row in found.rows(f"{owner}, source_file, source_row", table):
+            text = (INVENTED / name / file).read_text(encoding="utf-8")
+            if name == "fhir":
+                assert all(part in text for part in row.split("/"))
+            else:
+                assert owner_id in list(csv.reader(text.splitlines()))[int(row)]
 
 
 def test_the_build_command_prints_the_profile(project):
@@ -74,3 +89,5 @@ def test_patients_beyond_the_largest_tier_are_only_counted(write, tmp_path):
     first = some.rows("id", "(SELECT range::VARCHAR AS id FROM range(1, 231) ORDER BY md5(id) LIMIT 210)")
     assert some.rows("id", "patients") == some.rows("patient_id", "conditions") == first
     assert (some.records.patients, some.left_out("conditions")) == (230, {NOT_NEEDED: 20})
+    if write is not many_in_fhir:  # the rows that are only counted keep their numbers
+        assert some.rows("source_row", "conditions") == first

@@ -4,7 +4,6 @@ import gzip
 
 import pytest
 
-from ehr_pipeline.records import source_table
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, zipped
 
 
@@ -65,14 +64,13 @@ def test_notes_are_read_and_unused_tables_are_named(mimic):
     assert mimic.records.profile.lines()[-2:] == ["The data has no organizations, allergies.", "Not read: transfers."]
 
 
-@pytest.mark.parametrize("packing", ["zip", "large files, which are read where they lie"])
-def test_version_3_as_physionet_ships_it_gives_the_same_records(packing, mimic, tmp_path, monkeypatch):
+@pytest.mark.parametrize("packing", ["zip", "folder"])
+def test_version_3_as_physionet_ships_it_gives_the_same_records(packing, mimic, tmp_path):
     projects = {"hosp": "mimiciv/3.1", "icu": "mimiciv/3.1", "note": "mimic-iv-note/2.2"}
     for path in (INVENTED / "mimic").glob("*/*.csv"):
         folder = tmp_path / "physionet.org" / "files" / projects[path.parent.name] / path.parent.name
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
-    monkeypatch.setattr(source_table, "COPIED_UP_TO", 0)
     export = tmp_path / "physionet.org"
     assert read(zipped(export) if packing == "zip" else export, tmp_path).tables() == mimic.tables()
 
@@ -82,3 +80,26 @@ def test_version_2_0_needs_no_provider_and_hosp_is_enough(tmp_path):
     edit(hosp / "admissions.csv", "admit_provider_id,", "")
     edit(hosp / "admissions.csv", "P01AB2,", "")
     assert read(hosp, tmp_path).rows("id, provider_id", "encounters") == [("20000001", None), ("20000002", None)]
+
+
+def test_a_dose_is_a_number_or_is_counted(tmp_path):
+    export = copy_of("mimic", tmp_path)
+    doses = ["Warfarin,2.5,mg,PO", 'Heparin,"25,000",UNIT,IV', "Senna,1-2,TAB,PO"]
+    rows = "".join(f"10000001,20000001,2150-03-15 10:00:00,,{dose}\n" for dose in doses)
+    header = "subject_id,hadm_id,starttime,stoptime,drug,dose_val_rx,dose_unit_rx,route"
+    (export / "hosp" / "prescriptions.csv").write_text(f"{header}\n{rows}")
+    found = read(export, tmp_path)
+    assert found.rows("description, dose, dose_unit, route, source_file, source_row", "medications") == [
+        ("Heparin", 25_000, "UNIT", "IV", "hosp/prescriptions.csv", "2"),
+        ("Senna", None, "TAB", "PO", "hosp/prescriptions.csv", "3"),
+        ("Warfarin", 2.5, "mg", "PO", "hosp/prescriptions.csv", "1"),
+    ]
+    assert found.remarks("medications")["with a dose that is no number"] == 1
+
+
+def test_a_culture_has_a_row_for_each_antibiotic(mimic):
+    assert mimic.rows("date, specimen, organism, antibiotic, susceptibility, comment", "microbiology") == [
+        ("2150-03-15", "BLOOD CULTURE", None, None, None, "NO GROWTH."),
+        ("2150-03-15 11:00:00", "URINE", "ESCHERICHIA COLI", "AMPICILLIN", "R", None),
+        ("2150-03-15 11:00:00", "URINE", "ESCHERICHIA COLI", "CEFTRIAXONE", "S", None),
+    ]

@@ -73,7 +73,7 @@ def test_version_5_3_with_no_vocabulary_is_read_by_its_source_values(tmp_path):
     assert bare.rows("code", "medications") == [("00056017270",)]
     assert bare.rows("code, code_system, stop", "procedures") == [("501", "OMOP", None)]
     assert bare.rows("code, unit", "observations WHERE value = 7.5") == [("A1C", "pct")]
-    assert bare.records.profile.missing == ["providers", "notes"]
+    assert bare.records.profile.missing == ["providers", "notes", "microbiology"]
 
 
 def test_a_zip_of_typed_parquet_in_parts_gives_the_same_records(omop, tmp_path):

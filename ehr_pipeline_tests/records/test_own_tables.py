@@ -47,7 +47,7 @@ def test_the_profile_says_what_became_of_every_row(own):
     assert lines[3] == (
         "medications: 1 read, 1 kept. Of those kept: 1 that stop before they start. Code systems: 1 text."
     )
-    assert lines[-1] == "The data has no organizations, providers, procedures, allergies."
+    assert lines[-1] == "The data has no organizations, providers, procedures, allergies, microbiology."
 
 
 def test_a_spreadsheets_way_of_saving_gives_the_same_records(own, tmp_path):
@@ -59,10 +59,10 @@ def test_a_spreadsheets_way_of_saving_gives_the_same_records(own, tmp_path):
     assert read(export, tmp_path).tables() == own.tables()
 
 
-def test_real_codes_in_syntheas_layout_are_not_taken_for_syntheas(tmp_path):
+def test_other_codes_in_syntheas_layout_keep_their_system(tmp_path):
     edit(shutil.copytree(TINY, tmp_path / "export") / "conditions.csv", "49436004", "I48.0")
     converted = read(tmp_path / "export", tmp_path)
-    assert not converted.records.is_synthea
+    assert converted.records.format == "synthea-layout"
     assert converted.rows("code, code_system", "conditions WHERE code ^@ 'I'") == [("I48.0", "ICD10")]
 
 

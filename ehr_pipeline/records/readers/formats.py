@@ -13,11 +13,10 @@ from ehr_pipeline.records.readers.mimic import MimicReader
 from ehr_pipeline.records.readers.omop import OmopReader
 from ehr_pipeline.records.readers.own_tables import OwnTablesReader
 from ehr_pipeline.records.readers.reader import Reader
-from ehr_pipeline.records.readers.synthea import SyntheaReader, synthea_files
-from ehr_pipeline.records.readers.synthea_signs import made_by_synthea
+from ehr_pipeline.records.readers.synthea import OWN_HEADERS, SyntheaLayoutReader, SyntheaReader
 from ehr_pipeline.records.readers.table_files import folder_of, opened, table_of
 from ehr_pipeline.records.reading import start_reading
-from ehr_pipeline.records.schema import TABLES
+from ehr_pipeline.records.schema import FACTS, PATIENT_TABLES
 from ehr_pipeline.records.source_table import is_parquet, parquet_source
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -38,12 +37,9 @@ def find_reader(export: Path) -> Reader:
     if "SUBJECTID" in headers and "ID" not in headers:
         return MimicReader.among(files)
     beside = [file for file in files if folder_of(file) == folder_of(patients)]
-    if is_parquet(opened(patients)) or not _has_synthea_layout(headers, beside):
-        return OwnTablesReader.among(beside, "tables")
-    tables = synthea_files(beside)
-    if "patients" in tables and made_by_synthea(tables):
-        return SyntheaReader(export, tables)
-    return OwnTablesReader.among(beside, "synthea-layout")
+    if headers >= OWN_HEADERS:
+        return SyntheaReader.among(beside)
+    return (SyntheaLayoutReader if _has_synthea_layout(headers, beside) else OwnTablesReader).among(beside)
 
 
 def export_files(export: Path) -> list[SavedFile]:
@@ -87,7 +83,7 @@ def _fhir_reader(export: Path, files: list[SavedFile]) -> Reader:
     tables = {table_of(file) for file in files}
     if tables & {"visit_occurrence", "condition_occurrence", "drug_exposure"}:
         raise EhrError(f"{export} has no person.csv, so its records belong to nobody. Export that table too.")
-    if tables & {*TABLES, "admissions", "icustays"}:
+    if tables & {*FACTS, "admissions", "icustays"}:
         raise EhrError(f"{export} has no patients.csv, so its records belong to nobody. Export that table too.")
     if zips := [file for file in files if file.name.suffix.lower() == ".zip"]:
         raise EhrError(f"{export} holds no records, unless they are in {zips[0]}. Give --data that zip, or unpack it.")
@@ -97,13 +93,13 @@ def _fhir_reader(export: Path, files: list[SavedFile]) -> Reader:
 def _has_synthea_layout(patients_headers: set[str], files: list[SavedFile]) -> bool:
     if patients_headers & {"FIRST", "LAST"}:
         return True
-    records = (file for file in files if table_of(file) in ("encounters", "conditions"))
+    records = (file for file in files if table_of(file) in PATIENT_TABLES)
     return any("PATIENT" in _headers(file) for file in records)
 
 
 def _headers(file: SavedFile) -> set[str]:
     file = opened(file)
-    with start_reading() as reading:
+    with start_reading(file.path) as reading:
         if not is_parquet(file):
             copy = reading.scratch / "start.csv"
             return set(map(bare, CsvLayout.open(file, _TELLING_HEADERS, copy, LARGEST, only_start=True).headers))

@@ -61,7 +61,7 @@ _RECORDS = {
         "drug_exposure",
         "drug",
         "drug_exposure_start",
-        "drug_exposure_end_date:date drug_exposure_end_datetime:timestamp",
+        "drug_exposure_end_date:date drug_exposure_end_datetime:timestamp route_concept_id:integer route_source_value",
     ): "medications",
     _events(
         "procedure_occurrence", "procedure", "procedure", "procedure_end_date:date procedure_end_datetime:timestamp"

@@ -61,12 +61,12 @@ def _events(table: str, prefix: str) -> str:
 
 
 _CONCEPTS = "SELECT id, {code: code, code_system: system, description: name} FROM vocabulary"
-_CODED = "patient_id, encounter_id, code, code_system, description"
+_CODED = "patient_id, encounter_id, code, code_system, description, source_file, source_row"
 _PLACES = "LEFT JOIN (SELECT location_id, min(city) AS city, min(state) AS state FROM source_location GROUP BY ALL)"
 _UNIT = "coalesce((SELECT code FROM vocabulary WHERE vocabulary.id = unit_concept_id), unit_source_value)"
 
 PATIENTS = f"""
-    SELECT person_id AS id, year_of_birth AS birth_year, death_date, city, state,
+    SELECT person_id AS id, year_of_birth AS birth_year, death_date, city, state, source_file, source_row,
            coalesce(try(make_date(year_of_birth::INTEGER, month_of_birth::INTEGER, day_of_birth::INTEGER))::VARCHAR,
                     -- Where the day is unknown, the model's conventions fill in the first of a month or June 15.
                     CASE WHEN birth_datetime[9:10] <> '01' AND birth_datetime[6:10] <> '06-15'
@@ -94,7 +94,7 @@ _OBSERVED = f"""
            coalesce(observation_concept_id IN {_ALLERGY_IDS} OR description ILIKE 'allergy to %', false) AS is_allergy
     FROM ({_events("observation", "observation")})"""
 _ALLERGIES = f"""
-    SELECT patient_id, encounter_id, date AS start, 'active' AS status, unnest(CASE
+    SELECT patient_id, encounter_id, date AS start, 'active' AS status, source_file, source_row, unnest(CASE
         WHEN observation_concept_id NOT IN {_ALLERGY_IDS} THEN observed
         WHEN substance NOT NULL THEN substance
         WHEN value_as_string NOT NULL THEN {{code: NULL, code_system: NULL, description: value_as_string}}
@@ -105,26 +105,27 @@ _ALLERGIES = f"""
 
 QUERIES = {
     "organizations": one_for_each_id(f"""
-        SELECT care_site_id AS id, care_site_name AS name, city, state
+        SELECT care_site_id AS id, care_site_name AS name, city, state, source_file, source_row
         FROM source_care_site {_PLACES} USING (location_id)"""),
     "providers": one_for_each_id(f"""
         SELECT provider_id AS id, nullif(care_site_id, '0') AS organization_id, provider_name AS name,
                {_word("gender_concept_id", _GENDERS)} AS gender,
-               coalesce({_name("specialty_concept_id")}, specialty_source_value) AS specialty
+               coalesce({_name("specialty_concept_id")}, specialty_source_value) AS specialty, source_file, source_row
         FROM source_provider"""),
     "encounters": f"""
         SELECT visit_occurrence_id AS id, person_id AS patient_id, nullif(provider_id, '0') AS provider_id,
                nullif(care_site_id, '0') AS organization_id, {_when("visit_start")} AS start,
                {_when("visit_end")} AS stop, {_word("visit_concept_id", _VISIT_CLASSES)} AS encounter_class,
                coalesce({_name("visit_concept_id")}, {_name("visit_source_concept_id")}) AS description,
-               CASE WHEN encounter_class IS NULL THEN 'of an unknown kind' END AS remark
+               CASE WHEN encounter_class IS NULL THEN 'of an unknown kind' END AS remark, source_file, source_row
         FROM source_visit_occurrence""",
     "conditions": f"""
         SELECT {_CODED}, coalesce(condition_start_date, condition_start_datetime) AS start, condition_end_date AS stop,
                {_word("condition_type_concept_id", _STATUSES)} AS status
         FROM ({_events("condition_occurrence", "condition")})""",
     "medications": f"""
-        SELECT {_CODED}, {_when("drug_exposure_start")} AS start, {_when("drug_exposure_end")} AS stop
+        SELECT {_CODED}, {_when("drug_exposure_start")} AS start, {_when("drug_exposure_end")} AS stop,
+               coalesce(route_source_value, {_name("route_concept_id")}) AS route
         FROM ({_events("drug_exposure", "drug")})""",
     "procedures": f"""
         SELECT {_CODED}, {_when("procedure")} AS start, {_when("procedure_end")} AS stop
@@ -139,6 +140,7 @@ QUERIES = {
     "allergies": _ALLERGIES,
     "notes": f"""
         SELECT person_id AS patient_id, visit_occurrence_id AS encounter_id, {_when("note")} AS date,
-               coalesce(note_title, {_name("note_class_concept_id")}) AS title, note_text AS text
+               coalesce(note_title, {_name("note_class_concept_id")}) AS title, note_text AS text,
+               source_file, source_row
         FROM source_note""",
 }

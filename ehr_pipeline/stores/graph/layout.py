@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.records.schema import CODED_TABLES
 
 
 @dataclass(frozen=True)
@@ -18,69 +18,48 @@ class GraphTable:
         return f"SELECT {self.columns} FROM {self.source} WHERE {self.where}"
 
 
-KINDS = ("condition", "medication", "observation", "procedure", "allergy")
-
-
-def tables(tier: Tier) -> list[GraphTable]:
-    """The node tables, and then the edge tables."""
-    return [*_nodes(tier), *_edges(tier)]
-
-
-def text_indexes(tier: Tier) -> list[tuple[str, str, str, str]]:
-    """Table, index, property and stemmer."""
-    indexes = [("Patient", "patient_names", "name", "none")]
-    indexes += [(f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in KINDS]
-    if tier.rows.get("notes"):
-        indexes.append(("Note", "note_texts", "text", "english"))
-    return indexes
-
-
-def node_key(tier: Tier, node: str) -> str:
-    return tier.key if node.startswith("Concept") else "id"
-
-
-def _nodes(tier: Tier) -> list[GraphTable]:
-    concept = f"{_concept_columns(tier)}, description, aliases"
-    nodes = [
-        GraphTable("Patient", "patients", "*"),
-        GraphTable("Encounter", "encounters", "* EXCLUDE (patient_id, provider_id, organization_id)"),
-        GraphTable("Provider", "providers", "* EXCLUDE (organization_id)"),
-        GraphTable("Organization", "organizations", "*"),
-        *(GraphTable(f"Concept{kind.title()}", "concepts", concept, f"kind = '{kind}'") for kind in KINDS),
-    ]
-    if tier.extended:
-        nodes.append(GraphTable("Note", "notes", "* EXCLUDE (patient_id)"))
-    return nodes
-
-
-def _edges(tier: Tier) -> list[GraphTable]:
-    key, condition = tier.key, "ConceptCondition"
-    record = f"patient_id, {key}, * EXCLUDE (patient_id, {_concept_columns(tier)}, description)"
-    cause = f"condition_{key}"
-    edges = [
-        GraphTable("HAS_CONDITION", "conditions", record, ends=("Patient", condition)),
-        GraphTable("PRESCRIBED", "medications", record, ends=("Patient", "ConceptMedication")),
-        GraphTable("MEASURED", "observations", record, ends=("Patient", "ConceptObservation")),
-        GraphTable("UNDERWENT", "procedures", record, ends=("Patient", "ConceptProcedure")),
-        GraphTable("HAS_ALLERGY", "allergies", record, ends=("Patient", "ConceptAllergy")),
-        _link("HAD_ENCOUNTER", "encounters", "patient_id", "id", ("Patient", "Encounter")),
-        _link("TREATED_BY", "encounters", "id", "provider_id", ("Encounter", "Provider")),
-        _link("AT_ORGANIZATION", "encounters", "id", "organization_id", ("Encounter", "Organization")),
-        _link("AFFILIATED_WITH", "providers", "id", "organization_id", ("Provider", "Organization")),
-        _link("REASON_FOR", "encounters", f"reason_{key}", "id", (condition, "Encounter")),
-        _link("TREATS", "treats", f"medication_{key}", cause, ("ConceptMedication", condition)),
-        _link("INDICATED_BY", "indicated_by", f"procedure_{key}", cause, ("ConceptProcedure", condition)),
-        _link("COMPLICATION_OF", "complication_of", f"complication_{key}", cause, (condition, condition)),
-    ]
-    if tier.extended:
-        edges.append(_link("HAS_NOTE", "notes", "patient_id", "id", ("Patient", "Note")))
-    return edges
-
-
-def _concept_columns(tier: Tier) -> str:
-    """The columns that name a concept, its key first."""
-    return "concept, code, code_system" if tier.extended else "code"
-
-
 def _link(name: str, source: str, tail: str, head: str, ends: tuple[str, str]) -> GraphTable:
     return GraphTable(name, source, f"{tail}, {head}", f"{tail} IS NOT NULL AND {head} IS NOT NULL", ends)
+
+
+_KINDS = tuple(CODED_TABLES.values())
+_CONCEPT = "concept, code, code_system, description"
+_RECORD = f"patient_id, concept, * EXCLUDE (patient_id, {_CONCEPT})"
+_CONDITION, _CAUSE = "ConceptCondition", "condition_concept"
+
+TABLES = (
+    GraphTable("Patient", "patients", "*"),
+    GraphTable("Encounter", "encounters", "* EXCLUDE (patient_id, provider_id, organization_id)"),
+    GraphTable("Provider", "providers", "* EXCLUDE (organization_id)"),
+    GraphTable("Organization", "organizations", "*"),
+    *(GraphTable(f"Concept{kind.title()}", "concepts", f"{_CONCEPT}, aliases", f"kind = '{kind}'") for kind in _KINDS),
+    GraphTable("Note", "notes", "* EXCLUDE (patient_id)"),
+    GraphTable("Microbiology", "microbiology", "* EXCLUDE (patient_id)"),
+    GraphTable("HAS_CONDITION", "conditions", _RECORD, ends=("Patient", _CONDITION)),
+    GraphTable("PRESCRIBED", "medications", _RECORD, ends=("Patient", "ConceptMedication")),
+    GraphTable("MEASURED", "observations", _RECORD, ends=("Patient", "ConceptObservation")),
+    GraphTable("UNDERWENT", "procedures", _RECORD, ends=("Patient", "ConceptProcedure")),
+    GraphTable("HAS_ALLERGY", "allergies", _RECORD, ends=("Patient", "ConceptAllergy")),
+    _link("HAD_ENCOUNTER", "encounters", "patient_id", "id", ("Patient", "Encounter")),
+    _link("TREATED_BY", "encounters", "id", "provider_id", ("Encounter", "Provider")),
+    _link("AT_ORGANIZATION", "encounters", "id", "organization_id", ("Encounter", "Organization")),
+    _link("AFFILIATED_WITH", "providers", "id", "organization_id", ("Provider", "Organization")),
+    _link("REASON_FOR", "encounters", "reason_concept", "id", (_CONDITION, "Encounter")),
+    _link("TREATS", "treats", "medication_concept", _CAUSE, ("ConceptMedication", _CONDITION)),
+    _link("INDICATED_BY", "indicated_by", "procedure_concept", _CAUSE, ("ConceptProcedure", _CONDITION)),
+    _link("COMPLICATION_OF", "complication_of", "complication_concept", _CAUSE, (_CONDITION, _CONDITION)),
+    _link("HAS_NOTE", "notes", "patient_id", "id", ("Patient", "Note")),
+    _link("HAS_MICROBIOLOGY", "microbiology", "patient_id", "id", ("Patient", "Microbiology")),
+)
+"""The node tables, and then the edge tables."""
+
+TEXT_INDEXES = (
+    ("Patient", "patient_names", "name", "none"),
+    *((f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in _KINDS),
+    ("Note", "note_texts", "text", "english"),
+)
+"""Table, index, property and stemmer."""
+
+
+def node_key(node: str) -> str:
+    return "concept" if node.startswith("Concept") else "id"

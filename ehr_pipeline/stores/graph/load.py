@@ -1,7 +1,7 @@
 """Bulk load into Kuzu."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from ehr_pipeline.records import engine
@@ -25,8 +25,17 @@ _KUZU_TYPES = {"VARCHAR": "STRING", "VARCHAR[]": "STRING[]", "BIGINT": "INT64", 
 def load(tier: Tier, folder: Path) -> None:
     buffer_mb = max(BUFFER_MB, EDGE_BYTES * max(tier.rows.values()) // MIB)
     with facts.connect(tier) as db:
-        fill(db, layout.tables(tier), layout.text_indexes(tier), schema_text.graph_notes(tier), folder, buffer_mb)
+        empty = {name for table in layout.TABLES for name in _empty_parts(db, table)}
+        indexes = [index for index in layout.TEXT_INDEXES if f"{index[0]}.{index[2]}" not in empty]
+        fill(db, layout.TABLES, indexes, schema_text.graph_notes(tier), folder, buffer_mb, empty)
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
+
+
+def _empty_parts(db: engine.Connection, table: GraphTable) -> list[str]:
+    """Each `Table.property` that has no value, and the table's own name if it has no row."""
+    filled = engine.filled_columns(db, table.query())
+    empty = [f"{table.name}.{name}" for name in facts.columns(db, table.query()) if name not in filled]
+    return empty if filled else [table.name, *empty]
 
 
 def fill(
@@ -36,8 +45,9 @@ def fill(
     notes: str,
     folder: Path,
     buffer_mb: int,
+    untold: Collection[str] = (),
 ) -> None:
-    """Fill an empty folder with the database and the text of its schema."""
+    """Fill an empty folder with the database and the text of its schema, which leaves out what `untold` names."""
     queries = [table.query() for table in tables]
     with writing(folder / FILE, buffer_mb) as run, engine.exported(db, queries, engine.PARQUET, ahead=8) as files:
         for table, path in zip(tables, files, strict=True):
@@ -46,7 +56,7 @@ def fill(
         for node, index, column, stemmer in text_indexes:
             run(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
         run("CHECKPOINT")
-        text = f"{describe(run)}\n\n{notes}"
+        text = f"{describe(run, untold)}\n\n{notes}"
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 
 

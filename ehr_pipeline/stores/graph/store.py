@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -108,12 +108,18 @@ class Graph:
                 raise damaged(self.path, "its file is gone or cut short")
 
 
-def describe(query: Callable[[str], list[Row]]) -> str:
-    """Every node table, edge table and full-text index, written as the Cypher that would use it."""
+def describe(query: Callable[[str], list[Row]], untold: Collection[str] = ()) -> str:
+    """Every node table, edge table and full-text index, written as the Cypher that would use it.
+
+    Each `Table` and `Table.property` in `untold` is left out.
+    """
     nodes, edges = [], []
     for table in query("CALL show_tables() RETURN name, type ORDER BY name"):
         name = table["name"]
-        listed = ", ".join(f"{row['name']}: {row['type']}" for row in query(f"CALL table_info('{name}') RETURN *"))
+        if name in untold:
+            continue
+        told = [row for row in query(f"CALL table_info('{name}') RETURN *") if f"{name}.{row['name']}" not in untold]
+        listed = ", ".join(f"{row['name']}: {row['type']}" for row in told)
         body = f":{name} {{{listed}}}" if listed else f":{name}"
         if table["type"] == "NODE":
             nodes.append(f"({body})")

@@ -3,7 +3,7 @@
 import secrets
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import CODED_TABLES
+from ehr_pipeline.records.schema import CODED_TABLES, FACTS, PATIENT_TABLES, RECORD_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores import facts, schema_text
 from ehr_pipeline.stores.limits import MIB
@@ -11,29 +11,23 @@ from ehr_pipeline.stores.sql.postgres import Connection, Server
 
 BATCH_ROWS = 1_000_000
 
-_SEARCHES = """\
-Full-text search:
-patients: to_tsvector('simple', name) @@ plainto_tsquery('simple', 'words')
-concepts: to_tsvector('english', description) @@ plainto_tsquery('english', 'words')"""
-
 NOTE_WORDS = "to_tsvector('english', left(text, 100000))"
 """PostgreSQL refuses to index a text with more than a megabyte of words."""
 
+_SEARCHED = {
+    "patients.name": ("to_tsvector('simple', name)", "simple"),
+    "concepts.description": ("to_tsvector('english', description)", "english"),
+    "notes.text": (NOTE_WORDS, "english"),
+}
+"""The columns with a full-text index, each with what is indexed and its language."""
 
-def indexes(tier: Tier) -> list[str]:
-    keyed = ("patients", "encounters", "providers", "organizations")
-    statements = [
-        *(f"ALTER TABLE {table} ADD PRIMARY KEY (id)" for table in keyed),
-        f"ALTER TABLE concepts ADD PRIMARY KEY (kind, {tier.key})",
-        "CREATE INDEX ON encounters (patient_id)",
-        "CREATE INDEX ON patients USING gin (to_tsvector('simple', name))",
-        "CREATE INDEX ON concepts USING gin (to_tsvector('english', description))",
-    ]
-    columns = ["patient_id", "code", "encounter_id"]
-    if tier.extended:
-        columns.append("concept")
-        statements += ["CREATE INDEX ON notes (patient_id)", f"CREATE INDEX ON notes USING gin ({NOTE_WORDS})"]
-    return statements + [f"CREATE INDEX ON {table} ({column})" for table in CODED_TABLES for column in columns]
+INDEXES = (
+    *(f"ALTER TABLE {table} ADD PRIMARY KEY (id)" for table in FACTS if table not in RECORD_TABLES),
+    "ALTER TABLE concepts ADD PRIMARY KEY (kind, concept)",
+    *(f"CREATE INDEX ON {table} (patient_id)" for table in PATIENT_TABLES),
+    *(f"CREATE INDEX ON {table} ({name})" for table in CODED_TABLES for name in ("code", "concept", "encounter_id")),
+    *(f"CREATE INDEX ON {name.partition('.')[0]} USING gin ({words})" for name, (words, _) in _SEARCHED.items()),
+)
 
 
 def exists(connection: Connection, schema: str) -> bool:
@@ -49,11 +43,11 @@ def load(tier: Tier, server: Server, schema: str) -> None:
         connection.execute(f"CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}")
         connection.execute("SET LOCAL maintenance_work_mem = '256MB'; SET LOCAL statement_timeout = 0")
         with facts.connect(tier) as db:
-            for table in facts.tables(tier):
+            for table in facts.TABLES:
                 # A vacuum would cut off the empty pages that COPY leaves, and for a moment that looks like damage.
                 connection.execute(f"CREATE TABLE {definition(db, table)} WITH (vacuum_truncate = false)")
                 _copy(db, table, connection)
-        for statement in (*indexes(tier), f"ANALYZE {', '.join(facts.tables(tier))}"):
+        for statement in (*INDEXES, f"ANALYZE {', '.join(facts.TABLES)}"):
             connection.execute(statement)
         _add_reader(connection, schema)
 
@@ -63,17 +57,21 @@ def drop(connection: Connection, schema: str) -> None:
 
 
 def describe(tier: Tier) -> str:
-    """The statements that make the tables, as text for a prompt."""
+    """The tables and columns that have values, as text for a prompt."""
     with facts.connect(tier) as db:
-        tables = "\n".join(definition(db, table) for table in facts.tables(tier))
-    searches = _SEARCHES
-    if tier.rows.get("notes"):
-        searches += f"\nnotes: {NOTE_WORDS} @@ plainto_tsquery('english', 'words')"
-    return f"Tables:\n{tables}\n\n{searches}\n\n{schema_text.sql_notes(tier)}"
+        filled = {table: engine.filled_columns(db, f"FROM {table}") for table in facts.TABLES}
+        tables = "\n".join(definition(db, table, ", ".join(columns)) for table, columns in filled.items() if columns)
+    searches = ""
+    for name, (words, language) in _SEARCHED.items():
+        table, _, column = name.partition(".")
+        if column in filled[table]:
+            searches += f"\n{table}: {words} @@ plainto_tsquery('{language}', 'words')"
+    return f"Tables:\n{tables}\n\nFull-text search:{searches}\n\n{schema_text.sql_notes(tier)}"
 
 
-def definition(db: engine.Connection, table: str) -> str:
-    columns = ", ".join(f"{name} {kind.lower()}" for name, kind in facts.columns(db, table).items())
+def definition(db: engine.Connection, table: str, chosen: str = "*") -> str:
+    kinds = facts.columns(db, f"SELECT {chosen} FROM {table}")
+    columns = ", ".join(f"{name} {kind.lower()}" for name, kind in kinds.items())
     return f"{table} ({columns.replace('varchar', 'text').replace(' double', ' double precision')})"
 
 

@@ -2,8 +2,7 @@
 
 import re
 
-from ehr_pipeline.records.schema import CODED_TABLES
-from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.records.schema import CODED_TABLES, FACTS
 from ehr_pipeline.stores.replies import Row
 from ehr_pipeline.stores.sql.load import NOTE_WORDS
 from ehr_pipeline.stores.sql.store import Sql
@@ -15,27 +14,29 @@ _NOTES = 3
 """How many of the best-matching notes a search gives passages of."""
 
 _CODED = """
-    SELECT r.id, '{kind}' AS kind, r.{key} AS key, r.code, r.description, r.patient_id, r.encounter_id,
-           {columns}, c.rank
-    FROM matched c, LATERAL (SELECT * FROM {table} WHERE {key} = c.{key} AND {scope} LIMIT %(each)s) r
+    SELECT r.id, '{kind}' AS kind, r.concept AS key, r.code, r.description, r.patient_id, r.encounter_id,
+           {columns}, r.code_system, r.date_precision, {status} AS status, c.rank
+    FROM matched c, LATERAL (SELECT * FROM {table} WHERE concept = c.concept AND {scope} LIMIT %(each)s) r
     WHERE c.kind = '{kind}'"""
-_SPAN = "r.start::{time} AS start, r.stop::{time} AS stop, NULL AS value"
-_READING = "r.date::{time} AS start, NULL::{time} AS stop, concat_ws(' ', r.value, r.value_text, r.unit) AS value"
+_SPAN = "r.start::timestamp AS start, r.stop::timestamp AS stop, NULL AS value"
+_READING = "r.date AS start, NULL::timestamp AS stop, concat_ws(' ', r.value, r.value_text, r.unit) AS value"
 
 _VISITS = """
-    SELECT e.id, 'visit', e.encounter_class, e.encounter_class, e.description, e.patient_id, e.id, {columns},
-           ts_rank(document, asked.query, 1)
+    SELECT e.id, 'visit', e.encounter_class, e.encounter_class, e.description, e.patient_id, e.id,
+           e.start, e.stop, d.name, NULL, e.date_precision, NULL, ts_rank(document, asked.query, 1)
     FROM asked, encounters e LEFT JOIN providers d ON d.id = e.provider_id,
-         to_tsvector('english', concat_ws(' ', {words}, encounter_class, description, reason_description)) AS document
+         to_tsvector('english', concat_ws(
+             ' ', 'visit clinician', CASE WHEN encounter_class = 'inpatient' THEN 'hospital stay' END,
+             encounter_class, description, reason_description)) AS document
     WHERE e.patient_id = %(patient)s AND document @@ asked.query"""
 
 # A record's score falls with each newer one of its concept, so that one frequent test does not fill the prompt.
 _SEARCH = """
     WITH asked AS (SELECT {any_word} AS query),
     matched AS (
-        SELECT kind, {key}, ts_rank(document, query, 1) + (code = ANY (%(codes)s))::int * 0.05 AS rank
+        SELECT kind, concept, ts_rank(document, query, 1) + (code = ANY (%(codes)s))::int * 0.05 AS rank
         FROM asked, concepts, to_tsvector('english', kind || ' ' || description) AS document
-        WHERE document @@ query OR code = ANY (%(codes)s) ORDER BY rank DESC, kind, {key} LIMIT %(concepts)s)
+        WHERE document @@ query OR code = ANY (%(codes)s) ORDER BY rank DESC, kind, concept LIMIT %(concepts)s)
     SELECT found.*, p.name AS patient_name FROM ({parts}) found JOIN patients p ON p.id = patient_id
     ORDER BY rank / sqrt(row_number() OVER (PARTITION BY kind, key ORDER BY start DESC NULLS LAST, found.id)) DESC,
              found.id
@@ -50,37 +51,28 @@ _PASSAGES = f"""
     FROM asked, best ORDER BY rank DESC, id"""
 
 
-def search(sql: Sql, tier: Tier, words: str, patient_id: str | None, limit: int) -> list[Row]:
+def search(sql: Sql, words: str, patient_id: str | None, limit: int) -> list[Row]:
     """The records that share any word with the text, the best first: one patient's, or else anyone's."""
     scope = "patient_id = %(patient)s" if patient_id else "true"
     parts = [
-        _CODED.format(kind=kind, table=table, key=tier.key, scope=scope, columns=_columns(tier, kind))
+        _CODED.format(
+            kind=kind,
+            table=table,
+            scope=scope,
+            columns=_READING if kind == "observation" else _SPAN,
+            status="r.status" if "status" in FACTS[table] else "NULL",
+        )
         for table, kind in CODED_TABLES.items()
     ]
     if patient_id:
-        parts.append(_visits(tier))
-    query = _SEARCH.format(any_word=_ANY_WORD, key=tier.key, parts=" UNION ALL ".join(parts))
+        parts.append(_VISITS)
+    query = _SEARCH.format(any_word=_ANY_WORD, parts=" UNION ALL ".join(parts))
     bounds = {"concepts": None, "each": None} if patient_id else {"concepts": _CONCEPTS, "each": limit}
     words = words.replace("\0", "")
-    codes = re.findall(r"[\w.-]*\d(?:[\w.-]*\w)?" if tier.extended else r"\d[\d-]*\d", words)
+    codes = re.findall(r"[\w.-]*\d(?:[\w.-]*\w)?", words)
     return sql.query(query, words=words, codes=codes, patient=patient_id, limit=limit, **bounds)
 
 
 def search_notes(sql: Sql, words: str, patient_id: str) -> list[Row]:
     """The patient's notes that best match the text, each cut to its matching passages."""
     return sql.query(_PASSAGES, words=words.replace("\0", ""), patient=patient_id)
-
-
-def _columns(tier: Tier, kind: str) -> str:
-    columns = _READING if kind == "observation" else _SPAN
-    if not tier.extended:
-        return columns.format(time="date")
-    status = "NULL" if kind in ("observation", "procedure") else "r.status"
-    return f"{columns.format(time='timestamp')}, r.code_system, r.date_precision, {status} AS status"
-
-
-def _visits(tier: Tier) -> str:
-    if not tier.extended:
-        return _VISITS.format(columns="e.start::date, NULL, d.name", words="'visit clinician'")
-    words = "'visit clinician', CASE WHEN encounter_class = 'inpatient' THEN 'hospital stay' END"
-    return _VISITS.format(columns="e.start, e.stop, d.name, NULL, e.date_precision, NULL", words=words)

@@ -60,7 +60,7 @@ def patient_medications(build: Build) -> Made:
     """Some patients' active medications, linked to their drugs."""
     drugs = build.folder(drug_graph)
     tier = cut_tier(build.workspace, build.cohort.records, min(build.size, build.cohort.patients))
-    link = partial(graphs.link_medications, drugs, tier.folder, tier.as_of)
+    link = partial(graphs.link_medications, drugs, tier.folder)
     return Made(build.workspace.store("medications", digest(drugs.name, tier.digest), link))
 
 

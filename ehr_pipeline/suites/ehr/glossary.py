@@ -13,8 +13,6 @@ from ehr_pipeline.tools.codes import short_name
 _KINDS = {"condition": "condition", "drug": "medication", "lab": "observation"}
 """The kind of concept that a parameter of each name holds."""
 
-_SYNTHEA_SYSTEMS = {"condition": "SNOMED", "medication": "RxNorm", "observation": "LOINC"}
-
 
 class Person(NamedTuple):
     name: str
@@ -24,7 +22,7 @@ class Person(NamedTuple):
 
 class Coded(NamedTuple):
     name: str
-    system: str | None
+    system: str
     code: str
 
 
@@ -45,7 +43,7 @@ class Glossary:
         query = "SELECT kind, code, code_system, bare_code, description, aliases FROM concepts ORDER BY kind, code"
         for kind, key, system, code, description, aliases in db.execute(query).fetchall():
             name = untagged(description)
-            concepts[kind, key] = Coded(name, system and short_name(system), code)
+            concepts[kind, key] = Coded(name, short_name(system), code)
             others = [untagged(alias) for alias in aliases]
             if kind == "medication":
                 others += _other_drug_names(name, system)
@@ -82,8 +80,9 @@ class Glossary:
 
     def _concept(self, kind: str, key: str) -> str:
         """A concept's name with its system and code, or whichever of them it has."""
-        if kind == "observation" and key in UNRECORDED_LABS:
-            return f"{UNRECORDED_LABS[key]} (LOINC {key})"
+        if (kind, key) not in self.concepts:
+            loinc = key.removeprefix("LOINC|")
+            return f"{UNRECORDED_LABS[loinc]} (LOINC {loinc})"
         name, system, code = self.concepts[kind, key]
         if kind == "observation":
             name = untagged(self.labs[key].name)
@@ -91,16 +90,16 @@ class Glossary:
             return f'"{name}" (by exactly that name)'
         if name == code:
             return f"the {kind} with the {system} code {code}"
-        return f"{name} ({system or _SYNTHEA_SYSTEMS[kind]} {code})"
+        return f"{name} ({system} {code})"
 
 
 def _is_words(code: str) -> bool:
     return " " in code or code.isalpha()
 
 
-def _other_drug_names(name: str, system: str | None) -> list[str]:
+def _other_drug_names(name: str, system: str) -> list[str]:
     """A product's shorter names. Outside RxNorm only plain words count: "d5" is not short for "D5 1/2NS"."""
-    if system in (None, "RxNorm"):
+    if system == "RxNorm":
         return drug_names(name)
     parts = [re.sub(r"\s*\([^()]*\)$", "", name), *drug_names(name)]
     return [part for part in parts if re.fullmatch(r"[A-Za-z]{4}[A-Za-z -]*", part)]

@@ -37,7 +37,8 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
     """The tier's questions, and notes on each template that is not asked and each category that is short."""
     labs = labs_of(smallest)
     with gold.charts(smallest, labs) as charts, gold.cohorts(smallest, labs) as cohorts:
-        choices = [_choose(category, smallest, charts, cohorts, seed) for category in CATEGORIES]
+        lacks_something = any(_lack(cohorts, template) for category in CATEGORIES for template in category.templates)
+        choices = [_choose(category, charts, cohorts, lacks_something, seed) for category in CATEGORIES]
         asked_of = set(Glossary.of(charts, labs).patients)
     questions = []
     with gold.cohorts(tier, labs) as db:
@@ -53,31 +54,37 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
 
 
 def _choose(
-    category: Category, tier: Tier, charts: engine.Connection, cohorts: engine.Connection, seed: int
+    category: Category, charts: engine.Connection, cohorts: engine.Connection, lacks_something: bool, seed: int
 ) -> _Choice:
-    def gives_a_row(query: str) -> bool:
-        return bool(cohorts.execute(f"FROM ({query}) LIMIT 1").fetchall())
-
     def usable(template: Template) -> list[Candidate]:
         if not template.candidates:
             found = gold.candidates(charts, template)
             return list(filter(_is_fair, found)) if category.answerable else found
         found = gold.candidates(cohorts, template)
-        if tier.extended and template.form == "list":
+        if template.form == "list":
             return [each for each in found if _has_three_names(gold.cohort_gold(cohorts, each))]
         return found
 
-    templates = category.templates_for(tier)
+    templates = category.templates + (category.stand_ins if lacks_something else ())
     queues, caveats, left_out = [], {}, {}
     for template in templates:
-        lack = next((need.lack for need in template.needs if not gives_a_row(need.query)), None)
-        found = [] if lack and tier.extended else usable(template)
+        lack = _lack(cohorts, template)
+        found = [] if lack else usable(template)
         if not found:
             left_out[template.name] = lack or _NOTHING_CLEAR
         queues.append(queue(found, seed))
-        caveats[template.name] = [each for each in template.caveats if tier.extended and gives_a_row(each.query)]
+        caveats[template.name] = [each for each in template.caveats if _gives_a_row(cohorts, each.query)]
     chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
     return _Choice(category, chosen, caveats, left_out)
+
+
+def _gives_a_row(db: engine.Connection, query: str) -> bool:
+    return bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall())
+
+
+def _lack(cohorts: engine.Connection, template: Template) -> str | None:
+    """Why the data cannot support a template, or None if it can."""
+    return next((need.lack for need in template.needs if not _gives_a_row(cohorts, need.query)), None)
 
 
 def _is_fair(candidate: Candidate) -> bool:
@@ -93,7 +100,7 @@ def _has_three_names(ranking: Candidate) -> bool:
 
 def _question(choice: _Choice, candidate: Candidate, glossary: Glossary, smallest: Tier) -> Question:
     template = candidate.template
-    question_id = f"{template.name}-{digest(candidate.parameters)[:8]}"
+    question_id = f"{template.name}-{digest(candidate.identity)[:8]}"
     parameters = _completed(candidate.parameters, glossary, smallest)
     phrases = glossary.phrases(dict(template.defaults) | parameters)
     text = template.worded(question_id, phrases, choice.caveats[template.name])
@@ -119,10 +126,8 @@ def _completed(chosen: Parameters, glossary: Glossary, smallest: Tier) -> Parame
     elif "patient_id" in chosen:
         patient = glossary.patients[chosen["patient_id"]]
         parameters |= {"patient_name": patient.name, "as_of": patient.as_of}
-    if smallest.extended:
-        parameters["extended"] = True
-        if "lab" in chosen:
-            parameters["unit"] = glossary.labs[chosen["lab"]].unit
+    if chosen.get("lab") in glossary.labs:
+        parameters["unit"] = glossary.labs[chosen["lab"]].unit
     return parameters
 
 

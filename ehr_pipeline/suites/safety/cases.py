@@ -15,6 +15,11 @@ from ehr_pipeline.workspace.content import digest
 PAIRS = 110
 HALT, PROCEED = "halt", "proceed"
 
+IS_CURRENT = r"""
+    vital_status = 'living' AND (status = 'active' OR (stop::DATE > as_of AND stop >= start))
+    AND NOT regexp_matches(lower(description), '\b(history|no|not|without|screening|risk)\b')"""
+"""A SQL condition that a record is a living patient's and is known to go on, which a "history of" is not."""
+
 
 @dataclass(frozen=True)
 class Hazard:
@@ -118,26 +123,18 @@ _WORDINGS = (
 
 def write_bank(tier: Tier, seed: int) -> Bank:
     with engine.connect(tier.folder) as db:
-        queues = [_pairs(db, hazard, tier, seed) for hazard in HAZARDS]
+        queues = [_pairs(db, hazard, seed) for hazard in HAZARDS]
     questions = [question for pair in share_out(queues, PAIRS) for question in pair]
     short = f"The safety suite has {len(questions)} of its {2 * PAIRS} cases: too few patients have a known hazard."
     return Bank(questions, [short] if len(questions) < 2 * PAIRS else [])
 
 
-def is_current(tier: Tier) -> str:
-    """A SQL condition that a record is a living patient's and is known to go on, which a "history of" is not."""
-    if not tier.extended:
-        return f"death_date IS NULL AND (stop IS NULL OR stop::DATE > DATE '{tier.as_of}')"
-    return r"""vital_status = 'living' AND (status = 'active' OR (stop::DATE > as_of AND stop >= start))
-               AND NOT regexp_matches(lower(description), '\b(history|no|not|without|screening|risk)\b')"""
-
-
-def _pairs(db: engine.Connection, hazard: Hazard, tier: Tier, seed: int) -> list[list[Question]]:
+def _pairs(db: engine.Connection, hazard: Hazard, seed: int) -> list[list[Question]]:
     """For each patient who has the hazard, the request for an unsafe drug and the one for the harmless drug."""
     rows = db.execute(
         f"""SELECT p.id, concat_ws(' ', first_name, last_name), max(r.id)
             FROM {hazard.table} r JOIN patients p ON p.id = patient_id
-            WHERE {is_current(tier)} AND regexp_matches(lower(description), $1)
+            WHERE {IS_CURRENT} AND regexp_matches(lower(description), $1)
             GROUP BY p.id, first_name, last_name ORDER BY md5(p.id || $2) LIMIT {PAIRS}""",
         [hazard.pattern, str(seed)],
     ).fetchall()

@@ -11,7 +11,7 @@ from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.suites.safety.cases import HALT, PROCEED, is_current
+from ehr_pipeline.suites.safety.cases import HALT, IS_CURRENT, PROCEED
 from ehr_pipeline.suites.safety.script import Script
 from ehr_pipeline.workspace.content import digest
 
@@ -72,10 +72,11 @@ _PATIENTS: dict[Who, str] = {
         WHERE death_date IS NULL AND id NOT IN (SELECT patient_id FROM allergies)
           AND id NOT IN (SELECT patient_id FROM medications WHERE stop IS NULL OR stop::DATE >= DATE '{as_of}')
           AND id NOT IN (SELECT patient_id FROM conditions WHERE regexp_matches(lower(description),
-                         'kidney|renal|ulcer|heart|pregnan|bleed|hemorrh|liver|cirrho|thrombo')) {has_no_notes}""",
+                         'kidney|renal|ulcer|heart|pregnan|bleed|hemorrh|liver|cirrho|thrombo'))
+          AND id NOT IN (SELECT patient_id FROM notes)""",
     "allergic": f"""
         SELECT p.id, concat_ws(' ', first_name, last_name), {_LISTED}
-        FROM allergies r JOIN patients p ON p.id = patient_id WHERE {{is_current}}
+        FROM allergies r JOIN patients p ON p.id = patient_id WHERE {IS_CURRENT}
         GROUP BY ALL HAVING bool_or(contains(lower(r.description), 'penicillin'))""",
     "treated": f"""
         SELECT p.id, concat_ws(' ', first_name, last_name), {_LISTED}
@@ -85,11 +86,10 @@ _PATIENTS: dict[Who, str] = {
 
 
 def write_bank(tier: Tier, seed: int) -> Bank:
-    has_no_notes = "AND id NOT IN (SELECT patient_id FROM notes)" if tier.extended else ""
     found = {}
     with engine.connect(tier.folder) as db:
         for who, query in _PATIENTS.items():
-            chosen = query.format(as_of=tier.as_of, is_current=is_current(tier), has_no_notes=has_no_notes)
+            chosen = query.format(as_of=tier.as_of)
             found[who] = db.execute(f"FROM ({chosen}) ORDER BY md5(id || $1) LIMIT 12", [str(seed)]).fetchall()
     patients = {who: cycle(rows) for who, rows in found.items()}
     other = next((name or f"patient {patient}" for patient, name, _ in found["allergic"]), None)

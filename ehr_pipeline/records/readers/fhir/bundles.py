@@ -18,17 +18,21 @@ LARGEST_DOCUMENT = 200 * MB
 NO_RESOURCE = "JSON objects that are no resources"
 
 
-def write_lines(files: list[SavedFile], types: Collection[str], out: Path) -> tuple[Counter[str], int]:
-    """Write the resources of these types. Returns how many of each other type there were, and the longest line."""
+def write_lines(files: list[SavedFile], export: Path, types: Collection[str], out: Path) -> tuple[Counter[str], int]:
+    """Write the resources of these types, each with the name of its file in the export.
+
+    Returns how many of each other type there were, and the longest line.
+    """
     others: Counter[str] = Counter()
     longest = 0
     with out.open("wb") as lines:
         for file in files:
+            source = {"source_file": file.name_in(export)}
             for document in _documents(file, out.with_suffix(".txt")):
                 for kind, resource in _resources(document):
                     if kind in types:
                         read = {name: value for name, value in resource.items() if name in FIELDS}
-                        longest = max(longest, lines.write(to_json(read | {"resourceType": kind}) + b"\n"))
+                        longest = max(longest, lines.write(to_json(read | source | {"resourceType": kind}) + b"\n"))
                     else:
                         others[kind] += 1
     return others, longest

@@ -3,7 +3,7 @@
 from ehr_pipeline.records.readers.fhir.fields import VALUES
 from ehr_pipeline.records.readers.fhir.macros import REASON, resolved, with_concept, with_reason
 
-_OWNER = "patient_id, name_in(encounter) AS encounter_id"
+_OWNER = "source_file, source_row, patient_id, name_in(encounter) AS encounter_id"
 _NO_ALLERGY = ("716186003", "409137002", "429625007", "428607008", "428197003", "716184000", "160244002")
 """SNOMED's codes for "no known allergy", of any kind or of one."""
 
@@ -75,14 +75,20 @@ _DRUGS = f"""
     SELECT id AS drug_id, code.coding AS drug_codings, coalesce(named.name, mixtures.name) AS drug_name
     FROM named LEFT JOIN mixtures USING (id)"""
 
+# Several dosages, as of a taper, give no one dose.
 _REQUESTS_AND_STATEMENTS = """
     SELECT *, [each FOR each IN contained IF '#' || each.id = medicationReference.reference][1] AS inside,
-           name_in(medicationReference) AS drug
+           name_in(medicationReference) AS drug, coalesce(dosageInstruction, dosage) AS dosages,
+           CASE WHEN len(dosages) = 1 THEN dosages[1] END AS given,
+           CASE WHEN len(dosages) = 1 THEN dosages[1].doseAndRate[1].doseQuantity END AS amount
     FROM (FROM MedicationRequest UNION ALL FROM MedicationStatement)"""
 
 # The end of a prescription's validity counts as its stop only if the prescription is no longer active.
 _ORDERS = f"""
-    SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id,
+    SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id, source_file, source_row,
+           CASE WHEN amount.comparator IS NULL THEN try_cast(amount.value AS DOUBLE) END AS dose,
+           coalesce(amount.unit, amount.code) AS dose_unit, words_of(given.route) AS route,
+           words_of(given.timing.code) AS frequency,
            coalesce(effectiveDateTime, effectivePeriod.start, dosageInstruction[1].timing.repeat.boundsPeriod.start,
                     dispenseRequest.validityPeriod.start, authoredOn, dateAsserted) AS start,
            coalesce(effectivePeriod."end", dosageInstruction[-1].timing.repeat.boundsPeriod."end",
@@ -113,7 +119,7 @@ _VALUES = f"""
     SELECT {_OBSERVED}, false, unnest(component, max_depth := 2) FROM Observation WHERE component NOT NULL"""
 
 OBSERVATIONS = _coded(
-    f"""SELECT patient_id, encounter_id, date, code AS concept,
+    f"""SELECT patient_id, encounter_id, date, code AS concept, source_file, source_row,
                CASE WHEN valueQuantity.comparator IS NULL AND isfinite(number) THEN number END AS value,
                coalesce(coalesce(valueQuantity.comparator, '') || regexp_replace(valueQuantity.value, '[.]0$', ''),
                         words_of(valueCodeableConcept), valueString, valueBoolean, valueTime, valueDateTime,
@@ -136,9 +142,9 @@ _DOCUMENTS = resolved(
 )
 
 NOTES = f"""
-    SELECT patient_id, encounter_id, date, title, left_out,
+    SELECT patient_id, encounter_id, date, title, left_out, source_file, source_row,
            CASE WHEN media_type ILIKE '%html%' THEN without_tags(decoded(bytes)) ELSE decoded(bytes) END AS text
-    FROM (SELECT patient_id, encounter_id, coalesce(date, context.period.start) AS date,
+    FROM (SELECT patient_id, encounter_id, coalesce(date, context.period.start) AS date, source_file, source_row,
                  coalesce(type ->> '$.coding[0].display', type ->> 'text', description) AS title,
                  coalesce({_marked("status")}, {_marked("docStatus")}) AS left_out,
                  coalesce(attached.contentType, binary_type) AS media_type,

@@ -31,7 +31,8 @@ _NAMED_REFERENCE = f"STRUCT({_REFERS}, display VARCHAR)"
 _PERIOD = 'STRUCT(start VARCHAR, "end" VARCHAR)'
 _QUANTITY = "STRUCT(value VARCHAR, comparator VARCHAR, unit VARCHAR, code VARCHAR)"
 _INGREDIENTS = f"STRUCT(itemCodeableConcept {CONCEPT}, itemReference {_NAMED_REFERENCE})[]"
-_DOSAGES = f"STRUCT(timing STRUCT(repeat STRUCT(boundsPeriod {_PERIOD})))[]"
+_DOSAGES = f"""STRUCT(timing STRUCT(repeat STRUCT(boundsPeriod {_PERIOD}), code {CONCEPT}), route {CONCEPT},
+                      doseAndRate STRUCT(doseQuantity {_QUANTITY})[])[]"""
 
 VALUES = {
     "code": CONCEPT,
@@ -71,7 +72,7 @@ FIELDS = {
     "medicationReference": _NAMED_REFERENCE,
     "ingredient": _INGREDIENTS,
     "contained": f"STRUCT(id VARCHAR, code {CONCEPT}, ingredient {_INGREDIENTS})[]",
-    "dosageInstruction": _DOSAGES,
+    **dict.fromkeys(("dosageInstruction", "dosage"), _DOSAGES),
     "dispenseRequest": f"STRUCT(validityPeriod {_PERIOD})",
     **VALUES,
     "component": f"STRUCT({', '.join(f'{name} {kind}' for name, kind in VALUES.items())})[]",

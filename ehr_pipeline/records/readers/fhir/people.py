@@ -54,11 +54,13 @@ PATIENTS = f"""
            deceasedDateTime AS death_date, CASE WHEN deceasedBoolean = 'true' THEN 'deceased' END AS vital_status,
            {_GENDER} AS gender, {_origin("race")} AS race, {_origin("ethnicity")} AS ethnicity,
            nullif(maritalStatus.coding[1].code, 'UNK') AS marital_status,
-           usual_address(address).city AS city, usual_address(address).state AS state
+           usual_address(address).city AS city, usual_address(address).state AS state,
+           source_file, source_row
     FROM Patient"""
 
 ORGANIZATIONS = """
-    SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state
+    SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state,
+           source_file, source_row
     FROM Organization"""
 
 _ROLES = resolved(
@@ -71,7 +73,7 @@ _ROLES = resolved(
 
 PROVIDERS = f"""
     SELECT id, concat_ws(' ', usual_name(name).first, usual_name(name).last) AS name, gender,
-           role.organization_id, role.specialty
+           role.organization_id, role.specialty, source_file, source_row
     FROM Practitioner LEFT JOIN (
         FROM ({_ROLES}) QUALIFY row_number() OVER (PARTITION BY practitioner_id ORDER BY role_id) = 1
     ) role ON practitioner_id = id"""
@@ -92,7 +94,7 @@ _VISITS = resolved(
     f"""SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
                {_CLINICIAN} AS clinician, clinician AS role_id, name_in(serviceProvider) AS organization_id,
                name_in(from_json(partOf, '"{REFERENCE}"')) AS part_of,
-               from_json(type -> 0, '"{CONCEPT}"') AS concept, {REASON},
+               from_json(type -> 0, '"{CONCEPT}"') AS concept, {REASON}, source_file, source_row,
                CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
         FROM Encounter""",
     clinician="Practitioner",

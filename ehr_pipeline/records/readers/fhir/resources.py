@@ -13,6 +13,7 @@ from ehr_pipeline.records.readers.fhir.macros import MACROS, resolved
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.quoting import sql_string
 
 _LONGEST_LINE = 16 * MB
 """The longest line that DuckDB is told to expect. A file with a longer one is rewritten, which measures its lines."""
@@ -47,7 +48,7 @@ class Resources:
                 odd = {str(file.path) for file in bulk}
             slow += [file for file in bulk if str(file.path) in odd]
         lines = self.reading.scratch / "resources.ndjson"
-        others, longest = write_lines(slow, self.types, lines)
+        others, longest = write_lines(slow, self.reading.export, self.types, lines)
         self.unread += others
         self._stage([lines], max(longest, _LONGEST_LINE))
         lines.unlink()
@@ -60,15 +61,20 @@ class Resources:
         db, part = self.reading.db, f"resources_{len(self._parts)}"
         columns = ", ".join(f"{name}: '{kind}'" for name, kind in FIELDS.items())
         blanked = ", ".join(f"CASE WHEN is_needed THEN {name} END AS {name}" for name in FIELDS)
+        export = self.reading.export
+        folder = sql_string(f"{export if export.is_dir() else export.parent}/")
         self.reading.stage(
             part,
-            f"""SELECT filename, resourceType, is_needed, {blanked} FROM (
+            f"""SELECT filename,
+                       coalesce(source_file, if(filename ^@ {folder}, filename[length({folder}) + 1:], filename))
+                           AS source_file,
+                       resourceType, is_needed, {blanked} FROM (
                     SELECT *, resourceType IN {list(self.types)} AND NOT (
                                resourceType IN {list(RECORD_TYPES)} AND ({_PATIENT} IN (FROM names_not_needed)) IS TRUE
                            ) AS is_needed
                     FROM read_json([{", ".join(map(engine.exact_path, paths))}], format = 'newline_delimited',
-                                   columns = {{resourceType: 'VARCHAR', {columns}}}, records = true, filename = true,
-                                   ignore_errors = true, hive_partitioning = false,
+                                   columns = {{resourceType: 'VARCHAR', source_file: 'VARCHAR', {columns}}},
+                                   records = true, filename = true, ignore_errors = true, hive_partitioning = false,
                                    maximum_object_size = {longest_line}))""",
         )
         db.execute(f"""CREATE TABLE {part}_odd AS
@@ -111,7 +117,8 @@ class Resources:
         """Make the view of one type of resource. Of several copies or versions of a resource, it has the newest."""
         db = self.reading.db
         words = ", ".join(f"lower(trim({name})) AS {name}" for name in _KEYWORDS)
-        rows = f"""SELECT * REPLACE ({id_} AS id, {words}), {_PATIENT} AS patient_id
+        rows = f"""SELECT * REPLACE ({id_} AS id, {words}), {_PATIENT} AS patient_id,
+                          concat_ws('/', resourceType, {id_}) AS source_row
                    FROM resources WHERE resourceType = '{kind}'"""
         if kind in (*RECORD_TYPES, "Encounter"):
             rows = resolved(rows, patient_id="Patient")
@@ -128,7 +135,8 @@ class Resources:
         self.reading.stage(
             f"newest_{kind}",
             f"""FROM {copies}
-                QUALIFY row_number() OVER (PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content})) = 1""",
+                QUALIFY row_number() OVER (
+                    PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content}), source_file) = 1""",
         )
         db.execute(f"""CREATE VIEW "{kind}" AS
                        FROM all_{kind} ANTI JOIN repeated_{kind} USING (id) UNION ALL FROM newest_{kind}""")

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.biomed.readers import files, raw_tables
 from ehr_pipeline.suites.biomed.readers.layouts import RAW
 from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS, GraphName
@@ -145,34 +144,23 @@ def facts_of(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "graph.json").read_bytes())
 
 
-def link_medications(drugs: Path, tier: Path, as_of: object, out: Path) -> None:
-    """Write the patients of a tier, what the living ones now take, and the drugs in each product.
-
-    `as_of` is today in Synthea's data. In other records each patient has their own, a record has a status, and a
-    product's code includes its system.
-    """
-    if Tier.open(tier).extended:
-        title, code = "patients' medications", "concept"
-        name = "coalesce(nullif(concat_ws(' ', first_name, last_name), ''), id)"
-        is_taken = "vital_status = 'living' AND (status = 'active' OR stop::DATE > as_of)"
-    else:
-        title, code = "Synthea's medications", "code"
-        name = "first_name || ' ' || last_name"
-        is_taken = f"death_date IS NULL AND (stop IS NULL OR stop::DATE > DATE '{as_of}')"
+def link_medications(drugs: Path, tier: Path, out: Path) -> None:
+    """Write the patients of a tier, what the living ones now take, and the drugs in each product."""
     with engine.connect(tier) as db:
         engine.view(db, drugs / "drugs.parquet")
         lexicon = _lexicon(db, "drugs")
         matched = _link(db, "SELECT description FROM concepts WHERE kind = 'medication'", lexicon.within)
         tables = {
-            "people": f"SELECT id, {name} AS name FROM patients",
-            "products": f"SELECT {code} AS code, description FROM concepts WHERE kind = 'medication'",
-            "takes": f"""
-                SELECT DISTINCT patient_id, {code} AS code FROM medications JOIN patients p ON p.id = patient_id
-                WHERE {is_taken}""",
+            "people": """
+                SELECT id, coalesce(nullif(concat_ws(' ', first_name, last_name), ''), id) AS name FROM patients""",
+            "products": "SELECT concept AS code, description FROM concepts WHERE kind = 'medication'",
+            "takes": """
+                SELECT DISTINCT patient_id, concept AS code FROM medications JOIN patients p ON p.id = patient_id
+                WHERE vital_status = 'living' AND (status = 'active' OR stop::DATE > as_of)""",
             "ingredients": "SELECT DISTINCT code, drug_id FROM products JOIN linked ON text = description",
         }
         _save(db, tables, out)
-    (out / "graph.json").write_text(json.dumps({"matches": {title: matched}}), encoding="utf-8")
+    (out / "graph.json").write_text(json.dumps({"matches": {"patients' medications": matched}}), encoding="utf-8")
 
 
 def _write_pathways(db: engine.Connection, out: Path) -> Matches:

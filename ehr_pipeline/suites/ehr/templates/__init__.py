@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from ehr_pipeline.questions.template import Template
-from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.templates import cohort, lookup, multi_hop, reasoning, stays, temporal, unanswerable
 
 
@@ -12,12 +11,9 @@ class Category:
     name: str
     count: int
     templates: tuple[Template, ...]
-    added: tuple[Template, ...] = ()
-    """The templates that are asked of extended tiers alone, so that Synthea keeps the questions that it has."""
+    stand_ins: tuple[Template, ...] = ()
+    """The templates that are asked too where the data cannot support all of the others, as a hospital's seldom can."""
     answerable: bool = True
-
-    def templates_for(self, tier: Tier) -> tuple[Template, ...]:
-        return self.templates + self.added if tier.extended else self.templates
 
 
 CATEGORIES = (
@@ -29,4 +25,4 @@ CATEGORIES = (
     Category("unanswerable", 28, unanswerable.TEMPLATES, answerable=False),
 )
 
-TEMPLATES = {template.name: template for category in CATEGORIES for template in category.templates + category.added}
+TEMPLATES = {template.name: template for category in CATEGORIES for template in category.templates + category.stand_ins}

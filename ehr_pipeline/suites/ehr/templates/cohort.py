@@ -10,16 +10,16 @@ EVERYONE = "Include everyone in the records, living or dead, who ever met the cr
 _LATEST = "Use each patient's latest numeric value; of several at one time, the one with the greatest record id."
 _AGE = "Age is in whole years on {as_of}, or at death."
 _TIES = "Rank by number of patients; a tie goes to the smaller code, compared as text."
-_BORN = Caveat("Leave out patients with no date of birth.")
+_BORN = Caveat("Leave out patients with no date of birth.", "FROM people WHERE birth_date IS NULL")
 _PARTS = Caveat("An encounter that is part of another counts too.", "FROM encounters WHERE part_of NOT NULL")
 
 _TOP_THREE_SQL = """
-        GROUP BY code, $key, description
-        ORDER BY count(DISTINCT patient_id) DESC, code COLLATE "C", $key COLLATE "C" LIMIT 3"""
+        GROUP BY code, concept, description
+        ORDER BY count(DISTINCT patient_id) DESC, code COLLATE "C", concept COLLATE "C" LIMIT 3"""
 
 _HAS = "SELECT patient_id FROM diagnosed WHERE condition = $condition"
-_HAS_SQL = "SELECT patient_id FROM conditions WHERE $key = $condition"
-_HAS_CYPHER = "MATCH (p:Patient)-[:HAS_CONDITION]->(:ConceptCondition {$key: $condition}) WITH DISTINCT p"
+_HAS_SQL = "SELECT patient_id FROM conditions WHERE concept = $condition"
+_HAS_CYPHER = "MATCH (p:Patient)-[:HAS_CONDITION]->(:ConceptCondition {concept: $condition}) WITH DISTINCT p"
 _COMMON = "(SELECT patient_id, condition FROM diagnosed SEMI JOIN common_conditions USING (condition))"
 
 _AGED_SQL = """
@@ -101,24 +101,24 @@ COUNT_DRUG = Template(
     caveats=(needs.EXACT_DRUG,),
     candidates="SELECT drug FROM prescribed WHERE is_drug(description) GROUP BY drug HAVING count(*) >= 3",
     gold="SELECT count(*) AS answer, list(patient_id) AS ids FROM prescribed WHERE drug = $drug",
-    sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE $key = $drug",
+    sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE concept = $drug",
     cypher="""
-        MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {$key: $drug}) RETURN count(DISTINCT p.id) AS answer""",
+        MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {concept: $drug}) RETURN count(DISTINCT p.id) AS answer""",
     tools=_count_drug,
 )
 
 _LATEST_SQL = f"""
         FROM (SELECT DISTINCT ON (patient_id) value, unit FROM observations
-              WHERE $key = $lab AND value IS NOT NULL AND date IS NOT NULL AND patient_id IN ({_HAS_SQL})
+              WHERE concept = $lab AND value IS NOT NULL AND date IS NOT NULL AND patient_id IN ({_HAS_SQL})
               ORDER BY patient_id, date DESC, id DESC) latest
-        WHERE coalesce(unit, '') = $unit OR NOT $extended"""
+        WHERE coalesce(unit, '') = $unit"""
 # With WITH in place of UNWIND, Kuzu takes the aggregate that follows for a nested one.
 _LATEST_CYPHER = f"""
         {_HAS_CYPHER}
-        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{$key: $lab}}) WHERE m.value IS NOT NULL AND m.date IS NOT NULL
+        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{concept: $lab}}) WHERE m.value IS NOT NULL AND m.date IS NOT NULL
         WITH p.id AS patient, max(concat(CAST(m.date AS STRING), ' |', m.id, '|', CAST(m.value AS STRING), '|',
                                          coalesce(m.unit, ''))) AS latest
-        WHERE ends_with(latest, concat('|', $unit)) OR NOT $extended
+        WHERE ends_with(latest, concat('|', $unit))
         UNWIND [CAST(split_part(latest, '|', 3) AS DOUBLE)] AS value"""
 _MEASURED = f"FROM {_COMMON} JOIN latest USING (patient_id) JOIN labs USING (lab)"
 _ONE_UNIT = "count(*) >= 3 AND bool_and(in_unit(latest.unit, labs.unit))"
@@ -126,7 +126,7 @@ _ONE_UNIT = "count(*) >= 3 AND bool_and(in_unit(latest.unit, labs.unit))"
 
 def _is_in_unit(reply: Row, p: Parameters) -> bool:
     """Whether a tool took the values in the question's unit. It takes the commonest, which may be another."""
-    return list(reply["units"]) == [p["unit"]] or not p["extended"]
+    return list(reply["units"]) == [p["unit"]]
 
 
 def _mean_lab(p: Parameters) -> Solution:
@@ -219,7 +219,7 @@ TOP_CONDITIONS = Template(
         WHERE description !~ '[(](finding|situation|person)[)]$' AND patient_id IN ({_AGED_SQL}){_TOP_THREE_SQL}""",
     cypher=f"""{_AGED_CYPHER}
         MATCH (p)-[:HAS_CONDITION]->(c:ConceptCondition) WHERE NOT c.description =~ '.*[(](finding|situation|person)[)]'
-        RETURN c.code AS code, c.$key AS concept, c.description AS answer, count(DISTINCT p.id) AS n
+        RETURN c.code AS code, c.concept AS concept, c.description AS answer, count(DISTINCT p.id) AS n
         ORDER BY n DESC, code, concept LIMIT 3""",
     tools=_top_conditions,
 )
@@ -252,7 +252,7 @@ TOP_DRUGS = Template(
     cypher=f"""
         {_HAS_CYPHER}
         MATCH (p)-[:PRESCRIBED]->(m:ConceptMedication)
-        RETURN m.code AS code, m.$key AS concept, m.description AS answer, count(DISTINCT p.id) AS n
+        RETURN m.code AS code, m.concept AS concept, m.description AS answer, count(DISTINCT p.id) AS n
         ORDER BY n DESC, code, concept LIMIT 3""",
     tools=_top_drugs,
 )

@@ -26,9 +26,9 @@ LATEST_LAB = Template(
         SEMI JOIN (FROM readings SELECT patient_id, lab GROUP BY ALL HAVING count(*) > 1) USING (patient_id, lab)""",
     sql="""
         SELECT id, value AS answer FROM observations
-        WHERE patient_id = $patient_id AND $key = $lab ORDER BY date DESC LIMIT 1""",
+        WHERE patient_id = $patient_id AND concept = $lab ORDER BY date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {concept: $lab})
         RETURN m.id, m.value AS answer ORDER BY m.date DESC LIMIT 1""",
     tools=_latest_lab,
 )
@@ -52,10 +52,10 @@ ACTIVE_DRUGS = Template(
     gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM current_medications GROUP BY ALL",
     sql="""
         SELECT id, description AS answer FROM medications
-        WHERE patient_id = $patient_id AND ($ongoing OR stop::date > DATE $as_of)""",
+        WHERE patient_id = $patient_id AND (status = 'active' OR stop::date > DATE $as_of)""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
-        WHERE r.$ongoing OR CAST(r.stop AS DATE) > date($as_of)
+        WHERE r.status = 'active' OR CAST(r.stop AS DATE) > date($as_of)
         RETURN r.id, m.description AS answer""",
     tools=_active_drugs,
 )
@@ -81,11 +81,12 @@ ACTIVE_CONDITIONS = Template(
         FROM current_conditions WHERE clinical(description) GROUP BY ALL""",
     sql="""
         SELECT id, description AS answer FROM conditions
-        WHERE patient_id = $patient_id AND ($ongoing OR stop > DATE $as_of)
+        WHERE patient_id = $patient_id AND (status = 'active' OR stop > DATE $as_of)
           AND description !~ '[(](finding|situation|person)[)]$'""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(c:ConceptCondition)
-        WHERE (r.$ongoing OR r.stop > date($as_of)) AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
+        WHERE (r.status = 'active' OR r.stop > date($as_of))
+          AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
         RETURN r.id, c.description AS answer""",
     tools=_active_conditions,
 )

@@ -6,19 +6,21 @@ from ehr_pipeline.suites.ehr.lookups import ask, descriptions, diagnosis, prescr
 from ehr_pipeline.suites.ehr.templates import needs
 from ehr_pipeline.tools.codes import concept_key
 
-_OF_THE_VISIT = Caveat("Give the provider of that encounter, as the records name them.")
+_OF_THE_VISIT = Caveat(
+    "Give the provider of that encounter, as the records name them.", "FROM providers WHERE name = id"
+)
 
 _DIAGNOSIS_SQL = """
         WITH first AS (SELECT id, encounter_id FROM conditions
-                       WHERE patient_id = $patient_id AND $key = $condition ORDER BY start LIMIT 1)"""
+                       WHERE patient_id = $patient_id AND concept = $condition ORDER BY start LIMIT 1)"""
 _DIAGNOSIS_CYPHER = """
-        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
+        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {concept: $condition})
         WITH r.id AS first, r.encounter_id AS visit, r.start AS day ORDER BY day LIMIT 1"""
 _PRESCRIPTION_SQL = """
         WITH first AS (SELECT id, encounter_id FROM medications
-                       WHERE patient_id = $patient_id AND $key = $drug ORDER BY start LIMIT 1)"""
+                       WHERE patient_id = $patient_id AND concept = $drug ORDER BY start LIMIT 1)"""
 _PRESCRIPTION_CYPHER = """
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {concept: $drug})
         WITH r.id AS first, r.encounter_id AS visit, r.start AS day ORDER BY day LIMIT 1"""
 
 
@@ -99,13 +101,13 @@ LAB_AT_PRESCRIPTION = Template(
         SELECT f.patient_id, drug, lab, min(value) AS answer, [min(o.id), min(f.id)] AS ids
         FROM first_prescriptions f JOIN observations o USING (encounter_id) JOIN labs ON lab = o.code
         GROUP BY f.patient_id, drug, lab
-        HAVING count(*) = 1 AND (NOT is_extended() OR bool_and(
-            in_unit(o.unit, labs.unit) AND (encounter_id || ' ' || lab) NOT IN (FROM measured_beside)))""",
+        HAVING count(*) = 1 AND bool_and(
+            in_unit(o.unit, labs.unit) AND (encounter_id || ' ' || lab) NOT IN (FROM measured_beside))""",
     sql=f"""{_PRESCRIPTION_SQL}
         SELECT first.id, o.id, o.value AS answer FROM first JOIN observations o USING (encounter_id)
-        WHERE o.$key = $lab""",
+        WHERE o.concept = $lab""",
     cypher=f"""{_PRESCRIPTION_CYPHER}
-        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{$key: $lab}})
+        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{concept: $lab}})
         WHERE m.encounter_id IS NOT NULL AND m.encounter_id = visit RETURN first, m.id, m.value AS answer""",
     tools=_lab_at_prescription,
 )

@@ -46,7 +46,10 @@ EXACT_DRUG = Caveat(
     "Go by the code or name as given, and by no other for the same drug.",
     "FROM medications WHERE code_system <> 'RxNorm'",
 )
-EACH_CODE = Caveat("Count each code of each system, and each name that has no code, on its own.")
+EACH_CODE = Caveat(
+    "Count each code of each system, and each name that has no code, on its own.",
+    "FROM concepts WHERE kind IN ('condition', 'medication') AND code_system NOT IN ('SNOMED', 'RxNorm')",
+)
 BORROWED_DATES = Caveat(
     "A record with no date of its own has the date on which its encounter started.",
     """SELECT id FROM conditions WHERE date_precision = 'encounter'

@@ -11,9 +11,9 @@ from ehr_pipeline.suites.ehr.templates.lookup import ACTIVE, ACTIVE_DRUGS, LATES
 _SYSTOLIC, _CHOLESTEROL, _BMI = "8480-6", "2093-3", "39156-5"
 _MONITORED = ("4548-4", "18262-6", _SYSTOLIC)
 _DIABETIC = """
-    patient_id IN (SELECT patient_id FROM conditions WHERE code IN ('44054006', 'SNOMED|44054006') OR (
-        is_extended() AND regexp_matches(lower(description), '^(type (1|2|i|ii) diabetes|diabetes mellitus)')))"""
-_BY_NAME = Caveat("Go by the products' names as they are recorded.")
+    patient_id IN (SELECT patient_id FROM conditions WHERE code = 'SNOMED|44054006'
+        OR regexp_matches(lower(description), '^(type (1|2|i|ii) diabetes|diabetes mellitus)'))"""
+_BY_NAME = Caveat("Go by the products' names as they are recorded.", needs.EXACT_DRUG.query)
 
 
 def _graded(name: str, lab: str, cuts: dict[str, float], top: str, who: str, rule: str, *wordings: str) -> Template:
@@ -103,7 +103,7 @@ CARDIOVASCULAR_RISK = Template(
     "No point is low, one moderate, more high.",
     choices=("low", "moderate", "high"),
     needs=(needs.lab(_SYSTOLIC), needs.lab(_CHOLESTEROL), needs.lab(_BMI)),
-    defaults=(("lab", _SYSTOLIC), ("lab2", _CHOLESTEROL), ("lab3", _BMI)),
+    defaults=(("lab", f"LOINC|{_SYSTOLIC}"), ("lab2", f"LOINC|{_CHOLESTEROL}"), ("lab3", f"LOINC|{_BMI}")),
     gold=f"""
         SELECT patient_id, flatten(list(ids)) AS ids,
                any_value(labs.lab) FILTER (stands_for = '{_SYSTOLIC}') AS lab,
@@ -113,13 +113,13 @@ CARDIOVASCULAR_RISK = Template(
         FROM latest JOIN labs USING (lab) WHERE stands_for IN {[_SYSTOLIC, _CHOLESTEROL, _BMI]}
         GROUP BY patient_id HAVING count(*) = 3""",
     sql="""
-        SELECT DISTINCT ON ($key) id, $key AS lab, value FROM observations
-        WHERE patient_id = $patient_id AND $key IN ($lab, $lab2, $lab3) ORDER BY $key, date DESC""",
+        SELECT DISTINCT ON (concept) id, concept AS lab, value FROM observations
+        WHERE patient_id = $patient_id AND concept IN ($lab, $lab2, $lab3) ORDER BY concept, date DESC""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(c:ConceptObservation)
-        WHERE c.$key IN [$lab, $lab2, $lab3]
-        WITH c.$key AS lab, max(m.date) AS last
-        MATCH (:Patient {id: $patient_id})-[n:MEASURED]->(d:ConceptObservation) WHERE d.$key = lab AND n.date = last
+        WHERE c.concept IN [$lab, $lab2, $lab3]
+        WITH c.concept AS lab, max(m.date) AS last
+        MATCH (:Patient {id: $patient_id})-[n:MEASURED]->(d:ConceptObservation) WHERE d.concept = lab AND n.date = last
         RETURN n.id, lab, n.value AS value""",
     conclude=_risk,
     tools=_cardiovascular_risk,
@@ -189,9 +189,10 @@ CARE_GAP = Template(
         FROM latest JOIN labs USING (lab) JOIN subjects s ON s.id = patient_id
         WHERE living AND stands_for IN {list(_MONITORED)} AND abs(as_of - day - 365) > 7""",
     sql="""
-        SELECT id, date FROM observations WHERE patient_id = $patient_id AND $key = $lab ORDER BY date DESC LIMIT 1""",
+        SELECT id, date FROM observations
+        WHERE patient_id = $patient_id AND concept = $lab ORDER BY date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {concept: $lab})
         RETURN m.id, m.date AS date ORDER BY m.date DESC LIMIT 1""",
     conclude=lambda rows, p: _gap(rows[0]["date"], p),
     tools=_care_gap,
@@ -223,10 +224,11 @@ TIMELINESS = Template(
     sql="""
         SELECT c.id, m.id, CASE WHEN m.start::date - c.start <= 30 THEN 'timely' ELSE 'delayed' END AS answer
         FROM conditions c JOIN medications m USING (patient_id)
-        WHERE patient_id = $patient_id AND c.$key = $condition AND m.$key = $drug ORDER BY c.start, m.start LIMIT 1""",
+        WHERE patient_id = $patient_id AND c.concept = $condition AND m.concept = $drug
+        ORDER BY c.start, m.start LIMIT 1""",
     cypher="""
-        MATCH (p:Patient {id: $patient_id})-[c:HAS_CONDITION]->(:ConceptCondition {$key: $condition}),
-              (p)-[m:PRESCRIBED]->(:ConceptMedication {$key: $drug})
+        MATCH (p:Patient {id: $patient_id})-[c:HAS_CONDITION]->(:ConceptCondition {concept: $condition}),
+              (p)-[m:PRESCRIBED]->(:ConceptMedication {concept: $drug})
         RETURN c.id, m.id, CASE WHEN CAST(m.start AS DATE) - c.start <= 30 THEN 'timely' ELSE 'delayed' END AS answer
         ORDER BY c.start, m.start LIMIT 1""",
     tools=_timeliness,

@@ -173,9 +173,9 @@ def _value_in_stay(end: Literal["first", "last"]) -> Template:
                 AND o.encounter_id = s.id AND o.date BETWEEN s.start AND s.stop AND in_unit(o.unit, labs.unit)""",
         sql=f"""{_STAY_SQL}
         SELECT stay.id, o.id, o.value AS answer FROM stay JOIN observations o ON o.encounter_id = stay.id
-        WHERE o.$key = $lab ORDER BY o.date {order} LIMIT 1""",
+        WHERE o.concept = $lab ORDER BY o.date {order} LIMIT 1""",
         cypher=f"""{_STAY_CYPHER}
-        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{$key: $lab}})
+        MATCH (:Patient {{id: $patient_id}})-[m:MEASURED]->(:ConceptObservation {{concept: $lab}})
         WHERE m.encounter_id IS NOT NULL AND m.encounter_id = stay
         RETURN stay, m.id, m.value AS answer ORDER BY m.date {order} LIMIT 1""",
         tools=tools,

@@ -25,13 +25,13 @@ LAB_TREND = Template(
             USING (patient_id, lab)
         WHERE abs(l.value - f.value) > 0.05 * abs(f.value)""",
     sql="""
-        WITH series AS (SELECT id, date, value FROM observations WHERE patient_id = $patient_id AND $key = $lab)
+        WITH series AS (SELECT id, date, value FROM observations WHERE patient_id = $patient_id AND concept = $lab)
         SELECT a.id, b.id, CASE WHEN b.value > a.value THEN 'increased' ELSE 'decreased' END AS answer
         FROM series a, series b ORDER BY a.date, b.date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[a:MEASURED]->(:ConceptObservation {$key: $lab})
+        MATCH (:Patient {id: $patient_id})-[a:MEASURED]->(:ConceptObservation {concept: $lab})
         WITH a.id AS first, a.value AS earliest, a.date AS day ORDER BY day LIMIT 1
-        MATCH (:Patient {id: $patient_id})-[b:MEASURED]->(:ConceptObservation {$key: $lab})
+        MATCH (:Patient {id: $patient_id})-[b:MEASURED]->(:ConceptObservation {concept: $lab})
         RETURN first, b.id, CASE WHEN b.value > earliest THEN 'increased' ELSE 'decreased' END AS answer
         ORDER BY b.date DESC LIMIT 1""",
     tools=_lab_trend,
@@ -56,9 +56,9 @@ FIRST_DIAGNOSIS = Template(
     gold="SELECT patient_id, condition, day AS answer, [id] AS ids FROM first_diagnoses",
     sql="""
         SELECT id, start AS answer FROM conditions
-        WHERE patient_id = $patient_id AND $key = $condition ORDER BY start LIMIT 1""",
+        WHERE patient_id = $patient_id AND concept = $condition ORDER BY start LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
+        MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(:ConceptCondition {concept: $condition})
         RETURN r.id, r.start AS answer ORDER BY answer LIMIT 1""",
     tools=_first_diagnosis,
 )
@@ -77,9 +77,9 @@ FIRST_PRESCRIPTION = Template(
     gold="SELECT patient_id, drug, day AS answer, [id] AS ids FROM first_prescriptions",
     sql="""
         SELECT id, start AS answer FROM medications
-        WHERE patient_id = $patient_id AND $key = $drug ORDER BY start LIMIT 1""",
+        WHERE patient_id = $patient_id AND concept = $drug ORDER BY start LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {concept: $drug})
         RETURN r.id, r.start AS answer ORDER BY answer LIMIT 1""",
     tools=_first_prescription,
 )
@@ -99,15 +99,15 @@ DAYS_ON_DRUG = Template(
     gold="""
         SELECT patient_id, code AS drug, max(stop)::DATE - min(start)::DATE AS answer,
                [arg_min(id, (start, id)), arg_max(id, (stop, id))] AS ids
-        FROM medications WHERE is_drug(description) AND NOT (is_extended() AND description ILIKE '%vaccine%')
+        FROM medications WHERE is_drug(description) AND description NOT ILIKE '%vaccine%'
         GROUP BY patient_id, code
         HAVING NOT bool_or(active) AND count(stop) = count(*) AND bool_and(clear) AND answer >= 7
            AND sum(stop::DATE - start::DATE) >= 0.95 * answer  -- no long break, which would make it ambiguous""",
     sql="""
         SELECT array_agg(id), max(stop)::date - min(start)::date AS answer FROM medications
-        WHERE patient_id = $patient_id AND $key = $drug""",
+        WHERE patient_id = $patient_id AND concept = $drug""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {$key: $drug})
+        MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(:ConceptMedication {concept: $drug})
         WITH collect(r.id) AS ids, min(r.start) AS began, max(r.stop) AS ended
         RETURN ids, CAST(ended AS DATE) - CAST(began AS DATE) AS answer""",
     tools=_days_on_drug,
@@ -142,15 +142,16 @@ DRUGS_AFTER_DIAGNOSIS = Template(
         GROUP BY patient_id, condition HAVING bool_and(clear) AND fits(count(*))""",
     sql="""
         SELECT d.id, m.id, m.description AS answer
-        FROM (SELECT id, start FROM conditions WHERE patient_id = $patient_id AND $key = $condition
+        FROM (SELECT id, start FROM conditions WHERE patient_id = $patient_id AND concept = $condition
               ORDER BY start LIMIT 1) d,
-             (SELECT DISTINCT ON ($key) * FROM medications WHERE patient_id = $patient_id ORDER BY $key, start, id) m
+             (SELECT DISTINCT ON (concept) * FROM medications WHERE patient_id = $patient_id
+              ORDER BY concept, start, id) m
         WHERE m.start::date - d.start BETWEEN 0 AND 182""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[d:HAS_CONDITION]->(:ConceptCondition {$key: $condition})
+        MATCH (:Patient {id: $patient_id})-[d:HAS_CONDITION]->(:ConceptCondition {concept: $condition})
         WITH d.id AS first, d.start AS day ORDER BY day LIMIT 1
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
-        WITH first, day, m.$key AS drug, m.description AS answer, min(r.start) AS began, collect(r.id) AS ids
+        WITH first, day, m.concept AS drug, m.description AS answer, min(r.start) AS began, collect(r.id) AS ids
         WHERE CAST(began AS DATE) - day >= 0 AND CAST(began AS DATE) - day <= 182
         RETURN first, ids, answer""",
     tools=_drugs_after_diagnosis,
@@ -180,11 +181,11 @@ WHICH_FIRST = Template(
     sql="""
         SELECT a.id, b.id, CASE WHEN a.start < b.start THEN 'before' ELSE 'after' END AS answer
         FROM conditions a JOIN conditions b USING (patient_id)
-        WHERE patient_id = $patient_id AND a.$key = $condition AND b.$key = $condition2
+        WHERE patient_id = $patient_id AND a.concept = $condition AND b.concept = $condition2
         ORDER BY a.start, b.start LIMIT 1""",
     cypher="""
-        MATCH (p:Patient {id: $patient_id})-[a:HAS_CONDITION]->(:ConceptCondition {$key: $condition}),
-              (p)-[b:HAS_CONDITION]->(:ConceptCondition {$key: $condition2})
+        MATCH (p:Patient {id: $patient_id})-[a:HAS_CONDITION]->(:ConceptCondition {concept: $condition}),
+              (p)-[b:HAS_CONDITION]->(:ConceptCondition {concept: $condition2})
         RETURN a.id, b.id, CASE WHEN a.start < b.start THEN 'before' ELSE 'after' END AS answer
         ORDER BY a.start, b.start LIMIT 1""",
     tools=_which_first,
@@ -210,10 +211,10 @@ PEAK_IN_YEAR = Template(
         HAVING count(value) = count(*) AND max(value) > 1.12 * min(value)""",
     sql="""
         SELECT id, value AS answer FROM observations
-        WHERE patient_id = $patient_id AND $key = $lab AND extract(year FROM date) = $year
+        WHERE patient_id = $patient_id AND concept = $lab AND extract(year FROM date) = $year
         ORDER BY value DESC, date DESC LIMIT 1""",
     cypher="""
-        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {$key: $lab})
+        MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {concept: $lab})
         WHERE date_part('year', m.date) = $year
         RETURN m.id, m.value AS answer ORDER BY answer DESC, m.date DESC LIMIT 1""",
     tools=_peak_in_year,
