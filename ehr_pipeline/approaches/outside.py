@@ -2,14 +2,17 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from ehr_pipeline.records.export import known_digests
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import Settings, config_path, with_variables
+
+_CREDENTIAL = re.compile("auth|key|token|secret|password|cookie", re.IGNORECASE)
 
 
 def file_digests(patterns: list[str], setting: str, settings: Settings) -> list[str]:
@@ -50,6 +53,16 @@ def headers(given: dict[str, str], setting: str) -> dict[str, str]:
 
 
 def without_secrets(url: str) -> str:
-    """A URL without its login and its query, so that a new password or key does not make it another server."""
+    """A URL without its login."""
+    return address(url, {})
+
+
+def address(url: str, given_headers: dict[str, str]) -> str:
+    """What stands for an endpoint in a key, which is a hash of it. A query or a header may choose what answers.
+
+    The login and the headers that hold credentials are left out, so that a new password does not make it another.
+    """
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    chosen = [f"{name.lower()}: {value}" for name, value in given_headers.items() if not _CREDENTIAL.search(name)]
+    place = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, parts.query, ""))
+    return "\n".join([place, *sorted(chosen)])

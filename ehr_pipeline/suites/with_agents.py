@@ -3,7 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from ehr_pipeline.approaches.agents.agent import Agent, key_of
+from ehr_pipeline.approaches.agents.agent import Agent
+from ehr_pipeline.approaches.agents.key import key_of
 from ehr_pipeline.approaches.approach import ToolApproach
 from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.study.outsiders import Outsiders

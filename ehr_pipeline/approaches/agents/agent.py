@@ -1,40 +1,28 @@
-"""An agent as an approach: its key, its limits, and what is made of its reply."""
+"""An agent as an approach: its limits, the tools that it may call, and who is blamed when it gives no answer."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ehr_pipeline.approaches import outside
-from ehr_pipeline.approaches.agents import function
-from ehr_pipeline.approaches.agents.question import AgentQuestion, ToolUse
-from ehr_pipeline.approaches.approach import Answerer, Size, ToolApproach
+from ehr_pipeline.approaches.agents import firewall, function, key, process
+from ehr_pipeline.approaches.agents.key import key_of
+from ehr_pipeline.approaches.agents.question import Asker
+from ehr_pipeline.approaches.approach import Answerer, Size, ToolApproach, Tools
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.models.faults import ContestantError
-from ehr_pipeline.models.guard import Guard
-from ehr_pipeline.models.loop import Episode
-from ehr_pipeline.models.reply import Contestant
-from ehr_pipeline.scoring import tables
-from ehr_pipeline.scoring.answers import final_answer, written
-from ehr_pipeline.workspace import keys
+from ehr_pipeline.models.guard import HostRefusedError
+from ehr_pipeline.models.loop import ERROR, Episode
+from ehr_pipeline.models.reply import Contestant, Reply, ToolCall
+from ehr_pipeline.scoring.answers import final_answer
+from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.workspace.content import digest
-from ehr_pipeline.workspace.errors import ApproachStoppedError, EhrError, OutstandingError, RefusalError
-from ehr_pipeline.workspace.settings import Settings
-
-Asker = Callable[[AgentQuestion], Awaitable[Any]]
-
-_TEXT_FIELDS = ("reply", "answer", "text", "output")
-
-
-def key_of(name: str, settings: Settings) -> str:
-    """The key of an agent of the settings, from its code or its address, its revision and its files."""
-    agent = settings.agents[name]
-    program = function.program(agent.python) if agent.python else outside.without_secrets(str(agent.url))
-    return keys.agent(program, agent.revision, outside.file_digests(agent.files, f"agents.{name}", settings))
+from ehr_pipeline.workspace.errors import ApproachStoppedError, OutstandingError, RefusalError, suggestion
+from ehr_pipeline.workspace.settings import Settings, config_path
 
 
 @dataclass(frozen=True)
@@ -61,87 +49,113 @@ class Agent:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Answerer]:
         async with self._reach() as asker:
-            yield partial(self._answer, asker, Privacy.of(self.settings).guard)
+            yield partial(self._answer, asker)
 
-    def _reach(self) -> AbstractAsyncContextManager[Asker]:
-        if self.name not in self.settings.agents:
+    @asynccontextmanager
+    async def _reach(self) -> AsyncIterator[Asker]:
+        name, settings, guard = self.name, self.settings, Privacy.of(self.settings).guard
+        if name not in settings.agents:
             raise ApproachStoppedError(
-                f"The agent {self.name} was given to ehr_pipeline.run. Give it to that function again to go on with it."
+                f"The agent {name} was given to ehr_pipeline.run. Give it to that function again to go on with it."
             )
-        if python := self.settings.agents[self.name].python:
-            return function.reach(self.name, python)
-        from ehr_pipeline.approaches.agents import endpoint
+        python = settings.agents[name].python
+        if python is None:
+            from ehr_pipeline.approaches.agents import endpoint
 
-        return endpoint.reach(self.name, self.settings)
+            async with endpoint.reach(name, settings, guard) as asker:
+                yield asker
+        elif isinstance(python, str):
+            async with process.reach(name, python, config_path().parent, guard, settings.time_limit) as asker:
+                if await asyncio.to_thread(key_of, name, settings) != self.key:
+                    raise ApproachStoppedError(f"The agent {name} was changed during this run. Run it again.")
+                yield asker
+        else:
+            with key.running(name, settings):
+                async with function.reach(name, python, guard) as asker:
+                    yield asker
 
-    async def _answer(self, asker: Asker, guard: Guard, _: Contestant, ask: Ask, episode: Episode) -> str:
+    async def _answer(self, asker: Asker, _: Contestant, ask: Ask, episode: Episode) -> str:
         """Ask the agent one question. An exception or a timeout may be its provider's outage, so it is an error."""
         episode.messages.append({"role": "user", "content": str(ask)})
         episode.turns, episode.cost = 1, None
-        use = ToolUse([approach.tools for approach in self.tool_approaches], episode, self.settings.max_turns)
-        question = AgentQuestion.of(ask, self.suite, self.tier, use)
-        started = time.monotonic()
+        harness = _Harness([approach.tools for approach in self.tool_approaches], episode, self.settings.max_turns)
+        started, seconds = time.monotonic(), self.settings.time_limit
         try:
-            async with asyncio.timeout(self.settings.time_limit) as limit:
-                with guard.watching(f"the agent {self.name}"):
-                    text = await self._as_text(await asker(question), question)
+            async with asyncio.timeout(seconds):
+                text = await asker(ask, self.suite, self.tier, harness)
+        except TimeoutError:
+            late = OutstandingError(f"The agent {self.name} gave no reply within the time_limit of {seconds:g} s.")
+            raise harness.fault or late from None
+        except RefusalError as refusal:
+            raise harness.fault or ContestantError(f"it did not go on from a refused call: {refusal}") from None
+        except HostRefusedError as refusal:  # or each later question would be paid for, and end the same way
+            raise ApproachStoppedError(str(refusal)) from None
         except Exception as error:
-            raise use.fault or self._blame(error, limit.expired()) from None
+            raise harness.fault or error from None
         finally:
             episode.seconds = time.monotonic() - started
-            fault = use.fault
+            fault = harness.fault
             # An agent's thread cannot be stopped, so any call that it still makes must be turned away.
-            use.fault = OutstandingError("This question is over.")
+            harness.fault = RuntimeError("This question is over.")
         if fault:
             raise fault
         episode.messages.append({"role": "assistant", "content": text})
         is_bare = len(text.strip().splitlines()) == 1 and final_answer(text) is None
         return f"ANSWER: {text.strip()}" if is_bare else text
 
-    def _blame(self, error: Exception, is_late: bool) -> Exception:
-        """The exception that ends the cell: a `ContestantError` if it has failed, and any other for an error."""
-        if is_late:
-            seconds = self.settings.time_limit
-            return OutstandingError(f"The agent {self.name} gave no reply within the time_limit of {seconds:g} s.")
-        if isinstance(error, RefusalError):
-            return ContestantError(f"it did not go on from a refused call: {error}")
-        if isinstance(error, EhrError | ContestantError):
-            return error
-        return OutstandingError(f"The agent {self.name} raised {type(error).__name__}: {str(error)[:300]}")
 
-    async def _as_text(self, reply: Any, question: AgentQuestion) -> str:
-        """The text of what an agent returned: text, a plain value, or a dict with one of those or `sql`."""
-        if isinstance(reply, dict):
-            if reply.get("cost_usd") is not None:
-                question.report_cost(reply["cost_usd"])
-            field = next((name for name in _TEXT_FIELDS if reply.get(name) is not None), None)
-            if field is None and "sql" in reply:
-                return await _by_query(reply["sql"], question)
-            if field is None:
-                raise OutstandingError(f'The reply of the agent {self.name} has no "reply" or "sql". Add one.')
-            reply = reply[field]
-        if isinstance(reply, str):
-            return reply
-        if isinstance(reply, bool):
-            return f"ANSWER: {'yes' if reply else 'no'}"
-        if isinstance(reply, int | float):
-            return f"ANSWER: {reply}"
-        if isinstance(reply, list | tuple):
-            return f"ANSWER: {_listed(list(reply), question.form)}"
-        raise OutstandingError(f"The agent {self.name} gave {type(reply).__name__}. Have it return its reply's text.")
+class _Harness:
+    """Serves an agent for one question. Each tool call goes into the transcript as a model's would."""
 
+    def __init__(self, offered: Sequence[Tools], episode: Episode, most_calls: int) -> None:
+        self._episode, self._most_calls = episode, most_calls
+        self._owners: dict[str, Tools] = {}
+        for tools in offered:
+            if tools.toolbox:
+                for name in tools.toolbox.tools:
+                    self._owners.setdefault(name, tools)
+        self.fault: Exception | None = None
+        """What ends the cell, even if the agent catches it and answers: a store's outage, or too many calls."""
 
-async def _by_query(sql: object, question: AgentQuestion) -> str:
-    """The reply of an agent that answers with SQL, which is the query's result. No SQL at all is a refusal."""
-    if sql is None or str(sql).strip().lower() in ("", "null"):
-        return f"ANSWER: {written(None)}"
-    found = await question.acall("run_sql", query=sql)
-    return f"ANSWER: {found.get('result') or _listed(found['rows'], question.form)}"
+    def tools(self) -> list[dict[str, Any]]:
+        offered = [owner.toolbox.tools[name] for name, owner in self._owners.items() if owner.toolbox]
+        return [{"name": each.name, "description": each.description, "parameters": each.schema} for each in offered]
 
+    def instructions(self, tool: str) -> str:
+        return self._owner_of(tool).instructions
 
-def _listed(items: list[Any], form: str) -> str:
-    """A list of values or of rows, written as an answer of the given form."""
-    rows = [list(item) if isinstance(item, list | tuple) else [item] for item in items]
-    if form == "table":
-        return tables.as_json(rows)
-    return written([str(value) for row in rows for value in row if value is not None])
+    def add_cost(self, usd: float) -> None:
+        self._episode.cost = (self._episode.cost or 0.0) + usd
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        if self._episode.tool_calls >= self._most_calls:
+            self.fault = self.fault or ContestantError("out of turns")
+        if self.fault:
+            raise self.fault
+        self._episode.tool_calls += 1
+        call = ToolCall(f"call{self._episode.tool_calls}", tool, arguments)
+        try:
+            owner = self._owner_of(tool)
+            assert owner.toolbox
+            with firewall.exempt():
+                reply = owner.toolbox.call(owner.stores, tool, arguments)
+        except RefusalError as refusal:
+            self._record(call, f"{ERROR}{refusal}")
+            raise
+        except Exception as error:
+            self.fault = error
+            raise
+        self._record(call, compact(reply))
+        return reply
+
+    def _owner_of(self, tool: str) -> Tools:
+        """The tools that hold the one of this name. Raises RefusalError if there is none."""
+        if tool not in self._owners:
+            raise RefusalError(f"There is no tool {tool!r:.80}. {suggestion(str(tool), self._owners)}")
+        return self._owners[tool]
+
+    def _record(self, call: ToolCall, result: str) -> None:
+        self._episode.messages += [
+            Reply("", (call,)).message(),
+            {"role": "tool", "tool_call_id": call.id, "content": result},
+        ]

@@ -1,7 +1,7 @@
 """An agent that is an HTTP endpoint. Each question is one POST of JSON."""
 
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -9,7 +9,10 @@ import httpx
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from ehr_pipeline.approaches import outside
-from ehr_pipeline.approaches.agents.question import AgentQuestion
+from ehr_pipeline.approaches.agents.question import AgentQuestion, Asker, Harness, text_of
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.models import network
+from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.workspace.errors import ApproachStoppedError, OutstandingError
 from ehr_pipeline.workspace.settings import Settings
 
@@ -23,14 +26,14 @@ class _UnavailableError(Exception):
 
 
 @asynccontextmanager
-async def reach(name: str, settings: Settings) -> AsyncIterator[Callable[[AgentQuestion], Awaitable[Any]]]:
-    """Give the function that asks the agent. An endpoint that cannot be reached, or refuses, stops its approach."""
+async def reach(name: str, settings: Settings, guard: Guard) -> AsyncIterator[Asker]:
+    """Yield the asker. An endpoint that cannot be reached, or refuses, stops its approach."""
     agent = settings.agents[name]
     headers = outside.headers(agent.headers, f"agents.{name}")
-    unbounded = httpx.Limits(max_connections=None)
-    async with httpx.AsyncClient(headers=headers, timeout=None, limits=unbounded) as client:
+    async with network.client(guard, f"the agent {name}", headers) as client:
 
-        async def ask(question: AgentQuestion) -> Any:
+        async def ask(ask: Ask, suite: str, tier: int, harness: Harness) -> str:
+            question = AgentQuestion.of(ask, suite, tier, harness)
             retrying = AsyncRetrying(
                 retry=retry_if_exception_type(_UnavailableError),
                 stop=stop_after_attempt(settings.retries + 1),
@@ -38,9 +41,10 @@ async def reach(name: str, settings: Settings) -> AsyncIterator[Callable[[AgentQ
                 reraise=True,
             )
             try:
-                return await retrying(_post, client, name, str(agent.url), question)
+                reply = await retrying(_post, client, name, str(agent.url), question)
             except _UnavailableError as error:
                 raise _stopped(name, str(error)) from None
+            return await text_of(reply, question, name)
 
         yield ask
 
@@ -60,7 +64,9 @@ async def _post(client: httpx.AsyncClient, name: str, url: str, question: AgentQ
                 body += chunk
                 if len(body) > _MOST_BYTES:
                     raise OutstandingError(f"The agent {name} sent over {_MOST_BYTES:,} bytes. Have it send less.")
-    except httpx.ConnectError:
+    except network.UntrustedCertificateError as error:
+        raise ApproachStoppedError(f"The agent {name} is stopped because {error}.") from None
+    except (httpx.ConnectError, httpx.ConnectTimeout):
         raise _UnavailableError("it cannot be reached") from None
     except httpx.HTTPError as error:
         raise OutstandingError(f"The agent {name} broke off its reply ({type(error).__name__}).") from None
