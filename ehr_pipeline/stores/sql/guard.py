@@ -80,7 +80,7 @@ def check(text: str, limits: QueryLimits, dialect: Dialect) -> str:
 def _check_writes(query: str, dialect: Dialect) -> None:
     from sqlglot import exp
 
-    tree = _parse(query, dialect)
+    tree = parse(query, dialect.name)
     write = tree.find(exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into) if tree else None
     if write:
         raise RefusalError(f"The tables are read-only, so this {write.key.upper()} cannot run. Use SELECT.")
@@ -90,7 +90,7 @@ def _check_calls(calls: list[Token], query: str, dialect: Dialect) -> None:
     """Refuse each of these names before a bracket, unless it names a table, as in `WITH nextval(n) AS …`."""
     from sqlglot import exp
 
-    tree = _parse(query, dialect)
+    tree = parse(query, dialect.name)
     aliases = tree.find_all(exp.TableAlias) if tree else ()
     starts = {alias.this.meta.get("start") for alias in aliases if alias.this}
     for token in calls:
@@ -98,11 +98,12 @@ def _check_calls(calls: list[Token], query: str, dialect: Dialect) -> None:
             raise _unavailable(token)
 
 
-def _parse(query: str, dialect: Dialect) -> "exp.Expr | None":
+def parse(query: str, dialect: str) -> "exp.Expr | None":
+    """sqlglot's tree of a query, or None if it cannot parse it."""
     import sqlglot  # which few queries need
 
     try:
-        return sqlglot.parse_one(query, dialect=dialect.name, max_nodes=_MOST_NODES)
+        return sqlglot.parse_one(query, dialect=dialect, max_nodes=_MOST_NODES)
     except Exception:  # on text that it does not expect, sqlglot raises more than its own errors
         return None
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,8 +23,10 @@ from ehr_pipeline.suites.database.origin import Origin
 from ehr_pipeline.suites.database.store import clock
 from ehr_pipeline.suites.database.store.access import Database
 from ehr_pipeline.suites.database.store.address import Address
+from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.workspace.content import file_digest
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline.workspace.settings import DatabaseSettings, Settings
 
 if TYPE_CHECKING:
@@ -86,6 +89,13 @@ class _Ehrsql(Origin):
             return stopped(tokens, place)
 
         return replacement
+
+    def gold_sql(self, build: Build) -> list[str]:
+        """None is needed: contestants are told of every table, so gold can read no other."""
+        return []
+
+    def watch(self, workspace: Workspace, catalog: Catalog) -> Callable[[], None]:
+        return lambda: None
 
     def questions_key(self, build: Build) -> object:
         files = build.once(Files.of)

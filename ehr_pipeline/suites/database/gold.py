@@ -15,7 +15,7 @@ from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.tokens import statement
 from ehr_pipeline.suites.database.store import clock, dialects
 from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
-from ehr_pipeline.workspace.errors import EhrError, RefusalError
+from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 
 _SHOWN_ROWS = 100
 _MOST_PROBLEMS_TOLD = 10
@@ -30,7 +30,7 @@ def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: b
     for entry in entries:
         try:
             questions.append(_question(entry, database, has_tables, day_first))
-        except StoreDownError:
+        except (StoreDownError, DiskFullError):
             raise
         except EhrError as error:
             problems.append((entry, str(error)))

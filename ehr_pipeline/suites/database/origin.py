@@ -1,16 +1,26 @@
 """Where a suite's database and questions come from: a table of the settings."""
 
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.own import Entry
+from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.suites.database import gold, question_files
-from ehr_pipeline.suites.database.store import clock
-from ehr_pipeline.suites.database.store.access import Database, Server
-from ehr_pipeline.suites.database.store.address import Address
-from ehr_pipeline.workspace.settings import DatabaseSettings, Settings, config_path
+from ehr_pipeline.suites.database.store import clock, files
+from ehr_pipeline.suites.database.store.access import Database, reading
+from ehr_pipeline.suites.database.store.address import Address, Server
+from ehr_pipeline.suites.database.store.catalog import Catalog
+from ehr_pipeline.suites.database.store.source import Source, following, read_beyond, read_catalog
+from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.settings import DatabaseSettings, config_path
 
 
 class Origin:
@@ -22,11 +32,53 @@ class Origin:
     def address(self, build: Build | None = None) -> Address:
         return Address.parse(self.table.url.get_secret_value(), f"{self.setting}.url", config_path().parent)
 
-    def place(self, settings: Settings, engine: str, store: Path) -> Path | Server:
-        """The store that holds a file's copy, or the way to a server."""
-        if engine == "postgresql":
-            return Server(settings.workspace, self.address, self.table.accept_write_role)
-        return store
+    def server(self, workspace: Workspace, check: Callable[[Source], None] | None = None) -> Server:
+        return Server(workspace, self.address, self.table.accept_write_role, check)
+
+    def place(self, workspace: Workspace, catalog: Catalog, store: Path) -> Path | Server:
+        """Where the catalog's own data is read: in the store that holds a file's copy, or in a checked snapshot."""
+        return self.server(workspace, partial(self._require, catalog)) if catalog.engine == "postgresql" else store
+
+    def catalog(self, source: Source, engine: str) -> Catalog:
+        """The catalog of the chosen tables, as they are now."""
+        return read_catalog(source, engine, self.table.tables, self.setting, self._data_version(engine))
+
+    def with_what_gold_reads(self, build: Build, source: Source, catalog: Catalog) -> Catalog:
+        """The catalog, whose content then covers whatever else gold reads. A `data_version` already does."""
+        queries = [] if self._data_version(catalog.engine) else self.gold_sql(build)
+        return following(source, catalog, read_beyond(source, catalog, queries))
+
+    def gold_sql(self, build: Build) -> list[str]:
+        return [str(entry.fields["sql"]) for entry in build.once(self._entries) if "sql" in entry.fields]
+
+    def watch(self, workspace: Workspace, catalog: Catalog) -> Callable[[], None]:
+        """A function that raises unless the user's own database, and not our copy, still holds the catalog's data."""
+        same_versions, lock, last_start = {catalog.file_version}, threading.Lock(), 0.0
+
+        def check_server() -> None:
+            with reading(self.server(workspace), catalog.engine) as source:
+                self._require(catalog, source)
+
+        def check_file() -> None:
+            if (version := files.version(self.address(), workspace)) not in same_versions:
+                with tempfile.TemporaryDirectory(prefix="ehr-database-") as scratch:
+                    files.copy(self.address(), workspace, version, Path(scratch))
+                    with reading(Path(scratch), catalog.engine) as source:
+                        self._require(catalog, source)
+                same_versions.add(version)
+
+        check_now = check_server if catalog.engine == "postgresql" else check_file
+
+        def check() -> None:
+            nonlocal last_start
+            asked = time.monotonic()
+            with lock:
+                if last_start < asked:  # or else a check that began while this one waited answers for it too
+                    start = time.monotonic()
+                    check_now()
+                    last_start = start
+
+        return check
 
     @property
     def about(self) -> str:
@@ -56,6 +108,22 @@ class Origin:
             given = self.table.model_dump(mode="json", exclude={"url", "questions"}, exclude_defaults=True)
             kept["database"] = given | {"url": self.address().url, "questions": list(map(str, self._paths()))}
         return kept
+
+    def _data_version(self, engine: str) -> str:
+        return self.table.data_version if engine == "postgresql" else ""
+
+    def _require(self, built: Catalog, source: Source) -> None:
+        try:
+            content = following(source, self.catalog(source, built.engine), built.followed).content
+        except StoreDownError:
+            raise
+        except EhrError:  # the chosen tables are gone
+            content = None
+        if content != built.content:
+            raise StoreDownError(
+                f"The data of {self.name} has changed since its gold was made. Run the command again when it is at "
+                f"rest, or point {self.setting}.url at a copy that stays the same."
+            )
 
     def _paths(self) -> list[Path]:
         return [config_path().parent / path.expanduser() for path in self.table.questions]

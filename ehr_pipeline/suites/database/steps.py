@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from ehr_pipeline.builds.build import Build
@@ -15,8 +16,9 @@ from ehr_pipeline.suites.database.store import files, graph_check
 from ehr_pipeline.suites.database.store.access import Database, reading
 from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.suites.database.store.graph_layout import Layout
-from ehr_pipeline.suites.database.store.source import Source, read_catalog
+from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 
 MOST_GRAPH_ROWS, MOST_GRAPH_TABLES = 20_000_000, 1_000
@@ -45,16 +47,16 @@ class Steps:
     def _data_key(self, build: Build) -> str:
         address = self._origin.address(build)
         if address.engine == "postgresql":
-            return keys.database(build.once(self._catalog_of_server))
+            catalog = build.once(self._catalog_of_server)
+            return keys.database(catalog, catalog.reading_the_clock)
         return keys.database(files.name_of_copy(address), build.once(self._version_of_file), self._table.tables)
 
     def _version_of_file(self, build: Build) -> str:
         return files.version(self._origin.address(build), build.workspace)
 
     def _catalog_of_server(self, build: Build) -> Catalog:
-        with reading(self._origin.place(build.settings, "postgresql", Path()), "postgresql") as source:
-            table, setting = self._table, self._origin.setting
-            return read_catalog(source, "postgresql", table.tables, setting, table.data_version)
+        with reading(self._origin.server(build.workspace), "postgresql") as source:
+            return self._origin.with_what_gold_reads(build, source, self._origin.catalog(source, "postgresql"))
 
     def _make_tables(self, build: Build) -> Made:
         """The database's tables, keys and sizes. A database that is a file is copied, and read only in its copy."""
@@ -64,38 +66,46 @@ class Steps:
             if address.engine == "postgresql":
                 build.once(self._catalog_of_server).write(out)
                 return
-            files.copy(address, build.workspace, build.once(self._version_of_file), out)
+            version = build.once(self._version_of_file)
+            files.copy(address, build.workspace, version, out)
             with reading(out, address.engine) as source:
-                read_catalog(source, address.engine, self._table.tables, self._origin.setting).write(out)
+                replace(self._origin.catalog(source, address.engine), file_version=version).write(out)
 
         folder = build.store(self.tables, fill)
         tables = Catalog.read(folder).tables
         return Made(folder, {"tables": len(tables), "rows": sum(table.rows or 0 for table in tables)})
 
     def _schema_key(self, build: Build) -> object:
-        return self._table.notes, self._table.keys
+        return self._table.notes, self._table.keys, digest(self._origin.gold_sql(build))
 
     def _make_schema(self, build: Build) -> Made:
         """The schema as contestants read it, with the notes and the keys that the settings add."""
         setting = self._origin.setting
-        catalog = Catalog.read(build.folder(self.tables))
-        catalog = catalog.with_keys(self._table.keys, f"{setting}.keys")
-        catalog = catalog.with_notes(self._table.notes, f"{setting}.notes")
-        keys_in_all = sum(len(table.foreign_keys) for table in catalog.tables)
-        return Made(build.store(self.schema, catalog.write), {"foreign_keys": keys_in_all})
+
+        def fill(out: Path) -> None:
+            catalog = Catalog.read(build.folder(self.tables))
+            if catalog.engine != "postgresql":  # a server's has it already, and a file is not copied for a new question
+                with self._reading(build, catalog) as source:
+                    catalog = self._origin.with_what_gold_reads(build, source, catalog)
+            catalog = catalog.with_keys(self._table.keys, f"{setting}.keys")
+            catalog.with_notes(self._table.notes, f"{setting}.notes").write(out)
+
+        folder = build.store(self.schema, fill)
+        return Made(folder, {"foreign_keys": sum(len(table.foreign_keys) for table in Catalog.read(folder).tables)})
 
     def _make_questions(self, build: Build) -> Made:
         """The questions, with the gold that their SQL gives on this data."""
-        store = build.folder(self.tables)
+        catalog = Catalog.read(build.folder(self.schema))
 
         def fill(out: Path) -> None:
-            catalog = Catalog.read(store)
-            place = self._origin.place(build.settings, catalog.engine, store)
+            place = self._origin.place(build.workspace, catalog, build.folder(self.tables))
             conventions = self._origin.conventions(catalog.engine)
             with Database(place, catalog, query_limits(build.settings), conventions=conventions) as database:
                 write_bank(self._origin.bank(build, database), out)
 
-        key = keys.database(keys.QUESTIONS, Catalog.read(store).content, self._origin.questions_key(build))
+        key = keys.database(
+            keys.QUESTIONS, catalog.content, catalog.reading_the_clock, self._origin.questions_key(build)
+        )
         folder = build.workspace.store(self.questions.name, key, fill)
         questions = read_bank(folder).questions
         return Made(folder, {"questions": len(questions), "categories": dict(Counter(q.category for q in questions))})
@@ -140,4 +150,4 @@ class Steps:
         )
 
     def _reading(self, build: Build, catalog: Catalog) -> AbstractContextManager[Source]:
-        return reading(self._origin.place(build.settings, catalog.engine, build.folder(self.tables)), catalog.engine)
+        return reading(self._origin.place(build.workspace, catalog, build.folder(self.tables)), catalog.engine)

@@ -1,5 +1,7 @@
 """The three approaches of a suite on a database, and the reference control's way through them."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -65,7 +67,6 @@ def suite(origin: Origin, settings: Settings, summary: Summary | None = None) ->
         open=partial(_open, origin, steps),
         notes=partial(_notes, steps),
         summary=summary,
-        reads_a_server=lambda settings, built: _catalog(steps, settings, built).engine == "postgresql",
     )
 
 
@@ -87,7 +88,7 @@ def _notes(steps: Steps, settings: Settings, built: Built) -> list[str]:
 def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listings: Listings) -> Task:
     workspace, catalog = settings.workspace, _catalog(steps, settings, built)
     database = Database(
-        origin.place(settings, catalog.engine, built.folder(workspace, steps.tables.name)),
+        origin.place(workspace, catalog, built.folder(workspace, steps.tables.name)),
         catalog,
         query_limits(settings),
         origin.about,
@@ -107,8 +108,20 @@ def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listin
         tools = servers.tools(name, settings, None, listings(name))
         approaches[name] = ToolApproach(settings.prompts.get(name, _ROLE), tools, catalog.content, settings)
     bank = read_bank(built.folder(workspace, steps.questions.name))
-    finish = partial(named_results.spelled_out, database)
-    return Task(bank, approaches, _solve, _has_solution, close=database.close, finish=finish)
+    live = replace(database, place=origin.server(workspace)) if catalog.engine == "postgresql" else None
+    stores = ExitStack()
+    for each in filter(None, (database, live)):
+        stores.enter_context(each)
+    return Task(
+        bank,
+        approaches,
+        _solve,
+        _has_solution,
+        close=stores.close,
+        finish=partial(named_results.spelled_out, database),
+        check_data=origin.watch(workspace, catalog),
+        live_stores=live,
+    )
 
 
 def _has_solution(question: Question) -> bool:

@@ -47,6 +47,11 @@ notes = { "order.total" = "In dollars.", makers = "Who makes the items." }
 """
 
 
+def table(url, questions="questions.csv", **more):
+    """A database's table of the settings."""
+    return {"url": url, "questions": questions, "graph": False} | more
+
+
 def write_questions(path, rows):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("id", "question", "sql", "answer", "ordered"), *rows])

@@ -9,13 +9,9 @@ import ehr_pipeline
 from ehr_pipeline import EhrError
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, question_of
-from ehr_pipeline_tests.suites.database.conftest import ENGINES, PASSWORD, write_questions
+from ehr_pipeline_tests.suites.database.conftest import ENGINES, PASSWORD, table, write_questions
 
 NUMBERS = "CREATE TABLE numbers (n INTEGER); INSERT INTO numbers VALUES " + ", ".join(f"({n})" for n in range(150))
-
-
-def table(url, questions="questions.csv", **more):
-    return {"url": url, "questions": questions, "graph": False} | more
 
 
 def test_the_reference_scores_1_on_each_engine_and_nothing_holds_the_password(shops, databases):
@@ -68,18 +64,6 @@ def test_a_model_can_name_a_result_that_was_cut_and_changed_data_makes_cells_sta
     databases.change("sqlite", "numbers", "UPDATE numbers SET n = 150 WHERE n = 0")
     empty.build(**given)
     assert empty.states() == {("stale", "data changed"): 3}
-
-
-def test_data_that_changes_on_a_server_during_a_run_is_told(empty, databases):
-    def agent(question):
-        databases.change("postgresql", "live", "INSERT INTO numbers VALUES (1000)")
-        return {"sql": "SELECT count(*) FROM numbers"}
-
-    write_questions(empty.folder / "questions.csv", [("n", "How many?", "SELECT count(*) FROM numbers", "", "")])
-    given = {"live": table(databases.make("postgresql", "live", NUMBERS))}
-    empty.run(databases=given, suites=["live"], models=["mine"], agents={"mine": agent})
-    assert "changed during this run" in empty.problems
-    assert "s3cret" not in (empty.home / "builds.json").read_text()
 
 
 def test_a_role_that_can_write_is_refused_unless_it_is_accepted(empty, databases):

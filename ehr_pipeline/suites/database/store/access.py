@@ -1,8 +1,8 @@
 """A user's database, open for a model's queries or for a build's."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,11 +12,11 @@ from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.sql import guard
 from ehr_pipeline.stores.worker_pool import Workers
-from ehr_pipeline.suites.database.store import clock, dialects, files
-from ehr_pipeline.suites.database.store.address import Address
+from ehr_pipeline.suites.database.store import clock, dialects, files, references
+from ehr_pipeline.suites.database.store.address import Server
 from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.suites.database.store.source import Source
-from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.errors import RefusalError
 
 MOST_ROWS = 10_000
 """The most rows that a gold answer may have, or a result that is named as an answer."""
@@ -25,27 +25,13 @@ _OPEN_TABLES = 400
 """The most tables that a graph's workers may have open between them. A worker takes 5 MB for each table."""
 
 
-@dataclass(frozen=True)
-class Server:
-    """The way to a database on a server. Its address is read only when it is needed, since that may take a password."""
-
-    workspace: Workspace
-    address: Callable[[], Address]
-    accepts_writer: bool
-
-
-@contextmanager
-def reading(place: Path | Server, engine: str) -> Iterator[Source]:
-    """Open a database for queries of our own, on a server or on the copy in a store's folder."""
+def reading(place: Path | Server, engine: str) -> AbstractContextManager[Source]:
+    """Open a database for queries of our own: one snapshot of a server, or the copy in a store's folder."""
     if isinstance(place, Server):
         from ehr_pipeline.suites.database.store import postgres_server
 
-        connection = postgres_server.connect(place.workspace, place.address(), place.accepts_writer, QueryLimits())
-        reader = postgres_server.Reader(connection)
-    else:
-        reader = files.engine_of(engine).Reader(files.copy_in(place, engine))
-    with closing(reader):
-        yield reader
+        return postgres_server.reading(place)
+    return closing(files.engine_of(engine).Reader(files.copy_in(place, engine)))
 
 
 @dataclass
@@ -77,6 +63,7 @@ class Database:
 
     def sql(self, text: str, whole: bool = False) -> ToolResult:
         """Run a model's SQL, or raise a RefusalError. With `whole`, the reply may have up to `MOST_ROWS` rows."""
+        self._refuse_stored_clocks(text)
         if self.conventions:
             text = clock.rewritten(text, self.catalog.engine, self.limits, self.conventions)
         return self._engine("sql", whole)(text)
@@ -88,6 +75,16 @@ class Database:
     def cypher(self, text: str, whole: bool = False) -> ToolResult:
         """Run a model's Cypher on the graph, or raise a RefusalError. `whole` is as for `sql`."""
         return self._engine("cypher", whole)(text)
+
+    def _refuse_stored_clocks(self, text: str) -> None:
+        catalog = self.catalog
+        if not catalog.reading_the_clock or len(text) > self.limits.query_chars:  # which the guard refuses
+            return
+        others = {*catalog.followed, *(table.full_name.lower() for table in catalog.tables)}
+        if found := references.named_in(text, catalog.engine, catalog.reading_the_clock, others):
+            raise RefusalError(
+                f"{min(found)} reads the clock, so it cannot be used. Work its values out from the tables instead."
+            )
 
     def _engine(self, language: str, whole: bool) -> Callable[[str], ToolResult]:
         limits = replace(self.limits, rows=MOST_ROWS, reply_bytes=_MOST_BYTES) if whole else self.limits
@@ -108,9 +105,9 @@ class Database:
         if isinstance(place, Server):
             from ehr_pipeline.stores.sql.store import ReadOnlySql
             from ehr_pipeline.suites.database.store.postgres_server import connect
+            from ehr_pipeline.suites.database.store.snapshot import SnapshotSql
 
-            address = place.address()
-            reader = ReadOnlySql(lambda: connect(place.workspace, address, place.accepts_writer, limits), limits)
+            reader = SnapshotSql(place, limits) if place.check else ReadOnlySql(lambda: connect(place, limits), limits)
             return self._open.enter_context(closing(reader)).untrusted
         engine = self.catalog.engine
         workers = Workers(f"suites.database.store.{engine}_file", files.copy_in(place, engine), limits)

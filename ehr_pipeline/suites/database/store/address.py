@@ -1,6 +1,7 @@
 """Where a user's database is, from its SQLAlchemy URL."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -8,7 +9,9 @@ from typing import Self
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline.workspace.settings import with_variables
 
 ENGINES = {"sqlite": "SQLite", "duckdb": "DuckDB", "postgresql": "PostgreSQL"}
@@ -62,3 +65,14 @@ class Address:
         return cls(
             "postgresql", setting, written, password=with_variables(str(password), setting) if password else None
         )
+
+
+@dataclass(frozen=True)
+class Server:
+    """The way to a database on a server. Its address is read only when it is needed, since that may take a password."""
+
+    workspace: Workspace
+    address: Callable[[], Address]
+    accepts_writer: bool
+    check: Callable[[Source], None] | None = None
+    """Raises unless a snapshot holds the data that was built on. Without it, queries read the data as it is now."""

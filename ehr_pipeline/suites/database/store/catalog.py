@@ -1,4 +1,7 @@
-"""What a user's database holds: its tables, their columns and their keys, with the user's notes on them."""
+"""What a user's database holds: its tables, their columns and their keys, with the user's notes on them.
+
+A catalog's `repr` is hashed into the keys of paid cells, so a field that no contestant is shown has `repr=False`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,6 +47,8 @@ class Table:
     foreign_keys: tuple[ForeignKey, ...] = ()
     note: str = ""
     rows: int | None = None
+    part_of: str = field(default="", repr=False)
+    """For a partition, or an inner table of an index, the `full_name` of the table whose rows it stores."""
 
     @property
     def full_name(self) -> str:
@@ -65,9 +70,15 @@ class Catalog:
     engine: str
     tables: list[Table]
     content: str
-    """A digest of the tables' rows, which does not depend on how they are stored."""
+    """A digest of the tables' rows, however they are stored, and of what is `followed`."""
     left_out: list[str] = field(default_factory=list)
-    """A sentence for each table that cannot be read."""
+    """A sentence for each table that cannot be used."""
+    reading_the_clock: list[str] = field(default_factory=list, repr=False)
+    """The views, functions and tables whose values depend on the day, named as in `references`."""
+    followed: list[str] = field(default_factory=list, repr=False)
+    """The other tables and the functions that gold reads, named as in `references`."""
+    file_version: str = field(default="", repr=False)
+    """For a file, the version of it that was copied."""
 
     @staticmethod
     def read(folder: Path) -> "Catalog":
@@ -126,6 +137,9 @@ class Catalog:
                     known = [column.name for column in table.columns]
                     raise EhrError(f"{setting}: {table.full_name} has no column {name!r}. {suggestion(name, known)}")
             return table, tuple(column.name for column in map(table.column, names) if column)
+        for why in self.left_out:
+            if text.lower().startswith(why.partition(" is left out")[0].lower()):
+                raise EhrError(f"{setting}: {why} Take {text!r} out.")
         known = [table.full_name for table in self.tables]
         raise EhrError(f"{setting}: {text!r} names no table's column. {suggestion(text.split('.')[0], known)}")
 
@@ -134,8 +148,12 @@ _JSON = TypeAdapter(Catalog)
 
 
 def chosen(tables: Sequence[Table], patterns: Sequence[str], setting: str) -> list[Table]:
-    """The tables that match any of the patterns. With no pattern, that is all of them."""
+    """The tables that match any of the patterns. With no pattern, that is all of them.
+
+    A part of a table that matches too would show its rows twice, so it is chosen only by its own name.
+    """
     kept: set[str] = set()
+    named = set()
     for pattern in patterns or ["*"]:
         bare = pattern.lower().removeprefix("public.").removeprefix("main.")
         matching = {table.full_name for table in tables if fnmatchcase(table.full_name.lower(), bare)}
@@ -143,7 +161,9 @@ def chosen(tables: Sequence[Table], patterns: Sequence[str], setting: str) -> li
             known = [table.full_name for table in tables]
             raise EhrError(f"{setting}: no table that can be read matches {pattern!r}. {suggestion(pattern, known)}")
         kept |= matching
-    return [table for table in tables if table.full_name in kept]
+        named.add(bare)
+    matched = [table for table in tables if table.full_name in kept]
+    return [table for table in matched if table.part_of not in kept or table.full_name.lower() in named]
 
 
 def with_sound_keys(tables: Sequence[Table]) -> list[Table]:

@@ -29,6 +29,7 @@ _FUNCTIONS = {
     "statement_timestamp": "TIMESTAMP",
     "transaction_timestamp": "TIMESTAMP",
 }
+_BUILT_IN_SCHEMAS = ("pg_catalog", "main")
 _POSTGRES_DAYS = {"'yesterday'": -1, "'today'": 0, "'tomorrow'": 1}
 _SQLITE_FUNCTIONS = ("date", "time", "datetime", "julianday", "unixepoch")
 _TAKE_MOMENTS = (*_SQLITE_FUNCTIONS, "strftime", "timediff")
@@ -58,29 +59,41 @@ def stopped_at(now: datetime, engine: str) -> Replacement:
     def replacement(tokens: list[Token], place: int) -> tuple[str, int] | None:
         token, following = tokens[place], [each.text for each in tokens[place + 1 : place + 3]]
         before = tokens[place - 1].text if place else ""
-        is_bare_call = following == ["(", ")"]
         if token.text == "'now'" and _is_read_as_moment(tokens, place):
             return texts["TIMESTAMP"], 1
         if engine == "postgresql" and token.text in _POSTGRES_DAYS and _is_read_as_moment(tokens, place):
             return f"'{now + timedelta(days=_POSTGRES_DAYS[token.text]):%Y-%m-%d}'", 1
         if engine == "sqlite" and (text := _in_sqlite_call(tokens, place, texts["TIMESTAMP"])):
             return text, 1
-        if token.kind != "word" or before in (".", "as"):
+        if not token.is_name or before in (".", "as"):
             return None
-        if token.text in _WORDS:
-            return literal(_WORDS[token.text]), 3 if is_bare_call else 1
-        if is_bare_call and token.text in _FUNCTIONS:
-            return literal(_FUNCTIONS[token.text]), 3
-        if token.text == "age" and following[:1] == ["("] and _has_one_argument(tokens[place + 1 :]):
+        if token.text in _BUILT_IN_SCHEMAS and following[:1] == ["."] and (found := called(tokens, place + 2)):
+            return found[0], found[1] + 2
+        if token.kind == "word" and token.text in _WORDS and following[:1] != ["("]:
+            return literal(_WORDS[token.text]), 1
+        return called(tokens, place)
+
+    def called(tokens: list[Token], place: int) -> tuple[str, int] | None:
+        name, *following = [each.text for each in tokens[place : place + 4]] or [""]
+        if following[:2] == ["(", ")"] and (kind := _FUNCTIONS.get(name) or _WORDS.get(name)):
+            return literal(kind), 3
+        if following[::2] == ["(", ")"] and name in _WORDS:  # with a precision
+            return literal(_WORDS[name]), 4
+        if following[:1] != ["("] or engine == "sqlite":
+            return None
+        if name == "age" and _has_one_argument(tokens[place + 1 :]):
             return f"age({literal('DATE')}, ", 2
-        return None
+        return (f"subtract({literal('TIMESTAMP')}, ", 2) if name == "ago" and engine == "duckdb" else None
 
     return replacement
 
 
 def is_read_by(text: str, engine: str, limits: QueryLimits) -> bool:
     """Whether a query reads the clock."""
-    _, tokens = statement(text, TOKENS[engine], limits)
+    return is_read_among(statement(text, TOKENS[engine], limits)[1], engine)
+
+
+def is_read_among(tokens: list[Token], engine: str) -> bool:
     replacement = stopped_at(datetime(2000, 1, 1), engine)
     return any(replacement(tokens, place) for place in range(len(tokens)))
 
@@ -91,6 +104,8 @@ def _is_read_as_moment(tokens: list[Token], place: int) -> bool:
     following = [token.text for token in tokens[place + 1 : place + 4]]
     if before in _MOMENT_TYPES:
         return True
+    if following == [":", ":", "text"]:  # ('now'::text)::date is how an older PostgreSQL stored current_date
+        following = [token.text for token in tokens[place + 4 : place + 8] if not token.is_sign(")")]
     if following[:2] == [":", ":"] or following[:1] == ["as"]:
         is_cast = following[0] == ":" or _function_around(tokens, place) == "cast"
         cast_to = following[2:3] if following[0] == ":" else following[1:2]

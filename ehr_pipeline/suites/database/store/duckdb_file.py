@@ -10,13 +10,14 @@ from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.replies import rejected, reply
 from ehr_pipeline.stores.worker import Message, serve
 from ehr_pipeline.suites.database.store.catalog import Table
+from ehr_pipeline.suites.database.store.references import Definition
 from ehr_pipeline.suites.database.store.source import UnreadableError, assembled, by_declared_type
 
 _BUILD_MB = 2048
 _BATCH = 2048
 
 _COLUMNS = """
-    SELECT CASE c.schema_name WHEN 'main' THEN '' ELSE c.schema_name END, c.table_name, t.comment,
+    SELECT CASE c.schema_name WHEN 'main' THEN '' ELSE c.schema_name END, c.table_name, t.comment, NULL,
            c.column_name, c.data_type, c.comment
     FROM duckdb_columns() c LEFT JOIN duckdb_tables() t USING (table_oid)
     WHERE NOT c.internal AND c.database_name = current_database()
@@ -26,6 +27,17 @@ _KEYS = """
            CASE schema_name WHEN 'main' THEN '' ELSE schema_name || '.' END || referenced_table, referenced_column_names
     FROM duckdb_constraints()
     WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY') AND database_name = current_database()"""
+
+# A generated column's expression is listed as a default. A real default is stored when the row is, and is left out.
+_DEFINITIONS = """
+    SELECT lower(CASE schema_name WHEN 'main' THEN '' ELSE schema_name || '.' END || name), sql, schema_name
+    FROM (SELECT database_name, schema_name, view_name AS name, sql FROM duckdb_views() WHERE NOT internal
+          UNION ALL SELECT database_name, schema_name, function_name || '()', macro_definition
+                    FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
+          UNION ALL SELECT t.database_name, t.schema_name, t.table_name, c.column_default
+                    FROM duckdb_columns() c JOIN duckdb_tables() t USING (table_oid)
+                    WHERE contains(t.sql, 'GENERATED ALWAYS') AND NOT contains(t.sql, 'DEFAULT(' || c.column_default))
+    WHERE database_name = current_database()"""
 
 
 def settle(path: Path) -> None:
@@ -54,6 +66,9 @@ class Reader:
 
     def tables(self) -> list[Table]:
         return assembled(list(self.rows(_COLUMNS)), list(self.rows(_KEYS)))
+
+    def definitions(self) -> list[Definition]:
+        return [Definition(*row) for row in self.rows(_DEFINITIONS)]
 
     def fingerprint(self, table: Table) -> tuple[int, str]:
         hashed = "('0x' || left(md5(CAST(_row AS TEXT)), 15))::BIGINT"

@@ -15,6 +15,7 @@ from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.stores.replies import rejected, reply
 from ehr_pipeline.stores.worker import Message, serve
 from ehr_pipeline.suites.database.store.catalog import Column, ForeignKey, Table
+from ehr_pipeline.suites.database.store.references import Definition
 from ehr_pipeline.suites.database.store.source import UnreadableError
 from ehr_pipeline.workspace.quoting import sql_name, sql_string
 
@@ -49,8 +50,13 @@ class Reader:
             raise UnreadableError(error) from None
 
     def tables(self) -> list[Table]:
-        listed = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name"
-        return [self._table(name) for (name,) in list(self.rows(listed)) if not name.startswith("sqlite_")]
+        listed = "SELECT name, type FROM pragma_table_list WHERE schema = 'main' ORDER BY name"
+        return [self._table(name, kind) for name, kind in list(self.rows(listed)) if not name.startswith("sqlite_")]
+
+    def definitions(self) -> list[Definition]:
+        """The views. SQLite stores no functions, and lets no generated column read the clock."""
+        views = self.rows("SELECT name, sql FROM sqlite_master WHERE type = 'view'")
+        return [Definition(name.lower(), sql) for name, sql in views]
 
     def fingerprint(self, table: Table) -> tuple[int, str]:
         count = total = 0
@@ -66,7 +72,7 @@ class Reader:
         [kinds] = self.rows(f"SELECT {stored_as} FROM {table.in_sql}")
         return [(name, _graph_type(kind)) for name, kind in zip(names, kinds, strict=True)]
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str, kind_of_table: str) -> Table:
         visible = f"SELECT name, type, pk FROM pragma_table_xinfo({sql_string(name)}) WHERE hidden <> 1"
         try:
             described = list(self.rows(visible))
@@ -83,7 +89,8 @@ class Reader:
             for key, ends in pairs.items()
         ]
         columns = tuple(Column(column, kind) for column, kind, _ in described)
-        return Table(name, "", columns, tuple(column for _, column in primary), tuple(keys))
+        whole = name.rpartition("_")[0] if kind_of_table == "shadow" else ""
+        return Table(name, "", columns, tuple(column for _, column in primary), tuple(keys), part_of=whole)
 
 
 def _graph_type(stored_as: str | None) -> str:

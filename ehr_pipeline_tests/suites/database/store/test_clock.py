@@ -38,6 +38,10 @@ def test_sqlite_reads_the_stopped_clock(expression, value):
         ("sqlite", "unixepoch('subsec')", "unixepoch('2001-02-03 04:05:06', 'subsec')"),
         ("postgresql", "'yesterday'::date", "'2001-02-02'::date"),
         ("postgresql", "CAST('now' AS date)", "CAST('2001-02-03 04:05:06' AS date)"),
+        ("postgresql", "('now'::text)::date", "('2001-02-03 04:05:06'::text)::date"),
+        ("postgresql", "pg_catalog.now()", "CAST('2001-02-03 04:05:06' AS TIMESTAMP)"),
+        ("postgresql", "current_timestamp(0)", "CAST('2001-02-03 04:05:06' AS TIMESTAMP)"),
+        ("duckdb", "ago(INTERVAL 1 DAY)", "subtract(CAST('2001-02-03 04:05:06' AS TIMESTAMP), INTERVAL 1 DAY)"),
         ("duckdb", "current_localtime()", "CAST('04:05:06' AS TIME)"),
     ],
 )
