@@ -25,7 +25,7 @@ CLINIC_QUESTIONS = 6
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
 SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
-INDEX = 1
+INDEX = 2
 """How documents and charts become the assistant's index."""
 DATABASES = 1
 """How a user's database is copied, described and made into a graph."""
@@ -41,7 +41,7 @@ SHOWN = 1
 
 # Raising one of these makes paid cells stale, so it needs an upgrade step in CHANGELOG.md.
 
-TOOLBOXES = {"graph": 1, "cypher": 1, "sql": 1, "hybrid": 1, "biomed": 1, "biomed-cypher": 1}
+TOOLBOXES = {"graph": 2, "cypher": 1, "sql": 1, "hybrid": 2, "biomed": 1, "biomed-cypher": 1}
 TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
 """What each toolbox replies to a call."""
 CONTEXT = 2

@@ -1,7 +1,5 @@
 """Linking the medications of records that are not Synthea's."""
 
-import json
-
 from ehr_pipeline.records import engine
 from ehr_pipeline.suites.biomed.readers.graphs import link_medications
 
@@ -27,9 +25,7 @@ def test_a_drug_is_taken_by_its_status_and_the_patients_own_today(tmp_path):
     with engine.connect() as db:
         for name, query in TABLES.items():
             engine.save(db, query, tmp_path / f"{name}.parquet")
-    facts = {"size": 4, "digest": "", "as_of": "2150-01-01", "rows": {}, "extended": True}
-    (tmp_path / "tier.json").write_text(json.dumps(facts))
-    link_medications(tmp_path, tmp_path, facts["as_of"], tmp_path)
+    link_medications(tmp_path, tmp_path, tmp_path)
     with engine.connect(tmp_path) as db:
         taken = "SELECT name, drug_id FROM takes JOIN ingredients USING (code) JOIN people ON id = patient_id"
         assert sorted(db.execute(taken).fetchall()) == [("Ash", "D1"), ("early", "D2")]

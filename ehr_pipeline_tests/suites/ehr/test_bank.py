@@ -38,12 +38,12 @@ def test_the_sample_fills_every_category_and_template(bank):
 @pytest.mark.parametrize(
     ("template", "parameters", "answer"),
     [
-        ("latest-lab", {"patient_id": "p-ada", "lab": "4548-4"}, 6.6),
+        ("latest-lab", {"patient_id": "p-ada", "lab": "LOINC|4548-4"}, 6.6),
         ("usual-provider", {"patient_id": "p-ada"}, "Gail11 Gray22"),
-        ("who-diagnosed", {"patient_id": "p-ben", "condition": "49436004"}, "Hugo33 Hale44"),
-        ("lab-at-prescription", {"patient_id": "p-ada", "drug": "860975", "lab": "4548-4"}, 8.4),
-        ("days-on-drug", {"patient_id": "p-ada", "drug": "849574"}, 14),
-        ("first-prescription", {"patient_id": "p-ada", "drug": "860975"}, "2020-01-15"),
+        ("who-diagnosed", {"patient_id": "p-ben", "condition": "SNOMED|49436004"}, "Hugo33 Hale44"),
+        ("lab-at-prescription", {"patient_id": "p-ada", "drug": "RxNorm|860975", "lab": "LOINC|4548-4"}, 8.4),
+        ("days-on-drug", {"patient_id": "p-ada", "drug": "RxNorm|849574"}, 14),
+        ("first-prescription", {"patient_id": "p-ada", "drug": "RxNorm|860975"}, "2020-01-15"),
         ("diabetes-control", {"patient_id": "p-ben"}, "uncontrolled"),
         ("diabetes-control", {"patient_id": "p-ada"}, "controlled"),
     ],
