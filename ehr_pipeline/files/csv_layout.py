@@ -11,7 +11,8 @@ from typing import Self
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.workspace.errors import EhrError
 
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t;|,"
+"""The separators that are read. Of several in a header the first is taken, since a name may well hold a comma."""
 HEADER_WITHIN = 50
 """The header must stand in this many lines from the top."""
 LONGEST_FIELD = 2_000_000
@@ -23,6 +24,16 @@ csv.field_size_limit(max(csv.field_size_limit(), LONGEST_FIELD))
 def bare(header: str) -> str:
     """A header in the form that all its spellings share: `Reason code` and `reason_code` are both `REASONCODE`."""
     return re.sub(r"[\W_]", "", header).upper()
+
+
+def separator_of(header: str) -> str | None:
+    """What separates the names in a header, or None if it has only one."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    try:
+        return sniffer.sniff(header, SEPARATORS).delimiter
+    except csv.Error:
+        return None
 
 
 @dataclass(frozen=True)
@@ -42,28 +53,26 @@ class CsvLayout:
     def open(
         cls, file: SavedFile, expected: Iterable[str], text: Path, most_bytes: int, *, only_start: bool = False
     ) -> Self:
-        """Copy the file to `text`, and find the line and the separator that give the most of the expected headers."""
+        """Copy the file to `text`, and take for its header the line with the most of the expected names."""
         file.copy_as_text(text, most_bytes, only_start=only_start)
         with text.open(encoding="utf-8") as stream:
             top = list(islice(iter(lambda: stream.readline(100_000), ""), HEADER_WITHIN))
-        candidates = [
-            cls(file, text, separator, number, [name.strip() for name in names])
-            for number, line in enumerate(top, 1)
-            if line.strip()
-            for separator in SEPARATORS
-            for names in csv.reader([line], delimiter=separator, skipinitialspace=True)
-        ]
-        if not candidates:
+        lines = {number: line for number, line in enumerate(top, 1) if line.strip()}
+        if not lines:
             raise EhrError(f"{file}, line 1: the file is empty, with not even a header. Save or export it again.")
         known = set(map(bare, expected))
 
-        def fit(layout: "CsvLayout") -> tuple[int, int]:
-            found = len(known.intersection(map(bare, layout.headers)))
+        def fit(number: int) -> tuple[int, int]:
+            names = re.split(f"[{SEPARATORS}]", lines[number])
+            found = len(known.intersection(map(bare, names)))
             if known and not found:
                 return 0, 0  # so that the first line is the one blamed for the missing headers
-            return found, len(layout.headers)
+            return found, len(names)
 
-        return max(candidates, key=fit)
+        number = max(lines, key=fit)
+        separator = separator_of(lines[number]) or ","
+        [names] = csv.reader([lines[number]], delimiter=separator, skipinitialspace=True)
+        return cls(file, text, separator, number, [name.strip() for name in names])
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each row that is not empty, trimmed, with the line it starts on. A row of the wrong shape is an error."""

@@ -149,8 +149,10 @@ def ends_with_line_break(text: Path) -> bool:
 
 
 def _encoding(chunk: bytes) -> str:
+    """The encoding of the first line that is not ASCII, so that how much of the file follows it changes nothing."""
     from bs4 import UnicodeDammit
 
-    whole = chunk[: len(chunk) // 2 * 2] if len(chunk) >= _CHUNK else chunk  # no half of a 16-bit unit
+    line = next(line for line in io.BytesIO(chunk) if not line.isascii())
+    whole = line + b"\0" * (len(line) % 2)  # a line of UTF-16 is cut in the middle of its line end
     found = UnicodeDammit(whole, user_encodings=["utf-8", "cp1252"]).original_encoding or ""
-    return found if found.startswith(("utf-", "cp1252")) else "utf-8"  # any other is a guess
+    return found if found.startswith(("utf-", "cp1252")) else "utf-8"  # any other is a guess, and so is refused

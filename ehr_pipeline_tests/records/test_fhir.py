@@ -203,3 +203,22 @@ def test_a_gzipped_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "Patient.ndjson.gz").write_bytes(gzip.compress("\n".join(lines).encode())[:-100])
     with pytest.raises(EhrError, match=r"Patient\.ndjson\.gz is cut short"):
         count_patients(tmp_path)
+
+
+def test_one_dosage_gives_a_dose_and_a_taper_none(tmp_path):
+    def order(drug, *doses):
+        dosages = [
+            {"route": {"text": "PO"}, "timing": {"code": {"text": "BID"}}, "doseAndRate": [{"doseQuantity": dose}]}
+            for dose in doses
+        ]
+        fields = {"subject": {"reference": "Patient/p"}, "authoredOn": "2020-01-31", "dosageInstruction": dosages}
+        return {"resourceType": "MedicationRequest", "id": drug, "medicationCodeableConcept": {"text": drug}} | fields
+
+    five, ten = ({"value": value, "unit": "mg"} for value in (5, 10))
+    resources = [{"resourceType": "Patient", "id": "p"}, order("Apixaban", five), order("Prednisone", ten, five)]
+    export = tmp_path / "all.ndjson"
+    export.write_text("".join(json.dumps(each) + "\n" for each in resources))
+    assert read(export, tmp_path).rows("dose, dose_unit, route, frequency, source_file, source_row", "medications") == [
+        (5, "mg", "PO", "BID", "all.ndjson", "MedicationRequest/Apixaban"),
+        (None, None, None, None, "all.ndjson", "MedicationRequest/Prednisone"),
+    ]

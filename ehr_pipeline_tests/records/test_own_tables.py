@@ -70,3 +70,20 @@ def test_a_status_that_may_mean_no_fact_is_refused(tmp_path):
     edit(copy_of("tables", tmp_path) / "conditions.csv", "unknown", "ruled out")
     with pytest.raises(EhrError, match=r"conditions\.csv, line 4: STATUS 'ruled out' is none of active"):
         read(tmp_path / "export", tmp_path)
+
+
+def test_doses_and_microbiology_are_read(tmp_path):
+    export = copy_of("tables", tmp_path)
+    (export / "medications.csv").write_text(
+        "patient_id;description;Dose;Dose unit;Route;Frequency\n007;Warfarin;2,5;mg;PO;daily\n007;Senna;1-2;tab;PO;\n"
+    )
+    (export / "microbiology.csv").write_text(
+        "patient_id,date,specimen,organism,antibiotic,susceptibility\n007,2020-03-14,Urine,E. coli,Ampicillin,R\n"
+    )
+    found = read(export, tmp_path)
+    assert found.rows("description, dose, dose_unit, route, frequency", "medications") == [
+        ("Senna", None, "tab", "PO", None),
+        ("Warfarin", 2.5, "mg", "PO", "daily"),
+    ]
+    assert found.remarks("medications")["with a dose that is no number"] == 1
+    assert found.rows("organism, antibiotic, susceptibility", "microbiology") == [("E. coli", "Ampicillin", "R")]

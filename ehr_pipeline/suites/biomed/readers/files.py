@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ehr_pipeline.files.csv_layout import HEADER_WITHIN, SEPARATORS, bare
+from ehr_pipeline.files.csv_layout import HEADER_WITHIN, bare, separator_of
 from ehr_pipeline.files.encodings import SavedFile, zip_members
 from ehr_pipeline.suites.biomed.readers.layouts import API_PAGE, LAYOUTS, FileLayout
 from ehr_pipeline.workspace.errors import EhrError
@@ -87,7 +87,7 @@ def _recognise(file: SavedFile) -> Found | None:
     lines = re.split(r"\r\n?|\n", start)[:HEADER_WITHIN]
     layouts = [layout for layout in LAYOUTS if re.search(layout.name, _name(file), re.IGNORECASE)]
     for number, line in enumerate(lines):
-        separator = max(SEPARATORS, key=line.count) if set(SEPARATORS) & set(line) else " "
+        separator = separator_of(line) or " "
         fields = tuple(line.split(separator))
         columns = set(map(bare, fields))
         for layout in layouts:

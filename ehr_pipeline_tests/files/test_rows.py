@@ -46,6 +46,7 @@ SAME = {
     "separate accents.csv": unicodedata.normalize("NFD", CLEAN),
     "no last line end.csv": CLEAN.rstrip(),
     "semicolons.csv": "Question;ANSWER;Patient ID\nIs José’s HbA1c, in %, high?;7.5;p1\nWho?;;p2\n",
+    "comma in a name.csv": "Question;Answer;Patient, ID\nIs José’s HbA1c, in %, high?;7.5;p1\nWho?;;p2\n",
     "tabs.tsv": "patientId\tanswer\tquestion\np1\t7.5\tIs José’s HbA1c, in %, high?\np2\t\tWho?\n",
     "spaces.csv": 'question , answer, patient-id\n "Is José’s HbA1c, in %, high?", 7.5 , p1\nWho?, , p2\n',
     "unnamed column.csv": CLEAN.replace("\n", ",\n"),
@@ -68,6 +69,13 @@ def test_lines_count_titles_empty_rows_and_breaks_inside_a_field(read):
 def test_a_windows_accent_is_read_after_megabytes_of_plain_text(read):
     text = "question,answer\n" + f"{'x' * 200_000},1\n" * 12 + "Who?,José\n"
     assert read(text.encode("cp1252"))[-1] == (14, {"question": "Who?", "answer": "José"})
+
+
+@pytest.mark.parametrize("between", [0, 12])
+def test_two_encodings_in_one_file_are_refused_however_far_apart(read, between):
+    text = "question,answer\nWho?,José\n" + f"{'x' * 200_000},1\n" * between
+    with pytest.raises(EhrError, match=f"line {between + 3}: this is not text in one encoding"):
+        read(text.encode() + "Who?,José\n".encode("cp1252"))
 
 
 def test_utf_16_is_read_across_chunks(read):
