@@ -21,10 +21,12 @@ from ehr_pipeline.approaches.record_lines import (
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors.fusion import fused, passages, search_words
-from ehr_pipeline.terminology.words import TAG, words
+from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.notes import best_notes, ranked_passages, similarity_of
 from ehr_pipeline.workspace import keys
 
+_TAG = re.compile(r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|substance|organism)\)\s*$", re.I)
+"""What is cut from a name before it is embedded. It is not the terminology's, so that no edit there moves a prompt."""
 _RECORDS_IN_A_CHUNK = 10
 _ROWS_PER_CHUNK = 5
 """The row limit, divided by this, is the number of chunks in a prompt: 20 by default."""
@@ -96,7 +98,7 @@ class FusedSource:
         gists = [_gist(each["kind"], each["description"]) for each in concepts]
         best = [concepts[hit.place] for hit in fused(question, texts, similarity_of(stores), gists)[:_CONCEPTS]]
         codes = " ".join(each["code"] for each in best)
-        names = " ".join(TAG.sub("", each["description"]) for each in best)
+        names = " ".join(_TAG.sub("", each["description"]) for each in best)
         yield NO_PATIENT, ()
         yield "The notes and records that best match the question, the best first:", ()
         for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
@@ -121,7 +123,7 @@ def _chunks_of(snapshot: Row) -> list[_Chunk]:
 
 
 def _gist(kind: str, description: str | None) -> str:
-    return f"{kind}: {TAG.sub('', description or '')}"
+    return f"{kind}: {_TAG.sub('', description or '')}"
 
 
 def _without_patient(question: str, patient: Row) -> str:

@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import Any
 
 from ehr_pipeline.questions import working_tables
+from ehr_pipeline.questions.labs import Lab
 from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters, Template, fill
-from ehr_pipeline.questions.terms import Lab
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace.quoting import sql_string

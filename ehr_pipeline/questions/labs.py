@@ -1,22 +1,63 @@
 """The measurements that a tier's questions ask for: the well-known ones that it has, filled up with its commonest."""
 
-import re
 from typing import NamedTuple
 
-from ehr_pipeline.questions.terms import LABS, Lab
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.terminology.labs import LabTest, recorded_as, with_code
 
-_EGFR = "33914-3"
-_LOCAL_NAMES = {
-    "4548-4": r"(% )?(ha?emoglobin |hb ?)a1c",
-    _EGFR: r"egfr|estimated (gfr|glomerular filtration rate)",
-    "2093-3": r"cholesterol, total|total cholesterol",
-    "18262-6": r"ldl cholesterol|cholesterol, ldl(, \w+)?",
-    "8480-6": r"systolic (blood pressure|bp)|blood pressure,? systolic",
-    "39156-5": r"bmi|body mass index",
+
+class Lab(NamedTuple):
+    """A measurement that questions can ask for."""
+
+    name: str
+    unit: str
+    """How the recorded unit starts. A patient with readings in any other is not asked about."""
+    high: float | None = None
+    """The threshold that cohort questions use."""
+    stands_for: str | None = None
+    """The lab's code in `LABS`, if it is one of those. The data may file it under another code."""
+
+
+def _test(loinc: str) -> LabTest:
+    test = with_code(loinc)
+    assert test, loinc
+    return test
+
+
+LABS = {
+    loinc: Lab(name, _test(loinc).unit, high)
+    for loinc, name, high in (
+        ("4548-4", "hemoglobin A1c", 6.5),
+        ("2339-0", "blood glucose", 90),
+        ("38483-4", "blood creatinine", 1.2),
+        ("33914-3", "estimated glomerular filtration rate", None),
+        ("2093-3", "total cholesterol", 200),
+        ("18262-6", "LDL cholesterol", 130),
+        ("2085-9", "HDL cholesterol", 60),
+        ("2571-8", "triglyceride level", 150),
+        ("6298-4", "blood potassium", None),
+        ("718-7", "hemoglobin", None),
+        ("8480-6", "systolic blood pressure", 130),
+        ("8462-4", "diastolic blood pressure", 80),
+        ("8867-4", "heart rate", None),
+        ("29463-7", "body weight", 80),
+        ("39156-5", "body mass index", 30),
+    )
 }
-"""What hospitals call the labs that reasoning questions grade. A question always names the code that was found."""
+"""The measurements that questions ask of Synthea, and of other data that has them, by LOINC code."""
+
+UNRECORDED_LABS = {
+    "1989-3": "vitamin D level",
+    "2132-9": "vitamin B12 level",
+    "2143-6": "cortisol level",
+    "3084-1": "uric acid level",
+    "2986-8": "testosterone level",
+}
+"""Ordinary tests that are asked for, by LOINC code, of data that has none of them."""
+
+_GRADED = ("4548-4", "33914-3", "2093-3", "18262-6", "8480-6", "39156-5")
+"""The labs that reasoning questions grade, which are looked for by name too. A question names the code found."""
 
 _OF_ONE_UNIT = ("8480-6", "39156-5")
 """The labs that are measured in one unit everywhere, so that a record need not give it."""
@@ -57,21 +98,9 @@ def labs_of(tier: Tier) -> dict[str, Lab]:
 
 def _known_lab(loinc: str, measured: list[_Measured]) -> _Measured | None:
     """The concept with a LOINC code, or else the commonest with that lab's name. It must have the lab's unit."""
-    in_unit = [each for each in measured if _is_in_unit(each.unit, loinc)]
+    test = _test(loinc)
+    in_unit = [each for each in measured if (test.is_unit(each.unit) if each.unit else loinc in _OF_ONE_UNIT)]
     by_code = [each for each in in_unit if (each.system, each.code) == ("LOINC", loinc)]
-    by_name = [each for each in in_unit if each.system != "LOINC" and _has_name(each.description, loinc)]
+    local = [each for each in in_unit if each.system != "LOINC" and loinc in _GRADED]
+    by_name = [each for each in local if test in recorded_as(each.system, each.code, each.description)]
     return next(iter(by_code + by_name), None)
-
-
-def _is_in_unit(unit: str, loinc: str) -> bool:
-    if not unit:
-        return loinc in _OF_ONE_UNIT
-    recorded, expected = (re.sub(r"[\[\] ]", "", each.lower()) for each in (unit, LABS[loinc].unit))
-    if loinc == _EGFR:  # its unit may go on with the body's surface, as in mL/min/1.73m2
-        return recorded.startswith(expected)
-    return recorded == expected
-
-
-def _has_name(description: str, loinc: str) -> bool:
-    name = re.sub(r" \(.*\)$", "", description.lower())
-    return loinc in _LOCAL_NAMES and re.fullmatch(_LOCAL_NAMES[loinc], name) is not None

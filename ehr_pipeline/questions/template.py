@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ehr_pipeline.questions.question import Call, Form, Solution, Value
-from ehr_pipeline.questions.terms import untagged
+from ehr_pipeline.terminology.words import untagged
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.quoting import cypher_string, sql_string
 

@@ -3,7 +3,8 @@
 In a gold query, `code` and `reason_code` are a concept's key, and `bare_code` is its code with no system.
 """
 
-from ehr_pipeline.questions.terms import CONTAINER, FLUID, SOCIAL_TAGS, UNRECORDED_LABS
+from ehr_pipeline.questions.labs import UNRECORDED_LABS
+from ehr_pipeline.questions.terms import CONTAINER, FLUID, SOCIAL_TAGS
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 

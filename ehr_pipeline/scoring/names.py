@@ -9,10 +9,10 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import codes
 from ehr_pipeline.scoring.hedges import is_denied, is_hedged
 from ehr_pipeline.scoring.products import Product
-from ehr_pipeline.scoring.wording import Words, known_drugs, singular, wording
-from ehr_pipeline.terminology.everyday import SHORT_NAMES
+from ehr_pipeline.scoring.wording import Words, known_drugs, wording
+from ehr_pipeline.terminology import data
 from ehr_pipeline.terminology.lexicon import same_names
-from ehr_pipeline.terminology.words import words
+from ehr_pipeline.terminology.words import singular, words
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _RELATIONS = frozenset({"due", "to", "by", "from", "with", "without", "using", "after", "before", "into", "via", "in"})
@@ -198,7 +198,7 @@ def _shorter(gold: str) -> list[str]:
     """The name without what ICD and SNOMED add in brackets or call unspecified, and as a clinician shortens it."""
     bare = " ".join(re.sub(r"\([a-z ]{3,}\)", " ", gold).split()) or gold
     found = [gold, bare, re.sub(r"(?i)^unspecified |, unspecified$", "", bare)]
-    for formal, short in SHORT_NAMES.items():
+    for formal, short in data.table("words")["short"].items():
         found += [
             re.sub(re.escape(formal) + r"\b", short, name, flags=re.I)
             for name in found

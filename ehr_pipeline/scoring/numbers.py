@@ -6,7 +6,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import units
 from ehr_pipeline.scoring.codes import asks_for_code
 from ehr_pipeline.scoring.quantities import Quantity, offered
-from ehr_pipeline.scoring.units import Unit
+from ehr_pipeline.terminology.units import UNKNOWN, Unit
 
 FEWEST_DIGITS = 2
 """The fewest significant digits that a rounded measurement must keep."""
@@ -83,7 +83,7 @@ def _value(question: Question, quantity: Quantity, unit: Unit | None) -> float |
     total = 0.0
     for part in (quantity, *quantity.remainder):
         value: float | None = float(part.value)
-        is_rate_of_things = unit == units.THINGS and part.unit == units.UNKNOWN  # such as "visits/patient"
+        is_rate_of_things = unit == units.THINGS and part.unit == UNKNOWN  # such as "visits/patient"
         if part.unit and unit and part.unit != unit and not is_rate_of_things:
             value = units.converted(float(part.value), part.unit, unit, question)
         if value is None:

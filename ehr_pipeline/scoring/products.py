@@ -5,32 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from ehr_pipeline.questions.terms import drug_names
-from ehr_pipeline.scoring.wording import Words, amount, known_drugs, singular, wording
+from ehr_pipeline.scoring.wording import Words, amount, known_drugs, wording
+from ehr_pipeline.terminology import data
 from ehr_pipeline.terminology.drug_names import SALTS
+from ehr_pipeline.terminology.words import singular
 
 _STRENGTH = re.compile(r"([\d.]+)(mg|unt|meq)")
 _SIZE = re.compile(r"([\d.]+)(?:mg|unt|meq|ml|hr|actuat)")
-_SAME_FORM = {
-    "cap": ("capsule",),
-    "er": ("extended", "release"),
-    "inj": ("injection",),
-    "injectable": ("injection",),
-    "po": ("oral",),
-    "tab": ("tablet",),
-    "xl": ("extended", "release"),
-    "xr": ("extended", "release"),
-}
-_INJECTED = ("injection", "iv", "intravenous", "im", "subcutaneous", "sc")
-_ALSO_TRUE = {
-    "inhalation": ("inhaled", "nebulizer", "nebulized"),
-    "inhaler": ("inhaled", "inhalation", "mdi", "hfa"),
-    "injection": _INJECTED,
-    "injector": ("injection", "autoinjector", "pen", "im"),
-    "mucosal": ("sublingual", "lingual", "sl"),
-    "ophthalmic": ("eye", "drop"),
-    "syringe": ("injection", "subcutaneous", "sc"),
-}
-"""What a clinician may say of a product that has this word."""
+_SAME_FORM, _TRUE_OF_FORM = data.table("words")["same_form"], data.table("words")["true_of_form"]
 _BY_MOUTH = frozenset({"oral", "tablet", "capsule"})
 _ANY_SALT = SALTS | {"bisulfate"}
 _SCHEDULE = frozenset({"daily", "once", "twice", "nightly", "bid", "tid", "qd", "prn", "as", "needed", "per"})
@@ -61,7 +43,7 @@ class Product:
         ingredients = () if description.startswith("{") else _ingredients(names[0])
         sizes = [size[1] for size in map(_SIZE.fullmatch, whole) if size]
         allowed = {*whole, *sizes, *_SCHEDULE, *_dose(whole)}
-        allowed.update(other for word in whole for other in _ALSO_TRUE.get(word, ()))
+        allowed.update(other for word in whole for other in _TRUE_OF_FORM.get(word, "").split())
         brand_words = tuple(frozenset(_with_forms(wording(brand))) for brand in brands)
         return cls(frozenset(ingredients), brand_words, frozenset(allowed), _strengths(whole, frozenset(ingredients)))
 
@@ -80,7 +62,7 @@ class Product:
 
 
 def _with_forms(said: Words) -> Words:
-    return tuple(word for each in map(singular, said) for word in _SAME_FORM.get(each, (each,)))
+    return tuple(word for each in map(singular, said) for word in _SAME_FORM.get(each, each).split())
 
 
 def _is_bare_drug(said: Words) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ehr_pipeline.questions.numbers_and_dates import DATE, NUMBER, decimal
 from ehr_pipeline.scoring.spelled_numbers import SCALES, in_digits
-from ehr_pipeline.scoring.units import UNKNOWN, Unit, unit_after
+from ehr_pipeline.terminology.units import UNKNOWN, Unit, unit_after
 
 _MOST = 50
 """The most numbers that are read of one answer."""

@@ -15,8 +15,8 @@ from ehr_pipeline.scoring.names import is_the_name
 from ehr_pipeline.scoring.numbers import score_identifier, score_number
 from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.scoring.refusals import is_refusal, is_right_refusal
-from ehr_pipeline.scoring.units import unit_at
 from ehr_pipeline.scoring.wording import spelling
+from ehr_pipeline.terminology.units import unit_at
 from ehr_pipeline.terminology.words import words
 
 

@@ -3,10 +3,10 @@
 import re
 from functools import cache, lru_cache
 
-from ehr_pipeline.questions.terms import untagged
 from ehr_pipeline.scoring.plain_text import plain
-from ehr_pipeline.terminology import drugs, everyday
-from ehr_pipeline.terminology.words import BRITISH_LETTER, words
+from ehr_pipeline.terminology import drugs
+from ehr_pipeline.terminology.lexicon import exact_synonyms
+from ehr_pipeline.terminology.words import american, phrases, singular, untagged, words
 
 Words = tuple[str, ...]
 
@@ -14,7 +14,6 @@ _SILENT = frozenset({"dr", "doctor", "md", "mr", "mrs", "ms", "inc", "llc", "ltd
 _AMOUNT = re.compile(r"(?<![\w.])(\d{1,9}(?:\.\d+)?|\.\d+) ?(mg|mcg|[μu]g|g|ml|unt|units?|iu|hr|actuat|meq)\b", re.I)
 _MILLIGRAMS = {"g": 1000, "mg": 1, "mcg": 0.001, "ug": 0.001, "μg": 0.001}
 _SAME_UNIT = {"unit": "unt", "units": "unt", "iu": "unt"}
-_LONGEST_SYNONYM = 4
 
 
 def spelling(name: str) -> Words:
@@ -40,24 +39,10 @@ def wording(name: str) -> Words:
     found = _american(name)
     said: list[str] = []
     position = 0
-    while position < len(found):
-        for length in range(_LONGEST_SYNONYM, 0, -1):
-            phrase = found[position : position + length]
-            meaning = _synonyms().get(phrase) or _synonyms().get((*phrase[:-1], singular(phrase[-1])))
-            if meaning:
-                break
-        said += meaning or phrase
+    for phrase in phrases(tuple(map(singular, found)), _synonyms()):
+        said += _synonyms().get(phrase) or found[position : position + len(phrase)]
         position += len(phrase)
     return tuple(word for word in said if word not in _SILENT) or tuple(said)
-
-
-def singular(word: str) -> str:
-    """One form for a word and its plural. It need not be English."""
-    if len(word) <= 3 or not word.isalpha() or word.endswith(("ss", "us", "is")):
-        return word
-    if word.endswith("ies"):
-        return word.removesuffix("ies") + "y"
-    return word.removesuffix("es") if word.endswith(("oes", "shes", "xes", "sses")) else word.removesuffix("s")
 
 
 def amount(milligrams: float) -> str:
@@ -73,9 +58,8 @@ def known_drugs() -> frozenset[str]:
 
 @cache
 def _synonyms() -> dict[Words, Words]:
-    meanings = drugs.other_names() | everyday.SAME_WORDS
-    return {_american(name): _american(meaning) for name, meaning in meanings.items()}
+    return {tuple(map(singular, _american(name))): _american(meaning) for name, meaning in exact_synonyms().items()}
 
 
 def _american(name: str) -> Words:
-    return tuple(BRITISH_LETTER.sub("", word) for word in spelling(name))
+    return tuple(map(american, spelling(name)))

@@ -1,5 +1,5 @@
-"""What a clinician's word means: brands, ingredients, classes, abbreviations and lay words.
+"""What a clinician's word means: brands, ingredients, classes, abbreviations, lay words, lab tests and units.
 
-The curated tools, the scorer and the safety gate all ask `lexicon.load()`. The words themselves are in `data/`, in
-`everyday.py` and in the project's `data/safety/drugs.toml`.
+The facts are in `data/`, and `words.py` is the one normaliser of text. The curated tools, the scorer and the safety
+gate all ask `lexicon.load()`.
 """

@@ -1,70 +1,15 @@
-"""Drugs' ingredients, brands and other names, from the table in `data/safety/drugs.toml`."""
+"""Drugs' ingredients, brands and other names, from `data/drugs.toml`."""
 
-import tomllib
 from functools import cache
-from pathlib import Path
 from typing import Any
 
+from ehr_pipeline.terminology import data
 from ehr_pipeline.terminology.words import Key, key, listed, phrases
 
-# To find an interaction, the table files different drugs under one name: every insulin is "insulin". They are not
-# interchangeable, so of these families only the names in `_NARROWER` count.
-_FAMILIES = {
-    "botulinum toxin",
-    "calcium carbonate",
-    "ferrous sulfate",
-    "insulin",
-    "iodinated contrast",
-    "isosorbide",
-    "lactobacillus",
-    "metoprolol",
-    "pancrelipase",
-    "penicillin",
-    "sodium lactate",
-    "theophylline",
-    "trastuzumab",
-    "vitamin B",
-    "vitamin D",
-}
-_NARROWER = {
-    "Basaglar": "insulin glargine",
-    "benzylpenicillin": "penicillin G",
-    "Bicillin": "penicillin G",
-    "cyanocobalamin": "vitamin B12",
-    "Herceptin": "trastuzumab",
-    "Humalog": "insulin lispro",
-    "Imdur": "isosorbide mononitrate",
-    "Isordil": "isosorbide dinitrate",
-    "Lantus": "insulin glargine",
-    "Levemir": "insulin detemir",
-    "Lopressor": "metoprolol tartrate",
-    "Novolog": "insulin aspart",
-    "PCN": "penicillin",
-    "pen VK": "penicillin V potassium",
-    "penicillin VK": "penicillin V potassium",
-    "phenoxymethylpenicillin": "penicillin V",
-    "Toprol": "metoprolol succinate",
-    "Tresiba": "insulin degludec",
-    "Tums": "calcium carbonate",
-}
-_NOT_SWAPPED = listed(
-    "Camila, Errin, Estrostep, Jolivette, Kyleena, Levora, Liletta, Loestrin, Mirena, Norinyl, Ortho Tri-Cyclen, "
-    "Seasonique, Sprintec, Trinessa, Yasmin, Yaz"
-)
-"""Brands that find no other brand, since contraceptives with the same hormones differ in dose or schedule."""
 
-
-def read_safety_file(name: str) -> dict[str, Any]:
-    """A TOML file of `data/safety`, which lies inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    return tomllib.loads((folder / name).read_text(encoding="utf-8"))
-
-
-@cache
 def table() -> dict[str, Any]:
     """The drug table as it is written."""
-    return read_safety_file("drugs.toml")
+    return data.table("drugs")
 
 
 def ingredients() -> set[str]:
@@ -74,14 +19,14 @@ def ingredients() -> set[str]:
 
 def other_names() -> dict[str, str]:
     """What each brand, abbreviation or foreign name stands for. A combination's ingredients are parted by slashes."""
-    ambiguous = listed(table()["plain"]["ambiguous"])
+    ambiguous, families = listed(table()["plain"]["ambiguous"]), listed(table()["plain"]["families"])
     names: dict[str, str] = {}
     for drug, others in _entries():
-        if drug not in _FAMILIES:
+        if drug not in families:
             names |= {other: drug for other in others if other.lower() not in ambiguous}
     for parts, brands in table()["combinations"].items():
         names |= dict.fromkeys(listed(brands), parts.replace(" + ", " / "))
-    return names | _NARROWER
+    return names | table()["narrower"]
 
 
 def ingredients_by_name() -> dict[str, tuple[str, ...]]:
@@ -114,7 +59,8 @@ def ingredients_in(said: Key) -> frozenset[str]:
 def brands() -> dict[Key, bool]:
     """The names that are written as brands are, each with whether it stands for its own product alone."""
     names = [name for name in other_names() if name[0].isupper() and not name.isupper()]
-    return {key(name): name in _NOT_SWAPPED for name in names}
+    not_swapped = listed(table()["plain"]["not_swapped"])
+    return {key(name): name in not_swapped for name in names}
 
 
 def classes() -> dict[str, set[str]]:

@@ -1,14 +1,12 @@
 """A group is all that one word covers: a disease with its kinds, or a class with its drugs."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, Literal
 
-from ehr_pipeline.terminology import drugs
+from ehr_pipeline.terminology import data, drugs
 from ehr_pipeline.terminology.recorded import Recorded, pieces
 from ehr_pipeline.terminology.words import Key, key, listed, word_set
 
@@ -16,14 +14,14 @@ Kind = Literal["condition", "medication", "procedure", "observation", "allergy"]
 KINDS: tuple[Kind, ...] = ("condition", "medication", "procedure", "observation", "allergy")
 
 _DRUG_NOUNS = ("medication", "medicine", "med", "drug", "pill", "tablet")
-_FAMILY_OF = {"ICD9CM": "ICD9", "ICD10CM": "ICD10", "ICD10": "ICD10", "SNOMED": "SNOMED", "LOINC": "LOINC"}
+_FAMILY_OF = {"ICD9CM": "ICD9", "ICD10CM": "ICD10", "ICD10": "ICD10", "SNOMED": "SNOMED"}
 _LONGEST_AMBIGUOUS = 2
 """An abbreviation of so few letters, such as MS or PE, counts in a recorded name only where it is all of the name."""
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """A condition, class, procedure, test or allergen, with its names and what it covers."""
+    """A condition, class, procedure or allergen, with its names and what it covers."""
 
     name: str
     same: tuple[str, ...] = ()
@@ -50,11 +48,11 @@ class Group:
     def has_code(self, system: str | None, code: str) -> bool:
         """Whether the group lists this code.
 
-        A code with no system, as Synthea's are, may be SNOMED's or LOINC's. ICD codes are matched by how they start.
+        A code with no system, as Synthea's are, is SNOMED's. ICD codes are matched by how they start.
         """
         codes = self.codes or {}
         if system is None:
-            return code in codes.get("SNOMED", ()) or code in codes.get("LOINC", ())
+            return code in codes.get("SNOMED", ())
         family = _FAMILY_OF.get(system, "")
         if family.startswith("ICD"):
             return any(_starts_as(code.replace(".", "").upper(), pattern) for pattern in codes.get(family, ()))
@@ -86,10 +84,9 @@ class Group:
         return any(word_set(phrase) <= name.words for phrase in self.members if len(phrase) > _LONGEST_AMBIGUOUS)
 
 
-@cache
 def written(kind: Kind) -> dict[str, dict[str, Any]]:
-    """The entries of one of the files in `data`."""
-    return tomllib.loads((Path(__file__).parent / "data" / f"{kind}.toml").read_text(encoding="utf-8"))
+    """The entries of a kind in `data`. A test is never a group: `labs.py` has those."""
+    return {} if kind == "observation" else data.table(kind)
 
 
 @cache
@@ -100,7 +97,9 @@ def built_in(kind: Kind) -> dict[str, Group]:
 
     def read(name: str, entry: dict[str, Any]) -> Group:
         items = listed(entry.get("kinds", ""))
-        same, asked_by = listed(entry.get("same", "")), listed(entry.get("words", ""))
+        _, *same = _with_synonyms([name, *listed(entry.get("same", ""))])
+        inherited = [word for word in classes[name].asked_by if word not in entries] if name in classes else []
+        asked_by = [*inherited, *_with_synonyms(listed(entry.get("words", "")))]
         for use in listed(entry.get("for", "")):
             asked_by += [text for noun in _DRUG_NOUNS for text in (f"{use} {noun}", f"{noun} for {use}")]
         phrases = [item for item in items if not item.startswith("@")]
@@ -123,9 +122,7 @@ def built_in(kind: Kind) -> dict[str, Group]:
 
 @cache
 def by_key(kind: Kind) -> dict[Key, Group]:
-    """The groups that a term of this kind can name. A test is never a group, and an allergen may be a class."""
-    if kind == "observation":
-        return {}
+    """The groups that a term of this kind can name. An allergen may be a class."""
     found = dict(by_key("medication")) if kind == "allergy" else {}
     for group in built_in(kind).values():
         for name in group.names:
@@ -140,9 +137,10 @@ def by_word_set(kind: Kind) -> dict[frozenset[str], Group]:
     return {frozenset(name) - {"of"}: group for name, group in by_key(kind).items()}
 
 
-def names_of_test(system: str | None, code: str) -> list[str]:
-    """The everyday names of a LOINC code."""
-    return [name for test in built_in("observation").values() if test.has_code(system, code) for name in test.names]
+def _with_synonyms(names: list[str]) -> list[str]:
+    """The names, and the words that stand for one of them anywhere."""
+    synonyms = [word for word, meaning in data.table("words")["same"].items() if meaning in names]
+    return list(dict.fromkeys([*names, *synonyms]))
 
 
 def _drug_classes() -> dict[str, Group]:

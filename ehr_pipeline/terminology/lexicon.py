@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ehr_pipeline.terminology import drugs, everyday, groups
+from ehr_pipeline.terminology import data, drugs, groups, labs
 from ehr_pipeline.terminology.groups import KINDS, Group, Kind
 from ehr_pipeline.terminology.own_terms import OwnTerm, read_own_terms
 from ehr_pipeline.terminology.reading import Reading
@@ -29,8 +29,8 @@ class Terminology:
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes with any word that is built in or the user's own."""
-        built_in = [groups.written(kind) for kind in KINDS], drugs.table(), everyday.ASKED_AS
-        return digest(built_in, drugs.other_names(), everyday.SAME_WORDS, [vars(each) for each in self.own])
+        built_in = [groups.written(kind) for kind in KINDS], drugs.table(), data.table("words")
+        return digest(built_in, [(test.names, test.loinc) for test in labs.every()], [vars(each) for each in self.own])
 
     def own_meanings(self, term: str, kind: Kind) -> tuple[str, ...]:
         """What the user says that a term means, with their other terms in it spelt out. Empty if it is not theirs."""
@@ -153,14 +153,14 @@ class Terminology:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         own = [meaning for each in self.own for meaning in each.means]
-        return _spellings_in([*drugs.other_names().values(), *everyday.SAME_WORDS.values(), *own])
+        return _spellings_in([*exact_synonyms().values(), *own])
 
     @cached_property
     def _synonyms(self) -> dict[Kind, dict[Key, Key]]:
         """The phrases that stand for other words wherever they occur."""
         found = {}
         for kind in KINDS:
-            names = (drugs.other_names() if kind in _DRUG_KINDS else {}) | everyday.SAME_WORDS | everyday.ASKED_AS
+            names = exact_synonyms(with_drugs=kind in _DRUG_KINDS) | data.table("words")["asked_as"]
             found[kind] = table = {key(name): key(meaning) for name, meaning in names.items()}
             for term, means in self._own_of(kind):
                 if len(means) == 1:
@@ -171,6 +171,11 @@ class Terminology:
 def load(paths: Sequence[Path] = ()) -> Terminology:
     """The built-in terminology, with the terms of these files."""
     return _shared(read_own_terms(paths))
+
+
+def exact_synonyms(with_drugs: bool = True) -> dict[str, str]:
+    """Return the built-in words that stand for others wherever they occur, each with its meaning."""
+    return (drugs.other_names() if with_drugs else {}) | data.table("words")["same"]
 
 
 def same_names(name: str) -> list[str]:

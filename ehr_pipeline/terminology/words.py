@@ -7,16 +7,26 @@ from functools import lru_cache
 
 Key = tuple[str, ...]
 
-TAG = re.compile(r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|substance|organism)\)\s*$", re.I)
+TAG = re.compile(
+    r"\s*\((disorder|finding|situation|person|procedure|regime/therapy|morphologic abnormality|event|substance"
+    r"|organism|record artifact|physical object|observable entity|environment|qualifier value)\)\s*$",
+    re.I,
+)
 """What SNOMED CT puts after a name."""
-BRITISH_LETTER = re.compile(
+_BRITISH_LETTER = re.compile(
     r"(?<=[a-z])a(?=em[aioy]|esth|ediatr|edic|ecol)|\bo(?=edem|esoph|estr)|(?<=\bf)o(?=et[au])|(?<=[hn])o(?=ea\b)"
     r"|(?:(?<=tumo)|(?<=labo)|(?<=havio))u(?=r)"
 )
 """The letter that the American spelling leaves out, as in anaemia, oedema, apnoea and tumour."""
 _STRENGTH = re.compile(r"(\d)(mg|mcg|ml)\b", re.I)
+_PLURAL = re.compile(r"(?:(?<=sh|ss)|(?<=x)|(?<=\w{3}o))es$|(?<![su])s$")
 _LONGEST_PHRASE = 10
 _PREFIX = re.compile(r"\b(non|pre)[-‐‑ ](?=[a-z])", re.I)
+
+
+def untagged(description: str) -> str:
+    """Return a description without its SNOMED CT tag, such as "(disorder)"."""
+    return " ".join(TAG.sub("", description).split())
 
 
 def unaccented(text: str) -> str:
@@ -37,7 +47,7 @@ def key(text: str) -> Key:
     "Non" and "pre" are joined to the next word, so that "non-small cell" does not hold "small cell".
     """
     spaced = _PREFIX.sub(r"\1", _STRENGTH.sub(r"\1 \2", TAG.sub("", text)))
-    return tuple(_singular(BRITISH_LETTER.sub("", word)) for word in words(spaced))
+    return tuple(singular(american(word)) for word in words(spaced))
 
 
 @lru_cache(maxsize=16_384)
@@ -60,8 +70,13 @@ def listed(text: str, separator: str = ",") -> list[str]:
     return [item.strip() for item in text.split(separator) if item.strip()]
 
 
-def _singular(word: str) -> str:
+def american(word: str) -> str:
+    """Return a word in its American spelling."""
+    return _BRITISH_LETTER.sub("", word)
+
+
+def singular(word: str) -> str:
     """One form for a word and its plural. It need not be English."""
-    if len(word) <= 3:
+    if len(word) <= 3 or not word.isalpha():
         return word
-    return word.removesuffix("ies") + "y" if word.endswith("ies") else word.removesuffix("s")
+    return word.removesuffix("ies") + "y" if word.endswith("ies") else _PLURAL.sub("", word)

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache, cached_property
+from functools import cached_property
 
-from ehr_pipeline.terminology import groups
+from ehr_pipeline.terminology import labs
 from ehr_pipeline.terminology.groups import Kind
 from ehr_pipeline.terminology.recorded import pieces
-from ehr_pipeline.terminology.words import TAG, Key, key, word_set
+from ehr_pipeline.terminology.words import TAG, Key, key
 from ehr_pipeline.tools.codes import WrittenCode, concept_key
 from ehr_pipeline.tools.replies import Row
 
 _NOT_THE_ILLNESS = frozenset({"history", "suspected", "risk", "awaiting"})
-_NOT_BLOOD = word_set("urine fluid csf cerebrospinal pleural ascites stool marrow")
 
 
 class Fit(IntEnum):
@@ -57,14 +56,9 @@ class Concept:
         """The words of each name, and of its subject: "Neuropathy due to diabetes" is a neuropathy."""
         texts = [self.description, *self.aliases]
         if self.kind == "observation":
-            texts += groups.names_of_test(self.system, self.code)
-        names = {key(text): key(pieces(text, self.kind, bool(self.system))[0]) for text in texts}
-        is_local_test = self.kind == "observation" and self.system not in (None, "LOINC")
-        if is_local_test and _NOT_BLOOD.isdisjoint(key(self.description)):
-            for synonyms in _names_of_tests():
-                if not synonyms.isdisjoint(names.values()):
-                    names |= {synonym: synonym for synonym in synonyms}
-        return names
+            tests = [test for text in texts for test in labs.recorded_as(self.system, self.code, text)]
+            texts += [name for test in tests for name in test.names]
+        return {key(text): key(pieces(text, self.kind, bool(self.system))[0]) for text in texts}
 
     def has_code(self, written: WrittenCode) -> bool:
         """Whether a term is this concept's code.
@@ -99,9 +93,3 @@ class Concept:
             is_only_mentioned = wanted.isdisjoint(subject) or (_NOT_THE_ILLNESS.intersection(name) - wanted)
             best = min(best, Fit.MENTION if self.kind == "condition" and is_only_mentioned else Fit.WORDS)
         return best
-
-
-@cache
-def _names_of_tests() -> list[set[Key]]:
-    """The sets of names of each known test. A test with a local code that has one name of a set gets them all."""
-    return [set(map(key, test.names)) for test in groups.built_in("observation").values()]

@@ -38,7 +38,7 @@ def test_a_range_holds_only_for_its_own_test_and_unit():
         ("Glucose", 5.4, "mmol/L", ""),
         ("Glucose [Mass/volume] in Urine by Test strip", 1.0, "mg/dL", ""),
     ):
-        assert ranges.abnormality({"description": description, "value": value, "unit": unit}) == expected
+        assert ranges.abnormality({"code": "", "description": description, "value": value, "unit": unit}) == expected
 
 
 def test_the_first_plots_are_of_values_that_vary(sample_stores):

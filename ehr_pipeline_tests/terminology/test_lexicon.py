@@ -30,7 +30,7 @@ def test_the_built_in_files_are_well_formed_and_give_a_word_one_meaning(kind):
     uses = Counter(name for group in written for name in set(map(word_set, group.names)))
     assert [name for name, count in uses.items() if count > 1] == []
     for group in written:
-        assert group.codes.keys() <= {"SNOMED", "LOINC", "ICD9", "ICD10"}
+        assert group.codes.keys() <= {"SNOMED", "ICD9", "ICD10"}
         for pattern in (*group.codes.get("ICD9", ()), *group.codes.get("ICD10", ())):
             assert re.fullmatch(r"[A-Z\d?]+(-[A-Z\d]+)?", pattern)
             assert len(set(map(len, pattern.split("-")))) == 1, pattern

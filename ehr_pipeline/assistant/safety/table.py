@@ -1,16 +1,18 @@
-"""The drug table in `data/safety`: which names mean which drugs, and which classes each drug is in."""
+"""The gate's drug table: the terminology's drugs and classes, with the rules in `data/safety`."""
 
 import copy
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from ehr_pipeline.assistant.safety import english
+from ehr_pipeline.terminology import drugs as drug_facts
 from ehr_pipeline.terminology.drug_names import SALTS
-from ehr_pipeline.terminology.drugs import read_safety_file
 from ehr_pipeline.terminology.lexicon import Terminology
 from ehr_pipeline.terminology.words import listed, words
 from ehr_pipeline.workspace.content import digest
@@ -68,8 +70,10 @@ class Rule:
 class DrugTable:
     """The names of drugs, classes, conditions and allergens that the gate knows, and its rules."""
 
-    def __init__(self, drugs: dict[str, Any], rules: dict[str, Any], terminology: Terminology) -> None:
-        self.fingerprint = digest(drugs, rules, terminology.fingerprint)
+    def __init__(self, rules: dict[str, Any], terminology: Terminology) -> None:
+        drugs = drug_facts.table()
+        classes = {name: sorted(members) for name, members in terminology.drug_classes().items()}
+        self.fingerprint = digest(drugs, rules, terminology.drug_names(), classes, terminology.condition_names())
         self.names: dict[Words, tuple[Substance, ...]] = {}
         self._classes: dict[str, frozenset[str]] = {}
         """Each class, with the classes that all its drugs are in."""
@@ -136,17 +140,7 @@ class DrugTable:
                     self.abbreviations.add(prose_words(name))
 
     def _read_drugs(self, table: dict[str, Any]) -> dict[str, Substance]:
-        classes, other_names = table["classes"], defaultdict[str, list[str]](list)
-
-        def members(name: str) -> set[str]:
-            found = set()
-            for entry in listed(classes[name]):
-                drug, _, others = entry.removesuffix(")").partition(" (")
-                other_names[drug] += others.split("/")
-                found |= members(drug[1:]) if drug.startswith("@") else {drug}
-            return found
-
-        tags, in_class = defaultdict[str, set[str]](set), {name: members(name) for name in classes}
+        tags, in_class = defaultdict[str, set[str]](set), drug_facts.classes()
         for name, own in in_class.items():
             for drug in own:
                 tags[drug] |= {drug, name}
@@ -156,19 +150,17 @@ class DrugTable:
             self._classes[name] = whole.tags - own
             for text in (name, *listed(table["words"].get(name, ""))):
                 self.names |= dict.fromkeys(_with_plural(text), (whole,))
-        for name, one in drugs.items():
-            self.names |= {prose_words(text): (one,) for text in (name, *other_names[name]) if text}
-        for parts, brands in table["combinations"].items():
-            self.names |= {
-                prose_words(brand): tuple(drugs[part] for part in parts.split(" + ")) for brand in listed(brands)
-            }
+        for name, parts in drug_facts.ingredients_by_name().items():
+            self.names[prose_words(name)] = tuple(drugs[part] for part in parts)
         return drugs
 
 
 @lru_cache(maxsize=4)
 def load(terminology: Terminology = Terminology()) -> DrugTable:  # noqa: B008, frozen
     """The built-in drug table and its rules, with the names of this terminology."""
-    return DrugTable(read_safety_file("drugs.toml"), read_safety_file("rules.toml"), terminology)
+    package = Path(__file__).parents[2]  # the rules lie inside the package in a wheel, and beside it in a checkout
+    folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
+    return DrugTable(tomllib.loads((folder / "rules.toml").read_text(encoding="utf-8")), terminology)
 
 
 def _longest_within(said: Words, names: dict[Words, str]) -> str:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from datetime import timedelta
 
-from ehr_pipeline.questions.terms import untagged
 from ehr_pipeline.records import engine
 from ehr_pipeline.suites.clinic.candidates import Candidate
 from ehr_pipeline.suites.clinic.layer.draft import Row
@@ -11,6 +10,7 @@ from ehr_pipeline.suites.clinic.layer.facts import UNTIDY
 from ehr_pipeline.suites.clinic.mentions import Register
 from ehr_pipeline.suites.clinic.reading.chart import days_in
 from ehr_pipeline.suites.clinic.value_sets import CLASS_OF, CLASSES, SCALES, SETS
+from ehr_pipeline.terminology.words import untagged
 
 _MOST_CONCEPTS = 30
 _PLAINLY = {

@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from ehr_pipeline.questions.labs import UNRECORDED_LABS, Lab
 from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters
-from ehr_pipeline.questions.terms import UNRECORDED_LABS, Lab, distinctive, drug_names, untagged, without_digits
+from ehr_pipeline.questions.terms import distinctive, drug_names, without_digits
 from ehr_pipeline.records import engine
+from ehr_pipeline.terminology.words import untagged
 from ehr_pipeline.tools.codes import short_name
 
 _KINDS = {"condition": "condition", "drug": "medication", "lab": "observation"}

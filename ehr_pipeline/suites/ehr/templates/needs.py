@@ -1,7 +1,7 @@
 """What templates need of the data, and the sentences that real records make them add."""
 
+from ehr_pipeline.questions.labs import LABS
 from ehr_pipeline.questions.template import Caveat, Need
-from ehr_pipeline.questions.terms import LABS
 
 CONDITIONS = Need("the data has no conditions", "FROM conditions")
 MEDICATIONS = Need("the data has no medications", "FROM medications")
