@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from ehr_pipeline.terminology import data
+from ehr_pipeline.terminology.drug_names import SALTS
 from ehr_pipeline.terminology.words import Key, key, listed, phrases
 
 
@@ -53,6 +54,12 @@ def by_key() -> dict[Key, tuple[str, ...]]:
 def ingredients_in(said: Key) -> frozenset[str]:
     """The ingredients of every drug that these words name."""
     return frozenset(drug for phrase in phrases(said, by_key()) for drug in by_key().get(phrase, ()))
+
+
+def is_the_same_in_any_salt(drug: str) -> bool:
+    """Whether a drug's salts are one medicine. Metoprolol's are not, nor are a mineral's."""
+    plain = table()["plain"]
+    return drug not in (*listed(plain["families"]), *listed(plain["ambiguous"])) and SALTS.isdisjoint(key(drug))
 
 
 @cache

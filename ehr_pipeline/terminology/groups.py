@@ -7,14 +7,14 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 from ehr_pipeline.terminology import data, drugs
-from ehr_pipeline.terminology.recorded import Recorded, pieces
+from ehr_pipeline.terminology.hierarchy import FAMILIES, heading
+from ehr_pipeline.terminology.recorded import RecordedName, pieces
 from ehr_pipeline.terminology.words import Key, key, listed, word_set
 
 Kind = Literal["condition", "medication", "procedure", "observation", "allergy"]
 KINDS: tuple[Kind, ...] = ("condition", "medication", "procedure", "observation", "allergy")
 
 _DRUG_NOUNS = ("medication", "medicine", "med", "drug", "pill", "tablet")
-_FAMILY_OF = {"ICD9CM": "ICD9", "ICD10CM": "ICD10", "ICD10": "ICD10", "SNOMED": "SNOMED"}
 _LONGEST_AMBIGUOUS = 2
 """An abbreviation of so few letters, such as MS or PE, counts in a recorded name only where it is all of the name."""
 
@@ -45,39 +45,36 @@ class Group:
         """The group's phrases and those of its parts. For a class, these are its drugs."""
         return frozenset(self.phrases).union(*(part.members for part in self.parts))
 
-    def has_code(self, system: str | None, code: str) -> bool:
-        """Whether the group lists this code.
-
-        A code with no system, as Synthea's are, is SNOMED's. ICD codes are matched by how they start.
-        """
+    def has_code(self, system: str, code: str) -> bool:
+        """Whether the group lists this code. ICD codes are matched by how they start."""
         codes = self.codes or {}
-        if system is None:
-            return code in codes.get("SNOMED", ())
-        family = _FAMILY_OF.get(system, "")
+        family = FAMILIES.get(system, "")
         if family.startswith("ICD"):
             return any(_starts_as(code.replace(".", "").upper(), pattern) for pattern in codes.get(family, ()))
         return code in codes.get(family, ())
 
-    def covers(self, name: Recorded) -> bool:
+    def covers(self, name: RecordedName) -> bool:
         """Whether a recorded name is in the group.
 
-        Where the group lists ICD codes, they alone decide for that system.
+        Where the group lists ICD codes, they alone decide for that system. Otherwise its words or its ancestors do.
         """
         if self.has_code(name.system, name.code):
             return True
-        family = _FAMILY_OF.get(name.system or "", "")
+        family = FAMILIES.get(name.system, "")
         if family.startswith("ICD") and family in (self.codes or {}):
             return any(part.covers_by_code(name) for part in self.parts)
         if any(word_set(phrase) <= name.words for phrase in self.excluded):
             return False
-        return any(_is_in_name(phrase, name) for phrase in self.phrases) or any(
-            part.covers(name) for part in self.parts
+        return (
+            any(_is_in_name(phrase, name) or heading(phrase) in name.headings for phrase in self.phrases)
+            or any(self.has_code(each.system, each.code) for each in name.ancestors)
+            or any(part.covers(name) for part in self.parts)
         )
 
-    def covers_by_code(self, name: Recorded) -> bool:
+    def covers_by_code(self, name: RecordedName) -> bool:
         return self.has_code(name.system, name.code) or any(part.covers_by_code(name) for part in self.parts)
 
-    def is_near(self, name: Recorded) -> bool:
+    def is_near(self, name: RecordedName) -> bool:
         """Whether a recorded name is related to the group, or only mentions it."""
         if self.near and self.near.covers(name):
             return True
@@ -151,7 +148,7 @@ def _drug_classes() -> dict[str, Group]:
     }
 
 
-def _is_in_name(phrase: str, name: Recorded) -> bool:
+def _is_in_name(phrase: str, name: RecordedName) -> bool:
     """Whether a recorded name has the phrase's subject in its own subject, and the phrase's other words anywhere."""
     if len(phrase) <= _LONGEST_AMBIGUOUS:
         return word_set(phrase) == name.words

@@ -49,12 +49,9 @@ def with_code(loinc: str) -> LabTest | None:
     return next((test for test in reversed(every()) if loinc in test.loinc), None)
 
 
-def recorded_as(system: str | None, code: str, name: str) -> list[LabTest]:
-    """Return the tests that a recorded concept is: by its LOINC code or, if its code is local, by its name.
-
-    A code with no system, as Synthea's are, is LOINC's.
-    """
-    if system in (None, "LOINC"):
+def recorded_as(system: str, code: str, name: str) -> list[LabTest]:
+    """Return the tests that a recorded concept is: by its LOINC code or, if its code is local, by its name."""
+    if system == "LOINC":
         return [test for test in every() if code in test.loinc]
     test = _by_key().get(key(pieces(name, "observation")[0]))
     return [test] if test and _NOT_THE_USUAL_TEST.isdisjoint(key(name)) else []

@@ -6,10 +6,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ehr_pipeline.terminology import data, drugs, groups, labs
+from ehr_pipeline.terminology.drug_names import SALTS
 from ehr_pipeline.terminology.groups import KINDS, Group, Kind
+from ehr_pipeline.terminology.hierarchy import Ancestor, editions, heading
+from ehr_pipeline.terminology.meaning import Meaning
 from ehr_pipeline.terminology.own_terms import OwnTerm, read_own_terms
-from ehr_pipeline.terminology.reading import Reading
-from ehr_pipeline.terminology.recorded import Recorded, pieces, without_denials
+from ehr_pipeline.terminology.recorded import RecordedName, pieces, without_denials
 from ehr_pipeline.terminology.words import Key, key, phrases, word_set, words
 from ehr_pipeline.workspace.content import digest
 
@@ -29,7 +31,7 @@ class Terminology:
     @cached_property
     def fingerprint(self) -> str:
         """A digest that changes with any word that is built in or the user's own."""
-        built_in = [groups.written(kind) for kind in KINDS], drugs.table(), data.table("words")
+        built_in = [groups.written(kind) for kind in KINDS], drugs.table(), data.table("words"), editions()
         return digest(built_in, [(test.names, test.loinc) for test in labs.every()], [vars(each) for each in self.own])
 
     def own_meanings(self, term: str, kind: Kind) -> tuple[str, ...]:
@@ -44,11 +46,11 @@ class Terminology:
 
         return tuple(dict.fromkeys(spelt_out(term, frozenset()))) if key(term) in self._own[kind] else ()
 
-    def read(self, term: str, kind: Kind) -> Reading:
+    def read(self, term: str, kind: Kind) -> Meaning:
         """A term as the groups that it names and the other words that a name must have."""
         said = key(term)
         if whole := groups.by_word_set(kind).get(word_set(term)) or _class_in_plural(term, kind):
-            return Reading(kind, (whole,), said=frozenset(said))
+            return Meaning(kind, (whole,), said=frozenset(said))
         if said and said[0] in _ARTICLES:
             said = said[1:]
         parts = list(self._parts(said, kind))
@@ -57,17 +59,30 @@ class Terminology:
         rest = tuple(part for part in parts if isinstance(part, str) and part not in needless)
         brands = [each for each in phrases(said, drugs.brands()) if each in drugs.brands() and kind in _DRUG_KINDS]
         ingredients = drugs.ingredients_in(said) if kind in _DRUG_KINDS else frozenset()
-        is_one_product = any(drugs.brands()[each] for each in brands)
         spellings = self._spellings | _spellings_in([term])
         spelt = " ".join(spellings.get(word, word) for word in rest)
-        return Reading(kind, named, rest, frozenset(said), spelt, ingredients, bool(brands), is_one_product)
+        has_idle_salts = bool(ingredients) and all(map(drugs.is_the_same_in_any_salt, ingredients))
+        return Meaning(
+            kind,
+            named,
+            rest,
+            said=frozenset(said),
+            spelt=spelt,
+            ingredients=ingredients,
+            is_brand=bool(brands),
+            is_one_product=any(drugs.brands()[each] for each in brands),
+            salts=SALTS.intersection(rest if has_idle_salts else ()),
+            headings=frozenset([heading(term), heading(" ".join([*(group.name for group in named), spelt]))]),
+        )
 
-    def recorded(self, name: str, kind: Kind, system: str | None = None, code: str = "") -> Recorded:
+    def recorded(
+        self, name: str, kind: Kind, system: str = "", code: str = "", ancestors: tuple[Ancestor, ...] = ()
+    ) -> RecordedName:
         """A name in the records, with the words that its brands and abbreviations stand for."""
         name = without_denials(name)
         ingredients = drugs.ingredients_in(key(name)) if kind in _DRUG_KINDS else frozenset()
         whole, subject = self._expanded(name, kind), self._expanded(pieces(name, kind)[0], kind)
-        return Recorded(whole, subject, ingredients, system, code)
+        return RecordedName(whole, subject, ingredients, system, code, ancestors)
 
     def other_words(self, text: str) -> list[str]:
         """What else a note may call the diseases and drugs in a text: their other names, kinds and brands."""

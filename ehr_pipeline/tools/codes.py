@@ -15,7 +15,7 @@ _ENDINGS = ("ct", "cm", "code")
 
 def concept_key(row: Row) -> str:
     """The key of the concept that a record, a group or a label is of."""
-    return f"{row['code_system']}|{row['code']}" if row.get("code_system") else row["code"]
+    return f"{row['code_system']}|{row['code']}"
 
 
 def short_name(system: str) -> str:

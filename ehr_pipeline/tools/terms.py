@@ -7,9 +7,10 @@ from functools import lru_cache, partial
 
 from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.groups import KINDS, Kind
+from ehr_pipeline.terminology.hierarchy import icd_ancestors
 from ehr_pipeline.terminology.lexicon import Terminology, load
-from ehr_pipeline.terminology.reading import Reading
-from ehr_pipeline.terminology.recorded import Recorded
+from ehr_pipeline.terminology.meaning import Meaning
+from ehr_pipeline.terminology.recorded import RecordedName
 from ehr_pipeline.terminology.words import TAG, key
 from ehr_pipeline.tools.codes import WrittenCode
 from ehr_pipeline.tools.concepts import Concept, Fit
@@ -88,7 +89,7 @@ class Vocabulary:
         self.kind = kind
         self.by_key = {concept.key: concept for concept in concepts}
         self._kept_match = lru_cache(_KEPT_MATCHES)(self._match)
-        self._recorded: dict[Terminology, dict[Concept, list[Recorded]]] = {}
+        self._recorded: dict[Terminology, dict[Concept, list[RecordedName]]] = {}
 
     def ranked(self, term: str) -> Ranking:
         """Every concept that has the code or all the words of the term, the best first."""
@@ -96,8 +97,10 @@ class Vocabulary:
             return [(Fit.CODE, self.by_key[term])]
         written, fits = WrittenCode.read(term), {}
         for concept in self.by_key.values():
-            is_quoted = concept.system and written.whole == f'"{concept.description.casefold()}"'
+            is_quoted = written.whole == f'"{concept.description.casefold()}"'
             fits[concept] = Fit.CODE if is_quoted or concept.has_code(written) else concept.fit(term)
+        if not is_words(term) and Fit.CODE not in fits.values():
+            fits |= {concept: Fit.CODE for concept in fits if concept.is_in_category(written)}
         return _in_order(fits)
 
     def match(self, term: str, terms: Terminology | None = None) -> Match:
@@ -125,68 +128,67 @@ class Vocabulary:
         plain = self._chosen(term, ranked)
         if plain.fit == Fit.CODE or _is_exact(term):
             return plain
-        reading = terms.read(term, self.kind)
+        meant = terms.read(term, self.kind)
         fits = {concept: fit for fit, concept in ranked}
+        is_a_product = self.kind == "medication" and plain.fit <= Fit.NAME
         for concept, names in self._names(terms).items():
-            fits[concept] = self._refit(fits.get(concept, Fit.NONE), reading, names)
+            fits[concept] = self._refit(fits.get(concept, Fit.NONE), meant, names)
+            if is_a_product and fits[concept] == Fit.WORDS and not names[0].ingredients <= meant.ingredients:
+                fits[concept] = Fit.MENTION  # a combination is another product
         found = self._chosen(term, _in_order(fits))
         if found.concepts and set(found.concepts) == set(plain.concepts):
             return replace(plain, fit=found.fit)
-        is_reworded = bool(reading.groups) or not set(key(term)).issuperset(reading.words)
-        is_known = reading.is_whole or bool(reading.ingredients)
+        is_reworded = bool(meant.groups) or not set(key(term)).issuperset(meant.words)
+        is_known = meant.is_whole or bool(meant.ingredients)
         if is_known and not found.concepts:  # so it is no misspelling of anything
             found = replace(found, fit=Fit.NAME, near=found.near if found.fit == Fit.MENTION else ())
-        return replace(found, means=str(reading) if is_reworded else "", is_known=is_known)
+        return replace(found, means=str(meant) if is_reworded else "", is_known=is_known)
 
-    def _refit(self, fit: Fit, reading: Reading, names: list[Recorded]) -> Fit:
+    def _refit(self, fit: Fit, meant: Meaning, names: list[RecordedName]) -> Fit:
         """A concept's fit once the terminology has read the term.
 
         A group decides what is in it: "diabetes" has no diabetes insipidus, although that has the word.
         """
-        if any(map(reading.covers, names)):
-            if not reading.is_whole:
+        if any(map(meant.covers, names)):
+            if not meant.is_whole:
                 return min(fit, Fit.WORDS)
             return Fit.WORDS if self.kind == "medication" else Fit.NAME
-        if reading.is_whole and fit <= Fit.WORDS:
+        if meant.is_whole and fit <= Fit.WORDS:
             return Fit.MENTION if fit == Fit.WORDS else Fit.NAME
-        return min(fit, Fit.MENTION) if any(map(reading.is_near, names)) else fit
+        return min(fit, Fit.MENTION) if any(map(meant.is_near, names)) else fit
 
-    def _names(self, terms: Terminology) -> dict[Concept, list[Recorded]]:
+    def _names(self, terms: Terminology) -> dict[Concept, list[RecordedName]]:
         """Each concept's names as the terminology reads them, worked out once for each terminology."""
         if terms not in self._recorded:
-            self._recorded[terms] = {
-                each: [
-                    terms.recorded(name, self.kind, each.system, each.code)
-                    for name in (each.description, *each.aliases)
-                ]
-                for each in self.by_key.values()
-            }
+            self._recorded[terms] = {each: _as_recorded(each, terms) for each in self.by_key.values()}
         return self._recorded[terms]
 
     def _chosen(self, term: str, ranked: Ranking) -> Match:
-        """The match that uses the best of the ranked concepts, and suggests the next."""
+        """Use all that fit and suggest the next. A code, an exact name or a test uses only the best fit."""
         if not ranked:
             return Match(term, self.kind, Fit.NONE, (), tuple(self._spelt_like(term)[:_SUGGESTIONS]))
         best = ranked[0][0]
-        # Each system has its own best, or ICD-9's "Atrial fibrillation" would hide "Unspecified atrial fibrillation".
-        by_system = {concept.system: fit for fit, concept in reversed(ranked)}
-        if best == Fit.CODE or self.kind == "observation":
-            by_system = dict.fromkeys(by_system, best)
-        used, near = [], []
-        for fit, concept in ranked:
-            if fit == by_system[concept.system] and fit < Fit.MENTION:
-                used.append(concept)
-            else:
-                near.append(concept)
+        wants_one = best == Fit.CODE or self.kind == "observation" or _is_exact(term)
+        worst = min(best, Fit.WORDS) if wants_one else Fit.WORDS
+        used = [concept for fit, concept in ranked if fit <= worst]
+        near = [concept for fit, concept in ranked if fit > worst]
         return Match(term, self.kind, best, tuple(used), tuple(near[:_SUGGESTIONS]))
 
     def _spelt_like(self, term: str) -> list[Concept]:
         """The concepts with words that the term's words may be misspellings of, the likeliest first."""
-        known = {concept: set().union(*concept.names) for concept in self.by_key.values()}
+        known = {concept: set().union(*map(key, concept.names)) for concept in self.by_key.values()}
         every = set().union(*known.values())
         guesses = [set(get_close_matches(word, every, cutoff=0.75)) for word in key(term)[:8] if len(word) > 2]
         shared = {concept: sum(bool(guess & has) for guess in guesses) for concept, has in known.items()}
         return sorted((c for c in known if shared[c]), key=lambda c: (-shared[c], len(c.description), c.key))
+
+
+def _as_recorded(concept: Concept, terms: Terminology) -> list[RecordedName]:
+    """Each of a concept's names as the terminology reads it, with the concept's ancestors."""
+    kind, system, code, ancestors = concept.kind, concept.system, concept.code, concept.ancestors
+    if kind == "condition":
+        ancestors += icd_ancestors(system, code, concept.description)
+    return [terms.recorded(name, kind, system, code, ancestors) for name in (concept.description, *concept.aliases)]
 
 
 def _in_order(fits: dict[Concept, Fit]) -> Ranking:
@@ -208,7 +210,7 @@ def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
             f"""MATCH (c:Concept{kind.title()})
                 RETURN c.code AS code, c.description AS text, c.aliases AS aliases, c.code_system AS system"""
         )
-        concepts = (Concept(kind, row["code"], row["text"], tuple(row["aliases"] or ()), row["system"]) for row in rows)
+        concepts = (Concept(kind, row["system"], row["code"], row["text"], tuple(row["aliases"] or ())) for row in rows)
         found[kind] = Vocabulary(kind, concepts)
     return found
 

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from ehr_pipeline.terminology import groups
+from ehr_pipeline.terminology import data, groups
 from ehr_pipeline.terminology.lexicon import load, same_names
-from ehr_pipeline.terminology.reading import Reading
-from ehr_pipeline.terminology.words import word_set
+from ehr_pipeline.terminology.meaning import Meaning
+from ehr_pipeline.terminology.words import listed, word_set
 from ehr_pipeline.workspace.errors import EhrError
 
 OWN = "term,means\nWaran,warfarin\nsugar pills,metformin; sulfonylurea\nZuckerkrankheit,diabetes\n"
@@ -36,6 +36,14 @@ def test_the_built_in_files_are_well_formed_and_give_a_word_one_meaning(kind):
             assert len(set(map(len, pattern.split("-")))) == 1, pattern
 
 
+@pytest.mark.parametrize("kind", groups.KINDS)
+def test_a_synonym_that_holds_anywhere_is_not_written_again_in_an_entry(kind):
+    anywhere = data.table("words")["same"]
+    for name, entry in groups.written(kind).items():
+        own = [name, *listed(entry.get("same", "")), *listed(entry.get("words", ""))]
+        assert [word for word in own[1:] if anywhere.get(word) in own] == []
+
+
 def test_names_give_ingredients_classes_and_conditions():
     terms = load()
     assert terms.drug_names()["Coumadin"] == ("warfarin",)
@@ -51,7 +59,7 @@ def groups_covering(terms, name):
     """The names of the built-in conditions that cover a recorded name."""
     recorded = terms.recorded(name, "condition")
     every = groups.built_in("condition").values()
-    return {group.name for group in every if Reading("condition", (group,)).covers(recorded)}
+    return {group.name for group in every if Meaning("condition", (group,)).covers(recorded)}
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 from ehr_pipeline.records.export import sample_folder
+from ehr_pipeline.terminology.hierarchy import Ancestor
 from ehr_pipeline.terminology.lexicon import load
 from ehr_pipeline.tools.terms import Concept, Vocabulary
 from ehr_pipeline_tests.conftest import SHARED
@@ -130,6 +131,20 @@ def test_a_patient_on_warfarin_is_found_to_be_on_coumadin(call):
         ("condition", "small cell lung cancer", "Small cell carcinoma of lung", "Non-small cell lung cancer"),
         ("condition", "MS", "Multiple sclerosis", "Mitral stenosis; MS flare ruled out"),
         ("condition", "hepatitis A", "Acute hepatitis A", "Hepatitis B"),
+        ("condition", "septic shock", "Septic shock; Severe sepsis with septic shock", "Sepsis without septic shock"),
+        ("condition", "pleural effusion", "Pleural effusion; Malignant pleural effusion", "Pericardial effusion"),
+        ("condition", "bleeding", "Polyp without abscess with bleeding", "Polyp (without mention of bleeding)"),
+        ("condition", "migraine without aura", "Migraine without aura", "Migraine with aura"),
+        ("condition", "bacteremia", "Gram-negative bacteremia", "Bacteremia ruled out; Negative for bacteremia"),
+        ("procedure", "colonoscopy", "Colonoscopy; Colonoscopy with biopsy", "Sigmoidoscopy"),
+        ("medication", "docusate sodium", "Docusate; Docusate Sodium", "Docusate Calcium"),
+        ("medication", "metoprolol tartrate", "Metoprolol Tartrate", "Metoprolol; Metoprolol Succinate"),
+        (
+            "medication",
+            "acetaminophen 325 mg tablet",
+            "Acetaminophen 325 MG Tablet; Acetaminophen 325 MG Oral Tablet [Tylenol]; Tylenol 325 mg tablet",
+            "Acetaminophen 325 MG / Oxycodone 5 MG Tablet; Acetaminophen 500 MG Tablet",
+        ),
         ("medication", "statin", "Lipitor 20mg", "Nystatin; Imipenem / cilastatin"),
         ("medication", "warfarin", "COUMADIN 2 MG", "Heparin"),
         ("medication", "anticoagulant", "Heparin", "Heparin Flush; Aspirin"),
@@ -143,8 +158,46 @@ def test_a_patient_on_warfarin_is_found_to_be_on_coumadin(call):
     ],
 )
 def test_a_word_does_not_find_what_only_looks_like_it(kind, term, used, not_used):
-    concepts = [Concept(kind, name.lower(), name, (), "text") for name in f"{used}; {not_used}".split("; ")]
+    concepts = [Concept(kind, "text", name.lower(), name) for name in f"{used}; {not_used}".split("; ")]
     assert {each.description for each in Vocabulary(kind, concepts).match(term).concepts} == set(used.split("; "))
+
+
+ICD = {
+    "ICD10CM|E7800": "Pure hypercholesterolemia, unspecified",
+    "ICD10CM|E87.1": "Hypo-osmolality and hyponatremia",
+    "ICD9CM|2767": "Hyperpotassemia",
+    "ICD9CM|7291": "Myalgia and myositis, unspecified",
+    "ICD10CM|K264": "Chronic or unspecified duodenal ulcer with hemorrhage",
+    "ICD10CM|K5730": "Diverticulosis of large intestine without perforation or abscess without bleeding",
+    "ICD9CM|56212": "Diverticulosis of colon with hemorrhage",
+    "ICD9CM|5789": "Hemorrhage of gastrointestinal tract, unspecified",
+}
+
+
+@pytest.mark.parametrize(
+    ("term", "codes"),
+    [
+        ("metabolic disorder", "E7800 E87.1 2767"),
+        ("diverticular disease of the intestine", "K5730 56212"),
+        ("GI bleed", "K264 56212 5789"),
+        ("upper GI bleed", "K264"),
+        ("E87", "E87.1"),
+        ("ICD-9 578", "5789"),
+        ("fibromyalgia", ""),  # which is what CMS maps 729.1 to
+        ("fluid", ""),  # which is only one word of a heading
+    ],
+)
+def test_a_heading_or_a_category_of_icd_finds_what_stands_under_it_in_both_versions(term, codes):
+    concepts = [Concept("condition", *key.split("|"), name) for key, name in ICD.items()]
+    assert {each.code for each in Vocabulary("condition", concepts).match(term).concepts} == set(codes.split())
+
+
+def test_ancestors_that_an_export_gives_count_by_their_titles_and_codes():
+    above = (Ancestor("SNOMED", "73211009", "Sugar disease"), Ancestor("SNOMED", "1", "Disorder of endocrine system"))
+    concepts = [Concept("condition", "SNOMED", name, name, (), above) for name in ("MODY", "Gestational diabetes")]
+    vocabulary = Vocabulary("condition", concepts)
+    assert vocabulary.match("diabetes").keys == ["SNOMED|MODY"]
+    assert len(vocabulary.match("endocrine system disease").keys) == 2
 
 
 def test_own_terms_reach_names_classes_and_codes(tmp_path):
@@ -153,7 +206,9 @@ def test_own_terms_reach_names_classes_and_codes(tmp_path):
     terms = load([tmp_path / "terms.csv"])
     names = ["Warfarin 5 MG", "Waran 3 MG", "Apixaban", "Study drug", "Red yeast rice", "Simvastatin"]
     codes = ["1", "2", "3", "X1", "5", "6"]
-    drugs = Vocabulary("medication", [Concept("medication", *each) for each in zip(codes, names, strict=True)])
+    drugs = Vocabulary(
+        "medication", [Concept("medication", "RxNorm", *each) for each in zip(codes, names, strict=True)]
+    )
     for term, wanted in {
         "waran": "1 2",
         "Waran 5 mg": "1",
@@ -161,9 +216,9 @@ def test_own_terms_reach_names_classes_and_codes(tmp_path):
         "Thinners": "3 X1",
         "statins": "5 6",
     }.items():
-        assert sorted(drugs.match(term, terms).keys) == wanted.split(), term
+        assert sorted(each.code for each in drugs.match(term, terms).concepts) == wanted.split(), term
     assert drugs.match("thinners", terms).told()["means"] == "DOAC; X1"
-    assert drugs.match("anticoagulant").keys == ["3", "1"]  # without the file
+    assert drugs.match("anticoagulant").keys == ["RxNorm|3", "RxNorm|1"]  # without the file
 
 
 @pytest.mark.skipif(not (SHARED / "mimic-iv-demo").is_dir(), reason="the data is absent")
@@ -178,6 +233,9 @@ def test_on_a_hospitals_icd_codes_the_words_agree_with_the_codes_titles():
         "hemorrhage(?! following injury)",
         "cancer": "^(?!.*(history|screening)).*(malignant neo|malignant neuro|secondary neuro|leukemia|lymphoma|myeloma"
         "|hodgkin|melanoma|cell carcinoma|malignant carcinoid)",
+        "septic shock": "^septic shock|with septic shock",
+        "GI bleed": "(ulcer|varices|diverticul).* with (hemorrhage|bleeding)|melena|blood in stool"
+        "|hemorrhage of (anus|rectum|gastro)|gastrointestinal hemorrhage",
         "AKI": "^acute kidney failure",
         "DM": "^(type [12] |secondary |other specified |drug or chemical induced )?diabetes (mellitus|with)",
     }
@@ -188,7 +246,7 @@ def test_on_a_hospitals_icd_codes_the_words_agree_with_the_codes_titles():
                FROM read_csv($1) a JOIN read_csv($2) b USING (icd_code, icd_version) GROUP BY ALL""",
             [str(folder / "diagnoses_icd.csv.gz"), str(folder / "d_icd_diagnoses.csv.gz")],
         ).fetchall()
-    patients = {Concept("condition", code, title, (), system): ids for code, title, system, ids in rows}
+    patients = {Concept("condition", system, code, title): ids for code, title, system, ids in rows}
     vocabulary = Vocabulary("condition", patients)
     for term, pattern in titles.items():
         by_title = {each for c, ids in patients.items() if re.search(pattern, c.description, re.I) for each in ids}

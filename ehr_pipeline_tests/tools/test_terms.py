@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from ehr_pipeline.tools.terms import Concept, Vocabulary
 
+SYSTEMS = {"condition": "SNOMED", "medication": "RxNorm", "observation": "LOINC"}
 NAMES = {
     "condition": {
         "44054006": "Diabetes mellitus type 2 (disorder)",
@@ -33,7 +34,7 @@ NAMES = {
 
 
 def vocabulary(kind):
-    return Vocabulary(kind, [Concept(kind, code, name) for code, name in NAMES[kind].items()])
+    return Vocabulary(kind, [Concept(kind, SYSTEMS[kind], code, name) for code, name in NAMES[kind].items()])
 
 
 @pytest.mark.parametrize(
@@ -60,12 +61,14 @@ def vocabulary(kind):
     ],
 )
 def test_a_term_matches_the_concepts_that_it_names(kind, term, codes):
-    assert set(vocabulary(kind).match(term).keys) == codes
+    assert {each.code for each in vocabulary(kind).match(term).concepts} == codes
 
 
 def test_another_description_of_the_code_matches_too():
-    renal = Concept("condition", "1", "Disorder of kidney due to diabetes mellitus", ("Diabetic renal disease",))
-    assert Vocabulary("condition", [renal]).match("diabetic renal disease").keys == ["1"]
+    renal = Concept(
+        "condition", "SNOMED", "1", "Disorder of kidney due to diabetes mellitus", ("Diabetic renal disease",)
+    )
+    assert Vocabulary("condition", [renal]).match("diabetic renal disease").keys == ["SNOMED|1"]
 
 
 @pytest.mark.parametrize(("term", "near"), [("myocardial infarction", "past-mi"), ("sinusitus", "plain")])
