@@ -1,12 +1,13 @@
 # docs/operating.md says how to use this. POSTGRES_PASSWORD goes into URLs, so keep it to letters and digits.
 x-ehr: &ehr
-  build: .
   image: ehr-pipeline
+  pull_policy: never # the daemon's service builds it
   init: true
   restart: unless-stopped
   env_file: [{ path: .env, required: false }] # API keys
   environment:
     EHR_HOME: /state
+    EHR_TOKEN: ${EHR_TOKEN:-}
     EHR_LEDGER_URL: &database postgresql://ehr:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}@postgres/ehr
     PG_DSN: *database
     EHR_BROKER_URL: ${CLUSTER_BROKER_URL:-}
@@ -14,8 +15,6 @@ x-ehr: &ehr
   volumes:
     - state:/state
     - .:/project:ro # ehr.toml, and the data that it names
-  depends_on:
-    postgres: { condition: service_healthy }
 
 x-health: &health { interval: 20s, timeout: 20s, retries: 5, start_period: 180s }
 
@@ -35,13 +34,24 @@ services:
     <<: *ehr
     command: [ehr, dev, --only, webserver, --host, 0.0.0.0]
     ports: ["127.0.0.1:3000:3000"]
+    depends_on:
+      postgres: { condition: service_healthy }
+      daemon: { condition: service_started }
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:3000/server_info')"]
+      test:
+        - CMD
+        - python
+        - -c
+        - import httpx; assert httpx.get('http://127.0.0.1:3000', trust_env=False).status_code == 401
 
   daemon:
     <<: *ehr
+    build: .
+    pull_policy: build
     command: [ehr, dev, --only, daemon]
+    depends_on:
+      postgres: { condition: service_healthy }
     healthcheck:
       <<: *health
       test: [CMD-SHELL, "DAGSTER_HOME=/state/dagster DAGSTER_POSTGRES_URL=$$EHR_LEDGER_URL dagster-daemon liveness-check"]
@@ -61,6 +71,7 @@ services:
     depends_on:
       postgres: { condition: service_healthy }
       redis: { condition: service_healthy }
+      daemon: { condition: service_started }
     healthcheck:
       <<: *health
       test: [CMD-SHELL, "celery -b $$EHR_BROKER_URL inspect ping -t 10 | grep -q @$$(hostname)"]

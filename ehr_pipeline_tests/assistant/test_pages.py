@@ -3,17 +3,14 @@
 import json
 import os
 import re
-import subprocess
-from contextlib import suppress
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
 from ehr_pipeline_tests.endpoint import calls
-from ehr_pipeline_tests.orchestration.conftest import free_port
-from ehr_pipeline_tests.project import MODEL, wait_for
+from ehr_pipeline_tests.project import MODEL
 from ehr_pipeline_tests.project import script as benchmark_script
+from ehr_pipeline_tests.servers import assert_closed_to_strangers, free_port, start_and_read_token
 
 DESKTOP, PHONE = {"width": 1400, "height": 850}, {"width": 390, "height": 850}
 WAIT = 300_000
@@ -27,18 +24,15 @@ class App:
         expect.set_options(timeout=WAIT)
 
     def start(self):
-        def is_up():
-            with suppress(httpx.HTTPError):
-                return httpx.get(f"{self.url}_stcore/health").is_success
-
-        self.server = self.project.start(
-            "ui", "--port", self.port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        wait_for(is_up)
+        """Starts the server, and opens the address that it prints."""
+        self.server, self.token = start_and_read_token(self.project, "ui", "--port", self.port)
+        self.page.goto(f"{self.url}?token={self.token}")
+        self.see("Page")
 
     def stop(self):
-        self.server.kill()
-        self.server.wait()
+        self.server.terminate()
+        assert self.server.wait(60) == 0
+        assert (self.project.folder / "server.log").read_text().count(self.token) == 1
 
     def see(self, *texts):
         for text in texts:
@@ -94,7 +88,8 @@ def latest_a1c(request):
 @pytest.mark.slow
 def test_conversations_and_a_patients_pages(app, script):
     page = app.page
-    page.goto(app.url)
+    assert app.token not in page.url
+    assert_closed_to_strangers(app.server, app.port, app.token, "/_stcore/health", websocket="/_stcore/stream")
     app.choose("Patient", "Maria Jose", "María José505")
     app.see("María José505 Cruz606 (p-cruz)")
     script.plan = "Noted. ![x](x.png) <b>stays text</b>"
@@ -135,6 +130,9 @@ def test_conversations_and_a_patients_pages(app, script):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert download.value.suggested_filename == "ada101-stone202-referral-2024-06-30.md"
+    assert "6.6 % (high)" in download.value.path().read_text(encoding="utf-8")
+    page.reload()
+    app.see("6.6 % (high)")
     app.fits("documents")
 
     page.goto(f"{app.url}?page=conversations")

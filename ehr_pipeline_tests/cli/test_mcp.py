@@ -3,8 +3,12 @@
 import asyncio
 import sys
 
+import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from ehr_pipeline_tests.servers import assert_closed_to_strangers, free_port, start_and_read_token
 
 
 @pytest.mark.slow
@@ -32,3 +36,21 @@ def test_two_servers_and_a_run_share_a_tier_while_it_is_rebuilt(project, tmp_pat
     assert len(project.attempts()) == 30
     said = project.ehr("tool", "get_labs", "--args", '{"patient_id": "p-dov", "code": "weight"}')
     assert '"value": 71.5' in said.stdout
+
+
+def test_a_port_with_sensitive_data_asks_for_the_token_that_it_prints(project):
+    async def count_patients():
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http,
+            Client(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http)) as client,
+        ):
+            return (await client.call_tool("run_sql", {"query": "SELECT count(*) FROM patients"})).structured_content
+
+    project.configure("sensitive = true")
+    server, token = start_and_read_token(project, "mcp", "sql", "--port", port := free_port())
+    try:
+        assert_closed_to_strangers(server, port, token, "/mcp")
+        assert asyncio.run(count_patients())["rows"] == [[4]]
+    finally:
+        server.terminate()
+    assert server.wait(60) == 0

@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import subprocess
 from contextlib import suppress
 
@@ -9,11 +8,7 @@ import psutil
 import pytest
 
 from ehr_pipeline_tests.project import wait_for
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+from ehr_pipeline_tests.servers import BEARER, TOKEN
 
 
 class Ui:
@@ -26,7 +21,12 @@ class Ui:
             return self.ask("{assetNodes {id}}")["assetNodes"]
 
     def ask(self, query):
-        return httpx.post(f"{self.url}/graphql", json={"query": query}, timeout=60).raise_for_status().json()["data"]
+        reply = httpx.post(f"{self.url}/graphql", json={"query": query}, headers=BEARER, timeout=60)
+        return reply.raise_for_status().json()["data"]
+
+    def sign_in(self, page):
+        page.goto(f"{self.url}/?token={TOKEN}")
+        page.wait_for_url("**/s-*/**")
 
     def selector(self, **more):
         [found] = self.ask("{repositoriesOrError {... on RepositoryConnection {nodes {name location {name}}}}}")[
@@ -56,6 +56,7 @@ def serve(project):
 
     def start(*words, env=None):
         log = (project.folder / f"service-{len(started)}.log").open("w")
+        env = {"EHR_TOKEN": TOKEN} | (env or {})
         started.append(
             project.start("dev", *words, env=env, stdout=log, stderr=subprocess.STDOUT, start_new_session=True)
         )

@@ -1,5 +1,6 @@
 """The services of docker-compose.yml as local processes: PostgreSQL, Redis, the web server, the daemon, two workers."""
 
+import json
 import os
 import shutil
 import signal
@@ -14,8 +15,9 @@ from ehr_pipeline.builds.published import open_stores
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.tables import claims
 from ehr_pipeline.workspace.settings import load_settings
-from ehr_pipeline_tests.orchestration.conftest import Ui, free_port
+from ehr_pipeline_tests.orchestration.conftest import Ui
 from ehr_pipeline_tests.project import script, wait_for
+from ehr_pipeline_tests.servers import free_port
 
 
 @pytest.fixture
@@ -66,11 +68,18 @@ def test_two_workers_share_a_backfill_and_it_ends_complete_when_one_is_killed(pr
     assert 100 <= len(project.endpoint.requests) <= 102 and (project.home / "report/index.html").exists()
 
 
-def test_the_compose_file_is_valid_and_publishes_only_on_loopback():
+def test_the_compose_file_builds_its_image_once_and_publishes_only_on_loopback():
     if not (compose := shutil.which("docker-compose")):
         pytest.skip("no docker-compose on the PATH")
     root = Path(__file__).parents[2]
-    command = [compose, "--profile", "*", "config"]
-    env = os.environ | {"POSTGRES_PASSWORD": "test"}
+    command = [compose, "--profile", "*", "config", "--format", "json"]
+    env = os.environ | {"POSTGRES_PASSWORD": "test", "EHR_TOKEN": "a-token"}
     said = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=True).stdout
-    assert said.count("published:") == said.count("host_ip: 127.0.0.1") == 3 and said.count("healthcheck:") == 6
+    services = json.loads(said)["services"]
+    assert [port["host_ip"] for each in services.values() for port in each.get("ports", [])] == ["127.0.0.1"] * 3
+    assert all("healthcheck" in each for each in services.values())
+    assert [name for name, each in services.items() if "build" in each] == ["daemon"]
+    for name in ("webserver", "worker"):
+        assert services[name]["image"] == services["daemon"]["image"] and services[name]["pull_policy"] == "never"
+        assert "daemon" in services[name]["depends_on"]
+    assert services["webserver"]["environment"]["EHR_TOKEN"] == "a-token"

@@ -8,8 +8,9 @@ import pytest
 
 from ehr_pipeline.orchestration.partitions import key_of
 from ehr_pipeline.study.cells import Partition
-from ehr_pipeline_tests.orchestration.conftest import Ui, free_port
+from ehr_pipeline_tests.orchestration.conftest import Ui
 from ehr_pipeline_tests.project import MODEL, wait_for
+from ehr_pipeline_tests.servers import free_port
 
 APPROACHES = 'approaches = ["llm-only", "sql-fts"]\nprobe_hours = 0'
 KEY = key_of(Partition(4, MODEL, "llm-only"))
@@ -24,6 +25,7 @@ def test_materialize_backfill_and_rerun_a_changed_model(project, serve, browser)
     page.set_default_timeout(40_000)
     page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
     try:
+        ui.sign_in(page)
         page.goto(f"{ui.url}/assets/cells?view=partitions&partition={quote(KEY)}")
         page.get_by_text("Materialize…").click()
         dialog = page.get_by_role("dialog")
@@ -65,6 +67,7 @@ def test_materialize_all_in_an_empty_workspace_ends_in_cells_and_a_report(projec
     page.set_default_timeout(60_000)
     page.route(re.compile(r"^(?!http://127\.0\.0\.1)"), lambda route: route.abort())
     try:
+        ui.sign_in(page)
         page.goto(f"{ui.url}/asset-groups")
         page.get_by_text(re.compile("^Materialize all")).click()
         dialog = page.get_by_role("dialog")
