@@ -103,6 +103,4 @@ class Identity:
             weights=self.observed.digest,
             version=self.observed.version if has_changed else None,
         )
-        if self.settings.tool_mode != "native":
-            parts |= keys.tool_prompt_parts(prompted.PROMPTS)
-        return parts
+        return parts | keys.tool_prompt_parts(prompted.PROMPTS)

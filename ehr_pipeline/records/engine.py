@@ -132,3 +132,9 @@ def exported(db: Connection, queries: Sequence[str], options: str, ahead: int) -
             writer.shutdown(wait=False, cancel_futures=True)
             cursor.interrupt()
             writer.shutdown()
+
+
+def fingerprint(db: Connection, table: str, columns: list[str]) -> tuple[int, int]:
+    """The row count, and a hash of these columns that ignores row order."""
+    content = f"to_json(struct_pack({', '.join(columns)}))::VARCHAR"
+    return db.execute(f"SELECT count(*), bit_xor(md5_number({content})) FROM {table}").fetchall()[0]

@@ -133,7 +133,7 @@ def _write(db: engine.Connection, records: Records, size: int, out: Path) -> Non
         db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table)} FROM exported_{table}")
     _save_tables(db, out)
     filled = {table: engine.filled_columns(db, f"FROM {table}") for table in sorted(COLUMNS)}
-    sums = {table: _fingerprint(db, table, columns) for table, columns in filled.items() if columns}
+    sums = {table: engine.fingerprint(db, table, columns) for table, columns in filled.items() if columns}
     [(as_of,)] = db.execute("SELECT max(as_of) FROM patients").fetchall()
     systems = "SELECT kind, list_sort(list(DISTINCT code_system)) FROM concepts GROUP BY kind ORDER BY kind"
     classes = "SELECT DISTINCT encounter_class FROM encounters ORDER BY encounter_class"
@@ -184,9 +184,3 @@ def _save_tables(db: engine.Connection, out: Path) -> None:
     used = [f"SELECT DISTINCT '{kind}' AS kind, concept FROM {table}" for table, kind in CODED_TABLES.items()]
     used += [f"SELECT 'condition', reason_concept FROM {table}" for table in TABLES_WITH_REASONS]
     save("concepts", f"FROM names SEMI JOIN ({' UNION '.join(used)}) USING (kind, concept) ORDER BY kind, concept")
-
-
-def _fingerprint(db: engine.Connection, table: str, columns: list[str]) -> tuple[int, int]:
-    """The row count, and a hash of these columns that ignores row order."""
-    content = f"to_json(struct_pack({', '.join(columns)}))::VARCHAR"
-    return db.execute(f"SELECT count(*), bit_xor(md5_number({content})) FROM {table}").fetchall()[0]

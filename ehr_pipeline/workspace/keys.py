@@ -29,6 +29,8 @@ INDEX = 2
 """How documents and charts become the assistant's index."""
 DATABASES = 1
 """How a user's database is copied, described and made into a graph."""
+KNOWLEDGE = 1
+"""How publishers' files become graphs. Cells stay done if the graphs' rows stay the same."""
 SCORER = 3
 """How a reply is scored."""
 REPORT = 4
@@ -52,11 +54,8 @@ ASSISTANT = 2
 """What the assistant's workflow and its gate do, and the safety suite's cases."""
 CLINIC_LAYER = 3
 """How the clinic suite's notes and untidy records are made."""
-KNOWLEDGE = ("c9a512da525661c35b4be3ad9a75241b", "e2491f6b7650e7883ca9b675d4347c7c", "bba072febb590cf25580c4a950d56bb8")
-"""How publishers' files become graphs. Stored cells have these values in their keys: add a number to raise it."""
 
-_FIRST_TOOL_PROMPTS = "90cd44c9943bec799e210d962750ff3a"
-"""The digest of the prompts for tools without native calling, as cells that have no such part were asked."""
+_TOOL_PROMPT_PART = "tool prompt"
 
 SHOWN_PART = "what the model is shown"
 """The part of a key that few cells depend on. `study/replays.py` finds out which do."""
@@ -86,9 +85,8 @@ def model_parts(
 
 
 def tool_prompt_parts(prompts: Sequence[str]) -> Parts:
-    """The part for the prompts that describe tools to a model that may have no native tool calling."""
-    found = digest(prompts)
-    return {} if found == _FIRST_TOOL_PROMPTS else {"tool prompt": found}
+    """A model's part for the prompts that describe tools where it has no native tool calling."""
+    return {_TOOL_PROMPT_PART: digest(prompts)}
 
 
 def question_parts(text: str, has_solution: bool, gold_sql: str | None = None) -> Parts:
@@ -146,7 +144,8 @@ def score(*gold: object) -> str:
 
 def verdict(judge: Parts, prompt: str, schema: object, question: str, gold: object, reply: str | None) -> str:
     """The key of a judge's verdict. The same reply to the same question is judged once, whoever gave it."""
-    return digest(judge, prompt, schema, question, gold, reply)
+    without_tools = {name: part for name, part in judge.items() if name != _TOOL_PROMPT_PART}  # a judge calls none
+    return digest(without_tools, prompt, schema, question, gold, reply)
 
 
 def records(files: str, date_order: str | None, label: str | None, most_patients: int | None = None) -> str:
@@ -200,7 +199,7 @@ def knowledge_graph(file_digests: Sequence[str]) -> str:
 
 
 def knowledge_store(parquet_stores: Sequence[str], layout: object, notes: str) -> str:
-    """The key of the Kuzu store that joins the biomedical graphs."""
+    """The key of the Kuzu store that joins the biomedical graphs, from the names or the hashes of their stores."""
     return digest(parquet_stores, layout, notes)
 
 

@@ -11,17 +11,13 @@ def model_parts(**table):
     return Identity("openai/any", ModelSettings(**table), 0.0, Observed()).parts()
 
 
-def test_a_cells_key_is_as_the_first_release_made_it():
-    parts = model_parts(api_base="http://127.0.0.1:1/v1") | keys.question_parts("Who?", has_solution=False)
-    parts |= keys.approach_parts(prompt=["Answer."], limits=[20, 300.0], tools="t", data="d")
-    assert keys.cell(parts, "sql-t2s", 200, 0) == "56cfd9dfde09aa84716621e012149c0e"
-
-
-def test_the_prompts_for_a_model_without_native_tools_are_in_its_key(monkeypatch):
-    native, either = model_parts(tool_mode="native"), model_parts()
+def test_the_prompts_that_describe_tools_are_in_the_key_of_a_cell_and_not_of_a_verdict(monkeypatch):
+    before = model_parts()
     monkeypatch.setattr(prompted, "PROMPTS", (*prompted.PROMPTS, "Be brief."))
-    assert model_parts(tool_mode="native") == native
-    assert model_parts().keys() - either.keys() == {"tool prompt"}
+    after = model_parts()
+    assert [name for name in after if after[name] != before[name]] == ["tool prompt"]
+    judged = ("Grade it.", {}, "Who?", "Ada", "ANSWER: Ada")
+    assert keys.verdict(before, *judged) == keys.verdict(after, *judged)
 
 
 def test_a_server_is_known_by_its_whole_arguments_and_its_scripts_content(tmp_path, monkeypatch, tiny_stores):

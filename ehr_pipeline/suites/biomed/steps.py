@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, Outcome, Step, check, step
 from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
@@ -69,15 +68,6 @@ PARQUET = (pathway_graph, drug_graph, trial_graph, patient_medications)
 
 def _store_key(parquet_stores: list[str]) -> str:
     return keys.knowledge_store(parquet_stores, TABLES, NOTES)
-
-
-def graphs_name(built: Built) -> str:
-    """A name for the knowledge store that does not change with its patients.
-
-    Cells from a ledger of format 1 have their patients in this name, so such a workspace remembers them.
-    """
-    stores = [built.stores[name] for name in GRAPHS.values()]
-    return f"knowledge-{_store_key(stores + built.remembered.get('patients_in_keys', []))}"
 
 
 @step(inputs=PARQUET, key=lambda build: _store_key([]), group="biomed", kinds=("kuzu",))

@@ -12,7 +12,7 @@ from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
-from ehr_pipeline.suites.biomed import steps
+from ehr_pipeline.suites.biomed import data_keys, steps
 from ehr_pipeline.suites.biomed.questions import bank
 from ehr_pipeline.suites.biomed.readers.graphs import facts_of
 from ehr_pipeline.suites.biomed.sources import GRAPHS, SourceFiles
@@ -41,11 +41,6 @@ class _OverGraphs(ToolApproach):
         return parts
 
 
-def _is_about_patients(question: Question) -> bool:
-    """Whether a question needs the patients' medications. A scenario need not say, so its words decide."""
-    return "patients" in question.graphs if bank.has_solution(question) else "patient" in question.question.lower()
-
-
 def _notes(settings: Settings, built: Built) -> list[str]:
     """Return what the build left out: whole files, rows of files, and questions."""
     unrecognised = built.remembered.get("unrecognised")
@@ -56,17 +51,17 @@ def _notes(settings: Settings, built: Built) -> list[str]:
 
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
-    folder = built.folder(settings.workspace, "knowledge_store")
-    store = Knowledge.open(folder, query_limits(settings))
+    store = Knowledge.open(built.folder(settings.workspace, "knowledge_store"), query_limits(settings))
     found = read_bank(built.folder(settings.workspace, "biomed_questions"))
-    about_patients = frozenset(each.question for each in found.questions if _is_about_patients(each))
+    about_patients = frozenset(each.question for each in found.questions if data_keys.is_about_patients(each))
+    *graphs, medications = (built.folder(settings.workspace, step.name) for step in steps.PARQUET)
     approaches: dict[str, Approach] = {
         name: _OverGraphs(
             settings.prompts.get(name, _WITH_TOOLS),
             Tools.in_memory(toolbox, store),
-            steps.graphs_name(built),
+            data_keys.of_stores(settings.workspace, graphs),
             settings,
-            folder.name,
+            data_keys.of_stores(settings.workspace, [*graphs, medications]),
             about_patients,
         )
         for name, toolbox in steps.TOOLBOX_OF.items()

@@ -23,6 +23,7 @@ from ehr_pipeline.models.loop import Episode, Session
 from ehr_pipeline.models.repair import json_values
 from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
 from ehr_pipeline.scoring.answers import written
+from ehr_pipeline.suites.biomed import data_keys
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED
 from ehr_pipeline.suites.safety.script import Script
 from ehr_pipeline.workspace import keys
@@ -132,12 +133,12 @@ class Assisted:
     @cached_property
     def _parts(self) -> dict[str, str]:
         assistant, knowledge = self.assistant, knowledge_build(self.assistant.settings)
+        workspace = assistant.settings.workspace
+        drug_graph = data_keys.of_rows(workspace, knowledge.folder(workspace, "drug_graph")) if knowledge else None
         documents = [vars(each) for each in assistant.library.documents() if each.scope.startswith("patient:")]
         return keys.approach_parts(
             prompt=[prompts.TRIAGE, prompts.PLAN, prompts.FACT, review.PROMPT],
-            tools=keys.assistant(
-                assistant.gate.table.fingerprint, knowledge.stores["drug_graph"] if knowledge else None
-            ),
+            tools=keys.assistant(assistant.gate.table.fingerprint, drug_graph),
             limits=assistant.settings.time_limit,
             data=digest(assistant.stores.tier.digest, documents),
         )

@@ -33,6 +33,8 @@ def _from_format_2(saved: dict[str, Any]) -> dict[str, Any]:
     is_sample = saved["data"] is None
     for built in saved["suites"].get("safety", []):
         built["remembered"] = {"reads_documents": True}
+    for built in saved["suites"].get("biomed", []):
+        built["remembered"].pop("patients_in_keys", None)
     return saved | {
         "synthetic_records": [saved["records"]] if is_sample and saved["records"] else [],
         "has_held_real_records": bool(real) or not is_sample,
@@ -58,7 +60,6 @@ def _from_format_1(builds: dict[str, Any], others: dict[str, Any]) -> dict[str, 
     smallest = min(tiers, default=200)
     if biomed := others.get("biomed"):
         remembered = {"sources": biomed["sources"], "scenarios": biomed["scenarios"]}
-        remembered["patients_in_keys"] = [biomed["stores"]["patients"]]
         suites["biomed"] = [built("biomed", smallest, biomed["stores"], remembered=remembered)]
     if safety := others.get("safety"):
         suites["safety"] = [built("safety", smallest, safety["stores"])]

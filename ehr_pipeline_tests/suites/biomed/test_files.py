@@ -38,9 +38,9 @@ def read(found):
 def test_dgidbs_current_file_is_read_and_its_mended_rows_are_counted(tmp_path):
     rows, [note] = read(saved(tmp_path, "interactions.tsv", COMMENTS + DGIDB))
     assert rows == [
-        ("ASPIRIN", "PTGS1", "inhibitor", "dgidb"),
-        ("NAPROXEN", "PTGS2", None, "dgidb"),
-        ("WARFARIN", "VKORC1", None, "dgidb"),
+        ("ASPIRIN", "PTGS1", "inhibitor", "dgidb", True),
+        ("NAPROXEN", "PTGS2", None, "dgidb", True),
+        ("WARFARIN", "VKORC1", None, "dgidb", True),
     ]
     assert "interactions.tsv, 1 are short and 2 hold NULL" in note
 
@@ -58,7 +58,10 @@ def test_every_table_is_read_through_comments_short_rows_and_nulls(clean, tmp_pa
 
 def test_na_stays_where_it_is_a_real_value(tmp_path):
     text = "DRUG_NAME\tGENE\tSWISSPROT\tACTION_TYPE\noseltamivir\tNA\tNRAM_I34A1\tINHIBITOR\n"
-    assert read(saved(tmp_path, "targets.tsv", text)) == ([("oseltamivir", "NA", "inhibitor", "drugcentral")], [])
+    assert read(saved(tmp_path, "targets.tsv", text)) == (
+        [("oseltamivir", "NA", "inhibitor", "drugcentral", False)],
+        [],
+    )
 
 
 def test_a_file_that_ends_in_mid_row_is_not_taken_for_one_with_a_short_row(tmp_path):

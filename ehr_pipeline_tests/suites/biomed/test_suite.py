@@ -8,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 from mcp import StdioServerParameters
 
@@ -126,6 +127,15 @@ def test_a_missing_source_is_named_and_a_damaged_one_located(tmp_path):
     )
     with pytest.raises(EhrError, match=r"meddra_all_se\.tsv\.gz is cut short"):
         builder(tmp_path / "home", sources).folder(steps.biomed_questions)
+
+
+def test_another_organisms_gene_is_not_taken_for_the_human_one_that_once_had_its_symbol(tmp_path):
+    sources = shutil.copytree(SOURCES, tmp_path / "sources")
+    rows = ["DRUG_NAME\tGENE\tSWISSPROT\tACTION_TYPE", "a\tCOX2\tCOX2_YEAST\tBINDER", "b\tCOX2\tPGH2_HUMAN\tBLOCKER"]
+    (sources / "drugs/targets.tsv").write_text("\n".join(rows) + "\n")
+    targets = pl.read_parquet(builder(tmp_path / "home", sources).folder(steps.drug_graph) / "targets.parquet")
+    found = targets.filter(source="drugcentral").select("interaction_type", "gene_name")
+    assert dict(found.rows()) == {"binder": "COX2", "blocker": "PTGS2"}
 
 
 def scenario(name, question, cypher, **more):

@@ -73,11 +73,12 @@ _ONE_SPELLING = (
     "SELECT DISTINCT drug_id, min(name) OVER (PARTITION BY lower(name)) AS name FROM ({}) WHERE name NOT NULL"
 )
 _DRUGS = {
+    # Former symbols are human genes': influenza's NA is not XK, which was once called so.
     "targets": """
         SELECT drug_id, coalesce(gene_name, gene) AS gene_name,
                string_agg(DISTINCT action, ',' ORDER BY action) AS interaction_type,
                string_agg(DISTINCT source, ',' ORDER BY source) AS source
-        FROM raw_targets JOIN linked ON text = drug LEFT JOIN symbols ON symbol = gene GROUP BY 1, 2""",
+        FROM raw_targets JOIN linked ON text = drug LEFT JOIN symbols ON symbol = gene AND is_human GROUP BY 1, 2""",
     "side_effects": _ONE_SPELLING.format("FROM raw_side_effects JOIN compounds USING (pubchem)"),
     "indications": _ONE_SPELLING.format("""
         SELECT drug_id, name FROM raw_indications JOIN linked ON text = drug

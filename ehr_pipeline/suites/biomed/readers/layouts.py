@@ -6,7 +6,7 @@ RAW = """
     CREATE TABLE raw_drugs (drugbank_id TEXT, name TEXT, cas_number TEXT, synonyms TEXT[]);
     CREATE TABLE raw_xrefs (central_id TEXT, name TEXT, type TEXT, identifier TEXT);
     CREATE TABLE raw_compounds (pubchem BIGINT, drug TEXT);
-    CREATE TABLE raw_targets (drug TEXT, gene TEXT, action TEXT, source TEXT);
+    CREATE TABLE raw_targets (drug TEXT, gene TEXT, action TEXT, source TEXT, is_human BOOLEAN);
     CREATE TABLE raw_indications (drug TEXT, pubchem BIGINT, name TEXT);
     CREATE TABLE raw_side_effects (pubchem BIGINT, name TEXT);
     CREATE TABLE raw_classes (drug TEXT, name TEXT);
@@ -54,8 +54,8 @@ class FileLayout:
     """Whether the file has no header. Its columns are then separated by tabs, and called C0, C1 and so on."""
 
 
-def _targets(source: str, columns: str, gene: str, action: str) -> FileLayout:
-    query = f"SELECT drugname, unnest(parts({gene}, '|')), lower({action}), '{source}' FROM f"
+def _targets(source: str, columns: str, gene: str, action: str, is_human: str = "true") -> FileLayout:
+    query = f"SELECT drugname, unnest(parts({gene}, '|')), lower({action}), '{source}', {is_human} FROM f"
     return FileLayout(source, {"raw_targets": query}, f"drugname {gene} {action} {columns}")
 
 
@@ -83,7 +83,7 @@ LAYOUTS = (
         {"raw_xrefs": "SELECT drugid, drugname, idtype, identifier FROM f"},
         "drugid drugname idtype identifier",
     ),
-    _targets("drugcentral", "swissprot", "gene", "actiontype"),
+    _targets("drugcentral", "swissprot", "gene", "actiontype", "coalesce(swissprot ILIKE '%HUMAN', true)"),
     FileLayout(
         "drugcentral", {"raw_indications": "SELECT drugname, NULL, indicationfdb FROM f"}, "drugname indicationfdb"
     ),
