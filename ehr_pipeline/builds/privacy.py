@@ -46,8 +46,14 @@ class Privacy:
     @classmethod
     def of_assistant(cls, settings: Settings) -> Self:
         """The privacy of all that the assistant reads: the records, its documents and its earlier conversations."""
-        tells_of_real_patients = _holds(settings, "threads") and Manifest.read(settings.workspace).has_held_real_records
-        if tells_of_real_patients or _holds(settings, "library"):
+        if _holds(settings, "library"):
+            return cls.of_own_files(settings)
+        return cls.of_history(settings) if _holds(settings, "threads") else cls.of(settings)
+
+    @classmethod
+    def of_history(cls, settings: Settings) -> Self:
+        """The privacy of past attempts and conversations, whose records may since have been replaced."""
+        if Manifest.read(settings.workspace).has_held_real_records:
             return cls.of_own_files(settings)
         return cls.of(settings)
 

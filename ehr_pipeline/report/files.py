@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -26,18 +26,32 @@ _NO_VALUE = ("na", "n/a", "nan", "null", "none")
 _TRUTH = {"true": True, "false": False, "1": True, "0": False, "yes": True, "no": False}
 
 
-def write_csv(frame: pl.DataFrame, path: Path) -> None:
+def write_csv(frame: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write a CSV. Text that a spreadsheet would take for a formula gets an apostrophe, which `read` takes off."""
-    frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).write_csv(path)
+    frame.lazy().with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1")).sink_csv(path)
+
+
+_WRITERS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+    ".csv": write_csv,
+    ".parquet": lambda rows, path: rows.sink_parquet(path, row_group_size=1_000),
+    ".jsonl": lambda rows, path: rows.sink_ndjson(path),
+}
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise EhrError(f"{path} does not say which format to write. End its name in .csv, .parquet or .jsonl.")
 
 
 def write(results: pl.DataFrame, path: Path) -> None:
-    """Write the results in the format that the file's name ends in. A failed write leaves any old file whole."""
-    writers = {".csv": write_csv, ".parquet": pl.DataFrame.write_parquet, ".jsonl": pl.DataFrame.write_ndjson}
-    if path.suffix.lower() not in writers:
-        raise EhrError(f"{path} does not say which format to write. End its name in .csv, .parquet or .jsonl.")
-    with drafts_for(path.parent, is_private=are_sensitive(results)) as drafts:
-        writers[path.suffix.lower()](results, drafts / path.name)  # type: ignore[operator]
+    stream(results.lazy(), path, is_private=are_sensitive(results))
+
+
+def stream(rows: pl.LazyFrame, path: Path, is_private: bool) -> None:
+    """Write rows in the format that the file's name ends in. A failed write leaves any old file whole."""
+    check_format(path)
+    with drafts_for(path.parent, is_private) as drafts:
+        _WRITERS[path.suffix.lower()](rows, drafts / path.name)
 
 
 def read(path: Path, suites: Iterable[Suite] = ()) -> pl.DataFrame:

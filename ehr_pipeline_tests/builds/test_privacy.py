@@ -71,11 +71,12 @@ def test_a_mark_on_the_sample_is_remembered_until_it_is_taken_back():
     assert not is_sensitive()
 
 
-def test_conversations_stay_sensitive_when_the_sample_takes_the_place_of_real_records():
+def test_conversations_and_attempts_stay_sensitive_when_the_sample_takes_the_place_of_real_records():
     publish(data=TINY)
     (Settings().workspace.folder("threads") / "threads.sqlite").touch()
     publish(data=sample_folder())
     assert not is_sensitive() and Privacy.of_assistant(Settings()).is_sensitive
+    assert Privacy.of_history(Settings()).is_sensitive
 
 
 @pytest.mark.parametrize(
