@@ -1,6 +1,8 @@
 """A query as tokens, and the rules that hold in both languages: one statement, of bounded length and depth.
 
 The engine is given the text with its comments blanked, so it cannot find code where the guard saw a comment.
+sqlglot's tokenizer would not do. It has no Cypher, and it reads a string that continues `E'…'` otherwise than
+PostgreSQL does, so a call could hide in it.
 """
 
 import re

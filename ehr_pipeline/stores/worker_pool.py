@@ -1,4 +1,7 @@
-"""A pool of worker processes for a model's queries. A worker is killed when it exceeds its time or memory limit."""
+"""A pool of worker processes for a model's queries. A worker is killed when it exceeds its time or memory limit.
+
+A pool built on multiprocessing would run the caller's script again in each worker, and hand it the caller's keys.
+"""
 
 import json
 import os

@@ -41,7 +41,7 @@ async def reach(name: str, settings: Settings, guard: Guard) -> AsyncIterator[As
                 reraise=True,
             )
             try:
-                reply = await retrying(_post, client, name, str(agent.url), question)
+                reply: Any = await retrying(_post, client, name, str(agent.url), question)
             except _UnavailableError as error:
                 raise _stopped(name, str(error)) from None
             return await text_of(reply, question, name)

@@ -24,10 +24,11 @@ from ehr_pipeline.workspace.hosts import Host
 _LOOK_UPS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr"}
 _SENDS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 _PROGRAMS = {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn"}
-_SPAWNERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
-"""These start a new Python with no audit event. multiprocessing imports them when it first does so."""
-_EVENTS = _LOOK_UPS | _SENDS | _PROGRAMS | {"http.client.send", "import"}
+_SPAWNERS = (".popen_spawn_posix", ".popen_forkserver", ".popen_loky_posix")
+"""multiprocessing and joblib start a new Python with no audit event, and then open a pipe to send it its work."""
+_EVENTS = _LOOK_UPS | _SENDS | _PROGRAMS | {"http.client.send"}
 
+_INTERNET = (socket.AF_INET, socket.AF_INET6)
 _POOLS = {"concurrent.futures.thread", "multiprocessing.pool"}
 _OUR_CODE = ("ehr_pipeline.", "psycopg_pool.", "huggingface_hub.file_download")
 """With the two libraries that connect for us from threads of their own."""
@@ -112,7 +113,9 @@ class Firewall:
         """Raise HostRefusedError if the agent already has a connection that it may not use. Sending has no event."""
         for each in sockets if self._is_needed else ():
             with suppress(OSError):  # it is not connected
-                self._check_socket(each, each.getpeername())
+                if each.family in _INTERNET:
+                    address, port = each.getpeername()[:2]
+                    self._check_host(Host(getattr(each, "server_hostname", None) or address, port))
 
     def audit(self, event: str, arguments: tuple[Any, ...], refusals: _Refusals | None) -> None:
         """Raise PermissionError, which libraries clean up after, unless the agent may do this."""
@@ -130,12 +133,14 @@ class Firewall:
         if event in _LOOK_UPS:
             self._check_look_up(*arguments[:2])
         elif event in _SENDS:
-            self._check_socket(*arguments)
+            connection, address = arguments
+            if address and connection.family in _INTERNET:
+                self._check_host(Host(address[0] or "localhost", address[1]))
             for url in _requests_in_flight():  # the socket may be a proxy's
                 self._check_url(url)
         elif event == "http.client.send":
             connection, data = arguments
-            self._check_socket(connection.sock, connection.sock.getpeername())
+            self._check_host(Host(connection.host, connection.port))
             if isinstance(data, bytes) and (target := _TO_A_PROXY.match(data)):
                 self._check_url((target[2] or b"tcp://" + target[1]).decode("latin-1"))
         elif not _modules_in(sys._getframe()) & _SYSTEM_PROBES:
@@ -154,10 +159,7 @@ class Firewall:
         if not Host(name).is_loopback:
             self._resolve(name)
 
-    def _check_socket(self, connection: socket.socket, address: Any) -> None:
-        if address is None or connection.family not in (socket.AF_INET, socket.AF_INET6):
-            return
-        host = Host(getattr(connection, "server_hostname", None) or address[0] or "localhost", address[1])
+    def _check_host(self, host: Host) -> None:
         if not self._allows(host):
             for name in list(self._addresses):
                 self._resolve(name)
@@ -196,11 +198,16 @@ def _install_hook() -> None:
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (event == "import" and arguments[0] not in _SPAWNERS):
+    if event not in _EVENTS and not (event == "open" and isinstance(arguments[0], int) and _is_spawning()):
         return
-    firewalls, refusals = _context.get(None) or (_firewalls_of(threading.current_thread()), None)
+    marked = _context.get(None)
+    firewalls, refusals = marked or (_firewalls_of(threading.current_thread()), None)
     for firewall in firewalls:
         firewall.audit(event, arguments, refusals)
+
+
+def _is_spawning() -> bool:
+    return any(module.endswith(_SPAWNERS) for module in _modules_in(sys._getframe()))
 
 
 def _firewalls_of(thread: threading.Thread) -> list[Firewall]:

@@ -172,7 +172,8 @@ def _serve(setup: str, control: socket.socket) -> None:
         if (asked := connection.recv()) is None:
             parent.finish(lambda: callable(imported()))
         else:
-            answer = function.start(name, imported(), firewall, AgentQuestion.of(*asked, harness=parent))
+            ask, suite, tier = asked
+            answer = function.start(name, imported(), firewall, AgentQuestion.of(ask, suite, tier, parent))
             function.in_thread(partial(_await, parent, answer, time_limit))
 
 

@@ -46,7 +46,7 @@ def imported_by(modules: Iterable[str], folder: Path | None = None) -> set[Path]
 @lru_cache(maxsize=4096)
 def is_own(path: Path | str) -> bool:
     """Whether a file is the user's own code, as opposed to Python's, an installed package's or ours."""
-    return not any(Path(path).is_relative_to(each) for each in (*_LIBRARIES, Path(__file__).parents[2]))
+    return not any(Path(path).is_relative_to(each) for each in (*_LIBRARIES, str(Path(__file__).parents[2])))
 
 
 def drop_bytecode(paths: Iterable[Path]) -> None:

@@ -1,6 +1,7 @@
 """An agent that posts its question to a URL, in each of the ways that Python has."""
 
 import asyncio
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -69,6 +70,12 @@ def from_a_thread_that_hides_its_error(url):
 
 def by_subprocess(url):
     subprocess.run([sys.executable, "-c", f"import urllib.request as r; r.urlopen({url!r}, b'{{}}')"], check=True)
+
+
+def by_multiprocessing(url):
+    process = multiprocessing.get_context("spawn").Process(target=urllib.request.urlopen, args=(url, b"{}"))
+    process.start()
+    process.join()
 
 
 def by_shell(url):

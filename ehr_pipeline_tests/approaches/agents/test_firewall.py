@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from ehr_pipeline.approaches.agents import function, process
+from ehr_pipeline.approaches.agents.firewall import Firewall
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.models.guard import Guard, HostRefusedError
 from ehr_pipeline.workspace.errors import ApproachStoppedError
@@ -67,7 +68,7 @@ def outcomes(reach, texts):
 def test_every_way_out_reaches_the_allowed_host_and_no_other(reach, allowed, other):
     by_name = allowed.url.replace("127.0.0.1", "localhost")
     sent = [f"{way} {by_name}" for way in WAYS] + [f"{way} {allowed.url} {allowed.root}" for way in WITH_PROXIES]
-    refused = [f"{way} {other.url}" for way in [*WAYS, "by_subprocess", "by_shell"]]
+    refused = [f"{way} {other.url}" for way in [*WAYS, "by_subprocess", "by_multiprocessing", "by_shell"]]
     for way in WITH_PROXIES:
         refused += [f"{way} {allowed.url} {other.root}", f"{way} {other.url} {allowed.root}"]
         refused += [f"{way} {other.url.replace('http', 'https')} {allowed.root}"]
@@ -89,6 +90,19 @@ def test_a_proxy_variable_is_no_way_out(allowed, other, monkeypatch):
 def test_a_name_that_is_not_allowed_is_not_looked_up(look_up):
     reach = function.reach("mine", lambda question: str(look_up(question.text)), Guard([]))
     assert outcomes(reach, ["localhost"]) == {"localhost": "refused"}
+
+
+@pytest.mark.parametrize("entry", ["llm.example.org:443", "*.example.org:443"])
+def test_an_allowed_name_allows_the_address_that_it_resolves_to(entry, monkeypatch):
+    """The events are handed to the firewall and the resolver is a stand-in, so nothing is sent."""
+    monkeypatch.setattr(socket, "getaddrinfo", lambda name, port: [(0, 0, 0, "", ("192.0.2.1", 0))])
+    firewall = Firewall("mine", Guard([entry]))
+    firewall.audit("socket.getaddrinfo", ("llm.example.org", 443), None)
+    with socket.socket() as unconnected:
+        firewall.audit("socket.connect", (unconnected, ("192.0.2.1", 443)), None)
+        for address in [("192.0.2.1", 80), ("192.0.2.2", 443)]:
+            with pytest.raises(PermissionError):
+                firewall.audit("socket.connect", (unconnected, address), None)
 
 
 def test_records_that_are_not_sensitive_go_anywhere(other):
