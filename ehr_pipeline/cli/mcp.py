@@ -1,5 +1,6 @@
 """`ehr mcp`: a toolbox on stdio, or over HTTP on loopback."""
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -37,5 +38,6 @@ def _serve_http(tools: "MCPServer", port: int) -> None:
     from ehr_pipeline.web.server import Server
     from ehr_pipeline.workspace.settings import load_settings
 
+    privacy_of = Privacy.of_own_files if os.environ.get("KUZU_DB_PATH") else Privacy.of
     with Server(port, note) as server:
-        server.serve_api(tools.streamable_http_app(), "/mcp", Privacy.of(load_settings()).is_sensitive)
+        server.serve_api(tools.streamable_http_app(), "/mcp", privacy_of(load_settings()).is_sensitive)

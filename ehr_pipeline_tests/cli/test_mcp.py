@@ -38,16 +38,22 @@ def test_two_servers_and_a_run_share_a_tier_while_it_is_rebuilt(project, tmp_pat
     assert '"value": 71.5' in said.stdout
 
 
-def test_a_port_with_sensitive_data_asks_for_the_token_that_it_prints(project):
+@pytest.mark.parametrize("is_from_elsewhere", [False, True])
+def test_a_port_with_sensitive_data_asks_for_the_token_that_it_prints(project, monkeypatch, is_from_elsewhere):
     async def count_patients():
         async with (
             httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http,
             Client(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http)) as client,
         ):
-            return (await client.call_tool("run_sql", {"query": "SELECT count(*) FROM patients"})).structured_content
+            reply = await client.call_tool("run_cypher", {"query": "MATCH (p:Patient) RETURN count(*)"})
+            return reply.structured_content
 
-    project.configure("sensitive = true")
-    server, token = start_and_read_token(project, "mcp", "sql", "--port", port := free_port())
+    project.configure(sensitive=None)
+    if is_from_elsewhere:  # a graph that an empty workspace knows nothing of
+        [graph] = (project.home / "stores").glob("graph-*")
+        (project.folder / "ehr.toml").write_text('home = "empty"')
+        monkeypatch.setenv("KUZU_DB_PATH", str(graph))
+    server, token = start_and_read_token(project, "mcp", "cypher", "--port", port := free_port())
     try:
         assert_closed_to_strangers(server, port, token, "/mcp")
         assert asyncio.run(count_patients())["rows"] == [[4]]
