@@ -80,10 +80,10 @@ async def connect(
     if url:
         guard.check({f"the approach {name}": [url]})
     headers = outside.headers(settings.servers[name].headers, f"servers.{name}")
-    address = HttpAddress(url, headers) if url else _process(name, settings, stores)
+    address = HttpAddress(url, headers, guard) if url else _process(name, settings, stores)
     async with AsyncExitStack() as stack:
         try:
-            running = keep_running(name, address, settings.query_time_limit, start_seconds, guard)
+            running = keep_running(name, address, settings.query_time_limit, start_seconds)
             session = await stack.enter_async_context(running)
         except NotStartedError as error:
             what, setting = ("could not be reached", "url") if url else ("did not start", "command")

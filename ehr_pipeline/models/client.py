@@ -3,25 +3,35 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 import tenacity
 
-from ehr_pipeline.models import exchange
-from ehr_pipeline.models.completion import Completion, is_lost
+from ehr_pipeline.models import gateway
+from ehr_pipeline.models.completion import Completion, read
 from ehr_pipeline.models.faults import (
+    BrokenOffError,
     NoTemperatureError,
     ProviderError,
     RefusedFieldError,
     StoppedError,
+    TooLargeError,
+    TooLongError,
     TransientError,
+    UnsupportedError,
 )
-from ehr_pipeline.models.guard import Guard, HostRefusedError
+from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.models.window import request_tokens
+from ehr_pipeline.models.reply import total_cost
+from ehr_pipeline.models.request import Request, token_limit, without
+from ehr_pipeline.models.window import REPLY_TOKENS, request_tokens
+
+if TYPE_CHECKING:
+    from ehr_pipeline.models.transport import Transport
 
 MAX_BACKOFF = 60.0
 MAX_RETRY_AFTER = 600.0
@@ -31,7 +41,6 @@ GIVE_UP_AFTER = 8
 _WIDEST_GAP = 0.05
 """Seconds between two requests: more than our own work on one."""
 
-Request = dict[str, Any]
 Charge = Callable[[float | None, int], None]
 """Records what a request cost, and the tokens that it used."""
 
@@ -59,9 +68,20 @@ class Client:
     """The fields of a request that this endpoint has refused."""
     _quickest: float | None = None
     _next_start: float = 0.0
+    _usd_per_token: float | None = None
+    """By the last bill, for a model whose price is known only from its bills."""
+
+    @cached_property
+    def _transport(self) -> "Transport":
+        """Imported here, so that a command that calls no model does not wait for httpx."""
+        from ehr_pipeline.models.litellm_transport import ThroughLiteLLM
+        from ehr_pipeline.models.transport import Direct
+
+        return (Direct if gateway.is_direct(self.identity) else ThroughLiteLLM)(self.identity, self.guard)
 
     async def complete(self, request: Request, seconds: float) -> Completion:
-        """The provider's reply, for which it has `seconds` at each try."""
+        """The provider's reply, for which it has `seconds` at each try. Its cost is that of all the tries."""
+        costs: list[float | None] = []
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_is_worth_another_try),
             stop=tenacity.stop_after_attempt(1 + self.retries),
@@ -69,12 +89,13 @@ class Client:
             reraise=True,
         )
         try:
-            completion: Completion = await retrying(self._as_accepted, request, seconds)
+            completion: Completion = await retrying(self._as_accepted, request, seconds, costs)
         except StoppedError as stop:
             self.stopped = self.stopped or stop
             raise
         except ProviderError as error:
-            if type(error) in (ProviderError, TransientError):  # the other kinds are mended by a plainer request
+            error.cost = total_cost(costs)
+            if not isinstance(error, TooLongError | UnsupportedError):  # which another request may mend
                 self._errors_in_a_row += 1
             if self._errors_in_a_row >= GIVE_UP_AFTER and not self.stopped:
                 self.stopped = StoppedError(
@@ -83,7 +104,7 @@ class Client:
                 )
             raise
         self._errors_in_a_row = 0
-        return completion
+        return replace(completion, cost=total_cost(costs))
 
     def _backoff(self, state: tenacity.RetryCallState) -> float:
         """Doubles with each try, with jitter, and is never less than the provider asked for."""
@@ -92,12 +113,12 @@ class Client:
         half = tenacity.wait_exponential(self.retry_delay, max=MAX_BACKOFF)(state) / 2
         return max(asked or 0.0, half) + random.uniform(0, half)
 
-    async def _as_accepted(self, request: Request, seconds: float) -> Completion:
+    async def _as_accepted(self, request: Request, seconds: float, costs: list[float | None]) -> Completion:
         """A field that the endpoint refuses, and that the user did not ask for, is left out from then on."""
         while True:
             left_out = set(self._refused)
             try:
-                return await self._within_time(_without(request, left_out, self.identity), seconds)
+                return await self._within_time(without(request, left_out), seconds, costs)
             except NoTemperatureError:
                 if self.identity.insists_on_temperature or "temperature" in left_out:
                     raise
@@ -107,34 +128,48 @@ class Client:
                     raise ProviderError(*refusal.args) from None
                 self._refused.add(refusal.field)
 
-    async def _within_time(self, request: Request, seconds: float) -> Completion:
+    async def _within_time(self, request: Request, seconds: float, costs: list[float | None]) -> Completion:
         """A hung endpoint and a slow model are equally silent until the reply is whole. A stream tells them apart."""
-        for send in (exchange.complete, exchange.stream):
+        for as_stream in (False, True):
             try:
-                return await self._once(send, request, seconds)
+                return await self._once(request, seconds, as_stream, costs)
             except TimeoutError:
                 continue
         raise ProviderError(f"the endpoint was silent at the time_limit of {seconds:g} s: check it, or raise the limit")
 
-    async def _once(
-        self, send: Callable[[Identity, Request, float], Awaitable[Completion]], request: Request, seconds: float
-    ) -> Completion:
+    async def _once(self, request: Request, seconds: float, as_stream: bool, costs: list[float | None]) -> Completion:
         await self._stagger()
         self._raise_if_stopped()
+        await self._transport.prepare(request)
         async with self.meter.admit(self.identity, request_tokens(request)) as charge:
             self._raise_if_stopped()
             started = time.monotonic()
             try:
-                with self.guard.watching(self.identity.name):
-                    completion = await send(self.identity, request, seconds)
-            except HostRefusedError as refusal:
-                raise StoppedError(f"{self.identity.name} is stopped. {refusal}") from None
+                response = await self._transport.send(request, seconds, as_stream)
+            except (TimeoutError, TooLargeError, BrokenOffError):
+                cost, tokens = self._likely_bill(request)
+                costs.append(cost)
+                charge(cost, tokens)
+                raise
             took = time.monotonic() - started
-            charge(completion.cost, completion.input_tokens + completion.output_tokens)
+            completion = read(self.identity, request, response)
+            tokens = completion.input_tokens + completion.output_tokens
+            costs.append(completion.cost)
+            charge(completion.cost, tokens)
         self._quickest = min(took, self._quickest or took)
-        if is_lost(completion, self.identity.litellm_id):
-            raise TransientError("the reply is empty or was broken off")
+        if completion.cost is not None:
+            self._usd_per_token = completion.cost / tokens
+        if completion.fault:
+            raise completion.fault
         return replace(completion, seconds=took)
+
+    def _likely_bill(self, request: Request) -> tuple[float | None, int]:
+        """Return the cost and the tokens of a request that was given up. The provider may have answered it in full."""
+        tokens = request_tokens(request), token_limit(request) or REPLY_TOKENS
+        cost = gateway.price(self.identity, *tokens)
+        if cost is None and self._usd_per_token is not None:
+            cost = self._usd_per_token * sum(tokens)
+        return cost, sum(tokens)
 
     def _raise_if_stopped(self) -> None:
         if self.stopped:
@@ -149,24 +184,6 @@ class Client:
         start = max(now, self._next_start)
         self._next_start = start + min(_WIDEST_GAP, 0.9 * (self._quickest or 0) / self.concurrency)
         await asyncio.sleep(start - now)
-
-
-def _without(request: Request, refused: set[str], identity: Identity) -> Request:
-    """The request without the refused fields. A limit on the reply's tokens goes by its newer name instead."""
-
-    def kept(fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if name not in refused}
-
-    messages = [kept(message) for message in request["messages"]]
-    for message in messages:
-        if message.get("tool_calls"):
-            message["tool_calls"] = [kept(call) for call in message["tool_calls"]]
-    changes: Request = {"messages": messages}
-    if "temperature" in refused:
-        changes["temperature"] = None
-    if "max_tokens" in refused:
-        changes |= {"max_tokens": None, "max_completion_tokens": identity.sampling().get("max_tokens")}
-    return request | changes
 
 
 def _is_worth_another_try(fault: BaseException) -> bool:

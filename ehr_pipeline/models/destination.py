@@ -1,9 +1,15 @@
-"""Where LiteLLM will send a model's requests, worked out from the settings and the environment with no request."""
+"""Where a model's requests go and with which key, worked out from the settings and the environment."""
 
 import os
 import re
+from contextlib import suppress
 
+from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity
+from ehr_pipeline.workspace.hosts import Host
+
+NO_KEY = "none"
+"""What is sent in place of a key. With nothing at all, LiteLLM would look one up in the environment."""
 
 _USUAL_URLS = {
     "anthropic": "https://api.anthropic.com",
@@ -20,6 +26,17 @@ _USUAL_URLS = {
     "xai": "https://api.x.ai",
 }
 _OLLAMA_CLOUD = "https://ollama.com"
+_AZURE = r"[\w.-]+\.(openai|cognitiveservices|services\.ai|models\.ai)\.azure\.(com|us)"
+_OTHER_HOSTS = {
+    "azure": _AZURE,
+    "azure_ai": _AZURE,
+    "bedrock": r"([\w-]+\.)?bedrock-runtime(-fips)?\.[a-z]{2}(-[a-z]+)+-\d\.(vpce\.)?amazonaws\.com",
+    "ollama": r"ollama\.com",
+    "openai": r"\w+\.api\.openai\.com",
+    "together_ai": r"api\.together\.xyz",
+    "vertex_ai": r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com",
+}
+"""A provider's own hosts besides its usual one."""
 _OTHER_ROUTES = {"fallbacks", "context_window_fallback_dict", "model_list", "custom_llm_provider"}
 """Options with which LiteLLM may choose another provider than the model's id names."""
 _HOSTED_BESIDE_BEDROCK = re.compile(r"bedrock/(claude_platform|mantle)/")
@@ -29,13 +46,45 @@ _KNOWN_WITHOUT_PROVIDER = re.compile(r"claude|gpt-|chatgpt-|o\d")
 def destinations(identity: Identity) -> list[str]:
     """The URL that is sent a model's prompts, and then any to which that passes them on. Empty if it is not known."""
     options = identity.settings.options
-    url = options.get("base_url") or identity.api_base or options.get("api_base") or _usual_url(identity)
+    url = base_url(identity) or _usual_url(identity)
     if not url or options.keys() & _OTHER_ROUTES:
         return []
     if identity.observed.remote_host:
         return [str(url), identity.observed.remote_host]
     is_in_ollamas_cloud = identity.litellm_id.lower().endswith((":cloud", "-cloud"))
     return [str(url), _OLLAMA_CLOUD] if is_in_ollamas_cloud else [str(url)]
+
+
+def base_url(identity: Identity) -> str | None:
+    """Return the address that the user gave the model, if any."""
+    options = identity.settings.options
+    return options.get("base_url") or identity.api_base or options.get("api_base")
+
+
+def api_key(identity: Identity) -> str | None:
+    """Return the key to send, or None where it is the provider's usual one from the environment.
+
+    That goes only to the provider's own hosts, or to the base that the environment gives beside it.
+    """
+    if variable := identity.settings.api_key_env:
+        if not (key := os.environ.get(variable, "").strip()):
+            raise StoppedError(f"{identity.name} is stopped because {variable} is not set: put its API key there.")
+        return key
+    base = base_url(identity)
+    if base and not _may_have_the_usual_key(identity, base):
+        return NO_KEY
+    return (os.environ.get("OPENAI_API_KEY") or NO_KEY) if base and identity.provider == "openai" else None
+
+
+def _may_have_the_usual_key(identity: Identity, base: str) -> bool:
+    provider = identity.provider
+    with suppress(ValueError):
+        host = Host.parse(base)
+        if host in map(Host.parse, filter(None, [*identity.bases_in_environment, _USUAL_URLS.get(provider)])):
+            return True
+        is_own = provider in _OTHER_HOSTS and re.fullmatch(_OTHER_HOSTS[provider], host.name)
+        return bool(is_own) and base.startswith("https://")
+    return False
 
 
 def _usual_url(identity: Identity) -> str | None:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Reply
+from ehr_pipeline.models.reply import CALL_IDS, SENT_BACK, SENT_BACK_WITH_A_CALL, Reply
 from ehr_pipeline.workspace.errors import OutstandingError
 
 
@@ -21,6 +21,17 @@ class NoTemperatureError(StoppedError):
 class ProviderError(Exception):
     """The provider's doing. The cell is in error and the next run tries it again."""
 
+    cost: float | None = 0.0
+    """What the requests that led to it cost."""
+
+
+class TooLargeError(ProviderError):
+    """The reply was not read to its end, so what it cost is not known."""
+
+
+class TooLongError(ProviderError):
+    """The prompt is over the model's window."""
+
 
 class TransientError(ProviderError):
     """Worth another try now."""
@@ -28,6 +39,10 @@ class TransientError(ProviderError):
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class BrokenOffError(TransientError):
+    """The connection failed part of the way through the reply, so what that cost is not known."""
 
 
 class UnsupportedError(ProviderError):
@@ -58,9 +73,8 @@ class OutOfTimeError(ContestantError):
         super().__init__(f"still answering after its time_limit of {seconds:g} s", reply)
 
 
-class TooLongError(ContestantError):
-    """The prompt is over the model's window."""
-
+DETAILS = "\n\nDetails: "
+"""Parts an error's message, which is shown, from the rest of its body, which is only searched."""
 
 _CREDIT = re.compile(
     r"insufficient[_ ](quota|credit|balance|funds)|credit balance|billing[_ ]error"
@@ -89,7 +103,11 @@ _NO_FEATURE = re.compile(
     re.IGNORECASE,
 )
 _NO_SCHEMA = re.compile(r"response_?format|json_schema|response_?schema|output_config\.format", re.IGNORECASE)
-_TOO_LONG = re.compile(r"ContextWindowExceeded|context[_ ](length|window|size)|prompt is too long", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"ContextWindowExceeded|context[_ ](length|window|size|limit)|(prompt|input) is too long|too many (input )?tokens"
+    r"|input token count.{0,40}exceeds|max_(completion_|new_)?tokens.{0,40}(too large|must be <=)|max_model_len",
+    re.IGNORECASE,
+)
 _BLAMES_THE_PROMPT = re.compile(r"(request|prompt|input).{0,40}(exceeds|too long)", re.IGNORECASE)
 _REFUSES = r"(support|deprecated|only|cannot|not (be )?(allowed|permitted|enabled)|invalid|unknown|unrecognized)"
 _NO_TEMPERATURE = re.compile(  # an error may quote the prompt, and records are full of body temperatures
@@ -99,7 +117,8 @@ _OLD_TOKEN_LIMIT = re.compile(r"max_tokens.{0,80}use .?max_completion_tokens", r
 _ECHO = rf"\b({'|'.join((*SENT_BACK, *SENT_BACK_WITH_A_CALL))})\b"
 _UNKNOWN = r"(?:unsupported|unknown|unrecognized|unexpected|not (?:supported|allowed|permitted))"
 _NO_ECHO = re.compile(rf"{_ECHO}.{{0,60}}{_UNKNOWN}|{_UNKNOWN}.{{0,60}}{_ECHO}", re.IGNORECASE)
-_TRANSIENT = {408, 409, 422, 425, 429}  # LiteLLM gives 422 to an error in the body of a 200 reply
+_NO_CALL_ID = re.compile(r"tool[ _]call[ _]ids?\b.{0,80}(alphanumeric|length)", re.IGNORECASE)
+_TRANSIENT = {408, 409, 422, 425, 429}  # 422 is also given to an error in the body of a 200 reply
 _WAIT = re.compile(
     r"""(?:retry in|try again in|retry after|retryDelay\W+) ?((?:[\d.]+ ?(?:ms|[hms]))+)""", re.IGNORECASE
 )
@@ -107,8 +126,8 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> Exception:
-    """Providers differ in their status codes, and LiteLLM rewrites some, so the words decide most cases."""
-    words = redact(text).partition("Traceback (most recent call last)")[0]
+    """Providers differ in their status codes, so the words decide most cases."""
+    words = redact(text).partition("Traceback (most recent call last)")[0].partition(DETAILS)[0]
     said = " ".join(re.sub(r"^((litellm\.)?\w+(Error|Exception):? (- )?)+", "", words).split())[:300]
     transient = TransientError(f"status {status}: {said}", _retry_after(headers.get("retry-after")) or _wait_in(text))
 
@@ -128,11 +147,15 @@ def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> 
     if _NO_PACKAGE.search(text):
         return stopped(f"its provider needs a package that is not installed: install it ({said})")
     if status == 401 or _NO_KEY.search(text):
-        return stopped("its API key is missing or refused: set a valid one")
+        return stopped(
+            "its API key is missing or refused: set a valid one, and with an api_base name it in api_key_env"
+        )
     if status == 403 and "guardrail" not in text.lower():
         return stopped(f"the provider denies access to it: check the account's permissions ({said})")
     if _TOO_LONG.search(text) and (status < 500 or _BLAMES_THE_PROMPT.search(text)):
-        return TooLongError(f"the prompt does not fit the model's window ({said})")
+        return TooLongError(f"the prompt does not fit the model's window ({said}): check its context_window")
+    if _NO_CALL_ID.search(text):
+        return RefusedFieldError(f"status {status}: {said}", CALL_IDS)
     if status in (400, 422) and _NO_TEMPERATURE.search(text):
         return NoTemperatureError(
             f'{model} is stopped because it refuses its temperature: set temperature = "default" for it ({said}).'

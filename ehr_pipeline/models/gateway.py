@@ -6,35 +6,26 @@ import os
 import re
 import warnings
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from statistics import median
 from types import ModuleType
 from typing import Any
 
 from ehr_pipeline.models.identity import Identity
+from ehr_pipeline.models.price_table import shipped_row
 
 _LOCAL_TABLES = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
-_SHIPPED_TABLE = "model_prices_and_context_window_backup.json"
-_PLAIN_OPTIONS = {"temperature", "max_tokens", "top_p", "top_k", "min_p", "seed", "stop", "extra_body"}
-_PLAIN_OPTIONS |= {"frequency_penalty", "presence_penalty", "repetition_penalty"}
-_REWRITTEN_BY_NAME = re.compile(r"gpt-(?!oss)|responses/|claude|gemini|/o\d", re.IGNORECASE)
-_LITELLM_VARIABLES = ("SSL_VERIFY", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL", "OPENAI_ORGANIZATION", "OPENAI_ORG_ID")
 
 
-def is_plain(identity: Identity) -> bool:
-    """Whether LiteLLM would send this model's requests to its `api_base` as they are, and knows nothing of it."""
+def is_direct(identity: Identity) -> bool:
+    """The rule for the transport: `openai/NAME` with an `api_base` goes directly, unless LiteLLM knows the name."""
     name = identity.litellm_id
-    if not name.startswith("openai/") or not identity.api_base or "?" in identity.api_base:
-        return False
-    if _REWRITTEN_BY_NAME.search(name) or _may_be_listed(name):
-        return False
-    return identity.sampling().keys() <= _PLAIN_OPTIONS and not any(map(os.environ.get, _LITELLM_VARIABLES))
+    is_known = name.startswith("openai/responses/") or _may_be_listed(name)
+    return name.startswith("openai/") and bool(identity.api_base) and not is_known
 
 
 def prepare(identity: Identity) -> None:
     """Import what this model's requests need, which takes too long for an event loop."""
-    if not is_plain(identity):
+    if not is_direct(identity):
         load()
 
 
@@ -63,14 +54,7 @@ def _may_be_listed(litellm_id: str) -> bool:
     is_downloaded = os.environ.get("LITELLM_LOCAL_MODEL_COST_MAP", "True").lower() != "true"
     if is_downloaded or not litellm_id.startswith("openai/"):
         return True
-    return not _shipped_names().isdisjoint((litellm_id, litellm_id.removeprefix("openai/")))
-
-
-@cache
-def _shipped_names() -> frozenset[str]:
-    package = find_spec("litellm")
-    assert package and package.origin
-    return frozenset(json.loads(Path(package.origin).with_name(_SHIPPED_TABLE).read_bytes()))
+    return bool(shipped_row(litellm_id))
 
 
 @cache
@@ -126,7 +110,7 @@ def takes_temperature(identity: Identity) -> bool:
     """False where LiteLLM's table has it refuse or drop the temperature, given the model's other options."""
     if identity.provider == "ollama":  # it always takes one, and LiteLLM would ask the server about the model
         return True
-    return is_plain(identity) or _passes_temperature(identity.litellm_id, json.dumps(identity.sampling(), default=str))
+    return is_direct(identity) or _passes_temperature(identity.litellm_id, json.dumps(identity.sampling(), default=str))
 
 
 @cache

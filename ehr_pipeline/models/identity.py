@@ -1,17 +1,20 @@
 """All that makes a model the same model from one run to the next. Nothing here calls it or imports LiteLLM."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from ehr_pipeline.models import prompted
+from ehr_pipeline.models.price_table import shipped_row
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import ModelSettings
 
 OLLAMA_WINDOW = 32_768
 """The most that Ollama is asked for unless `context_window` says more: it sets aside memory for all of it."""
+_GEMINI_3_OR_LATER = re.compile(r"gemini-([3-9]|(pro|flash|flash-lite)-latest)")
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,12 @@ class Identity:
 
     @property
     def api_base(self) -> str | None:
+        return self.settings.api_base or next(iter(self.bases_in_environment), None)
+
+    @property
+    def bases_in_environment(self) -> list[str]:
         variables = (f"{self.provider.upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
-        return self.settings.api_base or next(filter(None, map(os.environ.get, variables)), None)
+        return list(filter(None, map(os.environ.get, variables)))
 
     @property
     def endpoint(self) -> str | None:
@@ -90,7 +97,17 @@ class Identity:
         """The arguments that are asked for, which are in a cell's key. A default temperature may yet be left out."""
         temperature = self.temperature if self.settings.temperature is None else self.settings.temperature
         chosen = {"temperature": temperature, "max_tokens": self.settings.max_tokens} | self.settings.options
+        if self._loops_when_cold and not self.insists_on_temperature:
+            del chosen["temperature"]
+        if self.window and chosen["max_tokens"]:  # a reply cannot take the whole window
+            chosen["max_tokens"] = min(chosen["max_tokens"], self.window - 1)
         return {name: value for name, value in chosen.items() if value not in (None, "default")}
+
+    @property
+    def _loops_when_cold(self) -> bool:
+        """Gemini 3 can loop below its own temperature. The later models that ignore one are never sent ours anyway."""
+        is_gemini_3 = bool(_GEMINI_3_OR_LATER.search(self.litellm_id))
+        return is_gemini_3 and shipped_row(self.litellm_id).get("supports_sampling_params", True)
 
     def parts(self) -> dict[str, str]:
         """The model's share of a cell's key, by name so that `ehr status` can say which changed."""

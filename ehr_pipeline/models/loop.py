@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from ehr_pipeline.models.faults import ContestantError, OutOfTimeError
+from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.repair import strict_json
-from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, total_cost
+from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, is_same_model, total_cost
 from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 ERROR = "Error: "
@@ -64,6 +64,7 @@ class Episode:
         return self.seconds + self.tool_seconds
 
     def count(self, reply: Reply) -> None:
+        """Add a turn to the tallies. Raises ProviderError if another model gave it than gave the turns before."""
         self.turns += 1
         self.tool_calls += 1 if reply.is_botched else len(reply.calls)
         self.repairs += reply.repairs
@@ -73,8 +74,10 @@ class Episode:
         self.output_tokens += reply.output_tokens
         self.cost = total_cost((self.cost, reply.cost))
         self.seconds += reply.seconds
-        self.version = reply.version or self.version
         self.temperature = reply.temperature
+        before, self.version = self.version, reply.version or self.version
+        if before and self.version and not is_same_model(before, self.version):
+            raise ProviderError(f"the server reported {before} and then {self.version} as the model within one cell")
 
 
 async def converse(
@@ -118,6 +121,9 @@ async def _next_reply(contestant: Contestant, episode: Episode, tools: list[Tool
         if error.reply:
             episode.count(error.reply)
             episode.messages.append(error.reply.message())
+        raise
+    except ProviderError as error:
+        episode.cost = total_cost((episode.cost, error.cost))
         raise
     episode.count(reply)
     episode.messages.append(reply.message())

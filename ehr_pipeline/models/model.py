@@ -1,21 +1,23 @@
-"""A language model as a contestant: the request for its tool mode and window, and its reply read into one shape."""
+"""A language model as a contestant: it is asked in its tool mode and within its window, and its reply is read."""
 
 import json
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from ehr_pipeline.models import gateway, prompted, reading
+from ehr_pipeline.models import gateway, prompted, reading, request
 from ehr_pipeline.models.client import Client
 from ehr_pipeline.models.completion import Completion
-from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, TooLongError, UnsupportedError
-from ehr_pipeline.models.reply import CALLS_IN_TEXT, Message, Reply, Tool
-from ehr_pipeline.models.window import count_tokens, fit, prompt_tokens
+from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError, TooLongError, UnsupportedError
+from ehr_pipeline.models.reply import Message, Reply, Tool
+from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.window import REPLY_TOKENS, count_tokens, fit, prompt_tokens
 from ehr_pipeline.workspace.settings.tables import ToolMode
 
-REPLY_TOKENS = 1024
-"""What is left free in the window for the reply, unless `max_tokens` says otherwise."""
-
 _PLAINER: dict[ToolMode, ToolMode] = {"native": "constrained", "constrained": "prompt"}
+_MOST_HALVINGS = 4
 
 
 class Model:
@@ -30,39 +32,33 @@ class Model:
         self.room: int | None = window and window - min(self._settings.max_tokens or REPLY_TOKENS, window // 2)
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
-        room, cut, too_long = self.room, False, 0
-        while True:
-            mode = self._mode
-            extra = self._native(tools) if mode == "native" else prompted.instructions(tools, mode == "constrained")
-            overhead = count_tokens(str(extra))
-            cut |= bool(room and fit(messages, room - overhead))
-            try:
-                completion = await self.client.complete(self._request(mode, messages, tools, extra), seconds)
-            except UnsupportedError:
-                if self._settings.tool_mode != "auto" or mode not in _PLAINER:
-                    raise
-                if self._mode == mode:  # another cell may have found out first
-                    self._mode = _PLAINER[mode]
-            except TooLongError:
-                too_long += 1
-                if too_long > 4:
-                    raise
-                room = overhead + prompt_tokens(messages) // 2
-            else:
-                # Where the model had no tools and no schema, every mode sends the same request.
-                ran = mode if tools or mode == "constrained" else "none"
-                read = reading.read(completion, mode, tools, self._settings.repair, turn=len(messages))
-                return _unless_failed(replace(read, tool_mode=ran, prompt_cut=cut), completion, seconds)
+        identity, mode = self.client.identity, self._mode
+        build = partial(request.for_turn, identity, mode, messages, tools)
+        overhead = count_tokens(str(request.described(identity, mode, tools)))
+        try:
+            completion, cut = await self._within_window(build, messages, overhead, seconds)
+        except UnsupportedError:
+            if self._settings.tool_mode != "auto" or mode not in _PLAINER:
+                raise
+            if self._mode == mode:  # another cell may have found out first
+                self._mode = _PLAINER[mode]
+            return await self.reply(messages, tools, seconds)
+        # Where the model had no tools and no schema, every mode sends the same request.
+        ran = mode if tools or mode == "constrained" else "none"
+        read = reading.read(completion, mode, tools, self._settings.repair, turn=len(messages))
+        if completion.ending == "unexplained" and not read.calls and _lacks_answer(messages, read):
+            error = ProviderError("the reply ends before any answer, and the provider does not say why")
+            error.cost = read.cost
+            raise error
+        return _unless_failed(replace(read, tool_mode=ran, prompt_cut=cut), completion, seconds)
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        shape = prompted.SCHEMA.format(schema=json.dumps(schema))
+        shape, constrained = prompted.SCHEMA.format(schema=json.dumps(schema)), self._takes_schema
         if messages[0]["role"] != "system":
             messages = [{"role": "system", "content": ""}, *messages]
-        cut = bool(self.room and fit(messages, self.room - count_tokens(shape)))
-        request: dict[str, Any] = {"messages": prompted.as_plain_chat(messages, shape)}
-        constrained = self._takes_schema
+        build = partial(request.for_chat, self.client.identity, messages, shape, schema if constrained else None)
         try:
-            completion = await self.client.complete(request | (_format(schema) if constrained else {}), seconds)
+            completion, cut = await self._within_window(build, messages, count_tokens(shape), seconds)
         except UnsupportedError:
             if not constrained:
                 raise
@@ -72,38 +68,36 @@ class Model:
         read = replace(read, tool_mode="constrained" if constrained else "prompt", prompt_cut=cut)
         return _unless_failed(read, completion, seconds)
 
-    def _native(self, tools: list[Tool]) -> list[dict[str, Any]]:
-        # Unless told otherwise, OpenAI's Responses API makes a tool strict, and so requires its optional arguments.
-        loose = {"strict": False} if gateway.may_use_responses_api(self.client.identity.litellm_id) else {}
-        return [
-            {
-                "type": "function",
-                "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema} | loose,
-            }
-            for tool in tools
-        ]
+    async def _within_window(
+        self, build: Callable[[], Request], messages: list[Message], overhead: int, seconds: float
+    ) -> tuple[Completion, bool]:
+        """Return the completion, and whether the messages had to be cut for it."""
+        try:
+            cut = bool(self.room and fit(messages, self.room - overhead))
+        except TooLongError:
+            if any(message["role"] == "assistant" for message in messages):
+                raise ContestantError("its turns have filled the model's window") from None
+            raise
+        for _ in range(_MOST_HALVINGS):
+            try:
+                return await self._with_what_fits(build(), seconds), cut
+            except TooLongError:
+                cut |= fit(messages, prompt_tokens(messages) // 2)
+        return await self._with_what_fits(build(), seconds), cut
 
-    def _request(self, mode: ToolMode, messages: list[Message], tools: list[Tool], extra: Any) -> dict[str, Any]:
-        if mode == "native":
-            return {"messages": list(map(_as_sent, messages))} | ({"tools": extra} if tools else {})
-        request: dict[str, Any] = {"messages": prompted.as_plain_chat(messages, extra)}
-        if mode == "prompt":
-            return request
-        schema = prompted.reply_schema(tools)
-        takes_any_schema = self.client.identity.provider == "ollama"
-        return request | _format(schema if takes_any_schema else prompted.wrapped(schema))
+    async def _with_what_fits(self, asked: Request, seconds: float) -> Completion:
+        """Where the prompt and `max_tokens` together pass the server's window, the reply gets what is left of it."""
+        try:
+            return await self.client.complete(asked, seconds)
+        except TooLongError:
+            if not request.token_limit(asked):
+                raise
+        return await self.client.complete(request.without_token_limit(asked), seconds)
 
 
-def _format(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
-
-
-def _as_sent(message: Message) -> Message:
-    """A model that is shown its call twice, as text and as a call, goes on to write every call twice."""
-    sent = dict(message)
-    if sent.pop(CALLS_IN_TEXT, False):
-        sent["content"] = None
-    return sent
+def _lacks_answer(messages: list[Message], reply: Reply) -> bool:
+    """Whether the prompt asks for a marked answer, and the reply has none."""
+    return "ANSWER:" in (messages[0]["content"] or "") and not re.search(r"answer\W*:\W*\w", reply.content, re.I)
 
 
 def _unless_failed(reply: Reply, completion: Completion, seconds: float) -> Reply:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
+from ehr_pipeline.workspace.hosts import proxy_for
 
 
 def observe(identity: Identity) -> Observed:
@@ -12,9 +13,13 @@ def observe(identity: Identity) -> Observed:
         return observed
     import httpx
 
+    from ehr_pipeline.models import network
+
     name = identity.litellm_id.partition("/")[2]
+    url = identity.api_base or "http://localhost:11434"
     try:
-        with httpx.Client(base_url=identity.api_base or "http://localhost:11434", timeout=30) as ollama:
+        transport = httpx.HTTPTransport(verify=network.tls_context(), proxy=proxy_for(url))
+        with httpx.Client(base_url=url, timeout=30, transport=transport) as ollama:
             listed = ollama.get("/api/tags").raise_for_status().json()["models"]
             weights = next(
                 (m["digest"] for m in listed if m["name"].lower() in (name.lower(), f"{name.lower()}:latest")), None
@@ -24,7 +29,9 @@ def observe(identity: Identity) -> Observed:
                     f"{identity.name} is stopped because Ollama has no such model: `ollama pull {name}`."
                 )
             shown = ollama.post("/api/show", json={"model": name}).raise_for_status().json()
-    except (httpx.HTTPError, ValueError, KeyError):
+    except (httpx.HTTPError, ValueError, KeyError) as error:
+        if refusal := network.untrusted_certificate(error):
+            raise StoppedError(f"{identity.name} is stopped because {refusal}.") from None
         raise StoppedError(
             f"{identity.name} is stopped because Ollama does not answer: start `ollama serve`, or set OLLAMA_API_BASE."
         ) from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from ehr_pipeline.models import prompted, repair
 from ehr_pipeline.models.completion import Completion
-from ehr_pipeline.models.reply import SENT_BACK, SENT_BACK_WITH_A_CALL, Message, Reply, Tool, ToolCall
+from ehr_pipeline.models.reply import INLINE_THINKING, SENT_BACK, SENT_BACK_WITH_A_CALL, Message, Reply, Tool, ToolCall
 from ehr_pipeline.workspace.settings.tables import ToolMode
 
 MAX_CALLS = 32
@@ -16,15 +16,16 @@ MAX_CALLS = 32
 def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, turn: int) -> Reply:
     """With `mend`, a call that is written almost right is read as a call, and counted as a repair."""
     content = repair.without_thinking(completion.message["content"])
-    calls = _native_calls(completion.message)
-    is_last_call_cut = bool(calls) and completion.finish_reason == "length"
+    calls = completion.message.get("tool_calls") or []
+    is_last_call_cut = bool(calls) and completion.ending == "cut"
     calls_are_in_text, is_botched = False, completion.ending == "botched"
     if not calls and mode != "native":
         content, calls = _read_prompted(content, mode, tools)
-    if not calls and tools and mend and not _ends_with_answer(content):
+    # A model that recounts a call on the way to its answer is not making it again.
+    if not calls and tools and mend and not repair.ends_with_answer(content):
         names = {tool.name for tool in tools}
         written = repair.calls_in_text(content, names) or repair.fenced_query(
-            content, tools, completion.finish_reason == "length"
+            content, tools, completion.ending == "cut"
         )
         calls = _as_native(written)
         calls_are_in_text = bool(calls)
@@ -39,7 +40,7 @@ def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, 
             arguments, mended = None, False
         repairs += mended
         call_id = call.get("id")
-        if not call_id or any(call_id == earlier.id for earlier in read_calls):
+        if not call_id or not isinstance(call_id, str) or any(call_id == earlier.id for earlier in read_calls):
             call_id = f"call{turn:03}{number:02}"
         extras = {key: call[key] for key in SENT_BACK_WITH_A_CALL if call.get(key)}
         read_calls.append(ToolCall(call_id, name, arguments, str(function.get("arguments"))[:2000], extras))
@@ -56,14 +57,8 @@ def read(completion: Completion, mode: ToolMode, tools: list[Tool], mend: bool, 
         temperature=completion.temperature,
         reasoning=_reasoning(completion.message),
         calls_are_in_text=calls_are_in_text,
-        is_botched=is_botched and not calls and not _ends_with_answer(content),
+        is_botched=is_botched and not calls and not repair.ends_with_answer(content),
     )
-
-
-def _native_calls(message: Message) -> list[Message]:
-    if message.get("function_call") and not message.get("tool_calls"):
-        return [{"function": message["function_call"]}]
-    return message.get("tool_calls") or []
 
 
 def _as_native(written: list[tuple[str, object]]) -> list[Message]:
@@ -83,7 +78,7 @@ def _read_prompted(content: str, mode: ToolMode, tools: list[Tool]) -> tuple[str
 def _read_function(function: Message, tools: list[Tool], mend: bool) -> tuple[str, dict[str, Any] | None, bool]:
     """A call's name, its arguments if they can be read, and whether either needed repair."""
     schemas = {tool.name: tool.schema for tool in tools}
-    name, written = function.get("name") or "", function.get("arguments")
+    name, written = str(function.get("name") or ""), function.get("arguments")
     arguments, mended = repair.read_arguments(written, mend)
     bare_name = name.rpartition(".")[2].strip().lower()
     if mend and name not in schemas and bare_name in schemas:
@@ -101,9 +96,6 @@ def _reasoning(message: Message) -> Message:
     reasoning = {key: fields[key] for key in SENT_BACK if fields.get(key)}
     if moved.get("thought_signatures"):  # these it does read from there, for Gemini
         reasoning["provider_specific_fields"] = {"thought_signatures": moved["thought_signatures"]}
+    if inline := repair.leading_thinking(message["content"]):
+        reasoning[INLINE_THINKING] = inline
     return reasoning
-
-
-def _ends_with_answer(content: str) -> bool:
-    """A model that recounts a call on the way to its answer is not making it again."""
-    return bool(re.match(r"\W*(final )?answer\W*:", content.rstrip("` \n").rpartition("\n")[2], re.IGNORECASE))

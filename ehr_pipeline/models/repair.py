@@ -40,6 +40,19 @@ def without_thinking(text: str) -> str:
     return "".join([*said, _THINKING_STARTS.split(rest)[0]]).strip()
 
 
+def leading_thinking(text: str) -> str:
+    """Return the thinking with which a text begins, with its tags and the space after them."""
+    end = _THINKING_ENDS.search(text)
+    if not end or without_thinking(text[: end.end()]) or isinstance(strict_json(text), dict):
+        return ""
+    return text[: len(text) - len(text[end.end() :].lstrip())]
+
+
+def ends_with_answer(text: str) -> bool:
+    """Whether the text's last line is its answer."""
+    return bool(re.match(r"\W*(final )?answer\W*:", text.rstrip("` \n").rpartition("\n")[2], re.IGNORECASE))
+
+
 def strict_json(text: str) -> Any:
     """The text's value if the whole of it is JSON, else None."""
     try:

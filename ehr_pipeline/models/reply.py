@@ -11,15 +11,32 @@ Message = dict[str, Any]
 CALLS_IN_TEXT = "calls_in_text"
 """Marks a transcript's message whose calls were read from its text. The model is sent the calls without that text."""
 
-SENT_BACK = ("thinking_blocks", "reasoning_content", "reasoning_items", "reasoning_details", "extra_content")
+INLINE_THINKING = "inline_thinking"
+"""Holds the thinking with which a message's text began, tags and all. The model is sent it back in that place."""
+
+SENT_BACK = (
+    "thinking_blocks",
+    "reasoning",
+    "reasoning_content",
+    "reasoning_items",
+    "reasoning_details",
+    "extra_content",
+)
 """Fields of a message that some provider requires back, unchanged, in the next request."""
 SENT_BACK_WITH_A_CALL = ("extra_content", "provider_specific_fields")
+CALL_IDS = "tool_call_id"
+"""Stands among the refused fields where a server refuses the form of the ids that it gave its calls."""
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
     """Unknown if any part is: an unknown price is never counted as nothing."""
     parts = list(costs)
     return None if None in parts else round(float(sum(filter(None, parts))), 12)
+
+
+def is_same_model(one: str, other: str) -> bool:
+    """Whether two reported models are the same. LiteLLM puts the provider before the name in some replies only."""
+    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
 
 
 def as_text(message: Message) -> str:

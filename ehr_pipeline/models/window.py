@@ -1,12 +1,15 @@
 """Counting tokens without the model's tokenizer, and cutting a prompt ourselves before a server does it silently."""
 
 import json
+import re
 import string
 from typing import Any
 
 from ehr_pipeline.models.faults import TooLongError
 from ehr_pipeline.models.reply import Message
 
+REPLY_TOKENS = 1024
+"""What a reply is taken to need, unless `max_tokens` says otherwise."""
 CUT_MARK = "\n[… cut to fit the context window …]\n"
 _KEEP = 600
 """Characters kept at the end of a cut message, where the question or a reply's totals stand."""
@@ -19,6 +22,11 @@ def count_tokens(text: str) -> int:
     data = text.encode(errors="replace")
     signs = len(data.translate(None, _LETTERS))
     return signs + (len(data) - signs + 3) // 4
+
+
+def fewest_tokens(text: str) -> int:
+    """An estimate on the low side: a token for each word, number and run of signs, and five characters to a token."""
+    return min(len(re.findall(r"[^\W\d_]+|\d{1,3}|[^\w\s]{2,}", text)), len(text) // 5)
 
 
 def prompt_tokens(messages: list[Message]) -> int:
@@ -40,7 +48,7 @@ def fit(messages: list[Message], room: int) -> bool:
         longest = max((m for m in messages if m["role"] != "system"), key=lambda m: len(m["content"] or ""))
         text = longest["content"] or ""
         if len(text) <= _KEEP + len(CUT_MARK):
-            raise TooLongError("the prompt does not fit the model's window, even when cut")
+            raise TooLongError("the prompt does not fit the model's window, even when cut: check its context_window")
         share = max(0.5, 0.95 - over / count_tokens(text))
         longest["content"] = text[: max(0, int(len(text) * share) - _KEEP - len(CUT_MARK))] + CUT_MARK + text[-_KEEP:]
         cut = True

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from ehr_pipeline.models.faults import redact
-from ehr_pipeline.models.guard import Guard
+from ehr_pipeline.models.network import untrusted_certificate
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools.session import Address, McpSession, ServerGoneError, ServerHungError, connect
 from ehr_pipeline.workspace.errors import ApproachStoppedError, RefusalError
@@ -23,8 +23,7 @@ class NotStartedError(Exception):
 class _Connection:
     """One run of the server. A session must be closed by the task that opened it, so each has its own task."""
 
-    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float, guard: Guard) -> None:
-        self._guard = guard
+    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
         self._settled, self._closing = asyncio.Event(), asyncio.Event()
         self._session: McpSession | None = None
         self._cause = "it did not answer"
@@ -44,16 +43,15 @@ class _Connection:
 
     async def _hold(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
         try:
-            with self._guard.watching(f"the approach {name}"):
-                async with asyncio.timeout(start_seconds) as limit, connect(address, seconds, name) as self._session:
-                    limit.reschedule(None)
-                    self._settled.set()
-                    await self._closing.wait()
+            async with asyncio.timeout(start_seconds) as limit, connect(address, seconds, name) as self._session:
+                limit.reschedule(None)
+                self._settled.set()
+                await self._closing.wait()
         except Exception as error:  # once the session is open, its calls report a lost server
             cause: BaseException = error
             while isinstance(cause, BaseExceptionGroup):
                 cause = cause.exceptions[0]
-            self._cause = redact(str(cause)) or self._cause
+            self._cause = untrusted_certificate(cause) or redact(str(cause)) or self._cause
         finally:
             self._settled.set()
 
@@ -61,9 +59,9 @@ class _Connection:
 class RestartingSession:
     """The tools of a user's server. Open it with `keep_running`."""
 
-    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float, guard: Guard) -> None:
+    def __init__(self, name: str, address: Address, seconds: float, start_seconds: float) -> None:
         self._name = name
-        self._open = lambda: _Connection(name, address, seconds, start_seconds, guard)
+        self._open = lambda: _Connection(name, address, seconds, start_seconds)
         self._connections = [self._open()]
         """The last connection is the one in use. The others have been told to close."""
         self._failures = 0
@@ -142,10 +140,10 @@ class RestartingSession:
 
 @asynccontextmanager
 async def keep_running(
-    name: str, address: Address, seconds: float, start_seconds: float = START_SECONDS, guard: Guard | None = None
+    name: str, address: Address, seconds: float, start_seconds: float = START_SECONDS
 ) -> AsyncIterator[RestartingSession]:
     """A session that many cells can share. `seconds` limits each call. A failed first start is a NotStartedError."""
-    session = RestartingSession(name, address, seconds, start_seconds, guard or Guard())
+    session = RestartingSession(name, address, seconds, start_seconds)
     try:
         await session.start()
         yield session

@@ -8,17 +8,28 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
-from mcp import Client, ConnectionClosedError, MCPError, RequestTimeoutError, StdioServerParameters
-from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
+import httpx2
+from mcp import (
+    Client,
+    ConnectionClosedError,
+    MCPError,
+    RequestTimeoutError,
+    SessionNotFoundError,
+    StdioServerParameters,
+)
+from mcp.client.streamable_http import streamable_http_client
 from mcp.server import MCPServer
 from mcp.types import INVALID_PARAMS
 from pydantic import ValidationError
 
+from ehr_pipeline.models import network
+from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools import names
 from ehr_pipeline.tools.result_text import text_of
 from ehr_pipeline.tools.toolbox import INTERNAL
 from ehr_pipeline.workspace.errors import OutstandingError, RefusalError
+from ehr_pipeline.workspace.hosts import proxy_for
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class HttpAddress:
 
     url: str
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    guard: Guard = field(default_factory=Guard)
 
 
 Address = MCPServer | StdioServerParameters | HttpAddress
@@ -45,7 +57,7 @@ class ToolFaultError(OutstandingError):
 
 
 class ServerGoneError(ToolFaultError):
-    """The server has exited, or the connection to it is lost."""
+    """The server has exited, or the connection or the session is lost."""
 
 
 class ServerHungError(ToolFaultError):
@@ -78,6 +90,8 @@ class McpSession:
             result = await self.client.call_tool(tool, arguments, self.seconds)
         except ConnectionClosedError:
             raise ServerGoneError(f"{server} exited or hung up before it answered a call of {tool}.") from None
+        except SessionNotFoundError:
+            raise ServerGoneError(f"{server} had ended the session before a call of {tool}.") from None
         except RequestTimeoutError:
             raise ServerHungError(
                 f"{server} did not answer a call of {tool} in {self.seconds:g} s. "
@@ -109,7 +123,7 @@ async def connect(server: Address, seconds: float | None = None, name: str = "of
     async with AsyncExitStack() as stack:
         way: Any = server
         if isinstance(server, HttpAddress):
-            http = await stack.enter_async_context(create_mcp_http_client(server.headers))
+            http = await stack.enter_async_context(_http_client(server, name))
             way = streamable_http_client(server.url, http_client=http)
         client = await stack.enter_async_context(Client(way, validate_tool_results=False, message_handler=on_message))
         listed = await _list_tools(client)
@@ -117,6 +131,20 @@ async def connect(server: Address, seconds: float | None = None, name: str = "of
         own_names = {new: own for own, new in given.items()}
         renamed = [_renamed(tool, given[tool.name]) for tool in listed]
         yield McpSession(client, name, renamed, own_names, client.instructions or "", seconds)
+
+
+def _http_client(address: HttpAddress, name: str) -> httpx2.AsyncClient:
+    """MCP takes only a client of httpx2. It follows redirects only within a host, so one proxy serves all requests."""
+
+    async def check(request: httpx2.Request) -> None:
+        address.guard.check({f"the approach {name}": [address.url, str(request.url)]})
+
+    return httpx2.AsyncClient(
+        headers=address.headers,
+        timeout=httpx2.Timeout(**network.TIMEOUT.as_dict()),
+        transport=httpx2.AsyncHTTPTransport(verify=network.tls_context(), proxy=proxy_for(address.url)),
+        event_hooks={"request": [check]},
+    )
 
 
 async def _list_tools(client: Client) -> list[Tool]:

@@ -71,6 +71,8 @@ def test_the_responses_api_gets_its_reasoning_back_and_optional_arguments_stay_o
         ("anthropic/claude-opus-4-8", TURNS["anthropic"], None),
         ("openai/o3", TURNS["openai"], None),
         ("gemini/gemini-3.6-flash", TURNS["gemini"], None),
+        ("gemini/gemini-3.1-pro-preview", TURNS["gemini"], None),
+        ("openai/gemini-3-pro", TURNS["openai"], None),
         ("anthropic", TURNS["anthropic"], 0),
         ("gemini", TURNS["gemini"], 0),
     ],
@@ -114,7 +116,7 @@ def test_reasoning_that_an_endpoint_refuses_to_have_back_is_left_out_from_then_o
     def script(request):
         if any("reasoning_content" in message for message in request["messages"]):
             return fault(400, "invalid_request_error", words)
-        return DONE if len(request["messages"]) > 4 else calls("count", CALL) | {"reasoning": "Hm."}
+        return DONE if len(request["messages"]) > 4 else calls("count", CALL) | {"reasoning_content": "Hm."}
 
     episode, said, requests = attempt("cerebras/gpt-oss-120b", monkeypatch, script)
     assert (said, episode.turns, len(requests)) == (DONE, 3, 4)
@@ -234,7 +236,6 @@ def test_a_call_that_groq_could_not_read_is_repaired_where_we_can(monkeypatch):
         ("anthropic", Raw(200, anthropic({"type": "text"}).body | {"content": []})),
         ("gemini", gemini("STOP")),
         ("ollama", ollama()),
-        ("deepseek", {"content": "", "reasoning_content": DONE}),
     ],
 )
 def test_a_model_that_says_nothing_is_not_asked_again(provider, nothing, monkeypatch):

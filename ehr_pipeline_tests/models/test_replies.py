@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from ehr_pipeline.models import gateway
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, converse
 from ehr_pipeline.models.window import CUT_MARK, prompt_tokens
@@ -18,10 +19,10 @@ CALL = '{"name": "count_to", "arguments": {"limit": 3}}'
 DONE = "ANSWER: 3"
 
 
-@pytest.fixture(autouse=True, params=["plain", "LiteLLM"])
+@pytest.fixture(autouse=True, params=["direct", "LiteLLM"])
 def _each_client(request, monkeypatch):
     if request.param == "LiteLLM":
-        monkeypatch.setenv("OPENAI_ORGANIZATION", "only LiteLLM sends this")
+        monkeypatch.setattr(gateway, "is_direct", lambda identity: False)
 
 
 def count_to(stores, limit: int) -> dict:
@@ -29,9 +30,9 @@ def count_to(stores, limit: int) -> dict:
     return {"numbers": list(range(1, limit + 1)), "share": 1 / limit}
 
 
-def talk(*replies, question="How many?", turns=20, seconds=30, remind=False, **settings):
+def talk(*replies, system="Answer.", question="How many?", turns=20, seconds=30, remind=False, **settings):
     async def go(model):
-        episode = Episode([{"role": "system", "content": "Answer."}, {"role": "user", "content": question}])
+        episode = Episode([{"role": "system", "content": system}, {"role": "user", "content": question}])
         async with connect(serve(Toolbox("counter", [count_to]), None)) as session:
             try:
                 return episode, await converse(model, episode, session, turns, seconds, remind)

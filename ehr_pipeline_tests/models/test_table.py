@@ -6,10 +6,11 @@ from datetime import date
 
 import pytest
 
-from ehr_pipeline.models import exchange, gateway
+from ehr_pipeline.models import gateway, litellm_transport
 from ehr_pipeline.models.faults import ProviderError, StoppedError
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.models.reply import Tool
+from ehr_pipeline.models.request import for_turn
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.workspace.settings import ModelSettings
 from ehr_pipeline_tests.endpoint import Endpoint, Raw
@@ -64,9 +65,9 @@ def test_litellm_sends_our_default_request_for_every_model(provider, monkeypatch
 
 def test_litellm_takes_our_default_arguments_for_every_model_of_vertex():
     """A request to Vertex starts by fetching a token from Google, so here only its arguments are checked."""
-    tools = [{"type": "function", "function": {"name": tool.name, "parameters": tool.schema}} for tool in TOOLS]
     for name in current_models("vertex_ai"):
-        arguments = exchange.arguments_for(Identity(name, ModelSettings(), 0.0, Observed()), {"tools": tools}, 60)
+        identity = Identity(name, ModelSettings(), 0.0, Observed())
+        arguments = litellm_transport.arguments(identity, for_turn(identity, "native", MESSAGES, TOOLS))
         arguments["model"] = name.partition("/")[2]
         accepted = gateway.load().get_optional_params(custom_llm_provider="vertex_ai", **arguments)
         assert "search_patients" in str(accepted), name

@@ -30,13 +30,13 @@ def error(status, words, **details):
 
 def both_ways(monkeypatch, *replies, **settings):
     found = []
-    for is_plain in (True, False):
+    for is_direct in (True, False):
         episode, said, requests = talk(*replies, **settings)
-        assert all(("x-stainless-lang" not in request["headers"]) == is_plain for request in requests)
+        assert all(("x-stainless-lang" not in request["headers"]) == is_direct for request in requests)
         sent = [request | {"headers": request["headers"]["authorization"]} for request in requests]
         outcome = said if isinstance(said, str) else type(said)
         found.append((replace(episode, seconds=0, tool_seconds=0, cost=round(episode.cost or -1, 9)), outcome, sent))
-        monkeypatch.setenv("OPENAI_ORGANIZATION", "only LiteLLM sends this")
+        monkeypatch.setattr(gateway, "is_direct", lambda identity: False)
     return found
 
 
@@ -88,8 +88,8 @@ def both_ways(monkeypatch, *replies, **settings):
     ids=lambda reply: json.dumps(getattr(reply, "body", reply), default=str)[-60:],
 )
 def test_a_reply_comes_to_the_same(reply, monkeypatch):
-    plain, through_litellm = both_ways(monkeypatch, reply, DONE)
-    assert plain == through_litellm
+    direct, through_litellm = both_ways(monkeypatch, reply, DONE)
+    assert direct == through_litellm
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ def test_a_reply_comes_to_the_same(reply, monkeypatch):
 )
 def test_settings_make_the_same_request(settings, monkeypatch):
     monkeypatch.setenv("OUR_KEY", "not-a-real-key")
-    plain, through_litellm = both_ways(monkeypatch, CALL, DONE, **settings)
-    assert plain == through_litellm
+    direct, through_litellm = both_ways(monkeypatch, CALL, DONE, **settings)
+    assert direct == through_litellm
 
 
 @pytest.mark.parametrize(
@@ -113,12 +113,10 @@ def test_settings_make_the_same_request(settings, monkeypatch):
     [
         ("openai/ours", {"api_base": None}),
         ("openai/gpt-4o", {}),
-        ("openai/o3-ours", {}),
-        ("openai/claude-ours", {}),
+        ("openai/responses/ours", {}),
         ("groq/ours", {}),
-        ("openai/ours", {"options": {"reasoning_effort": "low"}}),
     ],
 )
-def test_what_litellm_knows_or_rewrites_is_left_to_it(name, settings):
+def test_what_litellm_knows_is_left_to_it(name, settings):
     table = ModelSettings(**{"api_base": "http://127.0.0.1:1/v1"} | settings)
-    assert not gateway.is_plain(Identity(name, table, 0.0, Observed()))
+    assert not gateway.is_direct(Identity(name, table, 0.0, Observed()))
