@@ -44,7 +44,7 @@ def completion(message, model="scripted", **usage):
 
 
 def streamed(pieces):
-    """An OpenAI chat completion as server-sent events, one for each piece of text as the iterable gives it."""
+    """An OpenAI chat completion as server-sent events, one for each piece of text or of a message as the iterable gives it."""
 
     def event(delta, finish=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
@@ -53,7 +53,7 @@ def streamed(pieces):
 
     def events():
         for piece in pieces:
-            yield event({"role": "assistant", "content": piece})
+            yield event({"role": "assistant"} | ({"content": piece} if isinstance(piece, str) else piece))
         yield event({}, "stop") + b"data: [DONE]\n\n"
 
     return Raw(200, events(), {"Content-Type": "text/event-stream"})

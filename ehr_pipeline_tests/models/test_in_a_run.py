@@ -44,3 +44,12 @@ def test_a_guess_is_marked_and_only_a_default_temperature_is_left_out(project):
     project.run()
     cells = project.last.cells.sort("approach").select("approach", "no_lookup", "reminded", "turns", "temperature")
     assert cells.rows() == [("llm-only", None, False, 1, None), ("sql-t2s", True, True, 2, None)]
+
+
+def test_a_hung_request_counts_against_the_budget_before_it_is_sent_again(project):
+    project.configure(SQL + "time_limit = 1", "input_price = 0\noutput_price = 1000\nmax_tokens = 1000", sample=1)
+    over = threading.Event()
+    project.endpoint.script = lambda request: over.wait() and Raw(200, None)
+    project.run(budget=0.5)
+    over.set()
+    assert len(project.endpoint.requests) == 1 and "has spent $1.0000 of its budget" in project.problems

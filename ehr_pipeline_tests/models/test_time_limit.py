@@ -100,3 +100,23 @@ def test_one_hang_costs_the_model_none_of_its_time(hang):
     turn = in_turn(hang, lambda: streamed(["ANSWER", ": 3"]))
     episode, said, _ = talk(lambda request: turn(request)(), seconds=LIMIT)
     assert (said, episode.turns) == (DONE, 1) and episode.input_tokens > 0
+
+
+def test_a_hung_request_is_paid_for_as_if_it_had_been_answered(hang):
+    prices = {"input_price": 0, "output_price": 1e6, "max_tokens": 50}
+    assert talk(hang, seconds=0.3, **prices)[0].cost == 100
+    turn = in_turn(hang, lambda: streamed([DONE]))
+    assert 50 < talk(lambda request: turn(request)(), seconds=LIMIT, **prices)[0].cost < 100
+
+
+@pytest.mark.parametrize("name", ["openai/scripted", "hosted_vllm/scripted"])
+def test_a_call_that_arrives_in_pieces_is_carried_out(hang, name):
+    def pieces():
+        begun = {"index": 0, "id": "call_1", "type": "function", "function": {"name": "count_to", "arguments": '{"li'}}
+        return streamed(
+            [{"tool_calls": [begun]}, {"tool_calls": [{"index": 0, "function": {"arguments": 'mit": 3}'}}]}]
+        )
+
+    turn = in_turn(hang, pieces, lambda: DONE)
+    episode, said, _ = talk(lambda request: turn(request)(), seconds=LIMIT, name=name)
+    assert (said, episode.lookups, episode.repairs) == (DONE, 1, 0)
