@@ -52,11 +52,6 @@ def headers(given: dict[str, str], setting: str) -> dict[str, str]:
     return filled
 
 
-def without_secrets(url: str) -> str:
-    """A URL without its login."""
-    return address(url, {})
-
-
 def address(url: str, given_headers: dict[str, str]) -> str:
     """What stands for an endpoint in a key, which is a hash of it. A query or a header may choose what answers.
 

@@ -32,7 +32,7 @@ def tools(name: str, settings: Settings, stores: Stores | None, seen: dict[str, 
     `seen` is what `listing` last gave, so that planning starts no server. A suite on a database has no `stores`.
     """
     server = settings.servers[name]
-    program = outside.without_secrets(server.url) if server.url else _program_key(server.command[0])
+    program = outside.address(server.url, server.headers) if server.url else _program_key(server.command[0])
     arguments = [_argument_key(word, stores.tier.size if stores else NO_TIER) for word in server.command[1:]]
     files = outside.file_digests(server.files, f"servers.{name}", settings)
     fingerprint = keys.server(program, arguments, server.env, server.revision, seen.get("tools"), *files)

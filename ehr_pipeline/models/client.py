@@ -173,7 +173,7 @@ class Client:
 
     def _raise_if_stopped(self) -> None:
         if self.stopped:
-            raise StoppedError(*self.stopped.args)
+            raise type(self.stopped)(*self.stopped.args)
 
     async def _stagger(self) -> None:
         """Requests that leave together come back together, and then each waits for our work on all the others.

@@ -14,7 +14,13 @@ class StoppedError(OutstandingError):
     """No further call to this model can work, or may be paid for. Its remaining cells stay as they are."""
 
 
-class NoTemperatureError(StoppedError):
+class StoppedByProviderError(StoppedError):
+    """The message quotes the provider, which may have quoted the prompt."""
+
+    may_quote_records = True
+
+
+class NoTemperatureError(StoppedByProviderError):
     """The model refuses the temperature that it was sent."""
 
 
@@ -134,24 +140,27 @@ def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> 
     def stopped(reason: str) -> StoppedError:
         return StoppedError(f"{model} is stopped because {reason}.")
 
+    def quoting(reason: str) -> StoppedError:
+        return StoppedByProviderError(f"{model} is stopped because {reason} ({said}).")
+
     if _QUOTA.search(text) and _FROM_GOOGLE.search(text):
         if _NO_QUOTA_TODAY.search(text):
-            return stopped(f"it has no quota left today: run again tomorrow, or raise the quota ({said})")
+            return quoting("it has no quota left today: run again tomorrow, or raise the quota")
         return transient
     if status == 402 or _CREDIT.search(text) or _QUOTA.search(text):
-        return stopped(f"its credit is spent: add credit and run again ({said})")
+        return quoting("its credit is spent: add credit and run again")
     if status in (408, 429) or status > 501:  # a busy server's words are no verdict on the request
         return transient
     if _NO_GOOGLE_SDK.search(text):
         return stopped("Vertex AI needs LiteLLM's google extra: install it with `uv pip install 'litellm[google]'`")
     if _NO_PACKAGE.search(text):
-        return stopped(f"its provider needs a package that is not installed: install it ({said})")
+        return quoting("its provider needs a package that is not installed: install it")
     if status == 401 or _NO_KEY.search(text):
         return stopped(
             "its API key is missing or refused: set a valid one, and with an api_base name it in api_key_env"
         )
     if status == 403 and "guardrail" not in text.lower():
-        return stopped(f"the provider denies access to it: check the account's permissions ({said})")
+        return quoting("the provider denies access to it: check the account's permissions")
     if _TOO_LONG.search(text) and (status < 500 or _BLAMES_THE_PROMPT.search(text)):
         return TooLongError(f"the prompt does not fit the model's window ({said}): check its context_window")
     if _NO_CALL_ID.search(text):
@@ -167,7 +176,7 @@ def classify(model: str, status: int, text: str, headers: Mapping[str, str]) -> 
     if _NO_FEATURE.search(text) or (status in (400, 422) and _NO_SCHEMA.search(text)):
         return UnsupportedError(said)
     if status == 404 or _NO_MODEL.search(text):
-        return stopped(f"no such model was found: check its id and endpoint ({said})")
+        return quoting("no such model was found: check its id and endpoint")
     if status in _TRANSIENT or status >= 500:
         return transient
     return ProviderError(f"status {status}: {said}")
