@@ -44,7 +44,7 @@ def completion(message, model="scripted", **usage):
 
 
 def streamed(pieces):
-    """An OpenAI chat completion as server-sent events, one for each piece of text or of a message as the iterable gives it."""
+    """An OpenAI chat completion as server-sent events, one for each piece of text or of a message, as they come."""
 
     def event(delta, finish=None):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
