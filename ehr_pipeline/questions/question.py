@@ -45,8 +45,8 @@ class Question:
     """For a user's number, how far from the gold an answer may lie, in the gold's unit."""
     rows: Rows | None = None
     """For a table, the gold that is scored. `answer` then holds its first rows as text, for people and judges."""
-    comparison: Literal["set", "ordered", "ehrsql"] = "set"
-    """How a table's rows are compared with the gold's."""
+    comparison: str = "set"
+    """The suite's name for how a table's rows are compared with the gold's."""
     obstacles: tuple[str, ...] = ()
     """What makes it hard."""
     twin_of: str | None = None

@@ -1,18 +1,19 @@
 """What a contestant scores who has no records, but knows which answers are common in the bank."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring import rules
 from ehr_pipeline.scoring.answers import written
-from ehr_pipeline.scoring.rules import score
+from ehr_pipeline.scoring.rules import Scores
 
 _COMMONEST = 3
 """How many of the commonest answers are tried as guesses."""
 
 
-def chance(bank: Iterable[Question]) -> dict[str, float]:
+def chance(bank: Iterable[Question], scores: Callable[[Question, str], Scores] = rules.scores) -> dict[str, float]:
     """By question id, the strict score of the best guess for that kind of question. Equally good guesses are averaged.
 
     Give it the whole bank: within a small sample, the best guess would be fitted to the sample.
@@ -30,7 +31,7 @@ def chance(bank: Iterable[Question]) -> dict[str, float]:
         else:
             kinds[question.category, question.form].append(question)
     for alike in kinds.values():
-        trials = [list(map(score, alike, guesses)) for guesses in _ways_to_guess(alike)]
+        trials = [[each.score for each in map(scores, alike, guesses)] for guesses in _ways_to_guess(alike)]
         most = max(map(sum, trials))
         best = [trial for trial in trials if sum(trial) == most]
         found |= {question.id: fmean(trial[index] for trial in best) for index, question in enumerate(alike)}

@@ -29,6 +29,8 @@ class Scorer:
     """
     unjudged: Callable[[str | None], tuple[str, ...]] | None = None
     """Given an answer, the judge's columns that mean nothing for it."""
+    scores: Callable[[Question, str | None], scoring.Scores] = scoring.scores
+    """Scores an answer. A suite whose gold has `rows` gives its own."""
     find_answer: Callable[[str, bool], str | None] = final_answer
     """Finds the answer in a reply, given whether it is to be a list."""
 
@@ -71,7 +73,7 @@ def grade(
     called = {call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
     shown = "\n".join([*results, *transcript["evidence"]])
     recall = _share([record in shown for record in question.supporting_ids])
-    scores = scoring.scores(question, answer)
+    scores = scorer.scores(question, answer)
     failure = None if scores.score == 1 else _failure(question, answer, results, shown, recall)
     credit = scores.score or min(scores.lenient, 0.5)
     return Grade(

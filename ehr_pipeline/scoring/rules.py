@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ehr_pipeline.questions.numbers_and_dates import NUMBER, number
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.scoring import lists, tables
+from ehr_pipeline.scoring import lists
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.scoring.dates import is_the_date
 from ehr_pipeline.scoring.hedges import is_retracted
@@ -33,8 +33,6 @@ class Scores:
 
 def scores(question: Question, answer: str | None) -> Scores:
     """The scores of an answer, which is None for a cell that gave none."""
-    if question.rows is not None:
-        return _table(question, answer or "")
     answer = " ".join(plain(answer or "").split())
     if question.answer is None:
         return _all_or_nothing(is_right_refusal(question, answer))
@@ -89,24 +87,6 @@ def token_overlap(question: Question, answer: str) -> float:
     """The F1 of the two texts' words."""
     gold, given = Counter(words(written(question.answer))), Counter(words(answer))
     return 2 * (gold & given).total() / max(1, gold.total() + given.total())
-
-
-def _table(question: Question, answer: str) -> Scores:
-    """The scores of a table. One of a single value may be answered in words, as a question of that form may."""
-    if answer and tables.is_the_table(question, answer):
-        return _all_or_nothing(True)
-    rows = question.rows or []
-    is_one_value = len(rows) == 1 and len(rows[0]) == 1
-    if question.comparison == "ehrsql" or not tables.is_plain_text(answer) or not is_one_value:
-        return _all_or_nothing(False)
-    [[value]] = rows
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        single = replace(question, form="count" if isinstance(value, int) else "number", answer=value, rows=None)
-    elif re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
-        single = replace(question, form="date", answer=value, rows=None)
-    else:
-        return _all_or_nothing(False)
-    return replace(scores(single, answer), precision=None, recall=None)
 
 
 def _name(question: Question, answer: str, gold: str) -> Scores:

@@ -16,7 +16,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import tables
 from ehr_pipeline.stores.tokens import Token
 from ehr_pipeline.study.suite import Suite, Summary
-from ehr_pipeline.suites.database import ehrsql_files, gold
+from ehr_pipeline.suites.database import ehrsql_files, gold, scorer
 from ehr_pipeline.suites.database import suite as database_suite
 from ehr_pipeline.suites.database.ehrsql_files import NAME, Files
 from ehr_pipeline.suites.database.origin import Origin
@@ -51,7 +51,31 @@ _RANGES_IN_WORDS = "; ".join(f"{name.replace('_', ' ')} {low} to {high}" for nam
 _ABOUT = f"""\
 It holds a hospital's records, with all text in lower case. The normal ranges of vital signs are: {_RANGES_IN_WORDS}. \
 Answer yes as 1 and no as 0. Rows are compared in any order, with numbers rounded to three decimals, and a repeated \
-row counts each time."""
+row counts each time.
+
+The questions follow these conventions:
+- The current hospital visit or ICU stay is the one with no end time. The first or last is among those that have one.
+- This or last year, this or last month, today and yesterday are calendar periods. "Since 2 months ago" counts back \
+from now. "Since" a year, a month or a day includes it. Dates are month/day/year.
+- An event "after" another is of the same patient and strictly later. "Within 2 months" is up to datetime(first, \
+'+2 month') inclusive, and "the same month" or day is the calendar's. To rank later events, count each pair of events.
+- "Top N" keeps ties, by DENSE_RANK of the number of events. Give the names alone, without counts.
+- The first, second or last value, drug or test is that of the first, second or last distinct time. Give every value \
+of that time, but each name once. For organisms, only rows that name one count. "When" takes one time.
+- Give the routes of a drug, and the price of anything, as distinct values. The drugs that followed an event are not \
+made distinct. For a daily, monthly or yearly figure, give a row for each period, without the period.
+- Days and hours are differences of julianday, with their fractions. Time since a stay counts from its start.
+- A change is the value that is named first less the one that it is compared to. A vital sign was normal if no value \
+was outside its range.
+- A rate is a fraction. Survival counts from a patient's first such diagnosis, among those diagnosed at least that \
+long ago, and 3 months are 91 days, 6 months 182. A percentile is PERCENT_RANK, a fraction, and the same age group is \
+the same age.
+- Age is that of the admission, and the 20s are 20 to 29. Count patients once each. The records with a diagnosis are \
+distinct admissions. A total hospital cost is the sum of all the costs of one admission.
+- An emergency room visit is an admission_location. An input's amount is its totalamount. Inputs and \
+prescriptions are timed by starttime.
+- In chartevents, weight is 'daily weight', temperature 'temperature celsius', SpO2 'o2 saturation pulseoxymetry', and \
+blood pressure 'arterial blood pressure systolic', 'diastolic' or 'mean'."""
 _TABLE = DatabaseSettings(
     url=SecretStr("sqlite:///found-at-each-build"),
     questions=[Path("found-at-each-build")],
@@ -154,7 +178,7 @@ def _question(name: str, text: str, template: str, sql: str, answer: str) -> Que
         gold.shown(rows),
         parameters={"gold_sql": sql},
         rows=rows,
-        comparison="ehrsql",
+        comparison=scorer.AS_IN_EHRSQL,
     )
 
 
@@ -165,7 +189,7 @@ def _is_confirmed(question: Question, database: Database) -> bool:
         rows = database.sql(question.parameters["gold_sql"], whole=True)["rows"]
     except RefusalError:
         return False
-    return tables.is_the_table(question, tables.as_json(rows))
+    return scorer.is_the_table(question, tables.as_json(rows))
 
 
 def _reliability(cells: "pl.DataFrame") -> list[dict[str, Any]]:

@@ -12,8 +12,8 @@ from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Question, Rows
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
-from ehr_pipeline.stores.tokens import statement
-from ehr_pipeline.suites.database.store import clock, dialects
+from ehr_pipeline.suites.database import gold_shape, scorer
+from ehr_pipeline.suites.database.store import clock
 from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
 from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 
@@ -78,8 +78,12 @@ def _question(entry: Entry, database: Database, has_tables: bool, day_first: boo
     """
     fields = entry.fields
     is_unanswerable = _is_unanswerable(entry)
+    shape = {}
     if _is_table(entry) or (is_unanswerable and has_tables and "form" not in fields):
         rows = None if is_unanswerable else _rows(entry, database)
+        comparison = _comparison(entry, database)
+        if rows and "sql" in fields:
+            shape = gold_shape.of(str(fields["sql"]), rows, comparison == scorer.ORDERED, database)
         found = Question(
             id=fields["id"],
             category=str(fields.get("category", "own")).lower(),
@@ -88,11 +92,11 @@ def _question(entry: Entry, database: Database, has_tables: bool, day_first: boo
             form="table",
             answer=None if rows is None else shown(rows),
             rows=rows,
-            comparison="ordered" if _is_ordered(entry, database) else "set",
+            comparison=comparison,
         )
     else:
-        found = own.question(entry, partial(_run, entry, database), day_first)
-    parameters = {"gold_sql": str(fields["sql"])} if "sql" in fields else {}
+        found = own.question(entry, partial(_run_without_ties, entry, database), day_first)
+    parameters = {"gold_sql": str(fields["sql"])} | shape if "sql" in fields else {}
     difficulty = str(fields["difficulty"]) if "difficulty" in fields else None
     return replace(found, parameters=parameters, difficulty=difficulty)
 
@@ -134,11 +138,27 @@ def _run(entry: Entry, database: Database, sql: str) -> ToolResult:
     return reply
 
 
-def _is_ordered(entry: Entry, database: Database) -> bool:
-    said = str(entry.fields.get("ordered", "no")).lower()
-    if said == "as the query" and "sql" in entry.fields:
-        _, tokens = statement(str(entry.fields["sql"]), dialects.TOKENS[database.catalog.engine], database.limits)
-        return any(token.kind == "word" and token.text == "order" and not token.depth for token in tokens)
-    if said not in (*_YES, *_NO, "as the query"):
-        raise entry.problem(f"ordered cannot be {said[:80]!r}. Write yes or no.")
+def _run_without_ties(entry: Entry, database: Database, sql: str) -> ToolResult:
+    """As `_run`, for gold that is no table, and so has no way to accept the rows that tie with its own."""
+    reply = _run(entry, database, sql)
+    ties = gold_shape.of(sql, reply["rows"], False, database).get(gold_shape.TIES, ())
+    if any(kept < len(rows) for kept, rows in ties):
+        raise entry.problem("its LIMIT cuts rows that tie. Break the tie, or leave out its form to accept any of them.")
+    return reply
+
+
+def _comparison(entry: Entry, database: Database) -> str:
+    if str(entry.fields.get("ordered", "")).lower() == "as the query":
+        is_ordered = "sql" in entry.fields and gold_shape.has_order(str(entry.fields["sql"]), database)
+    else:
+        is_ordered = _says_yes(entry, "ordered", "no")
+    if is_ordered:
+        return scorer.ORDERED
+    return scorer.ANY_ORDER if _says_yes(entry, "repeats", "yes") else scorer.AS_IN_BIRD
+
+
+def _says_yes(entry: Entry, field: str, default: str) -> bool:
+    said = str(entry.fields.get(field, default)).lower()
+    if said not in (*_YES, *_NO):
+        raise entry.problem(f"{field} cannot be {said[:80]!r}. Write yes or no.")
     return said in _YES

@@ -48,6 +48,8 @@ def _in_our_layout(entries: list[Entry]) -> Iterator[Entry]:
                 continue
             seen.add(asked)
             fields = {"ordered": "as the query", "template": f"sql-{digest(fields['query'])[:8]}"} | fields
+        elif "db_id" in fields:  # BIRD compares rows as a set
+            fields.setdefault("repeats", "no")
         for theirs, name in _OTHER_NAMES.items():
             if theirs in fields and name not in fields:
                 fields[name] = fields.pop(theirs)

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ehr_pipeline.approaches import servers
@@ -14,7 +14,7 @@ from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call, Question, Solution
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.study.suite import Listings, Suite, Summary, Task, Traits
-from ehr_pipeline.suites.database import named_results
+from ehr_pipeline.suites.database import named_results, scorer
 from ehr_pipeline.suites.database.origin import Origin
 from ehr_pipeline.suites.database.steps import Steps
 from ehr_pipeline.suites.database.store.access import Database
@@ -30,6 +30,12 @@ _APPROACHES = {
     "sql-explore": (EXPLORE, "The model lists and describes tables and searches their values, and writes SQL."),
     "graph-cypher": (CYPHER, "The model writes Cypher for a graph of the tables and their foreign keys."),
 }
+
+
+class _Task(Task):
+    @cached_property
+    def chance(self) -> dict[str, float]:
+        return scorer.by_chance(self.bank.questions)
 
 
 def of_users(settings: Settings) -> list[Suite]:
@@ -66,6 +72,7 @@ def suite(origin: Origin, settings: Settings, summary: Summary | None = None) ->
         approaches=approaches,
         open=partial(_open, origin, steps),
         notes=partial(_notes, steps),
+        scorer=scorer.SCORER,
         summary=summary,
     )
 
@@ -112,7 +119,7 @@ def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listin
     stores = ExitStack()
     for each in filter(None, (database, live)):
         stores.enter_context(each)
-    return Task(
+    return _Task(
         bank,
         approaches,
         _solve,

@@ -6,16 +6,20 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from ehr_pipeline import EhrError
+from ehr_pipeline.api import serving
+from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import tables
-from ehr_pipeline.scoring.rules import score
+from ehr_pipeline.suites.database import gold, scorer
+from ehr_pipeline_tests.suites.database.conftest import ENGINES
 
 WARDS = [["Cardiology", 13], ["Surgery", 2]]
 
 
-def scored(rows, reply, comparison="set"):
+def scored(rows, reply, comparison="any order"):
     question = Question("q", "own", "q", "Which?", "table", ["shown"], rows=rows, comparison=comparison)
-    return score(question, tables.find(reply))
+    return scorer.scores(question, tables.find(reply)).score
 
 
 @pytest.mark.parametrize(
@@ -23,7 +27,15 @@ def scored(rows, reply, comparison="set"):
     [
         (WARDS, '[["surgery", 2.0], ["Cardiology", "13"]]', 1),
         (WARDS, '\n```json\n[\n {"ward": "Surgery", "days": 2},\n {"ward": "Cardiology", "days": 13}\n]\n```', 1),
-        (WARDS, '[[13, "Cardiology"], [2, "Surgery"], [2, "Surgery"]]', 1),
+        (WARDS, '[[13, "Cardiology"], [2, "Surgery"], [2, "Surgery"]]', 0),
+        (WARDS, '[[13, "Cardiology"], [2, "Surgery"]]', 1),
+        (WARDS, "[('Cardiology', 13), ('Surgery', 2)]", 1),
+        ([[2], [2], [3]], "[2, 3]", 0),
+        ([["a", "x"], ["b", "y"]], '[["y", "b"], ["x", "a"]]', 1),
+        ([["a", "x"], ["b", "y"]], '[["y", "a"], ["x", "b"]]', 0),
+        ([[1, 2], [2, 3], [3, 1]], "[[2, 1], [3, 2], [1, 3]]", 1),
+        ([["03", 4]], "[[3, 4]]", 1),
+        ([["a", 3.4]], '[["a", 3.44]]', 0),
         (WARDS, "\n| ward | days |\n|---|---|\n| Cardiology | 13 |\n| Surgery | 2 |", 1),
         (WARDS, "Cardiology | 13; Surgery | 2", 1),
         (WARDS, "Cardiology: 13; Surgery: 2.", 1),
@@ -34,7 +46,7 @@ def scored(rows, reply, comparison="set"):
         (WARDS, "Cardiology; Surgery", 0),
         (WARDS, "unanswerable", 0),
         ([[1, 9]], "[1, 9]", 1),
-        ([[1, 9]], "[[9, 1]]", 0),  # the least and the most, mixed up
+        ([[1, 9]], "[[9, 1]]", 1),
         ([["a"], ["b"]], "b, a", 1),
         ([["calcium, total"], ["b"]], "b; calcium, total", 1),
         ([["Answer: yes"]], '[["Answer: yes"]]', 1),
@@ -63,8 +75,49 @@ def scored(rows, reply, comparison="set"):
         ([], "unanswerable", 0),
     ],
 )
-def test_rows_are_compared_as_a_set(rows, answer, right):
+def test_rows_and_columns_may_come_in_any_order(rows, answer, right):
     assert scored(rows, f"I looked.\nANSWER: {answer}") == right
+
+
+def test_birds_rule_ignores_repeats():
+    assert scored([[2], [2], [3]], "ANSWER: [3, 3, 2]", "set") == 1
+    assert scored([[2], [2], [3]], "ANSWER: [2, 2, 2]", "set") == 0
+
+
+WAITS = """WITH waits(name, days) AS (VALUES ('Ash', 1), ('Birch', 4), ('Cedar', 4), ('Elm', 4), ('Fir', 8.25))"""
+LEFT_OPEN = {
+    ("SELECT name FROM waits ORDER BY days", "yes"): (
+        ["Ash; Elm; Birch; Cedar; Fir", "Ash; Birch; Cedar; Elm; Fir"],
+        ["Birch; Ash; Cedar; Elm; Fir", "Ash; Birch; Birch; Elm; Fir", "Ash; Birch; Fir"],
+    ),
+    ("SELECT name FROM waits ORDER BY days LIMIT 2", "no"): (
+        ["Ash; Birch", "Elm; Ash", "Ash; Birch; Cedar; Elm"],
+        ["Birch; Cedar", "Ash; Fir", "Ash; Birch; Cedar", "Ash"],
+    ),
+    ("SELECT name FROM waits ORDER BY days DESC LIMIT 1 OFFSET 1", "yes"): (["Elm", "Cedar; Elm; Birch"], ["Fir"]),
+    ("SELECT name FROM waits ORDER BY days, name LIMIT 2", "yes"): (["Ash; Birch"], ["Ash; Cedar", "Birch; Ash"]),
+    ("SELECT round(avg(days) / 3, 1) FROM waits", "no"): (["[[1.4166667]]", "[[1.4]]"], ["[[1.46]]"]),
+}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_what_a_gold_query_leaves_open_fails_no_answer(shops, engine):
+    with serving.toolbox(f"{engine}-sql-t2s", None) as (_, database):
+        for (sql, ordered), (right, wrong) in LEFT_OPEN.items():
+            entry = Entry("line 2", {"id": "q", "question": "Who?", "sql": f"{WAITS} {sql}", "ordered": ordered})
+            [question] = gold.bank([entry], database, False, None).questions
+            assert [answer for answer in right + wrong if scorer.scores(question, answer).score] == right, sql
+        tied = {"id": "q", "question": "Who?", "sql": f"{WAITS} SELECT name FROM waits ORDER BY days LIMIT 2"}
+        with pytest.raises(EhrError, match="its LIMIT cuts rows that tie"):
+            gold.bank([Entry("line 2", tied | {"form": "list"})], database, False, None)
+
+
+def test_a_guesser_is_not_told_a_questions_template():
+    golds = [("has", "1"), ("has", "1"), ("has", "1"), ("sex", "f"), ("sex", "f")]
+    bank = [
+        Question(f"q{n}", "all", kind, "?", "table", [value], rows=[[value]]) for n, (kind, value) in enumerate(golds)
+    ]
+    assert list(scorer.by_chance(bank).values()) == [1, 1, 1, 0, 0]
 
 
 def test_ehrsqls_rule_counts_repeats_and_only_the_first_100_sorted_rows():
@@ -82,14 +135,21 @@ ROWS = st.lists(st.tuples(st.text(), st.integers(), st.floats(allow_nan=False) |
 @given(ROWS, st.randoms())
 def test_gold_is_right_in_any_order_and_wrong_with_a_changed_count(rows, random):
     shuffled = random.sample(rows, len(rows))
+    columns = random.sample(range(3), 3)
     assume("think" not in str(rows).lower())
     assert scored(rows, f"ANSWER: {tables.as_json(shuffled)}") == 1
+    assert scored(rows, f"ANSWER: {tables.as_json([[row[n] for n in columns] for row in shuffled])}") == 1
+    assert scored(rows, f"ANSWER: {tables.as_json([*rows, rows[0]])}") == 0
     is_in_order = [row[1] for row in shuffled] == [row[1] for row in rows]
     assert is_in_order or scored(rows, f"ANSWER: {tables.as_json(shuffled)}", "ordered") == 0
     changed = [[rows[0][0], max(row[1] for row in rows) + 1, rows[0][2]], *rows[1:]]
     assert scored(rows, f"ANSWER: {tables.as_json(changed)}") == 0
 
 
-@given(st.text(), st.sampled_from([WARDS, [[1.5]], [["a"]], []]), st.sampled_from(["set", "ordered", "ehrsql"]))
+@given(
+    st.text(),
+    st.sampled_from([WARDS, [[1.5]], [["a"]], []]),
+    st.sampled_from(["any order", "set", "ordered", "ehrsql"]),
+)
 def test_no_reply_raises(text, rows, comparison):
     assert scored(rows, f"ANSWER: {text}", comparison) in (0, 1)
