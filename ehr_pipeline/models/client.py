@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import tenacity
 
-from ehr_pipeline.models import gateway
+from ehr_pipeline.models import gateway, truncation
 from ehr_pipeline.models.completion import Completion, read
 from ehr_pipeline.models.faults import (
     BrokenOffError,
@@ -159,6 +159,7 @@ class Client:
         self._quickest = min(took, self._quickest or took)
         if completion.cost is not None:
             self._usd_per_token = completion.cost / tokens
+        await truncation.check(self.identity, self.guard, request, completion)
         if completion.fault:
             raise completion.fault
         return replace(completion, seconds=took)

@@ -16,11 +16,10 @@ from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.repair import ends_with_answer, json_values, strict_json
 from ehr_pipeline.models.reply import Message, is_same_model
 from ehr_pipeline.models.request import Request
-from ehr_pipeline.models.window import count_tokens, fewest_tokens, request_tokens
+from ehr_pipeline.models.window import count_tokens, request_tokens
 
 MAX_REPLY_CHARACTERS = 200_000
 _MOST_TOKENS_OF_SILENCE = 8
-_SMALLEST_WINDOW = 1024
 
 _THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_items")
 WRITING = ("content", "tool_calls", *_THOUGHTS)
@@ -78,6 +77,9 @@ class Completion:
     """Why this is no reply of the model's, though it must be paid for."""
     input_tokens: int = 0
     output_tokens: int = 0
+    tokens_read: int = 0
+    """The server's own count of the prompt, or 0 if it gave none or may have left a cached part out of it."""
+    is_from_ollama: bool = False
     cost: float | None = None
     version: str | None = None
     temperature: float | None = None
@@ -97,15 +99,17 @@ def read(identity: Identity, request: Request, response: Response) -> Completion
     reported = _reported_tokens(usage, said)
     input_tokens = reported[0] or request_tokens(request)
     output_tokens = reported[1] or sum(count_tokens(str(completion.message.get(part) or "")) for part in WRITING)
+    may_omit_cache = usage.get("cache_read_input_tokens") or usage.get("prompt_tokens_details")
+    is_from_ollama = (body or {}).get("system_fingerprint") == "fp_ollama"
     completion = replace(
         completion,
         input_tokens=input_tokens,
         output_tokens=output_tokens,
+        tokens_read=0 if may_omit_cache and not is_from_ollama else reported[0],
+        is_from_ollama=is_from_ollama,
         temperature=request.get("temperature") if gateway.takes_temperature(identity) else None,
     )
     completion = replace(completion, cost=_cost(identity, response, usage, completion, is_counted=all(reported)))
-    if _has_dropped_messages(request, body or {}, usage):
-        return replace(completion, fault=_dropped_messages(input_tokens))
     if completion.ending in ("finished", "unexplained") and _is_empty(completion.message) and not completion.fault:
         return _from_silence(identity, request, completion)
     return completion
@@ -152,7 +156,7 @@ def _message(given: Message) -> Message | None:
     content, calls = message.get("content") or refusal or "", message.get("tool_calls") or []
     if isinstance(content, list):
         parts = (part if isinstance(part, dict) else {"text": part} for part in content)
-        content = "".join(str(part.get("text") or "") for part in parts if "text" in part.get("type", "text"))
+        content = "".join(str(part.get("text") or "") for part in parts if "text" in str(part.get("type", "text")))
     if not isinstance(content, str) or not isinstance(calls, list):
         return None
     calls = calls or [{"function": message.get("function_call")}]
@@ -263,28 +267,6 @@ def _reported_cost(usage: dict[str, Any]) -> float | None:
     if usage.get("is_byok"):
         parts.append(_object(usage.get("cost_details")).get("upstream_inference_cost"))
     return float(sum(filter(None, parts))) if all(map(_is_amount, parts)) else None
-
-
-def _has_dropped_messages(request: Request, body: dict[str, Any], usage: dict[str, Any]) -> bool:
-    """Whether the server read fewer tokens than any tokenizer makes of the prompt.
-
-    Other servers than Ollama may leave tools or a cached prefix out of their count, or give a made-up one.
-    """
-    read, texts = usage.get("prompt_tokens"), [message["content"] or "" for message in request["messages"]]
-    if not _is_amount(read) or not read:
-        return False
-    if body.get("system_fingerprint") == "fp_ollama":
-        texts += [tool["function"]["description"] for tool in request.get("tools", ())]
-    elif read < _SMALLEST_WINDOW or usage.get("cache_read_input_tokens") or usage.get("prompt_tokens_details"):
-        return False
-    return bool(read < fewest_tokens("\n".join(texts)))
-
-
-def _dropped_messages(read: int) -> ProviderError:
-    return ProviderError(
-        f"the server read only {read} tokens of a longer prompt: raise its window (OLLAMA_CONTEXT_LENGTH in Ollama), "
-        "and set the model's context_window to that"
-    )
 
 
 def _is_amount(value: Any) -> bool:

@@ -21,9 +21,7 @@ def observe(identity: Identity) -> Observed:
         transport = httpx.HTTPTransport(verify=network.tls_context(), proxy=proxy_for(url))
         with httpx.Client(base_url=url, timeout=30, transport=transport) as ollama:
             listed = ollama.get("/api/tags").raise_for_status().json()["models"]
-            weights = next(
-                (m["digest"] for m in listed if m["name"].lower() in (name.lower(), f"{name.lower()}:latest")), None
-            )
+            weights = next((each["digest"] for each in listed if is_named(each["name"], identity)), None)
             if weights is None:
                 raise StoppedError(
                     f"{identity.name} is stopped because Ollama has no such model: `ollama pull {name}`."
@@ -43,3 +41,9 @@ def observe(identity: Identity) -> Observed:
         window=next(windows, 8192),
         native_tools="tools" in shown.get("capabilities", ["tools"]),
     )
+
+
+def is_named(in_ollama: str, identity: Identity) -> bool:
+    """Whether this is Ollama's name for the model."""
+    name = identity.litellm_id.partition("/")[2].lower()
+    return in_ollama.lower() in (name, f"{name}:latest")

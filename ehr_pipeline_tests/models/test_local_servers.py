@@ -125,6 +125,18 @@ def test_a_server_that_drops_messages_is_given_away_by_its_count(ask, read, mark
     assert ask(Raw(200, completion(DONE, prompt_tokens=10_020) | marks), question=question)[1] == DONE
 
 
+@pytest.mark.parametrize(("window", "is_lost"), [(4096, True), (32_768, False)])
+def test_ollama_is_asked_for_its_window_so_that_the_loss_of_a_short_question_shows(ask, window, is_lost):
+    def script(request):
+        if request["path"] == "/api/ps":
+            return Raw(200, {"models": [{"name": "scripted:latest", "context_length": window}]})
+        is_first = len(request["messages"]) == 2
+        message, read = (calls("count_to", {"limit": 1200}), 90) if is_first else (DONE, 4090)
+        return Raw(200, completion(message, prompt_tokens=read) | {"system_fingerprint": "fp_ollama"})
+
+    assert isinstance(ask(script)[1], ProviderError) == is_lost
+
+
 def test_a_reply_without_end_is_an_error_and_is_not_asked_for_again(ask):
     episode, fault, requests = ask(lambda _: Raw(200, itertools.repeat(b" " * 2**20)), **PRICES)
     assert isinstance(fault, ProviderError) and "32 MB" in str(fault) and len(requests) == 1 and episode.cost > 0
