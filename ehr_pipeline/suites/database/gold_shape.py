@@ -87,7 +87,7 @@ def _runs(up: Rows, down: Rows) -> list[Rows]:
 
 def _rounded_to(tokens: list[Token]) -> list[int]:
     """The places in each round(x, 2), DECIMAL(5, 2) and '%.2f'."""
-    found = set()
+    found: set[int] = set()
     for place, token in enumerate(tokens):
         if token.kind == "string":
             found.update(map(int, re.findall(r"%\d*\.(\d)f", token.text)))

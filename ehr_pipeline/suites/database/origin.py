@@ -15,7 +15,7 @@ from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.suites.database import gold, question_files
 from ehr_pipeline.suites.database.store import clock, files
 from ehr_pipeline.suites.database.store.access import Database, reading
-from ehr_pipeline.suites.database.store.address import Address, Server
+from ehr_pipeline.suites.database.store.address import Address, UserServer
 from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.suites.database.store.source import Source, following, read_beyond, read_catalog
 from ehr_pipeline.workspace.errors import EhrError
@@ -32,10 +32,10 @@ class Origin:
     def address(self, build: Build | None = None) -> Address:
         return Address.parse(self.table.url.get_secret_value(), f"{self.setting}.url", config_path().parent)
 
-    def server(self, workspace: Workspace, check: Callable[[Source], None] | None = None) -> Server:
-        return Server(workspace, self.address, self.table.accept_write_role, check)
+    def server(self, workspace: Workspace, check: Callable[[Source], None] | None = None) -> UserServer:
+        return UserServer(workspace, self.address, self.table.accept_write_role, check)
 
-    def place(self, workspace: Workspace, catalog: Catalog, store: Path) -> Path | Server:
+    def place(self, workspace: Workspace, catalog: Catalog, store: Path) -> Path | UserServer:
         """Where the catalog's own data is read: in the store that holds a file's copy, or in a checked snapshot."""
         return self.server(workspace, partial(self._require, catalog)) if catalog.engine == "postgresql" else store
 

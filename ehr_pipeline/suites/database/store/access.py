@@ -13,7 +13,7 @@ from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.stores.sql import guard
 from ehr_pipeline.stores.worker_pool import Workers
 from ehr_pipeline.suites.database.store import clock, dialects, files, references
-from ehr_pipeline.suites.database.store.address import Server
+from ehr_pipeline.suites.database.store.address import UserServer
 from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.suites.database.store.source import Source
 from ehr_pipeline.workspace.errors import RefusalError
@@ -25,20 +25,20 @@ _OPEN_TABLES = 400
 """The most tables that a graph's workers may have open between them. A worker takes 5 MB for each table."""
 
 
-def reading(place: Path | Server, engine: str) -> AbstractContextManager[Source]:
+def reading(place: Path | UserServer, engine: str) -> AbstractContextManager[Source]:
     """Open a database for queries of our own: one snapshot of a server, or the copy in a store's folder."""
-    if isinstance(place, Server):
+    if isinstance(place, UserServer):
         from ehr_pipeline.suites.database.store import postgres_server
 
         return postgres_server.reading(place)
-    return closing(files.engine_of(engine).Reader(files.copy_in(place, engine)))
+    return closing(files.engine_of(engine).FileSource(files.copy_in(place, engine)))
 
 
 @dataclass
 class Database:
     """A user's database, open for a model's queries. Each engine starts at its first query. Threads may share it."""
 
-    place: Path | Server
+    place: Path | UserServer
     catalog: Catalog
     limits: QueryLimits
     about: str = ""
@@ -102,7 +102,7 @@ class Database:
 
     def _start_sql(self, limits: QueryLimits) -> Callable[[str], ToolResult]:
         place = self.place
-        if isinstance(place, Server):
+        if isinstance(place, UserServer):
             from ehr_pipeline.stores.sql.store import ReadOnlySql
             from ehr_pipeline.suites.database.store.postgres_server import connect
             from ehr_pipeline.suites.database.store.snapshot import SnapshotSql

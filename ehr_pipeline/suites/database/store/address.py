@@ -68,7 +68,7 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Server:
+class UserServer:
     """The way to a database on a server. Its address is read only when it is needed, since that may take a password."""
 
     workspace: Workspace

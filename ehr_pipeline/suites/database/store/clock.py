@@ -59,9 +59,10 @@ def stopped_at(now: datetime, engine: str) -> Replacement:
     def replacement(tokens: list[Token], place: int) -> tuple[str, int] | None:
         token, following = tokens[place], [each.text for each in tokens[place + 1 : place + 3]]
         before = tokens[place - 1].text if place else ""
-        if token.text == "'now'" and _is_read_as_moment(tokens, place):
+        is_bound = engine == "postgresql" and token.kind == "string" and _is_a_bound(tokens, place)
+        if token.text == "'now'" and (is_bound or _is_read_as_moment(tokens, place)):
             return texts["TIMESTAMP"], 1
-        if engine == "postgresql" and token.text in _POSTGRES_DAYS and _is_read_as_moment(tokens, place):
+        if engine == "postgresql" and token.text in _POSTGRES_DAYS and (is_bound or _is_read_as_moment(tokens, place)):
             return f"'{now + timedelta(days=_POSTGRES_DAYS[token.text]):%Y-%m-%d}'", 1
         if engine == "sqlite" and (text := _in_sqlite_call(tokens, place, texts["TIMESTAMP"])):
             return text, 1
@@ -111,6 +112,12 @@ def _is_read_as_moment(tokens: list[Token], place: int) -> bool:
         cast_to = following[2:3] if following[0] == ":" else following[1:2]
         return is_cast and any(name in (*_MOMENT_TYPES, "time", "timetz") for name in cast_to)
     return before != "=" and _function_around(tokens, place) in _TAKE_MOMENTS
+
+
+def _is_a_bound(tokens: list[Token], place: int) -> bool:
+    """Whether a text ends a range, as in `admitted < 'today'`, where PostgreSQL gives it the column's type."""
+    first, second = ["", "", *(token.text for token in tokens[:place])][-2:]
+    return second in ("between", "and", "<") or (second == ">" and first != "<") or first + second in ("<=", ">=")
 
 
 def _in_sqlite_call(tokens: list[Token], place: int, moment: str) -> str | None:

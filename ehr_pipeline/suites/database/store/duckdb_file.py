@@ -49,7 +49,7 @@ def settle(path: Path) -> None:
         raise UnreadableError(str(error).replace(str(path), "the file")) from None
 
 
-class Reader:
+class FileSource:
     """The `Source` for a DuckDB file."""
 
     def __init__(self, path: Path) -> None:

@@ -8,7 +8,7 @@ from ehr_pipeline.stores.limits import QueryLimits, StoreDownError
 from ehr_pipeline.stores.sql import postgres, postgres_values
 from ehr_pipeline.stores.sql.postgres import Connection, Error, one_line
 from ehr_pipeline.stores.sql.store import reader_settings
-from ehr_pipeline.suites.database.store.address import Server
+from ehr_pipeline.suites.database.store.address import UserServer
 from ehr_pipeline.suites.database.store.catalog import Table
 from ehr_pipeline.suites.database.store.references import Definition
 from ehr_pipeline.suites.database.store.source import UnreadableError, assembled, by_declared_type
@@ -104,7 +104,7 @@ _EXPORT_SNAPSHOT = """
     FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'"""
 
 
-def connect(server: Server, limits: QueryLimits) -> Connection:
+def connect(server: UserServer, limits: QueryLimits) -> Connection:
     """A connection whose transactions are read-only. A role that could write is refused, unless it is accepted."""
     address = server.address()
     login = {"password": address.password} if address.password else {}
@@ -130,9 +130,9 @@ def connect(server: Server, limits: QueryLimits) -> Connection:
 
 
 @contextmanager
-def reading(server: Server) -> Iterator["Reader"]:
+def reading(server: UserServer) -> Iterator["ServerSource"]:
     """A reader whose work stands only if its snapshot showed the same tables throughout."""
-    with Reader(server) as reader:
+    with ServerSource(server) as reader:
         yield reader
         if server.check and latest_schema_version(reader.connection) != reader.schema_version:
             raise StoreDownError(f"The tables of {server.address().setting} were altered while being read. Try again.")
@@ -145,10 +145,10 @@ def latest_schema_version(connection: Connection) -> str:
     return _value(connection, _SCHEMA_VERSION)
 
 
-class Reader:
+class ServerSource:
     """The `Source` for a PostgreSQL server. It reads one snapshot, which has passed the server's `check`."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: UserServer) -> None:
         self._server = server
         self._cache = f"digests/{digest(server.address().url)}"
 

@@ -97,4 +97,4 @@ def _places_of_other_names(sql: str, engine: str) -> set[int]:
         inside = {id(table) for table in query.find_all(exp.Table)}
         uses = (table for table in tree.find_all(exp.Table) if not table.db and id(table) not in inside)
         names += [table.this for table in uses if table.name.lower() == query.alias.lower()]
-    return {name.meta.get("start") for name in names}
+    return {name.meta["start"] for name in names if "start" in name.meta}

@@ -11,7 +11,7 @@ from ehr_pipeline.stores.limits import QueryLimits, StoreClosedError, StoreDownE
 from ehr_pipeline.stores.sql.postgres import Connection, Error
 from ehr_pipeline.stores.sql.store import ReadOnlySql
 from ehr_pipeline.suites.database.store import postgres_server
-from ehr_pipeline.suites.database.store.address import Server
+from ehr_pipeline.suites.database.store.address import UserServer
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class _Snapshot:
 class SnapshotSql(ReadOnlySql):
     """Takes and checks a snapshot at the first query, and another whenever that is lost. It holds no table's lock."""
 
-    def __init__(self, server: Server, limits: QueryLimits) -> None:
+    def __init__(self, server: UserServer, limits: QueryLimits) -> None:
         super().__init__(partial(postgres_server.connect, server, limits), limits)
         self._server = server
         self._snapshot: _Snapshot | None = None
@@ -59,7 +59,7 @@ class SnapshotSql(ReadOnlySql):
             if self._pool.closed:
                 raise StoreClosedError
             if not self._snapshot:
-                reader = stack.enter_context(postgres_server.Reader(self._server))
+                reader = stack.enter_context(postgres_server.ServerSource(self._server))
                 self._snapshot = _Snapshot(reader.export_snapshot(), reader.schema_version, stack.pop_all())
             return self._snapshot
 

@@ -80,7 +80,7 @@ def following(source: Source, catalog: Catalog, names: list[str]) -> Catalog:
     """The catalog with the rows of these other tables, and the SQL of these functions, in its content."""
     if not names:
         return catalog
-    contents: list[object] = sorted((each.name, each.sql) for each in source.definitions() if each.name in names)
+    contents: list[object] = [sorted((each.name, each.sql) for each in source.definitions() if each.name in names)]
     for table in source.tables():
         if table.full_name.lower() in names:
             with suppress(UnreadableError):  # gold then fails, and says why

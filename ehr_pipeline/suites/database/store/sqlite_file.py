@@ -34,7 +34,7 @@ def settle(path: Path) -> None:
         raise UnreadableError(error) from None
 
 
-class Reader:
+class FileSource:
     """The `Source` for a SQLite file."""
 
     def __init__(self, path: Path) -> None:

@@ -39,6 +39,7 @@ def test_sqlite_reads_the_stopped_clock(expression, value):
         ("postgresql", "'yesterday'::date", "'2001-02-02'::date"),
         ("postgresql", "CAST('now' AS date)", "CAST('2001-02-03 04:05:06' AS date)"),
         ("postgresql", "('now'::text)::date", "('2001-02-03 04:05:06'::text)::date"),
+        ("postgresql", "day >= 'today' AND due <> 'now'", "day >= '2001-02-03' AND due <> 'now'"),
         ("postgresql", "pg_catalog.now()", "CAST('2001-02-03 04:05:06' AS TIMESTAMP)"),
         ("postgresql", "current_timestamp(0)", "CAST('2001-02-03 04:05:06' AS TIMESTAMP)"),
         ("duckdb", "ago(INTERVAL 1 DAY)", "subtract(CAST('2001-02-03 04:05:06' AS TIMESTAMP), INTERVAL 1 DAY)"),
