@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 from ehr_pipeline.terminology import data, drugs
-from ehr_pipeline.terminology.hierarchy import FAMILIES, heading
+from ehr_pipeline.terminology.hierarchy import FAMILIES, as_heading
 from ehr_pipeline.terminology.recorded import RecordedName, pieces
 from ehr_pipeline.terminology.words import Key, key, listed, word_set
 
@@ -66,7 +66,7 @@ class Group:
         if any(word_set(phrase) <= name.words for phrase in self.excluded):
             return False
         return (
-            any(_is_in_name(phrase, name) or heading(phrase) in name.headings for phrase in self.phrases)
+            any(_is_in_name(phrase, name) or as_heading(phrase) in name.headings for phrase in self.phrases)
             or any(self.has_code(each.system, each.code) for each in name.ancestors)
             or any(part.covers(name) for part in self.parts)
         )

@@ -18,7 +18,7 @@ CATEGORY = 3
 """The length of the shortest ICD code."""
 
 _ASIDE = re.compile(r"\(.*?\)|\[.*?]|not elsewhere classified", re.I)
-_IDLE = word_set("the other certain specified unspecified forms")
+_IDLE = word_set("other certain specified unspecified forms")
 _RESIDUAL = re.compile(r"\bother\b|not elsewhere classified", re.I)
 """The title of a code for all that has no code of its own, which is a kind of no one thing."""
 
@@ -56,8 +56,13 @@ def icd_ancestors(system: str, code: str, title: str) -> tuple[Ancestor, ...]:
 @lru_cache(maxsize=16_384)
 def heading(title: str) -> frozenset[str]:
     """Return the words that a term must have, with no more, to name all that stands under this title."""
-    said = word_set(_ASIDE.sub(" ", title)) - _IDLE
-    return frozenset("disease" if word == "disorder" else word for word in said)
+    return as_heading(_ASIDE.sub(" ", title)) - _IDLE
+
+
+@lru_cache(maxsize=16_384)
+def as_heading(term: str) -> frozenset[str]:
+    """Return a term's words to compare with a heading's. Its "unspecified" stays, since that narrows it."""
+    return frozenset("disease" if word == "disorder" else word for word in word_set(term) - {"the"})
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from ehr_pipeline.terminology import data, drugs, groups, labs
 from ehr_pipeline.terminology.drug_names import SALTS
 from ehr_pipeline.terminology.groups import KINDS, Group, Kind
-from ehr_pipeline.terminology.hierarchy import Ancestor, editions, heading
+from ehr_pipeline.terminology.hierarchy import Ancestor, as_heading, editions
 from ehr_pipeline.terminology.meaning import Meaning
 from ehr_pipeline.terminology.own_terms import OwnTerm, read_own_terms
 from ehr_pipeline.terminology.recorded import RecordedName, pieces, without_denials
@@ -72,7 +72,7 @@ class Terminology:
             is_brand=bool(brands),
             is_one_product=any(drugs.brands()[each] for each in brands),
             salts=SALTS.intersection(rest if has_idle_salts else ()),
-            headings=frozenset([heading(term), heading(" ".join([*(group.name for group in named), spelt]))]),
+            headings=frozenset(map(as_heading, (term, " ".join([*(group.name for group in named), spelt])))),
         )
 
     def recorded(

@@ -7,7 +7,6 @@ from ehr_pipeline.terminology.groups import Group, Kind
 from ehr_pipeline.terminology.recorded import RecordedName, is_only_considered
 from ehr_pipeline.terminology.words import word_set
 
-_NOT_DONE = word_set("referral planned education evaluation")
 _LOCAL = word_set(
     "ophthalmic ophth eye otic topical cream ointment oint gel jelly lotion shampoo rinse flush dwell lock priming "
     "clearance"
@@ -50,9 +49,9 @@ class Meaning:
         if self.kind == "condition":
             is_about_it = bool(self.groups) or not name.subject.isdisjoint(self.words)
             is_coded = any(group.covers_by_code(name) for group in self.groups)
-            return is_about_it and (is_coded or not is_only_considered(name.words, self.said))
+            return is_about_it and (is_coded or not is_only_considered(name.words, self.said, self.kind))
         if self.kind == "procedure":
-            return _NOT_DONE.isdisjoint(name.words - self.said)
+            return not is_only_considered(name.words, self.said, self.kind)
         if self.is_brand and not name.ingredients <= self.ingredients:
             return False
         if self.kind == "medication" and self.groups and not any(group.any_route for group in self.groups):

@@ -17,8 +17,12 @@ _DENIAL = re.compile(
     r"[ (](?:with or without|without|with no|unspecified whether with)\b.*?(?= with (?!no\b|or\b)|\)|$)|, not [^,]*",
     re.I,
 )
-_NOT_THE_ILLNESS = word_set("history hx suspected possible risk awaiting family screening exposure ruled negative no")
+_DOUBTS = {
+    "condition": word_set("history hx suspected possible risk awaiting family screening exposure ruled negative no"),
+    "procedure": word_set("referral planned education evaluation"),
+}
 _NEGATIVE_KINDS = word_set("gram triple receptor")
+"""Words with which "negative" names a kind of the illness, and does not deny it."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,9 @@ def pieces(name: str, kind: str) -> list[str]:
     return tail.split(name) if tail else [name]
 
 
-def is_only_considered(name: Set[str], term: Set[str]) -> bool:
-    """Whether a name has words, beyond the term's, for an illness that is past, suspected or someone else's."""
-    doubts = _NOT_THE_ILLNESS.intersection(name) - term
+def is_only_considered(name: Set[str], term: Set[str], kind: str) -> bool:
+    """Whether a name has words, beyond the term's, for what is only suspected, planned, past or someone else's."""
+    doubts = _DOUBTS.get(kind, frozenset()).intersection(name) - term
     return bool(doubts if _NEGATIVE_KINDS.isdisjoint(name) else doubts - {"negative"})
 
 

@@ -94,6 +94,7 @@ class Concept:
                 continue
             if may_be_one and (said == name or (self.kind == "observation" and said == subject)):
                 return Fit.NAME
-            is_only_mentioned = wanted.isdisjoint(subject) or is_only_considered(set(name), wanted)
-            best = min(best, Fit.MENTION if self.kind == "condition" and is_only_mentioned else Fit.WORDS)
+            is_about_another = self.kind == "condition" and wanted.isdisjoint(subject)
+            is_only_mentioned = is_about_another or is_only_considered(set(name), wanted, self.kind)
+            best = min(best, Fit.MENTION if is_only_mentioned else Fit.WORDS)
         return best

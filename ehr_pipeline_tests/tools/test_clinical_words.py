@@ -136,7 +136,7 @@ def test_a_patient_on_warfarin_is_found_to_be_on_coumadin(call):
         ("condition", "bleeding", "Polyp without abscess with bleeding", "Polyp (without mention of bleeding)"),
         ("condition", "migraine without aura", "Migraine without aura", "Migraine with aura"),
         ("condition", "bacteremia", "Gram-negative bacteremia", "Bacteremia ruled out; Negative for bacteremia"),
-        ("procedure", "colonoscopy", "Colonoscopy; Colonoscopy with biopsy", "Sigmoidoscopy"),
+        ("procedure", "colonoscopy", "Colonoscopy; Colonoscopy with biopsy", "Referral for colonoscopy"),
         ("medication", "docusate sodium", "Docusate; Docusate Sodium", "Docusate Calcium"),
         ("medication", "metoprolol tartrate", "Metoprolol Tartrate", "Metoprolol; Metoprolol Succinate"),
         (
@@ -184,6 +184,7 @@ ICD = {
         ("E87", "E87.1"),
         ("ICD-9 578", "5789"),
         ("fibromyalgia", ""),  # which is what CMS maps 729.1 to
+        ("metabolic disorder, unspecified", ""),
         ("fluid", ""),  # which is only one word of a heading
     ],
 )
