@@ -19,7 +19,7 @@ def _what_is_asked(question: Question) -> str:
 def lab_of(question: Question) -> str | None:
     """The LOINC code of the one measurement that the question is about."""
     named = [code for code in LABS if re.search(rf"\b{code}\b", _what_is_asked(question))]
-    return question.parameters.get("lab") or (named[0] if len(named) == 1 else None)
+    return question.parameters.get("lab", "").removeprefix("LOINC|") or (named[0] if len(named) == 1 else None)
 
 
 def unit_of(question: Question) -> Unit | None:

@@ -31,7 +31,7 @@ DATABASES = 1
 """How a user's database is copied, described and made into a graph."""
 KNOWLEDGE = 1
 """How publishers' files become graphs. Cells stay done if the graphs' rows stay the same."""
-SCORER = 3
+SCORER = 4
 """How a reply is scored."""
 REPORT = 4
 """How results become a report."""

@@ -10,7 +10,9 @@ def ask(form, answer, text="?", template="t", **more):
 
 
 def lab(code, answer, name="value"):
-    return ask("number", answer, f"What was the latest {name} (LOINC {code}) in 2023?", parameters={"lab": code})
+    return ask(
+        "number", answer, f"What was the latest {name} (LOINC {code}) in 2023?", parameters={"lab": f"LOINC|{code}"}
+    )
 
 
 def scored(question, reply):

@@ -31,7 +31,7 @@ def test_every_gold_is_right_plain_boxed_or_with_other_hyphens(bank):
 def test_another_reading_of_the_same_lab_is_rarely_right(bank, sample_tier):
     """A reading of the gold's own value is no wrong answer. One of 113.0 is given as 113, which may round right."""
     strict, lenient = [], []
-    query = "SELECT value FROM observations WHERE patient_id = ? AND code = ? AND value NOT NULL"
+    query = "SELECT value FROM observations WHERE patient_id = ? AND concept = ? AND value NOT NULL"
     with engine.connect(sample_tier.folder) as db:
         for question in bank:
             if isinstance(question.answer, float) and "patient_id" in question.parameters:
