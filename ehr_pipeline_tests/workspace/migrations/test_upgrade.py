@@ -185,6 +185,6 @@ def test_only_the_cells_that_the_first_release_got_wrong_are_withdrawn(unbuilt, 
     project.here("export", "history.parquet", "--history")
     withdrawn = pl.read_parquet("history.parquet").filter(pl.col("withdrawn").is_not_null())
     tool_of = {"sql-t2s": "run_sql", "graph-cypher": "run_cypher", "clinic": "count"}
-    found = withdrawn.select("approach", "prompt").rows()
-    assert {(tool_of[approach], prompt.rpartition("Question: ")[2]) for approach, prompt in found} == wrong
+    found = [(row["approach"], {"messages": json.loads(row["transcript"])}) for row in withdrawn.to_dicts()]
+    assert {(tool_of[approach], question_of(request)) for approach, request in found} == wrong
     assert len(wrong) == 9 and withdrawn["withdrawn"].str.contains("scored it 0 with no reply at all").any()
