@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ehr_pipeline.cli import options
+from ehr_pipeline.cli.printing import keep_output_private
 
 
 @click.command("tool")
@@ -16,6 +17,9 @@ from ehr_pipeline.cli import options
 def command(name: str, tier: str | None, arguments: dict[str, Any], suite: str) -> None:
     """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
     from ehr_pipeline.api import serving
+    from ehr_pipeline.builds.privacy import Privacy
+    from ehr_pipeline.workspace.settings import load_settings
 
+    keep_output_private(Privacy.of(load_settings()))
     with serving.toolbox(serving.owner_of(name, suite), tier) as (toolbox, stores):
         click.echo(json.dumps(toolbox.call(stores, name, arguments), ensure_ascii=False, indent=2))

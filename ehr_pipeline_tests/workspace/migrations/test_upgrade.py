@@ -108,6 +108,20 @@ def test_a_workspace_opens_whole_and_only_what_has_changed_is_paid_for_again(com
     assert "has format 3" in project.ehr("status", status=2, env=release).stderr
 
 
+@pytest.mark.slow
+def test_biomed_cells_about_patients_stay_done_if_their_medications_do(unbuilt):
+    """The suite is built again before the ledger is first opened. Synthea's medications have gained code systems."""
+    project = unbuilt
+    shutil.rmtree(project.folder / "csv")
+    with (shutil.copytree(TINY.with_name("ward"), project.folder / "csv") / "medications.csv").open("a") as file:
+        file.writelines(f"7,6,2121-01-01 09:00:00,,{drug},active\n" for drug in ("Warfarin", "Aspirin"))
+    project.configure(f'suites = ["biomed"]\nsources = "{SOURCES}"\napproaches = ["biomed-cypher"]', sample=None)
+    project.ehr("run", env=checked_out(FORMAT_2, project.folder.parent))
+    assert any("(id 7)" in question_of(request) for request in project.endpoint.requests)
+    project.build()
+    assert project.run() == 0
+
+
 HANG, SLOW = "a hang", "a slow turn"
 COUNT = "SELECT count(*) FROM patients"
 RANDOM = "SELECT id FROM patients ORDER BY random() LIMIT 1"

@@ -33,13 +33,13 @@ def upgrade() -> None:
 
 def _rekey(settings: Settings) -> None:
     ledger = op.get_bind()
-    rows = ledger.execute(text("SELECT id, contestant, approach, tier, repeat, parts FROM ehr_attempts")).all()
+    rows = ledger.execute(text("SELECT * FROM ehr_attempts")).all()
     if not rows:
         return
     renamed_graphs, changes = _renaming_of_graphs(settings), []
     for row in rows:
         parts, contestant = json.loads(row.parts), row.contestant
-        parts |= renamed_graphs(parts)
+        parts |= renamed_graphs(row.question_id, parts)
         if "sampling" in parts:  # which only a model has
             parts.setdefault("tool prompt", _TOOL_PROMPTS)
             contestant = digest({name: parts[name] for name in _MODEL_PARTS})
@@ -49,7 +49,7 @@ def _rekey(settings: Settings) -> None:
     ledger.execute(change, changes)
 
 
-def _renaming_of_graphs(settings: Settings) -> Callable[[keys.Parts], keys.Parts]:
+def _renaming_of_graphs(settings: Settings) -> Callable[[str, keys.Parts], keys.Parts]:
     """Return a function that gives the new `data` part of a cell whose key named the biomedical stores.
 
     The old names are worked out with today's layout of the graphs. If that has changed, no name matches, and the cell
@@ -65,7 +65,7 @@ def _renaming_of_graphs(settings: Settings) -> Callable[[keys.Parts], keys.Parts
     built = next(iter(Manifest.read(workspace).suites.get("biomed", [])), None)
     needed = (*GRAPHS.values(), "biomed_questions")
     if not built or not all((workspace.stores / built.stores[step]).exists() for step in needed):
-        return lambda parts: {}
+        return lambda question_id, parts: {}
     files: list[str] = []
     old_names, stores = [], []
     for graph, step in GRAPHS.items():  # the suite may have been built again already, so its stores have new names
@@ -86,10 +86,10 @@ def _renaming_of_graphs(settings: Settings) -> Callable[[keys.Parts], keys.Parts
         if folder.suffix != ".draft"
     }
     questions = read_bank(built.folder(workspace, "biomed_questions")).questions
-    about_patients = {digest(each.question) for each in questions if data_keys.is_about_patients(each)}
+    about_patients = {each.id for each in questions if data_keys.is_about_patients(each)}
 
-    def renamed(parts: keys.Parts) -> keys.Parts:
-        new = of_patients if parts["question"] in about_patients else of_graphs
+    def renamed(question_id: str, parts: keys.Parts) -> keys.Parts:
+        new = of_patients if question_id in about_patients else of_graphs
         return {"data": new[parts["data"]]} if parts.get("data") in new else {}
 
     return renamed
