@@ -112,7 +112,7 @@ def _chunks_of(snapshot: Row) -> list[_Chunk]:
     """A chart in chunks. Records and notes each come newest first, which orders the chunks that match equally well."""
     by_concept = defaultdict(list)
     for kind, row in newest_first(snapshot):
-        by_concept[kind, row.get("code_system"), row["code"], row["description"]].append(row)
+        by_concept[kind, row["code_system"], row["code"], row["description"]].append(row)
     chunks = [
         _Chunk(kind, rows[start : start + _RECORDS_IN_A_CHUNK])
         for (kind, *_), rows in by_concept.items()
