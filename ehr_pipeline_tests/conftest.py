@@ -102,3 +102,11 @@ def browser():
         pytest.skip("no Chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def sums(tmp_path, endpoint, monkeypatch):
+    from ehr_pipeline_tests.sums import Sums
+
+    monkeypatch.chdir(tmp_path)
+    return Sums(tmp_path, endpoint)

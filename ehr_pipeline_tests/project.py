@@ -114,8 +114,8 @@ class Project:
             with pytest.raises(SystemExit) as ended:
                 cli.main()
         signal.signal(signal.SIGTERM, handler)
-        assert ended.value.code == status, out.getvalue() + err.getvalue()
-        return subprocess.CompletedProcess(words, status, out.getvalue(), err.getvalue())
+        assert status in (None, ended.value.code), out.getvalue() + err.getvalue()
+        return subprocess.CompletedProcess(words, ended.value.code, out.getvalue(), err.getvalue())
 
     def ehr(self, *words, status=0, env=None):
         """The real command, in a process of its own."""

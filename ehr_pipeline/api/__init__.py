@@ -53,7 +53,8 @@ def results(**settings: Any) -> Results:
     """
     with environment.borrowed():
         from ehr_pipeline.api import reading
+        from ehr_pipeline.study import outstanding
         from ehr_pipeline.workspace.settings import settings_from_arguments
 
         with reading.open_plan(settings_from_arguments(settings)) as plan:
-            return reading.results(plan, reading.outstanding(plan.standings()))
+            return reading.results(plan, outstanding.sentences(plan))

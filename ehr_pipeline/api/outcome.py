@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ehr_pipeline.study.plan import Plan
+    from ehr_pipeline.study.requests import Request
     from ehr_pipeline.study.runner import Progress
 
 LOG = logging.getLogger("ehr_pipeline")
@@ -38,4 +39,4 @@ class Listener:
     warn: Callable[[str], None] = LOG.warning
     watch: Callable[["Progress"], AbstractContextManager[None]] = lambda progress: nullcontext()
     """Entered while cells run."""
-    finished: Callable[["Plan", Results], None] = lambda plan, results: None
+    finished: Callable[["Plan", list["Request"], Results], None] = lambda plan, requests, results: None

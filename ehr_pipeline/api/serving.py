@@ -22,9 +22,9 @@ def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
     from ehr_pipeline.builds.manifest import pick_tier
 
     with open_plan(load_settings()) as plan:
-        if name not in plan.choice.traits:
-            raise EhrError(f"There is no toolbox {name!r}. {suggestion(name, {*SERVED, *plan.choice.traits})}")
-        suite = plan.choice.suite_of[name]
+        if name not in plan.lineup.traits:
+            raise EhrError(f"There is no toolbox {name!r}. {suggestion(name, {*SERVED, *plan.lineup.traits})}")
+        suite = plan.lineup.suite_of[name]
         if not (tiers := plan.manifest.tiers(suite.name)):
             raise EhrError(f"The {suite.name} suite is not built. Run `ehr build --suite {suite.name}`.")
         size = pick_tier(tiers, load_settings(tiers=tier).tiers[0] if tier else None).size
@@ -65,7 +65,7 @@ def _approach_with(tool: str, suite: str) -> str:
         if not (tiers := plan.manifest.tiers(suite)):
             raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
         owners: dict[str, str] = {}
-        for name, approach in plan.tasks.get(plan.choice.every_suite[suite], min(tiers)).approaches.items():
+        for name, approach in plan.tasks.get(plan.lineup.every_suite[suite], min(tiers)).approaches.items():
             if isinstance(approach, ToolApproach) and approach.tools.toolbox:
                 owners = dict.fromkeys(approach.tools.toolbox.tools, name) | owners
     if tool not in owners:
@@ -79,7 +79,7 @@ def _winner() -> str:
 
     with reading.open_plan(load_settings()) as plan:
         decisions = [own for entry in reading.results(plan, ()).decision.values() for own in entry["suites"].values()]
-        agents = {traits.agent for traits in plan.choice.traits.values()}
+        agents = {traits.agent for traits in plan.lineup.traits.values()}
     winners = sorted({each["approach"] for each in decisions if each["approach"]} - agents)
     if len(winners) == 1:
         return winners[0]

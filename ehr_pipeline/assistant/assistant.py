@@ -1,7 +1,7 @@
 """The assistant on a workspace: its stores, its model under the budget, and its threads on disk."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -21,7 +21,8 @@ from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.published import open_knowledge_graph, open_tier, patient_tiers
 from ehr_pipeline.ledger.attempts import Ledger
-from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
+from ehr_pipeline.models.faults import ContestantError, ProviderError
+from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.models.loop import Session
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.stores.access import Stores
@@ -91,7 +92,7 @@ class Assistant:
             models = ModelPool(privacy.declaring_settings, self._open.enter_context(closing(Ledger(self.settings))))
             models.look_at(name)
             if name in models.stopped:
-                raise StoppedError(models.stopped[name])
+                raise models.stopped[name]
             self._models[privacy.is_sensitive] = models.model(name)
         return self._models[privacy.is_sensitive]
 
@@ -132,6 +133,21 @@ class Assistant:
             raise EhrError(f"A message may have {LONGEST_MESSAGE:,} characters. Use `ehr ingest` for a document.")
         patient = self.chart(patient).patient["id"] if patient else None
         return self._loop.run(self._ask(model, message.encode(errors="replace").decode(), thread, patient))
+
+    def ingest_all(
+        self, paths: Iterable[Path], patient: str | None, case: str | None
+    ) -> Iterator[tuple[Path, str | Exception]]:
+        """Ingest files and folders, and yield what became of each file. One bad file does not stop the rest."""
+        patient = self.chart(patient).patient["id"] if patient else None
+        for given in paths:
+            inside = (path for path in given.rglob("*") if path.is_file() and not path.name.startswith("."))
+            for path in sorted(inside) if given.is_dir() else [given]:
+                try:
+                    yield path, self.ingest(path, patient, case)
+                except HostRefusedError:
+                    raise
+                except (EhrError, OSError) as error:
+                    yield path, error
 
     def ingest(self, path: Path, patient: str | None = None, case: str | None = None) -> str:
         """Add one file to the library, and return its status for the user.

@@ -16,6 +16,9 @@ from ehr_pipeline.workspace.errors import DiskFullError, OutstandingError
 
 T = TypeVar("T")
 
+SETTINGS, RELEASE = "settings", "release"
+"""What every build remembers, beside what its recipe does. `inputs.py` reads them."""
+
 
 class Build:
     """What a step or a check is given. With no `size`, it is of the recipe's smallest tier."""
@@ -113,6 +116,14 @@ class Build:
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         return OutstandingError(f"{where} fails the check {check.name}: {problems[0]}{more} Run `ehr build --force`.")
 
+    def failed_check(self) -> OutstandingError | None:
+        """The error for the first check that has run and failed."""
+        for check in self.recipe.checks:
+            kept = self.workspace.read(self._outcome_file(check))
+            if kept and kept["problems"]:
+                return self.failure(check, kept["problems"])
+        return None
+
     def publish(self) -> Built:
         """Switch the workspace to this build, if every check has passed. A check that has not run is run now."""
         folders = {step.name: self.made(step).folder for step in self.recipe.steps}
@@ -130,7 +141,11 @@ class Build:
 
     def remember(self, *new: Built) -> None:
         """Keep these settings for the next command, and of the published tiers those that agree with them."""
-        remembered = self.recipe.remember(self)
+        question_files = [str(path.absolute()) for path in self.settings.question_files]
+        remembered = self.recipe.remember(self) | {
+            SETTINGS: [self.settings.of_file.inputs_digest(), question_files],
+            RELEASE: keys.of_builders(),
+        }
         current_keys = {size: self.at(size).key for size in self.sizes}
         with Manifest.change(self.workspace) as manifest:
             tiers = {built.size: built for built in (*manifest.suites.get(self.recipe.name, []), *new)}

@@ -131,24 +131,21 @@ def _show_verdict(verdict: "Verdict", whose: str) -> None:
 def ingest(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
     """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
     from ehr_pipeline.api import building
-    from ehr_pipeline.builds.privacy import Privacy
+    from ehr_pipeline.assistant.assistant import Assistant
     from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(assistant_model=assistant_model)
     if not settings.assistant_model:
         note("With no --model, the text can be searched but no findings are extracted.")
-    config = {"paths": list(map(str, paths)), "patient": patient, "case": case}
-    with building.launching(settings) as (pipeline, dagster):
-        if Privacy.of_own_files(settings).withholds_records:  # Dagster would store the paths and the patient
-            pipeline.to_ingest, config = config, {}
-        try:
-            dagster.launcher.materialize(["documents", "document_index"], ops={"documents": {"config": config}})
-        finally:
-            for path, outcome in pipeline.ingested.items():
-                show = note if isinstance(outcome, Exception) else say
-                show(f"{path}: {outcome}")
-    if failed := sum(isinstance(outcome, Exception) for outcome in pipeline.ingested.values()):
-        raise EhrError(f"{failed} of {len(pipeline.ingested)} files could not be ingested. The others were.")
+    outcomes = []
+    with Assistant(settings) as assistant:
+        for path, outcome in assistant.ingest_all(paths, patient, case):
+            outcomes.append(outcome)
+            (note if isinstance(outcome, Exception) else say)(f"{path}: {outcome}")
+    with building.launching(settings) as (_, launch):
+        launch().materialize(["documents", "document_index"])
+    if failed := sum(isinstance(outcome, Exception) for outcome in outcomes):
+        raise EhrError(f"{failed} of {len(outcomes)} files could not be ingested. The others were.")
 
 
 @click.command("document")

@@ -48,8 +48,9 @@ def _prepare_workspace(settings: "Settings") -> None:
     from ehr_pipeline.api import building
     from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.orchestration.partitions import offer
+    from ehr_pipeline.orchestration.pipeline import Pipeline
 
     if not Manifest.read(settings.workspace).suites:
         building.build(settings, LISTENER)
-    with building.launching(settings, by_command=False) as (pipeline, dagster):
-        offer(dagster.launcher.instance, pipeline.plan.offered)
+    with Pipeline(settings) as pipeline, building.on_demand(pipeline) as launch:
+        offer(launch().instance, pipeline.plan.partitions)

@@ -8,8 +8,8 @@ from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.cli.printing import LISTENER, dollars, note, say, table
 from ehr_pipeline.study import estimate
 from ehr_pipeline.study.cells import Cell, Partition
-from ehr_pipeline.study.plan import Plan
-from ehr_pipeline.study.races import Race, next_round
+from ehr_pipeline.study.plan import Plan, partitions_of
+from ehr_pipeline.study.requests import Request
 from ehr_pipeline.workspace.settings import Settings
 
 LISTED = 200
@@ -27,29 +27,31 @@ def show(settings: Settings, tiers: Sequence[int | str], recompute: Sequence[str
     within = [size for size in tiers if size not in beyond]
     if beyond and not within:
         within = ["all"]
-    with building.launching(settings, within) as (pipeline, dagster):
-        running.prepare(pipeline, dagster, LISTENER)
-        _show_estimate(pipeline.plan, recompute, beyond)
-        if settings.until_decided:
-            _show_least(pipeline.plan)
+    with building.launching(settings, within) as (pipeline, launch):
+        running.prepare(pipeline, launch, LISTENER)
+        plan, requests = pipeline.plan, pipeline.requests
+        over = [race.request for race in plan.races(requests) if race.progress.is_over]
+        _show_estimate(plan, [each if each in over else each.but(margin=None) for each in requests], recompute, beyond)
+        if len(over) < len(plan.races(requests)):
+            _show_least(plan, requests)
 
 
-def _show_least(plan: Plan) -> None:
+def _show_least(plan: Plan, requests: list[Request]) -> None:
     """Print the least that `--until-decided` can cost, which is the next round of each race."""
-    next_round(plan, Race.chosen(plan))
     cells, total = 0, estimate.Estimate()
-    for standing in plan.work():
+    for standing in (plan.standing(partition, requests) for partition in plan.due(requests)):
         cells += len(standing.unfinished)
         total += estimate.answering(plan.models, standing, standing.unfinished)
     say(f"\nThat is the most. With --until-decided, the least is {cells:,} cells: {_amount(total)}.")
 
 
-def _show_estimate(plan: Plan, recompute: Sequence[str], beyond: list[int]) -> None:
+def _show_estimate(plan: Plan, requests: list[Request], recompute: Sequence[str], beyond: list[int]) -> None:
     todo: dict[Partition, list[Cell]] = {}
-    largest = max(partition.tier for partition in plan.chosen)
+    largest = max(partition.tier for partition in partitions_of(requests))
     rows, total, judging = [], estimate.Estimate(), estimate.Estimate()
-    for standing in plan.work():
-        partition, cells = standing.partition, standing.cells
+    for partition in partitions_of(requests):
+        standing = plan.standing(partition, requests)
+        cells = standing.cells
         plans = {partition.tier: [cell for cell in cells if cell.state != "done" or cell.question.id in recompute]}
         plans |= {size: cells for size in beyond if partition.tier == largest}
         for size, own in plans.items():

@@ -31,7 +31,7 @@ def command(context: click.Context, **flags: Any) -> None:
     """
     context.obj = flags
     if context.invoked_subcommand is None:
-        _sit(flags, _serve, checks_data=True)
+        _sit(flags, _serve)
 
 
 @command.command("tools")
@@ -44,7 +44,7 @@ def tools(flags: dict[str, Any]) -> None:
         for tool in exam.tools:
             say(f"\n{tool.name}: {tool.description}\n{json.dumps(tool.schema, ensure_ascii=False)}")
 
-    _sit(flags, step, checks_data=True)
+    _sit(flags, step)
 
 
 @command.command("next")
@@ -98,7 +98,7 @@ def _conclude() -> str:
     return f"The exam is over. Its report is {exams.report()}"
 
 
-def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], checks_data: bool = False) -> None:
+def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]]) -> None:
     """Open the exam that the flags describe, and take one step in it."""
     from ehr_pipeline.api import exams
     from ehr_pipeline.workspace.errors import EhrError
@@ -107,7 +107,7 @@ def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]], check
     named = {"models": [flags["name"]], "approaches": [flags["approach"]], "suites": flags["suite"]}
     settings = load_settings(**named, **{name: flags[name] for name in ("sample", "categories", "sources", "split")})
     tier = load_settings(tiers=flags["tier"]).tiers[0] if flags["tier"] else None
-    exams.enrol(settings, tier, LISTENER, checks_data)
+    exams.enrol(settings, tier, LISTENER)
 
     async def sit() -> EhrError | None:
         async with exams.opened(settings, tier, LISTENER) as exam:

@@ -75,5 +75,5 @@ def _constructed(plan: "Plan", each: int) -> list["Probe"]:
     from ehr_pipeline.builds.manifest import pick_tier
     from ehr_pipeline.scoring import judge_check
 
-    task = plan.tasks.get(plan.choice.every_suite["ehr"], pick_tier(plan.manifest.tiers("ehr")).size)
+    task = plan.tasks.get(plan.lineup.every_suite["ehr"], pick_tier(plan.manifest.tiers("ehr")).size)
     return judge_check.probes(task.bank.questions, each, plan.manifest.seed)

@@ -73,7 +73,7 @@ def progress(work: "Progress") -> Iterator[None]:
     started, ended, live = time.monotonic(), threading.Event(), sys.stderr.isatty()
 
     def line() -> str:
-        finished, planned, cost = work.finished, work.planned.total(), work.cost
+        finished, planned, cost = len(work.finished), len(work.planned), work.cost
         seconds = time.monotonic() - started
         left = timedelta(seconds=round(seconds * (planned - finished) / finished)) if finished else "?"
         return f"{finished:,}/{planned:,} cells and verdicts, {dollars(cost)}, {left} left"
@@ -89,7 +89,7 @@ def progress(work: "Progress") -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
-        if work.planned.total():
+        if work.planned:
             note(line())
 
 

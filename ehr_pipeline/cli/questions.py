@@ -27,7 +27,7 @@ def command(tier: str | None, suite: str) -> None:
         if not (tiers := plan.manifest.tiers(suite)):
             raise EhrError(f"The {suite} suite is not built. Run `ehr run --suite {suite} --dry-run`.")
         size = pick_tier(tiers, settings.tiers[0] if tier else None).size
-        for question in plan.tasks.get(plan.choice.every_suite[suite], size).bank.questions:
+        for question in plan.tasks.get(plan.lineup.every_suite[suite], size).bank.questions:
             fields = {name: getattr(question, name) for name in _FIELDS}
             fields |= {name: value for name in _WHERE_GIVEN if (value := getattr(question, name))}
             click.echo(json.dumps(fields, ensure_ascii=False))

@@ -17,7 +17,7 @@ def command(
     question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], history: bool
 ) -> None:
     """Show a question's gold answer, and each contestant's transcript, score and verdict."""
-    from ehr_pipeline.api.reading import open_plan
+    from ehr_pipeline.api.reading import matching, open_plan
     from ehr_pipeline.models.reply import as_text
     from ehr_pipeline.study import tabulation
     from ehr_pipeline.workspace.settings import load_settings
@@ -30,8 +30,9 @@ def command(
     shown = False
     with open_plan(load_settings()) as plan:
         keep_output_private(plan.privacy)
-        for partition in plan.narrowed(models, approaches, tiers):
-            standing = plan.standing(partition)
+        requests, partitions = matching(plan, models, approaches, tiers)
+        for partition in partitions:
+            standing = plan.standing(partition, requests)
             cells = [cell for cell in standing.cells if cell.question.id == question_id]
             for row in tabulation.rows(standing, cells, set()):
                 shown = True

@@ -75,6 +75,13 @@ class Ledger(Database):
     def last_finished(self, key: str) -> int:
         return self.run(lambda connection: connection.execute(_LAST_FINISHED, {"key": key}).scalar()) or 0
 
+    def last_version(self, contestant: str) -> str | None:
+        """The version that the provider reported in the latest finished attempt of this contestant."""
+        columns = tables.attempts.c
+        is_its = (columns.contestant == contestant) & columns.version.is_not(None) & (_STATUS != "error")
+        latest = self._rows(select(columns.version).where(is_its).order_by(columns.id.desc()).limit(1))
+        return latest[0].version if latest else None
+
     def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
         """Transcripts to show. In place of a damaged one is a message that says so."""
         for attempt, transcript in self.transcripts_or_none(attempts):
@@ -104,26 +111,38 @@ class Ledger(Database):
             self.run(lambda connection: connection.execute(self.upsert(tables.scores).on_conflict_do_nothing(), rows))
 
     def verdicts(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
-        """A timeout that the first release stored as a verdict is left out, so that the judge is asked again."""
-        stored = self._among(tables.verdicts, "key", list(keys))
-        return {key: verdict for key, _, verdict in stored if not _is_timeout(verdict)}
+        return {key: verdict for key, _, verdict in self._among(tables.verdicts, "key", list(keys))}
 
     def add_verdict(self, key: str, judge: str, verdict: dict[str, Any]) -> None:
-        """The first verdict stands, unless it is a stored timeout."""
-        statement = self.upsert(tables.verdicts).values(key=key, judge=judge, verdict=verdict)
-        if self.verdicts([key]):
-            statement = statement.on_conflict_do_nothing()
-        else:
-            statement = statement.on_conflict_do_update(index_elements=["key"], set_={"verdict": verdict})
+        """The first verdict stands."""
+        statement = self.upsert(tables.verdicts).values(key=key, judge=judge, verdict=verdict).on_conflict_do_nothing()
         self.run(lambda connection: connection.execute(statement))
 
-    def plans(self) -> list[Any]:
-        return list(self._rows(select(tables.plans)))
+    def replays(self, shown: str) -> dict[int, bool]:
+        """By attempt, whether its model would be shown the same under this key."""
+        query = select(tables.replays.c.attempt, tables.replays.c.is_same).filter_by(shown=shown)
+        return dict(self._rows(query))
 
-    def set_plan(self, **plan: object) -> None:
-        statement = self.upsert(tables.plans).values(plan)
-        statement = statement.on_conflict_do_update(index_elements=["model", "approach", "tier"], set_=plan)
-        self.run(lambda connection: connection.execute(statement))
+    def add_replays(self, replays: dict[tuple[int, str], bool]) -> None:
+        if rows := [
+            {"attempt": attempt, "shown": shown, "is_same": same} for (attempt, shown), same in replays.items()
+        ]:
+            self.run(lambda connection: connection.execute(self.upsert(tables.replays).on_conflict_do_nothing(), rows))
+
+    def requests(self) -> list[dict[str, Any]]:
+        """The requests that runs have stored, the oldest first."""
+        return [row.request for row in self._rows(select(tables.requests).order_by(tables.requests.c.number))]
+
+    def change_requests(self, added: dict[str, dict[str, Any]], dropped: Iterable[str] = ()) -> None:
+        """Drop some requests and add others, by their ids, all at once. An added one takes the place of its id."""
+
+        def write(connection: Connection) -> None:
+            self.take_turns(connection)
+            connection.execute(delete(tables.requests).where(tables.requests.c.id.in_([*dropped, *added])))
+            for name, request in added.items():
+                connection.execute(insert(tables.requests), {"id": name, "request": request})
+
+        self.run(write)
 
     def forgotten(self) -> set[str]:
         """The models whose cells are hidden."""
@@ -156,10 +175,6 @@ class Ledger(Database):
     def _among(self, table: Any, column: str, values: list[Any]) -> Iterator[Any]:
         for start in range(0, len(values), _BATCH):
             yield from self._rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
-
-
-def _is_timeout(verdict: dict[str, Any]) -> bool:
-    return verdict.get("status") == "unscored" and verdict.get("reason") == "out of time"
 
 
 def _storable(value: object) -> object:

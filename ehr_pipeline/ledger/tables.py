@@ -1,6 +1,6 @@
 """The ledger's tables. A change here needs a migration, and a test compares the two."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, true
+from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 METADATA = MetaData()
 
@@ -29,6 +29,7 @@ attempts = Table(
     Index("ehr_attempts_by_key", "key"),
     Index("ehr_attempts_by_model", "model", "approach", "tier"),
     Index("ehr_attempts_by_contestant", "contestant", "approach", "tier"),
+    Index("ehr_attempts_in_order", "contestant", "id"),
 )
 
 transcripts = Table(
@@ -54,18 +55,20 @@ verdicts = Table(
     Column("verdict", JSON, nullable=False),
 )
 
-plans = Table(
-    "ehr_plans",
+replays = Table(
+    "ehr_replays",
     METADATA,
-    Column("model", Text, primary_key=True),
-    Column("approach", Text, primary_key=True),
-    Column("tier", Integer, primary_key=True, autoincrement=False),
-    Column("sample", Integer),
-    Column("repeats", Integer, nullable=False),
-    Column("judges", JSON, nullable=False),
-    Column("from_file", Boolean, nullable=False),
-    Column("selected", JSON),
-    Column("narrowed", Boolean, nullable=False, server_default=true()),
+    Column("shown", Text, primary_key=True),
+    Column("attempt", Integer, primary_key=True, autoincrement=False),
+    Column("is_same", Boolean, nullable=False),
+)
+
+requests = Table(
+    "ehr_requests",
+    METADATA,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("request", JSON, nullable=False),
 )
 
 sightings = Table(

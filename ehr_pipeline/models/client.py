@@ -100,7 +100,7 @@ class Client:
             if self._errors_in_a_row >= GIVE_UP_AFTER and not self.stopped:
                 self.stopped = StoppedError(
                     f"{self.identity.name} is stopped because {GIVE_UP_AFTER} requests in a row failed: "
-                    f"check its endpoint and run again ({error})."
+                    "check its endpoint and run again."
                 )
             raise
         self._errors_in_a_row = 0

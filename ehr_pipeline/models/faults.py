@@ -13,6 +13,8 @@ from ehr_pipeline.workspace.errors import OutstandingError
 class StoppedError(OutstandingError):
     """No further call to this model can work, or may be paid for. Its remaining cells stay as they are."""
 
+    may_quote_records = False
+
 
 class StoppedByProviderError(StoppedError):
     """The message quotes the provider, which may have quoted the prompt."""

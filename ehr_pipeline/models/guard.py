@@ -14,6 +14,8 @@ _OR_HARMLESS = "If they are not real patients' records, set sensitive = false."
 class HostRefusedError(EhrError):
     """Sensitive records would go to a host that is not allowed. The message holds nothing of them."""
 
+    may_quote_records = False
+
 
 @dataclass(frozen=True)
 class Guard:

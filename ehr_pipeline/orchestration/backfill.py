@@ -1,52 +1,44 @@
 """The job that fills every gap, and its schedule, which is off until the user turns it on."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import dagster as dg
 
+from ehr_pipeline.orchestration import building
 from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagged
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
-from ehr_pipeline.study.races import Race, next_round
+from ehr_pipeline.study import outstanding
+from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.workspace.content import digest
-from ehr_pipeline.workspace.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.errors import EhrError, UnfinishedError
+
+
+def _launcher(context: dg.OpExecutionContext, pipeline: Pipeline) -> Launcher:
+    return Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id})
 
 
 @dg.op(out=dg.Out(dg.Nothing))
-def run_races(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
-    """Go on with what a run with --until-decided has begun, or begin it where the settings say until_decided."""
-    with withheld_errors(pipeline), explained():
-        plan, launcher = pipeline.plan, Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id})
-        pipeline.look_at(plan.partitions)
-        for race in Race.chosen(plan) if pipeline.settings.until_decided else ():
-            race.remember(plan)
-            race.plan_round(plan)
-        for partition in plan.rounds:
-            plan.remember(partition)
-        plan.refresh()
-        races, plan.rounds = Race.remembered(plan), {}
-        while next_round(plan, races):
-            offer(context.instance, plan.partitions)
-            for partition in plan.rounds:
-                plan.remember(partition)
-                if plan.standing(partition).has_work:
-                    with suppress(OutstandingError):  # which the steps after this one try again, and tell
-                        launcher.partition(partition)
+@withholding
+@explained()
+def build(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+    """Build each planned suite that is new, or whose data has changed. That is free."""
+    with Plan(pipeline.settings, pipeline.suites) as before:
+        suites = before.suites
+    building.build(pipeline, lambda: _launcher(context, pipeline), suites, context.log.info)
 
 
-@dg.op(ins={"races": dg.In(dg.Nothing)}, out=dg.DynamicOut(str))
+@dg.op(ins={"built": dg.In(dg.Nothing)}, out=dg.DynamicOut(str))
 def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
-    """Find the partitions with a cell or a verdict that is missing, stale or in error."""
+    """Find the partitions that are due."""
     with withheld_errors(pipeline), explained():
-        plan = pipeline.plan
-        pipeline.look_at(plan.partitions)
-        offer(context.instance, plan.partitions)
-        gaps = [each.partition for each in plan.standings() if each.has_work]
-    for partition in gaps:
+        pipeline.look_at(pipeline.requests)
+        offer(context.instance, pipeline.plan.partitions)
+        due = pipeline.plan.due()
+    for partition in due:
         name = "".join(sign if sign.isascii() and sign.isalnum() else "_" for sign in key_of(partition))
         yield dg.DynamicOutput(str(key_of(partition)), f"{name}_{digest(partition)[:6]}")
 
@@ -54,7 +46,7 @@ def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipelin
 @dg.op(retry_policy=RETRIES)
 @withholding
 def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pipeline]) -> str:
-    """Materialize one partition. Gives what is still outstanding, so that one bad model does not stop the others."""
+    """Materialize one partition. Returns why that failed, so that one bad model does not stop the others."""
     tags = {PARENT_TAG: context.run.run_id, "ehr/filling": key}
     abandon_tagged(context.instance, tags)  # the try of a worker that died
     try:
@@ -65,20 +57,24 @@ def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pi
 
 
 @dg.op
-def conclude(context: dg.OpExecutionContext, outstanding: list[str], pipeline: dg.ResourceParam[Pipeline]) -> None:
+@withholding
+@explained()
+def conclude(context: dg.OpExecutionContext, failures: list[str], pipeline: dg.ResourceParam[Pipeline]) -> None:
     """Write the report, and fail if anything is left."""
-    with withheld_errors(pipeline), explained():
-        Launcher(context.instance, pipeline, {PARENT_TAG: context.run.run_id}).materialize(["report"])
-    if left := list(filter(None, outstanding)):
-        raise dg.Failure("\n".join(left), allow_retries=False)
+    plan, launcher = pipeline.plan, _launcher(context, pipeline)
+    plan.refresh(check_inputs=True)
+    launcher.mirror(plan.partitions)
+    launcher.report()
+    if left := outstanding.sentences(plan):
+        raise UnfinishedError("\n".join([*filter(None, failures), *left]))
 
 
 @dg.job(
-    description="Runs every partition with missing, stale or errored cells, and then the report. Pays for each such "
-    "cell and verdict, up to the budget. With until_decided, it stops paying for an approach once that has lost."
+    description="Builds what has changed, runs every partition with missing, stale or errored cells, and then writes "
+    "the report. Pays for each such cell and verdict, up to the budget."
 )
 def backfill() -> None:
-    conclude(find_gaps(run_races()).map(fill).collect())
+    conclude(find_gaps(build()).map(fill).collect())
 
 
 def schedule(cron: str) -> dg.ScheduleDefinition:

@@ -2,30 +2,30 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from ehr_pipeline.models.reply import total_cost
 from ehr_pipeline.orchestration import recorded
-from ehr_pipeline.orchestration.instance import pool_slot
-from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
-from ehr_pipeline.orchestration.withholding import withholding
-from ehr_pipeline.report import current
+from ehr_pipeline.orchestration.withholding import made, shown, told, withholding
+from ehr_pipeline.report import current, decision
 from ehr_pipeline.study import tabulation
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.lineup import Lineup
+from ehr_pipeline.study.results import Tally
 from ehr_pipeline.study.scores import mean
 from ehr_pipeline.study.standing import Standing
-from ehr_pipeline.workspace.errors import EhrError, OutstandingError
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError, UnfinishedError
 
 PARTITION_ASSETS = ("cell_plan", "cells", "scores", "verdicts")
 
 _BY_PARTITION: dict[str, Any] = {"partitions_def": CELLS, "retry_policy": RETRIES, "group_name": "evaluation"}
-_NO_CELLS = "Dagster pairs every contestant with every tier. This approach has no such tier, so there are no cells."
+_NO_CELLS = "Dagster pairs every contestant with every tier. Nothing asks for this pair, so it has no cells."
+_DECIDED = "has_an_approach_to_ship"
 
 
 class CellsConfig(dg.Config):
@@ -48,10 +48,11 @@ def assets(last_steps: Sequence[str]) -> list[dg.AssetsDefinition]:
 @explained()
 def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The cells' keys, and how many are done. Its version changes with anything that can change an answer."""
-    standing = _standing(context, pipeline)
-    if standing is None:
-        return made("none", note=_NO_CELLS)
-    return made(standing.versions["cell_plan"], **recorded.counts(standing))
+    partition = _planned(context, pipeline)
+    if partition is None:
+        return made(pipeline, "none", note=_NO_CELLS)
+    standing = pipeline.plan.standing(partition)
+    return made(pipeline, standing.versions["cell_plan"], **recorded.counts(standing))
 
 
 @withholding
@@ -59,33 +60,32 @@ def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipe
 def cells(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
-    """A model's answers through one approach at one tier. Can spend money, on the cells that are not done."""
-    standing = _standing(context, pipeline, look=not config.reuse_only)
-    if standing is None:
-        return made("none", note=_NO_CELLS)
-    partition, not_recomputed = standing.partition, []
-    if unknown := set(config.recompute) - {cell.question.id for cell in standing.cells}:
+    """A model's answers through one approach at one tier. Can spend money, on the planned cells that are not done."""
+    partition = _planned(context, pipeline, look=not config.reuse_only)
+    if partition is None:
+        return made(pipeline, "none", note=_NO_CELLS)
+    plan = pipeline.plan
+    if unknown := set(config.recompute) - {cell.question.id for cell in plan.standing(partition).cells}:
         raise EhrError(f"{partition} has no question {min(unknown)}. `ehr questions` lists the ids.")
+    before = plan.standing(partition).cells
     if not config.reuse_only:
-        pipeline.plan.remember(partition)
         try:
-            with _provider_slot(context, pipeline, partition.model):
-                pipeline.runner.answer(pipeline.plan.asked(partition), config.recompute)
+            pipeline.answer(partition, config.recompute)
         finally:
-            standing = pipeline.plan.standing(partition)
-            context.log_event(recorded.plan_event(standing))
-        not_recomputed = pipeline.runner.due(standing, config.recompute)
-    _require_done(context, pipeline, standing)
-    if not_recomputed:
-        cause = pipeline.plan.models.stopped.get(partition.model) or next(iter(pipeline.runner.progress.errors), "")
-        raise OutstandingError(
-            f"{len(not_recomputed)} cells of {partition} could not be recomputed, and keep their older answer. {cause}"
+            context.log_event(recorded.plan_event(plan.standing(partition)))
+    standing = plan.standing(partition)
+    _require_done(context, pipeline, standing if config.reuse_only else plan.standing(partition, pipeline.requests))
+    if kept := [cell for cell in standing.cells if cell.question.id in config.recompute and cell in before]:
+        cause = _stop(pipeline, partition.model, partition.approach) or ""
+        raise UnfinishedError(
+            f"{len(kept)} cells of {partition} could not be recomputed, and keep their older answer. {cause}"
         )
     table = tabulation.results([standing])
     return made(
+        pipeline,
         standing.versions["cells"],
         **Counter(table["status"]),
-        cost_usd=recorded.dollars(total_cost(table["cost_usd"])),
+        cost_usd=recorded.dollars(Tally.of(table).cost),
         preview=table.head(8).select(question="question_id", answer="answer").to_dicts(),
     )
 
@@ -94,17 +94,21 @@ def cells(
 @explained()
 def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The score of every cell of the partition. A changed scorer or gold answer scores again with no call."""
-    standing = _standing(context, pipeline)
-    if standing is None:
-        return made("none", note=_NO_CELLS)
-    _require_done(context, pipeline, standing)
+    partition = _planned(context, pipeline)
+    if partition is None:
+        return made(pipeline, "none", note=_NO_CELLS)
+    _require_done(context, pipeline, pipeline.plan.standing(partition, pipeline.requests))
+    standing = pipeline.plan.standing(partition)
     table = tabulation.results([standing])
+    pipeline.plan.save_scores()
+    tally = Tally.of(table)
     return made(
+        pipeline,
         standing.versions["scores"],
-        score=mean(table["score"]),
-        scored=table["score"].count(),
+        score=tally.score,
+        scored=tally.scored,
         evidence_recall=mean(table["evidence_recall"]),
-        by_category={name: mean(own["score"]) for (name,), own in table.group_by("category", maintain_order=True)},
+        by_category={name: Tally.of(own).score for (name,), own in table.group_by("category", maintain_order=True)},
     )
 
 
@@ -114,75 +118,104 @@ def verdicts(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
     """Each judge's verdict on each answer. Can spend money, on answers that a judge in the settings has not seen."""
-    standing = _standing(context, pipeline, look=not config.reuse_only)
-    if standing is None:
-        return made("none", note=_NO_CELLS)
-    _require_done(context, pipeline, standing)
-    if standing.open_cases and not config.reuse_only:
-        pipeline.runner.judge(pipeline.plan.asked(standing.partition).open_cases)
-        standing = pipeline.plan.standing(standing.partition)
-    if left := standing.open_cases:
-        cause = pipeline.plan.models.stopped.get(left[0].judge, "Materialize it again for the rest.")
-        raise OutstandingError(f"{left[0].judge} has not judged {len(left)} answers of {standing.partition}. {cause}")
+    partition = _planned(context, pipeline, look=not config.reuse_only)
+    if partition is None:
+        return made(pipeline, "none", note=_NO_CELLS)
+    plan, requests = pipeline.plan, None if config.reuse_only else pipeline.requests
+    asked = plan.standing(partition, requests)
+    _require_done(context, pipeline, asked)
+    if asked.open_cases and not config.reuse_only:
+        pipeline.runner.judge(asked.open_cases)
+        plan.refresh()
+    if left := plan.standing(partition, requests).open_cases:
+        cause = _stop(pipeline, left[0].judge) or "Materialize it again for the rest."
+        raise UnfinishedError(f"{left[0].judge} has not judged {len(left)} answers of {partition}. {cause}")
+    standing = plan.standing(partition)
     table = tabulation.results([standing])
     return made(
+        pipeline,
         standing.versions["verdicts"],
         judges=list(standing.scope.judges),
-        judge_score=mean(table["judge"]),
+        judge_score=Tally.of(table).judge,
         unscored=int((table["judge_status"] == "unscored").sum()),
         cost_usd=recorded.dollars(float(table["judge_cost_usd"].sum())),
     )
 
 
-@dg.asset(deps=["scores", "verdicts"], group_name="report", kinds={"scipy", "matplotlib"}, retry_policy=RETRIES)
+@dg.asset(
+    deps=["scores", "verdicts"],
+    group_name="report",
+    kinds={"scipy", "matplotlib"},
+    retry_policy=RETRIES,
+    check_specs=[
+        dg.AssetCheckSpec(
+            _DECIDED,
+            asset="report",
+            description="Passes if each model has an approach to ship. Too close warns, and incomplete is an error.",
+        )
+    ],
+)
 @withholding
 @explained()
 def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
-    """The page, figures and tables, over every partition of the workspace."""
+    """The decision for each model, with the page, figures and tables, over every partition of the workspace."""
     plan = pipeline.plan
     with current.up_to_date(plan) as results:
-        path = dg.MetadataValue.path(current.page(plan))
-        return made(current.version(plan, results), path=path, planned=len(results), scored=results["score"].count())
+        decided, version = current.decisions(plan), current.version(plan, results)
+    rows = [
+        {"model": model, "suite": suite} | {name: own[name] or "" for name in ("decision", "approach", "headline")}
+        for model, entry in decided.items()
+        for suite, own in entry["suites"].items()
+    ]
+    kinds, tally = {row["decision"] for row in rows}, Tally.of(results)
+    said = " ".join(decision.sentences(decided)) or "Only controls have run, so there is nothing to decide."
+    check = dg.AssetCheckResult(
+        check_name=_DECIDED,
+        passed=kinds <= {decision.SHIP},
+        severity=dg.AssetCheckSeverity.ERROR if decision.INCOMPLETE in kinds else dg.AssetCheckSeverity.WARN,
+        description=said,
+    )
+    facts = {"decision": said, "decisions": rows, "planned": tally.planned, "scored": tally.scored}
+    facts["path"] = dg.MetadataValue.path(current.page(plan))
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(version), metadata=shown(pipeline, facts), check_results=[check]
+    )
 
 
-def _standing(context: dg.AssetExecutionContext, pipeline: Pipeline, look: bool = False) -> Standing | None:
-    """How the run's partition stands, or None if its approach has no such tier."""
-    partition, plan = partition_of(context.partition_key), pipeline.plan
-    if partition.approach not in plan.choice.suite_of:
+def _planned(context: dg.AssetExecutionContext, pipeline: Pipeline, look: bool = False) -> Partition | None:
+    """The run's partition, with its suite built. None if no request names it."""
+    partition = partition_of(context.partition_key)
+    suite = Lineup(pipeline.settings, pipeline.suites).suite_of.get(partition.approach)
+    if suite is None:
         raise EhrError(f"There is no longer an approach {partition.approach}. Put it back in ehr.toml.")
-    suite = plan.choice.suite_of[partition.approach]
-    if partition.tier not in plan.built_tiers(partition.approach):
-        if plan.built_tiers(partition.approach) and partition.tier not in pipeline.build(suite.name).sizes:
-            return None
-        raise EhrError(f"The {suite.name} suite is not built at tier {partition.tier}. Materialize its assets first.")
+    pipeline.build_if_changed(suite)
+    if partition not in pipeline.plan.partitions:
+        return None
     if look:
-        pipeline.look_at([partition])
-    return plan.standing(partition)
+        pipeline.look_at([request for request in pipeline.requests if partition in request.partitions])
+    return partition
 
 
 def _require_done(context: dg.AssetExecutionContext, pipeline: Pipeline, standing: Standing) -> None:
     """Fail the step if any cell is not done, after showing what was spent and scored so far."""
     if not standing.unfinished:
         return
-    partition, facts = standing.partition, recorded.progress(standing)
+    partition = standing.partition
+    facts = shown(pipeline, recorded.progress(pipeline.plan.standing(partition)))
     for asset in ("cells", "scores"):
         context.log_event(dg.AssetObservation(asset, partition=key_of(partition), metadata=facts))
-    states = Counter(f"{cell.state} ({cell.why})" if cell.why else cell.state for cell in standing.unfinished)
-    told = ", ".join(f"{count} {state}" for state, count in states.most_common(3))
-    stop = pipeline.plan.models.stopped.get(partition.model) or pipeline.runner.stopped_approaches.get(
-        partition.approach
+    explained_states = ("stale",) if pipeline.withholds_records else ("stale", "error")  # an error may quote a prompt
+    states = Counter(
+        f"{cell.state} ({cell.why})" if cell.state in explained_states else cell.state for cell in standing.unfinished
     )
-    remedy = stop or "Materialize `cells` to answer them."
-    error = OutstandingError(f"Of the {len(standing.cells)} cells of {partition}, these are not done: {told}. {remedy}")
-    raise dg.Failure(str(error), metadata=facts, allow_retries=False) from error
+    counted = ", ".join(f"{count} {state}" for state, count in states.most_common(3))
+    remedy = _stop(pipeline, partition.model, partition.approach) or "Materialize `cells` to answer them."
+    said = f"Of the {len(standing.cells)} cells of {partition}, these are not done: {counted}. {remedy}"
+    raise dg.Failure(said, metadata=facts, allow_retries=False) from UnfinishedError(said)
 
 
-def _provider_slot(context: dg.AssetExecutionContext, pipeline: Pipeline, model: str) -> AbstractContextManager[None]:
-    """Runs that Dagster launches share a pool for each provider. A command's runs share its `concurrency` instead."""
-    if pipeline.by_command:
-        return nullcontext()
-    models = pipeline.plan.models
-    provider = "agent" if model in models.agents else "controls"
-    if models.is_model(model):
-        provider = models.identity(model).provider
-    return pool_slot(context.instance, context.run.run_id, provider, pipeline.settings.provider(provider).runs)
+def _stop(pipeline: Pipeline, model: str, approach: str = "") -> str | None:
+    """Why this model or approach was given up in this run, as Dagster may show it."""
+    stop: OutstandingError | None = pipeline.plan.models.stopped.get(model)
+    stop = stop or pipeline.runner.stopped_approaches.get(approach)
+    return told(pipeline, stop) if stop else None

@@ -2,11 +2,12 @@
 
 import dagster as dg
 
-from ehr_pipeline import suites
 from ehr_pipeline.orchestration import backfill, sensors
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.launching import evaluate
+from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import from_environment
+from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.workspace import environment
 from ehr_pipeline.workspace.settings import Settings, load_settings
 
@@ -19,8 +20,9 @@ def build_definitions(settings: Settings) -> dg.Definitions:
 
         broker = {"env": "EHR_BROKER_URL"}  # by name, so that its password is not stored with each run
         executor = celery_executor.configured({"broker": broker, "backend": broker})
+    pipeline = Pipeline(settings)
     return dg.Definitions(
-        assets=every_asset(settings, suites.available(settings)),
+        assets=every_asset(pipeline.suites, Lineup(settings, pipeline.suites).suites_to_build, pipeline.build),
         jobs=[evaluate, backfill.backfill],
         sensors=[sensors.follow_settings, sensors.model_changed],
         schedules=[backfill.schedule(settings.backfill_cron)],

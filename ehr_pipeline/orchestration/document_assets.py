@@ -8,13 +8,10 @@ from pydantic import Field
 
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.builds.privacy import Privacy
-from ehr_pipeline.models.guard import HostRefusedError
-from ehr_pipeline.orchestration.metadata import made
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
-from ehr_pipeline.orchestration.withholding import withholding
+from ehr_pipeline.orchestration.withholding import made, withholding
 from ehr_pipeline.workspace.content import digest
-from ehr_pipeline.workspace.errors import EhrError
 
 
 class DocumentsConfig(dg.Config):
@@ -27,23 +24,13 @@ class DocumentsConfig(dg.Config):
 @withholding
 def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """Case reports, literature and images, with a model's findings. One bad file does not stop the rest."""
-    config = DocumentsConfig(**pipeline.to_ingest) if pipeline.to_ingest else config
     with explained(), Assistant(pipeline.settings) as assistant:
-        patient = assistant.chart(config.patient).patient["id"] if config.patient else None
-        for given in map(Path, config.paths):
-            inside = (path for path in given.rglob("*") if path.is_file() and not path.name.startswith("."))
-            for path in sorted(inside) if given.is_dir() else [given]:
-                try:
-                    pipeline.ingested[path] = assistant.ingest(path, patient, config.case)
-                except HostRefusedError:
-                    raise
-                except (EhrError, OSError) as error:
-                    pipeline.ingested[path] = error
+        outcomes = dict(assistant.ingest_all(map(Path, config.paths), config.patient, config.case))
         every = assistant.library.documents()
-    shown = {} if Privacy.of_own_files(pipeline.settings).withholds_records else pipeline.ingested
+    shown = {} if Privacy.of_own_files(pipeline.settings).withholds_records else outcomes
     told = [{"file": path.name, "outcome": outcome} for path, outcome in shown.items()]
     kinds = Counter(finding["kind"] for each in every for finding in each.findings)
-    return made(digest(list(map(vars, every))), documents=len(every), findings=dict(kinds), files=told)
+    return made(pipeline, digest(list(map(vars, every))), documents=len(every), findings=dict(kinds), files=told)
 
 
 @dg.asset(deps=[documents], group_name="assistant", kinds={"kuzu", "onnx"}, retry_policy=RETRIES)
@@ -52,7 +39,7 @@ def document_index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult
     """The cases' passages, findings and images, linked, with their vectors in Kuzu's index."""
     with explained(), Assistant(pipeline.settings) as assistant:
         folder = assistant.retriever.index()
-    return made(folder.name if folder else "empty")
+    return made(pipeline, folder.name if folder else "empty")
 
 
 ASSETS = [documents, document_index]

@@ -1,21 +1,17 @@
 """The workspace's Dagster instance, which `ehr run` and the UI share."""
 
+import logging
 import os
 import shutil
-import sqlite3
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
 from ehr_pipeline.workspace import processes
-from ehr_pipeline.workspace.disk import full_disk_explained
-from ehr_pipeline.workspace.errors import DiskFullError, EhrError
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import Settings, config_path
 
 PROCESS_TAG, PARENT_TAG = "ehr/process", "ehr/parent"
@@ -27,7 +23,7 @@ telemetry: {enabled: false}
 nux: {enabled: false}
 compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
 concurrency: {runs: {max_concurrent_runs: 4}}
-run_monitoring: {enabled: true, free_slots_after_run_end_seconds: 60}
+run_monitoring: {enabled: true}
 """
 _POSTGRES = "storage: {postgres: {postgres_url: {env: DAGSTER_POSTGRES_URL}}}\n"
 ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
@@ -58,76 +54,37 @@ def environment(settings: Settings) -> dict[str, str]:
     return found | ({"EHR_CONFIG": str(config_path())} if config_path().exists() else {})
 
 
+class InProcessInstance(dg.DagsterInstance):
+    """The `instance_class` of runs inside another program.
+
+    Dagster's own sets up Python's logging anew at each run, even with nothing to set up, and so closes that program's
+    log handlers.
+    """
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def config_defaults(cls, home: str) -> Mapping[str, Any]:
+        with dg.DagsterInstance.from_config(home) as usual:
+            return usual.get_ref().config_defaults(home)
+
+    def get_yaml_python_handlers(self) -> Sequence[logging.Handler]:
+        return super().get_yaml_python_handlers() if self.get_python_log_dagster_handler_config() else []
+
+
 @contextmanager
 def open_instance(settings: Settings) -> Iterator[dg.DagsterInstance]:
-    home = environment(settings)["DAGSTER_HOME"]
-    with dg.DagsterInstance.from_config(home) as instance, ExitStack() as held:
-        # Dagster connects anew for every query, and SQLite syncs to disk whenever its last connection closes.
-        for path in filter(Path.exists, (Path(home, "history/runs.db"), Path(home, "history/runs/index.db"))):
-            held.enter_context(closing(sqlite3.connect(path, timeout=60))).execute("PRAGMA schema_version").fetchall()
-        _keep_log_handlers(instance)
-        _keep_engines(instance.event_log_storage)
-        held.enter_context(_quiet_on_a_full_disk(instance, Path(home)))
+    overrides = {"instance_class": {"module": __name__, "class": InProcessInstance.__name__}}
+    with dg.DagsterInstance.local_temp(environment(settings)["DAGSTER_HOME"], overrides) as instance:
         with settings.workspace.lock("dagster"):  # two commands may start at once
             sweep(instance)
         yield instance
 
 
-def _keep_log_handlers(instance: dg.DagsterInstance) -> None:
-    """At each run Dagster sets up Python's logging anew, even with nothing to set up.
-
-    That closes the calling program's own handlers, and deadlocks with a run in another thread.
-    """
-    handlers = instance.get_yaml_python_handlers() if instance.get_python_log_dagster_handler_config() else []
-    instance.get_yaml_python_handlers = lambda: handlers  # type: ignore[method-assign]
-
-
-def _keep_engines(storage: Any) -> None:
-    """On SQLite, Dagster makes a new SQLAlchemy engine for every query, and so compiles each statement every time.
-
-    An engine of Dagster's keeps no connection open, so using it again changes nothing but the time.
-    """
-    if not hasattr(storage, "conn_string_for_shard"):
-        return
-    connect_anew = storage._connect
-    engines: dict[str, Any] = {}
-
-    @contextmanager
-    def connect(shard: str) -> Iterator[Any]:
-        if shard not in engines:
-            with connect_anew(shard) as first:  # which creates the file and its tables
-                engines[shard] = first.engine
-        with storage._db_lock, engines[shard].begin() as connection:
-            yield connection
-
-    storage._connect = connect
-    storage.has_table = cache(storage.has_table)  # which would make one more engine before most queries
-
-
-@contextmanager
-def _quiet_on_a_full_disk(instance: dg.DagsterInstance, home: Path) -> Iterator[None]:
-    """Dagster prints a page for each event that it cannot store. Here their loss is one error, when the work ends."""
-    store_event, lost = instance.handle_new_event, threading.Event()
-
-    def store_if_there_is_room(*arguments: Any, **options: Any) -> None:
-        try:
-            with full_disk_explained(home):
-                store_event(*arguments, **options)
-        except DiskFullError:
-            lost.set()
-
-    instance.handle_new_event = store_if_there_is_room  # type: ignore[method-assign]
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, EhrError) or not lost.is_set():
-            raise
-    if lost.is_set():
-        raise DiskFullError(home.parent)
-
-
 def sweep(instance: dg.DagsterInstance) -> None:
-    """Fail the runs whose process or whose parent run is gone, and free the slots that they held."""
+    """Fail the runs whose process or whose parent run is gone."""
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
         parent = instance.get_run_by_id(run.tags[PARENT_TAG]) if PARENT_TAG in run.tags else None
         if (parent and parent.is_finished) or (PROCESS_TAG in run.tags and processes.is_dead(run.tags[PROCESS_TAG])):
@@ -136,27 +93,11 @@ def sweep(instance: dg.DagsterInstance) -> None:
 
 def abandon(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     instance.report_run_failed(run, "Its process ended. Finished cells are in the ledger; run it again for the rest.")
-    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
 
 
 def abandon_tagged(instance: dg.DagsterInstance, tags: dict[str, str]) -> None:
     for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED, tags=tags)):
         abandon(instance, run)
-
-
-@contextmanager
-def pool_slot(instance: dg.DagsterInstance, run_id: str, pool: str, size: int) -> Iterator[None]:
-    """A slot of a Dagster concurrency pool. An asset can name only one pool, and here it depends on the partition."""
-    storage = instance.event_log_storage
-    if storage.get_concurrency_info(pool).slot_count != size:
-        storage.set_concurrency_slots(pool, size)
-    try:
-        while not storage.claim_concurrency_slot(pool, run_id, "cells").is_claimed:
-            time.sleep(1)
-            sweep(instance)
-        yield
-    finally:
-        storage.free_concurrency_slot_for_step(run_id, "cells")
 
 
 def _create(home: Path, config: str) -> None:

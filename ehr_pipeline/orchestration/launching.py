@@ -1,35 +1,39 @@
-"""Materializing the assets in this process, as the API, the backfill job and the free sensor do."""
+"""Launching Dagster's runs in this process, as commands, the backfill job and the free sensor do."""
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.builds.step import Step
+from ehr_pipeline.orchestration import history
 from ehr_pipeline.orchestration.assets import every_asset
 from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.recorded import Recorded
+from ehr_pipeline.orchestration.recorded import Recorded, plan_event
 from ehr_pipeline.orchestration.withholding import WithheldFailure
 from ehr_pipeline.study.cells import Partition
-from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.study.lineup import Lineup
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace import processes
-from ehr_pipeline.workspace.errors import EhrError, causes
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError, causes
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_MOST_RUNS = 8
+"""Dagster runs in progress at once."""
 
 evaluate = dg.define_asset_job(
     "evaluate",
     PARTITION_ASSETS,
-    description="Answers, scores and judges one model × approach × tier. Pays for each of its cells and verdicts that "
-    "is not done, up to the budget.",
+    description="Answers, scores and judges one model × approach × tier, or takes its race to the end. Pays for each "
+    "planned cell and verdict that is not done, up to the budget.",
 )
 
 
@@ -39,15 +43,44 @@ class Launcher:
     def __init__(self, instance: dg.DagsterInstance, pipeline: Pipeline, tags: dict[str, str] | None = None) -> None:
         self.instance, self._pipeline = instance, pipeline
         self._tags = {PROCESS_TAG: processes.own_name()} | (tags or {})
+        history.keep_clean(instance, pipeline)
 
-    def shared_steps(self, build: Build) -> None:
-        """Run the steps that all of a suite's tiers share, with their checks."""
-        self._steps([step for step in build.recipe.steps if not step.per_tier])
+    def build(self, suite: Suite, builds: Sequence[Build], note: Callable[[str], None]) -> None:
+        """Run a suite's steps with their checks: first the shared ones, then those of each of these tiers."""
+        shared, own = ([step.name for step in suite.steps if step.per_tier == wanted] for wanted in (False, True))
+        assets = every_asset(self._pipeline.suites, [suite], self._pipeline.build)
+        for build, names, key in [(builds[0], shared, None), *((each, own, str(each.size)) for each in builds)]:
+            if not names:
+                continue
+            if key:
+                note(f"Building and checking tier {build.size:,}")
+                offer_tiers(self.instance, build.sizes)
+            try:
+                self._execute(self._job(_materializing(names), assets), key)
+            except dg.DagsterError as error:  # which says too little of a check that has failed
+                raise build.failed_check() or error from None
 
-    def tier_steps(self, build: Build) -> None:
-        """Run the steps of one tier, with their checks."""
-        offer_tiers(self.instance, build.sizes)
-        self._steps([step for step in build.recipe.steps if step.per_tier], str(build.size))
+    def evaluate(self, partitions: Sequence[Partition], recompute: Mapping[Partition, Sequence[str]]) -> None:
+        """Run these partitions, enough at once to keep every slot for a cell busy across their borders.
+
+        One that leaves cells unfinished raises nothing: the plan says what is left.
+        """
+
+        def run(partition: Partition) -> None:
+            with suppress(OutstandingError):
+                self.partition(partition, recompute.get(partition, ()))
+
+        runner = self._pipeline.runner
+        offer(self.instance, self._pipeline.plan.partitions)
+        usual_cells = max(1, len(runner.progress.planned) // len(partitions))
+        with ThreadPoolExecutor(min(_MOST_RUNS, 2 + self._pipeline.settings.concurrency // usual_cells)) as pool:
+            try:
+                for started in as_completed([pool.submit(run, partition) for partition in partitions]):
+                    started.result()
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                runner.interrupt()
+                raise
 
     def partition(self, partition: Partition, recompute: Sequence[str] = (), reuse_only: bool = False) -> None:
         """Run the `evaluate` job."""
@@ -57,34 +90,41 @@ class Launcher:
         }
         self._execute(self._evaluate, key_of(partition), ops)
 
-    def shown_wrongly(self, standings: list[Standing]) -> list[Standing]:
-        """Offer the planned partitions, and give those of these that Dagster shows otherwise than the ledger."""
-        plan = self._pipeline.plan
-        offer(self.instance, plan.partitions)
+    def mirror(self, partitions: Sequence[Partition], may_run: Callable[[], bool] = lambda: True) -> None:
+        """Make Dagster show these partitions as the ledger has them. That calls no model.
+
+        Only a run can turn a partition green or red, so each that disagrees gets a free one while `may_run` holds.
+        """
+        standings = [self._pipeline.plan.standing(each) for each in partitions]
         recorded = Recorded(self.instance, standings)
-        return [each for each in standings if not recorded.agrees(plan.standing(each.partition))]
+        for standing in standings:
+            if not recorded.has_plan(standing):
+                self.instance.report_runless_asset_event(plan_event(standing))
+            if may_run() and not recorded.agrees(standing):
+                with suppress(OutstandingError):
+                    self.partition(standing.partition, reuse_only=True)
 
-    def materialize(self, names: Iterable[str], key: str | None = None, ops: dict[str, Any] | None = None) -> None:
-        self._execute(self._job(dg.define_asset_job("materialize", dg.AssetSelection.assets(*names))), key, ops)
+    def report(self) -> None:
+        """Materialize the report, and the summary of each planned suite that has one."""
+        summaries = [suite.summary.name for suite in self._pipeline.plan.suites if suite.summary]
+        self.materialize(["report", *summaries])
 
-    def _steps(self, steps: list[Step], key: str | None = None) -> None:
-        if steps:
-            self.materialize([step.name for step in steps], key)
+    def materialize(self, names: Iterable[str]) -> None:
+        self._execute(self._job(_materializing(names), self._assets))
 
     @cached_property
     def _assets(self) -> Any:
-        return every_asset(self._pipeline.settings, self._pipeline.suites)
+        chosen = Lineup(self._pipeline.settings, self._pipeline.suites).suites_to_build
+        return every_asset(self._pipeline.suites, chosen, self._pipeline.build)
 
     @cached_property
     def _evaluate(self) -> dg.JobDefinition:
-        return self._job(evaluate)
+        return self._job(evaluate, self._assets)
 
-    def _job(self, job: Any) -> dg.JobDefinition:
-        return dg.Definitions(self._assets, jobs=[job], resources={"pipeline": self._pipeline}).resolve_job_def(
-            job.name
-        )
+    def _job(self, job: Any, assets: Any) -> dg.JobDefinition:
+        return dg.Definitions(assets, jobs=[job], resources={"pipeline": self._pipeline}).resolve_job_def(job.name)
 
-    def _execute(self, job: dg.JobDefinition, key: str | None, ops: dict[str, Any] | None) -> None:
+    def _execute(self, job: dg.JobDefinition, key: str | None = None, ops: dict[str, Any] | None = None) -> None:
         config = _QUIET | {"ops": ops or {}}
         try:
             with _keeping_sigterm():
@@ -96,10 +136,14 @@ class Launcher:
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except dg.DagsterError as error:
-            cause = self._pipeline.failed_check or _own_error(error)
+            cause = _own_error(error)
         else:
             return
         raise cause  # outside the handler, which would replace the errors that led to it with Dagster's
+
+
+def _materializing(names: Iterable[str]) -> Any:
+    return dg.define_asset_job("materialize", dg.AssetSelection.assets(*names))
 
 
 def _own_error(error: dg.DagsterError) -> BaseException:

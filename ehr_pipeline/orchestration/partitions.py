@@ -1,6 +1,6 @@
 """Dagster's partitions. Both dimensions are dynamic, so a new model or tier needs no restart."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import dagster as dg
 
@@ -35,12 +35,10 @@ def offer(
     _add(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))), only)
 
 
-def stop_offering(instance: dg.DagsterInstance, models: Collection[str]) -> None:
-    """Take these models' keys away. While a run could be using them, that is left to the `follow_settings` sensor."""
-    if instance.get_runs(dg.RunsFilter(statuses=ACTIVE), limit=1):
-        return
-    kept = [key for key in instance.get_dynamic_partitions("contestant") if key.partition(":")[2] not in models]
-    _add(instance, "contestant", kept, only=True)
+def offer_only(instance: dg.DagsterInstance, partitions: Sequence[Partition]) -> None:
+    """Take other contestants away. While a run could be using them, that is left to the `follow_settings` sensor."""
+    if not instance.get_runs(dg.RunsFilter(statuses=ACTIVE), limit=1):
+        _add(instance, "contestant", list(dict.fromkeys(map(_contestant, partitions))), only=True)
 
 
 def _contestant(partition: Partition) -> str:

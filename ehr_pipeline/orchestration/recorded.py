@@ -5,12 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from ehr_pipeline.models.reply import total_cost
-from ehr_pipeline.orchestration.metadata import shown
 from ehr_pipeline.orchestration.partitions import CELLS, key_of
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import STATES
-from ehr_pipeline.study.scores import mean
+from ehr_pipeline.study.results import Tally
 from ehr_pipeline.study.standing import Standing
 
 _VERSION_TAG = "dagster/data_version"
@@ -19,22 +17,18 @@ _LISTED = 100
 
 
 def counts(standing: Standing) -> dict[str, Any]:
-    """How many cells are in each state, and why some are stale or in error."""
+    """How many cells are in each state, and why some are stale. An error may quote a record, so none is given."""
     states = Counter(cell.state for cell in standing.cells)
-    explained = ("stale",) if standing.withholds_records else ("stale", "error")  # an error may quote a prompt
-    reasons = Counter(cell.why for cell in standing.cells if cell.state in explained)
+    reasons = Counter(cell.why for cell in standing.cells if cell.state == "stale")
     return {state: states[state] for state in STATES} | {"why": dict(reasons.most_common(10))}
 
 
 def progress(standing: Standing) -> dict[str, Any]:
     """The counts, with what was spent and scored so far, and the cells that are in error."""
-    scores = tabulation.results([standing])["score"]
+    tally = Tally.of(tabulation.results([standing]))
     errors = [{"question": cell.question.id, "why": cell.why} for cell in standing.cells if cell.state == "error"]
-    cost = dollars(total_cost(cell.attempt.cost_usd for cell in standing.cells if cell.attempt))
-    facts = {"cost_usd": cost, "score": mean(scores), "scored": scores.count(), "cells_in_error": errors[:_LISTED]}
-    if standing.withholds_records:
-        del facts["cells_in_error"]
-    return shown(counts(standing) | facts)
+    facts = {"cost_usd": dollars(tally.cost), "score": tally.score, "scored": tally.scored}
+    return counts(standing) | facts | {"cells_in_error": errors[:_LISTED]}
 
 
 def dollars(amount: float | None) -> float | str:
@@ -47,6 +41,13 @@ def plan_event(standing: Standing) -> dg.AssetMaterialization:
     return dg.AssetMaterialization(
         "cell_plan", partition=key_of(standing.partition), tags=tags, metadata=counts(standing)
     )
+
+
+def report_version(instance: dg.DagsterInstance) -> str | None:
+    """The version of the report that Dagster shows, if it shows any."""
+    latest = instance.get_latest_materialization_event(dg.AssetKey("report"))
+    event = latest.asset_materialization if latest else None
+    return (event.tags or {}).get(_VERSION_TAG) if event else None
 
 
 class Recorded:

@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 import dagster as dg
 
 from ehr_pipeline.ledger.database import LedgerError
+from ehr_pipeline.orchestration import history
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.workspace import environment, processes
 from ehr_pipeline.workspace.disk import says_disk_is_full
 from ehr_pipeline.workspace.errors import EhrError
-from ehr_pipeline.workspace.settings import load_settings
 
 RETRIES = dg.RetryPolicy(max_retries=2, delay=1, backoff=dg.Backoff.EXPONENTIAL, jitter=dg.Jitter.PLUS_MINUS)
 """For a store that is down or a step that crashed. A provider's faults are retried call by call, further down."""
@@ -24,8 +24,10 @@ def from_environment(context: dg.InitResourceContext) -> Iterator[Pipeline]:
     with ExitStack() as held:
         with explained():
             held.enter_context(environment.borrowed())
-            pipeline = held.enter_context(Pipeline(load_settings()))
-        if context.instance and context.run and not pipeline.settings.broker_url:  # a Celery step is not its run
+            pipeline = held.enter_context(Pipeline.from_environment())
+        assert context.instance and context.run
+        history.keep_clean(context.instance, pipeline, context.run.run_id)
+        if not pipeline.settings.broker_url:  # a Celery step is not its run
             context.instance.add_run_tags(context.run.run_id, {PROCESS_TAG: processes.own_name()})
         yield pipeline
 

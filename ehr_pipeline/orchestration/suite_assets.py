@@ -6,11 +6,10 @@ import dagster as dg
 
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Check, Step
-from ehr_pipeline.orchestration.metadata import made, shown
 from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
-from ehr_pipeline.orchestration.withholding import told, withholding
+from ehr_pipeline.orchestration.withholding import made, shown, told, withholding
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.suite import Suite, Summary
 
@@ -38,12 +37,12 @@ def step_asset(suite: Suite, step: Step) -> dg.AssetsDefinition:
         with explained():
             build = _build(pipeline, suite, step, context)
             if build is None:
-                return made("none", note=_NO_SUCH_TIER)
+                return made(pipeline, "none", note=_NO_SUCH_TIER)
             if step is suite.steps[0]:
                 offer_tiers(context.instance, build.sizes)
             result = build.made(step)
             facts = result.facts | (build.publish().facts if publishes else {})
-        return made(result.folder.name if result.folder else build.key, **facts)
+        return made(pipeline, result.folder.name if result.folder else build.key, **facts)
 
     return asset
 
@@ -73,10 +72,9 @@ def step_check(suite: Suite, check: Check) -> dg.AssetChecksDefinition:
                 build.publish()
         if not problems:
             return dg.AssetCheckResult(passed=True)
-        pipeline.failed_check = failure = build.failure(check, problems)
-        return dg.AssetCheckResult(
-            passed=False, description=told(pipeline, failure), metadata={"problems": problems[:20]}
-        )
+        failure = build.failure(check, problems)
+        facts = shown(pipeline, {"problems": problems[:20]})
+        return dg.AssetCheckResult(passed=False, description=told(pipeline, failure), metadata=facts)
 
     return asset_check
 
@@ -100,7 +98,7 @@ def summary_asset(suite: Suite, summary: Summary) -> dg.AssetsDefinition:
         for name, passed in summary.passed(cells).items():
             severity = dg.AssetCheckSeverity.WARN if passed is None else dg.AssetCheckSeverity.ERROR
             checks.append(dg.AssetCheckResult(check_name=name, passed=bool(passed), severity=severity))
-        return dg.MaterializeResult(metadata=shown({"outcomes": summary.rows(cells)}), check_results=checks)
+        return dg.MaterializeResult(metadata=shown(pipeline, {"outcomes": summary.rows(cells)}), check_results=checks)
 
     return asset
 

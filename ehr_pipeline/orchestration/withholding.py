@@ -1,4 +1,4 @@
-"""Keeping sensitive records out of Dagster, whose UI has no login and whose storage may be on another machine."""
+"""What Dagster is told: metadata and errors. Sensitive records are kept out, since its storage may be elsewhere."""
 
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -8,17 +8,19 @@ from typing import Any, TypeVar, cast
 
 import dagster as dg
 
-from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_LONGEST_VALUE = 200
 _OUR_OWN_WORDS = {
     "by_category",
     "categories",
     "cost_usd",
+    "decision",
+    "decisions",
     "format",
     "judges",
     "not_asked",
@@ -38,12 +40,12 @@ class WithheldFailure(dg.Failure):
     def __init__(self, pipeline: Pipeline, error: BaseException) -> None:
         failure = error if isinstance(error, dg.Failure) else dg.Failure()
         self.error = failure.__cause__ or error
-        super().__init__(told(pipeline, self.error), _harmless(failure.metadata), failure.allow_retries)
+        super().__init__(told(pipeline, self.error), failure.metadata, failure.allow_retries)
 
 
 def told(pipeline: Pipeline, error: BaseException) -> str:
     """An error as Dagster may show it. One that could quote a record is put into a file of the workspace."""
-    if not pipeline.withholds_records or isinstance(error, HostRefusedError):
+    if not pipeline.withholds_records or (isinstance(error, EhrError) and not error.may_quote_records):
         return str(error)
     text = f"{error}\n" if isinstance(error, EhrError | dg.Failure) else "".join(traceback.format_exception(error))
     summary = f"{type(error).__name__}. The records are sensitive, so its message is not shown here."
@@ -65,21 +67,32 @@ def withheld_errors(pipeline: Pipeline) -> Iterator[None]:
 
 
 def withholding(compute: F) -> F:
-    """For an asset, a check or an op: on sensitive records, take them out of its result and of its errors."""
+    """For an asset, a check or an op: on sensitive records, take them out of its errors."""
 
     @wraps(compute)
     def compute_and_withhold(*arguments: Any, pipeline: Pipeline, **others: Any) -> Any:
         with withheld_errors(pipeline):
-            result = compute(*arguments, pipeline=pipeline, **others)
-        if not pipeline.withholds_records or not isinstance(result, dg.MaterializeResult | dg.AssetCheckResult):
-            return result
-        return result._replace(metadata=_harmless(result.metadata or {}))
+            return compute(*arguments, pipeline=pipeline, **others)
 
     return cast(F, compute_and_withhold)
 
 
-def _harmless(facts: Mapping[str, Any]) -> dict[str, Any]:
-    def is_number(fact: Any) -> bool:
-        return isinstance(fact.value if isinstance(fact, dg.MetadataValue) else fact, int | float)
+def made(pipeline: Pipeline, version: str, **facts: Any) -> dg.MaterializeResult:
+    return dg.MaterializeResult(data_version=dg.DataVersion(version), metadata=shown(pipeline, facts))
 
-    return {name: fact for name, fact in facts.items() if name in _OUR_OWN_WORDS or is_number(fact)}
+
+def shown(pipeline: Pipeline, facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Our facts as Dagster's metadata. All metadata goes through here, and loses what could tell of a patient."""
+    if pipeline.withholds_records:
+        facts = {name: fact for name, fact in facts.items() if name in _OUR_OWN_WORDS or isinstance(fact, int | float)}
+    return {name: _table(fact) if _is_rows(fact) else fact for name, fact in facts.items()}
+
+
+def _is_rows(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _table(rows: list[dict[str, Any]]) -> dg.MetadataValue:
+    """The UI shows a table's values as text, and never reads them as Markdown."""
+    records = [dg.TableRecord({name: str(value)[:_LONGEST_VALUE] for name, value in row.items()}) for row in rows]
+    return dg.MetadataValue.table(records)

@@ -4,7 +4,7 @@ import polars as pl
 
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
-from ehr_pipeline.report.ranking import Standing
+from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.study.scores import MAIN_SUITE, Study, mean
 
@@ -20,11 +20,17 @@ def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
 
 
 def reasons(
-    study: Study, ranked: list[Standing], leads: list[Pair], chance: float | None, margin: float, is_close: bool
+    study: Study,
+    ranked: list[Rank],
+    leads: list[Pair],
+    chance: float | None,
+    margin: float,
+    is_close: bool,
+    every: pl.DataFrame,
 ) -> list[str]:
     """The sentences that explain one model's decision.
 
-    `study` holds that model's cells, and `leads` compares its leading approach with each rival.
+    `study` holds the cells that decide, `every` all of the model's, and `leads` its leader against each rival.
     """
     cells, leader = study.planned, ranked[0]
     said = []
@@ -38,7 +44,7 @@ def reasons(
         said += _cheapest_or_fastest(study.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
     if chance is not None and leader.score is not None and leader.score <= chance:
         said.append(f"{leader.approach} does no better than guessing without the records, which scores {chance:.3f}.")
-    said += unfinished.sentences(cells)
+    said += unfinished.sentences(every)
     if leader.scored:
         said += _range_once_finished(leads)
     if any(pair.planned < cells.n_unique(["tier", "question_id"]) for pair in leads):

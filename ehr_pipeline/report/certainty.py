@@ -18,7 +18,7 @@ def accounting(study: Study) -> ReportTable:
         | {"planned": len(cells)}
         | {status: int((cells["status"] == status).sum()) for status in STATUSES}
         | {"scored": cells["y"].count(), "judge_unscored": int((cells["judge_status"] == "unscored").sum())}
-        for key, cells in groups(study.planned, "model", "tier", "approach")
+        for key, cells in groups(study.with_twins, "model", "tier", "approach")
     ]
     method = "A failed cell is the contestant's doing and scores 0. One in error, stale or missing has no score."
     return ReportTable("accounting", "Every planned cell", method, rows)

@@ -1,9 +1,11 @@
 """The workspace's own report, which is drawn again only when something in it would differ."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -15,14 +17,13 @@ from ehr_pipeline.workspace import keys
 
 
 def results(plan: Plan) -> pl.DataFrame:
-    """The results of the whole workspace, with what other runs have planned in the meantime."""
-    plan.refresh()
+    """The table of results of the whole plan."""
     return marked(plan, tabulation.results(plan.standings()))
 
 
 def marked(plan: Plan, cells: pl.DataFrame) -> pl.DataFrame:
     """Return the cells as they are exported: with every suite's columns, and marked if the records are sensitive."""
-    schema = schema_with(name for suite in plan.choice.every_suite.values() for name in suite.columns)
+    schema = schema_with(name for suite in plan.lineup.every_suite.values() for name in suite.columns)
     cells = pl.concat([pl.DataFrame(schema=schema), cells], how="diagonal")
     return cells.with_columns(sensitive=pl.lit(plan.privacy.is_sensitive))
 
@@ -35,7 +36,12 @@ def page(plan: Plan) -> Path:
     return plan.settings.workspace.home / "report" / "index.html"
 
 
-def is_current(plan: Plan, cells: pl.DataFrame) -> bool:
+def decisions(plan: Plan) -> dict[str, Any]:
+    """The content of the report's decision.json."""
+    return json.loads(page(plan).with_name("decision.json").read_bytes())
+
+
+def _is_current(plan: Plan, cells: pl.DataFrame) -> bool:
     is_whole = page(plan).exists() and page(plan).with_name("decision.json").exists()
     return is_whole and plan.settings.workspace.read("report/version") == version(plan, cells)
 
@@ -52,12 +58,13 @@ def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
     """Bring the report up to date, and hold it so. Its results are read under the lock, so the last report has all."""
     workspace = plan.settings.workspace
     with workspace.lock("report"):
+        plan.refresh()
         cells = results(plan)
-        if not is_current(plan, cells):
+        if not _is_current(plan, cells):
             from ehr_pipeline.report.page import write_report
 
             begin_anew(plan)
-            about, suites = manifest.of_plan(plan, cells), plan.choice.every_suite
+            about, suites = manifest.of_plan(plan, cells), plan.lineup.every_suite
             write_report(cells, page(plan).parent, about, plan.ledger.transcripts, suites=suites)
             workspace.write("report/version", version(plan, cells))
         yield cells

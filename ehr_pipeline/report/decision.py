@@ -8,9 +8,10 @@ import polars as pl
 from ehr_pipeline.report import advice, chance, privacy, stopped, unfinished
 from ehr_pipeline.report.certainty import MARGIN
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
-from ehr_pipeline.report.ranking import Standing, shared_cells, standings
+from ehr_pipeline.report.ranking import Rank, shared_cells, standings
 from ehr_pipeline.study.inference import ALPHA, clustered
-from ehr_pipeline.study.scores import MAIN_SUITE, Study, groups, studies
+from ehr_pipeline.study.results import Tally
+from ehr_pipeline.study.scores import MAIN_SUITE, Study, groups, mean, studies
 
 SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
 
@@ -31,7 +32,7 @@ class Decision:
     scale: str
     chance: float | None
     """What guessing scores on the cells that the standings are from."""
-    standings: list[Standing]
+    standings: list[Rank]
     leads: list[Pair]
     """The leader against each of its rivals."""
     without_score: dict[str, int]
@@ -52,45 +53,32 @@ def decide_suite(study: Study, manifest: dict[str, Any], margin: float) -> list[
     """A decision for each model of one suite."""
     models, _ = study.split()
     decisions = []
-    for _, cells in groups(models.planned, "model"):
-        own, race = Study(cells, study.metric, study.scale), stopped.account_of(cells, manifest)
-        decisions.append(_after_race(own, race, manifest, margin) if race else _decide_model(own, manifest, margin))
+    for key, cells in groups(models.planned, "model"):
+        decisions.append(_decide_model(models.where(**key), manifest, margin, stopped.account_of(cells, manifest)))
     return decisions
 
 
-def _after_race(study: Study, race: stopped.Account, manifest: dict[str, Any], margin: float) -> Decision:
-    """The usual decision among the approaches that were not stopped, which claims no more than the race has shown."""
-    is_stopped = pl.col("approach").is_in([stop["approach"] for stop in race["stops"]])
-    found = _decide_model(replace(study, planned=study.planned.filter(~is_stopped)), manifest, margin, race)
-    of_stopped = [
-        Standing(key["approach"], own["y"].count(), len(own))
-        for key, own in groups(study.planned.filter(is_stopped), "approach")
-    ]
-    reasons = stopped.sentences(race) + found.reasons
-    found = replace(found, reasons=reasons, standings=found.standings + of_stopped, stops=race["stops"])
-    if race["is_over"]:
-        return found
-    headline = f"Incomplete: {advice.listed(race['remaining'])} are still to be told apart."
-    return replace(found, decision=INCOMPLETE, approach=None, headline=headline, command=race["command"])
-
-
-def _decide_model(
-    study: Study, manifest: dict[str, Any], margin: float, race: stopped.Account | None = None
-) -> Decision:
-    cells = study.planned
-    pairs = head_to_head(cells)
+def _decide_model(study: Study, manifest: dict[str, Any], margin: float, race: stopped.Account | None) -> Decision:
+    """The decision among the approaches that no race has stopped. Its counts and p values are of all of them."""
+    stops = race["stops"] if race else []
+    dropped = [stop["approach"] for stop in stops]
+    running = study.where(~pl.col("approach").is_in(dropped))
+    cells = running.planned
+    pairs = [pair for pair in head_to_head(study.planned) if pair.a not in dropped and pair.b not in dropped]
     ranked = standings(cells, pairs)
     leader = ranked[0].approach
     leads = against_rivals(pairs, leader)
-    guessing = _chance_on_shared_cells(study, ranked)
-    if not len(study.scored):
+    guessing = _chance_on_shared_cells(running, ranked)
+    if not len(running.scored):
         decision, headline = INCOMPLETE, "Incomplete: no cell has a score."
+    elif race and not race["is_over"]:
+        decision, headline = INCOMPLETE, f"Incomplete: {advice.listed(race['remaining'])} are still to be told apart."
     elif leads:
         decision, headline = _among_rivals(leader, leads)
     elif race:  # every rival was stopped
         decision, headline = SHIP, ""
     else:
-        decision, headline = _alone(study, leader)
+        decision, headline = _alone(running, leader)
     if decision == SHIP and race:
         headline = f"Ship {leader}: no other approach is better by more than {race['margin']:g}."
     if decision == SHIP and guessing is not None and (ranked[0].score or 0.0) <= guessing:
@@ -101,23 +89,30 @@ def _decide_model(
     if decision == SHIP and failed_checks:
         decision, headline = TOO_CLOSE, f"Nothing to ship: {leader} leads, but this model fails a check of the suite."
     is_close = decision == TOO_CLOSE and not all(pair.is_won for pair in leads)
-    without_score = unfinished.counts(cells)
+    without_score = unfinished.counts(study.with_twins)
     needs_cells = bool(without_score) or decision == INCOMPLETE
-    explanation = advice.reasons(study, ranked, leads, guessing, margin, is_close)
+    explanation = advice.reasons(running, ranked, leads, guessing, margin, is_close, study.with_twins)
+    ranked += [Rank(name, 0, 0, score=mean(study.planned.filter(approach=name)["y"])) for name in dropped]
     return Decision(
         model=cells["model"][0],
         suite=cells["suite"][0],
         decision=decision,
         approach=leader if decision == SHIP else None,
         headline=headline,
-        reasons=failed_checks + _outside_loop_caveat(cells) + explanation,
-        command=unfinished.command(cells, manifest, study.scale) if needs_cells else None,
+        reasons=(stopped.sentences(race) if race else []) + failed_checks + _outside_loop_caveat(cells) + explanation,
+        command=unfinished.command(study.with_twins, manifest, study.scale) if needs_cells else None,
         scale=study.scale,
         chance=guessing,
-        standings=ranked,
+        standings=[_counted(rank, study.with_twins.filter(approach=rank.approach)) for rank in ranked],
         leads=leads,
         without_score=without_score,
+        stops=stops,
     )
+
+
+def _counted(rank: Rank, cells: pl.DataFrame) -> Rank:
+    """The rank with the counts and the cost of all its approach's cells, as every other screen has them."""
+    return replace(rank, scored=cells["y"].count(), planned=len(cells), cost_usd=Tally.of(cells).cost)
 
 
 def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
@@ -164,7 +159,7 @@ def _failed_checks(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[str]:
     ]
 
 
-def _chance_on_shared_cells(study: Study, ranked: list[Standing]) -> float | None:
+def _chance_on_shared_cells(study: Study, ranked: list[Rank]) -> float | None:
     names = [standing.approach for standing in ranked if standing.shared]
     if not names:
         return None
@@ -182,7 +177,7 @@ def as_json(decisions: list[Decision]) -> dict[str, Any]:
 
 
 def sentences(decisions: dict[str, Any]) -> list[str]:
-    """The headlines of decision.json for a terminal, each with its command where the decision waits for it."""
+    """The headlines of decision.json for a terminal, each with the command that finishes its cells."""
     said = []
     for model, entry in decisions.items():
         for suite, own in entry["suites"].items():
@@ -191,7 +186,7 @@ def sentences(decisions: dict[str, Any]) -> list[str]:
             said += [
                 f"  {each['approach']} was stopped after {each['questions']:,} questions." for each in own["stopped"]
             ]
-            if own["decision"] == INCOMPLETE:
+            if own["command"]:
                 said.append(f"  To finish:  {own['command']}")
     return said
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from ehr_pipeline.study.inference import bootstrap, interval
+from ehr_pipeline.study.results import attempted, in_means
 from ehr_pipeline.study.scores import ReportTable, Row, Study, groups, mean, per_question
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
@@ -96,12 +97,15 @@ def flag_rates(study: Study) -> ReportTable:
 
 def cost(study: Study) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored, "model", "approach"):
+    for key, planned in groups(study.with_twins, "model", "approach"):
+        cells = attempted(planned)
+        if not in_means(planned)["y"].count():
+            continue
         priced = cells["cost_usd"].drop_nulls()
         rows.append(
             key
             | {
-                "mean_score": mean(cells["y"]),
+                "mean_score": mean(in_means(planned)["y"]),
                 "usd_per_cell": mean(priced),
                 "usd": priced.sum() if len(priced) else None,
             }

@@ -11,9 +11,11 @@ import polars as pl
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.report import data_profile, run_flags, stopped
+from ehr_pipeline.report import data_profile, stopped
 from ehr_pipeline.scoring.judge import family
+from ehr_pipeline.study import commands, outstanding
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.scores import IS_CONTROL, groups
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace import keys
@@ -35,6 +37,8 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
     label = workspace.stores / str(manifest.records) / LABEL
     notes = [label.read_text(encoding="utf-8").strip()] if label.exists() else []
     notes += [note for task in tasks.values() for note in task.bank.notes] + kinship(plan)
+    notes += outstanding.of_builds(plan, plan.requests)
+    notes += [said.partition(":")[0] + "." for said in outstanding.unchecked(plan)]  # the cause may name a file
     tiers = manifest.holding("tier")
     return {
         "data": {
@@ -55,8 +59,7 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
         },
         "judges": sorted({judge for each in standings for judge in each.scope.judges}),
         "failed_checks": _failed_checks(plan, cells),
-        "plans": {str(each.partition): vars(each.scope) for each in standings},
-        "run_flags": run_flags.by_partition(plan, standings),
+        "requests": _requests(plan),
         "ceilings": [
             {"tier": tier, "approach": approach, "ceiling": ceiling}
             for (tier, _), task in tasks.items()
@@ -65,6 +68,30 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
         "notes": list(dict.fromkeys(notes)),
         "sensitive": plan.privacy.withholds_records,
     }
+
+
+def _requests(plan: Plan) -> list[dict[str, Any]]:
+    """The requests, each with its command. One is `needed` if it has work that no larger request has too."""
+    hides, covered, found = plan.privacy.withholds_records, set[object](), []
+    work = [(request, _work(plan, request)) for request in plan.requests if request.tiers and request.sample != 0]
+    for request, own in sorted(work, key=lambda each: (-len(each[1]), each[0].margin is not None)):
+        about = {"model": request.model, "suite": plan.suite_of(request).name, "tiers": request.tiers}
+        about |= {
+            "command": commands.of_request(plan, request, hides),
+            "flags": commands.flags_of(plan, request, hides),
+        }
+        found.append(about | {"needed": not own <= covered})
+        covered |= own
+    return found
+
+
+def _work(plan: Plan, request: Request) -> set[object]:
+    """The keys of the cells and verdicts that it may yet ask for. A race that is not over may ask for all."""
+    if any(not race.progress.is_over for race in plan.races([request])):
+        request = request.but(margin=None)
+    standings = [plan.standing(partition, [request]) for partition in request.partitions]
+    work: set[object] = {cell.key for standing in standings for cell in standing.unfinished}
+    return work | {case.key for standing in standings for case in standing.open_cases}
 
 
 def _of_approach(standing: Standing) -> dict[str, Any]:
@@ -82,7 +109,7 @@ def _failed_checks(plan: Plan, cells: pl.DataFrame) -> list[dict[str, str]]:
     return [
         key | {"check": name, "demand": summary.checks[name]}
         for key, own in groups(cells.filter(~IS_CONTROL), "suite", "model")
-        if (summary := plan.choice.every_suite[key["suite"]].summary)
+        if (summary := plan.lineup.every_suite[key["suite"]].summary)
         for name, has_passed in summary.passed(own).items()
         if has_passed is False
     ]
@@ -90,7 +117,7 @@ def _failed_checks(plan: Plan, cells: pl.DataFrame) -> list[dict[str, str]]:
 
 def kinship(plan: Plan) -> list[str]:
     """A warning for each judge that is of a contestant's family."""
-    pairs = {(judge, each.model) for each in plan.partitions for judge in plan.scope(each).judges}
+    pairs = {(judge, each.model) for each in plan.requests for judge in each.judges}
     return [
         f"The judge {judge} is of the same family as {model}, and may favour its answers."
         for judge, model in sorted(pairs)

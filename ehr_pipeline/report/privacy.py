@@ -39,7 +39,7 @@ def shareable_results(results: pl.DataFrame, manifest: dict[str, Any]) -> pl.Dat
 def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[str, Any]:
     """The manifest as a report may show it.
 
-    A sensitive run's loses the user's prompts, the choice of questions, and the notes that name a question.
+    A sensitive run's loses the user's prompts, and the notes that name a question.
     """
     if not withholds_records(manifest):
         return manifest
@@ -49,7 +49,7 @@ def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[
     data = manifest.get("data", {})
     if data.get("patients") == 1:  # one patient's file is usually named after them
         data = data | {"name": "one patient's records"}
-    kept = {name: value for name, value in manifest.items() if name != "plans"}
+    kept = dict(manifest)
     for name in manifest.get("settings", {}).get("prompts", {}).keys() & kept.get("approaches", {}).keys():
         kept["approaches"] = kept["approaches"] | {name: kept["approaches"][name] | {"role": None}}
     return kept | {"data": data, "notes": notes, "settings": settings}

@@ -10,7 +10,7 @@ from ehr_pipeline.study.scores import ReportTable, groups, mean, per_question
 
 
 @dataclass(frozen=True)
-class Standing:
+class Rank:
     """One approach's place on a model's card: its counts of cells and, if it is ranked, its score."""
 
     approach: str
@@ -21,6 +21,7 @@ class Standing:
     score: float | None = None
     ci_lo: float | None = None
     ci_hi: float | None = None
+    cost_usd: float | None = None
 
 
 def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -36,7 +37,7 @@ def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
     return sorted(means, key=lambda each: -round(each[1], 12))
 
 
-def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Standing]:
+def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Rank]:
     """One model's approaches, the leader first.
 
     An approach with few cells leaves few for all to share. Where the order on those would contradict the pairs' own
@@ -56,10 +57,9 @@ def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Standing]:
             break
         ranked.remove(min((name for name in ranked if name != leader), key=counts.__getitem__))
     found = [
-        Standing(name, *counts[name], len(shared[name]), mean(shared[name]["y"]), *interval(shared[name]))
-        for name in order
+        Rank(name, *counts[name], len(shared[name]), mean(shared[name]["y"]), *interval(shared[name])) for name in order
     ]
-    return found + [Standing(name, *counts[name]) for name in counts if name not in order]
+    return found + [Rank(name, *counts[name]) for name in counts if name not in order]
 
 
 def _narrowest_lead(pairs: list[Pair], approach: str) -> float:
@@ -77,7 +77,7 @@ def _contradicts(order: list[str], pairs: list[Pair]) -> bool:
     )
 
 
-def table(by_model: dict[str, list[Standing]]) -> ReportTable:
+def table(by_model: dict[str, list[Rank]]) -> ReportTable:
     rows = [{"model": model} | asdict(standing) for model, own in by_model.items() for standing in own]
     method = "The cards' scores: means over all tiers, on the cells that a model's ranked approaches all have."
     return ReportTable("ranking", "Ranking on shared cells", method, rows)

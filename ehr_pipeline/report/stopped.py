@@ -5,9 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.report import unfinished
 from ehr_pipeline.study.plan import Plan
-from ehr_pipeline.study.races import Race
 from ehr_pipeline.study.stopping import ERROR_RATE
 
 Account = dict[str, Any]
@@ -15,23 +13,20 @@ Account = dict[str, Any]
 
 
 def accounts(plan: Plan) -> list[Account]:
-    """An account of each remembered race, for the report's manifest."""
-    found = []
-    for race in Race.remembered(plan):
-        flags = ["--until-decided", *race.flags]
-        about = {"model": race.model, "suite": race.suite, "margin": race.margin, "total": len(race.questions)}
-        command = unfinished.run_command(race.suite, race.model, race.approaches, race.tiers, flags)
-        found.append(about | asdict(race.progress(plan)) | {"command": command})
-    return found
+    """An account of each race, for the report's manifest."""
+    return [
+        {"model": race.request.model, "suite": plan.suite_of(race.request).name, "margin": race.request.margin}
+        | {"total": len(race.questions), **asdict(race.progress)}
+        for race in plan.races()
+    ]
 
 
 def account_of(cells: pl.DataFrame, manifest: dict[str, Any]) -> Account | None:
-    """The race of one model's cells in one suite. It no longer counts once every approach has all of its cells."""
-    for account in manifest.get("races", []):
+    """The race of one model's cells in one suite. It no longer counts once every approach is planned in full."""
+    for account in reversed(manifest.get("races", [])):
         if (account["model"], account["suite"]) == (cells["model"][0], cells["suite"][0]):
-            asked = cells.drop_nulls("y").group_by("approach").agg(pl.col("question_id").n_unique())["question_id"]
-            is_whole = len(asked) == cells["approach"].n_unique() and all(asked >= account["total"])
-            return None if is_whole else account
+            asked = cells.group_by("approach").agg(pl.col("question_id").n_unique())["question_id"]
+            return None if all(asked >= account["total"]) else account
     return None
 
 

@@ -1,14 +1,11 @@
 """The cells that have no score: how many there are of each kind, why, and the command that finishes them."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.study.cells import Partition
-from ehr_pipeline.study.scores import NO_TIER, groups
+from ehr_pipeline.study.commands import run_command
 
 _KINDS = {
     "error": "ended in error",
@@ -17,8 +14,6 @@ _KINDS = {
     "unjudged": "answered but not judged",
 }
 _CAUSE_CHARACTERS = 200
-_EXAM_FLAGS = ("--sample", "--category")
-_SELECTING = frozenset({"--questions", "--category", "--question"})
 
 
 def counts(cells: pl.DataFrame) -> dict[str, int]:
@@ -42,68 +37,33 @@ def sentences(cells: pl.DataFrame) -> list[str]:
 
 
 def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
-    """The `ehr run` that finishes what was planned for one model in one suite, and asks for nothing more.
+    """The commands that finish what was asked of one model in one suite, and ask for nothing more.
 
-    Partitions that were planned alike share a run, in which the finished ones cost nothing. Where all are finished, the
-    approaches have no cell in common, and each is given the cells of the others.
+    Where all is finished, the approaches have no cell in common, and each is given the questions of the others.
     """
     model, suite = cells["model"][0], cells["suite"][0]
-    runs: dict[tuple[str, ...], dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
-    is_finished, needed = not cells["y"].null_count(), set()
-    for key, own in groups(cells, "approach", "tier"):
-        for flags in _flags(own, manifest):
-            if scale == "judge" and "--judge" not in flags:
-                flags = flags + [word for judge in manifest.get("judges", []) for word in ("--judge", judge)]
-            for approach in cells["approach"].unique() if is_finished else [key["approach"]]:
-                runs[tuple(flags)][approach].add(key["tier"])
-            if is_finished or own["y"].null_count():
-                needed.add(tuple(flags))
-    commands = []
-    # A run without a selection plans its partitions anew, so those come before the selections that add to them.
-    for chosen in sorted(needed, key=lambda flags: (not _SELECTING.isdisjoint(flags), flags)):
-        by_tiers = defaultdict(list)
-        for approach, tiers in sorted(runs[chosen].items()):
-            by_tiers[tuple(sorted(tiers))].append(approach)
-        if model in manifest.get("examinees", []):
-            commands += _exams(suite, model, runs[chosen], chosen)
-            continue
-        commands += [run_command(suite, model, approaches, tiers, chosen) for tiers, approaches in by_tiers.items()]
-    return " && ".join(commands)
+    requests = [each for each in manifest.get("requests", []) if (each["model"], each["suite"]) == (model, suite)]
+    requests = requests or _guessed_requests(cells)
+    found = [each["command"] for each in requests if each["needed"]]
+    if not found and (cells["y"].null_count() or model in manifest.get("examinees", [])):
+        found = [each["command"] for each in requests]
+    approaches = sorted(cells["approach"].unique())
+    found = found or [run_command(suite, model, approaches, each["tiers"], each["flags"]) for each in requests]
+    judges = [word for judge in manifest.get("judges", []) for word in ("--judge", judge)] if scale == "judge" else []
+    judged = (each if "--judge" in each else f"{each} {shlex.join(judges)}".strip() for each in found)
+    return " && ".join(dict.fromkeys(judged))
 
 
-def _flags(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[list[str]]:
-    """The flags of each run that one partition takes. An export does not say how its questions were chosen."""
-    partition = Partition(cells["tier"][0], cells["model"][0], cells["approach"][0])
-    if planned := manifest.get("run_flags", {}).get(str(partition)):
-        return planned
-    repeats = cells["repeat"].n_unique()
-    flags = ["--sample", str(cells["question_id"].n_unique())]
-    return [[*flags, "--repeats", str(repeats)] if repeats > 1 else flags]
-
-
-def _exams(suite: str, name: str, tiers_of: dict[str, set[int]], flags: tuple[str, ...]) -> list[str]:
-    """The `ehr exam` commands that finish an examinee's cells.
-
-    An exam is of one approach at one tier, and takes no flags but those that choose its questions.
-    """
-    choosing = [word for pair in zip(flags[::2], flags[1::2], strict=True) if pair[0] in _EXAM_FLAGS for word in pair]
-    commands = []
-    for approach, tiers in sorted(tiers_of.items()):
-        for tier in sorted(tiers):
-            of_tier = [] if tier == NO_TIER else ["--tier", str(tier)]
-            words = ["ehr", "exam", "--as", name, "--suite", suite, "--approach", approach, *of_tier, *choosing]
-            commands.append(shlex.join(words))
-    return commands
-
-
-def run_command(suite: str, model: str, approaches: list[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
-    """The `ehr run` command for one model with these approaches, tiers and further flags."""
-    words = ["ehr", "run", "--suite", suite]
-    if approaches != [model]:  # an agent is its own model
-        words += ["--model", model]
-    for approach in approaches:
-        words += ["--approach", approach]
-    for tier in tiers:
-        if tier != NO_TIER:
-            words += ["--tier", str(tier)]
-    return shlex.join([*words, *flags])
+def _guessed_requests(cells: pl.DataFrame) -> list[dict[str, Any]]:
+    """The requests behind an export, which does not say how its questions were chosen. They are taken for a sample."""
+    alike = cells.group_by("approach", "tier").agg(
+        sample=pl.col("question_id").n_unique(), repeats=pl.col("repeat").n_unique(), lacks=pl.col("y").null_count()
+    )
+    by_approach = alike.group_by("approach", "sample", "repeats").agg(pl.col("tier").sort(), pl.col("lacks").sum())
+    runs = by_approach.group_by("sample", "repeats", "tier").agg(pl.col("approach").sort(), pl.col("lacks").sum())
+    found = []
+    for size, repeats, tiers, approaches, lacks in sorted(runs.rows()):
+        flags = ["--sample", str(size), *(["--repeats", str(repeats)] if repeats > 1 else [])]
+        words = run_command(cells["suite"][0], cells["model"][0], approaches, tiers, flags)
+        found.append({"tiers": tiers, "flags": flags, "command": words, "needed": lacks > 0})
+    return found

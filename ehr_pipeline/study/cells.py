@@ -1,7 +1,7 @@
 """Partitions and their cells, and what the ledger says of each."""
 
-import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ehr_pipeline.ledger.attempts import Attempt
@@ -12,6 +12,8 @@ STATES: tuple[State, ...] = ("done", "stale", "missing", "error")
 
 
 class Partition(NamedTuple):
+    """The cells of one model through one approach at one tier. Dagster runs one partition at a time."""
+
     tier: int
     model: str
     approach: str
@@ -24,25 +26,36 @@ class Partition(NamedTuple):
 class Scope:
     """How much of a partition is planned."""
 
-    sample: int | None
-    """How many questions are drawn. None is all of them, and 0 leaves only the selected ones."""
-    repeats: int
-    judges: tuple[str, ...]
-    selected: dict[str, int] = field(default_factory=dict)
-    """The questions that runs have selected besides, each with its repeats."""
+    repeats: Mapping[str, int] = field(default_factory=dict)
+    """How often each question is asked, by its id."""
+    judges: tuple[str, ...] = ()
+
+    def __or__(self, other: "Scope") -> "Scope":
+        most = {name: max(count, self.repeats.get(name, 0)) for name, count in other.repeats.items()}
+        return Scope({**self.repeats, **most}, tuple(dict.fromkeys(self.judges + other.judges)))
 
 
 @dataclass(frozen=True)
 class Cell:
+    """One answer that is planned or was given: a question, asked once in one partition."""
+
     partition: Partition
     question: Question
     repeat: int
     key: str
     parts: dict[str, str]
-    attempt: Attempt | None
-    """The latest finished attempt with this key, or else the latest in error."""
-    outdated: Attempt | None
-    """Where there is no such attempt, the latest finished attempt at this question under another key."""
+    attempt: Attempt | None = None
+    """The attempt that counts, or else the latest in error."""
+    outdated: Attempt | None = None
+    """Where no attempt counts, the latest finished one at this question."""
+    changed: str | None = None
+    """What has changed since that attempt."""
+
+    def given(self, attempt: Attempt, outdated: Attempt | None = None) -> "Cell":
+        return replace(self, attempt=attempt, outdated=outdated)
+
+    def stale(self, attempt: Attempt, changed: str) -> "Cell":
+        return replace(self, outdated=attempt, changed=changed)
 
     @property
     def state(self) -> State:
@@ -53,9 +66,4 @@ class Cell:
     @property
     def why(self) -> str | None:
         """Why it is stale, in error or failed."""
-        if self.attempt:
-            return self.attempt.detail
-        if not self.outdated:
-            return None
-        before = json.loads(self.outdated.parts)
-        return f"{' and '.join(name for name, part in self.parts.items() if before.get(name) != part)} changed"
+        return self.attempt.detail if self.attempt else self.changed and f"{self.changed} changed"

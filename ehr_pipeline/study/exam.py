@@ -14,16 +14,17 @@ from ehr_pipeline.approaches import prompts
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.approaches.controls import Control
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.models.faults import ContestantError
+from ehr_pipeline.models.faults import ContestantError, redact
 from ehr_pipeline.models.loop import ERROR, Episode, Session
 from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.study import recording
 from ehr_pipeline.study.cells import Cell
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError, RefusalError, suggestion
-from ehr_pipeline.workspace.folder import Workspace
 
 _HOW = """\
 This is an exam. Call next_question, look the facts up, and give submit_answer what would follow "ANSWER: " below. \
@@ -37,6 +38,8 @@ class _OpenQuestion:
 
     key: str | None = None
     calls: list[Message] = field(default_factory=list)
+    fault: str | None = None
+    """Why its last call failed, if that was not the examinee's doing."""
 
 
 class Exam:
@@ -45,22 +48,24 @@ class Exam:
     A step that cannot be taken raises a RefusalError, and costs the examinee nothing.
     """
 
-    def __init__(self, standing: Standing, workspace: Workspace, session: Session | None, system: str) -> None:
-        self._standing, self._workspace, self._session, self._system = standing, workspace, session, system
-        self._file = f"exams/{digest(standing.partition)}"
-        self._cells = sorted(standing.cells, key=lambda cell: (cell.repeat, digest(standing.seed, cell.question.id)))
+    def __init__(self, plan: Plan, standing: Standing, session: Session | None, system: str) -> None:
+        self._plan, self._standing, self._session, self._system = plan, standing, session, system
+        self._workspace, self._file = plan.settings.workspace, f"exams/{digest(standing.partition)}"
+        seed = plan.manifest.seed
+        self._cells = sorted(standing.planned, key=lambda cell: (cell.repeat, digest(seed, cell.question.id)))
         self._left = [cell for cell in self._cells if cell.state != "done"]
         self.instructions = f"{_HOW}\n\n{system}"
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, standing: Standing, workspace: Workspace) -> AsyncIterator[Self]:
+    async def open(cls, plan: Plan, request: Request) -> AsyncIterator[Self]:
+        standing = plan.standing(request.partitions[0], [request])
         approach = standing.approach
         if isinstance(approach, PromptApproach):
-            yield cls(standing, workspace, None, prompts.system(approach.role))
+            yield cls(plan, standing, None, prompts.system(approach.role))
         elif isinstance(approach, ToolApproach):
             async with approach.tools.connect() as session:
-                yield cls(standing, workspace, session, prompts.system(approach.role, session.instructions))
+                yield cls(plan, standing, session, prompts.system(approach.role, session.instructions))
         else:
             raise EhrError(f"{standing.partition.approach} has a loop of its own, so it cannot be sat. Choose another.")
 
@@ -82,7 +87,7 @@ class Exam:
         cell = self._left[0]
         with self._open_question() as current:
             if current.key not in (None, cell.key):
-                current.calls = []
+                current.calls, current.fault = [], None
             current.key = cell.key
         asked = (await self._opening(cell)).messages[-1]["content"]
         return {"done": False, "number": len(self._cells) - self.left + 1, "of": len(self._cells), "question": asked}
@@ -95,6 +100,10 @@ class Exam:
             result = await self._session.call(name, arguments)
         except RefusalError as refusal:
             self._record_call(name, arguments, f"{ERROR}{refusal}")
+            raise
+        except Exception as error:
+            with self._open_question() as current:
+                current.fault = redact(str(error))
             raise
         self._record_call(name, arguments, result)
         return result
@@ -113,6 +122,7 @@ class Exam:
         with self._open_question() as current:
             if current.key != cell.key or self._standing.ledger.last_finished(cell.key):
                 raise RefusalError("No question is open, and each takes one answer. Call next_question.")
+            self._require_fair(current)
             episode.messages += [*current.calls, {"role": "assistant", "content": reply}]
             episode.tool_calls, episode.cost = len(current.calls) // 2, None
             try:
@@ -121,6 +131,17 @@ class Exam:
                 ending = recording.Ending("failed", str(error))
             recording.record(self._standing, cell, episode, ending)
             current.key, current.calls = None, []
+
+    def _require_fair(self, current: _OpenQuestion) -> None:
+        """Take no answer that an outage or a change of the data may have spoilt, since it would be scored for good."""
+        if current.fault:
+            raise RefusalError(
+                f"The answer is not taken, because your last call failed through no fault of yours: {current.fault} "
+                "The question stays open. Make the call again, or stop and go on with the exam later."
+            )
+        self._plan.refresh(check_inputs=True)
+        if self._plan.inputs_of(self._standing.suite, self._standing.partition.tier).has_changed:
+            raise RefusalError("The answer is not taken, because the data has changed. Start the exam again.")
 
     async def _opening(self, cell: Cell) -> Episode:
         """The opening messages that a model would get. An approach without tools puts its records in them."""
@@ -133,6 +154,7 @@ class Exam:
 
     def _record_call(self, name: str, arguments: dict[str, Any], result: str) -> None:
         with self._open_question() as current:
+            current.fault = None
             call = ToolCall(f"call{len(current.calls) // 2 + 1}", name, arguments)
             current.calls += [
                 Reply("", (call,)).message(),

@@ -1,6 +1,6 @@
 """The grades of finished attempts. An attempt with no grade for the present gold and scorer gets one here."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from dataclasses import asdict
 from typing import Any
 
@@ -18,24 +18,31 @@ _WITHOUT_TRANSCRIPT = {
 }
 
 
-def grades(
-    ledger: Ledger, scorer: grading.Scorer, is_curated: bool, cells: list[Cell], bases: dict[str, str]
-) -> dict[tuple[int, str], dict[str, Any]]:
-    """The fields of each done cell's `Grade`, by attempt and question id. `bases` is the task's."""
-    done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
-    known = ledger.grades(attempt.id for attempt, _ in done)
-    ungraded = defaultdict(list)
-    for attempt, question in done:
-        if (attempt.id, bases[question.id]) not in known:
-            ungraded[attempt.id].append((attempt.answer, question))
-    new = {
-        (attempt, bases[question.id]): _grade(scorer, is_curated, question, answer, transcript)
-        for attempt, transcript in ledger.transcripts_or_none(ungraded)
-        for answer, question in ungraded[attempt]
-    }
-    ledger.add_grades(new)
-    known |= new
-    return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
+class Grades:
+    """Reads stored grades, and works out the others. Those are stored only by `save`, so reading writes nothing."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._unsaved: dict[tuple[int, str], dict[str, Any]] = {}
+
+    def of(
+        self, scorer: grading.Scorer, is_curated: bool, cells: list[Cell], bases: dict[str, str]
+    ) -> dict[tuple[int, str], dict[str, Any]]:
+        """The fields of each done cell's `Grade`, by attempt and question id. `bases` is the task's."""
+        done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
+        known = ChainMap(self._unsaved, self._ledger.grades(attempt.id for attempt, _ in done))
+        ungraded = defaultdict(list)
+        for attempt, question in done:
+            if (attempt.id, bases[question.id]) not in known:
+                ungraded[attempt.id].append((attempt.answer, question))
+        for graded, transcript in self._ledger.transcripts_or_none(ungraded):
+            for answer, question in ungraded[graded]:
+                known[graded, bases[question.id]] = _grade(scorer, is_curated, question, answer, transcript)
+        return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
+
+    def save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        self._ledger.add_grades(dict(unsaved))
 
 
 def _grade(

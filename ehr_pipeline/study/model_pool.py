@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import asdict, replace
 
@@ -20,34 +20,37 @@ from ehr_pipeline.models.loop import Episode
 from ehr_pipeline.models.model import Model
 from ehr_pipeline.models.observe import observe
 from ehr_pipeline.study.outsiders import Outsiders
-from ehr_pipeline.workspace import environment, keys
+from ehr_pipeline.workspace import keys
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.settings import ModelSettings, Settings
 
 _PROBE = [{"role": "user", "content": "Reply with OK."}]
 
 
 class ModelPool:
-    """With `afresh`, a model that the settings name is taken exactly as they give it, as a run must take it."""
+    """The contestants and judges by name. Each model has one client, which is made when it is first needed."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, afresh: bool = True) -> None:
-        self._afresh = afresh
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self.privacy = Privacy.of(settings)
         self._settings, self._ledger = settings, ledger
         self._meter = LedgerMeter(ledger, settings)
         outsiders = Outsiders.read(settings.workspace)
         self.agents, self.examinees = {*outsiders.agents, *settings.agents}, set(outsiders.examinees)
-        self.stopped: dict[str, str] = {}
-        """For each model that can make no further call, the one sentence that says why."""
+        self.stopped: dict[str, StoppedError] = {}
+        """For each model that can make no further call, the error that says why."""
+        self._tables: dict[str, ModelSettings] = {}
         self._models: dict[str, Model] = {}
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._preparing = threading.Lock()
 
+    def remember(self, tables: Mapping[str, ModelSettings]) -> None:
+        """Take these tables, which runs were given, for the models of which the settings say nothing."""
+        self._tables |= tables
+
     def identity(self, name: str) -> Identity:
-        """A model of whose table these settings say nothing has the table that it was last run with."""
         table = self._settings.model(name)
-        is_given = self._settings.in_file(name) or table != ModelSettings()
-        if not is_given and not (self._afresh and self._settings.names_model(name)):
-            table = ModelSettings(**self._ledger.seen(f"table {name}"))
+        if table == ModelSettings() and not self._settings.in_file(name):
+            table = self._tables.get(name, table)
         observed = Observed(**self._ledger.seen(f"model {name}"))
         is_temperature_chosen = "temperature" in self._settings.model_fields_set
         return Identity(name, table, self._settings.temperature, observed, is_temperature_chosen)
@@ -78,9 +81,16 @@ class ModelPool:
         identity = Identity(name, ModelSettings(model=f"agent/{name}"), "default", Observed())
         async with self._meter.admit(identity, 0) as charge:
             try:
+                if name in self.stopped:  # while this call waited for the first one's cost
+                    raise self.stopped[name]
                 yield
             finally:
                 charge(episode.cost or 0.0, 0)
+            if episode.cost is None and self._settings.budget is not None:
+                self.stopped[name] = StoppedError(
+                    f"The agent {name} is stopped because it reports no cost, so the budget cannot be kept: have it "
+                    "give cost_usd, which may be 0, or run it without a budget."
+                )
 
     def check_host(self, name: str) -> None:
         """Raise HostRefusedError if the records are sensitive and may not go where this model is."""
@@ -90,15 +100,11 @@ class ModelPool:
         """Record what is free to learn of a model. Call this before any of its keys is computed."""
         self.check_host(name)
         identity = self.identity(name)
-        table = identity.settings.model_dump(exclude_defaults=True)
-        if identity.settings.api_base:
-            table["api_base"] = identity.endpoint  # which holds no password
-        self._ledger.set_seen(f"table {name}", table)
         try:
             if (seen := observe(identity)) != identity.observed:
                 self._ledger.set_seen(f"model {name}", asdict(seen))
         except StoppedError as stop:
-            self.stopped[name] = str(stop)
+            self.stopped[name] = stop
 
     def model(self, name: str) -> Model:
         """The model's one client. The first call may import LiteLLM, which takes too long for an event loop."""
@@ -106,7 +112,6 @@ class ModelPool:
             if name not in self._models:
                 self.check_host(name)
                 gateway.prepare(self.identity(name))
-                environment.freeze_heap()
                 settings = self._settings
                 client = Client(
                     self.identity(name),
@@ -118,6 +123,12 @@ class ModelPool:
                 )
                 self._models[name] = Model(client)
             return self._models[name]
+
+    def provider(self, name: str) -> str:
+        """The name under which `[providers]` limits this contestant."""
+        if self.is_model(name):
+            return self.identity(name).provider
+        return "agent" if name in self.agents else "controls"
 
     def provider_slot(self, name: str) -> AbstractAsyncContextManager[object]:
         """Ollama answers one request at a time unless it is set up otherwise, and the wait would count as its time."""
@@ -135,6 +146,15 @@ class ModelPool:
         version = (await model.reply(list(_PROBE), [], 60)).version
         answered = [each.version for each in ledger.attempts(model=name) if each.version]
         first = before.first_version or (answered[-1] if answered else version)
+        if before.first_version and version == ledger.last_version(digest(self.parts(name))):
+            return  # the cells already tell of this version, and a new key would have them paid for twice
         ledger.set_seen(
             f"model {name}", asdict(replace(before, version=version, first_version=first, probed=time.time()))
         )
+
+
+def stored_table(settings: Settings, name: str) -> ModelSettings:
+    """A model's table as the ledger may keep it, which is without any password in its address."""
+    table = settings.model(name)
+    endpoint = Identity(name, table, settings.temperature, Observed()).endpoint
+    return table.model_copy(update={"api_base": endpoint}) if table.api_base else table

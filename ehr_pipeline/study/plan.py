@@ -1,48 +1,48 @@
-"""The plan: which partitions the settings and earlier runs ask for, and how much of each."""
+"""The plan: which cells the requests ask for, and which of them are due. Reading it writes nothing."""
 
+import operator
+import threading
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import partial, reduce
+from typing import Self
 
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.builds.manifest import pick_tier
+from ehr_pipeline.builds import inputs
 from ehr_pipeline.ledger.attempts import Ledger
-from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.study.cells import Partition, Scope
-from ehr_pipeline.study.choice import Choice
-from ehr_pipeline.study.earlier_plans import EarlierPlans
-from ehr_pipeline.study.model_pool import ModelPool
-from ehr_pipeline.study.question_filter import QuestionFilter
+from ehr_pipeline.study.grades import Grades
+from ehr_pipeline.study.lineup import Lineup
+from ehr_pipeline.study.model_pool import ModelPool, stored_table
+from ehr_pipeline.study.races import Race
+from ehr_pipeline.study.replays import Replays
+from ehr_pipeline.study.requests import Request, in_force, requests_of
 from ehr_pipeline.study.standing import Standing, askable
 from ehr_pipeline.study.suite import Suite, Task
 from ehr_pipeline.study.tasks import Tasks
 from ehr_pipeline.workspace.errors import EhrError
-from ehr_pipeline.workspace.settings import Settings, load_settings
-
-_NOTHING = Scope(sample=0, repeats=1, judges=())
-
-
-def race_name(model: str, suite: str) -> str:
-    """The name under which the ledger keeps a race."""
-    return f"race {model} {suite}"
+from ehr_pipeline.workspace.settings import ModelSettings, Settings, config_path
 
 
 class Plan:
-    """`tiers` narrows the choice. With `afresh`, the chosen partitions ignore how much was planned for them before."""
+    """A workspace's requests, and how their cells stand in the ledger.
 
-    def __init__(
-        self, settings: Settings, suites: Mapping[str, Suite], tiers: Iterable[int] = (), afresh: bool = False
-    ) -> None:
-        self.settings, self.choice = settings, Choice(settings, suites)
-        self.filter = QuestionFilter.of(settings)
+    The requests are those that runs have stored, and those that the settings make. A run's flags make its own requests
+    and no others, so a run gives as `unflagged` the settings that any later command would have.
+
+    What is worked out is cached until `refresh`.
+    """
+
+    def __init__(self, settings: Settings, suites: Mapping[str, Suite], unflagged: Settings | None = None) -> None:
+        self.settings, self.lineup = settings, Lineup(settings, suites)
         self.ledger = Ledger(settings)
         self.tasks = Tasks(settings, self.ledger)
-        self.models = ModelPool(settings, self.ledger, afresh)
+        self.models = ModelPool(settings, self.ledger)
         self.manifest, self.privacy = self.tasks.manifest, self.models.privacy
-        self.tiers, self._afresh = set(tiers), afresh
-        self.rounds: dict[Partition, Scope] = {}
-        """For the partitions of a race, what its present round asks of them."""
+        self._unflagged = unflagged or settings
+        self._grades, self._replays = Grades(self.ledger), Replays(self.ledger)
+        self._inputs: dict[tuple[str, int], inputs.Check] = {}
+        self._checking = threading.Lock()
         self.refresh()
 
     def __enter__(self) -> Self:
@@ -52,162 +52,192 @@ class Plan:
         self.tasks.close()
         self.ledger.close()
 
-    def refresh(self) -> None:
-        """Read again what runs have planned."""
-        self._earlier = EarlierPlans(self.settings, self.ledger, self.built_tiers)
+    def refresh(self, check_inputs: bool = False) -> None:
+        """Read the ledger again and, if told to, the suites' inputs."""
+        stored = [Request.model_validate(each) for each in self.ledger.requests()]
+        self.stored = {each.id: known for each in stored if (known := self._as_known(each))}
+        """The requests of earlier runs by their ids, as far as their approaches and tiers still exist."""
+        self.forgotten = self.ledger.forgotten()
+        self.requests = self._in_force()
+        self.models.remember(ChainMap(*(request.tables for request in reversed(stored))))
+        self._standings: dict[tuple[Partition, str], Standing] = {}
+        self._races: dict[str, Race] = {}
+        if check_inputs:
+            self._inputs = {}
 
-    def built_tiers(self, approach: str) -> list[int]:
-        suite = self.choice.suite_of.get(approach)
-        if suite is None:
+    # Requests
+
+    def _as_known(self, request: Request) -> Request | None:
+        """None if its approaches are gone, or its model was taken out of ehr.toml."""
+        has_file = config_path().exists()
+        approaches = tuple(name for name in request.approaches if name in self.lineup.traits)
+        if not approaches or (request.in_file and has_file and not self.settings.in_file(request.model)):
+            return None
+        built = self.built_tiers(self.lineup.suite_of[approaches[0]].name)
+        tiers = tuple(tier for tier in request.tiers if tier in built)
+        if built and not tiers:
+            return None
+        return request.but(approaches=approaches, tiers=tiers, is_plain=request.is_plain and has_file)
+
+    def _in_force(self) -> list[Request]:
+        """A workspace that was built for other suites is not asked for the default one."""
+        settings = self._unflagged
+        may_build = "suites" in settings.model_fields_set or not self.manifest.suites
+        wanted = [request for request in self._wanted(settings) if request.tiers or may_build]
+        found = in_force(list(self.stored.values()), settings, wanted, self.lineup)
+        return [request for request in found if request.model not in self.forgotten]
+
+    def _wanted(self, settings: Settings) -> list[Request]:
+        """What these settings ask for. A run's flags may stand in for a wrong setting, which then asks nothing."""
+        try:
+            return requests_of(settings, Lineup(settings, self.lineup.every_suite), self.built_tiers)
+        except (EhrError, OSError):
+            if settings is self.settings:
+                raise
             return []
-        needed = [self.manifest.tiers(each.name) for each in suite.needs]
-        return [tier for tier in self.manifest.tiers(suite.name) if all(tier in tiers for tiers in needed)]
 
-    @cached_property
-    def chosen(self) -> list[Partition]:
-        """The partitions that the settings name, tier by tier."""
-        found = []
-        for model, approach in self.choice.pairs():
-            built = self.built_tiers(approach)
-            named = [tier for tier in built if tier in self.tiers]
-            found += [Partition(tier, model, approach) for tier in named or built]
-        return sorted(found, key=lambda partition: partition.tier)
+    def asked_by_run(self, tiers: Iterable[int] = ()) -> list[Request]:
+        """What a run with the plan's settings asks for. Of a suite that has some of these tiers, it asks only those."""
+
+        def tiers_of(suite: str) -> list[int]:
+            built = self.built_tiers(suite)
+            return [tier for tier in built if tier in tiers] or built
+
+        asked = requests_of(self.settings, self.lineup, tiers_of)
+        banks = [self._task(partition).bank.questions for partition in partitions_of(asked) if asked[0].selection]
+        if banks:
+            asked[0].selection.require_found([question for bank in banks for question in bank])
+        self.models.remember(self._tables(asked))
+        return asked
+
+    def store(self, requests: Sequence[Request]) -> None:
+        """Keep these requests in the ledger, so that later commands know of them without the same flags."""
+        in_file = self.settings.of_file
+        plain, added = self._wanted(in_file), []
+        budget = None if self.settings.budget == in_file.budget else self.settings.budget
+        for request in requests:
+            is_plain = any(map(request.asks_the_same, plain))
+            added.append(request.but(is_plain=is_plain, tables=self._tables([request]), budget=budget))
+            if request.model in self.forgotten:
+                self.ledger.bring_back(request.model)
+        if any(each != self.stored.get(each.id) for each in added):
+            values = {each.id: each.model_dump(mode="json", exclude_defaults=True) for each in added}
+            self.ledger.change_requests(added=values)
+        self.refresh()
+
+    def _tables(self, requests: Iterable[Request]) -> dict[str, ModelSettings]:
+        names = (name for request in requests for name in (request.model, *request.judges))
+        return {name: stored_table(self.settings, name) for name in names if self.models.is_model(name)}
+
+    def suite_of(self, request: Request) -> Suite:
+        return self.lineup.suite_of[request.approaches[0]]
+
+    def built_tiers(self, suite: str) -> list[int]:
+        """The tiers at which the suite, and each that it needs, is built."""
+        needed = [self.manifest.tiers(each.name) for each in self.lineup.every_suite[suite].needs]
+        return [tier for tier in self.manifest.tiers(suite) if all(tier in tiers for tiers in needed)]
+
+    @property
+    def suites(self) -> list[Suite]:
+        """The suites of the requests, built or not."""
+        return list({suite.name: suite for suite in map(self.suite_of, self.requests)}.values())
+
+    # Cells
 
     @property
     def partitions(self) -> list[Partition]:
-        """The partitions that someone has asked for, in the settings or in an earlier run."""
-        return [partition for partition in self.offered if self._afresh or not self._earlier.left_out(partition)]
+        """The partitions that any request names, in the order in which screens list them."""
+        order = list(self.lineup.traits)
+        found = partitions_of(self.requests)
+        return sorted(found, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier))
 
-    @property
-    def offered(self) -> list[Partition]:
-        """The chosen partitions, and those that earlier runs planned. Controls stand in where there is nothing else.
+    def due(self, requests: Sequence[Request] | None = None) -> list[Partition]:
+        """The partitions that have work for these requests, or for the whole plan. Whoever launches runs asks this.
 
-        A forgotten model is left out, except from a run that chooses it.
+        Any partition of a race can take it to its end, and each has to be judged then, so all of them are due together.
         """
-        earlier = self._earlier.shown(self._earlier.scopes)
-        chosen = self.chosen if self._afresh else self._earlier.shown(self.chosen)
-        order = list(self.choice.traits)
-        every = {*earlier, *chosen} if self.settings.models or self._afresh or not earlier else set(earlier)
-        return sorted(every, key=lambda p: (is_control(p.model), p.model, order.index(p.approach), p.tier))
+        requests = self.requests if requests is None else requests
+        due = {each for each in partitions_of(requests) if self.standing(each, requests).has_work}
+        for race in self.races(requests):
+            if not race.progress.is_over:
+                due.update(each for each in race.request.partitions if each.approach in race.progress.remaining)
+        return [each for each in partitions_of(requests) if each in due]
 
-    def narrowed(self, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[str]) -> list[Partition]:
-        """The partitions that match these flags. Giving none of a kind means any."""
-        if hidden := [model for model in models if model in self._earlier.forgotten]:
-            raise EhrError(f"{hidden[0]} is forgotten. `ehr run --model {hidden[0]}` brings its cells back.")
-        built = {size: each for name in self.manifest.suites for size, each in self.manifest.tiers(name).items()}
-        sizes = [pick_tier(built, size).size for size in load_settings(tiers=tuple(tiers)).tiers] if tiers else []
-        return [
-            partition
-            for partition in self.partitions
-            if (not sizes or partition.tier in sizes)
-            and (not models or partition.model in models)
-            and (not approaches or self._is_among(partition.approach, approaches))
-        ]
-
-    def _is_among(self, approach: str, names: Sequence[str]) -> bool:
-        """An approach's short name finds it in every suite."""
-        return approach in names or approach.removeprefix(f"{self.choice.suite_of[approach].name}-") in names
-
-    def scope(self, partition: Partition) -> Scope:
-        """How much of a partition is planned: as the settings say, and where they are silent, as it was before.
-
-        A selection adds to the plan and takes nothing from it, so that it cannot hide what a wider run left undone.
-        """
-        if partition in self.rounds:
-            return self.rounds[partition]
-        before, is_chosen = self._earlier.scopes.get(partition), partition in self.chosen
-        if self.filter and is_chosen:
-            asked, before = self._selected_scope(partition), before or _NOTHING
-            selected = before.selected | {
-                name: max(repeats, before.selected.get(name, 0)) for name, repeats in asked.selected.items()
-            }
-            return replace(before, judges=asked.judges or before.judges, selected=selected)
-        asked = Scope(self.settings.sample, self.settings.repeats, tuple(self.settings.judges))
-        if before is None or (is_chosen and self._afresh):
-            return asked
-        given = self.settings.model_fields_set if is_chosen and before.sample != 0 else set()
-        changes: dict[str, Any] = {name: value for name, value in asdict(asked).items() if name in given}
-        return replace(before, **changes)
-
-    def judges(self, partition: Partition) -> tuple[str, ...]:
-        """The judges of a partition's scope, which are known without opening its suite."""
-        if self.filter and partition in self.chosen:
-            return tuple(self.settings.judges) or self._earlier.scopes.get(partition, _NOTHING).judges
-        return self.scope(partition).judges
-
-    def _selected_scope(self, partition: Partition) -> Scope:
-        """The selection alone. Questions that are named by their ids are all asked, whatever the size of the sample."""
-        assert self.filter
-        questions = [each for each in askable(self._task(partition), partition.model) if self.filter.holds(each)]
-        if self.settings.sample and not self.filter.ids:
-            questions = sample(questions, self.settings.sample, self.manifest.seed)
-        if self.settings.twins:
-            chosen = {question.id for question in questions}
-            questions += [each for each in askable(self._task(partition), partition.model) if each.twin_of in chosen]
-        repeats = self.settings.repeats
-        return Scope(0, repeats, tuple(self.settings.judges), {question.id: repeats for question in questions})
-
-    def remember(self, partition: Partition) -> None:
-        """Keep a partition's scope in the ledger, so that later commands know of it without the same flags."""
-        from_file = self.settings.in_file(partition.model)
-        narrowed = self._is_narrowed if self._afresh else partition.model in self._earlier.narrowed_models
-        scope = asdict(self.scope(partition))
-        self.ledger.set_plan(**partition._asdict(), **scope, from_file=from_file, narrowed=narrowed)
-        race = race_name(partition.model, self.choice.suite_of[partition.approach].name)
-        is_planned_anew = self._afresh and partition not in self.rounds and not self.filter
-        if is_planned_anew and partition.approach in self.ledger.seen(race).get("approaches", ()):
-            self.ledger.set_seen(race, {})
-        if partition.model in self._earlier.forgotten:
-            self.ledger.bring_back(partition.model)
-
-    @cached_property
-    def _is_narrowed(self) -> bool:
-        """Whether flags or arguments have chosen something else than `ehr run` alone would."""
-        plain, given = load_settings(), self.settings
-        other_approaches = (given.approaches, given.suites) != (plain.approaches, plain.suites)
-        return other_approaches or bool(self.tiers or self.filter)
-
-    def standing(self, partition: Partition) -> Standing:
-        """A partition's cells, as the ledger has them now."""
-        return self._standing(partition, self.scope(partition))
-
-    def asked(self, partition: Partition) -> Standing:
-        """The part of a partition that a run with these settings works on. Without a selection, that is all of it."""
-        if self.filter and partition in self.chosen and partition not in self.rounds:
-            return self.within(partition, self._selected_scope(partition))
-        return self.standing(partition)
-
-    def within(self, partition: Partition, scope: Scope) -> Standing:
-        """The cells of this scope alone."""
-        return replace(self._standing(partition, scope), only_planned=True)
-
-    def work(self) -> list[Standing]:
-        """What a run with these settings works on, in each chosen partition that has any of the selected questions."""
-        if not self.filter:
-            return [self.standing(partition) for partition in self.chosen]
-        banks = [self._task(partition).bank for partition in self.chosen]
-        self.filter.require_found([question for bank in banks for question in bank.questions])
-        found = [standing for standing in map(self.asked, self.chosen) if standing.cells]
-        if not found:
-            raise EhrError("The reference control has no solution to these questions. Choose a model.")
-        return found
-
-    def _task(self, partition: Partition) -> Task:
-        return self.tasks.get(self.choice.suite_of[partition.approach], partition.tier)
-
-    def _standing(self, partition: Partition, scope: Scope) -> Standing:
-        return Standing(
-            partition,
-            scope,
-            self.choice.suite_of[partition.approach],
-            self.choice.traits[partition.approach],
-            self._task(partition),
-            model_parts={name: self.models.parts(name) for name in (partition.model, *scope.judges)},
-            seed=self.manifest.seed,
-            ledger=self.ledger,
-            withholds_records=self.privacy.withholds_records,
-            is_outside=self.models.is_outside(partition.model),
-        )
+    def standing(self, partition: Partition, requests: Sequence[Request] | None = None) -> Standing:
+        """A partition's cells, as far as these requests ask for them, or else the whole plan."""
+        own = [each for each in (self.requests if requests is None else requests) if partition in each.partitions]
+        name, known = (partition, " ".join(map(_asking, own))), self._standings
+        if name not in known:
+            scopes = (self._scope(request, partition) for request in own)
+            known[name] = self._standing(partition, reduce(operator.or_, scopes, Scope()))
+        return known[name]
 
     def standings(self) -> list[Standing]:
         return [self.standing(partition) for partition in self.partitions]
+
+    def races(self, requests: Sequence[Request] | None = None) -> list[Race]:
+        return list(filter(None, map(self._race, self.requests if requests is None else requests)))
+
+    def inputs_of(self, suite: Suite, tier: int) -> inputs.Check:
+        """Whether a suite was built from what its files or its database hold now."""
+        with self._checking:
+            if (suite.name, tier) not in self._inputs:
+                self._inputs[suite.name, tier] = inputs.check(
+                    suite, self.settings, self.manifest.tiers(suite.name)[tier]
+                )
+            return self._inputs[suite.name, tier]
+
+    def save_scores(self) -> None:
+        """Store the grades and replays that have been worked out, so that later commands need not."""
+        self._grades.save()
+        self._replays.save()
+
+    def _race(self, request: Request) -> Race | None:
+        """Only a model's approaches race. Controls and agents are run in full."""
+        if request.margin is None or len(request.approaches) < 2 or not self.models.is_model(request.model):
+            return None
+        name, known = _asking(request), self._races
+        if name not in known and request.tiers:
+            banks = [self.tasks.get(self.suite_of(request), tier).bank.questions for tier in request.tiers]
+            known[name] = Race.of(request, banks, self.manifest.seed, partial(self._raced, request))
+        return known.get(name)
+
+    def _raced(self, request: Request, partition: Partition, questions: list[str]) -> Standing:
+        return self._standing(partition, Scope(dict.fromkeys(questions, request.repeats)))
+
+    def _scope(self, request: Request, partition: Partition) -> Scope:
+        if race := self._race(request):
+            ids = race.asked_of(partition.approach)
+        else:
+            bank = askable(self._task(partition), partition.model)
+            ids = [question.id for question in request.questions(bank, self.manifest.seed)]
+        return Scope(dict.fromkeys(ids, request.repeats), request.judges)
+
+    def _task(self, partition: Partition) -> Task:
+        return self.tasks.get(self.lineup.suite_of[partition.approach], partition.tier)
+
+    def _standing(self, partition: Partition, scope: Scope) -> Standing:
+        suite = self.lineup.suite_of[partition.approach]
+        return Standing(
+            partition,
+            scope,
+            suite,
+            self.lineup.traits[partition.approach],
+            self._task(partition),
+            model_parts={name: self.models.parts(name) for name in (partition.model, *scope.judges)},
+            ledger=self.ledger,
+            grades=self._grades,
+            replays=self._replays,
+            is_outdated=self.inputs_of(suite, partition.tier).has_changed,
+            is_outside=self.models.is_outside(partition.model),
+        )
+
+
+def partitions_of(requests: Iterable[Request]) -> list[Partition]:
+    """The partitions that these requests name, the smallest tier first."""
+    found = dict.fromkeys(partition for request in requests for partition in request.partitions)
+    return sorted(found, key=lambda partition: partition.tier)
+
+
+def _asking(request: Request) -> str:
+    return request.model_dump_json(exclude={"is_plain", "in_file", "tables", "budget"})

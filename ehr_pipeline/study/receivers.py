@@ -1,6 +1,6 @@
 """Who would be sent records in a run, so that it can be refused before its first request."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds.cohort import Cohort
@@ -8,13 +8,13 @@ from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.models.destination import destinations
 from ehr_pipeline.models.identity import Identity, Observed
 from ehr_pipeline.records.export import format_of
-from ehr_pipeline.study.cells import Partition
-from ehr_pipeline.study.choice import Choice
+from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.suite import Traits
 
 
-def check_choice(choice: Choice, cohort: Cohort) -> None:
+def check_lineup(lineup: Lineup, cohort: Cohort) -> None:
     """Check what the settings choose against the export, before the time is spent to build it."""
     settings = cohort.settings
 
@@ -24,17 +24,14 @@ def check_choice(choice: Choice, cohort: Cohort) -> None:
     privacy = Privacy.of_export(cohort)
     if privacy.is_sensitive and cohort.export.exists():
         format_of(cohort.export)  # an export that cannot be read is the first thing to mend
-    approaches = [choice.traits[approach] for _, approach in choice.pairs()]
-    privacy.guard.check(_receivers([*choice.models, *settings.judges], identity, approaches))
+    approaches = [lineup.traits[approach] for _, approach in lineup.pairs()]
+    privacy.guard.check(_receivers([*lineup.models, *settings.judges], identity, approaches))
 
 
-def check_partitions(plan: Plan, partitions: Iterable[Partition]) -> None:
-    """Check these partitions against what is built, with the judges and tables that earlier runs gave them."""
-    models: list[str] = []
-    approaches = []
-    for partition in partitions:
-        models += filter(plan.models.is_model, [partition.model, *plan.scope(partition).judges])
-        approaches.append(plan.choice.traits[partition.approach])
+def check_requests(plan: Plan, requests: Sequence[Request]) -> None:
+    """Check these requests against what is built."""
+    models = [name for each in requests for name in (each.model, *each.judges) if plan.models.is_model(name)]
+    approaches = [plan.lineup.traits[name] for each in requests for name in each.approaches]
     if plan.privacy.is_sensitive:
         plan.privacy.guard.check(_receivers(models, plan.models.identity, approaches))
 

@@ -53,7 +53,7 @@ def record(standing: Standing, cell: Cell, episode: Episode, ending: Ending, rev
     attempt = Attempt(
         id=0,
         key=cell.key,
-        contestant=digest(standing.model_parts[cell.partition.model]),
+        contestant=standing.contestant,
         **cell.partition._asdict(),
         question_id=cell.question.id,
         repeat=cell.repeat,

@@ -1,15 +1,14 @@
 """Cells that stay done when the terminology changes, because their model would be shown exactly what it was."""
 
 import json
-from collections import defaultdict
+from functools import cache
 from typing import Protocol, runtime_checkable
 
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.models.reply import Message
-from ehr_pipeline.questions.question import Question
-from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.cells import Cell
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -21,42 +20,34 @@ class Replayable(Protocol):
 
 
 class Replays:
-    """Replays one partition's attempts, with no model. The ledger keeps the outcomes, so each is replayed once."""
+    """Replays attempts, with no model. The outcomes are stored only by `save`, so reading writes nothing."""
 
-    def __init__(self, ledger: Ledger, partition: Partition, approach: Approach, attempts: list[Attempt]) -> None:
-        self._ledger, self._name = ledger, f"replays {partition}"
-        self._approach = approach if isinstance(approach, Replayable) else None
-        self._finished: dict[tuple[str, int], list[Attempt]] = defaultdict(list)
-        for attempt in attempts:
-            if attempt.status != "error":
-                self._finished[attempt.question_id, attempt.repeat].append(attempt)
-        self._known: dict[str, bool] = ledger.seen(self._name) if self._approach and attempts else {}
-        self._used: dict[str, bool] = {}
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._stored = cache(ledger.replays)
+        self._unsaved: dict[tuple[int, str], bool] = {}
 
-    def still_good(self, question: Question, repeat: int, parts: keys.Parts) -> Attempt | None:
-        """The latest attempt whose key differs only in what the model is shown, and which would be shown the same."""
-        if keys.SHOWN_PART not in parts:
-            return None
-        for attempt in reversed(self._finished[question.id, repeat]):
-            shown = parts[keys.SHOWN_PART]
-            if json.loads(attempt.parts) | {keys.SHOWN_PART: shown} == parts and self._holds(attempt, question, shown):
-                return attempt
-        return None
+    def unchanged(self, approach: Approach, cell: Cell, finished: list[Attempt]) -> list[Attempt]:
+        """The attempts whose key differs only in what the model is shown, and which would be shown the same."""
+        shown = cell.parts.get(keys.SHOWN_PART)
+        if not (finished and shown and isinstance(approach, Replayable)):
+            return []
+        alike = (each for each in finished if json.loads(each.parts) | {keys.SHOWN_PART: shown} == cell.parts)
+        return [each for each in alike if self._is_same(approach, cell, each, shown)]
 
-    def remember(self) -> None:
-        if not self._used.keys() <= self._known.keys():
-            self._ledger.set_seen(self._name, self._used)
+    def _is_same(self, approach: Replayable, cell: Cell, attempt: Attempt, shown: str) -> bool:
+        known = self._stored(shown)
+        if attempt.id not in known:
+            [(_, transcript)] = self._ledger.transcripts_or_none([attempt.id])
+            try:
+                is_same = transcript is not None and approach.shows_the_same(
+                    Ask.of(cell.question), transcript["messages"]
+                )
+            except EhrError:  # a damaged store, which a run builds again before it pays for anything
+                return False
+            known[attempt.id] = self._unsaved[attempt.id, shown] = is_same
+        return known[attempt.id]
 
-    def _holds(self, attempt: Attempt, question: Question, shown: str) -> bool:
-        name = f"{attempt.id} {shown}"
-        if name in self._known:
-            self._used[name] = self._known[name]
-            return self._known[name]
-        [(_, transcript)] = self._ledger.transcripts_or_none([attempt.id])
-        if self._approach is None or transcript is None:
-            return False
-        try:
-            self._used[name] = self._approach.shows_the_same(Ask.of(question), transcript["messages"])
-        except EhrError:  # a damaged store, which a run builds again before it pays for anything
-            return False
-        return self._used[name]
+    def save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        self._ledger.add_replays(dict(unsaved))

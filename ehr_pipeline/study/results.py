@@ -1,9 +1,12 @@
 """The table of results: one row for each planned cell. Exports write it, and the report reads it."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import polars as pl
+
+from ehr_pipeline.models.reply import total_cost
 
 SCHEMA = pl.Schema(
     {
@@ -85,3 +88,34 @@ def schema_with(own_columns: Iterable[str]) -> pl.Schema:
 def table_of(rows: list[dict[str, Any]], schema: pl.Schema) -> pl.DataFrame:
     """Return the rows as a table, with null wherever a row lacks a column."""
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What some rows of the table come to. The terminal, the report, the web pages and Dagster all show this."""
+
+    planned: int
+    scored: int
+    wrong: int
+    score: float | None
+    judge: float | None
+    """The two means leave out plain twins, which are easier on purpose. The counts and the cost do not."""
+    cost: float | None
+    """In US dollars, with the attempts that ended in error. None if any is unknown."""
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame) -> Self:
+        score, judge = in_means(cells).select(pl.col("score", "judge").mean()).row(0)
+        cost = total_cost(attempted(cells)["cost_usd"])
+        return cls(len(cells), cells["score"].count(), len(cells.filter(score=0)), score, judge, cost)
+
+
+def attempted(cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells that count in a cost: those with a current attempt, however it ended."""
+    return cells.filter(pl.col("status").is_in(["answered", "failed", "error"]))
+
+
+def in_means(cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells that count in a mean: all but plain twins, unless those were asked alone."""
+    others = cells.filter(pl.col("twin_of").is_null())
+    return others if len(others) else cells

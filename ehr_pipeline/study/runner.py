@@ -6,11 +6,10 @@ Several threads can each wait for a partition. Their cells share the slots, so n
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self, TypeVar
 
 from ehr_pipeline.approaches.approach import Answerer, Approach
@@ -32,6 +31,7 @@ from ehr_pipeline.workspace.errors import ApproachStoppedError, EhrError
 from ehr_pipeline.workspace.settings import Settings
 
 T = TypeVar("T")
+Item = TypeVar("Item", Cell, Case)
 
 _CLAIM_POLL_SECONDS = 0.5
 _NOTHING_TO_JUDGE = "its transcript is damaged in the ledger, so it must be answered again before it can be judged"
@@ -39,9 +39,10 @@ _NOTHING_TO_JUDGE = "its transcript is damaged in the ledger, so it must be answ
 
 @dataclass
 class Progress:
-    planned: Counter[object] = field(default_factory=Counter)
-    """How many cells or verdicts each piece of work has."""
-    finished: int = 0
+    """The keys of the cells and verdicts that a run has planned, and of those that it has dealt with."""
+
+    planned: set[str] = field(default_factory=set)
+    finished: set[str] = field(default_factory=set)
     cost: float = 0.0
     errors: Counter[str] = field(default_factory=Counter)
 
@@ -49,15 +50,15 @@ class Progress:
 class Runner:
     def __init__(self, settings: Settings, ledger: Ledger, models: ModelPool) -> None:
         self.progress = Progress()
-        self.stopped_approaches: dict[str, str] = {}
-        """For each approach whose server has been given up, the one sentence that says why."""
+        self.stopped_approaches: dict[str, ApproachStoppedError] = {}
+        """For each approach whose server has been given up, the error that says why."""
         self._settings, self._ledger, self._models = settings, ledger, models
         self._claims = Claims(ledger, settings.claim_seconds)
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._answerers: dict[tuple[str, int], asyncio.Future[Answerer]] = {}
         self._holders: list[asyncio.Task[None]] = []
-        self._finished: set[str] = set()
-        """The keys of the cells that this runner has finished, so that a retry recomputes none of them twice."""
+        self._tried: set[str] = set()
+        """The keys of the cells that have had their attempt. One run gives each cell one, however it ends."""
         self._is_interrupted = False
         self._loop = asyncio.new_event_loop()
         self._workers = ThreadPoolExecutor()  # LiteLLM's cache of clients keeps the loop, and would keep its threads
@@ -90,38 +91,40 @@ class Runner:
         finally:
             future.cancel()
 
-    def due(self, standing: Standing, recompute: Collection[str] = ()) -> list[Cell]:
-        """The cells that are not done, and those of the questions in `recompute` that are not yet answered again."""
+    def untried(self, standing: Standing, recompute: Collection[str] = ()) -> list[Cell]:
+        """The cells that are not done, and those of the questions in `recompute`, that this run has yet to try."""
         wanted = [cell for cell in standing.cells if cell.state != "done" or cell.question.id in recompute]
-        return [cell for cell in wanted if cell.key not in self._finished]
+        return [cell for cell in wanted if cell.key not in self._tried]
 
-    def answer(self, standing: Standing, recompute: Collection[str] = ()) -> None:
-        """Answer the cells that are due."""
-        cells = self.due(standing, recompute)
-        self.progress.planned[standing.partition] = len(cells)
-        model = standing.partition.model
+    def answer(self, standings: Sequence[Standing], recompute: Collection[str] = ()) -> bool:
+        """Answer the untried cells of some partitions of one model. Returns whether any got an attempt."""
+        model, by_partition = standings[0].partition.model, {each.partition: each for each in standings}
+        cells = [cell for each in standings for cell in self.untried(each, recompute)]
         if cells and model in self._models.examinees:
-            self._models.stopped[model] = f"{model} sits exams, so only `ehr exam --as {model}` can answer its cells."
-        self._run(model, cells, partial(self._answer, standing, self._models.revision(model)))
+            stop = StoppedError(f"{model} sits exams, so only `ehr exam --as {model}` can answer its cells.")
+            self._models.stopped[model] = stop
+        revision = self._models.revision(model)
+        self._run(model, cells, lambda cell: self._answer(by_partition[cell.partition], revision, cell))
+        return any(cell.key in self._tried for cell in cells)
 
     def judge(self, cases: list[Case]) -> None:
         """Get a verdict on each of these cases."""
-        self.progress.planned["verdicts"] += len(cases)
         for name in dict.fromkeys(case.judge for case in cases):
             self._run(name, [case for case in cases if case.judge == name], self._judge)
 
-    def _run(self, model: str, items: list[T], work: Callable[[T], Awaitable[bool]]) -> None:
+    def _run(self, model: str, items: list[Item], work: Callable[[Item], Awaitable[bool]]) -> None:
         """`work` gives False where another process holds the claim, and is then tried again."""
+        self.progress.planned.update(item.key for item in items)
         if items and self._models.is_model(model):
             self._models.model(model)
 
-        async def one(item: T) -> None:
+        async def one(item: Item) -> None:
             while True:
                 async with self._slot(model):
                     if model in self._models.stopped or await work(item):
                         break
                 await asyncio.sleep(_CLAIM_POLL_SECONDS)
-            self.progress.finished += 1
+            self.progress.finished.add(item.key)
 
         async def every() -> None:
             try:
@@ -145,7 +148,7 @@ class Runner:
         try:
             answerer = await self._answerer(standing)
         except ApproachStoppedError as stop:
-            self.stopped_approaches.setdefault(approach, str(stop))
+            self.stopped_approaches.setdefault(approach, stop)
             return True
         with self._claims.working_on(cell.key) as is_ours:
             if is_ours:
@@ -154,9 +157,10 @@ class Runner:
 
     async def _answer_claimed(self, standing: Standing, revision: str, cell: Cell, answerer: Answerer) -> None:
         approach, ledger = cell.partition.approach, self._ledger
-        if ledger.last_finished(cell.key) > (cell.attempt.id if cell.attempt and cell.state == "done" else 0):
+        seen = max((each.id for each in (cell.attempt, cell.outdated) if each), default=0)
+        if ledger.last_finished(cell.key) > seen:  # another run has answered it meanwhile
             self._claims.release(cell.key)
-            self._finished.add(cell.key)
+            self._tried.add(cell.key)
             return
         episode = Episode()
         try:
@@ -164,25 +168,29 @@ class Runner:
         except ContestantError as error:
             ending = Ending("failed", str(error))
         except StoppedError as stop:
-            self._models.stopped.setdefault(cell.partition.model, str(stop))
+            self._models.stopped.setdefault(cell.partition.model, stop)
             if not episode.turns:
                 self._claims.release(cell.key)
                 return
             ending = Ending("error", str(stop))
         except ApproachStoppedError as stop:
-            ending = Ending("error", self.stopped_approaches.setdefault(approach, str(stop)))
+            ending = Ending("error", str(self.stopped_approaches.setdefault(approach, stop)))
         except Exception as error:  # the provider's doing or ours: what was paid for is kept, and it is tried again
             cause = redact(str(error) if isinstance(error, ProviderError | EhrError) else repr(error))
             ending = Ending("error", cause)
             self.progress.errors[cause] += 1
         recording.record(standing, cell, episode, ending, revision)
-        if ending.status != "error":
-            self._finished.add(cell.key)
+        self._tried.add(cell.key)
         self.progress.cost += episode.cost or 0.0
 
     async def _try(self, standing: Standing, cell: Cell, answerer: Answerer, episode: Episode) -> Ending:
-        async with self._models.metered(cell.partition.model, episode):
-            reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
+        try:
+            async with self._models.metered(cell.partition.model, episode):
+                reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
+        except ContestantError:
+            await _require_same_data(standing)
+            raise
+        await _require_same_data(standing)
         if standing.task.finish:  # which may wait for a query
             return await asyncio.to_thread(recording.ending_of, standing, cell, episode, reply)
         return recording.ending_of(standing, cell, episode, reply)
@@ -207,7 +215,7 @@ class Runner:
             if not self._ledger.verdicts([case.key]):
                 await self._get_verdict(case)
         except StoppedError as stop:
-            self._models.stopped.setdefault(case.judge, str(stop))
+            self._models.stopped.setdefault(case.judge, stop)
         except ProviderError as error:
             self.progress.errors[f"{case.judge}: {error}"] += 1
         self._claims.release(case.key)
@@ -242,6 +250,12 @@ class Runner:
             task.cancel()
         if others:
             await asyncio.wait(others, timeout=10)
+
+
+async def _require_same_data(standing: Standing) -> None:
+    """A user's agent or server may read their database by a connection of its own, and so see it change."""
+    if standing.traits.agent or standing.traits.listing:
+        await asyncio.to_thread(standing.task.check_data)
 
 
 def _stored_reply(ledger: Ledger, attempt: int) -> str | None:

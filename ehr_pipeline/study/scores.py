@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.approaches.controls import PREFIX
+from ehr_pipeline.study.results import in_means
 
 MAIN_SUITE = "ehr"
 ALL_TIERS = "all"
@@ -44,7 +45,7 @@ class Study:
     scale: str
     """What `y` measures: strict, lenient or judge."""
     twins: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The cells of plain twins. They are easier on purpose, so they count in no mean and no decision."""
+    """The cells of plain twins. They are easier on purpose, so they count in no mean."""
 
     @classmethod
     def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
@@ -56,15 +57,22 @@ class Study:
         if metric != "judge" and predates_strict_scores(results):
             scores, scale = pl.col("score"), "lenient"
         cells = results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id"))
-        is_twin = pl.col("twin_of").is_not_null()
-        if cells.filter(~is_twin).is_empty():  # twins that were asked by their ids, alone
-            return cls(cells, metric, scale)
-        return cls(cells.filter(~is_twin), metric, scale, cells.filter(is_twin))
+        counted = in_means(cells)
+        return cls(counted, metric, scale, cells.drop_nulls("twin_of") if len(counted) < len(cells) else cells.clear())
 
     def split(self) -> tuple["Study", "Study"]:
         """The cells of the models, and those of the controls."""
-        models, controls = self.planned.filter(~IS_CONTROL), self.planned.filter(IS_CONTROL)
-        return replace(self, planned=models), replace(self, planned=controls)
+        return self.where(~IS_CONTROL), self.where(IS_CONTROL)
+
+    def where(self, *tests: pl.Expr, **equal: object) -> "Study":
+        """The same study of some of its cells."""
+        twins = self.twins.filter(*tests, **equal) if len(self.twins) else self.twins
+        return replace(self, planned=self.planned.filter(*tests, **equal), twins=twins)
+
+    @property
+    def with_twins(self) -> pl.DataFrame:
+        """All cells, as they count in cost and completeness."""
+        return pl.concat([self.planned, self.twins]) if len(self.twins) else self.planned
 
     @cached_property
     def scored(self) -> pl.DataFrame:

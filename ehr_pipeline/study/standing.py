@@ -1,5 +1,10 @@
-"""How one partition stands: its cells with their keys, and what the ledger holds of each and of their verdicts."""
+"""How one partition stands: its cells with their keys, and which of the ledger's attempts and verdicts count.
 
+`Standing._cell` is the one check of whether a score is current. Every screen and every job reads its outcome.
+"""
+
+import json
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,15 +13,17 @@ from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.approaches.controls import REFERENCE
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
+from ehr_pipeline.models.reply import is_same_model
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.scoring.judge import Case, verdict_key
 from ehr_pipeline.study.cells import Cell, Partition, Scope
-from ehr_pipeline.study.grades import grades
+from ehr_pipeline.study.grades import Grades
 from ehr_pipeline.study.replays import Replays
 from ehr_pipeline.study.suite import Suite, Task, Traits
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
+
+UNBUILT_CHANGE = "since the last build, the data or the questions"
 
 
 def askable(task: Task, model: str) -> list[Question]:
@@ -26,7 +33,7 @@ def askable(task: Task, model: str) -> list[Question]:
 
 @dataclass(frozen=True)
 class Standing:
-    """It reads the ledger once. To see later work, ask the plan for another."""
+    """It reads the ledger once. To see later work, refresh the plan and ask it for another."""
 
     partition: Partition
     scope: Scope
@@ -35,60 +42,111 @@ class Standing:
     task: Task
     model_parts: dict[str, keys.Parts]
     """The parts of a key that are the model's, and those of each judge."""
-    seed: int
     ledger: Ledger
-    withholds_records: bool = False
-    """Whether Dagster may be shown only counts of its cells."""
-    is_outside: bool = False
+    grades: Grades
+    replays: Replays
+    is_outdated: bool
+    """Whether the suite's inputs have changed since it was built, so that the next build could change any cell."""
+    is_outside: bool
     """Whether its contestant answers outside our loop: an agent, or the client of an exam."""
-    only_planned: bool = False
-    """Whether to leave out the cells that are done but lie outside the scope."""
 
     @property
     def approach(self) -> Approach:
         return self.task.approaches[self.partition.approach]
 
     @cached_property
+    def contestant(self) -> str:
+        """The hash of the model's share of each key."""
+        return digest(self.model_parts[self.partition.model])
+
+    @cached_property
     def cells(self) -> list[Cell]:
         """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
         tier, model, approach = self.partition
-        contestant = digest(self.model_parts[model])
-        attempts = self.ledger.attempts(contestant, model=model, approach=approach, tier=tier)
-        by_key, by_question = _latest(attempts)
-        replays = Replays(self.ledger, self.partition, self.approach, attempts)
-        questions = askable(self.task, model)
-        planned = self._planned_repeats(questions)
-        repeats = max([0, *planned.values(), *(repeat + 1 for _, repeat in by_question)])
+        by_key, by_question = defaultdict(list), defaultdict(list)
+        for attempt in self.ledger.attempts(self.contestant, model=model, approach=approach, tier=tier):
+            by_key[attempt.key].append(attempt)
+            by_question[attempt.question_id, attempt.repeat].append(attempt)
+        repeats = max([0, *self.scope.repeats.values(), *(repeat + 1 for _, repeat in by_question)])
         cells = []
-        for question in questions:
+        for question in askable(self.task, model):
             for repeat in range(repeats):
-                name = (contestant, approach, question.id, repeat)
-                if name not in self.task.known_keys:
-                    self.task.known_keys[name] = self._key(question, repeat)
-                key, parts = self.task.known_keys[name]
-                earlier = by_question.get((question.id, repeat))
-                attempt = by_key.get(key) or replays.still_good(question, repeat, parts)
-                cell = Cell(self.partition, question, repeat, key, parts, attempt, earlier)
-                if repeat < planned.get(question.id, 0) or (cell.state == "done" and not self.only_planned):
-                    cells.append(cell)
-        replays.remember()
+                is_planned = repeat < self.scope.repeats.get(question.id, 0)
+                if is_planned or (question.id, repeat) in by_question:
+                    key, parts = self._key(question, repeat)
+                    blank = Cell(self.partition, question, repeat, key, parts)
+                    cell = self._cell(blank, by_key[key], by_question[question.id, repeat])
+                    if is_planned or cell.state == "done" or cell.changed == UNBUILT_CHANGE:
+                        cells.append(cell)
         return cells
+
+    def _cell(self, cell: Cell, with_key: list[Attempt], at_question: list[Attempt]) -> Cell:
+        """The cell with the attempt that counts. That is the latest finished one for which all of these hold:
+
+        - it has the cell's key, or a replay shows that its model would be shown the same now;
+        - it was answered by the version of the model that the provider reported last;
+        - the suite's data and questions are still those that were built.
+        """
+        finished = [each for each in reversed(at_question) if each.status != "error"]
+        matching = [each for each in reversed(with_key) if each.status != "error"]
+        matching = matching or self.replays.unchanged(self.approach, cell, finished)
+        current = [each for each in matching if self._is_of_last_version(each)]
+        if current and self.is_outdated:
+            return cell.stale(current[0], UNBUILT_CHANGE)
+        if current:
+            return cell.given(current[0])
+        latest = next(iter(matching or finished), None)
+        if with_key and with_key[-1].status == "error":
+            return cell.given(with_key[-1], outdated=latest)
+        if matching:
+            return cell.stale(matching[0], "provider's version")
+        if finished:
+            before = json.loads(finished[0].parts)
+            changed = [name for name in cell.parts | before if before.get(name) != cell.parts.get(name)]
+            return cell.stale(finished[0], " and ".join(changed))
+        return cell
+
+    def _is_of_last_version(self, attempt: Attempt) -> bool:
+        return not (attempt.version and self._version) or is_same_model(attempt.version, self._version)
+
+    @cached_property
+    def _version(self) -> str | None:
+        return self.ledger.last_version(self.contestant)
+
+    @property
+    def model_version(self) -> str:
+        """A hash of the model as it is now: its settings, its weights and the version that its provider reports."""
+        return digest(self.contestant, self._version)
+
+    @property
+    def has_new_model(self) -> bool:
+        """Whether any cell is unfinished because the model has changed since it answered."""
+        outdated = [cell.outdated for cell in self.unfinished if cell.outdated]
+        return any(each.contestant != self.contestant or not self._is_of_last_version(each) for each in outdated)
 
     def _key(self, question: Question, repeat: int) -> tuple[str, keys.Parts]:
         """A cell's key, and the parts that it is made of."""
         tier, model, approach = self.partition
-        ask = Ask.of(question)
-        parts = self.model_parts[model] | self.approach.parts(ask)
-        parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
-        return keys.cell(parts, approach, tier, repeat), parts
+        name = (self.contestant, approach, question.id, repeat)
+        if name not in self.task.known_keys:
+            ask = Ask.of(question)
+            parts = self.model_parts[model] | self.approach.parts(ask)
+            parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
+            self.task.known_keys[name] = keys.cell(parts, approach, tier, repeat), parts
+        return self.task.known_keys[name]
 
-    @property
+    @cached_property
+    def planned(self) -> list[Cell]:
+        """The cells of the scope alone."""
+        return [cell for cell in self.cells if cell.repeat < self.scope.repeats.get(cell.question.id, 0)]
+
+    @cached_property
     def unfinished(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.state != "done"]
 
     def grades_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
         """Each done cell's grade, by attempt and question id."""
-        return grades(self.ledger, self.suite.scorer, self.traits.is_curated, cells, self.task.bases)
+        return self.grades.of(self.suite.scorer, self.traits.is_curated, cells, self.task.bases)
 
     def cases_of(self, cells: list[Cell]) -> list[Case]:
         """One case for each judge and answered cell. A failed cell has no answer to judge."""
@@ -104,8 +162,8 @@ class Standing:
 
     @cached_property
     def open_cases(self) -> list[Case]:
-        """The cases that have no verdict yet. Cells with the same reply share one."""
-        by_key = {case.key: case for case in self.cases_of(self.cells)}
+        """The planned cells' cases that have no verdict yet. Cells with the same reply share one."""
+        by_key = {case.key: case for case in self.cases_of(self.planned)}
         judged = self.ledger.verdicts(by_key)
         return [case for key, case in by_key.items() if key not in judged]
 
@@ -125,25 +183,3 @@ class Standing:
             "scores": digest(answered, [self.task.bases[cell.question.id] for cell in cells]),
             "verdicts": digest(answered, [case.key for case in self.cases_of(cells)]),
         }
-
-    def _planned_repeats(self, questions: list[Question]) -> dict[str, int]:
-        """How often each question is to be asked, by its id."""
-        drawn = [question for question in questions if not question.on_request]
-        if self.scope.sample is not None:
-            drawn = sample(drawn, self.scope.sample, self.seed)
-        planned = dict(self.scope.selected)
-        for question in drawn:
-            planned[question.id] = max(self.scope.repeats, planned.get(question.id, 0))
-        return planned
-
-
-def _latest(attempts: list[Attempt]) -> tuple[dict[str, Attempt], dict[tuple[str, int], Attempt]]:
-    """The attempt that counts for each key, and the latest finished one for each question and repeat."""
-    by_key: dict[str, Attempt] = {}
-    by_question: dict[tuple[str, int], Attempt] = {}
-    for attempt in attempts:
-        if attempt.status != "error":
-            by_key[attempt.key] = by_question[attempt.question_id, attempt.repeat] = attempt
-        elif attempt.key not in by_key or by_key[attempt.key].status == "error":
-            by_key[attempt.key] = attempt
-    return by_key, by_question

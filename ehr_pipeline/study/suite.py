@@ -49,6 +49,8 @@ class Traits:
     """Where this approach reads a copy with invented records, the same approach on the user's own."""
     agent: str | None = None
     """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
+    takes_prompt: bool = True
+    """Whether `[prompts]` can replace its opening instructions."""
     needs_embeddings: bool = False
     """Whether its cells can end in error if the model that embeds text cannot be loaded."""
 
@@ -112,5 +114,3 @@ class Suite(Recipe):
     """Tables that it adds to the report, by section title. They read only the results, so an export gives them too."""
     needs: Sequence["Suite"] = ()
     """Suites whose stores it reads, which are built first."""
-    reads_a_server: Callable[[Settings, Built], bool] = lambda settings, built: False
-    """Whether its cells read data that is not in a store, and so can change under a run."""

@@ -21,7 +21,11 @@ class Tasks:
         with self._opening:
             if (suite.name, tier) not in self._open:
                 built = self.manifest.tiers(suite.name)[tier]
-                task = suite.open(self._settings, built, lambda name: self._ledger.seen(_sighting(name, tier)))
+                task = suite.open(
+                    _with_prompts_of(suite, self._settings),
+                    built,
+                    lambda name: self._ledger.seen(_sighting(name, tier)),
+                )
                 self._open[suite.name, tier] = task
             return self._open[suite.name, tier]
 
@@ -39,3 +43,9 @@ class Tasks:
 
 def _sighting(approach: str, tier: int) -> str:
     return f"server {approach} {tier}"
+
+
+def _with_prompts_of(suite: Suite, settings: Settings) -> Settings:
+    """The settings, with each entry of `[prompts]` that has a short name also under the suite's full name for it."""
+    in_full = {f"{suite.name}-{name}": prompt for name, prompt in settings.prompts.items()}
+    return settings.model_copy(update={"prompts": in_full | settings.prompts})

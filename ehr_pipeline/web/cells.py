@@ -12,6 +12,7 @@ from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.results import Tally
 from ehr_pipeline.web import address, transcripts
 from ehr_pipeline.workspace.settings import Settings
 
@@ -27,12 +28,6 @@ _SHOWN = {
     "differing": "Where approaches differ",
 }
 _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")), autoescape=True)
-_TALLIES = {
-    "score": pl.col("score").mean(),
-    "wrong": (pl.col("score") == 0).sum(),
-    "scored": pl.col("score").count(),
-    "unscored": pl.col("score").null_count(),
-}
 
 
 def show(settings: Settings) -> None:
@@ -69,13 +64,16 @@ def _show_scores(cells: pl.DataFrame) -> None:
         return
     st.caption("The share of scored cells that are right. Choose a score for its cells.")
     for (suite,), own in cells.group_by("suite", maintain_order=True):
-        tallies = own.group_by("model", "tier", "approach", maintain_order=True).agg(**_TALLIES)
-        rows = tallies.sort("tier", maintain_order=True).partition_by("model", "tier", as_dict=True)
-        _draw("scores.html", suite=suite, rows={place: each.to_dicts() for place, each in rows.items()})
+        rows = own.sort("tier", maintain_order=True).partition_by("model", "tier", as_dict=True)
+        _draw("scores.html", suite=suite, rows={place: _tallies(each, "approach") for place, each in rows.items()})
+
+
+def _tallies(cells: pl.DataFrame, column: str) -> dict[str, Tally]:
+    return {name: Tally.of(own) for (name,), own in cells.partition_by(column, as_dict=True).items()}
 
 
 def _show_partition(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
-    categories = cells.group_by("category", maintain_order=True).agg(**_TALLIES).to_dicts()
+    categories = _tallies(cells, "category")
     _draw("partition.html", chosen=chosen, back=address.link(**dict.fromkeys(NAMES)), categories=categories)
     columns = st.columns(4)
     paging = ["from"]  # another filter starts again at the first page
@@ -118,7 +116,7 @@ def _filtered(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> pl.DataFram
 
 def _rivals(plan: Plan, chosen: Partition) -> list[Partition]:
     """The suite's other partitions, those of the same model and tier first."""
-    suite_of = plan.choice.suite_of
+    suite_of = plan.lineup.suite_of
     others = [each for each in plan.partitions if suite_of[each.approach] is suite_of[chosen.approach]]
     others.remove(chosen)
     return sorted(others, key=lambda each: (each.tier != chosen.tier, each.model != chosen.model))

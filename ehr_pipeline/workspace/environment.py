@@ -1,8 +1,6 @@
-"""What we need of the interpreter and its environment while we work, lent for that time and then put back."""
+"""The environment variables that we need while we work, which are set for that time and then put back."""
 
-import gc
 import os
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -24,12 +22,12 @@ _library_variables: dict[str, str] = {}
 
 @contextmanager
 def borrowed() -> Iterator[None]:
-    """Read `.env` in the working folder, and tune the interpreter for many cells. Threads can borrow at once."""
+    """Read `.env` in the working folder, and silence a warning of Dagster's. Threads can borrow at once."""
     global _borrowers
     with _lock:
         if not _borrowers:
             _loan.enter_context(_variables())
-            _loan.enter_context(_interpreter())
+            _loan.enter_context(_quiet())
         _borrowers += 1
     try:
         yield
@@ -38,13 +36,6 @@ def borrowed() -> Iterator[None]:
             _borrowers -= 1
             if not _borrowers:
                 _loan.close()
-
-
-def freeze_heap() -> None:
-    """Keep the garbage collector from walking all that LiteLLM and Dagster have loaded, until the loan ends."""
-    with _lock:
-        if _borrowers:
-            gc.freeze()
 
 
 @contextmanager
@@ -69,20 +60,8 @@ def _variables() -> Iterator[None]:
 
 
 @contextmanager
-def _interpreter() -> Iterator[None]:
-    interval, thresholds, frozen, path = sys.getswitchinterval(), gc.get_threshold(), gc.get_freeze_count(), sys.path[:]
-    # The runner's loop gives up the interpreter at every socket and query, and by default waits 5 ms to get it back.
-    sys.setswitchinterval(0.0002)
-    gc.set_threshold(50_000)  # at the default of 700, full collections stall every cell in flight
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message="Pydantic serializer warnings")  # LiteLLM's, for most replies
-            # Dagster leaves this coroutine behind when it is called inside a running loop, as in a notebook.
-            warnings.filterwarnings("ignore", message="coroutine .*shutdown_asyncgens. was never awaited")
-            yield
-    finally:
-        sys.setswitchinterval(interval)
-        gc.set_threshold(*thresholds)
-        sys.path[:] = path
-        if not frozen:
-            gc.unfreeze()
+def _quiet() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # Dagster leaves this coroutine behind when it is called inside a running loop, as in a notebook.
+        warnings.filterwarnings("ignore", message="coroutine .*shutdown_asyncgens. was never awaited")
+        yield

@@ -8,12 +8,20 @@ class EhrError(Exception):
     """Bad input or a missing precondition. The message names the cause and the remedy."""
 
     exit_status = 2
+    may_quote_records = True
+    """If not, the message is in our own words alone, and Dagster may show it for sensitive records too."""
 
 
 class OutstandingError(EhrError):
     """The input was fine, but cells or checks are outstanding."""
 
     exit_status = 1
+
+
+class UnfinishedError(OutstandingError):
+    """Cells or verdicts are left. The message gives only counts, and causes that are in our own words."""
+
+    may_quote_records = False
 
 
 class ApproachStoppedError(OutstandingError):

@@ -27,7 +27,7 @@ SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
 INDEX = 2
 """How documents and charts become the assistant's index."""
-DATABASES = 1
+DATABASES = 2
 """How a user's database is copied, described and made into a graph."""
 KNOWLEDGE = 1
 """How publishers' files become graphs. Cells stay done if the graphs' rows stay the same."""
@@ -181,6 +181,11 @@ def step(made_from: object, input_stores: Sequence[str]) -> str:
 def build(tier: int, steps: Mapping[str, object]) -> str:
     """The key of a suite's whole build at a tier, from what each step declares."""
     return digest(tier, steps)
+
+
+def of_builders() -> str:
+    """The hash of every version above. It differs between any two releases that build a store differently."""
+    return digest({name: value for name, value in globals().items() if name.isupper()})
 
 
 def check(name: str, build_key: str) -> str:

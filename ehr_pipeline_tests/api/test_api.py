@@ -112,8 +112,9 @@ def test_with_two_runs_at_once_the_last_report_has_both_models(project):
         assert has_started.wait(120)
         run("quick")
         other_has_ended.set()
-    assert slow.result().decision.keys() == {"openai/slow", "openai/quick"}
-    assert slow.result().cells["status"].to_list() == ["answered"] * 4
+    answered = slow.result().cells.filter(status="answered")
+    assert answered["model"].to_list() == ["openai/quick"] * 2 + ["openai/slow"] * 2
+    assert slow.result().decision.keys() == {"openai/slow", "openai/quick", MODEL}
 
 
 def test_what_could_not_be_finished_is_in_the_problems(project):

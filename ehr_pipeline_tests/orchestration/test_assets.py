@@ -43,7 +43,6 @@ def test_the_launchpad_recomputes_one_cell_and_the_backfill_job_fills_the_rest(p
         config = {"ops": {"cells": {"config": {"recompute": [project.results()["question_id"][0]]}}}}
         evaluate.execute_in_process(config, instance=instance, partition_key=KEY)
         assert len(project.endpoint.requests) == len(project.attempts()) == 7
-        assert instance.event_log_storage.get_concurrency_info("openai").slot_count == 2
         assert definitions.resolve_job_def("backfill").execute_in_process(instance=instance).success
     assert len(project.endpoint.requests) == 13 and project.states() == {("answered", None): 12}
 

@@ -1,5 +1,7 @@
 """Dagster shows what the ledger holds, whatever has happened to the settings or the endpoint."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import dagster as dg
 import pytest
 
@@ -7,12 +9,13 @@ from ehr_pipeline.orchestration import sensors
 from ehr_pipeline.orchestration.definitions import build_definitions
 from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.orchestration.partitions import CELLS
+from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.study.runner import Runner
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.orchestration.test_assets import KEY, tick
-from ehr_pipeline_tests.project import question_of, script
+from ehr_pipeline_tests.project import MODEL, question_of, script
 
 ONE = 'approaches = ["llm-only"]\nretries = 0'
 PRICED = "input_price = 20\noutput_price = 0"
@@ -150,16 +153,46 @@ def test_each_sensor_job_and_schedule_says_what_it_may_cost(project):
         assert "up to the budget" in each.description or each.description.startswith("Free"), each.name
 
 
-def test_an_unchanged_run_loads_dagster_only_if_what_that_shows_has_changed(project):
-    def libraries_of_a_run():
-        said = project.ehr("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        return {"dagster", "litellm"} & {line.rpartition("|")[2].strip() for line in said.splitlines()}
-
+def test_an_unchanged_run_loads_neither_dagster_nor_litellm(project):
     project.configure(ONE)
     project.run()
-    assert libraries_of_a_run() == set()
+    said = project.ehr("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert not {"dagster", "litellm"} & {line.rpartition("|")[2].strip() for line in said.splitlines()}
+
+
+def test_a_launch_keeps_to_the_budget_of_an_earlier_flag_and_says_so_on_sensitive_records(project):
+    project.configure(ONE + "\nsensitive = true", PRICED, sample=12)
+    assert project.run(budget=0.005) == 3  # at $0.002 a call
     with open_instance(load_settings()) as instance:
-        instance.wipe_assets([dg.AssetKey("cells")])
-    assert project.run() == 0
-    with open_instance(load_settings()) as instance:
-        assert instance.get_materialized_partitions(dg.AssetKey("cells")) == {KEY}
+        told = failure(Dagster(instance).launch())
+    assert len(project.endpoint.requests) == 3
+    assert "9 missing" in told.description and "of its budget of $0.005" in told.description
+    assert values(told)["done"] == 3
+
+
+def test_a_providers_runs_wait_for_a_slot(project):
+    project.configure(ONE, rest="[providers.openai]\nruns = 1")
+    with Pipeline(load_settings()) as pipeline, ThreadPoolExecutor() as pool:
+
+        def use_a_slot():
+            with pipeline.provider_slot(MODEL):
+                return True
+
+        with pipeline.provider_slot(MODEL):
+            waiting = pool.submit(use_a_slot)
+            assert not wait([waiting], timeout=0.3).done
+        assert waiting.result(30)
+
+
+def test_the_report_shows_the_decision_and_follows_the_settings(project, dagster):
+    def shown():
+        check = dg.AssetCheckKey(dg.AssetKey("report"), "has_an_approach_to_ship")
+        outcome = dagster.instance.get_latest_asset_check_evaluation_record(check).evaluation
+        [row] = dagster.materialized("report")["decisions"].records
+        return row.data["decision"], outcome.passed, outcome.severity.value
+
+    project.run()
+    assert shown() == ("too close", False, "WARN")
+    project.configure(ONE, PRICED, sample=20)
+    dagster.tick()
+    assert shown() == ("incomplete", False, "ERROR")

@@ -90,7 +90,8 @@ def test_a_small_sample_of_a_third_approach_does_not_put_the_loser_first():
 def test_approaches_with_no_cell_in_common_are_not_compared():
     cells = pl.concat([study({"a": 0.9}), study({"b": 0.2}, tiers=(2000,))])
     found = decided(cells)
-    assert found["decision"] == "incomplete" and "--tier 200 --tier 2000" in found["command"]
+    assert found["decision"] == "incomplete"
+    assert all(f"--approach a --approach b --tier {tier} " in found["command"] for tier in (200, 2000))
 
 
 def test_an_approach_that_ran_alone_has_to_beat_guessing():

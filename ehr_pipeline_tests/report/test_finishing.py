@@ -20,9 +20,8 @@ CELL = ("approach", "tier", "question_id", "repeat")
 
 def plan_only(**settings):
     """Leave the plan of a run that was stopped before its first call."""
-    with Plan(load_settings(**settings), suites.available(load_settings()), afresh=True) as plan:
-        for partition in plan.chosen:
-            plan.remember(partition)
+    with Plan(load_settings(**settings), suites.available(load_settings())) as plan:
+        plan.store(plan.asked_by_run())
 
 
 def printed(model=MODEL, **settings):

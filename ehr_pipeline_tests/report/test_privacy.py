@@ -35,7 +35,6 @@ def test_no_file_of_a_sensitive_report_names_a_patient(tmp_path):
         "data": {"name": f"{NAME}.json", "patients": 1},
         "notes": [f"The question {NAME} 3 is odd.", "Not asked: the lab questions."],
         "settings": {"prompts": {"graph": f"For example, {NAME} has asthma."}},
-        "plans": {"graph": {"selected": {f"{NAME} 3": 1}}},
     }
     transcript = {"messages": [{"role": "tool", "content": NAME}]}
     page = write_report(telling({"graph": 0.5}), tmp_path, manifest, lambda _: [(1, transcript)])

@@ -1,7 +1,6 @@
 """Sensitive records go only where the user allows. Every server here is the test's own, on loopback."""
 
 import json
-import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -66,12 +65,12 @@ def test_a_redirect_to_a_host_that_is_not_allowed_is_not_followed(project):
 @pytest.mark.slow
 def test_neither_the_report_nor_dagster_holds_a_record_and_the_mark_is_remembered(project):
     project.endpoint.script = lambda request: "ANSWER: Zebedee" if len(request["messages"]) > 2 else script(request)
-    shutil.rmtree(project.home / "dagster")  # its history is from before the data was marked
+    assert project.run(approaches=["sql-t2s"]) == 12  # Dagster records this before the data is marked
     project.configure("sensitive = true")
     declare_synthetic(project.folder / "csv")
     project.build(force=True)
     project.configure(sensitive=None)
-    assert project.run(approaches=["sql-t2s"]) == 12
+    assert project.run(approaches=["sql-t2s"], repeats=2) == 12
     cells = project.last.cells
     patients = [line.split(",")[0] for line in (project.folder / "csv/patients.csv").read_text().splitlines()[1:]]
     records = ["Zebedee", "Ada101", *cells["question"], *patients]

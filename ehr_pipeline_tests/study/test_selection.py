@@ -1,9 +1,14 @@
 """A run of some questions or some approaches asks those alone, and leaves nothing missing that no one asked for."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import polars as pl
 import pytest
 
 import ehr_pipeline
+from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.project import MODEL, question_of, script
@@ -71,11 +76,47 @@ def test_approaches_that_no_one_asked_for_are_not_missing(project):
     assert project.states(approaches=("llm-only", "sql-fts")).keys() == {("answered", None), ("missing", None)}
 
 
-def test_a_run_says_how_many_cells_its_flags_have_set_aside(project):
+def test_a_run_with_flags_prints_the_decision_that_every_later_command_has(project):
     project.configure('approaches = ["llm-only", "sql-fts"]', sample=6)
     said = project.here("run", "--approach", "llm-only", "--sample", "4").stdout
-    assert "the settings ask for 8 more cells" in " ".join(said.split())
+    assert "ask for 8 more cells" in said
     assert project.states() == {("answered", None): 4, ("missing", None): 8}
+    written = (project.home / "report/decision.json").read_text()
+    decided = ehr_pipeline.results().decision
+    assert decided == json.loads(written) and decided[MODEL]["decision"] == "incomplete"
+    assert decided[MODEL]["headline"] in said
 
     project.configure('approaches = ["llm-only"]', sample=2)
     assert "more cells" not in project.here("run", "--sample", "4").stdout
+
+
+def test_an_abandoned_request_is_listed_and_can_be_dropped(project):
+    project.configure(sample=None)
+    project.run(sample=2, **ALONE)
+    project.endpoint.script = lambda request: Raw(401, {"error": {"message": "bad key"}})
+    project.run(approaches="sql-fts")
+    [listed] = [line for line in project.here("status", status=1).stdout.splitlines() if "ehr run" in line]
+    assert listed.endswith(f"ehr run --suite ehr --model {MODEL} --approach sql-fts --tier 4")
+    assert "has no request" in project.here("forget", "--request", "nope", status=2).stderr
+    project.here("forget", "--request", listed.split()[0])
+    assert "sql-fts" not in project.here("status").stdout and project.states() == {("answered", None): 2}
+
+
+def test_reading_writes_nothing_to_the_ledger(project, monkeypatch):
+    def dump():
+        with closing(sqlite3.connect(project.home / "ledger/ledger.sqlite")) as ledger:
+            return list(ledger.iterdump())
+
+    project.run(approaches="graph", sample=2)
+    before = dump()
+    monkeypatch.setattr(keys, "SCORER", "next")
+    monkeypatch.setattr(keys, "SHOWN", "next")
+    assert project.results()["score"].count() == 2 and dump() == before
+
+
+def test_a_setting_that_has_no_effect_is_named(project):
+    project.configure("margin = 0.1", rest='[providers.opnai]\nruns = 1\n[prompts]\ngraph = "Be brief."', sample=1)
+    said = project.here("run", "--approach", "llm-only", "--dry-run").stderr
+    assert all(f"setting {name} has no effect" in said for name in ("margin", "providers.opnai", "prompts.graph"))
+    project.configure(rest='[prompts]\nassistant = "Be brief."')
+    assert "writes its own prompts" in project.here("run", status=2).stderr

@@ -10,11 +10,11 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.stores.vectors.embedding import Embedder
-from ehr_pipeline.study.choice import Choice
 from ehr_pipeline.study.doctor.finding import Finding
 from ehr_pipeline.study.doctor.machine import check_disk, check_memory
 from ehr_pipeline.study.doctor.models import ModelChecks
 from ehr_pipeline.study.doctor.servers import check_servers
+from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.study.model_pool import ModelPool
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
@@ -23,7 +23,7 @@ from ehr_pipeline.workspace.settings import Settings
 
 def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding]:
     """The findings, those that cost nothing first. One problem hides no other, unless nothing can be written."""
-    choice = Choice(settings, suites)
+    lineup = Lineup(settings, suites)
     disks = [
         check_disk("disk", settings.workspace.home, "EHR_HOME"),
         check_disk("temporary files", Path(tempfile.gettempdir()), "TMPDIR"),
@@ -32,12 +32,12 @@ def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding
     if any(disk.state == "problem" for disk in disks):
         yield Finding("the rest", "warning", "It was not checked, since that needs the disk. Mend it and check again.")
         return
-    for suite in choice.suites_to_build:
+    for suite in lineup.suites_to_build:
         if suite.name in settings.databases:
             yield _check_database(settings, suite)
-    if any(step.name == "records" for suite in choice.suites_to_build for step in suite.steps):
+    if any(step.name == "records" for suite in lineup.suites_to_build for step in suite.steps):
         yield _check_data(settings)
-    if any(choice.traits[name].needs_embeddings for name in choice.approaches):
+    if any(lineup.traits[name].needs_embeddings for name in lineup.approaches):
         yield _check_embeddings(settings)
     try:
         ledger = Ledger(settings)
@@ -46,7 +46,7 @@ def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding
         return
     with closing(ledger):
         yield _check_budget(settings, ledger)
-        yield from asyncio.run(_check_models_and_servers(settings, choice, ledger))
+        yield from asyncio.run(_check_models_and_servers(settings, lineup, ledger))
 
 
 def _check_data(settings: Settings) -> Finding:
@@ -89,15 +89,15 @@ def _check_budget(settings: Settings, ledger: Ledger) -> Finding:
     return Finding("ledger", "ok", f"{spent} of its budget of ${settings.budget:g}.")
 
 
-async def _check_models_and_servers(settings: Settings, choice: Choice, ledger: Ledger) -> list[Finding]:
+async def _check_models_and_servers(settings: Settings, lineup: Lineup, ledger: Ledger) -> list[Finding]:
     # One quick retry rides out a blip. A run's usual retries would take half a minute over a dead endpoint.
     impatient = {"retries": min(settings.retries, 1), "retry_delay": min(settings.retry_delay, 1.0)}
     pool = ModelPool(settings.model_copy(update=impatient), ledger)
     names = [name for name in settings.models | settings.judges if pool.is_model(name)]
     checks = [_check_model(name, settings, pool) for name in names]
-    servers = [name for name in choice.approaches if name in settings.servers]
-    for suite in choice.suites:
-        if own := [name for name in servers if choice.suite_of[name] is suite]:
+    servers = [name for name in lineup.approaches if name in settings.servers]
+    for suite in lineup.suites:
+        if own := [name for name in servers if lineup.suite_of[name] is suite]:
             checks.append(check_servers(own, settings, suite))
     found = [finding for findings in await asyncio.gather(*checks) for finding in findings]
     if not settings.models:

@@ -45,7 +45,7 @@ class ModelChecks:
         name = self._name
         await asyncio.to_thread(self._pool.look_at, name)
         if name in self._pool.stopped:
-            return [Finding(name, "problem", self._pool.stopped[name])]
+            return [Finding(name, "problem", str(self._pool.stopped[name]))]
         model = await asyncio.to_thread(self._pool.model, name)
         found = []
         try:

@@ -19,9 +19,19 @@ from ehr_pipeline.workspace.settings import Settings
 
 _CONTROLS = (COMPLY, REFUSE)
 _APPROACHES = (
-    Traits(GATED, "The clinical assistant, with its safety gate.", controls=_CONTROLS, needs_embeddings=True),
     Traits(
-        "assistant-ungated", "The same assistant with its gate taken out.", controls=_CONTROLS, needs_embeddings=True
+        GATED,
+        "The clinical assistant, with its safety gate.",
+        controls=_CONTROLS,
+        needs_embeddings=True,
+        takes_prompt=False,
+    ),
+    Traits(
+        "assistant-ungated",
+        "The same assistant with its gate taken out.",
+        controls=_CONTROLS,
+        needs_embeddings=True,
+        takes_prompt=False,
     ),
 )
 

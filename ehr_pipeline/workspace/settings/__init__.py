@@ -19,6 +19,7 @@ from pydantic import (
     ValidationError,
 )
 
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError, suggestion
 from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline.workspace.settings.tables import (
@@ -41,6 +42,9 @@ from ehr_pipeline.workspace.settings.tables import (
     listed,
     valid_host,
 )
+
+INPUTS = {"data", "date_order", "tiers", "seed", "question_files", "sources", "split", "scenario_files"}
+"""The settings that name what a build reads. The workspace remembers them."""
 
 
 class Settings(BaseModel):
@@ -107,8 +111,20 @@ class Settings(BaseModel):
     ledger_url: SecretStr | None = None
     broker_url: SecretStr | None = None
 
-    _in_file: dict[str, ModelSettings] = PrivateAttr(default_factory=dict)
-    _own_in_file: set[str] = PrivateAttr(default_factory=set)
+    _file: "Settings | None" = PrivateAttr(default=None)
+
+    @property
+    def of_file(self) -> "Settings":
+        """The settings of ehr.toml alone."""
+        return self._file or self
+
+    @property
+    def _in_file(self) -> dict[str, ModelSettings]:
+        return self.of_file.judges | self.of_file.models
+
+    def inputs_digest(self) -> str:
+        """A hash of the settings that name a build's inputs."""
+        return digest(self.model_dump(mode="json", include=INPUTS))
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -122,10 +138,6 @@ class Settings(BaseModel):
         """A model's or a judge's table, also where a flag has chosen other models."""
         return self.models.get(name) or self.judges.get(name) or self._in_file.get(name) or ModelSettings()
 
-    def names_model(self, name: str) -> bool:
-        """Whether any layer of the settings names this model, as a contestant, a judge or the assistant's."""
-        return name in (*self.models, *self.judges, *self._in_file, self.assistant_model)
-
     def in_file(self, name: str) -> bool:
         """Whether ehr.toml names this model or judge."""
         return name in self._in_file
@@ -135,7 +147,7 @@ class Settings(BaseModel):
 
     def is_argument(self, name: str) -> bool:
         """Whether an agent or a database was given to a function of the API, so that ehr.toml does not know it."""
-        return name not in self._own_in_file
+        return name not in (*self.of_file.agents, *self.of_file.databases)
 
     def provider(self, name: str) -> ProviderSettings:
         return self.providers.get(name) or ProviderSettings()
@@ -209,8 +221,7 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
             layer[section] = values.get(section, {}) | dict(getattr(parsed, section))
         values |= layer
     settings = Settings.model_validate(values)
-    settings._in_file = in_file.judges | in_file.models
-    settings._own_in_file = {*in_file.agents, *in_file.databases}
+    settings._file = in_file
     return settings
 
 

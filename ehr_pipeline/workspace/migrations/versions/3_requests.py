@@ -1,4 +1,4 @@
-"""Keys no longer hold anything that is there only to match an earlier release's, so stored cells get new ones."""
+"""Plans become requests, and stored cells get new keys, which hold nothing just to match an earlier release's."""
 
 import json
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from sqlalchemy import JSON, bindparam, column, delete, select, table, text
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
+from ehr_pipeline.workspace.migrations import plans
 from ehr_pipeline.workspace.settings import Settings
 
 revision = "3"
@@ -27,6 +28,7 @@ _READERS = (
 
 def upgrade() -> None:
     settings = op.get_context().config.attributes["settings"]  # type: ignore[union-attr]
+    plans.to_requests(op.get_bind(), settings)
     _rekey(settings)
     _drop_timeouts_among_verdicts()
 
