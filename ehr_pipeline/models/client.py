@@ -146,13 +146,13 @@ class Client:
             started = time.monotonic()
             try:
                 response = await self._transport.send(request, seconds, as_stream)
-            except (TimeoutError, TooLargeError, BrokenOffError):
+                took = time.monotonic() - started
+                completion = read(self.identity, request, response)
+            except (TimeoutError, asyncio.CancelledError, TooLargeError, BrokenOffError):
                 cost, tokens = self._likely_bill(request)
                 costs.append(cost)
                 charge(cost, tokens)
                 raise
-            took = time.monotonic() - started
-            completion = read(self.identity, request, response)
             tokens = completion.input_tokens + completion.output_tokens
             costs.append(completion.cost)
             charge(completion.cost, tokens)

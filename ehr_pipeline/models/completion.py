@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ehr_pipeline.models import destination, gateway
-from ehr_pipeline.models.faults import DETAILS, ProviderError, TransientError, classify
+from ehr_pipeline.models.faults import DETAILS, BrokenOffError, ProviderError, TransientError, classify
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.repair import ends_with_answer, json_values, strict_json
 from ehr_pipeline.models.reply import Message, is_same_model
@@ -88,7 +88,7 @@ class Completion:
 
 
 def read(identity: Identity, request: Request, response: Response) -> Completion:
-    """Return the completion in a response. Raises what `faults.classify` makes of a refusal, which costs nothing."""
+    """Return the completion in a response. Raises what `faults.classify` makes of a refusal."""
     said = _object(strict_json(response.text))
     body = _chat_completion(request, said, response.translated)
     if body is None or (response.status or 200) >= 300:
@@ -201,7 +201,7 @@ def _from_error(identity: Identity, response: Response, said: dict[str, Any]) ->
         if _BOTCHED.search(str([_object(each).get("finishReason") for each in said.get("candidates") or ()])):
             return Completion({"content": ""}, "botched")  # LiteLLM makes an error of Gemini's reason
         if not _error_in(said):
-            raise TransientError("the reply is not a chat completion")
+            raise BrokenOffError("the reply is not a whole chat completion")
         code = str(_object(error).get("code"))  # some routers report a failure in a reply that says 200
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 422
     elif not said and (status == 403 or (status == 400 and text.lstrip().startswith("<"))):

@@ -50,7 +50,7 @@ class TransientError(ProviderError):
 
 
 class BrokenOffError(TransientError):
-    """The connection failed part of the way through the reply, so what that cost is not known."""
+    """The provider took the request, but its reply cannot be read, so what that cost is not known."""
 
 
 class UnsupportedError(ProviderError):

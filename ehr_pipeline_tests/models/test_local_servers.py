@@ -53,6 +53,10 @@ def test_partial_text_with_an_error_in_its_choice_is_an_error_and_is_paid_for(as
     assert isinstance(fault, ProviderError) and episode.cost == pytest.approx(len(requests) * 110e-6)
 
 
+def test_a_reply_that_stops_in_the_middle_of_its_json_is_paid_for(ask):
+    assert ask(Raw(200, b'{"choices": [{"mess'), DONE, **PRICES)[0].cost > 1024e-6
+
+
 @pytest.mark.parametrize("reason", [None, "cancelled"])
 def test_a_reply_that_ends_for_no_known_reason_stands_only_if_it_has_its_answer(ask, reason):
     system = 'End with "ANSWER: ".'

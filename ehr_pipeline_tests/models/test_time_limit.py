@@ -5,6 +5,8 @@ import itertools
 import json
 import threading
 import time
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -120,3 +122,20 @@ def test_a_call_that_arrives_in_pieces_is_carried_out(hang, name):
     turn = in_turn(hang, pieces, lambda: DONE)
     episode, said, _ = talk(lambda request: turn(request)(), seconds=LIMIT, name=name)
     assert (said, episode.lookups, episode.repairs) == (DONE, 1, 0)
+
+
+@pytest.mark.parametrize("name", ["openai/scripted", "hosted_vllm/scripted"])
+def test_a_request_that_is_interrupted_is_charged(hang, name):
+    async def interrupt(model):
+        asking = asyncio.create_task(model.reply([{"role": "user", "content": "?"}], [], 60))
+        while not endpoint.requests:
+            await asyncio.sleep(0.01)
+        asking.cancel()
+        await asyncio.wait([asking])
+
+    charges = []
+    with Endpoint(hang) as endpoint:
+        model = endpoint.model(name, input_price=0, output_price=1e6, max_tokens=50)
+        model.client.meter = SimpleNamespace(admit=lambda *_: nullcontext(lambda cost, tokens: charges.append(cost)))
+        asyncio.run(interrupt(model))
+    assert charges == [50]
