@@ -27,15 +27,16 @@ def command(port: int, host: str, only: str | None) -> None:
     settings = load_settings()
     if only == "worker":
         services.become_worker(settings)
+    has_daemon = only != "webserver"
     with ExitStack() as stack:
         server = None if only == "daemon" else stack.enter_context(Server(port, note, host))
-        if only != "webserver":
+        if has_daemon:
             stack.enter_context(services.daemon_lock(settings))
-            _prepare_workspace(settings)
+        _prepare_workspace(settings, has_daemon)
         running = stack.enter_context(services.Services(settings))
         if server:
             app = running.start_webserver(server.prefix)
-        if only != "webserver":
+        if has_daemon:
             running.start_daemon()
         if server:
             server.serve_pages(app, running.are_alive)
@@ -43,14 +44,15 @@ def command(port: int, host: str, only: str | None) -> None:
             running.wait()
 
 
-def _prepare_workspace(settings: "Settings") -> None:
-    """Build a new workspace, and add the planned partitions to Dagster."""
+def _prepare_workspace(settings: "Settings", has_daemon: bool) -> None:
+    """Erase what Dagster may no longer show. For a daemon, build a new workspace and add the planned partitions."""
     from ehr_pipeline.api import building
     from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.orchestration.partitions import offer
     from ehr_pipeline.orchestration.pipeline import Pipeline
 
-    if not Manifest.read(settings.workspace).suites:
+    if has_daemon and not Manifest.read(settings.workspace).suites:
         building.build(settings, LISTENER)
     with Pipeline(settings) as pipeline, building.on_demand(pipeline) as launch:
-        offer(launch().instance, pipeline.plan.partitions)
+        if has_daemon:
+            offer(launch().instance, pipeline.plan.partitions)

@@ -6,6 +6,8 @@ from urllib.parse import quote
 import httpx
 import pytest
 
+from ehr_pipeline.orchestration.instance import open_instance
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.orchestration.conftest import Ui
 from ehr_pipeline_tests.project import wait_for
 from ehr_pipeline_tests.servers import (
@@ -64,3 +66,12 @@ def test_it_is_closed_to_strangers_starts_once_and_stops_whole(project, serve, b
     assert first.wait(60) == 0
     wait_for(lambda: not any(map(is_running, started)), 30)
     assert not any(TOKEN.encode() in path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.slow
+def test_a_web_server_alone_shows_no_run_from_before_the_data_became_sensitive(project, serve):
+    with open_instance(load_settings()) as instance:
+        assert instance.get_runs()
+    project.configure("sensitive = true")
+    serve("--only", "webserver", "--port", port := free_port())
+    assert not Ui(port).runs()
