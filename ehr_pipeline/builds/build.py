@@ -61,7 +61,7 @@ class Build:
     def key(self) -> str:
         """Names all that the suite is built from at this tier. Nothing has to be built to know it."""
         if self._as_published:
-            return str(self._as_published.key)
+            return self._as_published.key
         return keys.build(self.size, {step.name: step.key(self) for step in self.recipe.steps})
 
     def once(self, read: Callable[[Self], T]) -> T:
@@ -106,7 +106,7 @@ class Build:
             with Manifest.change(self.workspace) as manifest:
                 tiers = manifest.suites.get(self.recipe.name, [])
                 for place, built in enumerate(tiers):
-                    if (built.size, str(built.key)) == (self.size, self.key):
+                    if (built.size, built.key) == (self.size, self.key):
                         tiers[place] = replace(built, withdrawn=True)
         return outcome
 

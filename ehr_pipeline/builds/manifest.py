@@ -23,8 +23,8 @@ class Built:
     """One suite at one tier, as it was published."""
 
     size: int
-    key: str | None
-    """Names all that it was built from. None where a release of format 1 built it."""
+    key: str
+    """Names all that it was built from."""
     stores: dict[str, str]
     """The name of each step's folder."""
     facts: dict[str, Any] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Upgrading the `builds.json` of an earlier release."""
 
+from itertools import chain
 from typing import Any
 
 from ehr_pipeline.workspace.folder import Workspace
@@ -31,6 +32,8 @@ def _from_format_2(saved: dict[str, Any]) -> dict[str, Any]:
     """Format 2 guessed which exports were synthetic. Only the shipped sample is known to be."""
     real, marked = saved.pop("sensitive_records", []), saved.pop("sensitive_exports", [])
     is_sample = saved["data"] is None
+    for built in chain.from_iterable(saved["suites"].values()):
+        built["key"] = built["key"] or "format 1"  # which had none. No build has this one, so it is built again
     for built in saved["suites"].get("safety", []):
         built["remembered"] = {"reads_documents": True}
     for built in saved["suites"].get("biomed", []):
