@@ -51,8 +51,9 @@ class Tier:
     @classmethod
     def open(cls, folder: Path) -> Self:
         facts = json.loads((folder / "tier.json").read_bytes())
+        facts["as_of"] = date.fromisoformat(facts["as_of"])
         known = {each.name: facts[each.name] for each in fields(cls) if each.name in facts}
-        return cls(folder, **known | {"as_of": date.fromisoformat(facts["as_of"])})
+        return cls(folder, **known)
 
     def has(self, name: str) -> bool:
         """Whether the tier has any value in the table, or in any table's column, of this name."""

@@ -9,6 +9,7 @@ import pytest
 
 import ehr_pipeline
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.schema import PATIENT_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.scoring.chance import chance
@@ -77,7 +78,7 @@ def test_a_fifth_of_the_terms_are_held_out_of_the_tools_vocabulary(asked):
 def test_the_evidence_is_in_the_stores(sample_build, asked):
     tier = Tier.open(sample_build.folder(steps.clinic_tier))
     with engine.connect(tier.folder) as db:
-        every = " UNION ALL ".join(f"SELECT id FROM {table}" for table in ("patients", *tier.patient_tables))
+        every = " UNION ALL ".join(f"SELECT id FROM {table}" for table in ("patients", *PATIENT_TABLES))
         ids = {record_id for (record_id,) in db.execute(every).fetchall()}
     assert {record_id for question in asked for record_id in question.supporting_ids} <= ids
     assert all(each.supporting_ids for each in asked if each.answer and each.form in ("number", "date"))
