@@ -45,6 +45,7 @@ def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipelin
 
 @dg.op(retry_policy=RETRIES)
 @withholding
+@explained()
 def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pipeline]) -> str:
     """Materialize one partition. Returns why that failed, so that one bad model does not stop the others."""
     tags = {PARENT_TAG: context.run.run_id, "ehr/filling": key}

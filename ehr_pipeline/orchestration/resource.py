@@ -37,7 +37,7 @@ def explained() -> Iterator[None]:
     """What the user can fix fails the step with its one sentence, and is tried again only if that could help."""
     try:
         yield
-    except (dg.DagsterExecutionInterruptedError, CancelledError):  # or a retry policy would go on
+    except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt, CancelledError):  # or a retry policy would go on
         raise dg.Failure("Interrupted.", allow_retries=False) from KeyboardInterrupt()
     except (EhrError, OSError) as error:
         may_pass = isinstance(error, StoreDownError | LedgerError) and not says_disk_is_full(str(error))

@@ -1,5 +1,6 @@
 """A score rests on one version of the user's data, whatever happens to their database."""
 
+import asyncio
 import json
 import os
 from contextlib import closing, contextmanager
@@ -7,11 +8,15 @@ from contextlib import closing, contextmanager
 import pytest
 
 from ehr_pipeline import EhrError, suites
+from ehr_pipeline.api import exams
+from ehr_pipeline.api.outcome import Listener
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.models.reply import Reply, ToolCall
 from ehr_pipeline.stores.limits import StoreDownError
+from ehr_pipeline.tools.session import ToolFaultError
+from ehr_pipeline.workspace.errors import RefusalError
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL
@@ -185,3 +190,31 @@ def test_a_server_that_is_down_is_never_the_contestants_fault(ward, databases, m
             ward.build().is_current()
         admin.execute(f"ALTER DATABASE {ward.name} ALLOW_CONNECTIONS true")
         assert database.sql(COUNT)["rows"] == [[2]]
+
+
+def test_an_exam_takes_no_answer_that_an_outage_or_a_change_may_have_spoilt(ward, databases, monkeypatch):
+    monkeypatch.setattr("ehr_pipeline.stores.sql.postgres._OWN_SECONDS", 0)
+    ward = ward()
+    settings = load_settings(models=["desk"], approaches=["sql-t2s"], **ward.given)
+    exams.enrol(settings, None, Listener())
+
+    async def sit(admin):
+        async with exams.opened(settings, None, Listener()) as exam:
+            await exam.next_question()
+            admin.execute(f"ALTER DATABASE {ward.name} ALLOW_CONNECTIONS false")
+            admin.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [ward.name]
+            )
+            with pytest.raises(ToolFaultError):
+                await exam.call("run_sql", {"query": COUNT})
+            admin.execute(f"ALTER DATABASE {ward.name} ALLOW_CONNECTIONS true")
+            with pytest.raises(RefusalError, match="no fault of yours"):
+                await exam.submit_answer("unanswerable")
+            await exam.call("run_sql", {"query": COUNT})
+            ward.change("INSERT INTO stays VALUES (3)")
+            with pytest.raises(RefusalError, match="data has changed"):
+                await exam.submit_answer("3")
+
+    with databases.server.connect(autocommit=True) as admin:
+        asyncio.run(sit(admin))
+    assert ward.project.attempts() == []
