@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 from typing import cast
+
+_CAT = shutil.which("cat", path=os.defpath) or "cat"
 
 
 def digest(*parts: object) -> str:
@@ -30,7 +34,7 @@ def open_in_child(path: Path) -> Iterator[BufferedReader]:
     SQLite or DuckDB, other programs then take it for unused, and corrupt it.
     """
     pipe = subprocess.PIPE
-    with subprocess.Popen(["cat", path.absolute()], stdout=pipe, stderr=pipe) as cat:
+    with subprocess.Popen([_CAT, path.absolute()], stdout=pipe, stderr=pipe) as cat:
         stream = cast(BufferedReader, cat.stdout)
         yield stream
         if stream.peek(1):  # the caller wanted only the start

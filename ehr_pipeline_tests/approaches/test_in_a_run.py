@@ -42,11 +42,11 @@ def test_a_new_term_makes_stale_only_the_cells_whose_replies_it_changes(project,
     project.configure(settings + 'term_files = ["terms.csv"]')
     expected = {("answered", None): 4, ("stale", "what the model is shown changed"): 2}
     assert project.states() == expected
-    with monkeypatch.context() as remembered:
-        remembered.setattr(CuratedApproach, "_reply", None)
-        assert project.states() == expected
     terms = itertools.repeat("Waran")
     assert project.run() == 4
     assert '"means":"warfarin"' in project.endpoint.requests[-1]["messages"][-1]["content"]
+    with monkeypatch.context() as remembered:  # the run has stored its replays
+        remembered.setattr(CuratedApproach, "_reply", None)
+        assert project.states() == {("answered", None): 6}
     project.configure(settings)
     assert project.states() == {("answered", None): 6}
