@@ -24,10 +24,10 @@ from ehr_pipeline_tests.suites.biomed.test_suite import SOURCES
 
 FORMAT_1, FORMAT_2 = "caf5040", "849aa00"
 SUITES = {FORMAT_1: ["ehr", "biomed", "safety"], FORMAT_2: ["ehr", "biomed", "safety", "clinic", "shop", "ehrsql"]}
-STALE = ["ehr", "clinic", "safety"]
-"""The suites whose prompts and data the one schema of records has changed, as CHANGELOG.md tells users."""
+STALE = ["ehr", "clinic", "safety", "ehrsql"]
+"""The suites whose prompts or data have changed since, as CHANGELOG.md tells users."""
 CELL = ["suite", "model", "approach", "tier", "question_id"]
-KEPT = [*CELL, "attempt", "cost_usd", "judge"]
+KEPT = [*CELL, "status", "detail", "attempt", "cost_usd", "judge"]
 SHOP = '[databases.shop]\nurl = "sqlite:///sources/mimic_iv.sqlite"\nquestions = "shop.csv"'
 
 
@@ -74,6 +74,10 @@ def paid_cells(cells):
     return cells.filter(model=MODEL).sort(CELL)
 
 
+def to_keep(cells):
+    return paid_cells(cells).filter(~pl.col("suite").is_in(STALE)).select(KEPT).rows()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", [FORMAT_1, FORMAT_2])
 def test_a_workspace_opens_whole_and_only_what_has_changed_is_paid_for_again(commit, unbuilt, small_models):  # noqa: F811
@@ -89,18 +93,17 @@ def test_a_workspace_opens_whole_and_only_what_has_changed_is_paid_for_again(com
     assert set(before.filter(pl.col("cost_usd") > 0)["suite"]) == set(SUITES[commit])
     unchanged = ~pl.col("suite").is_in(STALE)
 
-    assert paid_cells(project.results()).filter(unchanged).select(KEPT).equals(before.filter(unchanged).select(KEPT))
+    assert to_keep(project.results()) == to_keep(before)
     project.here("export", "history.parquet", "--history")
     history = paid_cells(pl.read_parquet("history.parquet"))
     assert history.select(*CELL, "attempt", "cost_usd").equals(before.select(*CELL, "attempt", "cost_usd"))
     assert history["score"].null_count() == 0 and history["prompt"].str.len_chars().min() > 0
 
-    project.build()
     project.here("clean")
     paid, kept = len(endpoint.requests), [name for name in SUITES[commit] if name not in STALE]
     project.run(suites=kept)
     after = paid_cells(project.results())
-    assert after.filter(unchanged).select(KEPT).equals(before.filter(unchanged).select(KEPT))
+    assert to_keep(after) == to_keep(before)
     assert after.filter(unchanged)["lenient"].null_count() == 0 and len(endpoint.requests) == paid
     assert set(after.filter(~unchanged)["status"]) <= {"stale", "missing"}
     project.run(suites=["ehr"], approaches=["sql-t2s"])
