@@ -22,6 +22,7 @@ class Cohort:
         self.export = Path(self.data) if self.data else sample_folder()
         is_same = self.data == last.data
         self.date_order = settings.date_order or (last.date_order if is_same else None)
+        self.time_zone = settings.time_zone or (last.time_zone if is_same else None)
         self.seed = last.seed if settings.seed is None else settings.seed
         self._also = list(also)
         self._wanted = settings.tiers or (last.wanted if is_same else [])
@@ -43,14 +44,15 @@ class Cohort:
         """The name of the records' store."""
         if self._kept_records:
             return self._kept_records
-        return f"records-{records_key(self.workspace, self.export, self.date_order, self._largest)}"
+        return f"records-{records_key(self.workspace, self.export, self.date_order, self._largest, self.time_zone)}"
 
     @cached_property
     def records(self) -> Records:
         folder = self.workspace.stores / self.records_name
         if folder.exists():
             return Records.open(folder)
-        return ingest(self.workspace, self.export, self.date_order, None if self._kept_records else self._largest)
+        largest = None if self._kept_records else self._largest
+        return ingest(self.workspace, self.export, self.date_order, largest, self.time_zone)
 
     @cached_property
     def patients(self) -> int:
@@ -78,4 +80,5 @@ class Cohort:
     def remember(self, manifest: Manifest) -> None:
         """Write these choices into the manifest, for the next command."""
         manifest.data, manifest.date_order, manifest.wanted = self.data, self.date_order, self.wanted
+        manifest.time_zone = self.time_zone
         manifest.records, manifest.notes = self.records_name, choose_sizes(self.wanted, self.patients)[1]

@@ -45,6 +45,7 @@ class Manifest:
     data: str | None = None
     """The export's path. None is the shipped sample."""
     date_order: Any = None
+    time_zone: str | None = None
     wanted: list[int | str] = field(default_factory=list)
     seed: int = DEFAULT_SEED
     records: str | None = None

@@ -47,27 +47,39 @@ class Records:
         )
 
 
-def records_key(workspace: Workspace, export: Path, order: DateOrder | None = None, largest: int | None = None) -> str:
+def records_key(
+    workspace: Workspace,
+    export: Path,
+    order: DateOrder | None = None,
+    largest: int | None = None,
+    time_zone: str | None = None,
+) -> str:
     """The key of the store that `ingest` makes from the same arguments."""
     reader = find_reader(export)
     names = [file.name_in(export) for file in reader.files.values()]  # which each row's provenance holds
     files = digest(export_digest(workspace, reader.files), names)
-    return keys.records(files, order, _label(export), _most_patients(largest))
+    return keys.records(files, order, _label(export), _most_patients(largest), time_zone)
 
 
-def ingest(workspace: Workspace, export: Path, order: DateOrder | None = None, largest: int | None = None) -> Records:
+def ingest(
+    workspace: Workspace,
+    export: Path,
+    order: DateOrder | None = None,
+    largest: int | None = None,
+    time_zone: str | None = None,
+) -> Records:
     """Read the export, unless that has been done. With `largest`, only what a tier of that size needs is read."""
 
     def build(out: Path) -> None:
         reader = find_reader(export)
-        with start_reading(export, out, order, _most_patients(largest)) as reading:
+        with start_reading(export, out, order, _most_patients(largest), time_zone) as reading:
             reader.write_tables(reading)
             facts = _facts(reader, reading)
         (out / "records.json").write_text(json.dumps(facts), encoding="utf-8")
         if label := _label(export):
             (out / LABEL).write_text(label, encoding="utf-8")
 
-    return Records.open(workspace.store("records", records_key(workspace, export, order, largest), build))
+    return Records.open(workspace.store("records", records_key(workspace, export, order, largest, time_zone), build))
 
 
 def _most_patients(largest: int | None) -> int | None:

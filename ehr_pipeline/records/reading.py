@@ -9,21 +9,31 @@ from tempfile import TemporaryDirectory
 from ehr_pipeline.records import code_systems, engine
 from ehr_pipeline.records.profile import Profile
 from ehr_pipeline.records.values import DateOrder
+from ehr_pipeline.workspace.quoting import sql_string
 
 ALWAYS_READ = 200
 """This many patients are read whatever the tiers. They settle what all tiers share: "now", and the concepts' names."""
 
+_WALL_CLOCK = r"""CASE WHEN length(text) = 19 THEN try_cast(text AS TIMESTAMP)
+    ELSE try_cast(regexp_replace(text, '(:\d\d(\.\d+)?) ?(Z|UTC|[+-]\d\d(:?\d\d)?)$', '\1') AS TIMESTAMP) END"""
+# A time with no offset is in UTC, but midnight with no offset is a day.
+_IN_ZONE = """CASE WHEN text[12:] = '00:00:00' THEN try_cast(text AS TIMESTAMP)
+    ELSE timezone({zone}, try(text::TIMESTAMPTZ)) END"""
+
 _MACROS = r"""
-    -- A date in ISO's spelling, as a time in UTC. A year or a month alone is its first day.
+    -- A date in ISO's spelling, on the chart's clock. A year or a month alone is its first day.
     CREATE MACRO moment(text) AS CASE length(text)
         WHEN 4 THEN try_cast(text || '-01-01' AS TIMESTAMP)
         WHEN 7 THEN try_cast(text || '-01' AS TIMESTAMP)
         WHEN 10 THEN try_cast(text AS TIMESTAMP)
-        WHEN 19 THEN try_cast(text AS TIMESTAMP)
-        ELSE make_timestamp(try(epoch_us(text::TIMESTAMPTZ))) END;
+        ELSE chart_time(text) END;
 
-    -- The day as it is written, which in the evening may not be the day in UTC.
-    CREATE MACRO written_day(text) AS moment(left(text, 10));
+    -- The day of what has no time of day, such as a birth. Exports write it as midnight, which is in no time zone.
+    CREATE MACRO written_day(text) AS moment(if(text[12:19] = '00:00:00', left(text, 10), text))::DATE;
+
+    CREATE MACRO precision_of(text) AS CASE length(text) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END;
+    CREATE MACRO last_day_of(text) AS CASE length(text)
+        WHEN 4 THEN try_cast(text || '-12-31' AS DATE) WHEN 7 THEN last_day(try_cast(text || '-01' AS DATE)) END;
 
     CREATE MACRO plain(text) AS CASE
         WHEN strlen(text) = length(text) AND NOT contains(text, chr(0)) THEN nullif(trim(text), '')
@@ -62,9 +72,17 @@ class Reading:
 
 @contextmanager
 def start_reading(
-    export: Path, out: Path | None = None, order: DateOrder | None = None, most_patients: int | None = None
+    export: Path,
+    out: Path | None = None,
+    order: DateOrder | None = None,
+    most_patients: int | None = None,
+    time_zone: str | None = None,
 ) -> Iterator[Reading]:
-    """Start a reading that writes into `out`. With no folder, whatever it writes is gone when it ends."""
+    """Start a reading that writes into `out`. With no folder, whatever it writes is gone when it ends.
+
+    With a `time_zone`, times are converted to it. Without one, each keeps the wall clock that it was written with.
+    """
+    clock = _IN_ZONE.format(zone=sql_string(time_zone)) if time_zone else _WALL_CLOCK
     with TemporaryDirectory(prefix="ehr-reading-", dir=out) as scratch, engine.connect() as db:
-        db.execute(_MACROS + code_systems.MACROS)
+        db.execute(f"CREATE MACRO chart_time(text) AS {clock};" + _MACROS + code_systems.MACROS)
         yield Reading(db, export, out or Path(scratch), Path(scratch), order, most_patients)

@@ -13,6 +13,7 @@ _PLACE = _text("city", "state")
 _OWNER = _text("id", "patient_id", "encounter_id")
 _CODED = _text("code", "description")
 _REASON = _text("reason_code", "reason_description")
+_STANDING = _text("status", "stop_precision", "doubt")
 _DAYS = {"start": "DATE", "stop": "DATE"}
 _TIMES = {"start": "TIMESTAMP", "stop": "TIMESTAMP"}
 
@@ -25,7 +26,7 @@ FACTS = {
         **_PLACE,
         "birth_year": "INTEGER",
         "as_of": "DATE",
-        "vital_status": "VARCHAR",
+        **_text("vital_status", "birth_precision", "condition_history", "medication_history", "allergy_history"),
     },
     "organizations": _text("id", "name") | _PLACE,
     "providers": _text("id", "organization_id", "name", "gender", "specialty"),
@@ -37,25 +38,32 @@ FACTS = {
         **_REASON,
         **_text("code_system", "reason_code_system", "date_precision", "part_of"),
     },
-    "conditions": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision", "status"),
+    "conditions": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision") | _STANDING,
     "medications": {
         **_OWNER,
         **_TIMES,
         **_CODED,
         **_REASON,
-        **_text("code_system", "reason_code_system", "date_precision", "status"),
+        **_text("code_system", "reason_code_system", "date_precision"),
+        **_STANDING,
         "dose": "DOUBLE",
-        **_text("dose_unit", "route", "frequency"),
+        **_text("dose_unit", "route", "frequency", "setting"),
     },
     "observations": {
         **_OWNER,
         "date": "TIMESTAMP",
         **_CODED,
         "value": "DOUBLE",
-        **_text("value_text", "unit", "code_system", "date_precision"),
+        **_text("value_text", "unit", "code_system", "date_precision", "doubt"),
     },
-    "procedures": _OWNER | _TIMES | _CODED | _REASON | _text("code_system", "reason_code_system", "date_precision"),
-    "allergies": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision", "status"),
+    "procedures": {
+        **_OWNER,
+        **_TIMES,
+        **_CODED,
+        **_REASON,
+        **_text("code_system", "reason_code_system", "date_precision", "doubt"),
+    },
+    "allergies": _OWNER | _DAYS | _CODED | _text("code_system", "date_precision") | _STANDING,
     "notes": _OWNER | {"date": "TIMESTAMP"} | _text("title", "text"),
     "microbiology": {
         **_OWNER,

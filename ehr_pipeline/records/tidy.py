@@ -1,19 +1,24 @@
 """From the rows that a reader found to our tables. What is untidy is kept as far as it makes sense, and counted.
 
 A reader gives a query for each table, with any of our columns under their names and dates as text in ISO's spelling.
-It passes on each row's provenance, and may add two columns:
-`left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps.
+It passes on each row's provenance, and may add these columns:
+- `left_out`, its reason for dropping a row, and `remark`, what is untidy about a row it keeps;
+- `absence`, one of the values in `absence.py`, for an entry that stands for no record;
+- `valid_until`, the day after which the source's "active" is no longer believed.
+
+`status` is the source's own word, or NULL where it is silent, as for a billing diagnosis: `standing.py` has the rule.
 """
 
+from ehr_pipeline.records import absence, dosage, plausibility, standing
 from ehr_pipeline.records.concepts import concepts_query
+from ehr_pipeline.records.now import with_now
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
 from ehr_pipeline.records.record_ids import with_ids
-from ehr_pipeline.records.schema import COLUMNS, FACTS, RECORD_TABLES, date_column
-from ehr_pipeline.records.tidy_rules import NOT_NEEDED, rules_for
+from ehr_pipeline.records.schema import COLUMNS, FACTS, RECORD_TABLES
+from ehr_pipeline.records.tidy_rules import NOT_NEEDED, remarks_once_written, rules_for
 from ehr_pipeline.workspace.errors import EhrError
 
-_SHIFTED_FROM = "2100-01-01"
-"""Data whose visits mostly lie after this day has been de-identified by moving each patient's dates."""
+_ADDED = ("left_out", "remark", "absence", "valid_until")
 
 
 def choose_patients(reading: Reading, query: str) -> None:
@@ -37,9 +42,9 @@ def write_tables(reading: Reading, queries: dict[str, str]) -> None:
     _write_encounters(reading, queries.get("encounters"))
     for table in RECORD_TABLES:
         _apply_rules(reading, table, queries.get(table))
-        reading.db.execute(f"CREATE OR REPLACE VIEW unnumbered AS SELECT * EXCLUDE (id) FROM ({_kept(table)})")
-        reading.write(table, with_ids(reading.db, table, "unnumbered"))
     _write_patients(reading)
+    for table in RECORD_TABLES:
+        _write_records(reading, table)
     reading.db.execute(f"CREATE VIEW describers AS SELECT id, greatest(place, {ALWAYS_READ}) AS turn FROM everyone")
     reading.write("concepts", concepts_query("describers"))
 
@@ -65,33 +70,24 @@ def _write_encounters(reading: Reading, query: str | None) -> None:
     reading.profile.of("encounters").leave_out(NOT_NEEDED, others)
 
 
-def _write_patients(reading: Reading) -> None:
-    """Give each patient a "now": the last day of the data or, where dates are shifted, of their own records.
+def _write_records(reading: Reading, table: str) -> None:
+    rows = f"FROM checked_{table} WHERE left_out IS NULL"
+    if table == "medications":
+        rows = dosage.normalised(reading.db, rows)
+    if table == "observations":
+        rows = plausibility.with_doubts(reading.db, rows)
+    if "status" in COLUMNS[table]:
+        rows = standing.settled(table, rows)
+    columns = ", ".join(name for name in COLUMNS[table] if name != "id")
+    reading.db.execute(f"CREATE OR REPLACE VIEW unnumbered AS SELECT {columns} FROM ({rows})")
+    reading.write(table, with_ids(reading.db, table, "unnumbered"))
+    for remark, condition in remarks_once_written(table).items():
+        reading.profile.of(table).remark(remark, reading.count(f"{table} WHERE {condition}"))
 
-    A record of an encounter that has ended counts as of that encounter's days.
-    """
-    # A day is shared if every tier reads it. Only those may settle what all tiers have in common.
-    days = [
-        "SELECT id AS patient_id, death_date AS day, true AS of_all FROM everyone",
-        "SELECT patient_id, start::DATE, true FROM checked_encounters WHERE left_out IS NULL",
-        "SELECT patient_id, stop::DATE, true FROM checked_encounters WHERE left_out IS NULL",
-    ]
-    outside = "ANTI JOIN (SELECT id AS encounter_id FROM encounters WHERE stop NOT NULL) USING (encounter_id)"
-    days += [f"SELECT patient_id, {date_column(table)}::DATE, false FROM {table} {outside}" for table in RECORD_TABLES]
-    reading.db.execute(f"""
-        CREATE TABLE days AS
-            SELECT DISTINCT patient_id, day, of_all OR place <= {ALWAYS_READ} AS shared
-            FROM ({" UNION ALL ".join(days)}) JOIN everyone ON id = patient_id WHERE year(day) < 9000""")
-    late = reading.count(f"days WHERE shared AND day >= '{_SHIFTED_FROM}'")
-    reading.shifted_dates |= 2 * late > reading.count("days WHERE shared")
-    reading.shifted_dates |= reading.count("(SELECT DISTINCT as_of FROM everyone WHERE as_of NOT NULL)") > 1
-    plausible = "true" if reading.shifted_dates else f"day < '{_SHIFTED_FROM}'"
-    now = f"""coalesce((SELECT max(as_of) FROM everyone), (SELECT max(day) FROM days WHERE shared AND {plausible}),
-                       (SELECT max(coalesce(birth_date, make_date(birth_year, 12, 31))) FROM everyone))"""
-    if reading.shifted_dates:
-        now = f"coalesce(as_of, (SELECT max(day) FROM days WHERE patient_id = p.id), {now})"
-    columns = ", ".join(COLUMNS["patients"])
-    reading.write("patients", f"SELECT {columns} FROM (SELECT * REPLACE ({now} AS as_of) FROM patients_needed p)")
+
+def _write_patients(reading: Reading) -> None:
+    patients = absence.with_histories(reading, with_now(reading))
+    reading.write("patients", f"SELECT {', '.join(COLUMNS['patients'])} FROM ({patients})")
     if reading.count("patients WHERE as_of IS NULL"):
         raise EhrError('The data holds no date at all, so it has no "now". Export it with its encounters or records.')
 
@@ -105,7 +101,7 @@ def _without_repeats(table: str, query: str | None) -> str:
 
 def _filled(table: str, query: str | None) -> str:
     """The reader's query, with NULL in each column that it lacks."""
-    names = [*COLUMNS[table], "left_out", "remark"]
+    names = [*COLUMNS[table], *_ADDED]
     numbers = {name for name, kind in COLUMNS[table].items() if kind == "DOUBLE"}
     columns = ", ".join(f"NULL::{'DOUBLE' if name in numbers else 'VARCHAR'} AS {name}" for name in names)
     empty = f"SELECT {columns} WHERE false"
@@ -115,7 +111,8 @@ def _filled(table: str, query: str | None) -> str:
 def _apply_rules(reading: Reading, table: str, query: str | None, remarks_counted: bool = True) -> None:
     """Stage `checked_TABLE`: our columns, why each row is left out, if it is, and the remarks on it."""
     rules = rules_for(table)
-    columns = (f"({rules.columns.get(name, f'r.{name}')})::{kind} AS {name}" for name, kind in COLUMNS[table].items())
+    kinds = COLUMNS[table] | ({"absence": "VARCHAR", "valid_until": "DATE"} if "status" in COLUMNS[table] else {})
+    columns = (f"({rules.columns.get(name, f'r.{name}')})::{kind} AS {name}" for name, kind in kinds.items())
     left_out = " ".join(f"WHEN {condition} THEN '{reason}'" for reason, condition in rules.left_out.items())
     remarks = (f"CASE WHEN {condition} THEN '{remark}' END" for remark, condition in rules.remarks.items())
     reading.stage(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ehr_pipeline.records import absence
 from ehr_pipeline.records.schema import COLUMNS, date_column
 
 NOT_NEEDED = "of patients beyond the largest tier"
@@ -55,6 +56,15 @@ def rules_for(table: str) -> Rules:
     return rules
 
 
+def remarks_once_written(table: str) -> dict[str, str]:
+    """The remarks on what is settled last, each with its condition on the written table."""
+    remarks = {"in doubt": "doubt NOT NULL"} if "doubt" in COLUMNS[table] else {}
+    if "status" in COLUMNS[table]:
+        remarks["that ended on an unknown day"] = "status = 'ended' AND stop IS NULL"
+        remarks["not known to go on or to have ended"] = "status = 'unknown'"
+    return remarks
+
+
 def _add_patient_rules(rules: Rules) -> None:
     rules.columns |= {
         "birth_date": "CASE WHEN length(r.birth_date) >= 10 THEN written_day(r.birth_date) END",
@@ -97,15 +107,17 @@ def _add_date_rules(rules: Rules, table: str) -> None:
     start = date_column(table)
     read = "written_day" if COLUMNS[table][start] == "DATE" else "moment"
     rules.computed.append(f"{read}({start}) AS began")
-    precision = f"CASE WHEN r.began NOT NULL THEN CASE length(r.{start}) WHEN 4 THEN 'year' WHEN 7 THEN 'month' END END"
-    rules.columns |= {start: "r.began", "date_precision": precision}
+    precision = f"CASE WHEN r.began NOT NULL THEN precision_of(r.{start}) END"
+    stated = "r.date_precision" if "date_precision" in COLUMNS[table] else "NULL"
+    rules.columns |= {start: "r.began", "date_precision": f"coalesce({stated}, {precision})"}
     rules.remarks["with only a year or a month"] = f"({precision}) NOT NULL"
     rules.remarks["with a date that cannot be read"] = f"r.{start} NOT NULL AND r.began IS NULL"
     rules.remarks["with no date"] = "r.began IS NULL"
     if "encounter_id" in COLUMNS[table]:
         borrowed = "r.began IS NULL AND e.start NOT NULL"
         rules.columns[start] = "coalesce(r.began, e.start)"
-        rules.columns["date_precision"] = f"CASE WHEN {borrowed} THEN 'encounter' ELSE {precision} END"
+        rules.columns["date_precision"] = f"""coalesce(
+            {stated}, CASE WHEN {borrowed} THEN coalesce(e.date_precision, 'encounter') ELSE {precision} END)"""
         rules.remarks |= {"dated by their encounter": borrowed, "with no date": "coalesce(r.began, e.start) IS NULL"}
     if "stop" in COLUMNS[table]:
         rules.computed.append(f"{read}(stop) AS ended")
@@ -126,17 +138,35 @@ def _add_record_rules(rules: Rules, table: str) -> None:
         rules.left_out["with no text"] = r"NOT coalesce(regexp_matches(r.text, '\S'), false)"
     if table == "microbiology":
         rules.left_out["with no specimen, test or organism"] = "coalesce(r.specimen, r.test, r.organism) IS NULL"
+    if "status" in COLUMNS[table]:
+        _add_standing_rules(rules, table)
     if "code" in COLUMNS[table]:
         rules.left_out["with neither code nor text"] = "coalesce(r.code, r.plain_description) IS NULL"
         rules.remarks["with a code but no description"] = "r.plain_description IS NULL"
-    if "status" in COLUMNS[table]:
-        rules.columns["status"] = "CASE WHEN r.stop NOT NULL THEN 'ended' ELSE coalesce(r.status, 'unknown') END"
-        rules.remarks["that ended on an unknown day"] = f"r.ended IS NULL AND ({rules.columns['status']}) = 'ended'"
-        rules.remarks["not known to go on or to have ended"] = f"({rules.columns['status']}) = 'unknown'"
     if table == "observations":
-        rules.columns["value_text"] = "CASE WHEN r.value IS NULL THEN plain(r.value_text) END"
+        bound = "regexp_matches(r.value_text, '^ *[<>≤≥]')"
+        rules.columns["value"] = f"CASE WHEN {bound} THEN NULL ELSE r.value END"
+        rules.columns["value_text"] = f"CASE WHEN r.value IS NULL OR {bound} THEN plain(r.value_text) END"
         rules.remarks["with text in place of a number"] = "r.value IS NULL AND r.value_text NOT NULL"
         rules.remarks["with no value"] = "r.value IS NULL AND r.value_text IS NULL"
+
+
+def _add_standing_rules(rules: Rules, table: str) -> None:
+    """What `standing` and `absence` read. An end includes its month or year. An inpatient order ends with its stay."""
+    rules.computed.append(f"coalesce(absence, {absence.stated_by('code', 'trim(description)')}) AS said_absent")
+    rules.left_out["that only say that there is none, or that nobody asked"] = "r.said_absent NOT NULL"
+    stop, precision = f"coalesce(last_day_of(r.stop), {rules.columns['stop']})", "precision_of(r.stop)"
+    if table == "medications":
+        outlasts = f"r.setting = 'inpatient' AND e.stop NOT NULL AND coalesce({stop} > e.stop, true)"
+        stop = f"CASE WHEN {outlasts} THEN greatest(e.stop, r.began) ELSE {stop} END"
+        precision = f"CASE WHEN {outlasts} THEN 'encounter' ELSE {precision} END"
+        rules.remarks["ended by their stay"] = outlasts
+    rules.columns |= {
+        "stop": stop,
+        "stop_precision": precision,
+        "absence": "CASE WHEN r.left_out IS NULL THEN r.said_absent END",
+        "valid_until": "coalesce(last_day_of(r.valid_until), written_day(r.valid_until))",
+    }
 
 
 def _add_encounter_rules(rules: Rules) -> None:

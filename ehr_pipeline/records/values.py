@@ -1,7 +1,7 @@
 """Dates, numbers and codes as spreadsheets spell them: SQL that reads them from text, or a located error."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, Protocol
 
 from dateutil import parser
@@ -118,7 +118,7 @@ def _shows_day_first(source: Located, dates: list[tuple[str, str]]) -> bool:
 
 
 def _moment(spelling: str, day_first: bool) -> datetime:
-    """Read one date as a time in UTC. A date that is partial, or in the other order, is a ValueError."""
+    """Read one date, with its offset if it has one. A date that is partial, or in the other order, is a ValueError."""
     match = _DAY_AND_MONTH.match(spelling)
     # dateutil fills in what is absent and swaps what does not fit: two defaults and two checks show when it did.
     moment, again = (
@@ -129,4 +129,4 @@ def _moment(spelling: str, day_first: bool) -> datetime:
         raise ValueError(spelling)
     if match and moment.day != int(match[1 if day_first else 2]):
         raise ValueError(spelling)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Self
 
 from ehr_pipeline.tools.codes import concept_key
-from ehr_pipeline.tools.dates import age, day, first_dated, in_order, last_stop, when
+from ehr_pipeline.tools.dates import age, first_dated, in_order, last_stop
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import Kind, vocabularies
@@ -124,10 +124,7 @@ class Chart:
 
     def is_active(self, record: Row) -> bool | None:
         """Whether a condition, medication or allergy goes on. None where the source does not say."""
-        if record["stop"] is None:
-            return {"active": True, "ended": False, "unknown": None}[record["status"]]
-        ends_before_it_starts = when(record) is not None and record["stop"] < record["start"]
-        return day(record["stop"]) > self.as_of and not ends_before_it_starts
+        return {"active": True, "ended": False, "unknown": None}[record["status"]]
 
     def may_be_active(self, record: Row) -> bool:
         return self.is_active(record) is not False

@@ -13,7 +13,7 @@ from ehr_pipeline.workspace.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 5
+RECORDS = 6
 """How an export becomes Parquet."""
 STORES = 2
 """How a tier becomes a graph and SQL tables."""
@@ -148,9 +148,15 @@ def verdict(judge: Parts, prompt: str, schema: object, question: str, gold: obje
     return digest(without_tools, prompt, schema, question, gold, reply)
 
 
-def records(files: str, date_order: str | None, label: str | None, most_patients: int | None = None) -> str:
+def records(
+    files: str,
+    date_order: str | None,
+    label: str | None,
+    most_patients: int | None = None,
+    time_zone: str | None = None,
+) -> str:
     """The key of an export's Parquet, from the digest of its files and how many of its patients are read."""
-    return digest(RECORDS, files, date_order, label, most_patients)
+    return digest(RECORDS, files, date_order, label, most_patients, time_zone)
 
 
 def tier(records_store: str, size: int) -> str:

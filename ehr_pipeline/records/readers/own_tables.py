@@ -5,7 +5,7 @@ from typing import Self
 
 from ehr_pipeline.files.csv_layout import bare
 from ehr_pipeline.files.encodings import SavedFile
-from ehr_pipeline.records import tidy, values
+from ehr_pipeline.records import absence, tidy, values
 from ehr_pipeline.records.csv_table import Column, ColumnType, Table
 from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.readers.table_files import TableFiles
@@ -14,6 +14,7 @@ from ehr_pipeline.records.schema import CODED_TABLES, FACTS, RECORD_TABLES
 from ehr_pipeline.records.source_table import count_ids, read_table
 
 _UNUSED = ("careplans", "claims", "devices", "imaging_studies", "immunizations", "supplies")
+_COMPUTED = {"date_precision", "stop_precision", "birth_precision", "value_text", *absence.HISTORIES.values()}
 _TYPES: dict[str, ColumnType] = {"DATE": "date", "TIMESTAMP": "timestamp", "DOUBLE": "number", "INTEGER": "integer"}
 
 _KNOWN_STATUS: values.Rule = (
@@ -22,6 +23,8 @@ _KNOWN_STATUS: values.Rule = (
     "is none of active, ended and unknown. Write one of them, and leave out the rows that are no facts.",
 )
 """An unknown status is refused, since it might mean that the record is no fact at all."""
+
+_STATED_STATUS = f"CASE WHEN status NOT IN {values.ABSENT} THEN lower(status) END"
 
 # A reason of no stated system has the one that the patient's conditions give its code.
 _SYSTEM_OF_REASON = """coalesce(reason_code_system, (
@@ -63,8 +66,8 @@ class OwnTablesReader:
         tidy.write_tables(reading, {table: self.query(table) for table in others})
 
     def source(self, table: str) -> Table:
-        """How one of our tables is read. A record's id and a date's precision are computed, so they are not read."""
-        ignored = {"date_precision", "value_text"} | ({"id"} if table in RECORD_TABLES else set())
+        """How one of our tables is read. A record's id is computed, so it is not read."""
+        ignored = _COMPUTED | ({"id"} if table in RECORD_TABLES else set())
         columns = [_column(name, kind) for name, kind in FACTS[table].items() if name not in ignored]
         if table == "observations":
             columns += [Column("words", ("VALUETEXT",)), Column("type", ("TYPE",))]
@@ -86,7 +89,7 @@ class OwnTablesReader:
         if "reason_code" in columns:
             changed.append(f"{self.system('condition', 'stated_for_reason', 'reason_code')} AS reason_code_system")
         if "status" in columns:
-            changed.append("coalesce(lower(status), 'active') AS status")
+            changed.append(f"coalesce({_STATED_STATUS}, CASE WHEN stop IS NULL THEN 'active' END) AS status")
         if table == "observations":
             changed.append("coalesce(value_text, words) AS value_text")
         rows = f"source_{table}"

@@ -41,9 +41,10 @@ from ehr_pipeline.workspace.settings.tables import (
     TierSize,
     listed,
     valid_host,
+    valid_time_zone,
 )
 
-INPUTS = {"data", "date_order", "tiers", "seed", "question_files", "sources", "split", "scenario_files"}
+INPUTS = {"data", "date_order", "time_zone", "tiers", "seed", "question_files", "sources", "split", "scenario_files"}
 """The settings that name what a build reads. The workspace remembers them."""
 
 
@@ -55,6 +56,8 @@ class Settings(BaseModel):
     home: Path = Path(".ehr")
     data: Path | None = None
     date_order: Literal["day-first", "month-first"] | None = None
+    time_zone: Annotated[str, AfterValidator(valid_time_zone)] | None = None
+    """The chart's time zone, for an export that was written in UTC."""
     tiers: Annotated[list[TierSize], BeforeValidator(listed)] = []
     seed: int | None = None
     question_files: Paths = []

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -43,6 +44,12 @@ def _tier(value: object) -> object:
 def valid_host(entry: str) -> str:
     Host.parse(entry)
     return entry
+
+
+def valid_time_zone(name: str) -> str:
+    if name not in available_timezones():
+        raise ValueError(f"{name!r} is no time zone. Give one such as America/New_York")
+    return name
 
 
 def _flattened(table: object, prefix: str = "") -> object:

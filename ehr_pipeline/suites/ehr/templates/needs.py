@@ -25,7 +25,7 @@ ICU_STAYS = Need(
 REASONS = Need("no medication says what it was for", "FROM medications WHERE reason_code NOT NULL")
 CALENDAR = Need("each patient's dates are shifted on their own", "SELECT true WHERE NOT has_shifted_dates()")
 
-_GOING_ON = "FROM {table} r JOIN people p ON p.id = patient_id WHERE status = 'active' OR stop::DATE > as_of"
+_GOING_ON = "FROM {table} WHERE status = 'active'"
 CURRENT_CONDITIONS = Need("no condition is known to be active", _GOING_ON.format(table="conditions"))
 CURRENT_MEDICATIONS = Need("no medication is known to be active", _GOING_ON.format(table="medications"))
 
@@ -57,8 +57,8 @@ BORROWED_DATES = Caveat(
 )
 ENDED = Caveat(
     "Leave out what is known to have ended, even if it has no stop date.",
-    """SELECT id FROM conditions WHERE status = 'ended' AND stop IS NULL
-       UNION ALL SELECT id FROM medications WHERE status = 'ended' AND stop IS NULL""",
+    """FROM (SELECT patient_id, status, stop FROM conditions UNION ALL SELECT patient_id, status, stop FROM medications)
+       JOIN people ON id = patient_id WHERE living AND status = 'ended' AND stop IS NULL""",
 )
 FLUIDS = Caveat(
     "Count every medication record, even one of a fluid or a flush.", "FROM medications WHERE NOT is_drug(description)"
