@@ -29,8 +29,9 @@ def get_medication_adherence(
         raise RefusalError("Give medication_code or medication_name.")
     drug = match(stores, "medication", term)
     records = chart.records("medication", drug.keys)
-    countable = [record for record in dated(records) if record["stop"] or chart.is_active(record)]
-    periods = _periods(countable, min(chart.as_of, chart.patient["death_date"] or date.max))
+    death = chart.patient["death_date"]
+    countable = [record for record in dated(records) if record["stop"] or chart.is_active(record) or death]
+    periods = _periods(countable, min(chart.as_of, death or date.max))
     gaps = [_span(before["stop"], after["start"]) for before, after in pairwise(periods)]
     covered = sum(period["days"] for period in periods)
     spanned = covered + sum(gap["days"] for gap in gaps)

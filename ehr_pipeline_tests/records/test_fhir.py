@@ -54,10 +54,10 @@ def test_a_patient_without_a_gender_has_the_sex_that_us_core_states(tmp_path):
     ]
 
 
-def test_a_day_is_the_one_that_is_written_and_a_time_is_in_utc(bulk):
+def test_a_day_and_a_time_are_the_ones_that_are_written(bulk):
     assert bulk.rows("death_date", "patients WHERE id = '65'") == [("2021-05-31",)]
     assert bulk.rows("start", "conditions WHERE code = 'I48.0'") == [("2020-03-01",)]
-    assert bulk.rows("start", "encounters WHERE id = 'stay'") == [("2020-03-01 13:00:00",)]
+    assert bulk.rows("start", "encounters WHERE id = 'stay'") == [("2020-03-01 08:00:00",)]
 
 
 def test_references_of_every_kind_find_their_patient(bulk):
