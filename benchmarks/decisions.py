@@ -20,16 +20,16 @@ TRUTHS = {
 }
 
 
-def gate(rng: np.random.Generator, runs: int) -> None:
+def regression_check(rng: np.random.Generator, runs: int) -> None:
     alarms = []
     for design, options in DESIGNS.items():
         for model in simulations.MODELS:
-            alarms.append(simulations.gate_failures(rng, runs, model, "none", **options))
+            alarms.append(simulations.check_failures(rng, runs, model, "none", **options))
             print(f"false alarms, {design}, {model}: {alarms[-1]:.1%}", flush=True)
-    verdict("The gate's most false alarms", max(alarms), 0.05)
+    verdict("The check's most false alarms", max(alarms), 0.05)
     for model, design in (("steady", "one approach"), ("noisy", "one approach"), ("noisy", "three repeats")):
         for change in list(simulations.CHANGES)[1:]:
-            caught = simulations.gate_failures(rng, runs // 4, model, change, **DESIGNS[design])
+            caught = simulations.check_failures(rng, runs // 4, model, change, **DESIGNS[design])
             print(f"power, {design}, {model}, {change}: {caught:.0%}", flush=True)
 
 
@@ -47,5 +47,5 @@ def decision(rng: np.random.Generator, runs: int) -> None:
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
-    gate(np.random.default_rng(0), count)
+    regression_check(np.random.default_rng(0), count)
     decision(np.random.default_rng(0), count)

@@ -46,25 +46,25 @@ def command(
     Each is a model's id, ID@REVISION, or an export that holds one model. --max-drop and --min-score imply
     --fail-on-drop.
     """
-    from ehr_pipeline.report import gate
+    from ehr_pipeline.report import regression
     from ehr_pipeline.report.comparison import compare
 
     limits = [limit for limit in (max_drop, min_score) if limit is not None]
     if any(map(math.isnan, limits)):
         raise EhrError("--max-drop and --min-score take a number from 0 to 1.")
-    is_gate = fail_on_drop or bool(limits)
+    is_check = fail_on_drop or bool(limits)
     found = compare(_side(a, source), _side(b, source), metric)
     if len(found.both):
         _show(found)
-    elif not is_gate:
+    elif not is_check:
         raise EhrError("The two have scores for too few of the same cells to be compared. Run both on the same ones.")
-    objections = gate.objections(found, max_drop, min_score)
+    objections = regression.objections(found, max_drop, min_score)
     for sentence in objections:
         say(sentence)
     if not objections:
         say("No drop is significant." if max_drop is None else f"No drop is beyond --max-drop {max_drop:g}.")
-    elif is_gate:
-        raise OutstandingError(f"The gate fails. {objections[0]}")
+    elif is_check:
+        raise OutstandingError(f"The check fails. {objections[0]}")
 
 
 def _show(found: "Comparison") -> None:

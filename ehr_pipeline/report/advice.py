@@ -6,7 +6,7 @@ from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
 from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.report.tables import dollars
-from ehr_pipeline.study.scores import MAIN_SUITE, Study, mean
+from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet, mean
 
 
 def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
@@ -20,7 +20,7 @@ def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
 
 
 def reasons(
-    study: Study,
+    sheet: Scoresheet,
     ranked: list[Rank],
     leads: list[Pair],
     chance: float | None,
@@ -30,9 +30,9 @@ def reasons(
 ) -> list[str]:
     """The sentences that explain one model's decision.
 
-    `study` holds the cells that decide, `every` all of the model's, and `leads` its leader against each rival.
+    `sheet` holds the cells that decide, `every` all of the model's, and `leads` its leader against each rival.
     """
-    cells, leader = study.planned, ranked[0]
+    cells, leader = sheet.planned, ranked[0]
     said = []
     tested = [pair for pair in leads if pair.test]
     if tested:
@@ -41,7 +41,7 @@ def reasons(
     if any(pair.planned and not pair.without_score and not pair.test for pair in leads):
         said.append("A test needs questions from at least two templates.")
     if is_close and leads:
-        said += _cheapest_or_fastest(study.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
+        said += _cheapest_or_fastest(sheet.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
     if chance is not None and leader.score is not None and leader.score <= chance:
         said.append(f"{leader.approach} does no better than guessing without the records, which scores {chance:.3f}.")
     said += unfinished.sentences(every)
@@ -51,7 +51,7 @@ def reasons(
         said.append("The approaches were not all given the same cells, so each pair is compared on those it shares.")
     if unranked := [each.approach for each in ranked if each.scored and not each.shared]:
         said.append(f"Too few cells are common to all to rank {listed(unranked)} fairly. See the paired differences.")
-    return said + _change_with_size(Study(cells.filter(approach=leader.approach), study.metric, study.scale), margin)
+    return said + _change_with_size(sheet.where(approach=leader.approach), margin)
 
 
 def _lead(pair: Pair, has_repeats: bool) -> list[str]:
@@ -95,7 +95,7 @@ def _range_once_finished(leads: list[Pair]) -> list[str]:
     ]
 
 
-def _change_with_size(leader: Study, margin: float) -> list[str]:
+def _change_with_size(leader: Scoresheet, margin: float) -> list[str]:
     verdicts = {
         "holds": f"it loses less than {margin:g}",
         "degrades": "it gets worse",

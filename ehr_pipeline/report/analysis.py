@@ -5,7 +5,7 @@ from typing import Any
 
 from ehr_pipeline.report import certainty, chance, descriptive, failures, ranking
 from ehr_pipeline.report.decision import Decision, decide_suite
-from ehr_pipeline.study.scores import ReportTable, Study
+from ehr_pipeline.study.scores import ReportTable, Scoresheet
 from ehr_pipeline.study.suite import Suite
 
 
@@ -13,8 +13,8 @@ from ehr_pipeline.study.suite import Suite
 class Analysis:
     """One suite's cells, the decision for each of its models, and its tables under the titles of their sections."""
 
-    models: Study
-    controls: Study
+    models: Scoresheet
+    controls: Scoresheet
     decisions: list[Decision]
     sections: dict[str, list[ReportTable]]
 
@@ -23,11 +23,11 @@ class Analysis:
         return {table.name: table for tables in self.sections.values() for table in tables}
 
 
-def analyse(study: Study, manifest: dict[str, Any], margin: float, suite: Suite | None = None) -> Analysis:
+def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: Suite | None = None) -> Analysis:
     """Decide for each model of a suite, and compute every table that its cells allow."""
-    models, controls = study.split()
-    decisions = decide_suite(study, manifest, margin)
-    sections = {"Accounting": [certainty.accounting(study)]}
+    models, controls = sheet.split()
+    decisions = decide_suite(sheet, manifest, margin)
+    sections = {"Accounting": [certainty.accounting(sheet)]}
     if len(models.scored):
         sections["Accounting"] += [certainty.missing_bounds(models), certainty.missing_as_zero(models)]
         sections["How sure"] = [
@@ -52,12 +52,12 @@ def analyse(study: Study, manifest: dict[str, Any], margin: float, suite: Suite 
             for table in (*own, failures.reliability(controls), *failures.suite_specific(controls))
         ]
     if suite:
-        sections |= suite.sections(study)
-    sections["Guessing"] = [chance.by_category(study)]
+        sections |= suite.sections(sheet)
+    sections["Guessing"] = [chance.by_category(sheet)]
     return Analysis(models, controls, decisions, sections)
 
 
-def _published(models: Study) -> list[ReportTable]:
+def _published(models: Scoresheet) -> list[ReportTable]:
     """The tables of the published analysis. Its tests' libraries take a second to import, and controls need none."""
     from ehr_pipeline.report import classical
 

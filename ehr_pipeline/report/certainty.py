@@ -6,28 +6,28 @@ from ehr_pipeline.report.head_to_head import head_to_head
 from ehr_pipeline.report.ranking import shared_means
 from ehr_pipeline.study.inference import ALPHA, paired
 from ehr_pipeline.study.results import STATUSES
-from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Study, by_model_and_tier, groups, mean, place
+from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Scoresheet, by_model_and_tier, groups, mean, place
 
 MARGIN = 0.05
 
 
-def accounting(study: Study) -> ReportTable:
+def accounting(sheet: Scoresheet) -> ReportTable:
     """The table of how many cells were planned, and how many have each status."""
     rows = [
         key
         | {"planned": len(cells)}
         | {status: int((cells["status"] == status).sum()) for status in STATUSES}
         | {"scored": cells["y"].count(), "judge_unscored": int((cells["judge_status"] == "unscored").sum())}
-        for key, cells in groups(study.with_twins, "model", "tier", "approach")
+        for key, cells in groups(sheet.with_twins, "model", "tier", "approach")
     ]
     method = "A failed cell is the contestant's doing and scores 0. One in error, stale or missing has no score."
     return ReportTable("accounting", "Every planned cell", method, rows)
 
 
-def missing_as_zero(study: Study) -> ReportTable:
+def missing_as_zero(sheet: Scoresheet) -> ReportTable:
     """The table of whether the ranking would change if each cell without a score counted as 0."""
     rows = []
-    for key, cells in by_model_and_tier(study.planned):
+    for key, cells in by_model_and_tier(sheet.planned):
         if scored := shared_means(cells):
             zeroed = shared_means(cells.with_columns(pl.col("y").fill_null(0))) or scored
             orders = [", ".join(f"{name} {score:.3f}" for name, score in order) for order in (scored, zeroed)]
@@ -46,10 +46,10 @@ def missing_as_zero(study: Study) -> ReportTable:
     return ReportTable("missing_as_zero", "If missing cells count as 0", method, rows, why)
 
 
-def differences(study: Study) -> ReportTable:
+def differences(sheet: Scoresheet) -> ReportTable:
     """The table of the paired difference between each two approaches of a model."""
     rows, left_out = [], []
-    for key, cells in by_model_and_tier(study.planned):
+    for key, cells in by_model_and_tier(sheet.planned):
         pairs = head_to_head(cells)
         if not pairs:
             left_out.append("It needs at least two approaches.")
@@ -70,14 +70,14 @@ def differences(study: Study) -> ReportTable:
     return ReportTable("paired_differences", "Paired differences", method, rows, left_out)
 
 
-def missing_bounds(study: Study) -> ReportTable:
+def missing_bounds(sheet: Scoresheet) -> ReportTable:
     """The table of the least and the most that each difference could be once all cells are finished."""
     rows = [
         key
         | {"a": pair.a, "b": pair.b, "planned_pairs": pair.planned, "without_score": pair.without_score}
         | {"least_difference": pair.worst.mean, "p_least": pair.worst.p}
         | {"most_difference": pair.best.mean, "p_most": pair.best.p}
-        for key, cells in groups(study.planned, "model")
+        for key, cells in groups(sheet.planned, "model")
         for pair in head_to_head(cells)
         if pair.without_score
     ]
@@ -89,10 +89,10 @@ def missing_bounds(study: Study) -> ReportTable:
     return ReportTable("missing_bounds", "What the missing cells could change", method, rows, why)
 
 
-def non_inferiority(study: Study, margin: float) -> ReportTable:
+def non_inferiority(sheet: Scoresheet, margin: float) -> ReportTable:
     """The table of whether each approach loses less than `margin` from the smallest tier to the largest."""
     rows, left_out = [], []
-    for key, cells in groups(study.scored, "model", "approach"):
+    for key, cells in groups(sheet.scored, "model", "approach"):
         tiers = [(tier["tier"], own) for tier, own in groups(cells, "tier") if tier["tier"] != NO_TIER]
         found = paired(tiers[-1][1], tiers[0][1], ["question_id"]) if len(tiers) > 1 else None
         if found is None:
@@ -116,10 +116,10 @@ def non_inferiority(study: Study, margin: float) -> ReportTable:
     return ReportTable("non_inferiority", "Does it hold up with size?", method, rows, left_out)
 
 
-def noise(study: Study) -> ReportTable:
+def noise(sheet: Scoresheet) -> ReportTable:
     """The table of how much the mean score varies between repeats."""
     rows: list[Row] = []
-    for key, cells in groups(study.scored, "model", "tier", "approach"):
+    for key, cells in groups(sheet.scored, "model", "tier", "approach"):
         repeats = cells["repeat"].n_unique()
         whole = cells.filter(pl.len().over("question_id") == repeats)
         if repeats > 1 and len(whole):

@@ -10,15 +10,15 @@ from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
 from ehr_pipeline.report.descriptive import published
-from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Study, groups, per_question, place, side_by_side
+from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Scoresheet, groups, per_question, place, side_by_side
 
 CUTOFFS = {"strict": 1.0, "lenient": 0.5}
 
 
-def _blocks(study: Study, across: str, least: int, left_out: list[str]) -> Iterator[tuple[Row, pl.DataFrame]]:
+def _blocks(sheet: Scoresheet, across: str, least: int, left_out: list[str]) -> Iterator[tuple[Row, pl.DataFrame]]:
     """Scores side by side, wherever there is something to compare."""
     within = "model" if across == "approach" else "approach"
-    for key, cells in groups(study.scored, within, "tier"):
+    for key, cells in groups(sheet.scored, within, "tier"):
         wide = side_by_side(cells, across)
         if wide.width < least:
             left_out.append(f"It needs at least {least} {across}{'es' if across == 'approach' else 's'}.")
@@ -30,10 +30,10 @@ def _blocks(study: Study, across: str, least: int, left_out: list[str]) -> Itera
             yield published(key), wide
 
 
-def friedman(study: Study, across: str = "approach") -> ReportTable:
+def friedman(sheet: Scoresheet, across: str = "approach") -> ReportTable:
     rows, left_out = [], list[str]()
     counted = "n_systems" if across == "approach" else "n_models"
-    for key, wide in _blocks(study, across, 3, left_out):
+    for key, wide in _blocks(sheet, across, 3, left_out):
         chi2, p = stats.friedmanchisquare(*wide.to_numpy().T)
         rows.append(key | {"n_questions": wide.height, counted: wide.width, "chi2": float(chi2), "p": float(p)})
     name, what = ("2_friedman", "approaches") if across == "approach" else ("friedman_models", "models")
@@ -42,13 +42,13 @@ def friedman(study: Study, across: str = "approach") -> ReportTable:
     )
 
 
-def friedman_across_models(study: Study) -> ReportTable:
-    return friedman(study, "model")
+def friedman_across_models(sheet: Scoresheet) -> ReportTable:
+    return friedman(sheet, "model")
 
 
-def wilcoxon(study: Study) -> ReportTable:
+def wilcoxon(sheet: Scoresheet) -> ReportTable:
     rows, left_out = [], list[str]()
-    for key, wide in _blocks(study, "approach", 2, left_out):
+    for key, wide in _blocks(sheet, "approach", 2, left_out):
         pairs = list(combinations(wide.columns, 2))
         for first, second in pairs:
             a, b = wide[first].to_numpy(), wide[second].to_numpy()
@@ -69,9 +69,9 @@ def wilcoxon(study: Study) -> ReportTable:
     return ReportTable("3_pairwise_wilcoxon", "Pairwise Wilcoxon", method, rows, left_out)
 
 
-def cochran(study: Study) -> ReportTable:
+def cochran(sheet: Scoresheet) -> ReportTable:
     rows, left_out = [], list[str]()
-    for key, wide in _blocks(study, "approach", 2, left_out):
+    for key, wide in _blocks(sheet, "approach", 2, left_out):
         for cutoff, least in CUTOFFS.items():
             right = (wide.to_numpy() >= least).astype(int)
             if np.ptp(right, axis=1).any():
@@ -84,9 +84,9 @@ def cochran(study: Study) -> ReportTable:
     )
 
 
-def mcnemar_pairs(study: Study) -> ReportTable:
+def mcnemar_pairs(sheet: Scoresheet) -> ReportTable:
     rows, left_out = [], list[str]()
-    for key, wide in _blocks(study, "approach", 2, left_out):
+    for key, wide in _blocks(sheet, "approach", 2, left_out):
         pairs = list(combinations(wide.columns, 2))
         for cutoff, least in CUTOFFS.items():
             for first, second in pairs:
@@ -104,9 +104,9 @@ def mcnemar_pairs(study: Study) -> ReportTable:
     return ReportTable("mcnemar", "McNemar", "Continuity-corrected, Bonferroni over the pairs.", rows, left_out)
 
 
-def win_rates(study: Study) -> ReportTable:
+def win_rates(sheet: Scoresheet) -> ReportTable:
     rows, left_out = [], list[str]()
-    for key, wide in _blocks(study, "approach", 2, left_out):
+    for key, wide in _blocks(sheet, "approach", 2, left_out):
         for first, second in combinations(wide.columns, 2):
             sign = np.sign((wide[first] - wide[second]).to_numpy())
             shares = {"a_wins": (sign > 0).mean(), "ties": (sign == 0).mean(), "b_wins": (sign < 0).mean()}
@@ -114,11 +114,11 @@ def win_rates(study: Study) -> ReportTable:
     return ReportTable("win_rates", "Win rates", "The share of questions on which each scores higher.", rows, left_out)
 
 
-def scaling(study: Study) -> ReportTable:
+def scaling(sheet: Scoresheet) -> ReportTable:
     rows, left_out = [], []
-    if (study.scored["tier"] == NO_TIER).all():
+    if (sheet.scored["tier"] == NO_TIER).all():
         left_out.append("This suite has no tiers.")
-    for key, repeated in groups(study.scored.filter(pl.col("tier") != NO_TIER), "model", "approach"):
+    for key, repeated in groups(sheet.scored.filter(pl.col("tier") != NO_TIER), "model", "approach"):
         cells = per_question(repeated)
         if cells["tier"].n_unique() < 2:
             left_out.append("It needs at least two tiers.")
@@ -137,9 +137,9 @@ def scaling(study: Study) -> ReportTable:
     )
 
 
-def _agreement(study: Study, column: str, cuts: tuple[float, float]) -> tuple[list[Row], list[str]]:
+def _agreement(sheet: Scoresheet, column: str, cuts: tuple[float, float]) -> tuple[list[Row], list[str]]:
     rows, left_out = [], []
-    judged = study.planned.filter(pl.col("status") == "answered").drop_nulls(["judge", column])
+    judged = sheet.planned.filter(pl.col("status") == "answered").drop_nulls(["judge", column])
     for key, cells in groups(judged, "model"):
         judge, other = cells["judge"].to_numpy(), cells[column].to_numpy()
         if not (np.ptp(judge) and np.ptp(other)):
@@ -153,15 +153,15 @@ def _agreement(study: Study, column: str, cuts: tuple[float, float]) -> tuple[li
     return rows, left_out if len(judged) else [f"No cell has both a judge's verdict and a {column.replace('_', ' ')}."]
 
 
-def agreement_with_overlap(study: Study) -> ReportTable:
+def agreement_with_overlap(sheet: Scoresheet) -> ReportTable:
     method = "Linearly weighted κ, with the overlap cut at 0.4 and 0.7, and Spearman's ρ."
     return ReportTable(
-        "6_fuzzy_judge_agreement", "Judge and token overlap", method, *_agreement(study, "token_overlap", (0.4, 0.7))
+        "6_fuzzy_judge_agreement", "Judge and token overlap", method, *_agreement(sheet, "token_overlap", (0.4, 0.7))
     )
 
 
-def agreement_with_scorer(study: Study) -> ReportTable:
+def agreement_with_scorer(sheet: Scoresheet) -> ReportTable:
     method = "Linearly weighted κ and Spearman's ρ, over answered cells."
     return ReportTable(
-        "typed_judge_agreement", "Judge and typed scorer", method, *_agreement(study, "score", (0.25, 0.76))
+        "typed_judge_agreement", "Judge and typed scorer", method, *_agreement(sheet, "score", (0.25, 0.76))
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ehr_pipeline.study.inference import holm, paired
-from ehr_pipeline.study.scores import Row, Study, groups, mean, predates_strict_scores
+from ehr_pipeline.study.scores import Row, Scoresheet, groups, mean, predates_strict_scores
 from ehr_pipeline.workspace.errors import EhrError
 
 ALL = "all"
@@ -16,8 +16,8 @@ _ON = ("suite", "approach", "tier", "question_id")
 class Comparison:
     """The cells of A (`before`) and of B (`after`), paired by suite, approach, tier and question."""
 
-    before: Study
-    after: Study
+    before: Scoresheet
+    after: Scoresheet
     both: pl.DataFrame
     """The cells that both have a score for, with repeats averaged: A's under `y`, and B's under `y_b`."""
 
@@ -57,7 +57,7 @@ def compare(a: pl.DataFrame, b: pl.DataFrame, metric: str | None = None) -> Comp
     metric = metric or _shared_metric(a, b)
     if _is_agent(a) and _is_agent(b):
         a = a.with_columns(approach=pl.lit(b["approach"][0]))
-    before, after = Study.of(a, metric), Study.of(b, metric)
+    before, after = Scoresheet.of(a, metric), Scoresheet.of(b, metric)
     if len(before.scored) and len(after.scored) and before.scale != after.scale:
         raise EhrError("One of the two was exported before scores were strict. Compare them with --metric lenient.")
     described = pl.col("cluster", "category", "answer", "gold").first()

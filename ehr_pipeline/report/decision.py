@@ -11,7 +11,7 @@ from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
 from ehr_pipeline.report.ranking import Rank, shared_cells, standings
 from ehr_pipeline.study.inference import ALPHA, clustered
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline.study.scores import MAIN_SUITE, Study, groups, mean, studies
+from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet, groups, mean, scoresheets
 
 SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
 
@@ -45,26 +45,26 @@ def decide(
 ) -> list[Decision]:
     """A decision for each model in each suite, with the main suite's first. Controls get none."""
     manifest = manifest or {}
-    by_suite = studies(privacy.shareable_results(results, manifest), metric)
-    return [decision for study in by_suite.values() for decision in decide_suite(study, manifest, margin)]
+    by_suite = scoresheets(privacy.shareable_results(results, manifest), metric)
+    return [decision for sheet in by_suite.values() for decision in decide_suite(sheet, manifest, margin)]
 
 
-def decide_suite(study: Study, manifest: dict[str, Any], margin: float) -> list[Decision]:
+def decide_suite(sheet: Scoresheet, manifest: dict[str, Any], margin: float) -> list[Decision]:
     """A decision for each model of one suite."""
-    models, _ = study.split()
+    models, _ = sheet.split()
     decisions = []
     for key, cells in groups(models.planned, "model"):
         decisions.append(_decide_model(models.where(**key), manifest, margin, stopped.account_of(cells, manifest)))
     return decisions
 
 
-def _decide_model(study: Study, manifest: dict[str, Any], margin: float, race: stopped.Account | None) -> Decision:
+def _decide_model(sheet: Scoresheet, manifest: dict[str, Any], margin: float, race: stopped.Account | None) -> Decision:
     """The decision among the approaches that no race has stopped. Its counts and p values are of all of them."""
     stops = race["stops"] if race else []
     dropped = [stop["approach"] for stop in stops]
-    running = study.where(~pl.col("approach").is_in(dropped))
+    running = sheet.where(~pl.col("approach").is_in(dropped))
     cells = running.planned
-    pairs = [pair for pair in head_to_head(study.planned) if pair.a not in dropped and pair.b not in dropped]
+    pairs = [pair for pair in head_to_head(sheet.planned) if pair.a not in dropped and pair.b not in dropped]
     ranked = standings(cells, pairs)
     leader = ranked[0].approach
     leads = against_rivals(pairs, leader)
@@ -89,10 +89,10 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float, race: s
     if decision == SHIP and failed_checks:
         decision, headline = TOO_CLOSE, f"Nothing to ship: {leader} leads, but this model fails a check of the suite."
     is_close = decision == TOO_CLOSE and not all(pair.is_won for pair in leads)
-    without_score = unfinished.counts(study.with_twins)
+    without_score = unfinished.counts(sheet.with_twins)
     needs_cells = bool(without_score) or decision == INCOMPLETE
-    explanation = advice.reasons(running, ranked, leads, guessing, margin, is_close, study.with_twins)
-    ranked += [Rank(name, 0, 0, score=mean(study.planned.filter(approach=name)["y"])) for name in dropped]
+    explanation = advice.reasons(running, ranked, leads, guessing, margin, is_close, sheet.with_twins)
+    ranked += [Rank(name, 0, 0, score=mean(sheet.planned.filter(approach=name)["y"])) for name in dropped]
     return Decision(
         model=cells["model"][0],
         suite=cells["suite"][0],
@@ -100,10 +100,10 @@ def _decide_model(study: Study, manifest: dict[str, Any], margin: float, race: s
         approach=leader if decision == SHIP else None,
         headline=headline,
         reasons=(stopped.sentences(race) if race else []) + failed_checks + _outside_loop_caveat(cells) + explanation,
-        command=unfinished.command(study.with_twins, manifest, study.scale) if needs_cells else None,
-        scale=study.scale,
+        command=unfinished.command(sheet.with_twins, manifest, sheet.scale) if needs_cells else None,
+        scale=sheet.scale,
         chance=guessing,
-        standings=[_counted(rank, study.with_twins.filter(approach=rank.approach)) for rank in ranked],
+        standings=[_counted(rank, sheet.with_twins.filter(approach=rank.approach)) for rank in ranked],
         leads=leads,
         without_score=without_score,
         stops=stops,
@@ -129,12 +129,12 @@ def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
     return TOO_CLOSE, f"Too close to call between {advice.listed([leader, *(pair.b for pair in unbeaten)])}."
 
 
-def _alone(study: Study, approach: str) -> tuple[str, str]:
+def _alone(sheet: Scoresheet, approach: str) -> tuple[str, str]:
     """The decision and its headline for an approach that ran alone, whose only rival is guessing."""
-    cells = study.planned
+    cells = sheet.planned
     if cells["y"].null_count():
         return INCOMPLETE, f"Incomplete: only {approach} was run, and it is not finished."
-    if chance.of_cells(cells, study.scale) is None:
+    if chance.of_cells(cells, sheet.scale) is None:
         return TOO_CLOSE, f"Only {approach} was run, so there is nothing to compare it with."
     lead = clustered(cells, pl.col("y") - pl.col("chance"))
     if lead and lead.mean > 0 and lead.p < ALPHA:
@@ -159,12 +159,12 @@ def _failed_checks(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[str]:
     ]
 
 
-def _chance_on_shared_cells(study: Study, ranked: list[Rank]) -> float | None:
+def _chance_on_shared_cells(sheet: Scoresheet, ranked: list[Rank]) -> float | None:
     names = [standing.approach for standing in ranked if standing.shared]
     if not names:
         return None
-    shared = shared_cells(study.planned.filter(pl.col("approach").is_in(names)))[names[0]]
-    return chance.of_cells(study.planned.join(shared, on=["tier", "question_id"], how="semi"), study.scale)
+    shared = shared_cells(sheet.planned.filter(pl.col("approach").is_in(names)))[names[0]]
+    return chance.of_cells(sheet.planned.join(shared, on=["tier", "question_id"], how="semi"), sheet.scale)
 
 
 def as_json(decisions: list[Decision]) -> dict[str, Any]:

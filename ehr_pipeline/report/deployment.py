@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ehr_pipeline.report.decision import SHIP, Decision
-from ehr_pipeline.study.scores import NO_TIER, Study
+from ehr_pipeline.study.scores import NO_TIER, Scoresheet
 
 _PORT = 8000
 _LIMITS = ("max_turns", "max_rows", "query_time_limit")
@@ -24,7 +24,7 @@ class Deployment:
     """The settings that it was measured with, as JSON."""
 
 
-def of(decisions: list[Decision], study: Study, manifest: dict[str, Any]) -> list[Deployment]:
+def of(decisions: list[Decision], sheet: Scoresheet, manifest: dict[str, Any]) -> list[Deployment]:
     """How to deploy each model's leading approach.
 
     There is nothing for an export, which does not say what its cells were run with, or for an agent, which is deployed
@@ -43,7 +43,7 @@ def of(decisions: list[Decision], study: Study, manifest: dict[str, Any]) -> lis
             settings.pop("max_turns", None)
         command = None
         if about.get("is_served"):
-            tier = max(study.planned.filter(model=decision.model, approach=leader.approach)["tier"])
+            tier = max(sheet.planned.filter(model=decision.model, approach=leader.approach)["tier"])
             of_tier = [] if tier == NO_TIER else ["--tier", str(tier)]
             served = about.get("deployed_as", leader.approach)
             command = shlex.join(["ehr", "mcp", served, *of_tier, "--port", str(_PORT)])

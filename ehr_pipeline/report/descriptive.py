@@ -4,7 +4,7 @@ import polars as pl
 
 from ehr_pipeline.study.inference import bootstrap, interval
 from ehr_pipeline.study.results import attempted, in_means
-from ehr_pipeline.study.scores import ReportTable, Row, Study, groups, mean, per_question
+from ehr_pipeline.study.scores import ReportTable, Row, Scoresheet, groups, mean, per_question
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 CONTEXT_APPROACH = "llm-only"
@@ -16,9 +16,9 @@ def published(key: Row) -> Row:
     return {_PUBLISHED_NAMES.get(name, name): value for name, value in key.items()}
 
 
-def means(study: Study) -> ReportTable:
+def means(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored, "model", "tier", "approach"):
+    for key, cells in groups(sheet.scored, "model", "tier", "approach"):
         lo, hi = bootstrap(per_question(cells)["y"].to_numpy())
         clustered_lo, clustered_hi = interval(cells)
         rows.append(
@@ -30,10 +30,10 @@ def means(study: Study) -> ReportTable:
     return ReportTable("1_descriptive_means", "Mean score", method, rows)
 
 
-def by_category(study: Study) -> ReportTable:
+def by_category(sheet: Scoresheet) -> ReportTable:
     rows = [
-        published(key) | {study.metric: mean(cells["y"])}
-        for key, cells in groups(study.scored, "model", "category", "approach")
+        published(key) | {sheet.metric: mean(cells["y"])}
+        for key, cells in groups(sheet.scored, "model", "category", "approach")
     ]
     return ReportTable("5_type_system_means", "Mean score by category", "Every scored cell, over all tiers.", rows)
 
@@ -45,26 +45,26 @@ def _best(cells: pl.DataFrame) -> tuple[str, float]:
     return " = ".join(name for name, score in scores.items() if top - score < 1e-12), top
 
 
-def best_per_model(study: Study) -> ReportTable:
+def best_per_model(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored, "model", "tier"):
+    for key, cells in groups(sheet.scored, "model", "tier"):
         name, top = _best(cells)
-        scores = {f"best_{study.metric}_mean": top, f"pooled_{study.metric}_mean": mean(cells["y"])}
+        scores = {f"best_{sheet.metric}_mean": top, f"pooled_{sheet.metric}_mean": mean(cells["y"])}
         rows.append(key | {"best_system": name} | scores | {"n_total": len(cells)})
     return ReportTable("15_best_paradigm_per_model", "Highest mean by model", "A ranking of means, not a test.", rows)
 
 
-def best_per_category(study: Study) -> ReportTable:
+def best_per_category(sheet: Scoresheet) -> ReportTable:
     rows = [
         key | dict(zip(("best_approach", "mean"), _best(cells), strict=True))
-        for key, cells in groups(study.scored, "model", "category")
+        for key, cells in groups(sheet.scored, "model", "category")
     ]
     return ReportTable("best_per_category", "Highest mean by category", "Over all tiers. A ranking, not a test.", rows)
 
 
-def tools_minus_context(study: Study) -> ReportTable:
+def tools_minus_context(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored, "model", "tier"):
+    for key, cells in groups(sheet.scored, "model", "tier"):
         tools = cells.filter(pl.col("approach").is_in(TOOL_APPROACHES))["y"]
         context = cells.filter(pl.col("approach") == CONTEXT_APPROACH)["y"]
         if (with_tools := mean(tools)) is not None and (without := mean(context)) is not None:
@@ -75,29 +75,29 @@ def tools_minus_context(study: Study) -> ReportTable:
     return ReportTable("13_tool_vs_llmonly_gap", "Tools minus context", method, rows, why)
 
 
-def latency(study: Study) -> ReportTable:
+def latency(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored.drop_nulls("latency_ms"), "model", "approach"):
+    for key, cells in groups(sheet.scored.drop_nulls("latency_ms"), "model", "approach"):
         seconds = cells["latency_ms"] / 1000
         rows.append(published(key) | {"median": seconds.median(), "mean": seconds.mean(), "count": len(seconds)})
     method = "Seconds of the model and its tools for a cell, without waits for rate limits and retries."
     return ReportTable("12_latency", "Latency", method, rows, [] if rows else ["No cell has a latency."])
 
 
-def flag_rates(study: Study) -> ReportTable:
+def flag_rates(sheet: Scoresheet) -> ReportTable:
     rows = [
         published(key)
         | {"gt_suspect_rate": mean(cells["gt_suspect"]), "over_answered_rate": mean(cells["over_answered"])}
         | {"n": len(cells)}
-        for key, cells in groups(study.scored.drop_nulls("gt_suspect"), "model", "approach")
+        for key, cells in groups(sheet.scored.drop_nulls("gt_suspect"), "model", "approach")
     ]
     why = [] if rows else ["No judge has seen these cells."]
     return ReportTable("8_flag_rates", "The judge's flags", "The share of judged cells with each flag.", rows, why)
 
 
-def cost(study: Study) -> ReportTable:
+def cost(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, planned in groups(study.with_twins, "model", "approach"):
+    for key, planned in groups(sheet.with_twins, "model", "approach"):
         cells = attempted(planned)
         if not in_means(planned)["y"].count():
             continue

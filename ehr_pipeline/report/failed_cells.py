@@ -7,7 +7,7 @@ import polars as pl
 
 from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.models.reply import as_text
-from ehr_pipeline.study.scores import Row, Study
+from ehr_pipeline.study.scores import Row, Scoresheet
 
 TRANSCRIPTS = 1_000
 """How many failed cells have their transcript in the page. `ehr show` has them all, uncut."""
@@ -19,11 +19,11 @@ _DETAILS = ("tier", "question_id", "y", "detail", "question", "gold", "answer", 
 Transcripts = Callable[[Iterable[int]], Iterable[tuple[int, dict[str, Any]]]]
 
 
-def listed(studies: list[Study], transcripts: Transcripts | None, with_ids: bool) -> list[Row]:
+def listed(sheets: list[Scoresheet], transcripts: Transcripts | None, with_ids: bool) -> list[Row]:
     """The cells below full marks or in error, without their empty fields."""
-    if not studies:
+    if not sheets:
         return []
-    cells = _worst_first(pl.concat(study.planned for study in studies).filter(pl.col("model") != REFUSE))
+    cells = _worst_first(pl.concat(sheet.planned for sheet in sheets).filter(pl.col("model") != REFUSE))
     cause = pl.when(status="error").then(pl.lit("error")).otherwise(pl.col("failure").fill_null("not recorded"))
     cells = cells.with_columns(cause=cause).select(*_FILTERS, *_DETAILS)
     rows = (cells if with_ids else cells.drop("question_id")).to_dicts()

@@ -6,14 +6,14 @@ from ehr_pipeline.report import glossary
 from ehr_pipeline.scoring.reliability import is_right, is_wrong, points
 from ehr_pipeline.study.inference import clustered
 from ehr_pipeline.study.results import FAILURES
-from ehr_pipeline.study.scores import ReportTable, Study, groups, mean
+from ehr_pipeline.study.scores import ReportTable, Scoresheet, groups, mean
 
 _NO_DETAIL = ["The results do not record it."]
 
 
-def reliability(study: Study) -> ReportTable:
+def reliability(sheet: Scoresheet) -> ReportTable:
     rows = []
-    for key, cells in groups(study.scored.drop_nulls(["refused", "answerable"]), "model", "approach"):
+    for key, cells in groups(sheet.scored.drop_nulls(["refused", "answerable"]), "model", "approach"):
         right, wrong = cells.select(right=is_right("y"), wrong=is_wrong("y"))
         row = key | {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
         intervals: dict[str, float | None] = {}
@@ -31,21 +31,21 @@ def reliability(study: Study) -> ReportTable:
     return ReportTable("reliability", "Wrong answers against refusals", method, rows, [] if rows else _NO_DETAIL)
 
 
-def causes(study: Study) -> ReportTable:
+def causes(sheet: Scoresheet) -> ReportTable:
     rows = [
         key | {"cells": len(cells)} | {cause: int((cells["failure"] == cause).sum()) for cause in FAILURES}
-        for key, cells in groups(study.scored.drop_nulls("refused"), "model", "approach")
+        for key, cells in groups(sheet.scored.drop_nulls("refused"), "model", "approach")
     ]
     method = "Cells that the typed scorer marked down, each under the first cause that its transcript shows."
     return ReportTable("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
 
 
-def evidence(study: Study, manifest: dict[str, Any]) -> ReportTable:
+def evidence(sheet: Scoresheet, manifest: dict[str, Any]) -> ReportTable:
     """The table of evidence recall and ceilings. The build measured the ceilings with the reference solutions."""
     known = {(row["tier"], row["approach"]): row["ceiling"] for row in manifest.get("ceilings", [])}
     without_tools = {name for name, about in glossary.approaches(manifest).items() if not about["has_tools"]}
     rows = []
-    for key, cells in groups(study.scored.drop_nulls("refused"), "model", "tier", "approach"):
+    for key, cells in groups(sheet.scored.drop_nulls("refused"), "model", "tier", "approach"):
         recall = mean(cells["evidence_recall"])
         ceiling = known.get((key["tier"], key["approach"]), recall if key["approach"] in without_tools else None)
         rows.append(key | {"mean": mean(cells["y"]), "evidence_recall": recall, "ceiling": ceiling})
@@ -56,41 +56,41 @@ def evidence(study: Study, manifest: dict[str, Any]) -> ReportTable:
     return ReportTable("evidence", "Evidence and ceilings", method, rows, [] if rows else _NO_DETAIL)
 
 
-def protocol(study: Study) -> ReportTable:
+def protocol(sheet: Scoresheet) -> ReportTable:
     rows = [
         key
         | {"tool_modes": ", ".join(sorted(cells["tool_mode"].unique())), "mean_turns": mean(cells["turns"])}
         | {"valid_tool_call": mean(cells["tool_calls"] > cells["protocol_errors"])}
         | {"readable_answer": mean(cells["status"] == "answered"), "repaired": mean(cells["repairs"] > 0)}
         | {name: mean(cells[name]) for name in ("prompt_cut", "no_lookup", "reminded")}
-        for key, cells in groups(study.scored.drop_nulls("tool_mode"), "model", "approach")
+        for key, cells in groups(sheet.scored.drop_nulls("tool_mode"), "model", "approach")
     ]
     method = "Shares of cells. A valid call names a tool that exists, with a JSON object of arguments."
     return ReportTable("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
 
 
-def suite_specific(study: Study) -> list[ReportTable]:
+def suite_specific(sheet: Scoresheet) -> list[ReportTable]:
     """The tables of what only some suites measure. Those with no rows are left out."""
     chose = [
         key | {"tool_choice": mean(cells["tool_choice"]), "cells": len(cells)}
-        for key, cells in groups(study.scored.drop_nulls("tool_choice"), "model", "approach", "category")
+        for key, cells in groups(sheet.scored.drop_nulls("tool_choice"), "model", "approach", "category")
     ]
-    kinds = sorted(study.scored["outcome"].drop_nulls().unique())
+    kinds = sorted(sheet.scored["outcome"].drop_nulls().unique())
     ended = [
         key | {"cells": len(cells)} | {kind: int((cells["outcome"] == kind).sum()) for kind in kinds}
-        for key, cells in groups(study.scored if kinds else study.scored.clear(), "model", "approach")
+        for key, cells in groups(sheet.scored if kinds else sheet.scored.clear(), "model", "approach")
     ]
     hard = [
         key | {"mean": mean(cells["y"]), "cells": len(cells)}
-        for key, cells in groups(study.scored.drop_nulls("difficulty"), "model", "approach", "difficulty")
+        for key, cells in groups(sheet.scored.drop_nulls("difficulty"), "model", "approach", "difficulty")
     ]
     judged = [
         key | {name: mean(cells[name]) for name in ("faithfulness", "relevancy")} | {"cells": len(cells)}
-        for key, cells in groups(study.scored.drop_nulls("faithfulness"), "model", "approach")
+        for key, cells in groups(sheet.scored.drop_nulls("faithfulness"), "model", "approach")
     ]
     lists = [
         key | {name: mean(cells[name]) for name in ("precision", "recall")} | {"cells": len(cells)}
-        for key, cells in groups(study.scored.drop_nulls("recall"), "model", "approach")
+        for key, cells in groups(sheet.scored.drop_nulls("recall"), "model", "approach")
     ]
     tables = (
         ReportTable("lists", "How much of a list was right", "Means over the answers that are lists.", lists),

@@ -12,7 +12,7 @@ from ehr_pipeline.report.analysis import Analysis
 from ehr_pipeline.report.canvas import PANEL_INCHES, Bar, Drawing, Palette, bars, height_of_bars, panels
 from ehr_pipeline.report.descriptive import CONTEXT_APPROACH, TOOL_APPROACHES
 from ehr_pipeline.study.inference import interval, unpaired_interval
-from ehr_pipeline.study.scores import ALL_TIERS, NO_TIER, Row, Study, groups, mean
+from ehr_pipeline.study.scores import ALL_TIERS, NO_TIER, Row, Scoresheet, groups, mean
 
 _SCORE = "Mean score"
 _FLAGS = {"gt_suspect": "The gold looks wrong", "over_answered": "It said more than was asked"}
@@ -36,11 +36,11 @@ Bars = dict[tuple[str, str], Bar]
 
 def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawing]]:
     """Each figure's name, caption and drawing. Controls are drawn only where no model has a score."""
-    study = analysis.models if len(analysis.models.scored) else analysis.controls
-    if not len(study.scored):
+    sheet = analysis.models if len(analysis.models.scored) else analysis.controls
+    if not len(sheet.scored):
         return
     rows = {name: table.rows for name, table in analysis.tables.items()}
-    colours = {name: colour for name, colour in colours.items() if name in study.planned["approach"]}
+    colours = {name: colour for name, colour in colours.items() if name in sheet.planned["approach"]}
     priced = [row for row in rows.get("cost", []) if row["usd_per_cell"]]
     for name, is_wanted, make in (
         ("accuracy", True, _accuracy),
@@ -54,7 +54,7 @@ def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawi
     ):
         if is_wanted:
             has_chance = name in ("accuracy", "categories") and rows["chance"]
-            yield name, _CAPTIONS[name] + (" A diamond marks chance." if has_chance else ""), make(study, colours)
+            yield name, _CAPTIONS[name] + (" A diamond marks chance." if has_chance else ""), make(sheet, colours)
 
 
 def _patients(tier: int | str) -> str:
@@ -66,15 +66,15 @@ def _n_of_points(sizes: list[int]) -> str:
     return f"n={least:,} a point" if least == most else f"n={least:,} to {most:,} a point"
 
 
-def _tiers(study: Study) -> list[str]:
-    return [_patients(tier) for tier in sorted(study.planned["tier"].unique())]
+def _tiers(sheet: Scoresheet) -> list[str]:
+    return [_patients(tier) for tier in sorted(sheet.planned["tier"].unique())]
 
 
 def _bar_chart(
-    study: Study, colours: Palette, places: list[str], label: str, values_of: Callable[[pl.DataFrame], Bars]
+    sheet: Scoresheet, colours: Palette, places: list[str], label: str, values_of: Callable[[pl.DataFrame], Bars]
 ) -> Drawing:
     """A panel for each model, all on one scale. `values_of` gives the bars from one model's scored cells."""
-    values = {key["model"]: values_of(cells) for key, cells in groups(study.scored, "model")}
+    values = {key["model"]: values_of(cells) for key, cells in groups(sheet.scored, "model")}
     drawing = panels(list(values), {}, height_of_bars(places, colours))
     ends = [end or 0.0 for own in values.values() for bar in own.values() for end in (bar.value, bar.lo, bar.hi)]
     limits = (0.0, 1.0) if label == _SCORE else (1.05 * min([0.0, *ends]), 1.05 * max([0.05, *ends]))
@@ -84,25 +84,25 @@ def _bar_chart(
     return drawing
 
 
-def _score_bars(study: Study, column: str, place_of: Callable, cells: pl.DataFrame) -> Bars:
+def _score_bars(sheet: Scoresheet, column: str, place_of: Callable, cells: pl.DataFrame) -> Bars:
     found = {}
     for key, own in groups(cells, column, "approach"):
         lo, hi = interval(own)
-        bar = Bar(mean(own["y"]) or 0.0, len(own), lo, hi, chance.of_cells(own, study.scale))
+        bar = Bar(mean(own["y"]) or 0.0, len(own), lo, hi, chance.of_cells(own, sheet.scale))
         found[place_of(key[column]), key["approach"]] = bar
     return found
 
 
-def _accuracy(study: Study, colours: Palette) -> Drawing:
-    return _bar_chart(study, colours, _tiers(study), _SCORE, partial(_score_bars, study, "tier", _patients))
+def _accuracy(sheet: Scoresheet, colours: Palette) -> Drawing:
+    return _bar_chart(sheet, colours, _tiers(sheet), _SCORE, partial(_score_bars, sheet, "tier", _patients))
 
 
-def _categories(study: Study, colours: Palette) -> Drawing:
-    categories = sorted(study.planned["category"].unique())
-    return _bar_chart(study, colours, categories, _SCORE, partial(_score_bars, study, "category", str))
+def _categories(sheet: Scoresheet, colours: Palette) -> Drawing:
+    categories = sorted(sheet.planned["category"].unique())
+    return _bar_chart(sheet, colours, categories, _SCORE, partial(_score_bars, sheet, "category", str))
 
 
-def _tools_minus_context(study: Study, _: Palette) -> Drawing:
+def _tools_minus_context(sheet: Scoresheet, _: Palette) -> Drawing:
     name = "tools"
 
     def values_of(cells: pl.DataFrame) -> Bars:
@@ -117,20 +117,20 @@ def _tools_minus_context(study: Study, _: Palette) -> Drawing:
                 )
         return found
 
-    return _bar_chart(study, {name: "#9aa1ab"}, _tiers(study), "Difference in mean score", values_of)
+    return _bar_chart(sheet, {name: "#9aa1ab"}, _tiers(sheet), "Difference in mean score", values_of)
 
 
-def _latency(study: Study, colours: Palette) -> Drawing:
+def _latency(sheet: Scoresheet, colours: Palette) -> Drawing:
     def values_of(cells: pl.DataFrame) -> Bars:
         return {
             ("", key["approach"]): Bar(float(np.median(own["latency_ms"].to_numpy())) / 1000, len(own))
             for key, own in groups(cells.drop_nulls("latency_ms"), "approach")
         }
 
-    return _bar_chart(study, colours, [""], "Median seconds", values_of)
+    return _bar_chart(sheet, colours, [""], "Median seconds", values_of)
 
 
-def _flags(study: Study, colours: Palette) -> Drawing:
+def _flags(sheet: Scoresheet, colours: Palette) -> Drawing:
     def values_of(cells: pl.DataFrame) -> Bars:
         return {
             (words, key["approach"]): Bar(mean(own[flag]) or 0.0, len(own), *interval(own, flag))
@@ -138,10 +138,10 @@ def _flags(study: Study, colours: Palette) -> Drawing:
             for key, own in groups(cells.drop_nulls(flag), "approach")
         }
 
-    return _bar_chart(study, colours, list(_FLAGS.values()), "Share of cells", values_of)
+    return _bar_chart(sheet, colours, list(_FLAGS.values()), "Share of cells", values_of)
 
 
-def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
+def _pairwise(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
     """A grid for each model and tier, with the row's approach minus the column's in each square."""
     places = list(dict.fromkeys((row["model"], row["tier"]) for row in rows if row["tier"] != ALL_TIERS))
     titles = [", ".join(filter(None, (model, _patients(tier)))) for model, tier in places]
@@ -149,9 +149,9 @@ def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
     drawing = panels(titles, {}, 1.3 + 0.4 * len(colours), width)
     reach = max(0.1, *(abs(row["difference"]) for row in rows))
     for axis, (model, tier) in zip(drawing.axes, places, strict=True):
-        names = [name for name in colours if name in study.planned.filter(model=model)["approach"]]
+        names = [name for name in colours if name in sheet.planned.filter(model=model)["approach"]]
         pairs = {(row["a"], row["b"]): row for row in rows if (row["model"], row["tier"]) == (model, tier)}
-        scored = study.scored.filter(model=model, tier=int(tier))
+        scored = sheet.scored.filter(model=model, tier=int(tier))
         means = {key["approach"]: mean(own["y"]) or 0.0 for key, own in groups(scored, "approach")}
         grid = np.full((len(names), len(names)), np.nan)
         for y, x in np.argwhere(~np.eye(len(names), dtype=bool)):
@@ -172,10 +172,10 @@ def _pairwise(rows: list[Row], study: Study, colours: Palette) -> Drawing:
     return drawing
 
 
-def _scaling(study: Study, colours: Palette) -> Drawing:
-    by_model = list(groups(study.scored.filter(pl.col("tier") != NO_TIER), "model"))
+def _scaling(sheet: Scoresheet, colours: Palette) -> Drawing:
+    by_model = list(groups(sheet.scored.filter(pl.col("tier") != NO_TIER), "model"))
     drawing = panels([key["model"] for key, _ in by_model], colours)
-    tiers = sorted(set(study.planned["tier"]) - {NO_TIER})
+    tiers = sorted(set(sheet.planned["tier"]) - {NO_TIER})
     for axis, (_, cells) in zip(drawing.axes, by_model, strict=True):
         for key, own in groups(cells, "approach"):
             points = [(tier["tier"], mean(each["y"]), *interval(each)) for tier, each in groups(own, "tier")]
@@ -191,14 +191,14 @@ def _scaling(study: Study, colours: Palette) -> Drawing:
     return drawing
 
 
-def _cost(rows: list[Row], study: Study, colours: Palette) -> Drawing:
+def _cost(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
     models = sorted({row["model"] for row in rows})
     drawing = panels(models, colours)
     for axis, model in zip(drawing.axes, models, strict=True):
         own = [row for row in rows if row["model"] == model]
         for row in own:
             cost, colour = 100 * row["usd_per_cell"], colours[row["approach"]]
-            ends = interval(study.scored.filter(model=model, approach=row["approach"]))
+            ends = interval(sheet.scored.filter(model=model, approach=row["approach"]))
             axis.plot([cost, cost], np.array(ends, dtype=float), color=colour)
             axis.plot(cost, row["mean_score"], "o", color=colour, clip_on=False)
         sizes = [row["cells"] for row in own]

@@ -26,7 +26,7 @@ from ehr_pipeline.report import (
 )
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
-from ehr_pipeline.study.scores import MAIN_SUITE, NO_TIER, Study, groups, studies
+from ehr_pipeline.study.scores import MAIN_SUITE, NO_TIER, Scoresheet, groups, scoresheets
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.output import drafts_for
@@ -50,11 +50,11 @@ def write_report(
     """
     if any((out / part).exists() for part in _PARTS) and not (out / "manifest.json").exists():
         raise EhrError(f"{out} holds figures, tables or an index.html that are not a report's. Choose another --out.")
-    by_suite = studies(privacy.shareable_results(results, manifest), metric)
+    by_suite = scoresheets(privacy.shareable_results(results, manifest), metric)
     manifest = privacy.shareable_manifest(results, manifest) | {
         "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "margin": margin,
-        "metric": {name: study.metric for name, study in by_suite.items()},
+        "metric": {name: sheet.metric for name, sheet in by_suite.items()},
     }
     holds_records = privacy.are_sensitive(results) and not privacy.withholds_records(manifest)
     with drafts_for(out, is_private=holds_records) as draft:
@@ -63,7 +63,7 @@ def write_report(
 
 
 def _write_parts(
-    by_suite: dict[str, Study],
+    by_suite: dict[str, Scoresheet],
     out: Path,
     manifest: dict[str, Any],
     transcripts: failed_cells.Transcripts | None,
@@ -71,7 +71,7 @@ def _write_parts(
 ) -> None:
     for folder in ("figures", "tables"):
         (out / folder).mkdir()
-    suites = [_suite(name, study, known.get(name), out, manifest) for name, study in by_suite.items()]
+    suites = [_suite(name, sheet, known.get(name), out, manifest) for name, sheet in by_suite.items()]
     decisions = decision.as_json([each for suite in suites for each in suite["analysis"].decisions])
     for name, content in (("manifest.json", manifest), ("decision.json", decisions)):
         (out / name).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
@@ -79,7 +79,7 @@ def _write_parts(
     if profile.rows:
         tables.save(profile, out / "tables", "")
     withholds_records = privacy.withholds_records(manifest)
-    is_sensitive = withholds_records or any(privacy.are_sensitive(study.planned) for study in by_suite.values())
+    is_sensitive = withholds_records or any(privacy.are_sensitive(sheet.planned) for sheet in by_suite.values())
     page = _template().render(
         suites=suites,
         manifest=manifest,
@@ -96,35 +96,35 @@ def _write_parts(
     (out / "index.html").write_text(page, encoding="utf-8", errors="replace")
 
 
-def _suite(name: str, study: Study, suite: Suite | None, out: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifest: dict[str, Any]) -> dict[str, Any]:
     """Save one suite's tables and figures, and return what the page shows of it."""
-    analysis = analyse(study, manifest, manifest["margin"], suite)
+    analysis = analyse(sheet, manifest, manifest["margin"], suite)
     prefix = "" if name == MAIN_SUITE else "".join(sign if sign.isalnum() else "_" for sign in name[:60]) + "_"
     for table in analysis.tables.values():
         if table.rows:
             tables.save(table, out / "tables", prefix)
-    colours = canvas.palette(study.planned["approach"].unique())
+    colours = canvas.palette(sheet.planned["approach"].unique())
     drawn = []
     with canvas.style():
         for stem, caption, drawing in figures.draw(analysis, colours):
             panels = canvas.save(drawing, out / "figures" / f"{prefix}{stem}")
             drawn.append({"caption": caption, "legend": drawing.legend, "panels": panels})
     controls = analysis.controls.scored.group_by("model", "approach").agg(pl.col("y").mean()).sort("model", "approach")
-    asked = analysis.models.planned if len(analysis.models.planned) else study.planned
+    asked = analysis.models.planned if len(analysis.models.planned) else sheet.planned
     return {
         "name": name,
         "analysis": analysis,
         "colours": colours,
         "figures": drawn,
-        "outside": set(study.planned.filter("outside_loop")["model"]),
-        "deployments": deployment.of(analysis.decisions, study, manifest),
+        "outside": set(sheet.planned.filter("outside_loop")["model"]),
+        "deployments": deployment.of(analysis.decisions, sheet, manifest),
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
-        "scale": study.scale,
+        "scale": sheet.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),
         "questions": asked["question_id"].n_unique(),
         "categories": sorted(asked["category"].unique()),
         "tiers": sorted(set(asked["tier"]) - {NO_TIER}),
-        "has_templates": study.planned["template"].is_not_null().any(),
+        "has_templates": sheet.planned["template"].is_not_null().any(),
     }
 
 

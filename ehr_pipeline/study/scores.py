@@ -35,7 +35,7 @@ class ReportTable:
 
 
 @dataclass(frozen=True)
-class Study:
+class Scoresheet:
     """One suite's cells, with one of their scores chosen for analysis."""
 
     planned: pl.DataFrame
@@ -48,8 +48,8 @@ class Study:
     """The cells of plain twins. They are easier on purpose, so they count in no mean."""
 
     @classmethod
-    def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Study":
-        """A study of `metric`, which by default is the typed score, or the judge's where there is no other."""
+    def of(cls, results: pl.DataFrame, metric: str | None = None) -> "Scoresheet":
+        """A scoresheet of `metric`, which by default is the typed score, or the judge's where there is no other."""
         if metric is None:
             metric = "judge" if results["judge"].count() and not results["score"].count() else "score"
         scale = "strict" if metric == "score" else metric
@@ -60,12 +60,12 @@ class Study:
         counted = in_means(cells)
         return cls(counted, metric, scale, cells.drop_nulls("twin_of") if len(counted) < len(cells) else cells.clear())
 
-    def split(self) -> tuple["Study", "Study"]:
+    def split(self) -> tuple["Scoresheet", "Scoresheet"]:
         """The cells of the models, and those of the controls."""
         return self.where(~IS_CONTROL), self.where(IS_CONTROL)
 
-    def where(self, *tests: pl.Expr, **equal: object) -> "Study":
-        """The same study of some of its cells."""
+    def where(self, *tests: pl.Expr, **equal: object) -> "Scoresheet":
+        """The scoresheet of some of its cells."""
         twins = self.twins.filter(*tests, **equal) if len(self.twins) else self.twins
         return replace(self, planned=self.planned.filter(*tests, **equal), twins=twins)
 
@@ -86,9 +86,9 @@ def predates_strict_scores(results: pl.DataFrame) -> bool:
     return len(scores) > 0 and (not results["lenient"].count() or not scores.is_in([0.0, 1.0]).all())
 
 
-def studies(results: pl.DataFrame, metric: str | None = None) -> dict[str, Study]:
-    """A study of each suite, with the main suite first."""
-    found = {key["suite"]: Study.of(cells, metric) for key, cells in groups(results, "suite")}
+def scoresheets(results: pl.DataFrame, metric: str | None = None) -> dict[str, Scoresheet]:
+    """A scoresheet of each suite, with the main suite first."""
+    found = {key["suite"]: Scoresheet.of(cells, metric) for key, cells in groups(results, "suite")}
     return {name: found[name] for name in sorted(found, key=lambda name: name != MAIN_SUITE)}
 
 

@@ -21,7 +21,7 @@ from ehr_pipeline.workspace.settings import Settings
 if TYPE_CHECKING:
     import polars as pl
 
-    from ehr_pipeline.study.scores import ReportTable, Study
+    from ehr_pipeline.study.scores import ReportTable, Scoresheet
 
 Listings = Callable[[str], dict[str, Any]]
 """Given an approach's name, what its `listing` last gave at this tier."""
@@ -110,7 +110,7 @@ class Suite(Recipe):
     summary: Summary | None = None
     columns: Mapping[str, Callable[[Question], str | None]] = field(default_factory=dict)
     """Text columns that it adds to the table of results, each computed from a cell's question."""
-    sections: Callable[["Study"], dict[str, list["ReportTable"]]] = lambda study: {}
+    sections: Callable[["Scoresheet"], dict[str, list["ReportTable"]]] = lambda sheet: {}
     """Tables that it adds to the report, by section title. They read only the results, so an export gives them too."""
     needs: Sequence["Suite"] = ()
     """Suites whose stores it reads, which are built first."""

@@ -1,4 +1,4 @@
-"""Studies with a known truth, for the error rates of the gate and of the decision.
+"""Studies with a known truth, for the error rates of the check and of the decision.
 
 The tests run a few of each. benchmarks/decisions.py runs enough for the figures in docs/decision.md.
 """
@@ -6,7 +6,7 @@ The tests run a few of each. benchmarks/decisions.py runs enough for the figures
 import numpy as np
 import polars as pl
 
-from ehr_pipeline.report import gate
+from ehr_pipeline.report import regression
 from ehr_pipeline.report.comparison import compare
 from ehr_pipeline.report.decision import SHIP, decide
 from ehr_pipeline_tests.report.cells import TEMPLATE_SIZES, complete, simulate, unscored
@@ -51,13 +51,13 @@ def run_of(rng, chances, approaches=("graph",), repeats=1):
     return complete(pl.concat(parts).with_columns(model=pl.lit("simulated")))
 
 
-def gate_failures(rng, runs, model, change, **design):
-    """The share of runs in which the gate fails."""
+def check_failures(rng, runs, model, change, **design):
+    """The share of runs in which the check fails."""
     failures = 0
     for _ in range(runs):
         chances = MODELS[model](rng)
         before, after = run_of(rng, chances, **design), run_of(rng, CHANGES[change](rng, chances), **design)
-        failures += bool(gate.objections(compare(before, after)))
+        failures += bool(regression.objections(compare(before, after)))
     return failures / runs
 
 

@@ -6,13 +6,13 @@ import pytest
 
 from ehr_pipeline.report import canvas, figures
 from ehr_pipeline.report.analysis import analyse
-from ehr_pipeline.study.scores import Study
+from ehr_pipeline.study.scores import Scoresheet
 from ehr_pipeline_tests.report.cells import simulate, unscored
 
 
 def drawn(cells):
     """The first panel of each figure."""
-    analysis = analyse(Study.of(cells), {}, 0.05)
+    analysis = analyse(Scoresheet.of(cells), {}, 0.05)
     return {name: drawing.axes[0] for name, _, drawing in figures.draw(analysis, canvas.palette(cells["approach"]))}
 
 

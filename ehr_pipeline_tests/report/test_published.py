@@ -7,7 +7,7 @@ import pytest
 
 from ehr_pipeline.report import canvas, figures, files
 from ehr_pipeline.report.analysis import analyse
-from ehr_pipeline.study.scores import Study
+from ehr_pipeline.study.scores import Scoresheet
 from ehr_pipeline_tests.conftest import SHARED
 
 PAPER = SHARED / "paper"
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not PAPER.exists(), reason="the published result
 
 @pytest.fixture(scope="module")
 def analysis():
-    return analyse(Study.of(files.read(PAPER / "long_format.csv")), {}, 0.05)
+    return analyse(Scoresheet.of(files.read(PAPER / "long_format.csv")), {}, 0.05)
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in PAPER.glob("[0-9]*.csv")))

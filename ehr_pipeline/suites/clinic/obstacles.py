@@ -3,24 +3,24 @@
 import polars as pl
 
 from ehr_pipeline.study.inference import clustered, interval
-from ehr_pipeline.study.scores import IS_CONTROL, ReportTable, Row, Study, groups, mean
+from ehr_pipeline.study.scores import IS_CONTROL, ReportTable, Row, Scoresheet, groups, mean
 
 _SAME_CELL = ("model", "approach", "tier", "repeat")
 _HELD_OUT = "held-out-words"
 
 
-def sections(study: Study) -> dict[str, list[ReportTable]]:
+def sections(sheet: Scoresheet) -> dict[str, list[ReportTable]]:
     """Return the report's section on obstacles, or none if no scored cell has one.
 
     Its tables are of the models' cells, or of the controls' where no model has a score.
     """
-    cells = study.scored.drop_nulls("obstacles")
+    cells = sheet.scored.drop_nulls("obstacles")
     if cells.is_empty():
         return {}
     if not cells.filter(~IS_CONTROL).is_empty():
         cells = cells.filter(~IS_CONTROL)
     by_obstacle = cells.with_columns(obstacle=_listed("obstacles")).explode("obstacle")
-    return {"Obstacles": [_costs(cells, study.twins), _scores(by_obstacle), _words(by_obstacle)]}
+    return {"Obstacles": [_costs(cells, sheet.twins), _scores(by_obstacle), _words(by_obstacle)]}
 
 
 def _listed(column: str) -> pl.Expr:

@@ -14,7 +14,7 @@ from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
-    from ehr_pipeline.study.scores import ReportTable, Study
+    from ehr_pipeline.study.scores import ReportTable, Scoresheet
 
 NAME = "clinic"
 _PREFIX = f"{NAME}-"
@@ -47,10 +47,10 @@ def suite(settings: Settings) -> Suite:
     )
 
 
-def _sections(study: "Study") -> dict[str, list["ReportTable"]]:
+def _sections(sheet: "Scoresheet") -> dict[str, list["ReportTable"]]:
     from ehr_pipeline.suites.clinic import obstacles  # SciPy is slow to import, and only a report needs it
 
-    return obstacles.sections(study)
+    return obstacles.sections(sheet)
 
 
 def _own_name(approach: str, settings: Settings) -> str:

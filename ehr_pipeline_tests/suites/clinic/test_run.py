@@ -7,7 +7,7 @@ import ehr_pipeline
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.report import files
-from ehr_pipeline.study.scores import Study
+from ehr_pipeline.study.scores import Scoresheet
 from ehr_pipeline.suites.clinic import obstacles, steps
 from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.conftest import SHARED, TINY
@@ -50,14 +50,14 @@ def test_a_report_on_an_export_alone_has_the_section_on_obstacles(tmp_path):
 
 
 def test_an_obstacle_costs_what_its_twin_gains_and_twins_count_in_no_mean():
-    study = Study.of(cells_with_twins())
-    costs, _, terms = obstacles.sections(study)["Obstacles"]
+    sheet = Scoresheet.of(cells_with_twins())
+    costs, _, terms = obstacles.sections(sheet)["Obstacles"]
     assert costs.frame.select("obstacle", "with_it", "without_it", "cost").rows() == [
         ("notes", 0.25, 0.75, 0.5),
         ("held-out-words", 0.25, 0.25, 0.0),
     ]
     assert terms.frame.select("terms", "n", "mean").rows() == [("held out", 4, 0.25)]
-    assert study.scored["y"].mean() == 0.25
+    assert sheet.scored["y"].mean() == 0.25
 
 
 def test_patients_who_cannot_be_asked_about_are_named_as_the_cause(tmp_path):

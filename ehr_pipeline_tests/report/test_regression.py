@@ -1,4 +1,4 @@
-"""`ehr compare` as a gate, on exports."""
+"""`ehr compare` as a regression check, on exports."""
 
 from itertools import product
 
@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from ehr_pipeline.cli import compare as compare_command
-from ehr_pipeline.report import files, gate
+from ehr_pipeline.report import files, regression
 from ehr_pipeline.report.comparison import compare
 from ehr_pipeline.report.sign_flips import drop_p_values
 from ehr_pipeline.workspace.errors import EhrError
@@ -38,42 +38,42 @@ def run(tmp_path):
 
 
 @pytest.mark.parametrize("count", [1, 313, 334])
-def test_cells_without_a_score_fail_the_gate_on_either_side(run, count):
+def test_cells_without_a_score_fail_the_check_on_either_side(run, count):
     broken = unscored(PERFECT, count > NUMBER)
     for sides in ((PERFECT, broken), (broken, PERFECT)):
         status, said = run(*sides, "--fail-on-drop")
         assert status == 1 and f"{count} ended in error" in said
 
 
-def test_cells_that_b_does_not_list_fail_the_gate_and_new_ones_do_not(run):
+def test_cells_that_b_does_not_list_fail_the_check_and_new_ones_do_not(run):
     status, said = run(PERFECT, PERFECT.head(21), "--fail-on-drop")
     assert status == 1 and "313 of A's cells are missing from B" in said
     assert run(PERFECT.head(21), PERFECT, "--fail-on-drop")[0] == 0
 
 
-def test_five_templates_that_turn_wrong_fail_the_gate_and_are_named(run):
+def test_five_templates_that_turn_wrong_fail_the_check_and_are_named(run):
     worse = wrong(PERFECT, pl.col("template").is_in(["t4", "t5", "t6", "t7", "t8"]))
     status, said = run(PERFECT, worse, "--fail-on-drop")
     assert status == 1 and "worse on graph: -0.135" in said and "the t6 questions of graph: -1.000" in said
     assert run(PERFECT, worse)[0] == run(worse, PERFECT, "--fail-on-drop")[0] == 0
 
 
-def test_any_one_template_that_turns_wrong_fails_the_gate_even_when_another_gains():
+def test_any_one_template_that_turns_wrong_fails_the_check_even_when_another_gains():
     before = wrong(PERFECT, pl.col("template") == "t0")
     for size in set(TEMPLATE_SIZES) - {10}:
         template = f"t{TEMPLATE_SIZES.index(size)}"
-        [said] = gate.objections(compare(before, wrong(PERFECT, pl.col("template") == template)))
+        [said] = regression.objections(compare(before, wrong(PERFECT, pl.col("template") == template)))
         assert f"the {template} questions" in said
 
 
 def test_a_drop_in_one_approach_or_among_questions_with_no_template_is_found():
     cells = simulations.run_of(np.random.default_rng(0), np.ones(334), "abc")
     worse = wrong(cells, (pl.col("approach") == "b") & (pl.col("template") == "t43"))
-    assert ["the t43 questions of b" in said for said in gate.objections(compare(cells, worse))] == [True]
+    assert ["the t43 questions of b" in said for said in regression.objections(compare(cells, worse))] == [True]
     own = PERFECT.with_columns(template="question_id", category="template")
-    assert "the t40 questions" in gate.objections(compare(own, wrong(own, pl.col("category") == "t40")))[0]
+    assert "the t40 questions" in regression.objections(compare(own, wrong(own, pl.col("category") == "t40")))[0]
     few = PERFECT.filter(NUMBER % 80 == 0)
-    assert gate.objections(compare(few, wrong(few, pl.lit(True))))
+    assert regression.objections(compare(few, wrong(few, pl.lit(True))))
 
 
 def test_max_drop_allows_so_much_and_no_more_but_never_a_whole_template(run):
@@ -113,15 +113,15 @@ def test_the_p_value_is_that_of_trying_every_sign():
 
 def test_unchanged_models_rarely_fail():
     rng = np.random.default_rng(1)
-    assert np.mean([simulations.gate_failures(rng, 60, model, "none") for model in simulations.MODELS]) <= 0.05
+    assert np.mean([simulations.check_failures(rng, 60, model, "none") for model in simulations.MODELS]) <= 0.05
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["noisy", "coin"])
 def test_even_the_noisiest_unchanged_models_rarely_fail(model):
-    assert simulations.gate_failures(np.random.default_rng(1), 1000, model, "none") <= 0.05
+    assert simulations.check_failures(np.random.default_rng(1), 1000, model, "none") <= 0.05
 
 
 @pytest.mark.parametrize("change", ["0.10 overall", "a template of 8 to 10"])
 def test_a_real_drop_is_nearly_always_caught(change):
-    assert simulations.gate_failures(np.random.default_rng(2), 30, "steady", change) >= 0.9
+    assert simulations.check_failures(np.random.default_rng(2), 30, "steady", change) >= 0.9

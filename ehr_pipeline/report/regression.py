@@ -1,4 +1,4 @@
-"""The gate for a user's CI: the reasons why B may not replace A. docs/decision.md has its error rates."""
+"""The regression check for a user's CI: the reasons why B may not replace A. docs/decision.md has its error rates."""
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ Changes = dict[str, np.ndarray]
 
 
 def objections(comparison: Comparison, max_drop: float | None = None, min_score: float | None = None) -> list[str]:
-    """A sentence for each reason to fail. With none, the gate passes."""
+    """A sentence for each reason to fail. With none, the check passes."""
     return [*missing(comparison), *drops(comparison, max_drop), *_below(comparison, min_score)]
 
 
