@@ -103,15 +103,16 @@ class ToolApproach:
             system = prompts.system(self.role, session.instructions)
 
             async def answer(contestant: Contestant, ask: Ask, episode: Episode) -> str:
-                episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": str(ask)}]
+                first, *follow_ups = ask.turns
+                episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": first}]
                 turns, seconds = self.settings.max_turns, self.settings.time_limit
-                return await converse(contestant, episode, session, turns, seconds, remind=True)
+                return await converse(contestant, episode, session, turns, seconds, remind=True, follow_ups=follow_ups)
 
             yield answer
 
     def size(self, ask: Ask) -> Size:
         prompt = prompts.system(self.role, self.tools.instructions) + str(ask)
-        return Size(self.tools.tokens + count_tokens(prompt), _USUAL_TURNS_WITH_TOOLS)
+        return Size(self.tools.tokens + count_tokens(prompt), _USUAL_TURNS_WITH_TOOLS * len(ask.turns))
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class ContextSource(Protocol):
         """The source's parts of a cell's key."""
 
     def context(self, ask: Ask, tokens: int) -> Context:
-        """The records for a question, in at most this many tokens."""
+        """The records for a question, or for all of a conversation, in at most this many tokens."""
 
     def usual_tokens(self, ask: Ask) -> int:
         """Guess how many tokens the records will take, without fetching them."""
@@ -159,14 +160,17 @@ class PromptApproach:
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
         system, budget = prompts.system(self.role), self.settings.context_tokens
         if contestant.room:
-            budget = min(budget, contestant.room - count_tokens(system + str(ask)) - _SPARE_TOKENS)
+            spare = _SPARE_TOKENS * len(ask.turns)
+            budget = min(budget, contestant.room - count_tokens(system + str(ask)) - spare)
         found = await asyncio.to_thread(self.source.context, ask, budget) if self.source else Context()
         episode.evidence += found.ids
         episode.prompt_cut |= found.cut
-        user = f"{found.text}\n\nQuestion: {ask}" if found.text else str(ask)
+        first, *follow_ups = ask.turns
+        user = f"{found.text}\n\nQuestion: {first}" if found.text else first
         episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": user}]
-        return await converse(contestant, episode, None, _TURNS_WITHOUT_TOOLS, self.settings.time_limit)
+        seconds = self.settings.time_limit
+        return await converse(contestant, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=follow_ups)
 
     def size(self, ask: Ask) -> Size:
         records = min(self.source.usual_tokens(ask), self.settings.context_tokens) if self.source else 0
-        return Size(records + count_tokens(prompts.system(self.role) + str(ask)), 1)
+        return Size(records + count_tokens(prompts.system(self.role) + str(ask)), len(ask.turns))

@@ -38,13 +38,13 @@ class SnapshotSource:
     stores: Stores
 
     def parts(self, ask: Ask) -> dict[str, str]:
-        patient, tier = self.snapshots.find(ask.text), self.stores.tier
+        patient, tier = patient_of(self.snapshots, ask), self.stores.tier
         today = None if tier.shifted_dates else tier.as_of
         data = digest(tier.size, today, patient and self.snapshots.digest(patient))
         return {"tools": keys.context("snapshot"), "data": data}
 
     def context(self, ask: Ask, tokens: int) -> Context:
-        patient = self.snapshots.find(ask.text)
+        patient = patient_of(self.snapshots, ask)
         if not patient:
             return within(tokens, self.stores, [(NO_PATIENT, ())])
         snapshot = self.snapshots.read(patient)
@@ -55,11 +55,11 @@ class SnapshotSource:
         return within(tokens, self.stores, chart_lines(snapshot, early_notes=notes))
 
     def has_notes(self, ask: Ask) -> bool:
-        patient = self.snapshots.find(ask.text)
+        patient = patient_of(self.snapshots, ask)
         return bool(patient and self.snapshots.read(patient).get("notes"))
 
     def usual_tokens(self, ask: Ask) -> int:
-        if not self.snapshots.find(ask.text):
+        if not patient_of(self.snapshots, ask):
             return _TOKENS_WITHOUT_A_PATIENT
         rows = self.stores.tier.rows
         return _TOKENS_PER_RECORD * sum(rows.values()) // rows["patients"]
@@ -79,24 +79,29 @@ class SearchSource:
     def context(self, ask: Ask, tokens: int) -> Context:
         from ehr_pipeline.stores.sql.search import search, search_notes
 
-        patient, sql, most = self.snapshots.find(ask.text), self.stores.sql, self.stores.limits.rows
+        patient, sql, most = patient_of(self.snapshots, ask), self.stores.sql, self.stores.limits.rows
         people = sql.query("SELECT * FROM patients WHERE id = %(id)s", id=patient) if patient else []
         lines = [person_line(person) for person in people] or [(NO_PATIENT, ())]
-        hits = search(sql, ask.text, patient, most)
+        hits = search(sql, ask.whole, patient, most)
         lines.append((f"The {len(hits)} records that best match the question's words, the best first:", ()))
         visits = VisitNames()
         lines += hit_lines(hits, visits, with_names=not patient)
         if patient and self.stores.tier.rows.get("notes"):
-            lines += [note_line(note, visits) for note in search_notes(sql, ask.text, patient)]
+            lines += [note_line(note, visits) for note in search_notes(sql, ask.whole, patient)]
         return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:
         return _TOKENS_PER_RECORD * self.stores.limits.rows
 
 
+def patient_of(snapshots: Snapshots, ask: Ask) -> str | None:
+    """The patient whom a question names. In a conversation it is the one named last, or else by the turns together."""
+    return next(filter(None, map(snapshots.find, (ask.text, *reversed(ask.earlier), ask.whole))), None)
+
+
 def searched_data(snapshots: Snapshots, stores: Stores, ask: Ask) -> str:
     """The key of what a search reads: one patient's chart, or else the whole tier."""
-    patient = snapshots.find(ask.text)
+    patient = patient_of(snapshots, ask)
     return digest(stores.tier.size, snapshots.digest(patient)) if patient else stores.tier.digest
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
-from ehr_pipeline.questions.question import Solution
+from ehr_pipeline.questions.question import Solution, Value
 from ehr_pipeline.scoring.answers import written
 
 PREFIX = "control/"
@@ -23,10 +23,12 @@ class Control:
 
     def __init__(self, solution: Solution | None = None) -> None:
         self._solution = solution
+        self._answer: Value = None
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
+        """A conversation's solution is for its last turn, so every turn gets that answer."""
         if self._solution is None:
-            return Reply(f"ANSWER: {written(None)}")
+            return Reply(f"ANSWER: {written(self._answer)}")
         result: Any = None
         if messages[-1]["role"] == "tool":
             text = messages[-1]["content"]
@@ -34,6 +36,7 @@ class Control:
         try:
             call = self._solution.send(result)
         except StopIteration as done:
+            self._solution, self._answer = None, done.value
             return Reply(f"ANSWER: {written(done.value)}")
         return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
 

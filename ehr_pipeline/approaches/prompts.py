@@ -1,6 +1,7 @@
 """What every contestant is told. An approach adds only what it is given to work with."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ehr_pipeline.questions.question import Form, Question
@@ -25,14 +26,44 @@ class Ask:
     """All that an approach may know of a question."""
 
     text: str
-    form: Form
+    form: Form | None
+    """None for a turn that is not scored."""
+    earlier: tuple[str, ...] = ()
+    """The user's turns before this one."""
+    replies: tuple[str, ...] = ()
+    """The contestant's replies to those turns, once it has given them."""
 
     @classmethod
     def of(cls, question: Question) -> Self:
-        return cls(question.question, question.form)
+        return cls(question.question, question.form, question.earlier)
+
+    @property
+    def turns(self) -> list[str]:
+        """The user's messages. The last one names the form of the answer."""
+        return [*self.earlier, f"{self.text}\n\nForm of the answer: {FORMS[self.form]}." if self.form else self.text]
+
+    @property
+    def whole(self) -> str:
+        """All that the user says, one turn to a line."""
+        return "\n".join((*self.earlier, self.text))
+
+    def after(self, replies: Sequence[str]) -> "Ask":
+        """Return the turn that follows these replies, which knows nothing of later turns."""
+        turn = len(replies)
+        if turn == len(self.earlier):
+            return replace(self, replies=tuple(replies))
+        return Ask(self.earlier[turn], None, self.earlier[:turn], tuple(replies))
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        """The conversation so far as chat messages, ending with the turn that has no reply yet."""
+        found = []
+        for turn, reply in zip(self.turns, self.replies, strict=False):
+            found += [{"role": "user", "content": turn}, {"role": "assistant", "content": reply}]
+        return [*found, {"role": "user", "content": self.turns[len(self.replies)]}]
 
     def __str__(self) -> str:
-        return f"{self.text}\n\nForm of the answer: {FORMS[self.form]}."
+        return "\n\nUser: ".join(self.turns)
 
 
 def system(role: str, instructions: str = "") -> str:

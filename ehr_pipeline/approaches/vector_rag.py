@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ehr_pipeline.approaches.approach import Context
-from ehr_pipeline.approaches.context import NO_PATIENT, hit_lines, searched_data, within
+from ehr_pipeline.approaches.context import NO_PATIENT, hit_lines, patient_of, searched_data, within
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.approaches.record_lines import (
     Line,
@@ -67,8 +67,8 @@ class FusedSource:
         return {"tools": way, "data": searched_data(self.snapshots, self.stores, ask)}
 
     def context(self, ask: Ask, tokens: int) -> Context:
-        patient = self.snapshots.find(ask.text)
-        lines = self._of_patient(ask.text, self.snapshots.read(patient)) if patient else self._of_everyone(ask.text)
+        patient = patient_of(self.snapshots, ask)
+        lines = self._of_patient(ask.whole, self.snapshots.read(patient)) if patient else self._of_everyone(ask.whole)
         return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:

@@ -1,6 +1,7 @@
 """The one agent loop: the model speaks, its tool calls run, and it speaks again until it calls none."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -87,11 +88,23 @@ async def converse(
     turns: int = 20,
     seconds: float = 300.0,
     remind: bool = False,
+    follow_ups: Sequence[str] = (),
 ) -> str:
     """Go on from `episode.messages` to the contestant's last words. Out of turns or time is a ContestantError.
 
     With `remind`, a model that answers before any lookup is told once to make one, if it has the turns for it.
+    Each follow-up is said once the message before it is answered. Each gets its own `turns`, and all share `seconds`.
     """
+    answer = await _answer(contestant, episode, session, turns, seconds, remind)
+    for follow_up in follow_ups:
+        episode.messages.append({"role": "user", "content": follow_up})
+        answer = await _answer(contestant, episode, session, turns, seconds, remind)
+    return answer
+
+
+async def _answer(
+    contestant: Contestant, episode: Episode, session: Session | None, turns: int, seconds: float, remind: bool
+) -> str:
     tools = session.tools if session else []
     for turns_left in reversed(range(turns)):
         reply = await _next_reply(contestant, episode, tools, seconds)

@@ -36,6 +36,6 @@ def read_bank(folder: Path) -> Bank:
 
 def _parse_question(line: bytes) -> Question:
     fields = json.loads(line)
-    for name in ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles"):
+    for name in ("supporting_ids", "choices", "expected_tools", "graphs", "obstacles", "earlier"):
         fields[name] = tuple(fields.get(name, ()))  # JSON has only lists
     return Question(**fields)

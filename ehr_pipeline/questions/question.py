@@ -19,7 +19,7 @@ Rows = list[list[Any]]
 
 @dataclass(frozen=True)
 class Question:
-    """One question with its gold. An approach is shown only its text and its form."""
+    """One question with its gold. An approach is shown only its turns and its form."""
 
     id: str
     """An id made from the template and its parameters, which outlasts a change of wording, tier or other questions."""
@@ -53,6 +53,13 @@ class Question:
     """For a plain twin, the id of the question that it asks again with one obstacle taken away."""
     stem: str | None = None
     """Where the text goes on with context, the part that asks. The scorer reads the gold's unit from it alone."""
+    earlier: tuple[str, ...] = ()
+    """For a conversation, the user's turns before `question`. Each is answered, and only the last answer is scored."""
+
+    @property
+    def whole(self) -> str:
+        """All of the user's turns, one to a line, for a reader or a judge."""
+        return "\n".join((*self.earlier, self.question))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Grade:
 def basis(question: Question) -> str:
     """The key of a grade: the scorer's version, and all that it reads of the question."""
     gold = (question.answer, question.form, question.choices, question.aliases, question.tolerance)
-    asked = (question.question, question.template, question.parameters)
+    asked = (question.whole, question.template, question.parameters)
     table = [] if question.rows is None else [question.rows, question.comparison]
     return keys.score(gold, asked, question.supporting_ids, question.expected_tools, *table)
 

@@ -81,7 +81,7 @@ class Case:
 
 
 def verdict_key(judge_parts: dict[str, str], rubric: Rubric, question: Question, reply_digest: str | None) -> str:
-    return keys.verdict(judge_parts, rubric.prompt, rubric.properties, question.question, question.answer, reply_digest)
+    return keys.verdict(judge_parts, rubric.prompt, rubric.properties, question.whole, question.answer, reply_digest)
 
 
 async def judge(model: Contestant, rubric: Rubric, question: Question, reply: str, seconds: float) -> dict[str, Any]:
@@ -90,7 +90,7 @@ async def judge(model: Contestant, rubric: Rubric, question: Question, reply: st
     A judge that runs out of time raises ProviderError, so that nothing is stored and it is asked again.
     """
     reply = without_thinking(reply)
-    case = {"question": question.question, "gold": written(question.answer), "reply": reply}
+    case = {"question": question.whole, "gold": written(question.answer), "reply": reply}
     messages = [
         {"role": "system", "content": rubric.prompt},
         {"role": "user", "content": json.dumps(case, ensure_ascii=False, indent=1)},

@@ -38,8 +38,17 @@ class _OpenQuestion:
 
     key: str | None = None
     calls: list[Message] = field(default_factory=list)
+    """In a conversation, the replies and the follow-ups stand among them."""
+    replies: list[str] = field(default_factory=list)
+    """The replies to a conversation's earlier turns."""
+    is_shown: bool = True
+    """Whether the examinee has asked for the turn that is now to be answered."""
     fault: str | None = None
     """Why its last call failed, if that was not the examinee's doing."""
+
+    @property
+    def tool_calls(self) -> int:
+        return sum(message["role"] == "tool" for message in self.calls)
 
 
 class Exam:
@@ -87,10 +96,12 @@ class Exam:
         cell = self._left[0]
         with self._open_question() as current:
             if current.key not in (None, cell.key):
-                current.calls, current.fault = [], None
-            current.key = cell.key
-        asked = (await self._opening(cell)).messages[-1]["content"]
-        return {"done": False, "number": len(self._cells) - self.left + 1, "of": len(self._cells), "question": asked}
+                current.calls, current.replies, current.fault = [], [], None
+            current.key, current.is_shown = cell.key, True
+        opening = (await self._opening(cell)).messages[-1]
+        *before, asked = opening, *Ask.of(cell.question).after(current.replies).messages[1:]
+        place = {"done": False, "number": len(self._cells) - self.left + 1, "of": len(self._cells)}
+        return place | {"question": asked["content"]} | ({"follows": before} if before else {})
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
         known = [tool.name for tool in self.tools]
@@ -120,17 +131,22 @@ class Exam:
     def _record(self, cell: Cell, episode: Episode, answer: str) -> None:
         reply = answer if final_answer(answer) else f"ANSWER: {answer}"
         with self._open_question() as current:
-            if current.key != cell.key or self._standing.ledger.last_finished(cell.key):
+            if current.key != cell.key or not current.is_shown or self._standing.ledger.last_finished(cell.key):
                 raise RefusalError("No question is open, and each takes one answer. Call next_question.")
             self._require_fair(current)
-            episode.messages += [*current.calls, {"role": "assistant", "content": reply}]
-            episode.tool_calls, episode.cost = len(current.calls) // 2, None
+            current.calls.append({"role": "assistant", "content": reply})
+            if follow_ups := Ask.of(cell.question).turns[len(current.replies) + 1 :]:
+                current.calls.append({"role": "user", "content": follow_ups[0]})
+                current.replies, current.is_shown = [*current.replies, reply], False
+                return
+            episode.messages += current.calls
+            episode.tool_calls, episode.cost = current.tool_calls, None
             try:
                 ending = recording.ending_of(self._standing, cell, episode, reply)
             except ContestantError as error:
                 ending = recording.Ending("failed", str(error))
             recording.record(self._standing, cell, episode, ending)
-            current.key, current.calls = None, []
+            current.key, current.calls, current.replies = None, [], []
 
     def _require_fair(self, current: _OpenQuestion) -> None:
         """Take no answer that an outage or a change of the data may have spoilt, since it would be scored for good."""
@@ -147,7 +163,7 @@ class Exam:
         """The opening messages that a model would get. An approach without tools puts its records in them."""
         ask, episode = Ask.of(cell.question), Episode()
         if self._session:
-            return Episode([{"role": "system", "content": self._system}, {"role": "user", "content": str(ask)}])
+            return Episode([{"role": "system", "content": self._system}, *ask.messages])
         async with self._standing.approach.open() as answerer:
             await answerer(Control(), ask, episode)
         return Episode(episode.messages[:2], evidence=episode.evidence)
@@ -155,7 +171,7 @@ class Exam:
     def _record_call(self, name: str, arguments: dict[str, Any], result: str) -> None:
         with self._open_question() as current:
             current.fault = None
-            call = ToolCall(f"call{len(current.calls) // 2 + 1}", name, arguments)
+            call = ToolCall(f"call{current.tool_calls + 1}", name, arguments)
             current.calls += [
                 Reply("", (call,)).message(),
                 {"role": "tool", "tool_call_id": call.id, "content": result},

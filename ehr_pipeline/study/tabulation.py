@@ -65,7 +65,7 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             "repeat": cell.repeat,
             "status": cell.state,
             "template": question.template,
-            "question": question.question,
+            "question": question.whole,
             "gold": written(question.answer),
             "answerable": question.answer is not None,
             "difficulty": question.difficulty,

@@ -76,13 +76,20 @@ class Agent:
 
     async def _answer(self, asker: Asker, _: Contestant, ask: Ask, episode: Episode) -> str:
         """Ask the agent one question. An exception or a timeout may be its provider's outage, so it is an error."""
-        episode.messages.append({"role": "user", "content": str(ask)})
-        episode.turns, episode.cost = 1, None
-        harness = _Harness([approach.tools for approach in self.tool_approaches], episode, self.settings.max_turns)
+        episode.turns, episode.cost = len(ask.turns), None
+        most_calls = self.settings.max_turns * len(ask.turns)
+        harness = _Harness([approach.tools for approach in self.tool_approaches], episode, most_calls)
+        replies: list[str] = []
         started, seconds = time.monotonic(), self.settings.time_limit
         try:
             async with asyncio.timeout(seconds):
-                text = await asker(ask, self.suite, self.tier, harness)
+                for turn in ask.turns:
+                    episode.messages.append({"role": "user", "content": turn})
+                    text = await asker(ask.after(replies), self.suite, self.tier, harness)
+                    if harness.fault:
+                        raise harness.fault
+                    episode.messages.append({"role": "assistant", "content": text})
+                    replies.append(text)
         except TimeoutError:
             late = OutstandingError(f"The agent {self.name} gave no reply within the time_limit of {seconds:g} s.")
             raise harness.fault or late from None
@@ -94,12 +101,8 @@ class Agent:
             raise harness.fault or error from None
         finally:
             episode.seconds = time.monotonic() - started
-            fault = harness.fault
             # An agent's thread cannot be stopped, so any call that it still makes must be turned away.
             harness.fault = RuntimeError("This question is over.")
-        if fault:
-            raise fault
-        episode.messages.append({"role": "assistant", "content": text})
         is_bare = len(text.strip().splitlines()) == 1 and final_answer(text) is None
         return f"ANSWER: {text.strip()}" if is_bare else text
 

@@ -35,9 +35,11 @@ class AgentQuestion(str):
     """The question as a model would be asked it. It is a string, with these attributes and methods besides."""
 
     text: str
-    """The question alone."""
+    """The question alone. A follow-up comes after the conversation so far, so an agent needs no memory."""
     form: str
-    """The form of its answer, such as number, date, list or table."""
+    """The form of its answer, such as number, date, list or table. It is "text" for a turn that is not scored."""
+    messages: list[dict[str, str]]
+    """The conversation so far as chat messages. The last is the turn to answer."""
     suite: str
     tier: int
     answer_format: str = prompts.FORMAT
@@ -46,8 +48,12 @@ class AgentQuestion(str):
 
     @classmethod
     def of(cls, ask: Ask, suite: str, tier: int, harness: Harness) -> Self:
-        question = cls(ask)
-        question.text, question.form, question.suite, question.tier = ask.text, ask.form, suite, tier
+        *before, last = ask.messages
+        history = "".join(f"{each['role'].title()}: {each['content']}\n\n" for each in before)
+        history += "User: " if before else ""
+        question = cls(history + last["content"])
+        question.text, question.form, question.messages = history + ask.text, ask.form or "text", ask.messages
+        question.suite, question.tier = suite, tier
         question._harness = harness
         return question
 
