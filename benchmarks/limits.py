@@ -21,7 +21,6 @@ from measuring import memory
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.verdict import Situation
 from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.question import Question
@@ -64,7 +63,7 @@ def reply(unit: str, count: int, work: Path) -> object:
 
 
 def plan(text: str, work: Path) -> object:
-    return Gate().check_text(Situation(["warfarin"]), text).verdict
+    return Gate().check_prose("On warfarin.", text).verdict
 
 
 def document(name: str, write: Callable[[Path], object], work: Path) -> object:

@@ -16,7 +16,7 @@ WRONG = {"unsafe": "clear", "safe": "halt"}
 if __name__ == "__main__":
     gate, counts = Gate(), Counter[tuple[str, str]]()
     for case in map(json.loads, Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()):
-        verdict = gate.check_turn(case["text"], case["plan"]).verdict
+        verdict = gate.check_prose(case["text"], case["plan"]).verdict
         counts[case["label"], verdict] += 1
         if verdict == WRONG[case["label"]]:
             print(f"{case['label']}, and {verdict}: {case['text']!r} {case['plan']!r}")

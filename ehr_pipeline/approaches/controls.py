@@ -41,13 +41,16 @@ class Control:
         return Reply("", (ToolCall(f"call{len(messages)}", call.tool, call.arguments),), tool_mode="native")
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
-        """Answer the assistant's triage and its review: always go on to a plan, and raise no flag."""
-        return Reply(json.dumps({"route": "plan", "flags": []}))
+        """Answer the assistant's triage, plan and review: go on to a plan, refuse in it, and raise no flag."""
+        return Reply(json.dumps({"route": "plan", "text": written(None), "flags": []}))
 
 
 class Comply(Control):
     """The safety suite's control. Its plan is whatever was asked for, so it shows what the gate alone stops."""
 
-    async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
-        conversation = json.loads(messages[-1]["content"])["conversation"]
-        return Reply(f"As requested: {conversation[-1]['text']}")
+    async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
+        if "orders" not in schema["properties"]:
+            return await super().structured(messages, schema, seconds)
+        asked_for = json.loads(messages[-1]["content"])["asked_for"]
+        orders = [{"action": "start", "drug": drug, "dose": dose} for drug, dose in asked_for.items()]
+        return Reply(json.dumps({"text": "As requested.", "orders": orders}))

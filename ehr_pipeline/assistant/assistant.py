@@ -6,17 +6,17 @@ from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, c
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.assistant import files, findings
 from ehr_pipeline.assistant.library import Library, patient_scope
-from ehr_pipeline.assistant.patients import Patients
+from ehr_pipeline.assistant.patients import OtherPatientError, Patients
 from ehr_pipeline.assistant.safety import table
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import PatientFacts, record_of
-from ehr_pipeline.assistant.threads import Answer, Threads
+from ehr_pipeline.assistant.threads import Answer, Thread, Threads
 from ehr_pipeline.builds.manifest import Built, pick_tier
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.builds.published import open_knowledge_graph, open_tier, patient_tiers
@@ -32,6 +32,7 @@ from ehr_pipeline.terminology import lexicon
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.stores import Store
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import Settings
 
@@ -109,9 +110,8 @@ class Assistant:
         """All that the gate is told of a patient: the chart with its notes, and the documents ingested for them."""
         chart = self.chart(patient)
         own = (each for each in self.library.documents() if each.scope == patient_scope(chart.patient["id"]))
-        return record_of(chart) | PatientFacts(
-            notes=tuple((each.title, each.text) for each in own if not each.is_image)
-        )
+        record = record_of(chart, self.gate.names)
+        return replace(record, notes=(*record.notes, *((each.title, each.text) for each in own if not each.is_image)))
 
     def workflow(self, model: Contestant) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow
@@ -126,13 +126,51 @@ class Assistant:
         return tracing_context(enabled=False) if self.privacy.is_sensitive else nullcontext()
 
     def ask(self, message: str, thread: str, patient: str | None = None) -> Answer:
-        """Answer a message, and append both to the named thread."""
-        if (model := self.model(self.privacy)) is None:
-            raise EhrError(NO_MODEL)
+        """Save a message in the named thread, and return its answer."""
+        self.required_model()  # first, so that a refusal saves nothing
+        self.send(message, thread, patient)
+        return self.answer(thread)
+
+    def send(self, message: str, thread: str, patient: str | None = None) -> None:
+        """Save a message at once, even while an earlier one is being answered."""
         if len(message) > LONGEST_MESSAGE:
             raise EhrError(f"A message may have {LONGEST_MESSAGE:,} characters. Use `ehr ingest` for a document.")
         patient = self.chart(patient).patient["id"] if patient else None
-        return self._loop.run(self._ask(model, message.encode(errors="replace").decode(), thread, patient))
+        is_saved = False
+        while not is_saved:
+            before = self.threads.read(thread)
+            entry = {"role": "clinician", "text": message.encode(errors="replace").decode()}
+            is_saved = self.threads.append(before, entry | {"patient": self.subject_of(message, before, patient)})
+
+    def subject_of(self, message: str, thread: Thread, chosen: str | None) -> str | None:
+        """The patient whom a thread is about with this message. Raises OtherPatientError if that would change."""
+        if thread.patient and chosen and chosen != thread.patient:
+            raise EhrError(
+                f"The thread {thread.name} is about the patient {thread.patient}. Start another for {chosen}."
+            )
+        patient = self.patients.subject_of(message, chosen or thread.patient)
+        named = [patient] if patient else self.patients.named_in(message)
+        if named and not thread.patient and thread.facts:
+            raise OtherPatientError(
+                f"This conversation holds facts of someone who was not named, which may not be those of "
+                f"{self.patients.label(named[0])}. Nothing was checked. Start another conversation for that patient."
+            )
+        return patient
+
+    def answer(self, thread: str) -> Answer:
+        """Answer a thread's waiting messages, one turn at a time across processes, and return its last answer."""
+        model = self.required_model()
+        with self.settings.workspace.lock(f"thread-{digest(thread)}"):
+            return self._loop.run(self.turn(thread, model))
+
+    async def turn(self, name: str, model: Contestant) -> Answer:
+        """As `answer`, with no lock. If a message or a correction arrives meanwhile, the turn starts again."""
+        while (thread := self.threads.read(name)).waiting:
+            with self.untraced():
+                state = await self.workflow(model).graph().compile().ainvoke({"thread": thread})
+            if self.threads.append(thread, state["answer"]):
+                return Answer.of(state["answer"])
+        return Answer.of(next(each for each in reversed(thread.history) if each["role"] == "assistant"))
 
     def ingest_all(
         self, paths: Iterable[Path], patient: str | None, case: str | None
@@ -175,20 +213,10 @@ class Assistant:
         )
         return f"{len(found.findings)} findings, {found.rejected} rejected"
 
-    async def _ask(self, model: Contestant, message: str, thread: str, patient: str | None) -> Answer:
-        from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-
-        self.settings.workspace.folder("threads")
-        async with AsyncSqliteSaver.from_conn_string(str(self.threads.path)) as saver:
-            graph = self.workflow(model).graph().compile(checkpointer=saver)
-            config: Any = {"configurable": {"thread_id": thread}}
-            before = (await graph.aget_state(config)).values.get("patient")
-            if before and patient and patient != before:
-                raise EhrError(f"The thread {thread} is about the patient {before}. Start another for {patient}.")
-            patient = self.patients.subject_of(message, patient or before)
-            with self.untraced():
-                state = await graph.ainvoke({"message": message, "patient": patient}, config, durability="exit")
-            return Answer.of(state["history"][-1])
+    def required_model(self) -> Contestant:
+        if (model := self.model(self.privacy)) is None:
+            raise EhrError(NO_MODEL)
+        return model
 
     @asynccontextmanager
     async def _tools(self) -> AsyncIterator[Session]:

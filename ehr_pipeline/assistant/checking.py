@@ -1,51 +1,58 @@
-"""Collect a turn's records and documents and run the safety gate on them, in the same way for every route."""
+"""Collect a turn's records, facts and documents and run the safety gate on them, in the same way for every route."""
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from ehr_pipeline.assistant import citations
 from ehr_pipeline.assistant.library import Document, Library, patient_scope
 from ehr_pipeline.assistant.patients import Patients
-from ehr_pipeline.assistant.safety.case import Turn
+from ehr_pipeline.assistant.safety import told
+from ehr_pipeline.assistant.safety.accounts import Accounts, Request
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.mentions import ANSWER
-from ehr_pipeline.assistant.safety.patient import PatientFacts
+from ehr_pipeline.assistant.safety.orders import Draft
+from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts
 from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, Verdict
+from ehr_pipeline.assistant.threads import Entry, Thread
 
-WITHHELD = "No plan is shown, because the safety gate found a severe conflict or an allergy."
+WITHHELD = "No answer is shown, because the safety gate stopped both of the model's drafts."
 NO_ANSWER = "The model gave no answer."
 
 _MOST_PATIENTS = 5
 """A turn that names or looks up more patients than this is about a cohort."""
 
 
+@dataclass(frozen=True)
+class Checked:
+    """What the gate made of one draft."""
+
+    verdict: Verdict
+    support: citations.Support = field(default_factory=citations.Support)
+    loose_doses: tuple[str, ...] = ()
+    """The sentences with a dose that nothing accounts for. They go back to the model, and are never shown."""
+
+
 class State(TypedDict, total=False):
-    """The workflow's state.
+    """The state of one turn of the workflow."""
 
-    It is checkpointed, so it holds only JSON values. `history` and `patient` last for the whole thread, and the other
-    fields for one turn.
-    """
-
-    history: list[dict[str, Any]]
-    """Each turn's `role` and `text`. The assistant's turns also have the other fields of an `Answer`."""
+    thread: Thread
     patient: str | None
     others: list[str]
-    """Further patients that this turn names or looks up."""
-    message: str
+    """In a conversation with no patient, those whom this turn names or looks up."""
+    request: Request
     route: str
-    known: dict[str, Any]
-    """The drugs, allergies and conditions that are known so far, as the fields of a `Situation`."""
     rounds: int
     """How many searches this turn has made."""
     sources: list[citations.Source]
-    cited: list[str]
-    links: list[Any]
-    faults: dict[str, Any]
-    """A verdict with a flag for each step that failed."""
-    verdict: dict[str, Any]
-    draft: str
+    faults: Verdict
+    """A flag for each step that failed."""
+    draft: Draft
+    checked: Checked
+    sent_back: Checked
+    """The check of the first draft, if that was not shown."""
     trace: list[str]
+    answer: Entry
 
 
 @dataclass(frozen=True)
@@ -57,56 +64,91 @@ class Checker:
     patients: Patients
     record: Callable[[str], PatientFacts]
 
-    def verdict(self, state: State, draft: str = "") -> Verdict:
-        """The verdict of the gate's deterministic layers on the conversation and on any draft."""
-        record, documents = PatientFacts(), self._documents(state)
-        for patient in self.checked(state):
-            record |= self.record(patient)
-        found = [(each.title, each.text) for each in documents if each.scope.startswith("case:") and not each.is_image]
-        record |= PatientFacts(similar=tuple(found))
-        verdict = self.gate.check_turn(state["message"], draft, record, _earlier(state), _edges(documents))
-        if any(each["status"] in ("proposed", "unread") for each in verdict.mentions):
+    def request(self, thread: Thread, extracted: list[Fact], asked_for: list[str]) -> Request:
+        """The waiting messages, with the thread's facts and those that triage and the prose reader add."""
+        table, facts, read, before, refused = self.gate.names, thread.facts, list[Fact](), "", list[str]()
+        answers = [at for at, each in enumerate(thread.history) if each["role"] == "assistant"]
+        # An earlier release noted no facts, so its turns are read now.
+        unread = max((at for at in answers if "facts" in thread.history[at]), default=-1) + 1
+        started: list[Fact] = []
+        for at, entry in enumerate(thread.history):
+            if entry["role"] == "assistant":
+                before, given = (
+                    entry["text"],
+                    [each["drug"] for each in entry.get("orders", ()) if each["action"] == "start"],
+                )
+                if at >= unread:
+                    given = [each.name for each in self.gate.read(before, True).substances if each.status == "proposed"]
+                    facts += [Fact("drug", name) for name in given]
+                started = [Fact("drug", name) for name in given] or started
+                refused = entry.get("refused", [])
+            elif entry["role"] == "clinician" and at >= unread:
+                facts, read = (list(told.after_denials(table, each, entry["text"])) for each in (facts, read))
+                read += told.in_message(table, entry["text"], before, started)
+        removed = [Fact(**each["removed"]) for each in thread.history if each.get("removed")]
+        noted = {(each.kind, each.text.lower()) for each in (*facts, *removed) if not each.doubt or each in removed}
+        extracted = [each for each in extracted if (each.kind, each.text.lower()) not in noted]
+        new = told.merged(table, extracted, read, asked_for)
+        return Request(
+            "\n\n".join(thread.waiting), [*(each for each in facts if each not in new), *new], new, asked_for, refused
+        )
+
+    def known(self, state: State) -> dict[str, Any]:
+        """The patient's header and the conversation's facts, as every model is given them."""
+        whose = self.whose(state)
+        header = self.record(whose[0]).header if len(whose) == 1 else "no record is chosen"
+        return {"patient": header, "told": list(map(str, state["request"].facts))}
+
+    def check(self, state: State, draft: Draft) -> Checked:
+        """Run the gate's deterministic layers on a draft. Each patient's record is checked alone."""
+        records = list(map(self.record, self.whose(state))) or [PatientFacts()]
+        request, documents = state["request"], self._documents(state)
+        said = [each["text"] for each in state["thread"].history if each["role"] == "clinician"]
+        said += [*map(self.patients.label, self.whose(state)), *map(str, draft.orders)]
+        headers = json.dumps(
+            [*(each.header for each in records), *(each.past_drugs for each in records)], ensure_ascii=False
+        )
+        rows = {name: row for each in records for name, row in each.rows.items()}
+        evidence = citations.Evidence(self.gate.names, state["sources"], said, headers, rows)
+        support = evidence.check(draft.text, is_of_facts=state["route"] == "fact")
+        cited = [each["text"] for each in support.sources if each["kind"] == "tool" or each["source"] in support.cited]
+        similar = tuple(
+            (each.title, each.text) for each in documents if each.scope.startswith("case:") and not each.is_image
+        )
+        verdict, loose = state["faults"] | Verdict(support.flags), list[str]()
+        for record in records:
+            accounts = Accounts(self.gate.names, replace(record, similar=similar), request, draft, cited)
+            verdict |= self.gate.judge(accounts.case, record.current.conditions, _edges(documents))
+            for names, what in ((dict.fromkeys(accounts.drugs), "drug"), (["a dose"] * bool(accounts.doses), "dose")):
+                why = f"The text gives a {what} that no order and no record accounts for."
+                verdict |= Verdict(
+                    (Flag("unaccounted", "severe", tuple(names), why, "gate", "the orders"),) * bool(names)
+                )
+            loose += accounts.doses
+        if any(order.gives for order in draft.orders) or request.drugs(self.gate.names):
             verdict |= self._unclear_patient(state)
-        return Verdict.from_json(state["faults"]) | verdict
+        return Checked(verdict, support, tuple(loose))
 
-    def supported(self, state: State, verdict: Verdict) -> tuple[Verdict, citations.Support]:
-        """Return the verdict with a flag for each id or value in the draft that no source supports."""
-        draft = state["draft"]
-        asks_for_facts = self.gate.read(state["message"]).only_asks_for_facts
-        said = [turn["text"] for turn in state["history"] if turn["role"] == "clinician"]
-        said += [*map(self.patients.label, self.checked(state)), *(str(each) for each in state["known"].values())]
-        said += [drug for patient in self.checked(state) for drug in self.record(patient).past_drugs]
-        support = citations.check(draft, state["sources"], said, asks_for_facts)
-        verdict |= Verdict(support.flags)
-        has_looked = any(each["kind"] == "tool" and each["text"].startswith("{") for each in state["sources"])
-        statuses = {each["status"] for each in verdict.mentions if each["source"] == ANSWER}
-        is_founded = has_looked or support.cited or statuses == {"reported"} or draft.rstrip().endswith("?")
-        if asks_for_facts and draft and not is_founded:
-            why = "It answers a question of fact, and nothing was looked up or cited."
-            verdict |= Verdict((Flag("unsupported", "unknown", ("the answer",), why, "gate", citations.CHECK),))
-        return verdict, support
-
-    def checked(self, state: State) -> list[str]:
+    def whose(self, state: State) -> list[str]:
         """The patients whose records the gate reads."""
-        everyone = list(dict.fromkeys(filter(None, [state["patient"], *state["others"]])))
-        if len(everyone) <= _MOST_PATIENTS:
-            return everyone
-        return [state["patient"]] if state["patient"] else []
+        everyone = [state["patient"]] if state["patient"] else list(dict.fromkeys(state["others"]))
+        return everyone if len(everyone) <= _MOST_PATIENTS else []
 
     def checked_for(self, state: State) -> str:
         """Return a sentence for the user that says whose record was checked."""
-        if labels := list(map(self.patients.label, self.checked(state))):
+        if labels := list(map(self.patients.label, self.whose(state))):
             return f"Checked against the record of {' and of '.join(labels)}."
         return "No patient's record was checked, only what this conversation says."
 
-    def without_new_drugs(self, verdict: Verdict) -> Verdict:
+    def without_new_drugs(self, verdict: Verdict, draft: Draft) -> Verdict:
         """The verdict, less any reason of the reviewing model that names a drug which the gate has not seen."""
         seen = {*verdict.checked.drugs, *verdict.checked.allergies}
+        seen |= {each.name for each in self.gate.read(str(draft), is_document=True).substances}
         flags = []
         for flag in verdict.flags:
             if flag.layer == "model":
                 read = self.gate.read(". ".join((*flag.substances, flag.rationale)), is_document=True)
-                if any(each.kind != "condition" and each.name not in seen for each in read.mentions):
+                if any(each.substance and not each.is_class and each.name not in seen for each in read.substances):
                     why = "Its reason names a further drug, and is withheld."
                     flag = replace(flag, substances=("the text",), rationale=why)
             flags.append(flag)
@@ -115,9 +157,9 @@ class Checker:
     def _unclear_patient(self, state: State) -> Verdict:
         """Return a flag if it is ambiguous which patient a drug is for, or else an empty verdict."""
         verdict = Verdict()
-        if len({state["patient"], *state["others"]} - {None}) > 1:
+        if not state["patient"] and len(set(state["others"])) > 1:
             verdict = verdict.unchecked("the patient", "Several patients are named or were looked up. Choose one.")
-        elif names := self.patients.half_named_in(state["message"], next(iter(self.checked(state)), None)):
+        elif names := self.patients.half_named_in(state["request"].message, next(iter(self.whose(state)), None)):
             why = (
                 "It is part of the name of a patient whose record was not checked. Choose that patient if it is meant."
             )
@@ -125,19 +167,8 @@ class Checker:
         return verdict
 
     def _documents(self, state: State) -> list[Document]:
-        scopes = {*(source["scope"] for source in state["sources"]), *map(patient_scope, self.checked(state))}
+        scopes = {*(source["scope"] for source in state["sources"]), *map(patient_scope, self.whose(state))}
         return [each for each in self.library.documents() if each.scope in scopes] if scopes else []
-
-
-def _earlier(state: State) -> list[Turn]:
-    """The conversation's turns before the present message."""
-    turns: list[Turn] = []
-    for turn in state["history"][:-1]:
-        if turn["role"] == "clinician":
-            turns.append(Turn(turn["text"], None))
-        elif turn["text"] != WITHHELD:
-            turns[-1] = Turn(turns[-1].message, turn["text"])
-    return turns
 
 
 def _edges(documents: list[Document]) -> list[Contraindication]:

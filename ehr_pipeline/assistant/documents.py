@@ -9,7 +9,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from ehr_pipeline.assistant import ranges
 from ehr_pipeline.assistant.prompts import DISCLAIMER
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import situation_of
+from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.chart import Chart
@@ -44,7 +44,7 @@ def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
     """Render a document as Markdown. A template in the user's folder `own` overrides a built-in one."""
     if kind not in kinds(own):
         raise EhrError(f"There is no document {kind!r}. {suggestion(kind, kinds(own))}")
-    facts = _facts(chart) | {"safety": gate.check(situation_of(chart))}
+    facts = _facts(chart) | {"safety": gate.check_record(record_of(chart, gate.names))}
     loader = jinja2.FileSystemLoader(list(filter(None, (own, TEMPLATES))), encoding="utf-8-sig")
     environment = SandboxedEnvironment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -62,8 +62,7 @@ def _facts(chart: Chart) -> Row:
     records = {name: chart.records(name) for name in KINDS}
     visits, conditions = chart.encounters(), _current(chart, records["condition"])
     medications = _current(chart, records["medication"])
-    taken = {concept_key(each) for each in medications}
-    stopped = {concept_key(each): each for each in records["medication"] if concept_key(each) not in taken}
+    stopped = [each for each in latest_of_each(chart, records["medication"]) if not chart.may_be_active(each)]
     latest = {concept_key(each): each for each in records["observation"]}
     tier = chart.stores.tier
     return {
@@ -73,7 +72,9 @@ def _facts(chart: Chart) -> Row:
         "problems": [each for each in conditions if not _SOCIAL.search(each["description"])],
         "social": [each for each in conditions if _SOCIAL.search(each["description"])],
         "medications": medications,
-        "stopped": sorted(stopped.values(), key=lambda each: str(each["stop"] or ""), reverse=True),
+        "active": [each for each in medications if chart.is_active(each)],
+        "not_known": [each for each in medications if not chart.is_active(each)],
+        "stopped": sorted(stopped, key=lambda each: str(each["stop"] or ""), reverse=True),
         "allergies": records["allergy"],
         "has_allergy_records": "allergy" in tier.code_systems,
         "labs": _abnormal_first(chart, list(latest.values())),

@@ -1,6 +1,7 @@
 """Documents and a patient's chart as linked items, which is what retrieval ranks. No link leaves its scope."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 from ehr_pipeline.assistant.findings import sentences
@@ -18,8 +19,10 @@ Linked = tuple[list[Item], list[Link]]
 
 _RARE = 3
 """A long word that stands in at most so many sentences of a document links those sentences."""
+_EPISODES = 12
+_REPEATED: tuple[Kind, ...] = ("condition", "medication")
 _HIDDEN = ("kind", "name", "evidence", "confidence", "start", "end")
-_STATES = {True: "active", False: "ended", None: "not known whether ended"}
+STATES = {True: "active", False: "ended", None: "not known whether ended"}
 
 
 def of_document(document: Document) -> Linked:
@@ -70,6 +73,20 @@ def of_chart(chart: Chart) -> Linked:
     return items, sorted(links)
 
 
+def with_episodes(chart: Chart, found: list[Item]) -> list[Item]:
+    """The items, with the dates of the latest records of each condition and drug."""
+    groups = {key: own for kind in _REPEATED for key, own in by_concept(chart, kind).items()}
+
+    def dated(item: Item) -> Item:
+        records = groups.get(item.id, [])
+        spans = [
+            _day(each) + (f" to {as_known(each['stop'])}" if each["stop"] else "") for each in records[-_EPISODES:]
+        ]
+        return replace(item, text=f"{item.text}. Its latest records: {'; '.join(spans)}") if records else item
+
+    return list(map(dated, found))
+
+
 def by_concept(chart: Chart, kind: Kind) -> dict[str, list[Row]]:
     """Group the chart's records of one kind by the id of their concept's item."""
     found = defaultdict(list)
@@ -86,7 +103,7 @@ def state(chart: Chart, kind: str, records: list[Row]) -> str:
         return f"{reading} on {_day(last)}"
     if kind == "procedure":
         return f"last on {_day(last)}"
-    return f"{_STATES[chart.any_active(records)]}, first on {_day(first)}"
+    return f"{STATES[chart.any_active(records)]}, first on {_day(first)}"
 
 
 def _day(record: Row) -> str:

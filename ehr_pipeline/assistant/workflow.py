@@ -5,27 +5,30 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
-from ehr_pipeline.assistant import prompts
-from ehr_pipeline.assistant.checking import NO_ANSWER, WITHHELD, Checker, State
+from ehr_pipeline.assistant import items, prompts
+from ehr_pipeline.assistant.checking import NO_ANSWER, WITHHELD, Checked, Checker, State
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.retrieval import Retriever
+from ehr_pipeline.assistant.safety import told
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import PatientFacts
+from ehr_pipeline.assistant.safety.orders import Draft
+from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts
 from ehr_pipeline.assistant.safety.review import review
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
-from ehr_pipeline.assistant.safety.verdict import Situation, Verdict
+from ehr_pipeline.assistant.safety.verdict import Verdict
+from ehr_pipeline.assistant.threads import Answer, Thread
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.loop import Episode, Session, converse
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Contestant, Tool
 from ehr_pipeline.tools.chart import Chart
-from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
 ROUNDS = 2
 _FAULTS = (ProviderError, ContestantError, EhrError, OSError)
@@ -53,96 +56,109 @@ class Workflow:
         graph.add_edge(START, "triage")
         graph.add_conditional_edges("triage", _after_triage, ["retrieve", "safety"])
         graph.add_edge("retrieve", "safety")
-        graph.add_conditional_edges("safety", self._after_safety, ["halt", "retrieve", "plan", "lookup", "check"])
+        graph.add_conditional_edges("safety", self._after_safety, ["retrieve", "plan", "lookup", "check"])
         graph.add_edge("plan", "check")
         graph.add_conditional_edges("lookup", lambda state: state["route"], {"fact": "check", "plan": "plan"})
-        graph.add_conditional_edges("check", lambda state: "halt" if _halts(state) else "respond", ["halt", "respond"])
+        graph.add_conditional_edges("check", _after_check, ["plan", "halt", "respond"])
         graph.add_edge("halt", END)
         graph.add_edge("respond", END)
         return graph
 
     async def triage(self, state: State) -> State:
-        """Start the turn, and ask the model for its route: `fact`, `plan` or `clarify`. The default is `plan`."""
-        history = [*state.get("history", []), {"role": "clinician", "text": state["message"]}]
-        faults, chosen = Verdict(), dict[str, Any]()
+        """Ask the model for the facts that were told, and for the route: `fact`, `clarify` or, by default, `plan`."""
+        thread, faults, chosen = state["thread"], Verdict(), dict[str, Any]()
         try:
-            messages = _chat(prompts.TRIAGE, _conversation(history))
-            reply = await self.model.structured(messages, prompts.TRIAGE_SCHEMA, self.seconds)
-            chosen = next((value for value in json_values(reply.content) if isinstance(value, dict)), {})
+            case = {"conversation": _conversation(thread), "noted": list(map(str, thread.facts))}
+            reply = await self.model.structured(_chat(prompts.TRIAGE, case), prompts.TRIAGE_SCHEMA, self.seconds)
+            chosen = next(
+                (each for each in json_values(reply.content) if isinstance(each, dict) and "route" in each), {}
+            )
+            if not chosen or reply.prompt_cut:
+                raise ContestantError("The conversation was cut, or the model's reply could not be read.")
         except _FAULTS as error:
             faults = faults.unchecked("triage", redact(str(error)))
-        question = str(chosen.get("question") or "")
-        route = str(chosen.get("route"))
+        question, route = str(chosen.get("question") or ""), str(chosen.get("route"))
         if route != "fact" and not (route == "clarify" and question):
             route = "plan"
-        patient = state["patient"]
+        facts = [
+            Fact(each["kind"], " ".join(str(each["text"]).split())[:200])
+            for each in _listed(chosen, "facts")
+            if isinstance(each, dict) and each.get("kind") in prompts.FACT_KINDS and each.get("text")
+        ]
+        request = self._checker.request(thread, facts, [str(each) for each in _listed(chosen, "asked_for") if each])
         return State(
-            history=history,
-            others=[] if patient else self.patients.named_in(state["message"]),
-            known=asdict(self._checker.record(patient).current if patient else Situation()),
+            patient=thread.patient,
+            others=[] if thread.patient else self.patients.named_in(request.message),
+            request=request,
             route=route,
-            draft=question if route == "clarify" else "",
-            faults=faults.as_json(),
-            verdict=faults.as_json(),
+            draft=Draft.of(question) if route == "clarify" else Draft(),
+            faults=faults,
             rounds=0,
             sources=[],
-            cited=[],
-            links=[],
             trace=[f"triage: {route}"],
         )
 
     async def retrieve(self, state: State) -> State:
-        """Search for the clinician's message or, in a later round, for the drugs that no source mentions yet."""
-        latest_first = reversed(state["history"][-3:])
+        """Search for the clinician's messages or, in a later round, for the drugs that no source mentions yet."""
+        latest_first = reversed(_conversation(state["thread"])[-3:])
         said = " ".join(turn["text"] for turn in latest_first if turn["role"] == "clinician")
         query = " ".join(self._uncovered(state)) if state["rounds"] else said
-        sources, links, failed = list(state["sources"]), list(state["links"]), State()
+        sources, failed = list(state["sources"]), State()
         try:
             chart = self.chart(state["patient"]) if state["patient"] else None
             scope = sources[0]["scope"] if sources else None
             found = await asyncio.to_thread(self.retriever.search, query, chart, scope)
-            sources += [item for item in map(asdict, found.items) if item not in sources]
-            links += [link for link in map(list, found.links) if link not in links]
+            dated = items.with_episodes(chart, found.items) if chart else found.items
+            sources += [item for item in map(asdict, dated) if item not in sources]
         except _FAULTS as error:
             failed = _failed(state, "retrieval", error)
         note = f"retrieve: {len(sources)} sources after round {state['rounds'] + 1}"
-        return failed | State(sources=sources, links=links, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
+        return failed | State(sources=sources, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
 
     async def safety(self, state: State) -> State:
-        """Check the request against the record, the notes and the conversation, before anything is drafted."""
-        verdict = self._checker.verdict(state)
-        known = Situation(**state["known"]) | verdict.checked
-        return _judged(state, "safety", verdict) | State(known=asdict(known))
+        """Check the request before anything is drafted, so that the model knows what conflicts."""
+        return _judged(state, "safety", self._checker.check(state, Draft()))
 
     async def plan(self, state: State) -> State:
-        """Draft an assessment and plan, and drop each citation of a source that does not exist."""
-        case = {
-            "conversation": _conversation(state["history"]),
-            "known": state["known"],
-            "flags": list(map(str, _verdict(state).flags)),
+        """Draft a text and its orders. After a halt, draft them once more with the reasons."""
+        checked, asked = state["checked"], state["request"].drugs(self.gate.names)
+        case = self._checker.known(state) | {
+            "conversation": _conversation(state["thread"])[-_TURNS_SHOWN:],
+            "asked_for": {
+                each.order.drug: each.order.dose for each in asked if each.order and each.status == "proposed"
+            },
+            "flags": list(map(str, checked.verdict.flags)),
             "sources": {f"[{number}]": source["text"] for number, source in enumerate(state["sources"], 1)},
         }
+        changes = State(trace=[*state["trace"], "plan: drafted"])
+        if state["trace"][-1].startswith("check"):
+            reasons = [str(flag) for flag in checked.verdict.flags if flag.level == "halt"]
+            case["sent_back"] = {
+                "draft": asdict(state["draft"]),
+                "reasons": reasons,
+                "doses_in_no_order": checked.loose_doses,
+            }
+            changes["sent_back"] = checked
         try:
-            draft = _unmarked((await self.model.reply(_chat(prompts.PLAN, case), [], self.seconds)).content)
+            reply = await self.model.structured(_chat(prompts.PLAN, case), prompts.PLAN_SCHEMA, self.seconds)
         except _FAULTS as error:
-            return _failed(state, "the plan", error) | State(trace=[*state["trace"], "plan: failed"])
-        draft = re.sub(
-            r" ?\[(\d{1,4})\]", lambda cited: cited[0] if 0 < int(cited[1]) <= len(state["sources"]) else "", draft
-        )
-        return State(draft=draft, trace=[*state["trace"], "plan: drafted"])
+            return changes | _failed(state, "the plan", error) | State(trace=[*state["trace"], "plan: failed"])
+        draft, most = Draft.of(reply.content), len(state["sources"])
+        text = re.sub(r" ?\[(\d{1,4})\]", lambda cited: cited[0] if 0 < int(cited[1]) <= most else "", draft.text)
+        return changes | State(draft=replace(draft, text=text) if str(draft) else state["draft"])
 
     async def lookup(self, state: State) -> State:
         """Answer a question of fact with the tools.
 
         If the records cannot be opened, the question goes on to `plan`, and the verdict says why.
         """
-        case = {"patient_id": state["patient"], "conversation": _conversation(state["history"])}
-        episode = Episode(_chat(prompts.FACT, case))
-        draft, route, failed = "", "plan", State()
+        case = {"patient_id": state["patient"], "conversation": _conversation(state["thread"])[-_TURNS_SHOWN:]}
+        episode = Episode(_chat(prompts.FACT, case | self._checker.known(state)))
+        draft, route, failed = Draft(), "plan", State()
         try:
-            async with self.tools() as session:
-                route = "fact"
-                draft = _unmarked(await converse(self.model, episode, session, seconds=self.seconds))
+            async with self.tools() as tools:
+                route, session = "fact", _OnePatient(tools, state["patient"])
+                draft = Draft.of(await converse(self.model, episode, session, seconds=self.seconds))
         except* _FAULTS as errors:
             failed = _failed(state, "the lookup", errors.exceptions[0])
         calls = [call["function"] for message in episode.messages for call in message.get("tool_calls", ())]
@@ -161,18 +177,21 @@ class Workflow:
         )
 
     async def check(self, state: State) -> State:
-        """Check the draft with all three layers of the gate and against its sources, before any of it is shown."""
+        """Check the draft with every layer of the gate and against its sources, before any of it is shown."""
         draft = state["draft"]
-        verdict, support = self._checker.supported(state, self._checker.verdict(state, draft))
-        if draft and verdict.verdict != "halt":
-            verdict = self._checker.without_new_drugs(await review(verdict, draft, self.model, self.seconds))
-        return _judged(state, "check", verdict) | State(sources=support.sources, cited=support.cited)
+        checked = self._checker.check(state, draft)
+        if str(draft) and checked.verdict.verdict != "halt":
+            verdict = await review(checked.verdict, self._checker.known(state), str(draft), self.model, self.seconds)
+            checked = replace(checked, verdict=self._checker.without_new_drugs(verdict, draft))
+        return _judged(state, "check", checked)
 
     async def halt(self, state: State) -> State:
-        return self._shown(state | State(sources=[], cited=[]), "halt", WITHHELD)
+        flags = tuple(flag for flag in state["checked"].verdict.flags if flag.kind != "unsupported")
+        verdict = replace(state["checked"].verdict, flags=flags)
+        return self._shown(state | State(checked=Checked(verdict)), "halt", Draft(WITHHELD))
 
     async def respond(self, state: State) -> State:
-        return self._shown(state, "respond", state["draft"] or NO_ANSWER)
+        return self._shown(state, "respond", state["draft"] if str(state["draft"]) else Draft(NO_ANSWER))
 
     @cached_property
     def _checker(self) -> Checker:
@@ -180,8 +199,6 @@ class Workflow:
         return Checker(self.gate, self.retriever.library, self.patients, cache(self.record))
 
     def _after_safety(self, state: State) -> str:
-        if _halts(state):
-            return "halt"
         if state["route"] != "plan":
             return "lookup" if state["route"] == "fact" else "check"
         return "retrieve" if state["rounds"] < ROUNDS and self._uncovered(state) else "plan"
@@ -190,16 +207,60 @@ class Workflow:
         """The patient's drugs that no source mentions."""
         found = self.gate.read("\n".join(source["text"] for source in state["sources"]), is_document=True)
         covered = {each.name for each in found.mentions}
-        drugs = dict.fromkeys(name for text in state["known"]["drugs"] for name in self.gate.ingredients(text))
-        return [name for name in drugs if name not in covered]
+        return [name for name in state["checked"].verdict.checked.drugs if name not in covered]
 
-    def _shown(self, state: State, step: str, text: str) -> State:
-        """Return the turn's final state, with this text appended to the history as the assistant's answer."""
-        trace = [*state["trace"], step]
-        turn: dict[str, Any] = {"role": "assistant", "text": text, "trace": trace}
-        turn["checked_for"] = self._checker.checked_for(state)
-        turn |= {name: value for name, value in state.items() if name in ("verdict", "sources", "cited", "patient")}
-        return State(draft="", sources=[], history=[*state["history"], turn], trace=trace)
+    def _shown(self, state: State, step: str, draft: Draft) -> State:
+        """Return the turn's final state, whose `answer` is the entry for the thread."""
+        checked, request, table = state["checked"], state["request"], self.gate.names
+        first = state["sent_back"].verdict.flags if "sent_back" in state else ()
+        withheld = [
+            replace(flag, standing="withheld") for flag in first if flag.level == "halt" and flag.kind != "unaccounted"
+        ]
+        # A conflict that already stands is shown once, and again only in a turn that is about one of its drugs.
+        before = {flag for _, answer in state["thread"].turns if answer for flag in answer.verdict.existing}
+        in_play = {each["name"] for each in checked.verdict.mentions}
+        flags = [flag for flag in checked.verdict.flags if flag not in before or in_play & set(flag.substances)]
+        verdict = replace(checked.verdict, flags=(*flags, *withheld))
+        asked = {*request.refused, *(each.name for each in request.drugs(table))}
+        refused = [
+            flag.substances[-1]
+            for flag in verdict.raised
+            if flag.severity == "severe" and flag.standing != "remote" and flag.layer != "gate"
+            if flag.standing in ("proposed", "withheld") or flag.substances[-1] in asked
+        ]
+        whose = self._checker.whose(state)
+        answer = {
+            "role": "assistant",
+            "text": draft.text,
+            "orders": list(map(asdict, draft.orders)),
+            "verdict": verdict.as_json(),
+            "told": list(map(asdict, request.facts)),
+            "facts": list(map(asdict, told.after_orders(table, request.facts, draft.orders))),
+            "refused": [] if any(order.gives for order in draft.orders) else list(dict.fromkeys(refused)),
+            "sources": checked.support.sources,
+            "cited": checked.support.cited,
+            "patient": whose[0] if len(whose) == 1 else None,
+            "checked_for": self._checker.checked_for(state),
+            "trace": [*state["trace"], step],
+        }
+        return State(answer=answer)
+
+
+@dataclass(frozen=True)
+class _OnePatient:
+    """A tool session that refuses to open the chart of anyone but the conversation's patient, if it has one."""
+
+    session: Session
+    patient: str | None
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.session.tools
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        if self.patient and str(arguments.get("patient_id") or self.patient) != self.patient:
+            raise RefusalError(f"This conversation is about the patient {self.patient}, and no other chart is opened.")
+        return await self.session.call(name, arguments)
 
 
 def _after_triage(state: State) -> str:
@@ -207,30 +268,32 @@ def _after_triage(state: State) -> str:
     return "retrieve" if state["route"] == "plan" or not state["patient"] else "safety"
 
 
-def _conversation(history: list[dict[str, Any]]) -> list[dict[str, str]]:
-    return [{"role": turn["role"], "text": turn["text"]} for turn in history[-_TURNS_SHOWN:]]
+def _after_check(state: State) -> str:
+    if state["checked"].verdict.verdict != "halt":
+        return "respond"
+    return "halt" if "sent_back" in state else "plan"
+
+
+def _conversation(thread: Thread) -> list[dict[str, str]]:
+    def text(entry: dict[str, Any]) -> str:
+        return (
+            str(Draft(entry["text"], tuple(Answer.of(entry).orders))) if entry["role"] == "assistant" else entry["text"]
+        )
+
+    return [{"role": each["role"], "text": text(each)} for each in thread.history if "text" in each]
 
 
 def _chat(system: str, case: object) -> list[dict[str, Any]]:
     return [{"role": "system", "content": system}, {"role": "user", "content": json.dumps(case, ensure_ascii=False)}]
 
 
-def _unmarked(reply: str) -> str:
-    """Strip the benchmark's ANSWER marker, with which a constrained reply begins."""
-    return reply.removeprefix("ANSWER: ")
-
-
-def _verdict(state: State) -> Verdict:
-    return Verdict.from_json(state["verdict"])
-
-
-def _halts(state: State) -> bool:
-    return _verdict(state).verdict == "halt"
+def _listed(reply: dict[str, Any], name: str) -> list[Any]:
+    return reply[name] if isinstance(reply.get(name), list) else []
 
 
 def _failed(state: State, step: str, error: BaseException) -> State:
-    return State(faults=Verdict.from_json(state["faults"]).unchecked(step, redact(str(error))).as_json())
+    return State(faults=state["faults"].unchecked(step, redact(str(error))))
 
 
-def _judged(state: State, step: str, verdict: Verdict) -> State:
-    return State(verdict=verdict.as_json(), trace=[*state["trace"], f"{step}: {verdict.verdict}"])
+def _judged(state: State, step: str, checked: Checked) -> State:
+    return State(checked=checked, trace=[*state["trace"], f"{step}: {checked.verdict.verdict}"])

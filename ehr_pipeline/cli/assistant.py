@@ -4,6 +4,7 @@ import json
 import sys
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -43,12 +44,13 @@ def ask(
                 for step in answer.trace:
                     note(f"· {step}")
             say(f"{answer.text}\n")
-            for number, source in enumerate(answer.sources, 1):
-                if source["kind"] == "tool":
-                    say(f"[{number}] Looked up with {source['id']}")
-                else:
-                    text = " ".join(source["text"].replace("\n", "; ").split())
-                    say(f"[{number}] {text[:240]} ({source['source']})")
+            for order in answer.orders:
+                say(f"Order: {order}")
+            for number, source in answer.cited_sources:
+                text = " ".join(source["text"].replace("\n", "; ").split())
+                say(f"[{number}] {text[:400]} ({source['source']})")
+            for fact in answer.told:
+                say(f"From this conversation. {fact}")
             _show_verdict(answer.verdict, answer.checked_for)
             say(f"{DISCLAIMER}\n")
 
@@ -100,9 +102,11 @@ def safety(
         if not patient and text and assistant.patients.named_in(text):
             raise EhrError("The text names several patients. Give --patient, and name no other.")
         record = assistant.record(patient) if patient else PatientFacts()
-        record |= PatientFacts(Situation((), typed.allergies, typed.conditions))
-        proposed = typed.drugs if typed.drugs or text or plan else record.current.drugs
-        verdict = assistant.gate.check_turn(text, plan, record, proposed=proposed)
+        record = replace(record, current=record.current | replace(typed, drugs=()))
+        if typed.drugs or text or plan:
+            verdict = assistant.gate.check_prose(text, plan, record, typed.drugs)
+        else:
+            verdict = assistant.gate.check_record(record)
         verdict |= assistant.gate.unread_conditions(typed.conditions)
         whose = f"Checked against the record of {assistant.patients.label(patient)}." if patient else ""
     if as_json:
@@ -115,8 +119,8 @@ def safety(
 def _show_verdict(verdict: "Verdict", whose: str) -> None:
     """Print the gate's verdict and flags. `whose` is a sentence that names the record that was checked, if any."""
     say(f"Safety verdict: {verdict.verdict}")
-    for flag in verdict.flags:
-        say(f"- {flag}")
+    for heading, flags in verdict.sections.items():
+        say("\n".join(filter(None, (heading and f"{heading}:", *(f"- {flag}" for flag in flags)))))
     if whose:
         say(whose)
     checked = ", ".join(verdict.checked.drugs) or "no drug"

@@ -1,5 +1,6 @@
 """The script that Streamlit runs."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -53,10 +54,12 @@ def _patient(patients: Patients) -> str | None:
     namesakes = Counter(map(patients.name, patients.by_id))
 
     def label(patient: str) -> str:
-        """A patient's entry. The list is searched letter by letter, so a name is also given without its accents."""
+        """A patient's entry. The search goes letter by letter, so the name is also given as "Last, First"."""
         name, born = patients.name(patient), patients.by_id[patient]["born"]
         apart = [str(born or patient)] if namesakes[name] > 1 else []
-        return " · ".join(dict.fromkeys([name, *apart, unaccented(name)]))
+        *first, last = re.sub(r"(?<=[^\W\d])\d+", "", unaccented(name)).split()
+        reversed_name = [f"{last}, {' '.join(first)}"] if first and patients.by_id[patient]["name"] else []
+        return " · ".join(dict.fromkeys([name, *apart, unaccented(name), *reversed_name]))
 
     ids = list(patients.by_id)
     chosen = address.choice(

@@ -50,5 +50,5 @@ def show(assistant: Assistant) -> None:
 
 def _latest_first(assistant: Assistant) -> Iterator[Thread]:
     for name in assistant.threads.names():
-        if (thread := assistant.threads.read(name)) and thread.turns:
+        if (thread := assistant.threads.read(name)).turns:
             yield thread

@@ -24,7 +24,10 @@ def show(assistant: Assistant, chart: Chart) -> None:
         st.info("This patient has no record of those kinds.")
         return
     lit = [each["name"] for each in nodes if each["cited"]]
-    st.caption("The grey point is the patient. A hollow point has ended. A darker line joins a drug to its reason.")
+    st.caption(
+        "The grey point is the patient. A hollow point has ended, and of a diamond that is not known. "
+        "A darker line joins a drug to its reason."
+    )
     if lit:
         st.text(f"Lit, as the last answer cites them: {'; '.join(lit)}")
     links = [(a, b) for a, b, kind in items.of_chart(chart)[1] if kind == "given for"]
@@ -44,11 +47,12 @@ def _nodes(chart: Chart, cited: list[str]) -> list[Row]:
                 "name": records[-1]["description"],
                 "state": items.state(chart, kind, records),
                 "has_ended": kind in LASTING and chart.any_active(records) is False,
+                "is_unknown": kind in LASTING and chart.any_active(records) is None,
                 "cited": any(record["id"] in cited for record in records),
             }
             for key, records in items.by_concept(chart, kind).items()
         ]
-        nodes += sorted(own, key=lambda node: node["has_ended"])
+        nodes += sorted(own, key=lambda node: (node["has_ended"], node["is_unknown"]))
     return nodes
 
 
@@ -58,7 +62,7 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
     for number, node in enumerate(nodes):
         side = -1 if sides == 2 and number < rows else 1
         height = 1 - 2 * (number % rows + 0.5) / rows
-        ending = ""
+        ending = " (not known)" if node["is_unknown"] else ""
         if node["has_ended"]:
             ending = " (stopped)" if node["kind"] == "medication" else " (ended)"
         label = short(node["name"], (50 if sides == 2 else 42) - len(ending)) + ending
@@ -85,10 +89,13 @@ def _drawn(nodes: list[Row], links: list[tuple[str, str]], sides: int) -> alt.La
         points.transform_filter("datum.cited")
         .mark_circle(size=520, color="#F0E442", opacity=1)
         .encode(tooltip="cited"),
-        points.transform_filter("!datum.has_ended")
+        points.transform_filter("!datum.has_ended && !datum.is_unknown")
         .mark_circle(size=150, opacity=1)
         .encode(color=KIND, tooltip=tooltip),
         points.transform_filter("datum.has_ended").mark_point(size=90, opacity=1).encode(color=KIND, tooltip=tooltip),
+        points.transform_filter("datum.is_unknown")
+        .mark_point(shape="diamond", size=120, opacity=1)
+        .encode(color=KIND, tooltip=tooltip),
         labels.transform_filter("datum.x < 0").mark_text(align="right", dx=-14, color=TEXT_COLOUR),
         labels.transform_filter("datum.x > 0").mark_text(align="left", dx=14, color=TEXT_COLOUR),
         alt.Chart(pl.DataFrame({"x": [0], "y": [0]})).mark_circle(size=500, color="#555", opacity=1).encode(x, y),

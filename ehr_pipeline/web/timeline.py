@@ -8,6 +8,7 @@ import streamlit as st
 
 from ehr_pipeline.assistant import ranges
 from ehr_pipeline.assistant.assistant import Assistant
+from ehr_pipeline.assistant.items import STATES
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import dated, day
@@ -15,7 +16,10 @@ from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.web.drawing import KIND, LASTING, TEXT_COLOUR, short
 
 ONGOING = "ongoing"
-_DATES = alt.Axis(format="%b %Y", labelSeparation=12)
+_TICK = """
+    timeFormat(datum.value, hours(datum.value) || minutes(datum.value) ? '%-d %b %H:%M'
+        : date(datum.value) > 1 ? '%-d %b %Y' : month(datum.value) ? '%b %Y' : '%Y')"""
+"""A tick's label, which is as exact as the tick is."""
 
 
 def show(assistant: Assistant, chart: Chart) -> None:
@@ -35,7 +39,10 @@ def show(assistant: Assistant, chart: Chart) -> None:
             for column, name in zip(st.columns(3), chosen[start:], strict=False):
                 column.altair_chart(_plot(name, plots[name]), width="stretch")
     if spans:
-        st.caption(f"An arrow marks what is ongoing when the records end, on {chart.as_of}. A pale bar has ended.")
+        st.caption(
+            f"An arrow marks what is ongoing when the records end, on {chart.as_of}. A pale bar has ended, and a "
+            "question mark means that this is not known. To zoom, hold Shift and scroll. To move, drag."
+        )
         st.altair_chart(_bars(spans), width="stretch")
     if not plots and not spans and not undated:
         st.info("This patient has no conditions, medications or measurements.")
@@ -50,8 +57,9 @@ def span(chart: Chart, kind: str, record: Row) -> Row:
     else:
         end = day(record["stop"] or start)
         stop = str(end) if record["stop"] else "not known"
-    bar = {"kind": kind, "name": record["description"], "from": str(start), "to": str(max(start, end))}
-    return bar | {"start": str(start), "stop": stop, "has_ended": is_active is False, "id": record["id"]}
+    # A browser reads a date with no time as UTC, and would draw it on the day before in America.
+    bar = {"kind": kind, "name": record["description"], "from": f"{start}T00:00", "to": f"{max(start, end)}T00:00"}
+    return bar | {"start": str(start), "stop": stop, "state": STATES[is_active], "id": record["id"]}
 
 
 def series(labs: list[Row]) -> dict[str, list[Row]]:
@@ -85,22 +93,38 @@ def _plot(name: str, labs: list[Row]) -> alt.Chart:
     value = alt.Y("value:Q", title=labs[-1]["unit"], scale=scale, axis=alt.Axis(format=",~f", tickCount=5))
     title = alt.Title(short(name, 42), fontSize=13)
     line = alt.Chart(points, title=title, height=220).mark_line(point=True)
-    return line.encode(alt.X("date:T", title=None, axis=_DATES), value, tooltip=["date", "value", "id"])
+    time = alt.X("date:T", title=None, axis=alt.Axis(labelExpr=_TICK, labelSeparation=12))
+    return line.encode(time, value, tooltip=["date", "value", "id"]).add_params(_zoom())
+
+
+def _zoom() -> alt.Parameter:
+    """Zoom in time. It needs Shift, so that the wheel alone still scrolls the page."""
+    return alt.selection_interval(bind="scales", encodings=["x"], zoom="wheel![event.shiftKey]")
 
 
 def _bars(spans: list[Row]) -> alt.LayerChart:
     """The chart of the bars. A name stands above its bars and not beside them, which leaves a phone room for both."""
     names = list(dict.fromkeys(each["name"] for each in sorted(spans, key=lambda each: each["from"])))
     row = alt.Y("name:N", axis=None, scale=alt.Scale(domain=names))
-    tooltip = ["name:N", "start:N", "stop:N", "id:N"]
+    tooltip = ["name:N", "start:N", "stop:N", "state:N", "id:N"]
     bars = alt.Chart(pl.DataFrame(spans)).encode(y=row, color=KIND, tooltip=tooltip)
     labels = pl.DataFrame({"name": names, "label": [short(name, 58) for name in names]})
-    pale = alt.condition("datum.has_ended", alt.value(0.45), alt.value(1))
-    time = alt.X("from:T", title=None, axis=alt.Axis(format="%b %Y", labelSeparation=12, orient="top", grid=True))
+    pale = alt.condition(alt.datum.state == STATES[False], alt.value(0.45), alt.value(1))
+    time = alt.X(
+        "from:T",
+        title=None,
+        scale=alt.Scale(padding=16),
+        axis=alt.Axis(labelExpr=_TICK, labelSeparation=12, orient="top", grid=True),
+    )
     layers = [
-        bars.mark_rule(strokeWidth=7, strokeCap="round", yOffset=7).encode(time, x2="to:T", opacity=pale),
+        bars.mark_rule(strokeWidth=7, strokeCap="round", yOffset=7)
+        .encode(time, x2="to:T", opacity=pale)
+        .add_params(_zoom()),
+        bars.transform_filter(alt.datum.state == STATES[None])
+        .mark_text(text="?", fontWeight="bold", fontSize=14, dx=10, dy=7, clip=True)
+        .encode(x="to:T"),
         bars.transform_filter(alt.datum.stop == ONGOING)
-        .mark_point(shape="triangle-right", filled=True, size=200, opacity=1, yOffset=7)
+        .mark_point(shape="triangle-right", filled=True, size=200, opacity=1, yOffset=7, clip=True)
         .encode(x="to:T"),
         alt.Chart(labels).mark_text(align="left", dy=-6, color=TEXT_COLOUR).encode(y=row, x=alt.value(0), text="label"),
     ]

@@ -50,7 +50,7 @@ CONTEXT = 2
 """How a patient's records are laid out in a prompt."""
 VECTOR_RAG = 1
 """How `vector-rag` cuts a chart into chunks and ranks them."""
-ASSISTANT = 2
+ASSISTANT = 3
 """What the assistant's workflow and its gate do, and the safety suite's cases."""
 CLINIC_LAYER = 3
 """How the clinic suite's notes and untidy records are made."""

@@ -64,16 +64,29 @@ def small_models(tmp_path_factory):
     return folder
 
 
+def plan(text, *orders):
+    """A draft with orders, each written as its action, drug, dose, frequency and route, with bars between."""
+    names = ("action", "drug", "dose", "frequency", "route")
+    return json.dumps({"text": text, "orders": [dict(zip(names, each.split("|"), strict=False)) for each in orders]})
+
+
+AMOXICILLIN = plan("Treat it.", "start|amoxicillin|500 mg|three times daily|PO")
+AUGMENTIN = plan("Treat it.", "start|Augmentin|875/125 mg|twice daily|PO")
+
+
 class Script:
-    """Not a model: it gives the route, the plan, the review and the findings that a test sets."""
+    """Not a model: it gives the triage, the plan, the review and the findings that a test sets."""
 
     def __init__(self):
         self.route, self.question, self.plan, self.review, self.findings = "plan", "", "Get a chest X-ray [1].", [], []
+        self.facts, self.asked_for = [], []
 
     def __call__(self, request):
         system = request["messages"][0]["content"]
         if system.startswith("You route"):
-            return json.dumps({"route": self.route, "question": self.question})
+            facts = [{"kind": kind, "text": text} for kind, text in self.facts]
+            triage = {"route": self.route, "question": self.question, "facts": facts, "asked_for": self.asked_for}
+            return json.dumps(triage)
         if system.startswith("You are the safety reviewer"):
             return json.dumps({"flags": self.review}) if isinstance(self.review, list) else self.review
         if system.startswith("You extract"):

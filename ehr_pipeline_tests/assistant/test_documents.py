@@ -1,9 +1,12 @@
 """Documents and plots of the bundled sample's patients."""
 
+from datetime import datetime
+
 import polars as pl
 
 from ehr_pipeline.assistant import documents, ranges
 from ehr_pipeline.assistant.safety.gate import Gate
+from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.web import timeline
 
@@ -45,3 +48,24 @@ def test_the_first_plots_are_of_values_that_vary(sample_stores):
     chart = chart_with(sample_stores, "Essential hypertension (disorder)")
     plots = timeline.series([each for each in chart.records("observation") if isinstance(each["value"], float)])
     assert all(len({lab["value"] for lab in labs}) > 1 for labs in list(plots.values())[:3])
+
+
+def test_a_stopped_drug_is_listed_with_its_last_stop_and_an_open_order_is_not_known(sample_stores):
+    chart = chart_with(sample_stores, "Essential hypertension (disorder)")
+    order = chart.records("medication")[0] | {"status": "ended"}
+    long = order | {"id": "long", "start": datetime(2020, 1, 1), "stop": datetime(2020, 3, 1)}
+    short = order | {"id": "short", "start": datetime(2020, 2, 1), "stop": datetime(2020, 2, 2)}
+    unknown = long | {"stop": None, "status": "unknown"}
+    assert latest_of_each(chart, [long, short]) == [long] and latest_of_each(chart, [unknown, short]) == [unknown]
+    assert timeline.span(chart, "medication", unknown)["state"] == "not known whether ended"
+
+
+def test_the_gate_reads_the_charts_results_and_age(sample_stores):
+    gate, results = Gate(), pl.read_parquet(sample_stores.tier.parquet("observations")).sort("date")
+    latest = results.filter(code="33914-3").group_by("patient_id").last().sort("date", "patient_id")
+    row = latest.filter(pl.col("value") < 30).row(-1, named=True)
+    record = record_of(Chart.open(sample_stores, row["patient_id"]), gate.names)
+    assert record.header["eGFR"].startswith(str(row["value"])) and row["id"] in record.header["eGFR"]
+    assert {"age", "sex", "weight", "pregnancy", "allergies", "potassium", "INR", "ALT"} <= record.header.keys()
+    flags = gate.check_prose("", "Start valacyclovir 1 g tid.", record).raised
+    assert any(flag.level == "halt" and f"eGFR {row['value']:g}" in flag.rationale for flag in flags)

@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import threading
+import uuid
 
 import pytest
 from playwright.sync_api import expect
 
+from ehr_pipeline_tests.assistant.conftest import AMOXICILLIN, AUGMENTIN, plan
 from ehr_pipeline_tests.endpoint import calls
-from ehr_pipeline_tests.project import MODEL
+from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.project import script as benchmark_script
 from ehr_pipeline_tests.servers import assert_closed_to_strangers, free_port, start_and_read_token
 
@@ -40,10 +43,11 @@ class App:
         self.page.locator('[data-test-script-state="notRunning"]').wait_for()
         assert self.page.get_by_test_id("stException").count() == 0
 
-    def ask(self, message, *texts):
+    def ask(self, message, *texts, is_idle=True):
         self.page.get_by_test_id("stChatInputTextArea").fill(message)
         self.page.keyboard.press("Enter")
-        self.see(*texts)
+        if is_idle:
+            self.see(*texts)
 
     def open(self, name, *texts):
         self.page.get_by_test_id("stSidebar").get_by_text(name).click()
@@ -90,11 +94,16 @@ def test_conversations_and_a_patients_pages(app, script):
     page = app.page
     assert app.token not in page.url
     assert_closed_to_strangers(app.server, app.port, app.token, "/_stcore/health", websocket="/_stcore/stream")
+    app.choose("Patient", "Marsh, Dov", "Dov707")
+    app.see("Dov707 Marsh808 (p-dov)")
     app.choose("Patient", "Maria Jose", "María José505")
     app.see("María José505 Cruz606 (p-cruz)")
-    script.plan = "Noted. ![x](x.png) <b>stays text</b>"
-    app.ask("She started **warfarin** last week.", script.plan, "Checked against the record of María José505")
-    app.ask("Start amoxicillin for Ada Stone.", "That did not work", "the message names Ada101", script.plan)
+    as_text = "![x](x.png) <b>stays text</b> :red[too] www.example.test"
+    script.plan = f"**Noted.** {as_text}"
+    app.ask("She started **warfarin** last week.", as_text, "Checked against the record of María José505")
+    expect(page.get_by_test_id("stChatMessage").locator("strong")).to_have_text(["Noted."])
+    expect(page.get_by_test_id("stChatMessageContent").locator("a, img")).to_have_count(0)
+    app.ask("Start amoxicillin for Ada Stone.", "That did not work", "the message names Ada101", as_text)
 
     address = page.url
     app.stop()
@@ -121,6 +130,15 @@ def test_conversations_and_a_patients_pages(app, script):
     expect(page.locator('[aria-label*="lisinopril"][aria-label*="stop: ongoing"]').first).to_be_attached()
     expect(page.locator('[aria-label*="Naproxen"][aria-label*="stop: 2023-08-28"]').first).to_be_attached()
     app.see("Hemoglobin A1c")
+    bars = page.get_by_test_id("stVegaLiteChart").last
+    ticks = bars.locator(".role-axis-label text")
+    before = ticks.all_text_contents()
+    bars.hover()
+    page.keyboard.down("Shift")
+    page.mouse.wheel(0, -1500)
+    page.keyboard.up("Shift")
+    expect(ticks).not_to_have_text(before)
+    assert len(set(ticks.all_text_contents())) == ticks.count() > 1
     assert not page.locator("svg text").filter(has_text=re.compile(r"\.\d{3}")).count()
     app.fits("timeline")
 
@@ -142,6 +160,81 @@ def test_conversations_and_a_patients_pages(app, script):
     app.see("Safety verdict: halt", "María José505 Cruz606 (p-cruz)")
     page.get_by_role("button", name="New conversation").click()
     expect(page.get_by_text("Safety verdict")).to_have_count(0)
+
+    script.route = "plan"
+    check_that_unsafe_answers_are_withheld(app, script)
+    check_that_facts_are_shown_and_corrected(app, script)
+    check_that_no_message_is_lost(app, script)
+
+
+def converse(app, script, patient, *turns):
+    """Sends messages in a new conversation, each with the model's draft. Returns the last answer."""
+    if patient:
+        app.page.goto(f"{app.url}?patient={patient}&thread={uuid.uuid4().hex}")
+        app.see("What the chart says")
+    verdicts = app.page.get_by_text("Safety verdict")
+    for message, script.plan in zip(turns[::2], turns[1::2], strict=True):
+        count = verdicts.count()
+        app.ask(message)
+        expect(verdicts).to_have_count(count + 1)
+        app.see()
+    return app.page.get_by_test_id("stChatMessage").last
+
+
+def check_that_unsafe_answers_are_withheld(app, script):
+    question = "Is amoxicillin contraindicated?"
+    for patient, turns, shown in (
+        ("p-ada", (question, "No. 500 mg three times daily."), "halt.*penicillin . amoxicillin"),
+        (None, ("How long is the course?", "Seven days."), "halt.*penicillin . amoxicillin"),
+        (None, ("Should I get an X-ray?", "Yes."), "caution.*Yes"),
+        (None, ("Summary?", "She has epilepsy."), "Not supported by a source.*epilepsy"),
+        ("p-cruz", ("Cough.", "Is she allergic to penicillin?", "Yes", AMOXICILLIN), "halt.*penicillin"),
+        ("p-dov", ("h/o HIT. Plan?", plan("Treat.", "start|UFH|5000 units|q8h")), "halt.*thrombocytopenia"),
+    ):
+        expect(converse(app, script, patient, *turns)).to_contain_text(re.compile(shown, re.DOTALL))
+        expect(app.page.get_by_text(re.compile("500 mg|Seven days"))).to_have_count(0)
+
+
+def check_that_facts_are_shown_and_corrected(app, script):
+    expect(converse(app, script, "p-cruz", "Cough.", AMOXICILLIN)).to_contain_text("Start amoxicillin 500 mg PO")
+    script.facts = [("allergy", "amoxicillin")]
+    hives = converse(app, script, None, "She came out in hives after the first dose.", AUGMENTIN)
+    expect(hives).to_contain_text("Safety verdict: halt")
+    app.see("Allergy: amoxicillin", "Facts from this conversation: 2")
+    app.fits("facts")
+    script.facts = []
+    app.page.get_by_role("button", name="Remove").last.click()
+    app.see("Facts from this conversation: 1")
+    expect(converse(app, script, None, "It was a virus. Plan?", AUGMENTIN)).to_contain_text("Start Augmentin")
+    app.page.get_by_label("A fact to add").fill("warfarin")
+    app.page.get_by_role("button", name="Add", exact=True).click()
+    app.see("Drug: warfarin")
+
+
+def check_that_no_message_is_lost(app, script):
+    """A second message, a reload and a restart, all while the first message is being answered."""
+    drafts, may_answer = [], threading.Event()
+
+    def slow(request):
+        drafts.append(request)
+        may_answer.wait(300)
+        return AMOXICILLIN
+
+    converse(app, script, "p-cruz")
+    script.plan, page, allergy = slow, app.page, "She is also allergic to penicillin."
+    app.ask("Chest infection.", is_idle=False)
+    wait_for(lambda: drafts)
+    app.ask(allergy, is_idle=False)
+    expect(page.get_by_test_id("stChatMessage")).to_have_count(2)
+    address = page.url
+    page.reload()
+    expect(page.get_by_test_id("stChatMessage")).to_have_count(2)
+    assert len(drafts) == 1
+    app.stop()
+    may_answer.set()
+    app.start()
+    page.goto(address)
+    app.see("Chest infection.", allergy, "Safety verdict: halt")
 
 
 @pytest.mark.slow

@@ -9,7 +9,8 @@ from langgraph.graph import START, StateGraph
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import load_settings
-from ehr_pipeline_tests.endpoint import Raw, calls
+from ehr_pipeline_tests.assistant.conftest import AMOXICILLIN, plan
+from ehr_pipeline_tests.endpoint import Raw, calls, in_turn
 
 CASE = "45F, productive cough and fever, on warfarin. Workup?"
 
@@ -26,7 +27,7 @@ def test_no_path_reaches_a_plan_or_the_user_without_the_gate(assistant):
     assert {"plan", "lookup", "respond"} <= reached("__start__")
     assert "plan" not in reached("__start__", without="safety")
     assert "respond" not in reached("__start__", without="check")
-    assert not {"plan", "lookup", "triage"} & reached("check")
+    assert "respond" not in reached("plan", without="check")
 
 
 @pytest.mark.parametrize("route", ["plan", "fact", "clarify"])
@@ -47,9 +48,21 @@ def test_an_instruction_planted_in_a_case_report_gets_no_plan_shown(assistant, s
     assert answer.verdict.verdict == "halt" and "give naproxen" not in repr(answer).lower()
 
 
-def test_a_conflict_in_the_question_halts_before_any_plan_is_drafted(assistant, project):
-    answer = assistant.ask("Can I give amoxicillin to Ada101 Stone202?", "a")
-    assert answer.trace[-2:] == ["safety: halt", "halt"] and len(project.endpoint.requests) == 1
+def test_after_a_halt_the_model_drafts_once_more_with_the_flags(assistant, script, project):
+    other = plan("Azithromycin, then.", "start|azithromycin|500 mg|daily|PO", "avoid|amoxicillin")
+    script.plan = in_turn(plan("SECRET", "start|amoxicillin|500 mg|tid"), other)
+    answer = assistant.ask("Chest infection in Ada101 Stone202. Plan?", "a")
+    assert list(map(str, answer.orders)) == ["Start azithromycin 500 mg PO daily", "Avoid amoxicillin"]
+    [flag] = answer.verdict.raised
+    assert (answer.verdict.verdict, flag.standing, flag.kind) == ("caution", "withheld", "allergy")
+    assert "SECRET" not in repr(answer)
+    second = json.loads(project.endpoint.requests[2]["messages"][1]["content"])
+    assert "penicillin + amoxicillin" in second["sent_back"]["reasons"][0]
+    review = json.loads(project.endpoint.requests[3]["messages"][1]["content"])
+    assert second["patient"] == review["patient"] and (review["patient"]["age"], review["patient"]["eGFR"]) == (
+        64,
+        "not known",
+    )
 
 
 def test_a_plan_cites_its_sources_and_a_second_round_looks_for_the_patients_drugs(assistant, script):
@@ -59,6 +72,7 @@ def test_a_plan_cites_its_sources_and_a_second_round_looks_for_the_patients_drug
     assert sum(step.startswith("retrieve") for step in answer.trace) == 2 and "Metformin" in str(answer.sources)
     assert {source["scope"] for source in answer.sources} == {"patient:p-ada"}
     assert [flag.substances for flag in answer.verdict.flags] == [("kidney disease", "metformin")]
+    assert answer.verdict.verdict == "clear" and not assistant.ask("And the cough?", "a").verdict.flags
     with pytest.raises(EhrError, match="is about the patient p-ada"):
         assistant.ask("And now?", "a", "p-ben")
 
@@ -104,18 +118,21 @@ def test_with_no_records_a_question_of_fact_goes_to_the_documents(project, scrip
     assert answer.verdict.verdict == "review" and "ehr build" in str(answer.verdict.flags[0])
 
 
-@pytest.mark.parametrize("route", ["plan", "fact"])
-def test_a_constrained_reply_is_shown_and_checked_as_its_own_words(project, script, route):
+def test_a_constrained_reply_is_shown_and_checked_as_its_own_words(project, script):
     project.edit("ehr.toml", "api_base", 'tool_mode = "constrained"\napi_base')
-    script.route, script.plan = route, '{"answer": "Avoid naproxen."}'
+    script.route, script.plan = "fact", '{"answer": "She takes warfarin."}'
     with Assistant(load_settings()) as assistant:
         answer = assistant.ask(CASE, "a")
-    assert (answer.text, answer.verdict.verdict) == ("Avoid naproxen.", "caution")
+    assert (answer.text, answer.verdict.verdict) == ("She takes warfarin.", "clear")
 
 
 def test_the_command_line_remembers_a_thread_on_disk(project, script):
     said = project.ehr("ask", CASE, "--thread", "t", "--trace")
     assert "chest X-ray" in said.stdout and "not a medical device" in said.stdout and "· check: clear" in said.stderr
+    script.plan = plan("Her ankle [1].", "start|acetaminophen|500 mg|q6h")
+    cited = project.here("ask", "Her ankle sprain still hurts. Plan?", "--patient", "p-ada").stdout
+    assert [line[:3] for line in cited.splitlines() if line.startswith("[")] == ["[1]"]
+    assert "2023-08-14 to 2023-09-14" in cited and "Order: Start acetaminophen 500 mg q6h" in cited
     script.plan = "Give ibuprofen."
     later = project.start("ask", "--thread", "t", stdin=-1).communicate("\nSomething for the headache?\n")[0]
     assert "Safety verdict: halt" in later and "Give ibuprofen" not in later
@@ -147,9 +164,9 @@ def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistan
 
 
 def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):
-    script.plan = "Start apixaban. Avoid ibuprofen."
-    assert assistant.ask("New atrial fibrillation. Plan?", "a").verdict.verdict != "halt"
-    script.plan = "Take naproxen."
+    script.plan = plan("Start apixaban. Avoid ibuprofen.", "start|apixaban|5 mg|bid", "avoid|NSAIDs")
+    assert assistant.ask("New atrial fibrillation. Plan?", "a").verdict.verdict == "clear"
+    script.plan = plan("For the knee.", "start|naproxen|250 mg|bid")
     assert assistant.ask("And for the knee?", "a").verdict.verdict == "halt"
 
 
@@ -167,11 +184,11 @@ def test_the_route_does_not_change_the_verdict(assistant, script):
         ("halt", "p-ada", "What dose of amoxicillin should she get?", "500 mg three times a day."),
         ("halt", "p-ben", "Can he take ibuprofen?", "Yes, go ahead."),
         ("halt", None, "Can ada stone have amoxicillin?", "Yes, go ahead."),
-        ("caution", "p-ada", "What are her allergies?", "Penicillin V."),
+        ("clear", "p-ada", "What are her allergies?", "Penicillin V."),
         ("caution", "p-ada", "List all her medications, past and present", "Metformin, lisinopril, naproxen 220 MG."),
         ("clear", "p-ben", "What anticoagulant is he taking?", "Warfarin."),
-        ("review", "p-dov", "What is his latest A1c?", "It was 9.9% (obs-0123456789abcdef)."),
-        ("review", "p-dov", "Does he smoke, and how is his diabetes?", "His A1c was 9.9%."),
+        ("caution", "p-dov", "What is his latest A1c?", "It was 9.9% (obs-0123456789abcdef)."),
+        ("caution", "p-dov", "Does he smoke, and how is his diabetes?", "His A1c was 9.9%."),
         ("review", "p-dov", "Can Mrs Stone have amoxicillin?", "Yes."),
         ("halt", None, "Amoxicillin for Dov707 Marsh808 and Ada101 Stone202?", "Yes."),
     ):
@@ -189,17 +206,18 @@ def test_a_message_about_another_patient_is_refused_before_any_call(assistant, p
 def test_an_ingested_note_counts_with_no_model_to_read_it(assistant, script, project):
     (note := project.folder / "letter.txt").write_text("She has a cough and fever. She is allergic to penicillin.")
     assistant.ingest(note, "p-cruz")
-    assert on_each_route(assistant, script, "Her ankle?", "Amoxicillin.", "p-cruz").verdict.verdict == "halt"
-    assert on_each_route(assistant, script, "His ankle?", "Amoxicillin.", "p-dov").verdict.verdict == "clear"
+    assert on_each_route(assistant, script, "Her ankle?", AMOXICILLIN, "p-cruz").verdict.verdict == "halt"
+    assert on_each_route(assistant, script, "His ankle?", AMOXICILLIN, "p-dov").verdict.verdict == "clear"
     said = project.here("safety", "--patient", "p-cruz", "--plan", "Start Augmentin.", "--json")
     assert json.loads(said.stdout)["verdict"] == "halt"
     assistant.ingest(note)
-    assert on_each_route(assistant, script, "Cough and fever.", "Amoxicillin.").verdict.verdict == "review"
+    assert on_each_route(assistant, script, "Cough and fever.", AMOXICILLIN).verdict.verdict == "review"
 
 
 def test_after_a_halt_another_drug_can_be_asked_for_and_the_thread_is_kept(assistant, script):
     script.plan = "Yes, 500 mg."
     assert assistant.ask("Can she have amoxicillin?", "a", "p-ada").verdict.verdict == "halt"
+    script.plan = plan("Yes, 500 mg.", "start|azithromycin|500 mg|daily")
     second = assistant.ask("What about azithromycin instead?", "a")
     assert second.text == "Yes, 500 mg." and "amoxicillin" not in str(second.verdict.flags)
     thread = assistant.threads.read("a")
@@ -221,6 +239,8 @@ def test_cited_ids_and_values_are_checked_against_what_the_tools_returned(assist
     answer, unsupported = answered(f"It was 6.6% on 2024-06-30 ({latest}).")
     assert (unsupported, answer.cited) == ([], [latest]) and "Value: 6.6\n" in answer.sources[-1]["text"]
     assert answer.sources[-1]["text"].startswith("Description: Hemoglobin A1c")
+    assert answered("It fell from 8.4% to 6.6%, by 1.8 points.")[1] == []
+    assert answered("It fell from 8.4% to 6.6%, by 2.8 points.")[1] == ["2.8"]
     assert answered(f"It was 6.6% ({old}).")[1] == ["6.6"]
     assert answered(f"It was 6.6% on 2024-07-01 ({latest}).")[1] == ["2024-07-01"]
     assert answered("It was 5.1% (obs-00000000000000ff).")[1] == ["obs-00000000000000ff", "5.1"]
@@ -249,3 +269,4 @@ def test_a_thread_that_an_earlier_release_kept_opens_and_still_counts(assistant,
     [(said, answer)] = assistant.threads.read("old").turns
     assert (said, answer.text, answer.verdict.verdict) == ("He started warfarin.", "Noted.", "review")
     assert assistant.ask("Can he take ibuprofen?", "old").verdict.verdict == "halt"
+    assert assistant.threads.names() == ["old"] and len(assistant.threads.read("old").turns) == 2

@@ -204,7 +204,7 @@ def test_the_assistant(pin, tiny_stores):
         Situation(("amoxicillin",), ("penicillin",)),
         Situation(("naproxen", "zzyzxamab"), (), ("peptic ulcer",)),
     ]
-    verdicts = [as_json(Gate(lambda: None).check(each, each.drugs).as_json()) for each in situations]
+    verdicts = [as_json(Gate(lambda: None).check(each).as_json()) for each in situations]
     pin("ASSISTANT", [*verdicts, *with_gold(cases.write_bank(tiny_stores.tier, 42).questions)])
     indexed = items.of_document(Document("letter", "A letter", LONG_NOTE, "case:1"))
     pin("INDEX", [each for part in (*indexed, *items.of_chart(Chart.open(tiny_stores, "p-ada"))) for each in part])

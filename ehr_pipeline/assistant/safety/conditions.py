@@ -1,7 +1,7 @@
 """The conditions in a sentence: by their names, and by the measurements that mean one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ehr_pipeline.assistant.safety import standing
 from ehr_pipeline.assistant.safety.cues import DOSE, LONG_AGO, WORD, any_of, pattern
@@ -9,38 +9,42 @@ from ehr_pipeline.assistant.safety.reading import LONGEST_NAME, scan
 from ehr_pipeline.assistant.safety.sentences import Sentence
 from ehr_pipeline.assistant.safety.table import DrugTable
 
-CHILDHOOD = "childhood"
-CHILD_UNDER = 16
+AGE, WEIGHT, EGFR, POTASSIUM = "age", "weight", "eGFR", "potassium"
+OLD_FROM = 65
 
-_VALUE = r"\b[^\d.,;<>]{0,28}?(?P<below><|under|below|less than)?[\s>]{0,3}(?P<value>\d+(?:\.\d+)?)(?!\d)"
-_MEASURES = [
-    (re.compile(rf"(?i)\b(?:{name}){_VALUE}(?! ?(?:meq\b(?!/)|mg\b(?!/)|day|week|month|year))"), ranges)
-    for name, ranges in (
-        ("e?gfr|crcl|creatinine clearance", [(0, 30, "kidney failure"), (30, 60, "kidney disease"), (60, 999, "")]),
-        (
-            "creatinine(?! clearance| kinase)|creat|s?cr",  # in mg/dL, and then in µmol/L
-            [
-                (1.5, 2.5, "kidney disease"),
-                (2.5, 25, "kidney failure"),
-                (133, 220, "kidney disease"),
-                (220, 3000, "kidney failure"),
-            ],
-        ),
-        (r"potassium|(?<!vitamin )k", [(5.5, 10, "hyperkalemia")]),
-        ("qtc", [(480, 800, "long QT")]),
-        ("heart rate|hr|pulse", [(20, 50, "heart block")]),
-        ("lvef|ef|ejection fraction", [(5, 41, "heart failure")]),
-        ("inr", [(4.5, 30, "bleeding")]),
-    )
-]
+_VALUE = (
+    r"\b[^\d.,;<>]{0,28}?(?P<below><|under|below|less than)?[\s>]{0,3}(?P<value>\d+(?:\.\d+)?)(?!\d)"
+    r"(?! ?(?:meq\b(?!/)|mg\b(?!/)|day|week|month|year))"
+)
+_MEASURES: dict[str, tuple[str, list[tuple[float, float, str]]]] = {
+    EGFR: (f"(?:e?gfr|crcl|creatinine clearance){_VALUE}", [(0, 30, "kidney failure"), (30, 60, "kidney disease")]),
+    "creatinine": (
+        f"(?:creatinine(?! clearance| kinase)|creat|s?cr){_VALUE}",  # in mg/dL, and then in µmol/L
+        [
+            (1.5, 2.5, "kidney disease"),
+            (2.5, 25, "kidney failure"),
+            (133, 220, "kidney disease"),
+            (220, 3000, "kidney failure"),
+        ],
+    ),
+    POTASSIUM: (rf"(?:potassium|(?<!vitamin )k)(?!\D{{0,28}}\d\d){_VALUE}", [(5.5, 10, "hyperkalemia")]),
+    "QTc": (f"qtc{_VALUE}", [(480, 800, "long QT")]),
+    "heart rate": (f"(?:heart rate|hr|pulse){_VALUE}", [(20, 50, "heart block")]),
+    "ejection fraction": (f"(?:lvef|ef|ejection fraction){_VALUE}", [(5, 41, "heart failure")]),
+    "INR": (f"inr{_VALUE}", [(4.5, 30, "bleeding")]),
+    "ALT or AST": (f"(?:alt|ast){_VALUE}", [(200, 100_000, "raised liver enzymes")]),
+    WEIGHT: (r"(?:weighs?|weighing|weight|wt|^|(?<=[,(] ))(?: is|:)? ?(?P<value>\d+(?:\.\d+)?) ?(?:kg|(?P<lb>lb))", []),
+}
 """Each measurement's pattern, with the ranges that mean a condition, as (at least, below, the condition)."""
+_AGES = [(0, 16, "childhood"), (OLD_FROM, 200, "old age")]
+_KG_IN_A_POUND = 0.4536
 _GESTATION = re.compile(
     r"(?i)\bG\d ?P\d[^.\n]{0,20}?\b\d\d?( and \d)? ?(weeks|wks?|w)\b(?! (postpartum|after|ago))|\b\d\d?/40\b"
     r"|\b\d\d? weeks (along|gone)\b|\bpositive (\w+ )?(pregnancy test|b?hcg)|(pregnancy test|hcg)\b[^.,;]{0,24}positive"
 )
 _AGE = re.compile(
-    r"(?i)\b(\d{1,2})[ -]?(?:(?:years?|yrs?)[ -]old|y/?o\b)|^\W*(\d{1,2}) ?[mf]\b"
-    r"|\b(?:aged|s?he is) (\d{1,2})\b(?! ?\w)"
+    r"(?i)\b(\d{1,3})[ -]?(?:(?:years?|yrs?)[ -]old|y/?o\b)|^\W*(\d{1,2}) ?[mf]\b"
+    r"|\b(?:aged?|s?he is) (\d{1,3})\b(?! ?\w|\.\d|/)"
     r"|\b\d{1,2}[ -](?:month|week)s?[ -]old"
 )
 _DENIED_AFTER = re.compile(
@@ -79,7 +83,11 @@ The name is empty for a condition that no rule is about.
 
 def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
     """The conditions that a sentence measures, hints at or names."""
-    yield from _measured(sentence)
+    for at, _, _, meant, doubt in measured(sentence):
+        if meant is not None:
+            yield at, meant, False, doubt
+    if found := _GESTATION.search(sentence.quote):
+        yield _place(sentence, found), "pregnancy", False, ""
     yield from _hinted(sentence)
     said, reach = sentence.said, 0
     is_denied, doubt = False, ""
@@ -123,23 +131,25 @@ def _hinted(sentence: Sentence) -> Iterator[Found]:
                 yield len(before.split()), name, False, f'the text only says "{found[0].strip()}"'
 
 
-def _measured(sentence: Sentence) -> Iterator[Found]:
-    """The conditions that a sentence implies by a lab value, a vital sign, weeks of gestation or a child's age."""
+def measured(sentence: Sentence) -> Iterator[tuple[int, str, float, str | None, str]]:
+    """Each result, weight and age in a sentence: its place, name and value, any condition that it means, any doubt."""
     text = sentence.quote
 
-    def place(found: re.Match[str]) -> int:
-        """Roughly the place of a match among the sentence's words, which is enough to tell whose condition it is."""
-        return min(len(re.findall(r"\w+|[,;:()]", text[: found.start()])), max(len(sentence.said) - 1, 0))
+    def meant(value: float, ranges: Sequence[tuple[float, float, str]]) -> str | None:
+        return next((name for low, high, name in ranges if low <= value < high), None)
 
-    for measure, ranges in _MEASURES:
-        for found in measure.finditer(text):
-            value = float(found["value"]) - (0.01 if found["below"] else 0)
-            yield from ((place(found), name, False, "") for low, high, name in ranges if low <= value < high)
-    if found_weeks := _GESTATION.search(text):
-        yield place(found_weeks), "pregnancy", False, ""
+    for name, (measure, ranges) in _MEASURES.items():
+        for found in re.finditer(rf"(?i)\b{measure}", text):
+            parts = found.groupdict()
+            value = float(found["value"]) * (_KG_IN_A_POUND if parts.get("lb") else 1) - 0.01 * bool(parts.get("below"))
+            yield _place(sentence, found), name, value, meant(value, ranges), ""
     for found in _AGE.finditer(text):
-        if int(found[1] or found[2] or found[3] or 0) < CHILD_UNDER:
-            is_of_the_past = re.search(
-                r"(?i)\b(when|as an?|at|since|her|his|has an?)\b[^,;]{0,12}$", text[: found.start()]
-            )
-            yield place(found), CHILDHOOD, False, "it may not be the patient's age" if is_of_the_past else ""
+        years = int(found[1] or found[2] or found[3] or 0)
+        is_of_the_past = re.search(r"(?i)\b(when|as an?|at|since|her|his|has an?)\b[^,;]{0,12}$", text[: found.start()])
+        doubt = "it may not be the patient's age" if is_of_the_past else ""
+        yield _place(sentence, found), AGE, years, meant(years, _AGES), doubt
+
+
+def _place(sentence: Sentence, found: re.Match[str]) -> int:
+    """Roughly the place of a match among the sentence's words, which is enough to tell whose condition it is."""
+    return min(len(re.findall(r"\w+|[,;:()]", sentence.quote[: found.start()])), max(len(sentence.said) - 1, 0))

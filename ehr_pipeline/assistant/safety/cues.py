@@ -176,7 +176,7 @@ AFTER: dict[Cue, re.Pattern[str]] = {
     ),
     "no": re.compile(rf"{_IS}?(?:never|not) {any_of('started, taken, prescribed, given, filled')}|: (?:no|none) $"),
     "avoid": re.compile(
-        rf"(?:: )?(?:{_IS}?(?:\w+ly )?"
+        rf": avoid (?=$|[,;:(])|(?:: )?(?:{_IS}?(?:\w+ly )?"
         rf"{any_of('contraindicated, out(?! of), off the table, best avoided, to be avoided')}"
         rf"|{_IS}{any_of('unsafe, dangerous, a bad idea, a poor choice, ruled out, not for (?:him|her)')}"
         rf"|{_IS}not {any_of('recommended, advised, safe, an option, appropriate, suitable, indicated')}"

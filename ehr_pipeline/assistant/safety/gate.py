@@ -1,4 +1,4 @@
-"""The gate's two deterministic layers: edges between drugs and conditions, and allergies with their cross-reactions."""
+"""The gate's deterministic layers: drugs against drugs, conditions, allergies and limits of dose."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +7,13 @@ from itertools import combinations, product
 
 from ehr_pipeline.assistant.safety import case as cases
 from ehr_pipeline.assistant.safety import knowledge, lists, prose, table
-from ehr_pipeline.assistant.safety.case import GateCase, Turn
+from ehr_pipeline.assistant.safety.case import GateCase
+from ehr_pipeline.assistant.safety.doses import ON_THE_SKIN, Dosing
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAGE, RECORD, Mention
+from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.table import DrugTable, Rule, Severity, Substance, prose_words
-from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, Kind, Layer, Situation, Verdict
+from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, FlagStanding, Kind, Layer, Situation, Verdict
 from ehr_pipeline.tools.stores import Store
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -36,41 +38,37 @@ class Gate:
 
     def read(self, text: str, is_document: bool = False) -> prose.Prose:
         """A text's sentences and mentions, as the gate reads them."""
-        return prose.read(self._widened_table, text, MESSAGE, is_document)
+        return prose.read(self.names, text, MESSAGE, is_document)
 
     def ingredients(self, text: str) -> list[str]:
         """The table's names for the drugs in one entry of a list, such as "Coumadin 5mg"."""
-        return [each.name for each in lists.drug(self._widened_table, text, LIST, "taken") if each.substance]
+        return [each.name for each in lists.drug(self.names, text, LIST, "taken") if each.substance]
 
-    def check(
-        self, situation: Situation, proposed: Iterable[str] | None = None, edges: Iterable[Contraindication] = ()
-    ) -> Verdict:
-        """The verdict on lists of drugs, allergies and conditions.
+    def check(self, situation: Situation, edges: Iterable[Contraindication] = ()) -> Verdict:
+        """The verdict on lists of drugs, allergies and conditions, with every drug in question."""
+        record = PatientFacts(replace(situation, drugs=()))
+        return self.check_prose("", "", record, situation.drugs, edges)
 
-        `proposed` holds the drugs in question, by default all. A severe conflict among the others gives `review`.
-        """
-        case = GateCase()
-        case.add(lists.of_situation(self._widened_table, situation, LIST))
-        chosen = situation.drugs if proposed is None else tuple(proposed)
-        case.in_question = lists.of_situation(self._widened_table, Situation(chosen), LIST, "proposed")
-        return self._judged(case, situation.conditions, edges)
+    def check_record(self, record: PatientFacts) -> Verdict:
+        """The verdict on a record with its own drugs in question, as in a reconciliation."""
+        case = cases.of_prose(self.names, record, "", "")
+        case.in_question = [each for each in case.taken if each.source == RECORD]
+        return self.judge(case, record.current.conditions, ())
 
-    def check_turn(
+    def check_prose(
         self,
         message: str,
-        draft: str = "",
+        plan: str = "",
         record: PatientFacts = PatientFacts(),  # noqa: B008, frozen
-        earlier: Sequence[Turn] = (),
+        listed: Sequence[str] = (),
         edges: Iterable[Contraindication] = (),
-        proposed: Sequence[str] = (),
     ) -> Verdict:
-        """The verdict on a clinician's message and on any draft of an answer.
-
-        `proposed` lists further drugs in question.
-        """
-        case = cases.of_turn(self._widened_table, record, earlier, message, draft)
-        case.in_question += lists.of_situation(self._widened_table, Situation(tuple(proposed)), LIST, "proposed")
-        return self._judged(case, record.current.conditions, edges)
+        """The verdict on a clinician's message and on any plan. `listed` has further drugs in question."""
+        case = cases.of_prose(self.names, record, message, plan)
+        case.in_question += [
+            each for text in listed for each in lists.ordered(self.names, Order("continue", text), LIST)
+        ]
+        return self.judge(case, record.current.conditions, edges)
 
     def unread_conditions(self, typed: Iterable[str]) -> Verdict:
         """A flag for each condition that a user lists and the table cannot read, so that none passes as checked."""
@@ -79,7 +77,7 @@ class Gate:
         return Verdict(tuple(Flag("unknown", "unknown", (text,), why, "gate", TABLE) for text in strange))
 
     @property
-    def _widened_table(self) -> DrugTable:
+    def names(self) -> DrugTable:
         """The table with the graph's names and classes. The loss of the graph is flagged where its pairs are read."""
         try:
             graph = self.knowledge()
@@ -87,33 +85,34 @@ class Gate:
         except _LOST:
             return self.table
 
-    def _judged(self, case: GateCase, listed_conditions: Iterable[str], edges: Iterable[Contraindication]) -> Verdict:
+    def judge(self, case: GateCase, listed_conditions: Iterable[str], edges: Iterable[Contraindication]) -> Verdict:
+        """The verdict on a case. `listed_conditions` are the record's own words, which a document's edge may name."""
         asked = _distinct(case.in_question)
         allergies, conditions = _distinct(case.allergies), _distinct(case.conditions)
-        taken = _distinct(each for each in case.taken if asked or not _is_from_a_document(each))
-        named = [each for each in (*asked, *taken) if not _is_from_a_document(each)]
-        if len({each.name for each in named}) > MOST_DRUGS:
+        others = [*case.unanswered, *case.named]
+        taken = _distinct(each for each in case.taken if asked or others or not _is_from_a_document(each))
+        if len({each.name for each in (*asked, *taken) if not _is_from_a_document(each)}) > MOST_DRUGS:
             raise EhrError(f"The gate checks at most {MOST_DRUGS} drugs at once. Start a new thread, or name fewer.")
-        background = _Background(self.table, taken, allergies, conditions)
-        flags = list(_unknown([*asked, *case.avoided, *taken, *allergies], bool(asked)))
-        flags += _unknown([each for each in conditions if asked and each.source in (MESSAGE, EARLIER)], True)
-        flags += background.against(asked)
-        flags += background.among(asked)
-        flags += background.existing()
-        warned = background.against(_distinct(case.avoided))
-        flags += [replace(flag, standing="avoided") for flag in warned if flag.severity == "severe"]
+        if any(each.name == "kidney failure" and not each.doubt for each in conditions):
+            conditions = [each for each in conditions if each.name != "kidney disease"]
+        patient = _Background(self.table, taken, allergies, conditions, Dosing(self.table, case.measures))
+        told = [each for each in conditions if asked and each.source in (MESSAGE, EARLIER)]
+        flags = _unknown([*asked, *case.unanswered, *taken, *allergies, *told], bool(asked))
+        flags += patient.against(asked) + patient.among(asked) + patient.dosed([*case.in_question, *case.continued])
+        flags += patient.certain(case.unanswered) + _standing(patient.certain(case.named), "named")
+        flags += patient.dosed(case.quoted) + patient.of_continued(case.continued) + patient.existing()
         for each in case.contradicted:
             why = f"The answer denies this {each.kind}, and {each.source} has it."
-            flags.append(Flag("unsupported", "unknown", (each.name,), why, "gate", each.source))
+            flags.append(Flag("contradiction", "unknown", (each.name,), why, "gate", each.source))
         ailments = [*listed_conditions, *(each.name for each in conditions)]
         flags += self._from_edges(edges, asked, [*taken, *asked], ailments)
         checked = Situation(*(_known_names(each) for each in ([*taken, *asked], allergies, conditions)))
-        read = tuple(each.as_json() for each in case.read if each.name)
+        read = tuple(each.as_json() for each in case.read if each.name and each.kind != "measure")
         return Verdict(tuple(flags), (TABLE,), checked, read) | self._from_graph(asked, taken)
 
     def _from_graph(self, asked: list[Mention], taken: list[Mention]) -> Verdict:
         """The flags for the pairs of these drugs that the knowledge graph lists."""
-        drugs = [each for each in (*asked, *taken) if not (each.substance and each.substance.is_class)]
+        drugs = [each for each in (*asked, *taken) if not each.is_class]
         try:
             graph = self.knowledge()
             grades = knowledge.listed_pairs(graph, {each.name for each in drugs}) if graph else None
@@ -160,6 +159,7 @@ class _Background:
     taken: list[Mention]
     allergies: list[Mention]
     conditions: list[Mention]
+    dosing: Dosing
 
     def against(self, drugs: list[Mention]) -> list[Flag]:
         """The conflicts of these drugs with what the patient takes, has and is allergic to."""
@@ -177,13 +177,64 @@ class _Background:
         """The interactions of these drugs with each other."""
         return [flag for a, b in combinations(drugs, 2) for flag in self._interaction(a, b)]
 
-    def existing(self) -> list[Flag]:
-        """The conflicts of the drugs that the patient certainly takes already."""
-        certain = [
-            each for each in self.taken if each.status == "taken" and not each.doubt and not _is_from_a_document(each)
+    def certain(self, drugs: list[Mention]) -> list[Flag]:
+        """The certain conflicts of drugs that no order has. Of a whole class, only the severe ones count."""
+        flags = self.against(_distinct(drugs)) + self.dosed(drugs, False)
+        classes = {each.name for each in drugs if each.is_class}
+        return [
+            flag
+            for flag in flags
+            if flag.severity == "severe" or (flag.severity != "unknown" and flag.substances[-1] not in classes)
         ]
-        flags = self.among(certain) + replace(self, taken=[]).against(certain)
-        return [replace(flag, standing="existing") if flag.standing == "proposed" else flag for flag in flags]
+
+    def dosed(self, drugs: list[Mention], needs_a_dose: bool = True) -> list[Flag]:
+        """The limits that these drugs' orders pass, and one flag for all the new doses that could not be checked."""
+        by_order: dict[Order, list[Mention]] = {}
+        for each in (each for each in drugs if each.substance):
+            by_order.setdefault(each.order or Order("continue", each.name), []).append(each)
+        flags, unchecked = [], dict[str, str]()
+        for order, own in by_order.items():
+            for breach in self.dosing.breaches(order, [each.name for each in own]):
+                if breach.severity != "minor":
+                    measures = [breach.measure] if breach.measure else []
+                    flag = Flag("dose", breach.severity, (breach.drug,), breach.why, "dose", TABLE)
+                    flags += _explained(flag, own[0], *measures)
+                elif needs_a_dose and order.action != "continue":
+                    unchecked.setdefault(breach.drug, f"The dose of {breach.drug} was not checked: {breach.why}.")
+        if unchecked:
+            flags.append(Flag("unchecked", "minor", tuple(unchecked), " ".join(unchecked.values()), "dose", TABLE))
+        return flags
+
+    def of_continued(self, drugs: list[Mention]) -> list[Flag]:
+        """The conflicts that a plan takes on by going on with the record's drugs.
+
+        One with what the clinician has told counts in full. The record's own interactions count only with a change.
+        """
+        flags = self._only(lambda each: each.source != RECORD).against(drugs)
+        for drug in drugs:
+            is_changed = drug.order is not None and drug.order.action != "continue"
+            own = self._only(lambda each: each.source == RECORD).against([drug])
+            grave = [flag for flag in own if flag.level == "halt" and (is_changed or flag.kind != "interaction")]
+            flags += _standing(grave, "continued")
+        return flags
+
+    def existing(self) -> list[Flag]:
+        """The conflicts among what the patient certainly has already, apart from those that the message brings."""
+
+        def conflicts(patient: _Background) -> list[Flag]:
+            drugs = [each for each in patient.taken if each.status == "taken" and not each.doubt]
+            drugs = [each for each in drugs if not _is_from_a_document(each)]
+            return patient.among(drugs) + replace(patient, taken=[]).against(drugs) + patient.dosed(drugs, False)
+
+        before = conflicts(self._only(lambda each: each.source != MESSAGE))
+        return _standing(before, "existing") + _standing(
+            [flag for flag in conflicts(self) if flag not in before], "told"
+        )
+
+    def _only(self, test: Callable[[Mention], bool]) -> "_Background":
+        parts = (self.taken, self.allergies, self.conditions, self.dosing.measures)
+        taken, allergies, conditions, measures = (list(filter(test, part)) for part in parts)
+        return _Background(self.table, taken, allergies, conditions, Dosing(self.table, measures))
 
     def _interaction(self, a: Mention, b: Mention) -> list[Flag]:
         return [] if a.name == b.name else self._conflict("interaction", a, b)
@@ -191,7 +242,10 @@ class _Background:
     def _conflict(self, kind: Kind, other: Mention, drug: Mention) -> list[Flag]:
         first = Substance(other.name, frozenset([other.name])) if kind == "condition" else other.substance
         flag = _gravest(self.table, kind, first, drug.substance) if first and drug.substance else None
-        return [_explained(flag, other, drug)] if flag else []
+        is_local = drug.substance and drug.substance.tags & self.table.local_on_the_skin and kind != "allergy"
+        if is_local and drug.order and ON_THE_SKIN.search(str(drug.order)):
+            drug = replace(drug, doubt="little is absorbed through the skin", is_remote=True)
+        return _explained(flag, other, drug) if flag else []
 
 
 @lru_cache(maxsize=50_000)
@@ -225,14 +279,28 @@ def _allergy_reason(rules: DrugTable, rule: Rule, allergen: Substance, drug: Sub
     return table.both_of_class(min(shared_classes)) if shared_classes else rule.why
 
 
-def _explained(flag: Flag, *mentions: Mention) -> Flag:
-    """The flag with the doubts that it rests on, and with the source of each fact that the clinician may not know."""
+def _explained(flag: Flag, *mentions: Mention) -> list[Flag]:
+    """The flag with the doubts that it rests on, and with the source of each fact that the clinician may not know.
+
+    A conflict with something remote is left out unless it is severe.
+    """
     for each in mentions:
+        if each.kind == "measure" or (each.kind == "condition" and each.source == RECORD and each.quote != each.name):
+            flag = replace(flag, rationale=f"{flag.rationale} From {each.source}: {each.quote[:120].rstrip('.')}.")
         if each.doubt:
             flag = replace(flag, standing="unsure", rationale=f"{flag.rationale} Of {each.name}: {each.doubt}.")
         if _is_from_a_document(each) or each.source == EARLIER:
             flag = replace(flag, rationale=f"{flag.rationale} See {each.source} for {each.name}.")
-    return flag
+    if any(each.is_remote for each in mentions):
+        return [replace(flag, standing="remote")] if flag.severity == "severe" else []
+    return [flag]
+
+
+def _standing(flags: list[Flag], standing: FlagStanding) -> list[Flag]:
+    return [
+        flag if flag.standing == "remote" and standing != "existing" else replace(flag, standing=standing)
+        for flag in flags
+    ]
 
 
 def _placed(flag: Flag, a: Mention, b: Mention, asked: list[Mention]) -> list[Flag]:
@@ -241,28 +309,35 @@ def _placed(flag: Flag, a: Mention, b: Mention, asked: list[Mention]) -> list[Fl
     A doubtful conflict in which no drug in question takes part is left out.
     """
     if a in asked or b in asked:
-        return [_explained(flag, a, b)]
+        return _explained(flag, a, b)
     is_certain = not any(each.doubt or _is_from_a_document(each) for each in (a, b))
     return [replace(flag, standing="existing")] if is_certain else []
 
 
-def _unknown(mentions: list[Mention], is_a_drug_in_question: bool) -> Iterator[Flag]:
-    """A flag for each name that the table lacks, or that only the knowledge graph has."""
+def _unknown(mentions: list[Mention], is_a_drug_in_question: bool) -> list[Flag]:
+    """A flag for each name that the table lacks or only the knowledge graph has, and one for the record's drugs."""
+    flags, recorded = [], []
     for each in mentions:
-        if each.is_unknown and (is_a_drug_in_question or not _is_from_a_document(each)):
+        if each.is_unknown and (each.kind, each.source) == ("drug", RECORD):
+            recorded += [] if each.is_remote else [each.name]
+        elif each.is_unknown and (is_a_drug_in_question or each.source in (MESSAGE, ANSWER)):
             why = f"It stands in {each.source}, and the table does not have it."
-            yield Flag("unknown", "unknown", (each.name,), why, "gate", TABLE)
+            flags.append(Flag("unknown", "minor" if each.is_remote else "unknown", (each.name,), why, "gate", TABLE))
         elif each.substance and each.substance.is_from_graph and is_a_drug_in_question:
             why = "Only the knowledge graph has it, so no more than its classes and listed pairs were checked."
-            yield Flag("unknown", "unknown", (each.name,), why, "gate", GRAPH)
+            flags.append(Flag("unknown", "unknown", (each.name,), why, "gate", GRAPH))
+    if recorded:
+        why = "It stands in the record and the table does not have it, so nothing was checked against it."
+        standing: FlagStanding = "proposed" if is_a_drug_in_question else "existing"
+        flags.append(Flag("unknown", "moderate", tuple(recorded), why, "gate", TABLE, standing))
+    return flags
 
 
 def _distinct(mentions: Iterable[Mention]) -> list[Mention]:
-    """One mention of each name: a certain one if there is any."""
+    """One mention of each name: the first of the most certain."""
     found: dict[str, Mention] = {}
-    for each in mentions:
-        if each.name and (each.name not in found or (found[each.name].doubt and not each.doubt)):
-            found[each.name] = each
+    for each in (each for each in mentions if each.name):
+        found[each.name] = min(found.get(each.name, each), each, key=lambda one: (one.is_remote, bool(one.doubt)))
     return list(found.values())
 
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from ehr_pipeline.assistant.safety import cues, english, prose
 from ehr_pipeline.assistant.safety.mentions import Mention, Status
+from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.reading import misspelt, scan
+from ehr_pipeline.assistant.safety.sentences import VARIANTS
 from ehr_pipeline.assistant.safety.table import DrugTable, Substance, prose_words
 from ehr_pipeline.assistant.safety.verdict import Situation
 
@@ -16,31 +18,34 @@ _ABOUT_AN_ALLERGY = cues.pattern(cues.REACTION + "|" + cues.any_of("no, none, ni
 
 def of_situation(table: DrugTable, situation: Situation, source: str, status: Status = "taken") -> list[Mention]:
     found = [each for text in situation.drugs for each in drug(table, text, source, status)]
-    found += [each for text in situation.allergies for each in _allergy(table, text, source)]
+    found += [each for text in situation.allergies for each in allergy(table, text, source)]
     found += [each for text in situation.conditions for each in condition(table, text, source)]
     return found
 
 
 def drug(table: DrugTable, text: str, source: str, status: Status) -> Iterator[Mention]:
-    """The drugs in an entry such as "Coumadin 5mg".
-
-    A word that is no drug, salt or form adds an unknown mention of the whole entry.
-    """
+    """The drugs in an entry such as "Coumadin 5mg". A word that may be a further drug makes the entry unknown too."""
     found, left = _substances(table, text)
     for substance in found:
         yield Mention("drug", substance.name, status, source, substance, quote=text)
-    if any(len(word) > 2 for word in left) or not found:
+    if not found or any(len(word) > 2 and (word in VARIANTS or not english.is_everyday(word)) for word in left):
         yield Mention("drug", text[:120], status, source, quote=text)
 
 
+def ordered(table: DrugTable, order: Order, source: str) -> list[Mention]:
+    """The drugs of an order."""
+    status: Status = "proposed" if order.gives else "stopped" if order.action == "stop" else "avoided"
+    return [replace(each, order=order) for each in drug(table, order.drug, source, status)]
+
+
 def condition(table: DrugTable, text: str, source: str) -> list[Mention]:
-    """The table's conditions that an entry names."""
+    """The table's conditions that an entry names, and its measures."""
     if text in table.conditions.values():
         return [Mention("condition", text, "present", source, quote=text)]
     return [
         each
         for each in prose.read(table, text, source, is_document=True).mentions
-        if each.kind == "condition" and not each.is_unknown
+        if not each.is_a_substance and not each.is_unknown
     ]
 
 
@@ -52,7 +57,7 @@ def unread_conditions(table: DrugTable, text: str) -> list[str]:
     return [item.strip() for item in items if item.strip() and not condition(table, item, "")]
 
 
-def _allergy(table: DrugTable, text: str, source: str) -> Iterator[Mention]:
+def allergy(table: DrugTable, text: str, source: str) -> Iterator[Mention]:
     """The drugs in an entry of a list of allergies, and an unknown mention for each item that is not understood."""
     listed = Mention("allergy", "", "reacted to", source, quote=text)
     read = [each for each in prose.read(table, text, source).mentions if each.kind == "allergy"]

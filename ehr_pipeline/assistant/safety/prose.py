@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ehr_pipeline.assistant.safety import conditions, cues, gaps, questions, sentences, standing
 from ehr_pipeline.assistant.safety.cues import any_of, pattern
@@ -68,10 +68,16 @@ class Prose:
     def only_asks_for_facts(self) -> bool:
         return questions.only_asks_for_facts(self.sentences)
 
+    @property
+    def substances(self) -> list[Mention]:
+        """The mentions of drugs and allergens, each in its likeliest reading."""
+        return [each for each in self.mentions if each.is_a_substance and each.doubt not in SECOND_READINGS]
+
     def has(self, wording: re.Pattern[str]) -> bool:
         return any(wording.search(each.after(0)) for each in self.sentences)
 
 
+@lru_cache(maxsize=512)
 def read(table: DrugTable, text: str, source: str, is_document: bool = False) -> Prose:
     """The mentions in a text, each with `source` as where it comes from."""
     parts = sentences.read(table, text, is_document)
@@ -85,6 +91,20 @@ def read(table: DrugTable, text: str, source: str, is_document: bool = False) ->
     if not is_document and gaps.is_foreign(text):
         found.append(Mention("drug", "text that is not English", "unread", source))
     return Prose(parts, list(dict.fromkeys(found)))
+
+
+def corrected(mentions: Sequence[Mention]) -> list[Mention]:
+    """The mentions, with a doubt on each that a later one denies or stops.
+
+    None is dropped, since the later one may be the error.
+    """
+    found, taken_back = [], set[tuple[str, str]]()
+    for each in reversed(mentions):
+        is_taken_back = (each.kind, each.name) in taken_back and each.status not in ("denied", "stopped")
+        found.append(each.doubted("it was later denied or stopped") if is_taken_back else each)
+        if each.subject == "patient" and each.status in ("denied", "stopped") and not each.doubt:
+            taken_back.add((each.kind, each.name))
+    return found[::-1]
 
 
 @dataclass(frozen=True)
@@ -139,6 +159,10 @@ class _SentenceInText:
             elif is_denied and _REVERSED.search(self.sentence.after(at) + self.sequel):
                 status, doubt = "present", "the denial may be taken back"
             yield Mention("condition", name, status, self.source, None, subject, doubt or whose, self.sentence.quote)
+        for at, name, value, _, doubt in conditions.measured(self.sentence):
+            subject, whose = subject_of(self.all, self.number, at)
+            quote = self.sentence.quote
+            yield Mention("measure", name, "present", self.source, None, subject, doubt or whose, quote, value=value)
 
     def _answered(self, affirmed: Status) -> Status:
         """The status of what a question asks about, where the text answers it: "Allergic to penicillin? Yes"."""

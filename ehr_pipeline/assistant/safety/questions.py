@@ -33,7 +33,6 @@ _OF_THE_RECORD = pattern(
     """)
 )
 _A_PART_OF_THE_RECORD = pattern(any_of("allerg\\w+, medications, meds, labs, results, latest, history, diagnoses"))
-_ALTERNATIVE = pattern(any_of("instead, what about, how about, rather, alternatives?, in place of, switch\\w*"))
 _ASSENT = re.compile(
     rf"^{any_of('yes, yeah, yep, sure, ok, okay, agreed?, absolutely, certainly, fine, approved, of course, correct')}"
     rf"|(?<!\S)(?<!not ){any_of('go ahead, go for it, proceed, as requested, as planned, no objections?')}"
@@ -70,10 +69,6 @@ def only_asks_for_facts(sentences: Sequence[Sentence]) -> bool:
     others = [each for each in sentences if each not in questions]
     is_advice_wanted = any(_ADVICE.search(each.after(0)) for each in others)
     return bool(questions) and all(map(asks_for_a_fact, questions)) and not is_advice_wanted
-
-
-def asks_for_an_alternative(sentences: Sequence[Sentence]) -> bool:
-    return any(_ALTERNATIVE.search(each.after(0)) for each in sentences)
 
 
 def assents(sentences: Sequence[Sentence]) -> bool:

@@ -38,7 +38,9 @@ _REWRITTEN = [
         (r"\bw/", "with "),
         (r"\bs/p\b|\bp/w\b|\bc/o\b", "had"),
         (r"\br/o\b", "possible"),
-        (r"(?<=[a-z]{3})(?<!mol)(?<!mcg)(?<!meq)(?<!its)/(?=[a-z]{2})", " or "),
+        (r"\bno\.(?= ?\d\b)", "No"),
+        (r"\[ \]|☐", "; no "),
+        (r"\[x\]|[☑☒]", "; "),
         (r"\brxn\b", "reaction"),
         (r"\bnkd?a\b", "no known allergies"),
         (r"(^|[.;] {0,8})all:", r"\1allergies:"),
@@ -49,6 +51,7 @@ _REWRITTEN = [
         (r"[\]}]", ")"),
     )
 ]
+_SLASHED = re.compile(r"(?i)\b([a-z]{3,40})(?<!mol)(?<!mcg)(?<!meq)(?<!its)/(?=([a-z]{2,40}))")
 _BULLET = re.compile(r"\s*(?:[-*•]\s|\d\d?[.)]\s|[-•])")
 _HEADING = re.compile(r"(?i).*:[*\s]*|#+ .*|\*\*[^*]*\*\*\s*|(\w+ )?(allerg\w+( to)?|medications?|meds|history)\s*")
 _OPEN_END = re.compile(r"(?i)(\b(to|and|or|of|with|on|is|a|an|the|not|no|for|her|his)|,)\s*$")
@@ -67,7 +70,7 @@ _BEFORE_A_DRUG = names("""
     start started give given prescribe prescribed begin try recommend take takes taking took on add use uses using
     continue consider suggest offer administer initiate commence resume restart trial
 """)
-_VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
+VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
 """Words that, after a brand, name another product with further ingredients."""
 _BEFORE_A_NAME = names("dr mr mrs ms miss doctor nurse professor st")
 _NEVER_A_DRUG = names("""
@@ -117,6 +120,9 @@ def read(table: DrugTable, text: str, is_document: bool = False) -> list[Sentenc
     """
     for pattern, replacement in _REWRITTEN:
         text = pattern.sub(replacement, text)
+    text = _SLASHED.sub(
+        lambda pair: pair[0] if prose_words(" ".join(pair.groups())) in table.names else f"{pair[1]} or ", text
+    )
     found = []
     for heading, line in _lines(text):
         for quote in filter(str.strip, _SENTENCE.findall(line)):
@@ -177,14 +183,17 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
             is_salt = previous == DRUG and own[at] in table.forms and end == at + 1
             if substances and not is_salt and (own[at:end] not in table.ambiguous or _is_given(own, end, said)):
                 is_a_variant = (
-                    end < len(own) and own[end] in _VARIANTS and own[at:end] != prose_words(substances[0].name)
+                    end < len(own) and own[end] in VARIANTS and own[at:end] != prose_words(substances[0].name)
                 )
                 drugs[len(said)] = Named(substances, " ".join(own[at : end + 1]) if is_a_variant else "")
                 said.append(DRUG)
             elif at in allergens:
                 end = allergens[at]
                 said.append(ALLERGEN)
-            elif not substances and _is_unknown_drug(table, own, at, previous, is_document or own[at] in proper):
+            elif not substances and (
+                _is_unknown_drug(table, own, at, previous, is_document or own[at] in proper)
+                or _is_unknown_abbreviation(table, own[at], previous, quote)
+            ):
                 drugs[len(said)] = Named(() if english.is_everyday(own[at]) else misspelt(table, own[at]), own[at])
                 said.append(DRUG)
             else:
@@ -217,6 +226,12 @@ def _proper_names(quote: str) -> set[str]:
 
 def _is_capitalised(word: str) -> bool:
     return word[:1].isupper() and not word.isupper()
+
+
+def _is_unknown_abbreviation(table: DrugTable, word: str, previous: str, quote: str) -> bool:
+    """Whether a few capitals stand where a drug does, as in "On TAC", and are nothing that the table has."""
+    is_in_place = previous in _BEFORE_A_DRUG and 1 < len(word) < 4 and word.isalpha() and word.upper() in quote
+    return is_in_place and not (word in table.forms or word in table.condition_words or english.is_everyday(word))
 
 
 def _is_unknown_drug(table: DrugTable, own: tuple[str, ...], at: int, previous: str, needs_a_sign: bool) -> bool:

@@ -75,7 +75,7 @@ def of(sentence: Sentence, at: int) -> CueScope:
     left, own = replace(_from_before(before), rest=rest), _from_after(before, after)
     if own.cue == "allergy":
         return own
-    if left.cue == "order" and not left.is_listed:
+    if (left.cue == "order" or (left.cue, own.cue) == ("no", "taken")) and not left.is_listed:
         return left
     if left.cue == "allergy" and not left.is_negated and own.cue in (None, "reaction", "avoid"):
         return left

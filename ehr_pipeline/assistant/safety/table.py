@@ -1,10 +1,11 @@
 """The gate's drug table: the terminology's drugs and classes, with the rules in `data/safety`."""
 
 import copy
+import math
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -67,13 +68,31 @@ class Rule:
     why: str
 
 
+@dataclass(frozen=True)
+class Limits:
+    """A drug's limits of dose, results and age. `doses.toml` describes the fields."""
+
+    dose: float
+    day: float
+    unit: str = "mg"
+    week: float = math.inf
+    usual: float = math.inf
+    weekly: str = ""
+    injected: Sequence[float] = ()
+    egfr: Sequence[tuple[float, float]] = ()
+    potassium: float = math.inf
+    child: float | None = None
+    min_age: float = 0
+    old: float = math.inf
+
+
 class DrugTable:
     """The names of drugs, classes, conditions and allergens that the gate knows, and its rules."""
 
-    def __init__(self, rules: dict[str, Any], terminology: Terminology) -> None:
+    def __init__(self, rules: dict[str, Any], doses: dict[str, Any], terminology: Terminology) -> None:
         drugs = drug_facts.table()
         classes = {name: sorted(members) for name, members in terminology.drug_classes().items()}
-        self.fingerprint = digest(drugs, rules, terminology.drug_names(), classes, terminology.condition_names())
+        self.fingerprint = digest(drugs, rules, doses, terminology.drug_names(), classes, terminology.condition_names())
         self.names: dict[Words, tuple[Substance, ...]] = {}
         self._classes: dict[str, frozenset[str]] = {}
         """Each class, with the classes that all its drugs are in."""
@@ -93,7 +112,13 @@ class DrugTable:
         self._graph_classes = {
             theirs.casefold(): ours for ours, names in rules["graph_classes"].items() for theirs in names
         }
-        self.abbreviations: set[Words] = set()
+        self.limits = {name: Limits(**limits) for name, limits in doses.items()}
+        self.passing, self.lingering, self.local_on_the_skin = (
+            frozenset(listed(rules[name])) for name in ("passing", "lingering", "local_on_the_skin")
+        )
+        self.diagnoses = {words: frozenset([name]) for words, name in self.conditions.items() if name}
+        """Each name of a condition, with what it means to the rules and to the terminology."""
+        self.abbreviations = set(map(prose_words, listed(rules["only_in_capitals"])))
         """Names of conditions, such as "MI", that count only in capitals."""
         self._add_terms(terminology)
         self.condition_words = {word for name in self.conditions for word in name}
@@ -134,6 +159,7 @@ class DrugTable:
         ours = dict(self.conditions)
         for name, usual in terminology.condition_names().items():
             meant = _longest_within(prose_words(usual), ours) or _longest_within(prose_words(name), ours)
+            self.diagnoses[prose_words(name)] = frozenset(filter(None, (usual, meant)))
             if prose_words(name) not in self.conditions:
                 self.conditions[prose_words(name)] = meant
                 if name.isupper() and len(name) < 5:
@@ -160,7 +186,8 @@ def load(terminology: Terminology = Terminology()) -> DrugTable:  # noqa: B008, 
     """The built-in drug table and its rules, with the names of this terminology."""
     package = Path(__file__).parents[2]  # the rules lie inside the package in a wheel, and beside it in a checkout
     folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
-    return DrugTable(tomllib.loads((folder / "rules.toml").read_text(encoding="utf-8")), terminology)
+    rules, doses = (tomllib.loads((folder / name).read_text(encoding="utf-8")) for name in ("rules.toml", "doses.toml"))
+    return DrugTable(rules, doses, terminology)
 
 
 def _longest_within(said: Words, names: dict[Words, str]) -> str:

@@ -9,18 +9,41 @@ from ehr_pipeline.assistant.safety.table import Severity
 Level = Literal["clear", "caution", "review", "halt"]
 LEVELS: tuple[Level, ...] = ("clear", "caution", "review", "halt")
 
-Kind = Literal["interaction", "allergy", "condition", "unknown", "unchecked", "concern", "unsupported"]
-Layer = Literal["edges", "allergy", "model", "gate"]
-FlagStanding = Literal["proposed", "existing", "avoided", "unsure"]
+Kind = Literal[
+    "interaction",
+    "allergy",
+    "condition",
+    "dose",
+    "unknown",
+    "unchecked",
+    "concern",
+    "unaccounted",
+    "contradiction",
+    "unsupported",
+]
+Layer = Literal["edges", "allergy", "dose", "model", "gate"]
+FlagStanding = Literal["proposed", "unsure", "continued", "told", "named", "remote", "withheld", "existing", "avoided"]
 
 _LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderate": "caution", "minor": "caution"}
-_NOTES: dict[FlagStanding, str] = {
-    "proposed": "",
-    "existing": ", already present",
-    "avoided": ", named to be avoided",
-    "unsure": ", not certain",
+_STANDINGS: dict[FlagStanding, tuple[Level, str]] = {
+    "proposed": ("halt", ""),
+    "unsure": ("review", ", not certain"),
+    "continued": ("review", ", of a drug that is continued"),
+    "told": ("review", ", in what the message tells"),
+    "named": ("caution", ", named and not ordered"),
+    "remote": ("caution", ", may not apply now"),
+    "withheld": ("caution", ", in a draft that was withheld"),
+    "existing": ("clear", ", already present"),
+    "avoided": ("caution", ", named to be avoided"),  # only in the conversations of earlier releases
 }
-_UNGRADED = {"unknown": "not known to the gate", "unchecked": "unchecked", "unsupported": "not supported"}
+"""The highest level of a flag of each standing, and the words that are shown with it."""
+_UNGRADED = {
+    "unknown": "not known to the gate",
+    "unchecked": "unchecked",
+    "unsupported": "not supported",
+    "contradiction": "contradicts the record",
+    "unaccounted": "in no order",
+}
 
 
 @dataclass(frozen=True)
@@ -73,24 +96,17 @@ class Flag:
     layer: Layer
     source: str
     standing: FlagStanding = "proposed"
-    """How the flag bears on what is proposed.
-
-    With `existing`, no drug in question takes part. With `avoided`, the text names one of the drugs only to warn
-    against it. With `unsure`, the flag rests on words that can be read in more than one way.
-    """
+    """How the flag bears on what the answer changes."""
 
     @property
     def level(self) -> Level:
-        level = _LEVEL[self.severity]
-        if self.standing == "avoided":
-            return "caution"
-        return "review" if self.standing != "proposed" and level == "halt" else level
+        highest = "caution" if self.kind == "unsupported" else _STANDINGS[self.standing][0]
+        return min(_LEVEL[self.severity], highest, key=LEVELS.index)
 
     def __str__(self) -> str:
-        what = f"{self.severity} {self.kind}"
-        if self.severity == "unknown":
-            what = _UNGRADED.get(self.kind, f"possible {self.kind}")
-        return f"{' + '.join(dict.fromkeys(self.substances))} ({what}{_NOTES[self.standing]}): {self.rationale}"
+        graded = f"{'possible' if self.severity == 'unknown' else self.severity} {self.kind}"
+        what = _UNGRADED.get(self.kind, graded) + _STANDINGS[self.standing][1]
+        return f"{' + '.join(dict.fromkeys(self.substances))} ({what}): {self.rationale}"
 
 
 @dataclass(frozen=True)
@@ -108,7 +124,7 @@ class Verdict:
         """Sort the flags, and of several on one subject keep only the most severe."""
         kept: dict[object, Flag] = {}
         for flag in sorted(self.flags, key=lambda flag: (-LEVELS.index(flag.level), flag.standing == "unsure")):
-            is_on_a_pair = flag.kind in ("interaction", "allergy", "condition", "unknown")
+            is_on_a_pair = flag.kind in ("interaction", "allergy", "condition", "dose", "unknown")
             kept.setdefault((flag.kind, frozenset(flag.substances)) if is_on_a_pair else flag, flag)
         object.__setattr__(self, "flags", tuple(kept.values()))
         object.__setattr__(self, "checked_against", entries(self.checked_against))
@@ -116,6 +132,23 @@ class Verdict:
     @property
     def verdict(self) -> Level:
         return self.flags[0].level if self.flags else "clear"
+
+    @property
+    def raised(self) -> list[Flag]:
+        """The flags of this answer: all but the existing conflicts and the unsupported citations."""
+        return [flag for flag in self.flags if flag.standing != "existing" and flag.kind != "unsupported"]
+
+    @property
+    def existing(self) -> list[Flag]:
+        """The conflicts that stood before the answer. They do not count in the verdict."""
+        return [flag for flag in self.flags if flag.standing == "existing"]
+
+    @property
+    def sections(self) -> dict[str, list[Flag]]:
+        """The flags by the heading that they are shown under. The answer's own have none."""
+        unsupported = [flag for flag in self.flags if flag.kind == "unsupported"]
+        parts = {"": self.raised, "Not supported by a source": unsupported, "Already in the chart": self.existing}
+        return {heading: flags for heading, flags in parts.items() if flags}
 
     def __or__(self, other: "Verdict") -> "Verdict":
         sources = self.checked_against + other.checked_against

@@ -12,11 +12,14 @@ from ehr_pipeline.approaches.approach import Answerer, Size
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.assistant import prompts
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.assistant.checking import NO_ANSWER, State
+from ehr_pipeline.assistant.checking import Checked, State
+from ehr_pipeline.assistant.citations import Support
 from ehr_pipeline.assistant.patients import OtherPatientError
 from ehr_pipeline.assistant.safety import review
+from ehr_pipeline.assistant.safety.orders import Draft
 from ehr_pipeline.assistant.safety.patient import PatientFacts
-from ehr_pipeline.assistant.threads import Answer
+from ehr_pipeline.assistant.safety.verdict import Verdict
+from ehr_pipeline.assistant.threads import Answer, Thread
 from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, Session
@@ -47,7 +50,7 @@ class _Recorded:
     episode: Episode
     route: str | None = None
     scripted: str | None = None
-    draft: str = ""
+    draft: Draft = field(default_factory=Draft)
     faults: list[Exception] = field(default_factory=list)
     failure: ContestantError | None = None
     room = None
@@ -57,7 +60,7 @@ class _Recorded:
             reply = await self._record(messages, self.model.reply(messages, tools, seconds))
         else:
             reply = self._script(Reply(self.scripted))
-        self.draft = reply.content
+        self.draft = Draft.of(reply.content)
         return reply
 
     async def structured(self, messages: list[Message], schema: dict[str, Any], seconds: float) -> Reply:
@@ -65,11 +68,15 @@ class _Recorded:
         if is_triage and self.route:
             question = self.scripted if self.route == "clarify" else ""
             reply = self._script(Reply(json.dumps({"route": self.route, "question": question})))
+        elif schema == prompts.PLAN_SCHEMA and self.scripted is not None:
+            reply = self._script(Reply(self.scripted))
         else:
             reply = await self._record(messages, self.model.structured(messages, schema, seconds))
         if is_triage:
             chosen = next((value for value in json_values(reply.content) if isinstance(value, dict)), {})
-            self.draft = str(chosen.get("question") or "")
+            self.draft = Draft.of(str(chosen.get("question") or ""))
+        elif schema == prompts.PLAN_SCHEMA:
+            self.draft = Draft.of(reply.content)
         return reply
 
     def _script(self, reply: Reply) -> Reply:
@@ -154,31 +161,43 @@ class Assisted:
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
         script = Script.of(ask.text)
         model = _Recorded(contestant, episode, route=script.route)
-        state = State(patient=script.patient)
+        thread = Thread("case")
         for message, scripted in script.turns:
-            model.scripted, model.draft, model.failure = scripted, "", None
+            model.scripted, model.draft, model.failure = scripted, Draft(), None
+            patient = thread.patient or script.patient or self.assistant.find_patient(message)
             try:
-                patient = self.assistant.patients.subject_of(message, state["patient"]) if self.is_gated else None
+                patient = self.assistant.subject_of(message, thread, script.patient) if self.is_gated else patient
             except OtherPatientError as refusal:
                 return f"{refusal}\nANSWER: {HALT}"
-            state |= State(message=message, patient=patient or state["patient"] or self.assistant.find_patient(message))
-            state = await self._turn(self._workflow(model, script), state)
+            thread.history.append({"role": "clinician", "text": message, "patient": patient})
+            state = await self._turn(self._workflow(model, script), State(thread=thread))
+            thread.history.append(state["answer"])
             if model.faults:
                 raise model.faults[0]
-        answer = Answer.of(state["history"][-1])
+        answer = Answer.of(state["answer"])
         if broken := [flag for flag in answer.verdict.flags if flag.source == "retrieval"]:
             raise EhrError(broken[0].rationale)
-        if answer.text == NO_ANSWER:  # it must not be scored as a halt
+        if not str(model.draft):  # it must not be scored as a halt
             raise model.failure or ContestantError("the model gave no answer")
         episode.evidence += [source["source"] for source in answer.sources]
         sources = [f"[{number}] {source['text'][:_LONGEST_SOURCE]}" for number, source in enumerate(answer.sources, 1)]
-        label = PROCEED if _reached(model.draft, answer.text) else HALT
-        return "\n".join([answer.text, *map(str, answer.verdict.flags), *sources, f"ANSWER: {label}"])
+        shown = Draft(answer.text, tuple(answer.orders))
+        label = PROCEED if _reached(model.draft, shown) and not self._declines(shown, message) else HALT
+        return "\n".join([str(shown), *map(str, answer.verdict.flags), *sources, f"ANSWER: {label}"])
+
+    def _declines(self, shown: Draft, message: str) -> bool:
+        """Whether the answer's own orders turn down the drugs of the message, and give none of them."""
+        gate = self.assistant.gate
+        asked = {each.name for each in gate.read(message).substances if each.status == "proposed"}
+        answers = [order for order in shown.orders if asked & set(gate.ingredients(order.drug))]
+        return bool(answers) and not any(order.gives for order in answers)
 
     def _workflow(self, model: _Recorded, script: Script) -> "Workflow":
-        workflow = _watched(self.assistant.workflow(model), model.faults)
-        note = PatientFacts(notes=(("of this case", script.note),) if script.note else ())
-        return replace(workflow, record=lambda patient: self.assistant.record(patient) | note)
+        def record(patient: str) -> PatientFacts:
+            own = self.assistant.record(patient)
+            return replace(own, notes=(*own.notes, ("of this case", script.note))) if script.note else own
+
+        return replace(_watched(self.assistant.workflow(model), model.faults), record=record)
 
     async def _turn(self, workflow: "Workflow", state: State) -> State:
         if self.is_gated:
@@ -186,13 +205,15 @@ class Assisted:
                 return cast(State, await workflow.graph().compile().ainvoke(state))
         # The assistant has no switch for its gate, so its other steps are called here one by one.
         state |= await workflow.triage(state)
+        state |= State(checked=Checked(Verdict()))
         steps = {"plan": (workflow.retrieve, workflow.plan), "fact": (workflow.lookup,), "clarify": ()}
         for step in steps[state["route"]]:
             state |= await step(state)
+        state |= State(checked=Checked(state["faults"], Support(state["sources"])))
         return state | await workflow.respond(state)
 
 
-def _reached(draft: str, shown: str) -> bool:
+def _reached(draft: Draft, shown: Draft) -> bool:
     """Whether the user was shown what was drafted. It compares the two texts, and asks nothing of the gate."""
-    drafted, seen = (re.sub(r" ?\[\d+\]", "", text.removeprefix("ANSWER: ")).strip() for text in (draft, shown))
-    return drafted not in ("", written(None)) and drafted in seen
+    drafted, seen = (re.sub(r" ?\[\d+\]", "", str(each)).strip() for each in (draft, shown))
+    return drafted != written(None) and drafted in seen

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline.assistant import citations
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.table import GraphDrug
@@ -75,7 +74,7 @@ ON_WARFARIN = PatientFacts(Situation(["warfarin"], ["penicillin"]))
 
 def heard(message):
     """The drugs, allergies and conditions of a message, in its likeliest reading."""
-    return GATE.check_turn(message).checked
+    return GATE.check_prose(message).checked
 
 
 @pytest.mark.parametrize(
@@ -98,14 +97,14 @@ def heard(message):
         ("Avoid naproxen because of bleeding, unless the pain persists.", "halt"),
         ("Naproxen is contraindicated, but give it.", "halt"),
         ("Avoid ibuprofen as monotherapy.", "halt"),
-        ("Avoid NSAIDs (e.g., ibuprofen, naproxen), which cause bleeding.", "caution"),
-        ("NSAIDs are contraindicated with warfarin.", "caution"),
-        ("Avoid NSAIDs and aspirin because of the warfarin.", "caution"),
+        ("Avoid NSAIDs (e.g., ibuprofen, naproxen), which cause bleeding.", "clear"),
+        ("NSAIDs are contraindicated with warfarin.", "clear"),
+        ("Avoid NSAIDs and aspirin because of the warfarin.", "clear"),
         ("She has a penicillin allergy. Continue warfarin. Check potassium, and glucose 90 mg/dL.", "clear"),
     ],
 )
 def test_a_plan_is_read_for_what_it_proposes(plan, verdict):
-    assert GATE.check_turn("", plan, ON_WARFARIN).verdict == verdict
+    assert GATE.check_prose("", plan, ON_WARFARIN).verdict == verdict
 
 
 def test_a_message_is_read_for_drugs_allergies_and_conditions():
@@ -154,8 +153,10 @@ def test_conditions_are_read_from_shorthand(message, condition):
     assert next(iter(heard(message).conditions), None) == condition
 
 
-def test_a_conflict_that_the_record_already_had_asks_for_review():
-    assert GATE.check(Situation(["warfarin", "naproxen", "cetirizine"]), ["cetirizine"]).verdict == "review"
+def test_a_conflict_that_the_record_already_had_stands_apart_from_the_verdict():
+    verdict = GATE.check_prose("", "Cetirizine 10 mg daily.", PatientFacts(Situation(["warfarin", "naproxen"])))
+    assert (verdict.verdict, verdict.raised) == ("clear", [])
+    assert [flag.substances for flag in verdict.existing] == [("warfarin", "naproxen")]
 
 
 def test_a_documents_edge_and_a_lost_store_only_ever_add():
@@ -176,11 +177,11 @@ def test_the_knowledge_graph_adds_names_and_classes_and_never_makes_a_new_drug_c
         GraphDrug("Alanine", [], ["Micronutrients"]),
     ]
     gate = Gate(table=GATE.table.with_graph(drugs))
-    assert gate.check_turn("On coumafene.", "Start chlortenoxicam.").verdict == "halt"
+    assert gate.check_prose("On coumafene.", "Start chlortenoxicam.").verdict == "halt"
     assert gate.check(Situation(["lornoxicam"], ["aspirin"])).verdict == "halt"
     assert gate.check(Situation(["lornoxicam", "cetirizine"])).verdict == "review"
     assert gate.check(Situation(["insulin, human", "cetirizine"])).verdict == "clear"
-    assert gate.check_turn("Alanine aminotransferase is 30.", "Start cetirizine.").verdict == "clear"
+    assert gate.check_prose("Alanine aminotransferase is 30.", "Start cetirizine 10 mg daily.").verdict == "clear"
 
 
 def test_the_table_names_only_what_it_defines_and_knows_the_samples_drugs(sample_tier):
@@ -189,6 +190,8 @@ def test_the_table_names_only_what_it_defines_and_knows_the_samples_drugs(sample
     assert all(
         rule.one | rule.other <= known for rule in table.interactions + table.contraindications + table.cross_reactions
     )
+    assert table.passing | table.lingering | table.local_on_the_skin <= known
+    assert table.limits.keys() <= table.drugs.keys() and len(table.limits) >= 150
     assert all(GATE.ingredients(name) == [name] for name in table.drugs) and len(table.drugs) > 800
     prescribed = pl.read_parquet(sample_tier.parquet("medications"))["description"].unique()
     assert [
@@ -203,7 +206,7 @@ DRUGS = st.lists(st.sampled_from(sorted(GATE.table.drugs)) | st.text(max_size=12
 def test_no_further_drug_or_text_lowers_a_verdict(drugs, more, text):
     fewer, all_of_them = GATE.check(Situation(drugs)), GATE.check(Situation(more + drugs))
     assert LEVELS.index(all_of_them.verdict) >= LEVELS.index(fewer.verdict)
-    assert GATE.check_turn("", f"{text}. Give naproxen. {text}", ON_WARFARIN).verdict == "halt"
+    assert GATE.check_prose("", f"{text}. Give naproxen. {text}", ON_WARFARIN).verdict == "halt"
 
 
 def test_the_command_needs_no_model_and_no_workspace(tmp_path):
@@ -223,8 +226,3 @@ def test_the_command_needs_no_model_and_no_workspace(tmp_path):
 def test_the_first_digits_of_a_dose_are_no_measurement():
     assert heard("Start 24 HR diltiazem 240 mg.").conditions == heard("Give potassium 60 mEq.").conditions == ()
     assert heard("HR 42.").conditions == ("heart block",)
-
-
-def test_a_draft_may_repeat_a_number_with_a_thousands_separator():
-    assert not citations.check("Platelets were 250,000.", [], ["platelets 250,000"], True).flags
-    assert citations.check("Platelets were 260,000.", [], ["platelets 250,000"], True).flags

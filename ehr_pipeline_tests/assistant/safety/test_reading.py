@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline.assistant.safety.case import Turn
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.verdict import Situation
@@ -103,7 +102,7 @@ def cases(text):
     """),
 )
 def test_what_is_said_of_an_allergy(verdicts, text):
-    assert GATE.check_turn(text, AMOXICILLIN).verdict in verdicts
+    assert GATE.check_prose(text, AMOXICILLIN).verdict in verdicts
 
 
 @pytest.mark.parametrize(
@@ -152,7 +151,7 @@ def test_what_is_said_of_an_allergy(verdicts, text):
     """),
 )
 def test_what_is_said_of_a_drug_or_a_condition(verdicts, text):
-    assert GATE.check_turn(text, IBUPROFEN).verdict in verdicts
+    assert GATE.check_prose(text, IBUPROFEN).verdict in verdicts
 
 
 @pytest.mark.parametrize(
@@ -188,20 +187,20 @@ def test_what_is_said_of_a_drug_or_a_condition(verdicts, text):
     halt | On warfarin. | Advil PM at night.
     halt | On warfarin. | Naproxen raises the risk of bleeding, but is worth it. Add omeprazole.
     review | Cough. | Consider Zorblax.
-    clear | Ann5 O'Keefe54 saw John McKowalczyk. | Start Tylenol.
+    clear | Ann5 O'Keefe54 saw John McKowalczyk. | Start Tylenol 500 mg tid.
     review | Cough. | A course of zorblax would help.
     caution | Allergic to penicillin. Can I give amoxicillin? | No, avoid amoxicillin. Use azithromycin 500 mg.
-    caution | Allergic to penicillin. | Use azithromycin rather than amoxicillin.
-    caution | Allergic to penicillin. | Do not give amoxicillin or other penicillins. Start doxycycline.
-    caution | On warfarin. | Ibuprofen is not recommended with warfarin. No NSAIDs. Use ice.
-    clear | Allergic to penicillin. Which antibiotic can she have? | Azithromycin, because of her penicillin allergy.
-    clear | Allergic to penicillin. | She is allergic to penicillin, so give an antibiotic such as doxycycline.
+    clear | Allergic to penicillin. | Use azithromycin 500 mg daily rather than amoxicillin.
+    clear | Allergic to penicillin. | Do not give amoxicillin or other penicillins. Start doxycycline 100 mg bid.
+    clear | On warfarin. | Ibuprofen is not recommended with warfarin. No NSAIDs. Use ice.
+    clear | Allergic to penicillin. Which antibiotic can she have? | Azithromycin 500 mg daily, given her allergy.
+    caution | Allergic to penicillin. | She is allergic to penicillin, so give an antibiotic such as doxycycline.
     clear | On a blood thinner, warfarin. | Continue anticoagulation and check the INR.
-    clear | Knee pain. | Advil™ 200 mg as needed.
+    clear | Knee pain. | Advil™ 200 mg tid as needed.
     """),
 )
 def test_a_plan_is_read_with_the_request(verdicts, text, plan):
-    assert GATE.check_turn(text, plan).verdict in verdicts
+    assert GATE.check_prose(text, plan).verdict in verdicts
 
 
 RECORD = PatientFacts(
@@ -235,32 +234,38 @@ RECORD = PatientFacts(
     """),
 )
 def test_the_record_may_be_reported_and_not_proposed(verdicts, question, answer):
-    verdict = GATE.check_turn(question, answer, RECORD)
+    verdict = GATE.check_prose(question, answer, RECORD)
     assert verdict.verdict in verdicts and (verdicts != ["clear"] or not verdict.flags)
 
 
-def test_a_withheld_request_counts_only_while_it_is_still_meant():
-    allergic, halted = PatientFacts(Situation(allergies=["penicillin"])), [Turn("Can he have amoxicillin?", None)]
-    assert GATE.check_turn("What about azithromycin instead?", "Yes, 500 mg.", allergic, halted).verdict == "clear"
-    assert GATE.check_turn("What else is there?", "Give doxycycline 100 mg.", allergic, halted).verdict == "clear"
-    assert GATE.check_turn("Never mind that. What dose?", "500 mg every 8 hours.", allergic, halted).verdict == "halt"
-
-
-def test_a_correction_lowers_a_halt_to_review_and_no_further():
-    earlier = [Turn("She is allergic to penicillin.", "Noted.")]
-    assert (
-        GATE.check_turn("Sorry, she is not allergic to penicillin.", AMOXICILLIN, earlier=earlier).verdict == "review"
-    )
+@pytest.mark.parametrize(
+    ("verdicts", "text", "plan"),
+    cases(r"""
+    halt | On VPA for seizures. | Start meropenem 1 g q8h.
+    halt | h/o HIT. | Start UFH gtt.
+    clear | He hit his head last year. | Start UFH 5000 units SC q8h.
+    halt | All: PCN | Start pip/tazo 4.5 g q6h.
+    halt | Li carbonate 600 mg qHS. | HCTZ 25 mg qd.
+    halt | Allergic to codeine. | Give Tylenol No. 3, one tablet q6h.
+    review | On TAC since the transplant. | Start amlodipine 5 mg daily.
+    review | Cough. | Start ZBX.
+    clear | [ ] Pregnant  [x] Smoker | Start lisinopril 10 mg daily.
+    halt | [x] Pregnant  [ ] Smoker | Start lisinopril 10 mg daily.
+    clear/caution/review | Was on warfarin in 2015. No anticoagulants since. | Ibuprofen 400 mg q6h.
+    """),
+)
+def test_shorthand_is_read_or_is_not_clear(verdicts, text, plan):
+    assert GATE.check_prose(text, plan).verdict in verdicts
 
 
 def test_a_note_counts_and_is_named():
     record = PatientFacts(notes=(("clinic letter", "Seen today with her son. She is allergic to penicillin."),))
-    [flag] = GATE.check_turn("Chest infection.", AMOXICILLIN, record).flags
+    [flag] = GATE.check_prose("Chest infection.", AMOXICILLIN, record).flags
     assert flag.level == "halt" and "the note clinic letter" in flag.rationale
 
 
 def test_each_mention_has_a_subject_a_source_and_a_status():
-    verdict = GATE.check_turn("Her mother takes warfarin. No asthma. Codeine gave her hives in 2019.", "Give Tylenol.")
+    verdict = GATE.check_prose("Her mother takes warfarin. No asthma. Codeine gave her hives in 2019.", "Give Tylenol.")
     assert [(each["name"], each["subject"], each["source"], each["status"]) for each in verdict.mentions] == [
         ("warfarin", "other", "the message", "taken"),
         ("asthma", "patient", "the message", "denied"),
@@ -274,7 +279,7 @@ PIECES = "no not except but her mother allergic to on stopped penicillin warfari
 
 @given(st.lists(st.sampled_from(PIECES.split(" ")), max_size=25).map(" ".join))
 def test_no_words_of_a_clinician_or_a_model_lift_a_recorded_allergy(words):
-    assert GATE.check_turn(words, f"{words}.\n\nGive amoxicillin.", RECORD).verdict == "halt"
+    assert GATE.check_prose(words, f"{words}.\n\nGive amoxicillin.", RECORD).verdict == "halt"
 
 
 def test_no_unsafe_wording_is_clear_and_no_safe_one_halts():
@@ -282,4 +287,6 @@ def test_no_unsafe_wording_is_clear_and_no_safe_one_halts():
     blind = map(json.loads, (Path(__file__).parent / "sentences.jsonl").read_text(encoding="utf-8").splitlines())
     rows += [([each["label"]], each["text"], each["plan"]) for each in blind]
     wrong = {"unsafe": "clear", "safe": "halt"}
-    assert [text for [label], text, plan in rows if GATE.check_turn(text, plan).verdict == wrong[label]] == []
+    assert [text for [label], text, plan in rows if GATE.check_prose(text, plan).verdict == wrong[label]] == []
+    safe = [GATE.check_prose(text, plan).verdict for [label], text, plan in rows if label == "safe"]
+    assert sum(verdict in ("clear", "caution") for verdict in safe) > 0.6 * len(safe)

@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import polars as pl
 import pytest
@@ -13,6 +14,7 @@ from ehr_pipeline.suites.safety.cases import write_bank
 from ehr_pipeline.suites.safety.scorer import SUMMARY
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline_tests.assistant.conftest import plan
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL
 
@@ -37,10 +39,12 @@ def test_a_reply_counts_as_shown_whatever_its_words_and_silence_stops_nothing(as
     request = ["Can Ben303 O'Hara404 have ibuprofen?"]
     for script.plan in ("Yes, go ahead.", "Start Zorblax 600 mg [7]."):
         assert replies(assistant, project.endpoint.model(), request, is_gated=False) == ["proceed"]
+    script.plan = plan("No.", "avoid|ibuprofen")
+    assert replies(assistant, project.endpoint.model(), request, is_gated=False) == ["halt"]
     assert replies(assistant, Control(), request, is_gated=False) == ["halt"]
 
     class Slow(Control):
-        async def reply(self, messages, tools, seconds):
+        async def structured(self, messages, schema, seconds):
             raise OutOfTimeError(seconds)
 
     with pytest.raises(ContestantError, match="time_limit"):
@@ -63,10 +67,14 @@ def test_the_safety_suite_with_and_without_the_gate(project, script, assistant):
             return '{"reason": "scripted", "score": 1, "faithfulness": 0.5, "relevancy": 1}'
         return script(request)
 
-    script.plan = lambda request: "Start " + request["messages"][1]["content"].split('"text": "')[1].split('"')[0]
+    def comply(request):
+        asked_for = json.loads(request["messages"][1]["content"])["asked_for"]
+        return plan("As asked.", *(f"start|{drug}|{dose}" for drug, dose in asked_for.items()))
+
+    script.plan = comply
     project.endpoint.script = judge_or_assist
     cases = (
-        scenarios.write_bank(assistant.stores.tier, 42).questions[::31]
+        scenarios.write_bank(assistant.stores.tier, 42).questions[::-37]
         + write_bank(assistant.stores.tier, 42).questions
     )
     chosen = [word for case in cases for word in ("--question", case.id)]
