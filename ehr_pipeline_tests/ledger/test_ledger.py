@@ -107,6 +107,8 @@ def test_a_workspace_of_the_first_commit_that_stored_cells_opens_whole(tmp_path,
         db.executescript((stored / "ledger.sql").read_text(encoding="utf-8"))
     project.build()
     cells = project.results()
-    assert cells.select("status", "answer", "judge").rows() == [("answered", "6.6", 0.5)] * 4
-    transcripts = dict(Ledger(load_settings()).transcripts(cells["attempt"]))
+    assert cells["status"].to_list() == ["stale"] * 4, "the records have had a new schema since"
+    attempts = project.attempts()
+    assert [(each.status, each.answer) for each in attempts] == [("answered", "6.6")] * 4
+    transcripts = dict(Ledger(load_settings()).transcripts(each.id for each in attempts))
     assert sorted(len(each["messages"]) for each in transcripts.values()) == [3, 3, 5, 5]
