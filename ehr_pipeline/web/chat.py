@@ -76,7 +76,7 @@ def _show_facts(assistant: Assistant, thread: Thread) -> None:
             row = st.container(horizontal=True, vertical_alignment="center")
             row.text(str(fact))
             row.button("Remove", key=f"remove {fact!r}", on_click=assistant.threads.correct, args=(thread.name, fact))
-        with st.form("fact", clear_on_submit=True, border=False):
+        with st.popover("Add a fact"), st.form("fact", clear_on_submit=True, border=False):
             kind = st.radio("Kind", FACT_KINDS, horizontal=True)
             text = st.text_input("A fact to add", max_chars=200, placeholder="penicillin, warfarin, eGFR 25").strip()
             if st.form_submit_button("Add") and text:

@@ -41,7 +41,7 @@ def show(assistant: Assistant, chart: Chart) -> None:
     if spans:
         st.caption(
             f"An arrow marks what is ongoing when the records end, on {chart.as_of}. A pale bar has ended, and a "
-            "question mark means that this is not known. To zoom, hold Shift and scroll. To move, drag."
+            "question mark means that this is not known. To zoom, pinch, or hold Ctrl and scroll. To move, drag."
         )
         st.altair_chart(_bars(spans), width="stretch")
     if not plots and not spans and not undated:
@@ -89,17 +89,17 @@ def _varies(labs: list[Row]) -> bool:
 def _plot(name: str, labs: list[Row]) -> alt.Chart:
     points = pl.DataFrame([{field: lab[field] for field in ("id", "date", "value")} for lab in labs])
     first = labs[0]["value"]
-    scale = alt.Scale(zero=False) if _varies(labs) else alt.Scale(domain=[first - 1, first + 1])
+    scale = alt.Scale(zero=False, padding=8) if _varies(labs) else alt.Scale(domain=[first - 1, first + 1])
     value = alt.Y("value:Q", title=labs[-1]["unit"], scale=scale, axis=alt.Axis(format=",~f", tickCount=5))
     title = alt.Title(short(name, 42), fontSize=13)
     line = alt.Chart(points, title=title, height=220).mark_line(point=True)
-    time = alt.X("date:T", title=None, axis=alt.Axis(labelExpr=_TICK, labelSeparation=12))
+    time = alt.X("date:T", title=None, scale=alt.Scale(padding=8), axis=alt.Axis(labelExpr=_TICK, labelSeparation=12))
     return line.encode(time, value, tooltip=["date", "value", "id"]).add_params(_zoom())
 
 
 def _zoom() -> alt.Parameter:
-    """Zoom in time. It needs Shift, so that the wheel alone still scrolls the page."""
-    return alt.selection_interval(bind="scales", encodings=["x"], zoom="wheel![event.shiftKey]")
+    """Zoom in time. It needs Ctrl, which a pinch sends too, so that the wheel alone still scrolls the page."""
+    return alt.selection_interval(bind="scales", encodings=["x"], zoom="wheel![event.ctrlKey]")
 
 
 def _bars(spans: list[Row]) -> alt.LayerChart:

@@ -1,7 +1,8 @@
 """Checking an order against the limits of dose, results and age in `data/safety/doses.toml`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ehr_pipeline.assistant.safety.conditions import AGE, EGFR, OLD_FROM, POTASSIUM, WEIGHT
@@ -35,23 +36,27 @@ class Dosing:
     table: DrugTable
     measures: Sequence[Mention]
 
-    def breaches(self, order: Order, drugs: list[str]) -> Iterator[Breach]:
-        """The limits that an order of these ingredients passes, and what could not be checked."""
-        # In "875/125 mg" the larger amount is of the drug with the larger limit, however the names are ordered.
-        ruled = sorted((name for name in drugs if name in self.table.limits), key=lambda name: -self._most(name))
-        if ON_THE_SKIN.search(f"{order.drug} {order.directions}") or not ruled:
-            yield Breach(drugs[0], "minor", "the table has no limits for it by this route")
-            return
-        steps = regimens(order)
-        for place, name in enumerate(ruled):
-            limits = self.table.limits[name]
-            yield from self._barred(name, limits)
-            own = [step for step in steps if len(step.amounts) >= len(ruled) and step.unit == UNITS[limits.unit][0]]
-            if not own:
-                yield Breach(name, "minor", f"no amount in {limits.unit} is given")
-            for step in own:
-                amount = sorted(step.amounts, reverse=True)[place] / UNITS[limits.unit][1]
-                yield from self._of_step(name, limits, step, amount, bool(_INJECTED.search(order.directions)))
+    def breaches(self, orders: Mapping[Order, list[str]]) -> Iterator[Breach]:
+        """The limits that these orders, each with its ingredients, pass alone or together, and what was not checked."""
+        totals = defaultdict[str, list[float]](list)
+        for order, drugs in orders.items():
+            # In "875/125 mg" the larger amount is of the drug with the larger limit, however the names are ordered.
+            ruled = sorted((name for name in drugs if name in self.table.limits), key=lambda name: -self._most(name))
+            if ON_THE_SKIN.search(str(order)) or not ruled:
+                yield from _unchecked(order, drugs[0], "the table has no limits for it by this route")
+                continue
+            for place, name in enumerate(ruled):
+                limits, (unit, size) = self.table.limits[name], UNITS[self.table.limits[name].unit]
+                steps = [step for step in regimens(order) if len(step.amounts) >= len(ruled) and step.unit == unit]
+                doses = [(step, sorted(step.amounts, reverse=True)[place] / size) for step in steps]
+                yield from self._barred(name, limits)
+                yield from () if doses else _unchecked(order, name, f"no amount in {limits.unit} is given")
+                for step, dose in doses:
+                    yield from self._of_step(order, name, step, dose)
+                totals[name] += [step.daily(dose * size) / size for step, dose in doses[-1:] if step.times]
+        for name, days in totals.items():
+            if max(days, default=0) <= self.table.limits[name].day < sum(days):
+                yield Breach(name, "unknown", "Several orders have it, and together they pass the most in a day.")
 
     def _most(self, name: str) -> float:
         return self.table.limits[name].dose * UNITS[self.table.limits[name].unit][1]
@@ -86,9 +91,10 @@ class Dosing:
         if self._age and self._age.value < limits.min_age:
             yield Breach(name, "severe", f"It is not given under the age of {limits.min_age}.", self._age)
 
-    def _of_step(self, name: str, limits: Limits, step: Regimen, dose: float, is_injected: bool) -> Iterator[Breach]:
+    def _of_step(self, order: Order, name: str, step: Regimen, dose: float) -> Iterator[Breach]:
+        limits, is_injected = self.table.limits[name], bool(_INJECTED.search(str(order)))
         if step.is_per_kg and not self._kg:
-            yield Breach(name, "minor", "the weight is not known")
+            yield from _unchecked(order, name, "the weight is not known")
         if step.is_per_kg:
             dose *= self._kg or 1
         size, unit = UNITS[limits.unit][1], limits.unit
@@ -125,4 +131,9 @@ class Dosing:
         if day > limits.usual * 1.001 and not (is_injected and limits.injected):
             yield Breach(name, "unknown", f"More than {limits.usual:,g} {unit} a day is right only for some uses.")
         if step.times is None:
-            yield Breach(name, "minor", "no frequency is given")
+            yield from _unchecked(order, name, "no frequency is given")
+
+
+def _unchecked(order: Order, drug: str, why: str) -> list[Breach]:
+    """A dose that could not be checked. One that is only continued needs no check."""
+    return [] if order.action == "continue" else [Breach(drug, "minor", f"The dose of {drug} was not checked: {why}.")]

@@ -1,5 +1,6 @@
 """The gate's deterministic layers: drugs against drugs, conditions, allergies and limits of dose."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -100,7 +101,11 @@ class Gate:
         flags = _unknown([*asked, *case.unanswered, *taken, *allergies, *told], bool(asked))
         flags += patient.against(asked) + patient.among(asked) + patient.dosed([*case.in_question, *case.continued])
         flags += patient.certain(case.unanswered) + _standing(patient.certain(case.named), "named")
-        flags += patient.dosed(case.quoted) + patient.of_continued(case.continued) + patient.existing()
+        flags += (
+            [flag for each in case.quoted for flag in patient.dosed([each]) if flag.severity == "severe"]
+            + patient.of_continued(case.continued)
+            + patient.existing()
+        )
         for each in case.contradicted:
             why = f"The answer denies this {each.kind}, and {each.source} has it."
             flags.append(Flag("contradiction", "unknown", (each.name,), why, "gate", each.source))
@@ -179,28 +184,28 @@ class _Background:
 
     def certain(self, drugs: list[Mention]) -> list[Flag]:
         """The certain conflicts of drugs that no order has. Of a whole class, only the severe ones count."""
-        flags = self.against(_distinct(drugs)) + self.dosed(drugs, False)
+        flags = self.against(_distinct(drugs)) + self.dosed(drugs)
         classes = {each.name for each in drugs if each.is_class}
         return [
             flag
             for flag in flags
-            if flag.severity == "severe" or (flag.severity != "unknown" and flag.substances[-1] not in classes)
+            if flag.severity == "severe"
+            or (flag.kind != "unchecked" and flag.severity != "unknown" and flag.substances[-1] not in classes)
         ]
 
-    def dosed(self, drugs: list[Mention], needs_a_dose: bool = True) -> list[Flag]:
+    def dosed(self, drugs: list[Mention]) -> list[Flag]:
         """The limits that these drugs' orders pass, and one flag for all the new doses that could not be checked."""
-        by_order: dict[Order, list[Mention]] = {}
+        orders = defaultdict[Order, list[str]](list)
         for each in (each for each in drugs if each.substance):
-            by_order.setdefault(each.order or Order("continue", each.name), []).append(each)
-        flags, unchecked = [], dict[str, str]()
-        for order, own in by_order.items():
-            for breach in self.dosing.breaches(order, [each.name for each in own]):
-                if breach.severity != "minor":
-                    measures = [breach.measure] if breach.measure else []
-                    flag = Flag("dose", breach.severity, (breach.drug,), breach.why, "dose", TABLE)
-                    flags += _explained(flag, own[0], *measures)
-                elif needs_a_dose and order.action != "continue":
-                    unchecked.setdefault(breach.drug, f"The dose of {breach.drug} was not checked: {breach.why}.")
+            names = orders[each.order or Order("continue", each.name)]
+            names += [] if each.name in names else [each.name]
+        flags, unchecked, by_name = [], dict[str, str](), {each.name: each for each in _distinct(drugs)}
+        for breach in self.dosing.breaches(orders):
+            if breach.severity == "minor":
+                unchecked.setdefault(breach.drug, breach.why)
+            else:
+                flag = Flag("dose", breach.severity, (breach.drug,), breach.why, "dose", TABLE)
+                flags += _explained(flag, by_name[breach.drug], *filter(None, [breach.measure]))
         if unchecked:
             flags.append(Flag("unchecked", "minor", tuple(unchecked), " ".join(unchecked.values()), "dose", TABLE))
         return flags
@@ -224,7 +229,7 @@ class _Background:
         def conflicts(patient: _Background) -> list[Flag]:
             drugs = [each for each in patient.taken if each.status == "taken" and not each.doubt]
             drugs = [each for each in drugs if not _is_from_a_document(each)]
-            return patient.among(drugs) + replace(patient, taken=[]).against(drugs) + patient.dosed(drugs, False)
+            return patient.among(drugs) + replace(patient, taken=[]).against(drugs) + patient.dosed(drugs)
 
         before = conflicts(self._only(lambda each: each.source != MESSAGE))
         return _standing(before, "existing") + _standing(

@@ -39,6 +39,7 @@ GATE = Gate()
     clear | | Clopidogrel 300 mg once, then 75 mg daily.
     halt | | Clopidogrel 300 mg daily.
     clear | | Metformin 1000 mg twice daily with meals.
+    review | | Tylenol 1 g q6h. Percocet 5/325 mg q6h.
     review | | Spironolactone 200 mg daily.
     caution | | Start amoxicillin.
     caution | | Start amoxicillin 500 mg.
