@@ -88,10 +88,9 @@ class Checker:
         removed = [Fact(**each["removed"]) for each in thread.history if each.get("removed")]
         noted = {(each.kind, each.text.lower()) for each in (*facts, *removed) if not each.doubt or each in removed}
         extracted = [each for each in extracted if (each.kind, each.text.lower()) not in noted]
-        new = told.merged(table, extracted, read, asked_for)
-        return Request(
-            "\n\n".join(thread.waiting), [*(each for each in facts if each not in new), *new], new, asked_for, refused
-        )
+        message = "\n\n".join(thread.waiting)
+        new = told.merged(table, extracted, read, asked_for, message)
+        return Request(message, [*(each for each in facts if each not in new), *new], new, asked_for, refused)
 
     def known(self, state: State) -> dict[str, Any]:
         """The patient's header and the conversation's facts, as every model is given them."""

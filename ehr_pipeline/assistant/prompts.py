@@ -32,7 +32,7 @@ TRIAGE_SCHEMA = object_of(
 
 FACT = """\
 You answer a clinician's question about patient records. Look the facts up with your tools, do not guess, and give the
-ids of the records that you used. Do not recommend a treatment. Name only drugs and doses that the records have."""
+ids of the records that you used. Do not recommend a treatment. Give only the drugs and doses that they have."""
 
 PLAN = """\
 You draft a short answer for a clinician: an assessment and plan, unless only a fact is asked. You get JSON with the
@@ -43,7 +43,7 @@ orders: one for each drug that you start, change, continue, stop or advise again
 asked for. Only drugs are orders. Give the generic name alone, or a class to avoid; the dose of one administration with
 its unit; the frequency, with any maximum; the route; and the duration. Leave empty what does not apply. The
 prescription is printed from the orders, so order one choice, and do not list drugs that you leave as they are.
-The answer is withheld if its text names a drug or a dose that is in no order and in no record of the patient.
+The answer is withheld if its text gives a drug, a dose or its frequency that is in no order and in no record.
 If "sent_back" is given, your last draft was not shown. Write another that meets each reason, with a safe choice."""
 
 PLAN_SCHEMA = object_of(

@@ -31,6 +31,8 @@ def test_a_drug_or_a_dose_that_nothing_accounts_for_is_withheld(assistant, scrip
         ("p-dov", "Sore throat.", "Many would reach for cefalexin here."),
         ("p-dov", "Toothache.", plan("Acetaminophen 1,500 mg is fine.", "start|acetaminophen|500 mg|q6h")),
         ("p-dov", "Toothache.", plan("Rest.", "start|acetaminophen|500 mg|q6h with ibuprofen")),
+        ("p-ben", "His INR is low.", plan("Take the warfarin twice a day.", "continue|warfarin")),
+        ("p-dov", "Prevention?", "One tablet daily of the usual."),
         ("p-ada", "Her ankle again.", "Restart naproxen."),
     ):
         answer = talk(assistant, script, patient, message, draft)
@@ -53,6 +55,8 @@ def test_good_answers_are_clear_and_advice_to_avoid_is_no_flag(assistant, script
             "BP 150/90 on her tablets.",
             plan("From lisinopril 10 mg to 20 mg.", "change|lisinopril|20 mg|daily"),
         ),
+        ("p-ben", "Does anything interact, and is he on aspirin?", "He is not on aspirin."),
+        ("p-cruz", "Cough.", plan("Amoxicillin 7 mg/kg, as 250 mg/5 mL.", "start|amoxicillin|500 mg|tid")),
         ("p-ada", "Review her.", plan("She takes metformin 500 mg.", "continue|metformin")),
         ("p-dov", "Thinking of doxycycline.", plan("Agreed.", "start|doxycycline|100 mg|bid")),
     ):

@@ -2,14 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ehr_pipeline.assistant.safety import english, lists, prose
 from ehr_pipeline.assistant.safety.case import GateCase, with_its_order
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, MESSAGE, RECORD, Mention
-from ehr_pipeline.assistant.safety.orders import Amount, Draft, Order, amounts_in, in_sentence, regimens, times_a_day
+from ehr_pipeline.assistant.safety.orders import (
+    Amount,
+    Draft,
+    Order,
+    amounts_in,
+    in_sentence,
+    regimens,
+    times_a_day,
+    without_relative_amounts,
+)
 from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts, with_dose
 from ehr_pipeline.assistant.safety.prose import Prose
 from ehr_pipeline.assistant.safety.table import DrugTable
@@ -17,6 +26,8 @@ from ehr_pipeline.assistant.safety.table import DrugTable
 _A_COURSE = re.compile(
     r"(?i)\b(\d+|a|one|two|three|five|seven|ten|fourteen)[ -](days?|weeks?)\b(?! (ago|earlier|later))"
 )
+_A_TABLET = re.compile(r"(?i)\b(tab(let)?s?|capsules?|pills?|puffs?|doses?)\b")
+_A_TIME_OF_DAY = re.compile(r"(?i)\b(morning|evening|night|bedtime|meals?)\b")
 _WARNED = ("avoided", "stopped", "denied")
 
 
@@ -146,7 +157,7 @@ class Accounts:
             else:
                 self.drugs += [] if each.is_class else [each.name]
                 case.unanswered += [] if each.status in _WARNED else [drug]
-        written = " ".join([*(each.drug for each in self.draft.orders), *self._record_lines()]).lower()
+        written = " ".join([*(each.drug for each in self.draft.orders), *self._record_lines]).lower()
         for sentence in answer.sentences:
             names = [each.unknown_name for each in sentence.drugs.values() if each.unknown_name not in written]
             case.unanswered += [
@@ -171,6 +182,8 @@ class Accounts:
             allowed[name] |= {(step.daily(size), step.unit) for step in regimens(order) for size in step.amounts}
         # A sentence with no drug goes on about the last one, or about what was ordered or asked of the record.
         given = {each.name for each in self._given}
+        timed = {each.name for each in self._given if each.order and times_a_day(each.order.directions) is not None}
+        timed |= {name for line in self._record_lines if times_a_day(line) for name in self._names_in(line)}
         last = {each.name for each in self._asked if each.is_among(self._taken)}
         for sentence in answer.sentences:
             own = list(in_sentence(self.table, sentence.quote, "continue"))
@@ -181,11 +194,17 @@ class Accounts:
                 for drug in sentence.drugs.values()
                 if drug.unknown_name and drug.unknown_name in each.name.lower()
             }
-            if amounts_in(sentence.quote) - {amount for name in named or given | last for amount in allowed[name]}:
+            about = named or given | last
+            text = without_relative_amounts(sentence.quote) if about & timed else sentence.quote
+            # How often a drug is taken is a dose too, unless an order or a record says how often.
+            untimed = [order.dose for names, order in own if not names & timed]
+            untimed += [text] if not named and not timed & given and _A_TABLET.search(text) else []
+            is_timed = any((times_a_day(_A_TIME_OF_DAY.sub("", each)) or 0) >= 1 for each in untimed)
+            if is_timed or amounts_in(text) - {amount for name in about for amount in allowed[name]}:
                 self.doses.append(sentence.quote)
             last = named or last
             # The amount may be an order's, and the frequency not.
-            for order in (order for _, order in own if amounts_in(order.dose)):
+            for order in (order for _, order in own):
                 drugs = [
                     each
                     for each in lists.ordered(self.table, order, ANSWER)
@@ -193,19 +212,25 @@ class Accounts:
                 ]
                 self.case.quoted += [each.doubted("the text may give this dose") for each in drugs]
 
-    def _record_lines(self) -> Iterable[str]:
+    def _names_in(self, line: str) -> set[str]:
+        return {name for names, _ in in_sentence(self.table, line) for name in names}
+
+    @cached_property
+    def _record_lines(self) -> set[str]:
         record = self.record
-        yield from (with_dose(row) for row in record.rows.values() if "dose" in row)
-        yield from (*record.current.drugs, *record.current.allergies, *record.past_drugs)
-        yield from (fact.text for fact in self.request.facts if not fact.doubt)
-        yield from (line for text in self.sources for line in re.split(r'["\n]', text))
+        return {
+            *(with_dose(row) for row in record.rows.values() if "dose" in row),
+            *(*record.current.drugs, *record.current.allergies, *record.past_drugs),
+            *(fact.text for fact in self.request.facts if not fact.doubt),
+            *(line for text in self.sources for line in re.split(r'["\n]', text)),
+        }
 
     @cached_property
     def _amounts_of_records(self) -> defaultdict[str, set[Amount]]:
         """Each drug that a record names, with the amounts that stand with it there."""
         found = defaultdict[str, set[Amount]](set)
-        for line in set(self._record_lines()):
-            for name in (name for names, _ in in_sentence(self.table, line) for name in names):
+        for line in self._record_lines:
+            for name in self._names_in(line):
                 found[name] |= amounts_in(line)
         return found
 

@@ -126,7 +126,9 @@ def with_its_order(table: DrugTable, drug: Mention, bare_dose: str = "") -> Ment
     """The mention with the order that its sentence gives. `bare_dose` stands in if that has no amount."""
     action = "continue" if drug.doubt or re.search(r"(?i)\bcontinu", drug.quote) else "start"
     own = [order for names, order in in_sentence(table, drug.quote, action) if drug.name in names]
-    order = next((each for each in own if amounts_in(each.dose)), Order(action, drug.name, bare_dose))
+    order = next(
+        (each for each in own if amounts_in(each.dose)), Order(action, own[0].drug if own else drug.name, bare_dose)
+    )
     return replace(drug, order=order)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ehr_pipeline.assistant.safety.conditions import AGE, EGFR, OLD_FROM, POTASSIUM, WEIGHT
 from ehr_pipeline.assistant.safety.mentions import RECORD, Mention
-from ehr_pipeline.assistant.safety.orders import UNITS, Order, Regimen, regimens
+from ehr_pipeline.assistant.safety.orders import UNITS, Order, Regimen, regimens, times_a_day
 from ehr_pipeline.assistant.safety.table import DrugTable, Limits, Severity
 
 _INJECTED = re.compile(r"(?i)\b(iv|im|sc|sq|subcut\w*|subq|intra(venous|muscular)\w*|inject\w+|infus\w+)\b")
@@ -50,6 +50,9 @@ class Dosing:
                 steps = [step for step in regimens(order) if len(step.amounts) >= len(ruled) and step.unit == unit]
                 doses = [(step, sorted(step.amounts, reverse=True)[place] / size) for step in steps]
                 yield from self._barred(name, limits)
+                is_weekly = limits.weekly == "always" or (limits.weekly and _INJECTED.search(str(order)))
+                if is_weekly and (times_a_day(f"{order.dose} {order.frequency}") or 0) > 1 / 7:
+                    yield Breach(name, "severe", "It is given once a week at most.")
                 yield from () if doses else _unchecked(order, name, f"no amount in {limits.unit} is given")
                 for step, dose in doses:
                     yield from self._of_step(order, name, step, dose)
@@ -105,9 +108,6 @@ class Dosing:
             if amount > most * 1.001:
                 yield Breach(name, "severe", f"The most {when} is {most:,g} {unit}, and this is more.", measure)
 
-        is_weekly = limits.weekly == "always" or (limits.weekly == "injected" and is_injected)
-        if is_weekly and (step.times or 0) > 1 / 7:
-            yield Breach(name, "severe", "It is given once a week at most.")
         if dose > 100 * most_at_once or (dose * 1000 <= most_at_once and not (step.is_per_kg or self._is_child)):
             yield Breach(name, "severe", f"The unit seems to be a slip: a dose is at most {most_at_once:,g} {unit}.")
         yield from over(day, most_a_day, "in a day")

@@ -30,7 +30,7 @@ _JARGON = names("""
     procalcitonin dimer lipase doppler holter legionella mycoplasma pseudomonas klebsiella pylori difficile coli aureus
     strep staph mrsa bnp probnp lfts tfts hba qtc spo nebs neb tabs tds qds qhs nocte mane subcut otc wbc rbc comorbid
     gravida para primip multip postpartum sjs dress nsr creat xray telehealth okay pt pts yrs wks mins hrs approx
-    ra cbt ct mri cxr cbc bmp cmp tsh bp hr pt ot cpap npo ed icu us lytes gravis snomed loinc rxnorm synthea
+    ra hd cbt ct mri cxr cbc bmp cmp tsh bp hr pt ot cpap npo ed icu us lytes gravis snomed loinc rxnorm synthea
 """)
 
 

@@ -183,15 +183,16 @@ class _Background:
         return [flag for a, b in combinations(drugs, 2) for flag in self._interaction(a, b)]
 
     def certain(self, drugs: list[Mention]) -> list[Flag]:
-        """The certain conflicts of drugs that no order has. Of a whole class, only the severe ones count."""
-        flags = self.against(_distinct(drugs)) + self.dosed(drugs)
-        classes = {each.name for each in drugs if each.is_class}
-        return [
-            flag
-            for flag in flags
-            if flag.severity == "severe"
-            or (flag.kind != "unchecked" and flag.severity != "unknown" and flag.substances[-1] not in classes)
-        ]
+        """The certain conflicts of drugs that no order has: a product's severe ones, or else a drug's milder ones."""
+        flags = []
+        for product_name in dict.fromkeys(each.order.drug if each.order else each.name for each in drugs):
+            own = [each for each in drugs if product_name == (each.order.drug if each.order else each.name)]
+            found = [flag for flag in self.against(_distinct(own)) + self.dosed(own) if flag.kind != "unchecked"]
+            if own[0].is_class:
+                found = [flag for flag in found if flag.severity == "severe" and flag.standing != "remote"]
+            severe = [flag for flag in found if flag.severity == "severe"]
+            flags += severe or [flag for flag in found if flag.severity != "unknown"]
+        return flags
 
     def dosed(self, drugs: list[Mention]) -> list[Flag]:
         """The limits that these drugs' orders pass, and one flag for all the new doses that could not be checked."""

@@ -185,6 +185,11 @@ def amounts_in(text: str) -> set[Amount]:
     return {(size, unit) for sizes, unit in map(_sizes, _AMOUNT.finditer(text)) for size in sizes}
 
 
+def without_relative_amounts(text: str) -> str:
+    """The text less each amount by weight, by time or by volume, which can explain an order and cannot equal it."""
+    return _AMOUNT.sub(lambda each: "" if each["per_kg"] or each["rate"] else each[0], text)
+
+
 def in_sentence(table: DrugTable, sentence: str, action: str = "start") -> Iterator[tuple[set[str], Order]]:
     """The ingredients of each drug in a sentence, with an order whose dose is the words up to the next drug."""
     tokens = sentence.split()

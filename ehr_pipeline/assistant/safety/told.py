@@ -8,7 +8,7 @@ from ehr_pipeline.assistant.safety.case import GateCase
 from ehr_pipeline.assistant.safety.mentions import MESSAGE, Mention
 from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.patient import Fact
-from ehr_pipeline.assistant.safety.table import DrugTable
+from ehr_pipeline.assistant.safety.table import DrugTable, prose_words
 
 _REACTION = cues.pattern(cues.REACTION)
 
@@ -23,6 +23,8 @@ def in_message(table: DrugTable, message: str, answer_before: str, last_drugs: S
     ]
     unnamed = [each for each in said.mentions if each.is_unknown and each.kind == "drug" and " " in each.name]
     mentions = [*(each for each in replies if each.status != "proposed"), *said.mentions]
+    asked_about = [each for each in said.mentions if each.status == "taken" and each.quote.endswith("?")]
+    mentions = [each.doubted("it may only be asked about") if each in asked_about else each for each in mentions]
     case = GateCase()
     case.add(prose.corrected([each for each in mentions if each.status != "proposed" and each not in unnamed]))
     facts = [_fact(each) for each in (*case.taken, *case.allergies, *case.conditions, *case.measures) if each.name]
@@ -32,10 +34,13 @@ def in_message(table: DrugTable, message: str, answer_before: str, last_drugs: S
     return facts
 
 
-def merged(table: DrugTable, extracted: Sequence[Fact], read: Sequence[Fact], asked_for: Sequence[str]) -> list[Fact]:
+def merged(
+    table: DrugTable, extracted: Sequence[Fact], read: Sequence[Fact], asked_for: Sequence[str], message: str
+) -> list[Fact]:
     """Triage's facts, and those of the prose reader that they lack.
 
-    A doubtful reading of a drug that triage found to be asked for is left out, since that drug is checked as such.
+    A doubtful reading of a drug that triage found to be asked for is left out, since that drug is checked as such. So
+    is one of a name that triage has placed, unless the message tells of a reaction.
     """
 
     def said_by(fact: Fact) -> set[tuple[str, str, float]]:
@@ -43,7 +48,8 @@ def merged(table: DrugTable, extracted: Sequence[Fact], read: Sequence[Fact], as
 
     known = {each for fact in extracted for each in said_by(fact)}
     wanted = {each.name for text in asked_for for each in lists.drug(table, text, MESSAGE, "proposed")}
-    added = [fact for fact in read if not said_by(fact) <= known and not (fact.doubt and fact.text in wanted)]
+    placed = set() if _REACTION.search(f"{' '.join(prose_words(message))} ") else {name for _, name, _ in known}
+    added = [fact for fact in read if not said_by(fact) <= known and not (fact.doubt and fact.text in wanted | placed)]
     return list(dict.fromkeys([*extracted, *added]))
 
 
@@ -74,6 +80,6 @@ def _fact(mention: Mention) -> Fact:
         return Fact("condition", text, mention.doubt)
     if mention.kind == "drug" and mention.status == "stopped":
         return Fact("stopped", mention.name)
-    if mention.is_unknown and mention.kind == "drug" and english.is_word(mention.name):
+    if mention.is_unknown and mention.kind == "drug" and (len(mention.name) < 4 or english.is_word(mention.name)):
         return Fact("drug", mention.name, "it may be no drug", is_remote=True)
     return Fact(mention.kind, mention.name, mention.doubt)
