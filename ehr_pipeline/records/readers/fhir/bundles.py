@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 
 from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.records.csv_table import LARGEST
-from ehr_pipeline.records.readers.fhir.fields import FIELDS
+from ehr_pipeline.records.readers.fhir.fields import DELETION, FIELDS
 from ehr_pipeline.workspace.errors import EhrError
 
 LARGEST_DOCUMENT = 200 * MB
@@ -50,10 +50,24 @@ def _resources(document: Any, full_url: Any = None) -> Iterator[tuple[str, dict[
     else:
         entries = document.get("entry") or []
         for entry in entries if isinstance(entries, list) else [entries]:
-            if isinstance(entry, dict) and "resource" in entry:
+            if url := _deleted_by(entry):
+                when = _field(entry, "response", "lastModified") or _field(document, "meta", "lastUpdated")
+                yield DELETION, {"fullUrl": url, "meta": {"lastUpdated": when}}
+            elif isinstance(entry, dict) and "resource" in entry:
                 yield from _resources(entry["resource"], entry.get("fullUrl"))
             else:
                 yield NO_RESOURCE, {}
+
+
+def _deleted_by(entry: Any) -> Any:
+    """The URL that a bundle's entry deletes, as in the `deleted` files of Bulk Data and in a server's history."""
+    return _field(entry, "request", "url") if str(_field(entry, "request", "method")).upper() == "DELETE" else None
+
+
+def _field(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
 
 
 def _documents(file: SavedFile, copy: Path) -> Iterator[Any]:

@@ -1,5 +1,8 @@
 """The types of resource that are read, and the fields that are read of them, with their DuckDB types."""
 
+DELETION = "Deletion"
+"""Our own type for a bundle's request to delete a resource. Its `fullUrl` names the resource."""
+
 RECORD_TYPES = {
     "Condition": "conditions",
     "MedicationRequest": "medications",
@@ -17,7 +20,9 @@ TYPES = RECORD_TYPES | {
     "Organization": "organizations",
     "PractitionerRole": "",
     "Medication": "",
+    "Specimen": "",
     "Binary": "",
+    DELETION: "",
 }
 """Every type that is read, with the table that it fills. A type that only helps to fill others has none."""
 
@@ -30,9 +35,12 @@ REFERENCE = f"STRUCT({_REFERS})"
 _NAMED_REFERENCE = f"STRUCT({_REFERS}, display VARCHAR)"
 _PERIOD = 'STRUCT(start VARCHAR, "end" VARCHAR)'
 _QUANTITY = "STRUCT(value VARCHAR, comparator VARCHAR, unit VARCHAR, code VARCHAR)"
-_INGREDIENTS = f"STRUCT(itemCodeableConcept {CONCEPT}, itemReference {_NAMED_REFERENCE})[]"
-_DOSAGES = f"""STRUCT(timing STRUCT(repeat STRUCT(boundsPeriod {_PERIOD}), code {CONCEPT}), route {CONCEPT},
-                      doseAndRate STRUCT(doseQuantity {_QUANTITY})[])[]"""
+_INGREDIENTS = f"STRUCT(itemCodeableConcept {CONCEPT}, itemReference {_NAMED_REFERENCE}, isActive VARCHAR)[]"
+_REPEAT = f"""STRUCT(boundsPeriod {_PERIOD}, count VARCHAR, frequency VARCHAR, frequencyMax VARCHAR, period VARCHAR,
+                     periodMax VARCHAR, periodUnit VARCHAR)"""
+_DOSAGES = f"""STRUCT(timing STRUCT(repeat {_REPEAT}, code {CONCEPT}), route {CONCEPT}, asNeededBoolean VARCHAR,
+                      asNeededCodeableConcept {CONCEPT},
+                      doseAndRate STRUCT(type {CONCEPT}, doseQuantity {_QUANTITY})[])[]"""
 
 VALUES = {
     "code": CONCEPT,
@@ -40,12 +48,14 @@ VALUES = {
     "valueCodeableConcept": CONCEPT,
     **dict.fromkeys(("valueString", "valueBoolean", "valueInteger", "valueTime", "valueDateTime"), "VARCHAR"),
     **dict.fromkeys(("valueRange", "valueRatio", "valuePeriod"), "JSON"),
+    "interpretation": f"{CONCEPT}[]",
+    "dataAbsentReason": _STATUS,
 }
 """What an Observation and each of its components have in common."""
 
 _TEXTS = """status docStatus intent doNotPerform gender birthDate deceasedDateTime deceasedBoolean onsetDateTime
     abatementDateTime abatementString recordedDate authoredOn dateAsserted effectiveDateTime effectiveInstant issued
-    performedDateTime date description contentType data"""
+    performedDateTime onsetString performedString date description contentType data"""
 _PERIODS = "period onsetPeriod abatementPeriod effectivePeriod performedPeriod"
 
 FIELDS = {
@@ -57,8 +67,16 @@ FIELDS = {
     **dict.fromkeys(_PERIODS.split(), _PERIOD),
     **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), REFERENCE),
     **dict.fromkeys(("practitioner", "organization"), REFERENCE),
+    **dict.fromkeys(("reasonReference", "hasMember", "derivedFrom", "focus"), f"{REFERENCE}[]"),
+    **dict.fromkeys(("onsetAge", "performedAge"), _QUANTITY),
+    **dict.fromkeys(("onsetRange", "performedRange", "abatementAge", "abatementRange"), "JSON"),
+    "specimen": _NAMED_REFERENCE,
+    "modifierExtension": "STRUCT(valueBoolean VARCHAR)[]",
+    "link": f"STRUCT(other {REFERENCE}, type VARCHAR)[]",
+    "relatesTo": f"STRUCT(code VARCHAR, target {REFERENCE})[]",
+    "reaction": f"STRUCT(substance {CONCEPT})[]",
     # These are of one shape in one type of resource, and of another in the next.
-    **dict.fromkeys(("name", "type", "partOf", "extension", "abatementAge", "abatementRange"), "JSON"),
+    **dict.fromkeys(("name", "type", "partOf", "extension", "category", "note"), "JSON"),
     "context": f"STRUCT({_REFERS}, encounter {REFERENCE}[], period {_PERIOD})",
     "address": "STRUCT(city VARCHAR, state VARCHAR, use VARCHAR)[]",
     "maritalStatus": _STATUS,
@@ -67,15 +85,13 @@ FIELDS = {
     "participant": f"STRUCT(type {_STATUS}[], individual {REFERENCE})[]",
     "specialty": f"{CONCEPT}[]",
     "reasonCode": f"{CONCEPT}[]",
-    "reasonReference": f"{REFERENCE}[]",
     "medicationCodeableConcept": CONCEPT,
     "medicationReference": _NAMED_REFERENCE,
     "ingredient": _INGREDIENTS,
-    "contained": f"STRUCT(id VARCHAR, code {CONCEPT}, ingredient {_INGREDIENTS})[]",
+    "contained": f"STRUCT(id VARCHAR, code {CONCEPT}, ingredient {_INGREDIENTS}, type JSON)[]",
     **dict.fromkeys(("dosageInstruction", "dosage"), _DOSAGES),
     "dispenseRequest": f"STRUCT(validityPeriod {_PERIOD})",
     **VALUES,
     "component": f"STRUCT({', '.join(f'{name} {kind}' for name, kind in VALUES.items())})[]",
-    "hasMember": "STRUCT(reference VARCHAR)[]",
     "content": "STRUCT(attachment STRUCT(contentType VARCHAR, data VARCHAR, url VARCHAR))[]",
 }

@@ -1,6 +1,6 @@
-"""SQL for FHIR's data types: references, codeable concepts, names and attachments."""
+"""SQL for FHIR's data types: references, statuses, names and times."""
 
-from ehr_pipeline.records.code_systems import STANDARD
+from ehr_pipeline.records.readers.fhir.codings import with_concept
 
 _PROBLEM_STATUSES = """active recurrence relapse inactive remission resolved
     unconfirmed provisional differential confirmed refuted entered.in.error"""
@@ -17,17 +17,9 @@ MACROS = rf"""
         WHEN reference.reference NOT NULL THEN url_name(reference.reference)
         ELSE coalesce(reference.identifier.system, '') || '|' || reference.identifier.value END;
 
-    -- A coding that only says "unknown" is none, nor is a code of zeros.
-    CREATE MACRO is_code(coding) AS
-        ltrim(coding.code, '0') <> '' AND coalesce(coding.system, '') NOT IN (
-            'http://terminology.hl7.org/CodeSystem/v3-NullFlavor',
-            'http://terminology.hl7.org/CodeSystem/data-absent-reason');
-    CREATE MACRO best_coding(codings) AS CASE
-        WHEN len(codings) = 1 THEN CASE WHEN is_code(codings[1]) THEN codings[1] END
-        WHEN len(codings) > 1 THEN codings[list_min([
-            {{rank: list_position({STANDARD}, system_name(each.system)), place: place}}
-            FOR each, place IN codings IF is_code(each)]).place] END;
-    CREATE MACRO words_of(concept) AS coalesce(concept.coding[1].display, concept.text, concept.coding[1].code);
+    CREATE MACRO has_code(concepts, wanted) AS coalesce(list_contains(
+        [lower(coding.code) FOR coding IN flatten([each.coding FOR each IN concepts])]
+        || [lower(each.text) FOR each IN concepts], wanted), false);
     CREATE MACRO status_in(concept) AS lower(coalesce(concept.coding[1].code, concept.text));
     -- FHIR's word for a problem's status may stand in any coding, beside a hospital's own, or in the text.
     CREATE MACRO problem_status(json) AS replace(nullif(regexp_extract(
@@ -40,29 +32,28 @@ MACROS = rf"""
                                                 "text": "VARCHAR"}}]')]);
     CREATE MACRO usual_address(addresses) AS [each FOR each IN addresses IF each.use IS DISTINCT FROM 'old'][1];
 
-    -- An attachment's text. What is not UTF-8 is taken for Latin-1.
-    CREATE MACRO is_text(media_type) AS regexp_matches(coalesce(media_type, ''), '^(text/plain|.*html|$)', 'i');
-    CREATE MACRO base64_bytes(data) AS coalesce(
-        try(from_base64(data)), try(from_base64(regexp_replace(data, '\s', '', 'g'))));
-    CREATE MACRO decoded(bytes) AS coalesce(
-        try(decode(bytes)),
-        array_to_string([chr(('0x' || pair)::INTEGER) FOR pair IN regexp_extract_all(hex(bytes), '..')], ''));
-    CREATE MACRO without_tags(html) AS replace(replace(replace(replace(replace(
-        regexp_replace(regexp_replace(html, '(?is)<(style|script)\b.*?</(style|script)>|<br\b[^>]*>|</(p|div|li|tr)>',
-                                      chr(10), 'g'), '</?[A-Za-z!][^>]*>', ' ', 'g'),
-        '&nbsp;', ' '), '&lt;', '<'), '&gt;', '>'), '&quot;', '"'), '&amp;', '&');
+    -- Versions are ordered by the instant, whatever clock each was written with.
+    CREATE MACRO updated(meta) AS try_cast(meta.lastUpdated AS TIMESTAMPTZ);
+    CREATE MACRO date_in(words) AS nullif(regexp_extract(trim(words), '^[12]\d{{3}}(-\d\d){{0,2}}$'), '');
 """
 
+OWNER = "source_file, source_row, patient_id, name_in(encounter) AS encounter_id"
+"""The columns that say whose a record is and where it was found."""
 
-def with_concept(rows: str, concept: str, prefix: str = "") -> str:
-    """The rows, with `code`, `code_system` and `description` from their column `concept`, a CodeableConcept."""
-    return f"""
-        SELECT * EXCLUDE (coding, {concept}), trim(coding.code) AS {prefix}code,
-               system_name(coding.system) AS {prefix}code_system,
-               coalesce(coding.display, {concept}.text,
-                        [each.display FOR each IN {concept}.coding IF each.display NOT NULL
-                         AND (each.code IS NULL OR is_code(each))][1]) AS {prefix}description
-        FROM (SELECT *, best_coding({concept}.coding) AS coding FROM ({rows}))"""
+
+def disowned(status: str, *words: str) -> str:
+    """SQL for the reason to leave a resource out: its status is one of these words, or says that it is an error.
+
+    FHIR also forbids taking a resource at face value if it has a modifier extension that the reader does not know.
+    """
+    return f"""CASE WHEN {status} IN {["entered-in-error", *words]} THEN 'marked ' || {status}
+                    WHEN len([each FOR each IN modifierExtension IF each.valueBoolean IS DISTINCT FROM 'false']) > 0
+                    THEN 'with an extension that changes their meaning' END"""
+
+
+def coded(rows: str) -> str:
+    """A query's records, with the id of their encounter and the code of their `concept`."""
+    return with_concept(resolved(rows, encounter_id="Encounter"), "concept")
 
 
 def resolved(rows: str, **kinds: str) -> str:
@@ -77,6 +68,9 @@ def resolved(rows: str, **kinds: str) -> str:
     return rows
 
 
+NO_PROBLEM = disowned("problem_status(verificationStatus)", "refuted", "differential")
+"""SQL for the reason why a Condition or an AllergyIntolerance is no fact."""
+
 REASON = """coalesce(reasonCode[1],
                      [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1])
                 AS stated_reason,
@@ -86,9 +80,7 @@ REASON = """coalesce(reasonCode[1],
 
 def with_reason(rows: str) -> str:
     """The rows, with the code, system and description of the reason that they state, or of the Condition they name."""
-    conditions = """
-        SELECT id AS reason_id, patient_id, code AS named_reason FROM Condition
-        WHERE coalesce(problem_status(verificationStatus), '') NOT IN ('entered-in-error', 'refuted')"""
+    conditions = f"SELECT id AS reason_id, patient_id, code AS named_reason FROM Condition WHERE {NO_PROBLEM} IS NULL"
     reasons = f"""
         SELECT *, coalesce(stated_reason, named_reason) AS reason
         FROM ({resolved(rows, reason_id="Condition")}) LEFT JOIN ({conditions}) USING (reason_id, patient_id)"""

@@ -1,7 +1,8 @@
 """Patients, providers, organizations and encounters, from the views of `resources`."""
 
+from ehr_pipeline.records.readers.fhir.codings import with_concept
 from ehr_pipeline.records.readers.fhir.fields import CONCEPT, REFERENCE
-from ehr_pipeline.records.readers.fhir.macros import REASON, resolved, with_concept, with_reason
+from ehr_pipeline.records.readers.fhir.macros import REASON, resolved, with_reason
 
 _ORIGINS = {
     "2106-3": "white",
@@ -24,6 +25,16 @@ _CLASSES = {
     "HH": "home",
     "VR": "virtual",
 }
+_CLASS_WORDS = {
+    "inpatient": "inpatient",
+    "observation": "observation",
+    "emergency": "emergency",
+    "telemedicine": "virtual",
+    "outpatient": "ambulatory",
+    "office visit": "ambulatory",
+    "admission": "inpatient",
+}
+"""A hospital's own words for a class. Of several, the first counts: an inpatient may have come as an emergency."""
 _SEXES = {"248152002": "female", "248153007": "male", "F": "female", "M": "male"}
 _EXTENSIONS = """[{"url": "VARCHAR", "valueCode": "VARCHAR", "valueCoding": {"code": "VARCHAR"},
                    "extension": [{"url": "VARCHAR", "valueCoding": {"code": "VARCHAR"}}]}]"""
@@ -56,7 +67,7 @@ PATIENTS = f"""
            nullif(maritalStatus.coding[1].code, 'UNK') AS marital_status,
            usual_address(address).city AS city, usual_address(address).state AS state,
            source_file, source_row
-    FROM Patient"""
+    FROM Patient ANTI JOIN merged USING (id)"""
 
 ORGANIZATIONS = """
     SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state,
@@ -84,17 +95,24 @@ _CLINICIAN = """list_min([
      name: name_in(each.individual)}
     FOR each, place IN participant IF name_in(each.individual) NOT LIKE 'RelatedPerson/%']).name"""
 
+_TYPES = f"""from_json(type, '"{CONCEPT}[]"')"""
+_CLASS_IN_WORDS = f"""{list(_CLASS_WORDS.values())}[list_min([
+    list_position({list(_CLASS_WORDS)}, lower(words))
+    FOR words IN list_append([words_of(kind) FOR kind IN {_TYPES}], class.display)])]"""
+
 # MIMIC-IV on FHIR gives an admission the class of its urgency, and tells stays apart by their identifiers.
+# Epic's class is a code of its own, and the patient's class is among the types.
 _CLASS = f"""CASE
     WHEN identifier[1].system LIKE '%/mimic/identifier/encounter-hosp' THEN 'inpatient'
     WHEN identifier[1].system LIKE '%/mimic/identifier/encounter-icu' THEN 'icu'
-    ELSE coalesce((MAP {_CLASSES})[upper(class.code)], class.display, class.code) END"""
+    ELSE coalesce((MAP {_CLASSES})[upper(class.code)], {_CLASS_IN_WORDS},
+                  CASE WHEN NOT is_null_flavour(class) THEN coalesce(class.display, class.code) END) END"""
 
 _VISITS = resolved(
     f"""SELECT id, patient_id, period.start AS start, period."end" AS stop, {_CLASS} AS stated_class,
                {_CLINICIAN} AS clinician, clinician AS role_id, name_in(serviceProvider) AS organization_id,
                name_in(from_json(partOf, '"{REFERENCE}"')) AS part_of,
-               from_json(type -> 0, '"{CONCEPT}"') AS concept, {REASON}, source_file, source_row,
+               {_TYPES}[1] AS concept, {REASON}, source_file, source_row,
                CASE WHEN status IN ('entered-in-error', 'cancelled', 'planned') THEN 'marked ' || status END AS left_out
         FROM Encounter""",
     clinician="Practitioner",

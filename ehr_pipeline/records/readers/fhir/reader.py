@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy
-from ehr_pipeline.records.readers.fhir import clinical, people
+from ehr_pipeline.records.readers.fhir import clinical, medications, microbiology, notes, observations, people
 from ehr_pipeline.records.readers.fhir.bundles import NO_RESOURCE
+from ehr_pipeline.records.readers.fhir.fields import DELETION
 from ehr_pipeline.records.readers.fhir.files import ResourceFile
 from ehr_pipeline.records.readers.fhir.resources import Resources
 from ehr_pipeline.records.readers.reader import Format
@@ -19,11 +20,12 @@ _QUERIES = {
     "providers": people.PROVIDERS,
     "encounters": people.ENCOUNTERS,
     "conditions": clinical.CONDITIONS,
-    "medications": clinical.MEDICATIONS,
-    "observations": clinical.OBSERVATIONS,
+    "medications": medications.MEDICATIONS,
+    "observations": observations.OBSERVATIONS,
     "procedures": clinical.PROCEDURES,
     "allergies": clinical.ALLERGIES,
-    "notes": clinical.NOTES,
+    "notes": notes.NOTES,
+    "microbiology": microbiology.MICROBIOLOGY,
 }
 
 
@@ -39,7 +41,7 @@ class FhirReader:
 
     def count_patients(self, reading: Reading) -> int:
         files = [ResourceFile.inspect(file) for file in self.found]
-        return self._read_patients(Resources(reading, ["Patient"]), files)
+        return self._read_patients(Resources(reading, ["Patient", DELETION]), files)
 
     def write_tables(self, reading: Reading) -> None:
         files = [ResourceFile.inspect(file) for file in self.found]
@@ -58,12 +60,14 @@ class FhirReader:
         for kind, count in sorted(resources.unread.items()):
             name = kind if re.fullmatch("[A-Z][A-Za-z]+", kind) else NO_RESOURCE
             reading.profile.unread.append(f"{count:,} {name}")
+        reading.db.create_function("attachment_text", notes.attachment_text)
+        reading.stage("results", observations.RESULTS)
         tidy.write_tables(reading, _QUERIES)
 
     def _read_patients(self, resources: Resources, files: list[ResourceFile]) -> int:
         resources.read([file for file in files if file.may_hold_patients])
         resources.settle_patients()
-        count = resources.reading.count("Patient WHERE id NOT NULL")
+        count = resources.reading.count("Patient ANTI JOIN merged USING (id) WHERE id NOT NULL")
         if not count:
             raise EhrError(f"{self.export} has no Patient resource, so its records belong to nobody. Export those too.")
         return count

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from ehr_pipeline.files.encodings import MB
 from ehr_pipeline.records import engine
+from ehr_pipeline.records.readers.fhir import codings
 from ehr_pipeline.records.readers.fhir.bundles import write_lines
-from ehr_pipeline.records.readers.fhir.fields import FIELDS, RECORD_TYPES, TYPES
+from ehr_pipeline.records.readers.fhir.fields import DELETION, FIELDS, RECORD_TYPES, TYPES
 from ehr_pipeline.records.readers.fhir.files import ResourceFile
 from ehr_pipeline.records.readers.fhir.macros import MACROS, resolved
+from ehr_pipeline.records.readers.fhir.merges import survivors
 from ehr_pipeline.records.reading import Reading
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED
 from ehr_pipeline.workspace.errors import EhrError
@@ -17,11 +19,21 @@ from ehr_pipeline.workspace.quoting import sql_string
 
 _LONGEST_LINE = 16 * MB
 """The longest line that DuckDB is told to expect. A file with a longer one is rewritten, which measures its lines."""
-_REFERRED_TO = ("Encounter", "Practitioner", "PractitionerRole", "Organization", "Medication", "Condition", "Binary")
+_REFERRED_TO = (
+    *("Encounter", "Practitioner", "PractitionerRole", "Organization"),
+    *("Medication", "Condition", "Specimen", "DocumentReference", "Binary"),
+)
 _KEYWORDS = ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")
 _PATIENT = "coalesce(name_in(subject), name_in(patient))"
 _ID = "coalesce(id, regexp_extract(fullUrl, '[^:/]+$'))"
-_NEWEST = "moment(meta.lastUpdated) DESC, try_cast(meta.versionId AS BIGINT) DESC"
+_NEWEST = "updated(meta) DESC, try_cast(meta.versionId AS BIGINT) DESC"
+_TYPE_IN_URL = f"(?:^|/)({'|'.join(TYPES)})(?:/[^/]*)?$"
+_DELETIONS = f"""
+    SELECT regexp_extract(regexp_replace(fullUrl, '/_history/.*|[?].*', ''), '{_TYPE_IN_URL}', 1) AS kind,
+           url_name(ltrim(fullUrl, '/')) AS known_as, updated(meta) AS deleted
+    FROM resources WHERE resourceType = '{DELETION}'"""
+_LINKS = """
+    SELECT id, each.type AS kind, name_in(each.other) AS other FROM (SELECT id, unnest(link) AS each FROM Patient)"""
 
 
 class Resources:
@@ -33,7 +45,7 @@ class Resources:
         self.unread: Counter[str] = Counter()
         """How many resources of each other type there were."""
         self._parts: list[str] = []
-        reading.db.execute(MACROS + "CREATE TABLE names_not_needed (known_as VARCHAR)")
+        reading.db.execute(codings.MACROS + MACROS + "CREATE TABLE names_not_needed (known_as VARCHAR)")
 
     def read(self, files: list[ResourceFile]) -> None:
         """Add the files' resources. A bulk file is read where it lies or, failing that, rewritten as bundles are."""
@@ -95,9 +107,25 @@ class Resources:
     def settle_patients(self) -> None:
         """Make the view `Patient`. Versions of one patient may differ, but two people may not share an id."""
         self._settle("Patient", f"coalesce({_ID}, identifier[1].value)")
-        self._index_names(["Patient"])
         newest = f"FROM all_Patient QUALIFY rank() OVER (PARTITION BY id ORDER BY {_NEWEST}) = 1"
         self._refuse_shared_id("Patient", newest, "(usual_name(name).last, birthDate, gender)")
+        self._index_names(["Patient"])
+        self._merge_patients()
+
+    def _merge_patients(self) -> None:
+        """Make `merged`, of the patients who live on as another, and let all their names lead to the survivor."""
+        db = self.reading.db
+        links = db.execute(f"SELECT id, kind, other FROM ({resolved(_LINKS, other='Patient')})").fetchall()
+        present = {id_ for (id_,) in db.execute("SELECT id FROM Patient").fetchall()} if links else set()
+        db.execute("CREATE TABLE merged (id VARCHAR, survivor VARCHAR)")
+        engine.insert(db, "merged", list(survivors(links, present).items()))
+        names = f"""SELECT known_as, coalesce(survivor, id) AS id
+                    FROM ({_names("all_Patient")}) LEFT JOIN merged USING (id)
+                    UNION ALL SELECT id, survivor FROM merged"""
+        db.execute(f"CREATE OR REPLACE TABLE names_of_Patient AS {_unshared(names)}")
+        self.reading.profile.of("patients").leave_out(
+            "that were merged into another", self.reading.count("Patient SEMI JOIN merged USING (id)")
+        )
 
     def skip_patients_not_needed(self) -> None:
         """From now on, the records of the patients whom no tier needs are only counted."""
@@ -108,7 +136,7 @@ class Resources:
     def settle_others(self) -> None:
         """Make the view of each other type, which for a patient's resources has `patient_id`."""
         for kind in TYPES:
-            if kind != "Patient":
+            if kind not in ("Patient", DELETION):
                 self._settle(kind, _ID)
         self._index_names(_REFERRED_TO)
         self._refuse_shared_id("Encounter", "FROM Encounter", "patient_id")
@@ -122,6 +150,7 @@ class Resources:
                    FROM resources WHERE resourceType = '{kind}'"""
         if kind in (*RECORD_TYPES, "Encounter"):
             rows = resolved(rows, patient_id="Patient")
+        rows = self._without_deleted(kind, rows)
         db.execute(f"""
             CREATE VIEW all_{kind} AS {rows};
             CREATE TABLE repeated_{kind} AS
@@ -144,18 +173,24 @@ class Resources:
             older = self.reading.count(copies) - self.reading.count(f"newest_{kind}")
             self.reading.profile.of(TYPES[kind]).leave_out("that are copies or older versions of another", older)
 
+    def _without_deleted(self, kind: str, rows: str) -> str:
+        """The rows, without those that a bundle deletes. A resource that is known to be newer was made again."""
+        deletions = f"({_DELETIONS}) WHERE kind = '{kind}'"
+        if not self.reading.count(deletions):
+            return rows
+        self.reading.db.execute(f"""
+            CREATE TABLE deleted_{kind} AS
+            SELECT id FROM ({_names(f"({rows})")}) JOIN (FROM {deletions}) USING (known_as)
+            GROUP BY id HAVING (max(updated(meta)) > max(deleted)) IS NOT TRUE""")
+        if TYPES[kind]:
+            gone = self.reading.count(f"({rows}) SEMI JOIN deleted_{kind} USING (id)")
+            self.reading.profile.of(TYPES[kind]).leave_out("that were deleted", gone)
+        return f"FROM ({rows}) ANTI JOIN deleted_{kind} USING (id)"
+
     def _index_names(self, kinds: Iterable[str]) -> None:
-        """Make `names_of_TYPE`. A name that two resources have, such as a shared identifier, names neither."""
+        """Make `names_of_TYPE`, which leads from each name of a resource to its id."""
         for kind in kinds:
-            self.reading.db.execute(f"""
-                CREATE TABLE names_of_{kind} AS
-                SELECT known_as, min(id) AS target FROM (
-                    SELECT id, unnest(
-                        ['{kind}/' || id, id, 'urn:uuid:' || id, url_name(fullUrl)]
-                        || [each.system || '|' || each.value FOR each IN coalesce(identifier, [])]
-                        || ['|' || each.value FOR each IN coalesce(identifier, [])]) AS known_as
-                    FROM all_{kind})
-                WHERE known_as NOT NULL GROUP BY 1 HAVING min(id) = max(id)""")
+            self.reading.db.execute(f"CREATE TABLE names_of_{kind} AS {_unshared(_names(f'all_{kind}'))}")
 
     def _refuse_shared_id(self, kind: str, rows: str, identity: str) -> None:
         shared = self.reading.db.execute(f"""
@@ -166,3 +201,19 @@ class Resources:
                 f"Two different {kind} resources have the id {shared[0][0]!r}, "
                 "so records could go to the wrong patient. Give each its own id, or delete one."
             )
+
+
+def _names(rows: str) -> str:
+    """A query for each name by which the resources of a FROM clause can be referred to."""
+    return f"""
+        SELECT id, meta, unnest(
+            [resourceType || '/' || id, id, 'urn:uuid:' || id, url_name(fullUrl)]
+            || [each.system || '|' || each.value FOR each IN coalesce(identifier, [])]
+            || ['|' || each.value FOR each IN coalesce(identifier, [])]) AS known_as
+        FROM {rows}"""
+
+
+def _unshared(names: str) -> str:
+    """A query for the `target` of each name. A name that two resources have, such as an identifier, names neither."""
+    return f"""SELECT known_as, min(id) AS target FROM ({names})
+               WHERE known_as NOT NULL GROUP BY 1 HAVING min(id) = max(id)"""
