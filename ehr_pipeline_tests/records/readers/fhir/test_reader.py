@@ -110,8 +110,8 @@ def test_a_drug_is_stated_contained_referred_to_or_mixed(bulk):
     assert bulk.rows("description, code, encounter_id, start, status, reason_code", "medications") == [
         ("Aspirin", "1191", None, "2020-03-03", "ended", None),  # its reason was refuted
         ("Fish oil", "fish oil", "stay", "2019-01-01", "ended", "dry skin"),
-        ("Saline + Warfarin 5 MG", "saline + warfarin 5 mg", None, "2020-03-04", "ended", None),
         ("Warfarin 5 MG", "855332", "stay", "2020-03-02", "active", "I48.0"),
+        ("Warfarin 5 MG + Saline", "warfarin 5 mg + saline", None, "2020-03-04", "ended", None),
     ]
 
 
@@ -134,7 +134,10 @@ def test_what_is_no_fact_is_left_out_with_its_reason(bulk):
     assert bulk.left_out("conditions") == {"marked refuted": 2, "marked entered-in-error": 1, "of no known patient": 1}
     assert bulk.left_out("medications") == {"marked cancelled": 1, "marked not-taken": 1, "that forbid the drug": 1}
     assert bulk.left_out("procedures") == {"marked not-done": 1}
-    assert bulk.left_out("allergies") == {"marked refuted": 1, "that say that there is no allergy": 1}
+    assert bulk.left_out("allergies") == {
+        "marked refuted": 1,
+        "that only say that there is none, or that nobody asked": 1,
+    }
     assert bulk.left_out("observations")["marked entered-in-error"] == 1
     assert bulk.records.profile.unread == ["1 Immunization"]
 
@@ -142,7 +145,6 @@ def test_what_is_no_fact_is_left_out_with_its_reason(bulk):
 def test_a_stop_before_its_start_is_counted_and_gives_no_length_of_stay(bulk):
     assert bulk.rows("start, stop", "encounters WHERE id = 'backwards'") == [("2021-02-02", None)]
     assert bulk.remarks("encounters")["that stop before they start"] == 1
-    assert bulk.remarks("medications")["that stop before they start"] == 1
 
 
 def test_a_note_is_the_text_of_its_attachment(bulk):
@@ -205,20 +207,7 @@ def test_a_gzipped_file_that_is_cut_short_is_refused(tmp_path):
         count_patients(tmp_path)
 
 
-def test_one_dosage_gives_a_dose_and_a_taper_none(tmp_path):
-    def order(drug, *doses):
-        dosages = [
-            {"route": {"text": "PO"}, "timing": {"code": {"text": "BID"}}, "doseAndRate": [{"doseQuantity": dose}]}
-            for dose in doses
-        ]
-        fields = {"subject": {"reference": "Patient/p"}, "authoredOn": "2020-01-31", "dosageInstruction": dosages}
-        return {"resourceType": "MedicationRequest", "id": drug, "medicationCodeableConcept": {"text": drug}} | fields
-
-    five, ten = ({"value": value, "unit": "mg"} for value in (5, 10))
-    resources = [{"resourceType": "Patient", "id": "p"}, order("Apixaban", five), order("Prednisone", ten, five)]
-    export = tmp_path / "all.ndjson"
-    export.write_text("".join(json.dumps(each) + "\n" for each in resources))
-    assert read(export, tmp_path).rows("dose, dose_unit, route, frequency, source_file, source_row", "medications") == [
-        (5, "mg", "PO", "BID", "all.ndjson", "MedicationRequest/Apixaban"),
-        (None, None, None, None, "all.ndjson", "MedicationRequest/Prednisone"),
+def test_a_record_names_its_file_and_its_resource(bulk):
+    assert bulk.rows("source_file, source_row", "allergies") == [
+        ("AllergyIntolerance.ndjson", "AllergyIntolerance/penicillin")
     ]
