@@ -25,19 +25,28 @@ MEANINGS = {
 _LISTS = r"(allerg(y|ies)|medications?|meds|problems?|conditions?|diagnos[ei]s)"
 _STATEMENTS = {
     NONE_TO_DRUGS: (
-        ["409137002"],
+        ["409137002", "no-known-medication-allergies"],
         r"nk[dm]a|no known (drug|medication|medicine) allerg(y|ies)|no known allerg(y|ies) to (drugs?|medications?)",
     ),
     NONE_KNOWN: (
-        ["716186003", "160244002", "787481004", "160245001", "no-known-allergies", "no-known-medications"],
+        ["716186003", "160244002", "787481004", "160245001"]
+        + [f"no-known-{each}" for each in ("allergies", "medications", "problems")],
         rf"nka|none( known)?|nil known|no (known |current |active |home )*{_LISTS}( or disability)?",
     ),
     NOT_ASKED: (
         ["1631000175102", "no-allergy-info", "no-medication-info", "no-problem-info"],
-        rf"(patient )?not asked|unable to (assess|obtain)|{_LISTS} (unknown|not on file)|no information about {_LISTS}",
+        rf"(patient )?not asked|unable to (assess|obtain)|{_LISTS} unknown|({_LISTS} )?not on file"
+        rf"|no information about {_LISTS}|no {_LISTS} information( available)?",
     ),
     "none of one kind": (
-        ["429625007", "428607008", "428197003", "716184000"],
+        [
+            "429625007",
+            "428607008",
+            "428197003",
+            "716184000",
+            "no-known-food-allergies",
+            "no-known-environmental-allergies",
+        ],
         r"nkfa|no known .*allerg.*",
     ),
 }

@@ -76,7 +76,8 @@ def published(tmp_path_factory):
     def once(name):
         if not (SHARED / name).exists():
             pytest.skip("the published exports are absent")
-        return read(SHARED / name, tmp_path_factory.mktemp("published"))
+        zone = "America/New_York" if name.endswith("paired/csv") else None  # whose times are written in UTC
+        return read(SHARED / name, tmp_path_factory.mktemp("published"), time_zone=zone)
 
     return once
 

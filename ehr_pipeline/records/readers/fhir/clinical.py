@@ -1,5 +1,6 @@
 """Conditions, allergies and procedures. What was entered in error, ruled out or not done is no fact."""
 
+from ehr_pipeline.records.absence import NOT_ASKED
 from ehr_pipeline.records.readers.fhir.fields import CONCEPT
 from ehr_pipeline.records.readers.fhir.macros import NO_PROBLEM, OWNER, REASON, coded, disowned, with_reason
 
@@ -33,19 +34,7 @@ _PROBLEM = f"""
          THEN 'dated by when they were recorded' END AS remark"""
 """The columns that a Condition and an AllergyIntolerance give in the same way."""
 
-
-def with_absence(rows: str) -> str:
-    """The rows, with the `absence` that a code of the International Patient Summary states."""
-    return f"""
-        SELECT *, CASE WHEN code SIMILAR TO 'no-[a-z]+-info' THEN 'not asked'
-                       WHEN code SIMILAR TO 'no-known-(allergies|problems|medications)' THEN 'none known'
-                       WHEN code = 'no-known-medication-allergies' THEN 'none known to drugs' END AS absence
-        FROM ({rows})"""
-
-
-CONDITIONS = with_absence(
-    coded(f"SELECT {_PROBLEM}, code AS concept, {NO_PROBLEM} AS left_out FROM Condition {_BIRTH_YEARS}")
-)
+CONDITIONS = coded(f"SELECT {_PROBLEM}, code AS concept, {NO_PROBLEM} AS left_out FROM Condition {_BIRTH_YEARS}")
 
 _EXTENSIONS = f"STRUCT(url VARCHAR, extension STRUCT(url VARCHAR, valueCodeableConcept {CONCEPT})[])[]"
 
@@ -72,9 +61,9 @@ _ALLERGIES = f"""
 
 # An allergy lasts unless the chart says otherwise. One to an unknown allergen leaves the allergies not known.
 ALLERGIES = f"""
-    SELECT * REPLACE (coalesce(status, 'active') AS status,
-                      if(coalesce(code, description) IS NULL, 'not asked', absence) AS absence)
-    FROM ({with_absence(coded(_ALLERGIES))})"""
+    SELECT * REPLACE (coalesce(status, 'active') AS status),
+           CASE WHEN coalesce(code, description) IS NULL THEN '{NOT_ASKED}' END AS absence
+    FROM ({coded(_ALLERGIES)})"""
 
 PROCEDURES = with_reason(
     coded(

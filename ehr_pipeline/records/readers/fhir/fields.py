@@ -66,7 +66,7 @@ FIELDS = {
     **dict.fromkeys(_TEXTS.split(), "VARCHAR"),
     **dict.fromkeys(_PERIODS.split(), _PERIOD),
     **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), REFERENCE),
-    **dict.fromkeys(("practitioner", "organization"), REFERENCE),
+    **dict.fromkeys(("practitioner", "organization", "custodian"), REFERENCE),
     **dict.fromkeys(("reasonReference", "hasMember", "derivedFrom", "focus"), f"{REFERENCE}[]"),
     **dict.fromkeys(("onsetAge", "performedAge"), _QUANTITY),
     **dict.fromkeys(("onsetRange", "performedRange", "abatementAge", "abatementRange"), "JSON"),

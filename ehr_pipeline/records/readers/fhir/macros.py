@@ -34,6 +34,7 @@ MACROS = rf"""
 
     -- Versions are ordered by the instant, whatever clock each was written with.
     CREATE MACRO updated(meta) AS try_cast(meta.lastUpdated AS TIMESTAMPTZ);
+    CREATE MACRO numeral(number) AS regexp_replace(number, '[.]0$', '');
     CREATE MACRO date_in(words) AS nullif(regexp_extract(trim(words), '^[12]\d{{3}}(-\d\d){{0,2}}$'), '');
 """
 

@@ -1,6 +1,5 @@
 """Medications, from requests and statements: which drug, how it is taken, and whether it still is."""
 
-from ehr_pipeline.records.readers.fhir.clinical import with_absence
 from ehr_pipeline.records.readers.fhir.fields import CONCEPT
 from ehr_pipeline.records.readers.fhir.macros import REASON, coded, disowned, resolved, with_reason
 
@@ -25,7 +24,7 @@ _DRUGS = f"""
     mixtures AS (
         SELECT part.id, string_agg(coalesce(part.name, words_of(item.named)), ' + ' ORDER BY place) AS mixture
         FROM ({resolved(_PARTS, item="Medication")}) part LEFT JOIN named item ON item.id = part.item GROUP BY 1)
-    SELECT id AS drug, named, mixture FROM named LEFT JOIN mixtures USING (id)"""
+    SELECT id AS drug, named, mixture, has_base FROM named LEFT JOIN mixtures USING (id)"""
 
 _CONTAINED_MIXTURE = """nullif(array_to_string([
     coalesce(words_of(part.itemCodeableConcept), part.itemReference.display,
@@ -36,17 +35,13 @@ _CONTAINED_MIXTURE = """nullif(array_to_string([
 _DRUG = f"""{{
     coding: stated.coding,
     text: coalesce(text_of(stated), medicationReference.display,
-                   CASE WHEN len([each FOR each IN coalesce(stated.coding, []) IF is_code(each) AND each.display NOT NULL]) = 0
+                   CASE WHEN [each.display FOR each IN stated.coding IF is_code(each)][1] IS NULL
                         THEN coalesce(mixture, {_CONTAINED_MIXTURE}) END)}}"""
-
-
-def _number(text: str) -> str:
-    return f"regexp_replace({text}, '[.]0$', '')"
 
 
 def _span(field: str) -> str:
     """SQL for a number of a dosage's timing, or its range, such as 4-6."""
-    return f"{_number(f'given.timing.repeat.{field}')} || coalesce('-' || {_number(f'given.timing.repeat.{field}Max')}, '')"
+    return f"numeral(given.timing.repeat.{field}) || coalesce('-' || numeral(given.timing.repeat.{field}Max), '')"
 
 
 _TIMING = f"""coalesce(
@@ -70,13 +65,13 @@ def _common(value: str) -> str:
 _RESOURCES = f"""
     SELECT *, [each FOR each IN contained IF '#' || each.id = medicationReference.reference][1] AS inside,
            name_in(medicationReference) AS drug, coalesce(dosageInstruction, dosage) AS dosages,
-           {_common(f"{_AMOUNT}.doseQuantity")} AS quantity,
            [given.timing.repeat.boundsPeriod FOR given IN dosages] AS bounds,
            has_code(from_json(if(json_type(category) = 'ARRAY', category, json_array(category)), '"{CONCEPT}[]"'),
                     'inpatient') OR {_IS_MIMIC} AS is_inpatient
     FROM (FROM MedicationRequest UNION ALL FROM MedicationStatement)"""
 
 # A prescription's validity says when it may be dispensed, not when it is taken. In a hospital the two are one.
+# MIMIC-IV on FHIR takes a mixture's dose from any of its parts, and the unit from any other, so neither is read.
 _ORDERS = f"""
     SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id, source_file, source_row,
            {_DRUG} AS concept, {REASON}, CASE WHEN is_inpatient THEN 'inpatient' END AS setting,
@@ -91,11 +86,12 @@ _ORDERS = f"""
            CASE WHEN status = 'active' THEN 'active' WHEN status IN ('completed', 'stopped') THEN 'ended'
                 WHEN status = 'on-hold' THEN 'unknown' END AS status,
            CASE WHEN dose IS NULL AND len(flatten([given.doseAndRate FOR given IN dosages])) > 0
-                THEN 'with a dose that is no number' END AS remark,
+                THEN 'with no one number for a dose' END AS remark,
            coalesce({disowned("status", "cancelled", "draft", "not-taken", "intended")},
                     CASE WHEN doNotPerform = 'true' THEN 'that forbid the drug'
                          WHEN intent IN ('proposal', 'option') THEN 'that are only proposed' END) AS left_out
-    FROM (SELECT *, coalesce(medicationCodeableConcept, named, inside.code) AS stated
+    FROM (SELECT *, coalesce(medicationCodeableConcept, named, inside.code) AS stated,
+                 CASE WHEN has_base IS NOT TRUE THEN {_common(f"{_AMOUNT}.doseQuantity")} END AS quantity
           FROM ({resolved(_RESOURCES, drug="Medication")}) LEFT JOIN ({_DRUGS}) USING (drug))"""
 
-MEDICATIONS = with_absence(with_reason(coded(_ORDERS)))
+MEDICATIONS = with_reason(coded(_ORDERS))

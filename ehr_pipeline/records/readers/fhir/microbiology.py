@@ -17,6 +17,10 @@ _GRADES = {
     "non-susceptible": "NS",
 }
 
+# MIMIC-IV on FHIR spells out the I of its source, which is intermediate, as "Indeterminate".
+_GRADE = f"""coalesce(grade, (MAP {_GRADES})[lower(value_text)],
+                      CASE WHEN code_system LIKE '%/mimic/%' AND value_text = 'Indeterminate' THEN 'I' END)"""
+
 _IS_TEST = f"""(regexp_matches(description, '{_CULTURE}') OR code_system LIKE '%/mimic-microbiology-test'
                 OR regexp_matches(category::VARCHAR, '(?i)microbiology|"MB"|"18725-2"'))"""
 
@@ -25,7 +29,7 @@ _NODES = rf"""
            source_file, source_row, hasMember, derivedFrom,
            CASE WHEN {IS_SUSCEPTIBILITY} THEN regexp_replace(description, '(?i) ?\[susceptibility\].*', '') END
                AS antibiotic,
-           CASE WHEN antibiotic NOT NULL THEN coalesce(grade, (MAP {_GRADES})[lower(value_text)]) END AS susceptibility,
+           CASE WHEN antibiotic NOT NULL THEN {_GRADE} END AS susceptibility,
            CASE WHEN {IS_ORGANISM} THEN description
                 WHEN antibiotic IS NULL AND is_coded AND regexp_matches(description, '{_CULTURE}')
                  AND NOT regexp_matches(value_text, '{_NO_ORGANISM}') THEN value_text END AS organism,

@@ -14,10 +14,13 @@ _REPLACED = """
           WHERE list_contains([status, docStatus], 'entered-in-error') IS NOT TRUE)
     WHERE relation.code = 'replaces'"""
 
+# Synthea calls every note but a patient's last superseded, though each is the only one of its visit.
+_STATUS = "if(custodian.reference LIKE '%/synthetichealth/synthea|%', nullif(status, 'superseded'), status)"
+
 _DOCUMENTS = f"""
     SELECT patient_id, name_in(context.encounter[1]) AS encounter_id, coalesce(date, context.period.start) AS date,
            coalesce(words_of(from_json(type, '"{CONCEPT}"')), description) AS title, source_file, source_row,
-           coalesce({disowned("status", "superseded")}, {disowned("docStatus")},
+           coalesce({disowned(_STATUS, "superseded")}, {disowned("docStatus")},
                     CASE WHEN replaced NOT NULL THEN 'that another note replaces' END) AS left_out,
            [each.attachment FOR each IN content] AS attachments
     FROM DocumentReference LEFT JOIN (

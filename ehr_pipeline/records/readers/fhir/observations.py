@@ -35,12 +35,12 @@ _VALUES = f"""
 
 def _written(quantity: str) -> str:
     """SQL for the number of a quantity in JSON, after its comparator."""
-    return f"coalesce({quantity} ->> 'comparator', '') || regexp_replace({quantity} ->> 'value', '[.]0$', '')"
+    return f"coalesce({quantity} ->> 'comparator', '') || numeral({quantity} ->> 'value')"
 
 
 _LOW, _HIGH = _written("(valueRange -> 'low')"), _written("(valueRange -> 'high')")
 _TEXT = f"""coalesce(
-    coalesce(valueQuantity.comparator, '') || regexp_replace(valueQuantity.value, '[.]0$', ''),
+    coalesce(valueQuantity.comparator, '') || numeral(valueQuantity.value),
     words_of(valueCodeableConcept), valueString, valueInteger, valueBoolean, valueTime, valueDateTime,
     {_LOW} || '-' || {_HIGH}, '>=' || {_LOW}, '<=' || {_HIGH},
     {_written("(valueRatio -> 'numerator')")} || ':' || {_written("(valueRatio -> 'denominator')")},
@@ -52,8 +52,9 @@ _NUMBER = r"""try_cast(coalesce(
     CASE WHEN trim(valueString) SIMILAR TO '-?\d*\.?\d+' THEN valueString END) AS DOUBLE)"""
 
 _GRADES = ["S", "I", "R", "SDD", "NS"]
-_GRADE = f"""[coding.code FOR coding IN flatten([each.coding FOR each IN list_prepend(valueCodeableConcept, interpretation)])
-              IF coding.code IN {_GRADES} AND regexp_matches(coding.system, '(?i)interpretation|0078')][1]"""
+_GRADE = f"""[
+    coding.code FOR coding IN flatten([each.coding FOR each IN list_prepend(valueCodeableConcept, interpretation)])
+    IF coding.code IN {_GRADES} AND regexp_matches(coding.system, '(?i)interpretation|0078')][1]"""
 
 RESULTS = coded(
     f"""SELECT * EXCLUDE ({", ".join(VALUES)}), code AS concept, {_NUMBER} AS number, {_TEXT} AS value_text,

@@ -10,6 +10,7 @@ from ehr_pipeline_tests.records.reading import read
 
 RXNORM, LOINC, SNOMED = "http://www.nlm.nih.gov/research/umls/rxnorm", "http://loinc.org", "http://snomed.info/sct"
 NULL_FLAVOUR, MIMIC = "urn:oid:2.16.840.1.113883.5.1008", "http://mimic.mit.edu/fhir/mimic"
+SYNTHEA = "https://github.com/synthetichealth/synthea"
 TODAY = "2024-06-01"
 
 
@@ -145,7 +146,7 @@ CODINGS = {
         ],
         ("medications", "description", [("Vancomycin + Heparin",)]),
     ),
-    "a bag is no drug in MIMIC": (
+    "in MIMIC a bag is no drug and its volume no dose": (
         [
             in_mimic("Fentanyl", "fentanyl"),
             in_mimic("Bag", "bag"),
@@ -154,11 +155,11 @@ CODINGS = {
                 identifier=[{"system": f"{MIMIC}/identifier/medication-mix", "value": "1"}],
                 ingredient=[{"itemReference": to(f"Medication/{part}")} for part in ("fentanyl", "bag")],
             ),
-            order(medicationReference=to("Medication/drip")),
+            order(medicationReference=to("Medication/drip"), dosageInstruction=[{"doseAndRate": [amount(50)]}]),
             order(medicationReference=to("Medication/fentanyl")),
             order(concept(None, (f"{MIMIC}/CodeSystem/mimic-medication-name", "Fentanyl"))),
         ],
-        ("medications", NAMED, [("fentanyl", "Fentanyl")] * 3),
+        ("medications", f"{NAMED}, dose", [("fentanyl", "Fentanyl", None)] * 3),
     ),
     "a local test in urine is not the one in blood": (
         [
@@ -230,6 +231,14 @@ ABSENCE = {
     "not on file is not asked": (
         [allergy(concept("Not on File", (SNOMED, "1631000175102", "Patient not asked")))],
         ("patients", "allergy_history", [("not asked",)]),
+    ),
+    "a placeholder may have only words": (
+        [
+            allergy("Not on File"),
+            allergy("No Allergy Information Available"),
+            allergy(coded("no-known-food-allergies")),
+        ],
+        ("allergies", "description", []),
     ),
     "an unknown allergen is not none": (
         [allergy(concept(None, (NULL_FLAVOUR, "UNK")))],
@@ -370,6 +379,13 @@ MICROBIOLOGY = {
         ],
         ("microbiology", GROWN, [("SWAB", "WOUND", "MRSA", "OXACILLIN", "R", None)]),
     ),
+    "in MIMIC indeterminate is intermediate": (
+        [
+            micro("organism", "MRSA", hasMember=[to("Observation/rif")]),
+            micro("antibiotic", "RIFAMPIN", id="rif", valueCodeableConcept={"text": "Indeterminate"}),
+        ],
+        ("microbiology", "antibiotic, susceptibility", [("RIFAMPIN", "I")]),
+    ),
     "a culture has a panel of susceptibilities": (
         [
             observation("Urine culture", valueCodeableConcept={"text": "E. coli"}, hasMember=[to("Observation/panel")]),
@@ -417,6 +433,10 @@ NOTES = {
             note(attached("Right knee"), relatesTo=[{"code": "replaces", "target": to("DocumentReference/left")}]),
         ],
         ("notes", "text", [("Right knee",)]),
+    ),
+    "a note of Synthea is superseded only in name": (
+        [note(attached("Well"), status="superseded", custodian=to(f"Organization?identifier={SYNTHEA}|1"))],
+        ("notes", "text", [("Well",)]),
     ),
     "an addendum replaces nothing": (
         [
