@@ -19,7 +19,8 @@ _REJECTS_KEPT = 10_000
 TRIMMED = "nullif(trim({}, ' \t\n'), '')"
 """SQL for a field without the space around it, which is NULL if nothing is left."""
 
-ColumnType = Literal["id", "integer", "code", "text", "number", "date", "timestamp"]
+ColumnType = Literal["id", "integer", "code", "label", "text", "number", "date", "timestamp"]
+"""A label is text in which NA, as R writes it, is no value. In other text it may be someone's name."""
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,9 @@ Only the store of records has these columns. A tier leaves them out, so no model
 """
 
 COLUMNS = {table: columns | PROVENANCE for table, columns in FACTS.items()} | {
-    "concepts": _text("kind") | _CODED | {"aliases": "VARCHAR[]", "code_system": "VARCHAR"}
+    "concepts": _text("kind") | _CODED | {"aliases": "VARCHAR[]", "code_system": "VARCHAR", "ancestors": "VARCHAR[]"}
 }
-"""Every table and column of a store of records."""
+"""Every table and column of a store of records. An ancestor is written `system|code|name`."""
 
 RECORD_TABLES = tuple(table for table, columns in FACTS.items() if "encounter_id" in columns)
 """The tables of a patient's records, whose ids are computed."""

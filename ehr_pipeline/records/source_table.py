@@ -31,7 +31,7 @@ def table(name: str, needed: str, optional: str = "") -> Table:
     for words, is_required in ((needed, True), (optional, False)):
         for word in words.split():
             header, _, kind = word.partition(":")
-            columns.append(Column(header, (bare(header),), kind or "text", is_required))  # type: ignore[arg-type]
+            columns.append(Column(header, (bare(header),), kind or "label", is_required))  # type: ignore[arg-type]
     return Table(name, tuple(columns))
 
 
@@ -50,13 +50,14 @@ def read_table(
     Dates are text in ISO's spelling. A number column `x` is a DOUBLE, with what was no number in `x_text`.
     Each row has the columns of `schema.PROVENANCE`.
     With `patient`, the column of patients' ids, the rows of those whom no tier needs are only counted, under our
-    table `counts_as`. With `key`, two different rows with one key are refused, as is a row that breaks a rule.
+    table `counts_as` if there is one.
+    With `key`, two different rows with one key are refused, as is a row that breaks a rule.
     """
     parts: list[str] = []
     for file in files:
         part = _Part(reading, file, source, f"staged_{source.name}_{len(parts)}", patient)
         part.stage()
-        if patient:
+        if counts_as:
             reading.profile.of(counts_as).leave_out(NOT_NEEDED, reading.count(f"{part.name} WHERE not_needed"))
         parts.append(part.typed_query(list(rules)))
         if key:
@@ -144,13 +145,11 @@ class _Part:
     def _stage_csv(self) -> None:
         copy = CsvTable.open(self.file, self.source, self.reading.scratch)
         out = self.reading.scratch / f"{self.name}.parquet"
-        try:
-            copy.stage(self.reading.db, out, self._marked)
-        except EhrError:
-            if (self.source.name, copy.layout.separator) != ("concept", "\t"):
-                raise
-            # OHDSI ships its vocabulary with tabs and no quoting, and some names begin with a quotation mark.
-            replace(copy, layout=replace(copy.layout, quote="")).stage(self.reading.db, out, self._marked)
+        # OHDSI ships its vocabulary with tabs and no quoting, and names begin or end with a quotation mark.
+        is_vocabulary = (self.source.name, copy.layout.separator) == ("concept", "\t")
+        if is_vocabulary and '"concept_id"' not in self.file.start().lower():
+            copy = replace(copy, layout=replace(copy.layout, quote=""))
+        copy.stage(self.reading.db, out, self._marked)
         copy.warn_of_open_end()
         copy.layout.text.unlink()
 
@@ -192,6 +191,8 @@ class _Part:
                 number_like = f"regexp_full_match({values.in_ascii_digits(name)}, '{_NUMBER_LIKE}')"
                 unclear = f"{numeric} AND ({read}) IS NULL AND {number_like}"
                 rules.append((name, unclear, "is not a number that can be read one way only. Write it like 1234.5."))
+            elif column.type == "label":
+                typed[name] = f"CASE WHEN {name} NOT IN ('NULL', '\\N', 'NA') THEN {name} END"
             elif column.type == "text":
                 typed[name] = f"CASE WHEN {name} NOT IN ('NULL', '\\N') THEN {name} END"
         values.enforce(db, self, rows, rules)

@@ -34,7 +34,7 @@ def choose_patients(reading: Reading, query: str) -> None:
     _count_remarks(reading, "patients", "patients_needed")
 
 
-def write_tables(reading: Reading, queries: dict[str, str]) -> None:
+def write_tables(reading: Reading, queries: dict[str, str], ancestry: str | None = None) -> None:
     """Write all our tables. The encounters must be those of all patients, since they say when "now" is."""
     for table in ("organizations", "providers"):
         _apply_rules(reading, table, queries.get(table))
@@ -46,7 +46,7 @@ def write_tables(reading: Reading, queries: dict[str, str]) -> None:
     for table in RECORD_TABLES:
         _write_records(reading, table)
     reading.db.execute(f"CREATE VIEW describers AS SELECT id, greatest(place, {ALWAYS_READ}) AS turn FROM everyone")
-    reading.write("concepts", concepts_query("describers"))
+    reading.write("concepts", concepts_query("describers", ancestry))
 
 
 def one_for_each_id(query: str) -> str:

@@ -45,6 +45,7 @@ _MEANINGS = {
   {systems}.
 - Each concept has one description, which another may share and which may end in a tag such as '(disorder)' or
   '(finding)'; aliases are its others.""",
+    "ancestors": "- ancestors are the broader concepts that a concept is a kind of, each as system|code|name.",
     "observations": """\
 - An observation has a number in value, text such as '<5' in value_text, or neither. Units may differ within a concept.\
 """,

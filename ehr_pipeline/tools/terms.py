@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 from ehr_pipeline.terminology import groups
 from ehr_pipeline.terminology.groups import KINDS, Kind
-from ehr_pipeline.terminology.hierarchy import icd_ancestors
+from ehr_pipeline.terminology.hierarchy import Ancestor, icd_ancestors
 from ehr_pipeline.terminology.lexicon import Terminology, load
 from ehr_pipeline.terminology.meaning import Meaning
 from ehr_pipeline.terminology.recorded import RecordedName
@@ -201,6 +201,11 @@ def _is_exact(term: str) -> bool:
     return (term.startswith('"') and term.endswith('"')) or TAG.search(term) is not None
 
 
+def _concept(kind: Kind, row: Row) -> Concept:
+    ancestors = tuple(Ancestor(*each.split("|", 2)) for each in row["ancestors"] or ())
+    return Concept(kind, row["system"], row["code"], row["text"], tuple(row["aliases"] or ()), ancestors)
+
+
 @once_per_graph
 def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
     """The graph's vocabulary of each kind of concept."""
@@ -208,10 +213,10 @@ def vocabularies(graph: Store) -> dict[Kind, Vocabulary]:
     for kind in KINDS:
         rows = graph.query(
             f"""MATCH (c:Concept{kind.title()})
-                RETURN c.code AS code, c.description AS text, c.aliases AS aliases, c.code_system AS system"""
+                RETURN c.code AS code, c.description AS text, c.aliases AS aliases, c.code_system AS system,
+                       c.ancestors AS ancestors"""
         )
-        concepts = (Concept(kind, row["system"], row["code"], row["text"], tuple(row["aliases"] or ())) for row in rows)
-        found[kind] = Vocabulary(kind, concepts)
+        found[kind] = Vocabulary(kind, (_concept(kind, row) for row in rows))
     return found
 
 

@@ -54,5 +54,9 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
+def write_table(path, header, *rows):
+    path.write_text("\n".join([header, *rows, ""]), encoding="utf-8")
+
+
 def zipped(folder):
     return Path(shutil.make_archive(str(folder), "zip", folder.parent, folder.name))

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, zipped
+from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, write_table, zipped
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +103,97 @@ def test_a_culture_has_a_row_for_each_antibiotic(mimic):
         ("2150-03-15 11:00:00", "URINE", "ESCHERICHIA COLI", "AMPICILLIN", "R", None),
         ("2150-03-15 11:00:00", "URINE", "ESCHERICHIA COLI", "CEFTRIAXONE", "S", None),
     ]
+
+
+@pytest.fixture(scope="module")
+def untidy(tmp_path_factory):
+    """The same subjects, with the rows whose meaning lies in a second column or table."""
+    export = copy_of("mimic", tmp_path_factory.mktemp("untidy"))
+    hosp, stay, day = export / "hosp", "10000001,20000001", "2150-03-15 10:00:00"
+    write_table(
+        hosp / "patients.csv", "subject_id,gender,anchor_age,anchor_year", "10000001,F,91,2150", "10000002,M,89,2180"
+    )
+    with (hosp / "admissions.csv").open("a") as admissions:
+        admissions.write("10000001,20000003,2150-05-01 08:00:00,2150-05-02 08:00:00,,URGENT,,,UNKNOWN\n")
+    edit(hosp / "admissions.csv", "ASIAN", "HISPANIC/LATINO - CUBAN")
+    edit(hosp / "admissions.csv", "WHITE", "BLACK/AFRICAN")
+    write_table(
+        hosp / "prescriptions.csv",
+        "subject_id,hadm_id,starttime,stoptime,pharmacy_id,drug_type,drug,dose_val_rx,route",
+        f"{stay},{day},2150-03-19 20:00:00,1,MAIN,Vancomycin,1000,IV DRIP",
+        f"{stay},{day},2150-03-19 20:00:00,1,BASE,5% Dextrose,200,IV DRIP",
+        f"{stay},{day},2150-03-16 10:00:00,2,BASE,Lactated Ringers,1000,IV",
+        f"{stay},{day},2150-03-16 10:00:00,3,BASE,Bag,1,IV",
+        f"{stay},{day},,4,MAIN,Insulin,0,SC",
+    )
+    write_table(hosp / "pharmacy.csv", "subject_id,pharmacy_id,frequency", "10000001,1,Q 12H", "10000001,4,NA")
+    items = ["1,Lactate,Blood,Chemistry", "2,Lactate,Blood,Chemistry", "3,WBC,Urine,Hematology"]
+    write_table(hosp / "d_labitems.csv", "itemid,label,fluid,category", *items)
+    write_table(
+        hosp / "labevents.csv",
+        "subject_id,hadm_id,charttime,itemid,value,valuenum,valueuom,comments",
+        f"{stay},{day},1,___,0.5,,<0.5*.  Repeated.",
+        f"{stay},{day},1,Greater than 20,20,,",
+        f"{stay},{day},2,1.5,1.5,,<2 is normal.",
+        f"{stay},{day},3,3-5,3,,",
+    )
+    write_table(export / "icu" / "d_items.csv", "itemid,label,unitname", "220045,Heart Rate,bpm", "220048,Rhythm,")
+    charted = [f"{stay},{day},220045,88", f"{stay},{day},220048,"]
+    write_table(export / "icu" / "chartevents.csv", "subject_id,hadm_id,charttime,itemid,valuenum", *charted)
+    write_table(
+        hosp / "microbiologyevents.csv",
+        "subject_id,hadm_id,chartdate,spec_type_desc,org_name,ab_name,interpretation,comments",
+        f"{stay},2150-03-15,SPUTUM,CANCELLED,,,",
+        f"{stay},2150-03-15,STOOL,,,,Test cancelled by laboratory.",
+        f"{stay},2150-03-15,URINE,PROTEUS,CEFEPIME,P,",
+    )
+    return read(export, export.parent)
+
+
+def test_an_age_of_91_is_any_age_over_89_and_an_unknown_race_replaces_no_known_one(untidy):
+    assert untidy.rows("birth_year, birth_precision, race, ethnicity", "patients") == [
+        (2060, "or earlier", "black", None),
+        (2091, None, None, "hispanic"),
+    ]
+
+
+def test_an_order_ends_with_its_stay_and_home_medications_are_not_known(untidy):
+    assert untidy.rows("DISTINCT stop, status", "medications") == [
+        ("2150-03-16 10:00:00", "ended"),
+        ("2150-03-18 12:00:00", "ended"),
+    ]
+    assert untidy.rows("DISTINCT medication_history, allergy_history", "patients") == [
+        ("inpatient orders only", "not in this export")
+    ]
+
+
+def test_a_billing_diagnosis_has_not_resolved(untidy):
+    assert untidy.rows("DISTINCT stop, status", "conditions") == [(None, "unknown")]
+
+
+def test_a_diluent_is_no_drug_but_a_fluid_alone_is_and_a_sliding_scale_has_no_dose(untidy):
+    assert untidy.rows("description, dose, route, frequency", "medications") == [
+        ("Insulin", None, "SC", None),
+        ("Lactated Ringers", 1000, "IV", None),
+        ("Vancomycin", 1000, "IV", "q12h"),
+    ]
+    assert untidy.left_out("medications") == {"that are the diluent or container of another drug": 2}
+
+
+def test_each_lab_item_has_its_own_name_and_a_bound_or_a_range_is_no_number(untidy):
+    assert untidy.rows("description, value, value_text", "observations WHERE code_system = 'MIMIC-lab'") == [
+        ("Lactate (Blood, Chemistry)", None, "<0.5"),
+        ("Lactate (Blood, Chemistry)", None, ">20"),
+        ("Lactate (Blood, Chemistry, item 2)", 1.5, None),
+        ("WBC (Urine)", None, "3-5"),
+    ]
+
+
+def test_only_vital_signs_are_read_of_the_icu_chart(untidy):
+    charted = "observations WHERE code_system = 'MIMIC-chart'"
+    assert untidy.rows("description, value, unit, encounter_id", charted) == [("Heart Rate", 88, "bpm", "20000001")]
+    assert untidy.left_out("observations") == {"charted in the ICU that are no vital sign": 1}
+
+
+def test_a_cancelled_culture_grew_nothing_and_a_pending_result_is_none(untidy):
+    assert untidy.rows("organism, susceptibility", "microbiology") == [("PROTEUS", None)]

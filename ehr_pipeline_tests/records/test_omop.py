@@ -90,7 +90,11 @@ def test_the_vocabulary_is_read_as_ohdsi_ships_it_with_tabs_and_no_quoting(tmp_p
     vocabulary = copy_of("omop", tmp_path) / "concept.csv"
     edit(vocabulary, ",", "\t")
     edit(vocabulary, "Ablation", '"Maze" ablation')
-    assert read(vocabulary.parent, tmp_path).rows("description", "procedures") == [('"Maze" ablation',)]
+    edit(vocabulary, "Warfarin 5 MG", '"Warfarin')
+    edit(vocabulary, "Smoking", 'Smoking a 4"')
+    edit(vocabulary, "Essential hypertension", '"The ""silent"" one"')
+    names = read(vocabulary.parent, tmp_path).rows("description", "concepts")
+    assert {'"Maze" ablation', '"Warfarin', "HbA1c", 'Smoking a 4"', 'The "silent" one'} <= {name for (name,) in names}
 
 
 def test_thousands_points_a_row_of_totals_and_no_last_line_break_change_no_record(omop, tmp_path):
@@ -116,3 +120,11 @@ def test_what_would_make_answers_wrong_is_refused(tmp_path, old, new, told):
     edit(copy_of("omop", tmp_path) / "person.csv", old, new)
     with pytest.raises(EhrError, match=told):
         read(tmp_path / "export", tmp_path)
+
+
+def test_where_all_drugs_belong_to_stays_home_medications_are_not_known(tmp_path):
+    export = copy_of("omop", tmp_path)
+    edit(export / "drug_exposure.csv", "2020-03-15,2020-04-15", "2020-03-18,2020-03-18")
+    found = read(export, tmp_path)
+    assert found.rows("status, setting", "medications") == [("ended", "inpatient")]
+    assert found.rows("DISTINCT medication_history", "patients") == [("inpatient orders only",)]

@@ -47,7 +47,13 @@ KNOWN = {
         WITH_CODE("conditions", "code = '195662009'"): 16,
         WITH_CODE("medications", "code = '313782'"): 15,
     },
-    "omop/mimic": {"patients": 100, "encounters": 852, "conditions": 16_441, "medications": 18_229, "observations": 0},
+    "omop/mimic": {
+        "patients WHERE medication_history = 'inpatient orders only'": 100,
+        "encounters": 852,
+        "conditions WHERE status = 'unknown'": 16_441,
+        "medications WHERE status = 'ended'": 18_229,
+        "observations": 0,
+    },
     "mimic-iv-demo": {
         "patients": 100,
         "patients WHERE death_date NOT NULL": 31,
@@ -55,8 +61,8 @@ KNOWN = {
         "encounters WHERE encounter_class = 'inpatient' AND patient_id = '10014354'": 20,
         "conditions": 4_506,
         "procedures": 722,
-        "medications": 18_087,
-        "medications WHERE stop < start": 753,
+        "medications": 18_087 - 2_843,  # without the diluents and containers
+        "medications WHERE code = 'bag' OR status <> 'ended'": 0,
         "observations WHERE code_system = 'MIMIC-lab'": 107_727,
         "observations WHERE code_system = 'MIMIC-lab' AND encounter_id IS NULL": 28_420,
         "observations WHERE code_system = 'MIMIC-lab' AND value IS NULL": 12_481,

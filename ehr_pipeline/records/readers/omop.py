@@ -6,7 +6,7 @@ from typing import Self
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy
 from ehr_pipeline.records.csv_table import Table
-from ehr_pipeline.records.readers.omop_queries import PATIENTS, QUERIES
+from ehr_pipeline.records.readers.omop_queries import ANCESTRY, PATIENTS, QUERIES, VOCABULARY
 from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.readers.table_files import TableFiles
 from ehr_pipeline.records.reading import Reading
@@ -34,11 +34,12 @@ _VISITS = table(
     "visit_occurrence",
     "visit_occurrence_id:id person_id:id visit_concept_id:integer visit_start_date:date",
     """visit_start_datetime:timestamp visit_end_date:date visit_end_datetime:timestamp provider_id:id care_site_id:id
-       visit_source_concept_id:integer""",
+       visit_source_concept_id:integer visit_type_concept_id:integer""",
 )
 _SHARED = (
     table("concept", "concept_id:integer concept_name vocabulary_id concept_code"),
-    table("death", "person_id:id death_date:date"),
+    table("concept_ancestor", "ancestor_concept_id:integer descendant_concept_id:integer"),
+    table("death", "person_id:id death_date:date", "death_datetime:timestamp"),
     table("location", "location_id:id", "city state"),
     table("care_site", "care_site_id:id", "care_site_name location_id:id"),
     table(
@@ -55,18 +56,22 @@ _RECORDS = {
         "condition_occurrence",
         "condition",
         "condition_start",
-        "condition_end_date:date condition_type_concept_id:integer",
+        "condition_end_date:date condition_type_concept_id:integer condition_status_concept_id:integer",
     ): "conditions",
     _events(
         "drug_exposure",
         "drug",
         "drug_exposure_start",
-        "drug_exposure_end_date:date drug_exposure_end_datetime:timestamp route_concept_id:integer route_source_value",
+        """drug_exposure_end_date:date drug_exposure_end_datetime:timestamp verbatim_end_date:date stop_reason
+           drug_type_concept_id:integer refills:number days_supply:number quantity:number dose_unit_source_value sig
+           route_concept_id:integer route_source_value""",
     ): "medications",
     _events(
         "procedure_occurrence", "procedure", "procedure", "procedure_end_date:date procedure_end_datetime:timestamp"
     ): "procedures",
-    _events("measurement", "measurement", "measurement", f"{_VALUE} operator_concept_id:integer"): "observations",
+    _events(
+        "measurement", "measurement", "measurement", f"{_VALUE} operator_concept_id:integer measurement_time"
+    ): "observations",
     _events("observation", "observation", "observation", f"{_VALUE} value_as_string"): "observations",
     table(
         "note",
@@ -102,14 +107,8 @@ class OmopReader:
         read_table(reading, self.found["visit_occurrence"], _VISITS, key="visit_occurrence_id")
         for source in _SHARED:
             read_table(reading, self.found[source.name], source)
-        # Concept 0 says that nothing matched.
-        reading.stage(
-            "vocabulary",
-            """SELECT concept_id AS id, min(concept_name) AS name, min(vocabulary_id) AS system,
-                      min(concept_code) AS code
-               FROM source_concept WHERE concept_id <> '0' GROUP BY ALL""",
-        )
+        reading.stage("vocabulary", VOCABULARY)
         tidy.choose_patients(reading, PATIENTS)
         for source, ours in _RECORDS.items():
             read_table(reading, self.found[source.name], source, patient="person_id", counts_as=ours)
-        tidy.write_tables(reading, QUERIES)
+        tidy.write_tables(reading, QUERIES, ANCESTRY)

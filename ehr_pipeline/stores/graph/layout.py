@@ -32,7 +32,10 @@ TABLES = (
     GraphTable("Encounter", "encounters", "* EXCLUDE (patient_id, provider_id, organization_id)"),
     GraphTable("Provider", "providers", "* EXCLUDE (organization_id)"),
     GraphTable("Organization", "organizations", "*"),
-    *(GraphTable(f"Concept{kind.title()}", "concepts", f"{_CONCEPT}, aliases", f"kind = '{kind}'") for kind in _KINDS),
+    *(
+        GraphTable(f"Concept{kind.title()}", "concepts", f"{_CONCEPT}, aliases, ancestors", f"kind = '{kind}'")
+        for kind in _KINDS
+    ),
     GraphTable("Note", "notes", "* EXCLUDE (patient_id)"),
     GraphTable("Microbiology", "microbiology", "* EXCLUDE (patient_id)"),
     GraphTable("HAS_CONDITION", "conditions", _RECORD, ends=("Patient", _CONDITION)),
