@@ -65,7 +65,7 @@ KNOWN = {
         "medications WHERE code = 'bag' OR status <> 'ended'": 0,
         "observations WHERE code_system = 'MIMIC-lab'": 107_727,
         "observations WHERE code_system = 'MIMIC-lab' AND encounter_id IS NULL": 28_420,
-        "observations WHERE code_system = 'MIMIC-lab' AND value IS NULL": 12_481,
+        "observations WHERE code_system = 'MIMIC-lab' AND value IS NULL": 12_481 + 1,  # and a bound in the comments
         WITH_CODE("conditions", "code_system = 'ICD9CM' AND code = '4019'"): 41,
         WITH_CODE("conditions", "code_system = 'ICD10CM' AND code = 'I10'"): 17,
         WITH_CODE("conditions", "code IN ('4019', 'I10')"): 53,

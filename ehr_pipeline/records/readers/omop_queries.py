@@ -162,12 +162,12 @@ _CONDITIONS = f"""
           FROM ({_events("condition_occurrence", "condition")}) {_OWN_VISIT})"""
 
 _DRUG_TYPE = _word("drug_type_concept_id", _DRUG_TYPES)
-# Whether the export holds any drug for use at home. The patients whom every tier reads decide it.
-_HAS_HOME_DRUGS = f"""EXISTS (
-    FROM source_drug_exposure {_OWN_VISIT}
-    WHERE person_id IN (SELECT id FROM everyone WHERE place <= {ALWAYS_READ})
-      AND (is_stay IS NOT TRUE OR {_DRUG_TYPE} = 'at home'
-           OR written_day(drug_exposure_end_date) > greatest(discharged, written_day(drug_exposure_start_date)) + 1))"""
+# Whether the export is one of hospital orders, but for a stray row in a hundred. Those whom every tier reads decide it.
+_IS_OF_STAYS = f"""(
+    SELECT avg((is_stay IS TRUE AND {_DRUG_TYPE} IS DISTINCT FROM 'at home' AND coalesce(
+        written_day(drug_exposure_end_date) <= greatest(discharged, written_day(drug_exposure_start_date)) + 1, true)
+    )::INTEGER) >= 0.99
+    FROM source_drug_exposure {_OWN_VISIT} WHERE person_id IN (SELECT id FROM everyone WHERE place <= {ALWAYS_READ}))"""
 
 # The model requires an end. With none in the source it is the day of the start, or the last of 30 days, or that of the
 # first supply. An order in a stay is for the stay unless it clearly outlasts it, as a prescription at discharge does.
@@ -181,9 +181,8 @@ _EXPOSURES = f"""
            coalesce(verbatim_end_date IS NULL AND NOT was_given AND coalesce(days_supply, 0) <= 0 AND days IN (0, 29)
                     AND moment(written_end)::TIME IN (moment(start)::TIME, '00:00', '23:59:59'), false) AS has_no_end,
            is_stay AND type IS DISTINCT FROM 'at home' AND NOT has_refills AND CASE
-               WHEN was_given OR NOT {_HAS_HOME_DRUGS} THEN true
-               WHEN days IS NULL THEN false
-               WHEN has_no_end THEN days = 0 AND first_day < discharged
+               WHEN was_given THEN true
+               WHEN days IS NULL OR has_no_end THEN {_IS_OF_STAYS} OR (days = 0 AND first_day < discharged)
                ELSE first_day + days::INTEGER <= discharged + 1 END AS is_inpatient
     FROM ({_events("drug_exposure", "drug")}) {_OWN_VISIT}"""
 # `quantity` is all that was dispensed, which is the dose only of an administration.
