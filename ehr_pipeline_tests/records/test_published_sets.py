@@ -48,10 +48,11 @@ KNOWN = {
         WITH_CODE("medications", "code = '313782'"): 15,
     },
     "omop/mimic": {
-        "patients WHERE medication_history = 'inpatient orders only'": 100,
+        "patients WHERE medication_history = 'inpatient orders only'": 96,  # 81 rows belong to outpatient visits
         "encounters": 852,
         "conditions WHERE status = 'unknown'": 16_441,
-        "medications WHERE status = 'ended'": 18_229,
+        "medications WHERE status = 'ended'": 18_227,
+        "medications": 18_229,
         "observations": 0,
     },
     "mimic-iv-demo": {
