@@ -17,8 +17,8 @@ from ehr_pipeline.orchestration.cell_assets import PARTITION_ASSETS
 from ehr_pipeline.orchestration.instance import PROCESS_TAG
 from ehr_pipeline.orchestration.partitions import key_of, offer, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.recorded import Recorded, plan_event
-from ehr_pipeline.orchestration.withholding import WithheldFailure
+from ehr_pipeline.orchestration.recorded import Recorded, plan_event, progress
+from ehr_pipeline.orchestration.withholding import WithheldFailure, shown
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.study.suite import Suite
@@ -100,7 +100,14 @@ class Launcher:
         for standing in standings:
             if not recorded.has_plan(standing):
                 self.instance.report_runless_asset_event(plan_event(standing))
-            if may_run() and not recorded.agrees(standing):
+            lacks_metadata = recorded.lacks_metadata(standing)
+            if may_run() and (lacks_metadata or not recorded.agrees(standing)):
+                if lacks_metadata:  # the free run then makes it red again
+                    facts = shown(self._pipeline, progress(standing))
+                    key = key_of(standing.partition)
+                    self.instance.report_runless_asset_event(
+                        dg.AssetMaterialization("cells", metadata=facts, partition=key)
+                    )
                 with suppress(OutstandingError):
                     self.partition(standing.partition, reuse_only=True)
 

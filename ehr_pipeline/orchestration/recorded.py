@@ -68,6 +68,12 @@ class Recorded:
             return False
         return {name: value.value for name, value in latest.metadata.items()} == counts(standing)
 
+    def lacks_metadata(self, standing: Standing) -> bool:
+        """Whether `cells` has failed and was never materialized. The UI then shows none of its observations."""
+        status = self._status["cells"].get(key_of(standing.partition))
+        has_failed = status is not None and status.value == "FAILED" and bool(standing.unfinished)
+        return has_failed and self._latest("cells", standing) is None
+
     def agrees(self, standing: Standing) -> bool:
         """Whether each asset is green and current exactly when the ledger has all that it stands for."""
         has_cells = not standing.unfinished

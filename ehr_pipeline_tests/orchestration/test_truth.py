@@ -164,7 +164,9 @@ def test_a_launch_keeps_to_the_budget_of_an_earlier_flag_and_says_so_on_sensitiv
     project.configure(ONE + "\nsensitive = true", PRICED, sample=12)
     assert project.run(budget=0.005) == 3  # at $0.002 a call
     with open_instance(load_settings()) as instance:
-        told = failure(Dagster(instance).launch())
+        dagster = Dagster(instance)
+        assert (dagster.status("cells"), dagster.materialized("cells")["done"]) == ("FAILED", 3)
+        told = failure(dagster.launch())
     assert len(project.endpoint.requests) == 3
     assert "9 missing" in told.description and "of its budget of $0.005" in told.description
     assert values(told)["done"] == 3

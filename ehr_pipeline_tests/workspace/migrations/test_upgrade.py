@@ -205,3 +205,15 @@ def test_only_the_cells_that_the_first_release_got_wrong_are_withdrawn(unbuilt, 
     found = [(row["approach"], {"messages": json.loads(row["transcript"])}) for row in withdrawn.to_dicts()]
     assert {(tool_of[approach], question_of(request)) for approach, request in found} == wrong
     assert len(wrong) == 9 and withdrawn["withdrawn"].str.contains("scored it 0 with no reply at all").any()
+
+
+@pytest.mark.slow
+def test_the_plans_of_format_2_become_requests_that_ask_for_the_same(sums):
+    release = checked_out(FORMAT_2, sums.folder)
+    sums.ehr("run", "--until-decided", "--budget", 5, status=1, env=release)
+    sums.ehr("run", "--model", "control/refuse", "--sample", 3, "--repeats", 2, env=release)
+    sums.ehr("export", "before.csv", env=release)
+    before, after = pl.read_csv("before.csv"), sums.results()
+    assert after.select(*CELL, "repeat", "status").rows() == before.select(*CELL, "repeat", "status").rows()
+    sums.configure("budget = 100")
+    assert sums.launch("backfill") and sums.calls == 24  # the race, where all would take 120
