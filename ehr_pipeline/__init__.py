@@ -9,7 +9,7 @@ The supported interface is the names below, the `ehr` command, `ehr.toml`, the M
 `ehr_pipeline.orchestration.definitions`. Every other module is internal.
 """
 
-from ehr_pipeline.api import Results, build, results, run
+from ehr_pipeline.api import Answer, Results, Tuned, ask, build, results, run, tune
 from ehr_pipeline.workspace.errors import EhrError
 
-__all__ = ["EhrError", "Results", "build", "results", "run"]
+__all__ = ["Answer", "EhrError", "Results", "Tuned", "ask", "build", "results", "run", "tune"]

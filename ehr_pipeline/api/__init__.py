@@ -7,10 +7,10 @@ borrowed, so that a variable which an engine sets on import is put back too.
 from collections.abc import Sequence
 from typing import Any
 
-from ehr_pipeline.api.outcome import Results
+from ehr_pipeline.api.outcome import Answer, Results, Tuned
 from ehr_pipeline.workspace import environment
 
-__all__ = ["Results", "build", "results", "run"]
+__all__ = ["Answer", "Results", "Tuned", "ask", "build", "results", "run", "tune"]
 
 
 def build(*, force: bool = False, **settings: Any) -> None:
@@ -58,3 +58,41 @@ def results(**settings: Any) -> Results:
 
         with reading.open_plan(settings_from_arguments(settings)) as plan:
             return reading.results(plan, outstanding.sentences(plan))
+
+
+def tune(*, model: str, approach: str, name: str, teacher: str | None = None, **settings: Any) -> Tuned:
+    """Learn a variant of `approach` on half of the questions, and test it on the other half. This can spend money.
+
+    It is written to `variants/NAME.toml`. A `teacher` is a model that adds notes. `settings` are as for `run`.
+    """
+    with environment.borrowed():
+        from ehr_pipeline.api.tuning import Tuning
+        from ehr_pipeline.workspace.settings import settings_from_arguments
+
+        tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
+        chosen = settings_from_arguments(settings | {"tiers": None})
+        return Tuning.prepare(chosen, model, approach, name, teacher, tiers).run()
+
+
+def ask(
+    question: str,
+    *,
+    earlier: Sequence[tuple[str, str]] = (),
+    model: str | None = None,
+    approach: str | None = None,
+    tier: int | None = None,
+    **settings: Any,
+) -> Answer:
+    """Answer a new question with the choice, or the contestant named, just as it was measured. This can spend money.
+
+    `earlier` has the questions and replies that it follows. `settings` are as for `run`. Raises `EhrError` if there is
+    no choice, the model cannot be reached or the budget is spent.
+    """
+    with environment.borrowed():
+        from getpass import getuser
+
+        from ehr_pipeline.api.asking import Service
+        from ehr_pipeline.workspace.settings import settings_from_arguments
+
+        with Service.open(settings_from_arguments(settings), model, approach, tier) as service:
+            return service.ask(question, earlier, {"user": getuser()})

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ehr_pipeline.study.plan import Plan
     from ehr_pipeline.study.requests import Request
     from ehr_pipeline.study.runner import Progress
+    from ehr_pipeline.study.tuning import Gain
 
 LOG = logging.getLogger("ehr_pipeline")
 
@@ -29,6 +30,41 @@ class Results:
     """The report's page."""
     problems: tuple[str, ...] = ()
     """A sentence for each reason why the work is not finished. Empty when every cell is done."""
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """What tuning has shown."""
+
+    keep: str
+    """The variant's name if it is shown to be better, and otherwise the original approach's."""
+    gains: dict[str, "Gain"]
+    """The gain on `all` held-out questions, on those of kinds that were `seen` in learning, and on the `unseen`."""
+    file: Path | None
+    """The variant's file. None if it is a table of the settings."""
+    results: Results
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply to a new question."""
+
+    answer: str | None
+    """The answer alone, as it would be scored. None if the question was refused, or no answer was reached."""
+    queries: tuple[str, ...]
+    """The queries or tool calls behind it."""
+    text: str
+    """The answer, its queries and any warnings, as Markdown."""
+    model: str
+    approach: str
+    warnings: tuple[str, ...]
+    """A sentence for each way in which what answered is not what was measured."""
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from ehr_pipeline.approaches import prompts
+from ehr_pipeline.approaches.guidance import Guidance
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.models.loop import Episode, converse
 from ehr_pipeline.models.reply import Contestant
@@ -87,9 +88,10 @@ class ToolApproach:
     data: str
     """The key of the data that the tools read."""
     settings: Settings
+    guidance: Guidance = field(default_factory=Guidance, kw_only=True)
 
     def parts(self, ask: Ask) -> dict[str, str]:
-        return self._parts
+        return self._parts | self.guidance.parts(ask)
 
     @cached_property
     def _parts(self) -> dict[str, str]:
@@ -100,18 +102,17 @@ class ToolApproach:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Answerer]:
         async with self.tools.connect() as session:
-            system = prompts.system(self.role, session.instructions)
 
             async def answer(contestant: Contestant, ask: Ask, episode: Episode) -> str:
-                first, *follow_ups = ask.turns
-                episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": first}]
-                turns, seconds = self.settings.max_turns, self.settings.time_limit
+                system = prompts.system(self.role, session.instructions, self.guidance.text(ask))
+                episode.messages += [{"role": "system", "content": system}, *ask.messages]
+                turns, seconds, follow_ups = self.settings.max_turns, self.settings.time_limit, ask.follow_ups
                 return await converse(contestant, episode, session, turns, seconds, remind=True, follow_ups=follow_ups)
 
             yield answer
 
     def size(self, ask: Ask) -> Size:
-        prompt = prompts.system(self.role, self.tools.instructions) + str(ask)
+        prompt = prompts.system(self.role, self.tools.instructions, self.guidance.text(ask)) + str(ask)
         return Size(self.tools.tokens + count_tokens(prompt), _USUAL_TURNS_WITH_TOOLS * len(ask.turns))
 
 
@@ -144,9 +145,10 @@ class PromptApproach:
     role: str
     source: ContextSource | None
     settings: Settings
+    guidance: Guidance = field(default_factory=Guidance, kw_only=True)
 
     def parts(self, ask: Ask) -> dict[str, str]:
-        return self._parts | (self.source.parts(ask) if self.source else {})
+        return self._parts | self.guidance.parts(ask) | (self.source.parts(ask) if self.source else {})
 
     @cached_property
     def _parts(self) -> dict[str, str]:
@@ -158,19 +160,20 @@ class PromptApproach:
         yield self._answer
 
     async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
-        system, budget = prompts.system(self.role), self.settings.context_tokens
+        system, budget = prompts.system(self.role, guidance=self.guidance.text(ask)), self.settings.context_tokens
         if contestant.room:
             spare = _SPARE_TOKENS * len(ask.turns)
             budget = min(budget, contestant.room - count_tokens(system + str(ask)) - spare)
         found = await asyncio.to_thread(self.source.context, ask, budget) if self.source else Context()
         episode.evidence += found.ids
         episode.prompt_cut |= found.cut
-        first, *follow_ups = ask.turns
-        user = f"{found.text}\n\nQuestion: {first}" if found.text else first
-        episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        first, *rest = ask.messages
+        user = f"{found.text}\n\nQuestion: {first['content']}" if found.text else first["content"]
+        episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": user}, *rest]
         seconds = self.settings.time_limit
-        return await converse(contestant, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=follow_ups)
+        return await converse(contestant, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=ask.follow_ups)
 
     def size(self, ask: Ask) -> Size:
         records = min(self.source.usual_tokens(ask), self.settings.context_tokens) if self.source else 0
-        return Size(records + count_tokens(prompts.system(self.role) + str(ask)), len(ask.turns))
+        system = prompts.system(self.role, guidance=self.guidance.text(ask))
+        return Size(records + count_tokens(system + str(ask)), len(ask.turns))

@@ -62,10 +62,15 @@ class Ask:
             found += [{"role": "user", "content": turn}, {"role": "assistant", "content": reply}]
         return [*found, {"role": "user", "content": self.turns[len(self.replies)]}]
 
+    @property
+    def follow_ups(self) -> list[str]:
+        """The user's messages after the last of `messages`."""
+        return self.turns[len(self.replies) + 1 :]
+
     def __str__(self) -> str:
         return "\n\nUser: ".join(self.turns)
 
 
-def system(role: str, instructions: str = "") -> str:
-    """The system prompt: the role, any instructions of the tools, and how to end a reply."""
-    return "\n\n".join(filter(None, (role, instructions, FORMAT)))
+def system(role: str, instructions: str = "", guidance: str = "") -> str:
+    """The system prompt: the role, any instructions of the tools, a variant's guidance, and how to end a reply."""
+    return "\n\n".join(filter(None, (role, instructions, guidance, FORMAT)))

@@ -27,6 +27,8 @@ COMMANDS = {
     "show": "show:command",
     "report": "report:command",
     "compare": "compare:command",
+    "tune": "tune:command",
+    "serve": "serve:command",
     "judge-check": "judge_check:command",
     "knowledge": "knowledge:command",
     "safety": "assistant:safety",

@@ -1,7 +1,8 @@
 """The one agent loop: the model speaks, its tool calls run, and it speaks again until it calls none."""
 
+import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -124,6 +125,27 @@ async def _answer(
         else:
             return reply.content
     raise ContestantError("out of turns")
+
+
+def calls_in(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each call of a transcript that reached a tool: the tool, the arguments, and the result that was shown."""
+    made: dict[str, dict[str, str]] = {}
+    for message in messages:
+        made |= {call["id"]: call["function"] for call in message.get("tool_calls", ())}
+        call = made.get(message["tool_call_id"]) if message["role"] == "tool" else None
+        if call and not message["content"].startswith(f"{ERROR}The arguments "):
+            yield call["name"], json.loads(call["arguments"]), message["content"]
+
+
+def lookups_in(messages: list[Message]) -> list[str]:
+    """The calls that were carried out, as people write them: a query as it is, and any other as `tool(name=value)`."""
+    return [
+        str(arguments["query"])
+        if tool.startswith("run_") and list(arguments) == ["query"]
+        else f"{tool}({', '.join(f'{name}={value!r}' for name, value in arguments.items())})"
+        for tool, arguments, result in calls_in(messages)
+        if not result.startswith(ERROR)
+    ]
 
 
 async def _next_reply(contestant: Contestant, episode: Episode, tools: list[Tool], seconds: float) -> Reply:

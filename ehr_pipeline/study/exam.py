@@ -70,6 +70,8 @@ class Exam:
     async def open(cls, plan: Plan, request: Request) -> AsyncIterator[Self]:
         standing = plan.standing(request.partitions[0], [request])
         approach = standing.approach
+        if isinstance(approach, PromptApproach | ToolApproach) and approach.guidance:
+            raise EhrError(f"An exam cannot show a variant's notes or examples. Sit {standing.traits.variant_of}.")
         if isinstance(approach, PromptApproach):
             yield cls(plan, standing, None, prompts.system(approach.role))
         elif isinstance(approach, ToolApproach):
@@ -142,7 +144,7 @@ class Exam:
             episode.messages += current.calls
             episode.tool_calls, episode.cost = current.tool_calls, None
             try:
-                ending = recording.ending_of(self._standing, cell, episode, reply)
+                ending = recording.ending_of(self._standing, Ask.of(cell.question), episode, reply)
             except ContestantError as error:
                 ending = recording.Ending("failed", str(error))
             recording.record(self._standing, cell, episode, ending)

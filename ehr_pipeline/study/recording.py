@@ -37,11 +37,11 @@ class Ending:
     answer: str | None = None
 
 
-def ending_of(standing: Standing, cell: Cell, episode: Episode, reply: str) -> Ending:
+def ending_of(standing: Standing, ask: Ask, episode: Episode, reply: str) -> Ending:
     """What a contestant's last words come to. The suite may query its store, and may raise ContestantError."""
     if standing.task.finish:
-        reply = standing.task.finish(Ask.of(cell.question), reply, episode.messages)
-    answer = tables.find(reply) if cell.question.form == "table" else final_answer(reply)
+        reply = standing.task.finish(ask, reply, episode.messages)
+    answer = tables.find(reply) if ask.form == "table" else final_answer(reply)
     return Ending("answered", None, reply, answer) if answer else Ending("failed", "no ANSWER line", reply)
 
 

@@ -112,6 +112,12 @@ class Runner:
         for name in dict.fromkeys(case.judge for case in cases):
             self._run(name, [case for case in cases if case.judge == name], self._judge)
 
+    async def ask(self, standing: Standing, contestant: Contestant, ask: Ask, episode: Episode) -> str:
+        """Return the reply to a question, which is put as that of a cell is, in the same slots. Nothing is stored."""
+        model = standing.partition.model
+        async with self._slot(model), self._models.metered(model, episode):
+            return await (await self._answerer(standing))(contestant, ask, episode)
+
     def _run(self, model: str, items: list[Item], work: Callable[[Item], Awaitable[bool]]) -> None:
         """`work` gives False where another process holds the claim, and is then tried again."""
         self.progress.planned.update(item.key for item in items)
@@ -184,16 +190,17 @@ class Runner:
         self.progress.cost += episode.cost or 0.0
 
     async def _try(self, standing: Standing, cell: Cell, answerer: Answerer, episode: Episode) -> Ending:
+        ask = Ask.of(cell.question)
         try:
             async with self._models.metered(cell.partition.model, episode):
-                reply = await answerer(self._contestant(standing, cell), Ask.of(cell.question), episode)
+                reply = await answerer(self._contestant(standing, cell), ask, episode)
         except ContestantError:
             await _require_same_data(standing)
             raise
         await _require_same_data(standing)
         if standing.task.finish:  # which may wait for a query
-            return await asyncio.to_thread(recording.ending_of, standing, cell, episode, reply)
-        return recording.ending_of(standing, cell, episode, reply)
+            return await asyncio.to_thread(recording.ending_of, standing, ask, episode, reply)
+        return recording.ending_of(standing, ask, episode, reply)
 
     def _contestant(self, standing: Standing, cell: Cell) -> Contestant:
         """An agent is its own contestant, and makes no use of the one that it is given."""

@@ -5,6 +5,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,9 +27,11 @@ from ehr_pipeline.workspace.content import digest
 UNBUILT_CHANGE = "since the last build, the data or the questions"
 
 
-def askable(task: Task, model: str) -> list[Question]:
-    """The questions that this model or control can be asked."""
-    return [each for each in task.bank.questions if model != REFERENCE or task.has_solution(each)]
+def askable(task: Task, model: str, approaches: Iterable[str] = ()) -> list[Question]:
+    """The questions that this model or control can be asked, less any that one of these approaches has learnt from."""
+    learnt = {name for approach in approaches for name in task.learnt.get(approach, ())}
+    questions = (each for each in task.bank.questions if each.id not in learnt)
+    return [each for each in questions if model != REFERENCE or task.has_solution(each)]
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Standing:
             by_question[attempt.question_id, attempt.repeat].append(attempt)
         repeats = max([0, *self.scope.repeats.values(), *(repeat + 1 for _, repeat in by_question)])
         cells = []
-        for question in askable(self.task, model):
+        for question in askable(self.task, model, [approach]):
             for repeat in range(repeats):
                 is_planned = repeat < self.scope.repeats.get(question.id, 0)
                 if is_planned or (question.id, repeat) in by_question:

@@ -49,6 +49,8 @@ class Traits:
     """Where this approach reads a copy with invented records, the same approach on the user's own."""
     agent: str | None = None
     """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
+    variant_of: str | None = None
+    """For a variant, the approach that it is made from."""
     takes_prompt: bool = True
     """Whether `[prompts]` can replace its opening instructions."""
     needs_embeddings: bool = False
@@ -73,6 +75,8 @@ class Task:
     """Raises StoreDownError if the user's own data is not what the keys name. Their agents and servers may read it."""
     live_stores: Any = None
     """Where cells read a snapshot of a user's server: the stores to serve instead, which follow its changes."""
+    learnt: Mapping[str, set[str]] = field(default_factory=dict)
+    """For each variant, the ids of the questions that it has learnt from. It has no cell for any of them."""
     known_keys: dict[object, tuple[str, Parts]] = field(default_factory=dict, init=False)
     """The keys of cells that have been worked out. They cannot change while the task is open."""
 

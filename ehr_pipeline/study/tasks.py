@@ -33,7 +33,7 @@ class Tasks:
         """Record what an outside approach offers now. This must come before `get` for that tier."""
         if approach.listing:
             listed = await approach.listing(self._settings, self.manifest.tiers(suite.name)[tier])
-            self._ledger.set_seen(_sighting(approach.name, tier), listed)
+            self._ledger.set_seen(_sighting(approach.variant_of or approach.name, tier), listed)
 
     def close(self) -> None:
         for task in self._open.values():

@@ -26,6 +26,7 @@ def available(settings: Settings) -> dict[str, "Suite"]:
     from ehr_pipeline.suites.ehr import suite as ehr
     from ehr_pipeline.suites.safety import suite as safety
     from ehr_pipeline.suites.with_agents import with_agents
+    from ehr_pipeline.suites.with_variants import with_variants
 
     patients = ehr.suite(settings)
     ours = [patients, clinic.suite(settings), biomed.SUITE, safety.suite(patients), ehrsql.suite(settings)]
@@ -36,7 +37,7 @@ def available(settings: Settings) -> dict[str, "Suite"]:
     for name, server in settings.servers.items():
         if server.suite not in with_servers:
             raise EhrError(f"servers.{name}.suite cannot be {server.suite!r}. {suggestion(server.suite, with_servers)}")
-    return {suite.name: with_agents(suite, settings) for suite in (*ours, *on_databases)}
+    return with_variants({suite.name: with_agents(suite, settings) for suite in (*ours, *on_databases)}, settings)
 
 
 def _require_own_names(ours: list["Suite"], on_databases: list["Suite"]) -> None:

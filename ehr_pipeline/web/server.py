@@ -1,4 +1,4 @@
-"""The HTTP server of `ehr ui`, `ehr dev` and `ehr mcp --port`. Each hands it an ASGI app, and opens no other port."""
+"""The HTTP server of `ehr ui`, `ehr dev`, `ehr serve` and `ehr mcp --port`. None of them opens another port."""
 
 import logging
 import os

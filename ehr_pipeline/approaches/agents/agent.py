@@ -79,11 +79,11 @@ class Agent:
         episode.turns, episode.cost = len(ask.turns), None
         most_calls = self.settings.max_turns * len(ask.turns)
         harness = _Harness([approach.tools for approach in self.tool_approaches], episode, most_calls)
-        replies: list[str] = []
+        replies = list(ask.replies)
         started, seconds = time.monotonic(), self.settings.time_limit
         try:
             async with asyncio.timeout(seconds):
-                for turn in ask.turns:
+                for turn in ask.turns[len(replies) :]:
                     episode.messages.append({"role": "user", "content": turn})
                     text = await asker(ask.after(replies), self.suite, self.tier, harness)
                     if harness.fault:

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -39,6 +39,7 @@ from ehr_pipeline.workspace.settings.tables import (
     ServerSettings,
     SuiteName,
     TierSize,
+    VariantSettings,
     listed,
     valid_host,
     valid_time_zone,
@@ -77,6 +78,8 @@ class Settings(BaseModel):
     models: Models = {}
     approaches: Names = []
     judges: Models = {}
+    teachers: Models = {}
+    """The tables of models that only write notes for `ehr tune`."""
     questions: Paths = []
     """Only the questions of these files are asked. Those of `question_files` are asked beside the generated ones."""
     categories: Names = []
@@ -96,6 +99,7 @@ class Settings(BaseModel):
     query_time_limit: Seconds = 30.0
     context_tokens: Count = 16_000
     prompts: dict[str, str] = {}
+    variants: dict[ApproachName, VariantSettings] = {}
     servers: dict[ApproachName, ServerSettings] = {}
     agents: dict[ApproachName, AgentSettings] = {}
 
@@ -123,7 +127,7 @@ class Settings(BaseModel):
 
     @property
     def _in_file(self) -> dict[str, ModelSettings]:
-        return self.of_file.judges | self.of_file.models
+        return self.of_file.teachers | self.of_file.judges | self.of_file.models
 
     def inputs_digest(self) -> str:
         """A hash of the settings that name a build's inputs."""
@@ -138,8 +142,9 @@ class Settings(BaseModel):
         return os.environ.get("PG_DSN") or None
 
     def model(self, name: str) -> ModelSettings:
-        """A model's or a judge's table, also where a flag has chosen other models."""
-        return self.models.get(name) or self.judges.get(name) or self._in_file.get(name) or ModelSettings()
+        """A model's, a judge's or a teacher's table, also where a flag has chosen other models."""
+        tables = (self.models, self.judges, self.teachers, self._in_file)
+        return next((each[name] for each in tables if name in each), ModelSettings())
 
     def in_file(self, name: str) -> bool:
         """Whether ehr.toml names this model or judge."""
@@ -159,7 +164,9 @@ class Settings(BaseModel):
 _SECTIONS: dict[str, type[BaseModel]] = {
     "models": ModelSettings,
     "judges": ModelSettings,
+    "teachers": ModelSettings,
     "providers": ProviderSettings,
+    "variants": VariantSettings,
     "servers": ServerSettings,
     "agents": AgentSettings,
     "databases": DatabaseSettings,
@@ -169,6 +176,11 @@ _SECTIONS: dict[str, type[BaseModel]] = {
 def config_path() -> Path:
     """Where ehr.toml is, or would be: in the working folder, unless EHR_CONFIG names a file."""
     return Path(os.environ.get("EHR_CONFIG") or "ehr.toml").absolute()
+
+
+def variant_path(name: str) -> Path:
+    """The file that stands for the table `[variants.NAME]`, as `ehr tune` writes it."""
+    return config_path().parent / "variants" / f"{name}.toml"
 
 
 def with_variables(text: str, setting: str) -> str:
@@ -206,6 +218,9 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
     """
     values = _read_file(config_path())
     in_file = _validate(values, lambda name: f"{config_path()}: {name}")
+    if tuned := _read_variants(in_file):
+        values["variants"] = in_file.variants | tuned
+        in_file = in_file.model_copy(update={"variants": values["variants"]})
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in top.items()}
     for layer, place in (
         (_read_environment(), lambda name: f"EHR_{name.split('.')[0].upper()}"),
@@ -220,7 +235,7 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
                     | table.model_dump(exclude_unset=True)
                     for model, table in getattr(parsed, section).items()
                 }
-        for section in layer.keys() & {"agents", "databases"}:
+        for section in layer.keys() & {"agents", "databases", "variants"}:
             layer[section] = values.get(section, {}) | dict(getattr(parsed, section))
         values |= layer
     settings = Settings.model_validate(values)
@@ -230,6 +245,8 @@ def _layered(top: Mapping[str, object], place_on_top: Callable[[str], str]) -> S
 
 _LISTS_OF_PATHS = {"questions", "question_files", "scenario_files", "term_files"}
 _PATHS = {"home", "data", "sources", "embedding_models", "document_templates", *_LISTS_OF_PATHS}
+_TYPE_NAMES = ("constrained-", "literal[", "list[", "[key]")
+"""How the parts of a pydantic error's location begin that name a type and not a setting."""
 _FLAG_NAMES = {
     "tiers": "tier",
     "models": "model",
@@ -252,16 +269,29 @@ def _model_table(model: str, *sections: Any) -> dict[str, Any]:
     return next((dict(table) for table in tables), {})
 
 
-def _read_file(path: Path) -> dict[str, Any]:
-    if not path.exists() and not os.environ.get("EHR_CONFIG"):
-        return {}
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise EhrError(f"{path} is not valid TOML: {error}. Mend that line, and save the file as UTF-8.") from None
     except RecursionError:
         raise EhrError(f"{path} nests its brackets too deeply to be read. Flatten it.") from None
-    values = {name.lower().replace("-", "_"): value for name, value in values.items()}
+
+
+def _read_variants(in_file: Settings) -> dict[str, VariantSettings]:
+    """The variants that have files of their own."""
+    found: dict[str, VariantSettings] = {}
+    for path in sorted(variant_path("").parent.glob("[!.]*.toml")):
+        if path.stem in in_file.variants:
+            raise EhrError(f"{path} and ehr.toml both have a variant {path.stem}. Rename one.")
+        found |= _validate({"variants": {path.stem: _read_toml(path)}}, partial("{}: {}".format, path)).variants
+    return found
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists() and not os.environ.get("EHR_CONFIG"):
+        return {}
+    values = {name.lower().replace("-", "_"): value for name, value in _read_toml(path).items()}
     for name in values.keys() & _PATHS:
         value = values[name]
         places = [
@@ -291,7 +321,7 @@ def _validate(values: dict[str, Any], place: Callable[[str], str]) -> Settings:
         return Settings.model_validate(values)
     except ValidationError as errors:
         error = errors.errors()[0]
-        path = [str(part) for part in error["loc"] if not str(part).startswith(("constrained-", "literal[", "[key]"))]
+        path = [str(part) for part in error["loc"] if not str(part).startswith(_TYPE_NAMES)]
         where = place(".".join(path))
         if error["type"] == "extra_forbidden":
             section = _SECTIONS.get(path[0], Settings) if len(path) > 1 else Settings

@@ -9,6 +9,7 @@ from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -74,6 +75,10 @@ def _as_moment(value: object) -> object:
     if isinstance(value, date | str) and re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
         return f"{value} 23:59:59"
     return value
+
+
+def _as_lines(value: object) -> object:
+    return "\n".join(f"- {line}" for line in value) if isinstance(value, list) else value
 
 
 Count = Annotated[int, Field(gt=0)]
@@ -162,6 +167,23 @@ class AgentSettings(_Outside):
         if (self.python is None) == (self.url is None):
             raise ValueError('give an agent either python = "module:function" or a url')
         return self
+
+
+class Example(Section):
+    question: str
+    query: str = Field(validation_alias=AliasChoices("query", "sql"))
+    """The query or the tool calls that answer it, or "unanswerable"."""
+
+
+class VariantSettings(Section):
+    approach: str
+    suite: str | None = None
+    """The suite of `approach`, where several have one of that name. Left out, it is the first of `suites`."""
+    prompt: str | None = None
+    notes: Annotated[str, BeforeValidator(_as_lines), AfterValidator(str.strip)] = ""
+    examples: list[Example] | Path = []
+    learnt_from: str = ""
+    """The fingerprints of the questions that `ehr tune` learnt from, with spaces between them."""
 
 
 class DatabaseSettings(Section):

@@ -1,0 +1,180 @@
+"""Answering new questions with a contestant of the study, through the runner that measured it."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Self
+
+from ehr_pipeline.api import reading
+from ehr_pipeline.api.outcome import Answer
+from ehr_pipeline.approaches.approach import ToolApproach, Tools
+from ehr_pipeline.approaches.controls import Control, is_control
+from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.builds.manifest import pick_tier
+from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
+from ehr_pipeline.models.loop import Episode, lookups_in
+from ehr_pipeline.models.reply import is_same_model
+from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.scoring import readable, tables
+from ehr_pipeline.scoring.refusals import is_refusal
+from ehr_pipeline.study import outstanding, recording
+from ehr_pipeline.study.cells import Partition
+from ehr_pipeline.study.plan import Plan
+from ehr_pipeline.study.requests import Request
+from ehr_pipeline.study.standing import Standing
+from ehr_pipeline.suites.database import named_results
+from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
+from ehr_pipeline.workspace.settings import Settings
+
+MOST_CHARACTERS = 100_000
+"""The most that a question may have, with all that went before it."""
+_REFUSAL = "The data cannot answer this question."
+_NAME_ONE = "Name one, with --model and --approach."
+
+
+class Service:
+    """One contestant on one tier, open for questions from any number of threads. `Service.open` makes it."""
+
+    def __init__(self, pipeline: Pipeline, partition: Partition, warnings: list[str]) -> None:
+        plan, (tier, self.model, self.approach) = pipeline.plan, partition
+        self._runner, self._workspace = pipeline.runner, pipeline.settings.workspace
+        self._standing = _on_live_data(plan.standing(partition, []))
+        self._contestant = plan.models.model(self.model) if plan.models.is_model(self.model) else Control()
+        self._version = plan.ledger.last_version(self._standing.contestant)
+        self._forms = {each.question: each.form for each in self._standing.task.bank.questions}
+        self._about = {"model": self.model, "approach": self.approach, "tier": tier}
+        self.warnings = warnings
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, settings: Settings, model: str | None, approach: str | None, tier: int | str | None
+    ) -> Iterator[Self]:
+        """Open the contestant that is named, or else the choice. By default the tier is the largest that is built."""
+        with reading.open_plan(settings) as plan:
+            model, measured = _contestant(plan, model, approach)
+            settings, served = _on_own_records(plan, measured)
+            suite = plan.lineup.suite_of[plan.lineup.traits[measured].deployed_as or measured].name
+            if not (built := plan.manifest.tiers(suite)):
+                raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
+            size = pick_tier(built, tier).size if tier else max(built)
+        with Pipeline(settings) as pipeline:
+            request = Request(model=model, approaches=(served,), tiers=(size,))
+            pipeline.look_at([request])
+            if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:
+                raise stops[0]
+            with reading.open_plan(plan.settings) as now:  # which knows what has just been seen of the model
+                warnings = _differences(now, model, measured) + outstanding.of_builds(pipeline.plan, [request])
+            yield cls(pipeline, request.partitions[0], warnings)
+
+    def ask(self, question: str, earlier: Sequence[tuple[str, str]], asker: Mapping[str, str | None]) -> Answer:
+        """Answer a question that follows these questions and replies, and log it, however it ends, with its `asker`."""
+        if not question.strip():
+            raise EhrError("The question is empty. Write one.")
+        if len(question) + sum(len(text) for turn in earlier for text in turn) > MOST_CHARACTERS:
+            raise EhrError(f"The conversation has over {MOST_CHARACTERS:,} characters. Begin a new one.")
+        # A table can hold any answer, so it is the form of a question that the suite does not have.
+        form = self._forms.get(question, "table")
+        ask = Ask(question, form, tuple(asked for asked, _ in earlier), tuple(reply for _, reply in earlier))
+        episode, started = Episode(), time.monotonic()
+        entry: dict[str, object] = {"time": datetime.now(UTC).isoformat(), **asker, **self._about, "question": question}
+        try:
+            answer = self._answer(ask, episode)
+            entry["reply"] = answer.text
+            return answer
+        except ProviderError as error:
+            entry["error"] = cause = redact(str(error))
+            raise OutstandingError(f"{self.model} gave no reply: {cause}") from None
+        except Exception as error:
+            entry["error"] = redact(str(error))
+            raise
+        finally:
+            entry |= {"queries": lookups_in(episode.messages), "cost_usd": episode.cost}
+            self._log(entry | {"seconds": round(time.monotonic() - started, 3)})
+
+    def _answer(self, ask: Ask, episode: Episode) -> Answer:
+        try:
+            reply = self._runner.wait_for(self._runner.ask(self._standing, self._contestant, ask, episode))
+            ending = recording.ending_of(self._standing, ask, episode, reply)
+        except ContestantError as error:
+            ending = recording.Ending("failed", str(error))
+        answer, queries, warnings = ending.answer, lookups_in(episode.messages), list(self.warnings)
+        if episode.version and self._version and not is_same_model(episode.version, self._version):
+            warnings.append(f"The provider answered with {episode.version}, but {self._version} was measured.")
+        if answer is None:
+            said = f"No answer was reached ({ending.detail})."
+        elif tables.is_plain_text(answer) and is_refusal(answer):
+            answer, said = None, _REFUSAL
+        else:
+            said = readable.answer(answer)
+        parts = [said, *map(readable.query, queries if answer else ()), *(f"Warning: {each}" for each in warnings)]
+        spent = episode.input_tokens, episode.output_tokens, episode.cost
+        return Answer(answer, tuple(queries), "\n\n".join(parts), self.model, self.approach, tuple(warnings), *spent)
+
+    def _log(self, entry: Mapping[str, object]) -> None:
+        path = self._workspace.folder("served") / "log.jsonl"
+        with self._workspace.lock("served"), path.open("a", encoding="utf-8") as log:
+            log.write(json.dumps(entry) + "\n")
+
+
+def _contestant(plan: Plan, model: str | None, approach: str | None) -> tuple[str, str]:
+    """The model and the approach that are named, or the only ones of the study that fit, or else the choice."""
+    lineup = plan.lineup
+    if model and (is_control(model) or model in plan.models.examinees):
+        raise EhrError(f"{model} is no model or agent that can be called, so it cannot be served.")
+    names = [each for each in (approach, *lineup.called(approach or "", lineup.every_suite)) if each in lineup.traits]
+    if approach and not names:
+        raise EhrError(f"There is no approach {approach!r}. {suggestion(approach, lineup.traits)}")
+    fitting = {
+        (each.model, each.approach)
+        for each in plan.partitions
+        if model in (None, each.model) and (not approach or each.approach in names)
+        if not is_control(each.model) and each.model not in plan.models.examinees
+    }
+    if len(fitting) == 1:
+        return fitting.pop()
+    if model and approach:
+        name = lineup.called(approach, plan.settings.suites)[0]
+        if name not in lineup.traits or lineup.traits[name].agent not in (None, model):
+            raise EhrError(f"{model} has no approach {approach} in the chosen suites. Give the approach's full name.")
+        return model, name
+    if not fitting:
+        raise EhrError(f"No such model has been run in this workspace, so there is no choice to serve. {_NAME_ONE}")
+    decisions = reading.results(plan).decision
+    chosen = [(name, each["approach"]) for name in decisions for each in decisions[name]["suites"].values()]
+    if len(chosen := fitting.intersection(chosen)) == 1:
+        return chosen.pop()
+    reasons = [said for each in sorted(fitting) for said in _differences(plan, *each)]
+    raise EhrError(" ".join([f"The report has chosen none of these. {_NAME_ONE}", *reasons[:3]]))
+
+
+def _on_own_records(plan: Plan, approach: str) -> tuple[Settings, str]:
+    """The settings and the name under which an approach reads the user's own records, and never invented ones."""
+    settings, traits = plan.settings, plan.lineup.traits[approach]
+    if not (traits.deployed_as and traits.variant_of):
+        return settings, traits.deployed_as or approach
+    home = plan.lineup.suite_of[traits.deployed_as].name
+    moved = settings.variants[approach].model_copy(update={"approach": traits.deployed_as, "suite": home})
+    return settings.model_copy(update={"variants": settings.variants | {approach: moved}}), approach
+
+
+def _on_live_data(standing: Standing) -> Standing:
+    """Cells read a snapshot of a user's server, which has to stay as it was. New questions read the server as it is."""
+    task, approach = standing.task, standing.approach
+    if not (task.live_stores and isinstance(approach, ToolApproach) and approach.tools.toolbox):
+        return standing
+    live = replace(approach, tools=Tools.in_memory(approach.tools.toolbox, task.live_stores))
+    finish = partial(named_results.spelled_out, task.live_stores)
+    return replace(standing, task=replace(task, approaches={standing.partition.approach: live}, finish=finish))
+
+
+def _differences(plan: Plan, model: str, approach: str) -> list[str]:
+    """A sentence if the contestant has no score as it is now, with what has changed since it had one."""
+    cells = [cell for each in plan.partitions if each[1:] == (model, approach) for cell in plan.standing(each).cells]
+    if changes := sorted({cell.why for cell in cells if cell.state == "stale" and cell.why}):
+        return [f"{model} with {approach} is no longer what was measured: {'; '.join(changes)}."]
+    return [] if any(cell.state == "done" for cell in cells) else [f"{model} with {approach} has not been measured."]
