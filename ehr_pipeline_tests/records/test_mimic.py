@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 
+from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, write_table, zipped
 
 
@@ -84,7 +85,7 @@ def test_version_2_0_needs_no_provider_and_hosp_is_enough(tmp_path):
 
 def test_a_dose_is_a_number_or_is_counted(tmp_path):
     export = copy_of("mimic", tmp_path)
-    doses = ["Warfarin,2.5,mg,PO", 'Heparin,"25,000",UNIT,IV', "Senna,1-2,TAB,PO"]
+    doses = ["Warfarin,2.5,mg,PO", 'Heparin,"25,000",UNIT,IV', "Senna,1-2,TAB,PO", "Zinc,1.000,mg,PO"]
     rows = "".join(f"10000001,20000001,2150-03-15 10:00:00,,{dose}\n" for dose in doses)
     header = "subject_id,hadm_id,starttime,stoptime,drug,dose_val_rx,dose_unit_rx,route"
     (export / "hosp" / "prescriptions.csv").write_text(f"{header}\n{rows}")
@@ -93,8 +94,9 @@ def test_a_dose_is_a_number_or_is_counted(tmp_path):
         ("Heparin", 25_000, "UNIT", "IV", "hosp/prescriptions.csv", "2"),
         ("Senna", None, "TAB", "PO", "hosp/prescriptions.csv", "3"),
         ("Warfarin", 2.5, "mg", "PO", "hosp/prescriptions.csv", "1"),
+        ("Zinc", None, "mg", "PO", "hosp/prescriptions.csv", "4"),
     ]
-    assert found.remarks("medications")["with a dose that is no number"] == 1
+    assert found.remarks("medications")["with a dose that is no number"] == 2
 
 
 def test_a_culture_has_a_row_for_each_antibiotic(mimic):
@@ -197,3 +199,11 @@ def test_only_vital_signs_are_read_of_the_icu_chart(untidy):
 
 def test_a_cancelled_culture_grew_nothing_and_a_pending_result_is_none(untidy):
     assert untidy.rows("organism, susceptibility", "microbiology") == [("PROTEUS", None)]
+
+
+def test_an_unknown_kind_of_component_is_refused(tmp_path):
+    export = copy_of("mimic", tmp_path)
+    header = "subject_id,hadm_id,starttime,stoptime,drug,drug_type"
+    write_table(export / "hosp" / "prescriptions.csv", header, "10000001,20000001,,,Dextrose,DILUENT")
+    with pytest.raises(EhrError, match="line 2: DRUGTYPE 'DILUENT' is not MAIN, BASE or ADDITIVE"):
+        read(export, tmp_path)

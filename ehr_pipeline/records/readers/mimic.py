@@ -50,6 +50,15 @@ _RECORDS = {
     table("radiology", _NOTE, "note_type"): "notes",
 }
 """Each table of a patient's records, with the table of ours that it fills."""
+_RULES = {
+    "prescriptions": [
+        (
+            "drug_type",
+            "upper(drug_type) NOT IN ('MAIN', 'BASE', 'ADDITIVE')",
+            "is not MAIN, BASE or ADDITIVE. Correct it.",
+        )
+    ]
+}
 _UNUSED = """datetimeevents diagnosis drgcodes edstays emar hcpcsevents ingredientevents inputevents
     outputevents poe procedureevents services transfers"""
 
@@ -81,7 +90,8 @@ class MimicReader:
         for source in _DICTIONARIES:
             read_table(reading, self.found[source.name], source)
         for source, ours in _RECORDS.items():
-            read_table(reading, self.found[source.name], source, patient="subject_id", counts_as=ours)
+            rules = _RULES.get(source.name, ())
+            read_table(reading, self.found[source.name], source, patient="subject_id", counts_as=ours, rules=rules)
         read_table(reading, self.found["pharmacy"], _PHARMACY, patient="subject_id")
         others = reading.count(f"source_chartevents WHERE itemid NOT IN {VITAL_SIGNS}")
         reading.profile.of("observations").leave_out("charted in the ICU that are no vital sign", others)

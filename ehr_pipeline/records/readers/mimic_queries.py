@@ -1,6 +1,7 @@
 """MIMIC-IV's tables as ours."""
 
 from ehr_pipeline.records.readers.free_text import bound
+from ehr_pipeline.records.values import in_ascii_digits
 
 VITAL_SIGNS = [
     *("220045", "220210", "220277"),  # heart rate, respiratory rate and oxygen saturation
@@ -97,10 +98,12 @@ _OUTPATIENT_MEASURES = r"""
           FROM source_omr)"""
 
 # A dose is free text, such as 0.5, 25,000 or the range 1-2, which is no number. A sliding scale's dose is written as 0.
+# 1.000 is no number either: MIMIC pads no decimals, so a spreadsheet wrote it, and may have meant a thousand.
 _DOSE = r"""nullif(CASE
-    WHEN regexp_full_match(dose_val_rx, '\d*\.?\d+|[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?')
-        THEN translate(dose_val_rx, ', ', '')::DOUBLE
-    WHEN regexp_full_match(dose_val_rx, '\d+,\d+') THEN replace(dose_val_rx, ',', '.')::DOUBLE END, 0)"""
+    WHEN regexp_full_match(amount, '[1-9]\d{0,2}\.\d\d0') THEN NULL
+    WHEN regexp_full_match(amount, '\d*\.?\d+([eE][-+]?\d\d?)?|[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?')
+        THEN translate(amount, ', ', '')::DOUBLE
+    WHEN regexp_full_match(amount, '\d+,\d+') THEN replace(amount, ',', '.')::DOUBLE END, 0)"""
 
 # An order has a row for each component. Its base is what the main drug comes in, or else a fluid in its own right.
 _PRESCRIPTIONS = f"""
@@ -111,7 +114,7 @@ _PRESCRIPTIONS = f"""
                      AND (has_main_drug OR regexp_full_match(drug, '(?i)bag|vial|syringe|soln[.]?'))
                 THEN 'that are the diluent or container of another drug' END AS left_out,
            CASE WHEN dose IS NULL AND dose_val_rx NOT NULL THEN 'with a dose that is no number' END AS remark
-    FROM (SELECT *, bool_or(upper(drug_type) = 'MAIN')
+    FROM (SELECT *, {in_ascii_digits("dose_val_rx")} AS amount, bool_or(upper(drug_type) = 'MAIN')
                         OVER (PARTITION BY subject_id, coalesce(pharmacy_id, starttime)) AS has_main_drug
           FROM source_prescriptions)
     LEFT JOIN (SELECT pharmacy_id, min(frequency) AS frequency FROM source_pharmacy GROUP BY ALL) USING (pharmacy_id)"""

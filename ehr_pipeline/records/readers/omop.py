@@ -63,7 +63,7 @@ _RECORDS = {
         "drug",
         "drug_exposure_start",
         """drug_exposure_end_date:date drug_exposure_end_datetime:timestamp verbatim_end_date:date stop_reason
-           drug_type_concept_id:integer refills:number days_supply:number quantity:number dose_unit_source_value sig
+           drug_type_concept_id:integer refills:number days_supply:integer quantity:number dose_unit_source_value sig
            route_concept_id:integer route_source_value""",
     ): "medications",
     _events(

@@ -172,13 +172,13 @@ _IS_OF_STAYS = f"""(
 # The model requires an end. With none in the source it is the day of the start, or the last of 30 days, or that of the
 # first supply. An order in a stay is for the stay unless it clearly outlasts it, as a prescription at discharge does.
 _EXPOSURES = f"""
-    SELECT *, {_DRUG_TYPE} AS type, {dosage_in("sig")} AS dosage,
+    SELECT *, {_DRUG_TYPE} AS type, try_cast(days_supply AS INTEGER) AS supply, {dosage_in("sig")} AS dosage,
            {_when("drug_exposure_start")} AS start, {_when("drug_exposure_end")} AS written_end,
            moment(start)::DATE AS first_day, moment(written_end)::DATE - first_day AS days,
            coalesce(type = 'given' OR code_system = 'CVX', false) AS was_given,
-           coalesce(verbatim_end_date IS NULL AND refills > 0 AND days_supply > 0 AND days <= days_supply, false)
+           coalesce(verbatim_end_date IS NULL AND refills > 0 AND supply > 0 AND days <= supply, false)
                AS has_refills,
-           coalesce(verbatim_end_date IS NULL AND NOT was_given AND coalesce(days_supply, 0) <= 0 AND days IN (0, 29)
+           coalesce(verbatim_end_date IS NULL AND NOT was_given AND coalesce(supply, 0) <= 0 AND days IN (0, 29)
                     AND moment(written_end)::TIME IN (moment(start)::TIME, '00:00', '23:59:59'), false) AS has_no_end,
            is_stay AND type IS DISTINCT FROM 'at home' AND NOT has_refills AND CASE
                WHEN was_given THEN true
@@ -192,13 +192,13 @@ _MEDICATIONS = f"""
                 WHEN left(verbatim_end_date, 10) = left(written_end, 10) THEN written_end
                 ELSE coalesce(verbatim_end_date, written_end) END AS stop,
            CASE WHEN was_given OR stop_reason NOT NULL THEN 'ended' WHEN has_refills THEN 'active' END AS status,
-           CASE WHEN has_refills THEN try(first_day + (days_supply * (refills + 1))::INTEGER)::VARCHAR END
+           CASE WHEN has_refills THEN try(first_day + (supply * (refills + 1))::INTEGER)::VARCHAR END
                AS valid_until,
            CASE WHEN is_measured THEN quantity ELSE dosage.dose::DOUBLE END AS dose,
            CASE WHEN is_measured THEN dose_unit_source_value ELSE dosage.unit END AS dose_unit,
            dosage.frequency AS frequency,
            coalesce({_name("route_concept_id")}, route_source_value, {_word("route_concept_id", _ROUTES)}) AS route,
-           CASE WHEN days_supply < 0 OR quantity < 0 THEN 'that reverse a claim' END AS left_out,
+           CASE WHEN supply < 0 OR quantity < 0 THEN 'that reverse a claim' END AS left_out,
            CASE WHEN sig NOT NULL AND dosage IS NULL THEN 'whose sig gives no single dose' END AS remark
     FROM (SELECT *, type = 'given' AND quantity > 0 AND dose_unit_source_value NOT NULL AS is_measured
           FROM ({_EXPOSURES}))"""
