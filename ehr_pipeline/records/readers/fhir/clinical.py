@@ -1,6 +1,7 @@
 """Conditions, allergies and procedures. What was entered in error, ruled out or not done is no fact."""
 
 from ehr_pipeline.records.absence import NOT_ASKED
+from ehr_pipeline.records.readers.fhir.codings import CATCH_ALLS
 from ehr_pipeline.records.readers.fhir.fields import CONCEPT
 from ehr_pipeline.records.readers.fhir.macros import NO_PROBLEM, OWNER, REASON, coded, disowned, with_reason
 
@@ -48,8 +49,8 @@ def _exposure(part: str) -> str:
 
 # An allergy with no allergen of its own is one to each substance that caused a reaction.
 _ALLERGENS = f"""
-    SELECT *, unnest(CASE WHEN words_of(stated) IS NULL AND len(substances) > 0 THEN substances ELSE [stated] END)
-              AS concept
+    SELECT *, unnest(if((words_of(stated) IS NULL OR stated.coding[1].code IN {CATCH_ALLS}) AND len(substances) > 0,
+                        substances, [stated])) AS concept
     FROM (SELECT *, coalesce({_exposure("substance")}, code) AS stated,
                  list_distinct([each.substance FOR each IN reaction]) AS substances
           FROM AllergyIntolerance)"""

@@ -11,8 +11,14 @@ _NULL_FLAVOURS = r"NullFlavor$|data-absent-reason$|2\.16\.840\.1\.113883\.5\.100
 _SNOMED_UNKNOWN = "261665006"
 _CLASS_SYSTEMS = r"whocc\.no/atc|ndfrt|med-?rt|mimic-medication-etc|2\.16\.840\.1\.113883\.(6\.(73|345)|3\.26\.1\.5)$"
 """The systems whose codes are classes of drugs: ATC, NDF-RT, MED-RT and ETC."""
-_VITAL_SIGNS = ["8716-3", "85353-1"]
+_VITAL_SIGNS = ["8716-3", "85353-1", "74728-7"]
 """LOINC's codes for vital signs as a whole, which Epic adds to each of them."""
+CATCH_ALLS = [
+    *("419199007", "416098002", "414285001", "59037007", "418038007", "420134006", "419511003", "105590001"),
+    *("410942007", "373873005", "55607006", "64572001", "404684003", "282291009", "71388002", "74964007"),
+]
+"""SNOMED's codes that fit any record of their kind, such as "Allergy to drug", "Problem" and "Other"."""
+_CATCH_ALL_WORDS = r"other|misc(ellaneous)?( .*)?|.*non-? ?formulary.*|free ?text.*"
 _RESULTS = {"10828004": "Positive", "260385009": "Negative", "260373001": "Detected", "260415000": "Not detected"}
 """SNOMED's commonest results, for a coding that has no display."""
 
@@ -41,7 +47,9 @@ MACROS = rf"""
     -- Whether a coding may name only a part of what the text names. Several codes of one system are parts, except in
     -- LOINC, where they are synonyms. One code of RxNorm may be an ingredient, whose name has no strength.
     CREATE MACRO is_part(coding, systems, words) AS coalesce(
-        length(coalesce(coding.display, '')) < length(words) AND CASE
+        ((coding.code IN {CATCH_ALLS} OR lower(coding.display) SIMILAR TO '{_CATCH_ALL_WORDS}')
+         AND lower(words) <> lower(coalesce(coding.display, '')))
+        OR length(coalesce(coding.display, '')) < length(words) AND CASE
             WHEN coding.system = 'LOINC' THEN false
             WHEN len([name FOR name IN systems IF name = coding.system]) > 1 THEN true
             WHEN coding.system = 'RxNorm' AND NOT regexp_matches(coalesce(coding.display, ''), '\d')

@@ -22,7 +22,8 @@ _GRADE = f"""coalesce(grade, (MAP {_GRADES})[lower(value_text)],
                       CASE WHEN code_system LIKE '%/mimic/%' AND value_text = 'Indeterminate' THEN 'I' END)"""
 
 _IS_TEST = f"""(regexp_matches(description, '{_CULTURE}') OR code_system LIKE '%/mimic-microbiology-test'
-                OR regexp_matches(category::VARCHAR, '(?i)microbiology|"MB"|"18725-2"'))"""
+                OR regexp_matches(category::VARCHAR, '(?i)microbiology|"MB"|"18725-2"'))
+               AND NOT regexp_matches(coalesce(category::VARCHAR, ''), 'survey|social-history')"""
 
 _NODES = rf"""
     SELECT row_number() OVER () AS node, id, is_component, patient_id, encounter_id, date, specimen, no_fact,
@@ -31,7 +32,7 @@ _NODES = rf"""
                AS antibiotic,
            CASE WHEN antibiotic NOT NULL THEN {_GRADE} END AS susceptibility,
            CASE WHEN {IS_ORGANISM} THEN description
-                WHEN antibiotic IS NULL AND is_coded AND regexp_matches(description, '{_CULTURE}')
+                WHEN antibiotic IS NULL AND (is_coded OR hasMember NOT NULL) AND regexp_matches(description, '{_CULTURE}')
                  AND NOT regexp_matches(value_text, '{_NO_ORGANISM}') THEN value_text END AS organism,
            CASE WHEN antibiotic IS NULL AND ({IS_ORGANISM}) IS NOT TRUE THEN description END AS test,
            nullif(nullif(concat_ws(' ', CASE WHEN value_text IS DISTINCT FROM organism
@@ -39,7 +40,7 @@ _NODES = rf"""
                                              THEN concat_ws(' ', trim(value_text), unit) END,
                                    trim(note ->> '$[0].text')), ''), '___') AS comment
     FROM results
-    WHERE {IS_ORGANISM} OR {IS_SUSCEPTIBILITY} OR {_IS_TEST} OR (only_groups AND description ILIKE '%susceptib%')"""
+    WHERE {IS_ORGANISM} OR {IS_SUSCEPTIBILITY} OR ({_IS_TEST}) OR (only_groups AND description ILIKE '%susceptib%')"""
 
 _ID_IN = "unnest([regexp_extract(name_in(each), '[^:/]+$') FOR each IN {}])".format
 _PARENTS = f"""
@@ -70,7 +71,8 @@ MICROBIOLOGY = f"""
             SELECT parent FROM parents JOIN nodes ON node = child WHERE no_fact IS NULL)
         UNION ALL
         SELECT leaf, parent, height + 1 FROM lines JOIN parents ON child = node WHERE height < {_DEEPEST})
-    SELECT {", ".join(map(_highest, ("date", "test", "specimen", "encounter_id")))},
+    SELECT {", ".join(map(_highest, ("date", "specimen", "encounter_id")))},
+           coalesce(arg_max(test, height), 'Susceptibility') AS test,
            {", ".join(map(_nearest, ("patient_id", "organism", "antibiotic", "susceptibility", "comment")))},
            {", ".join(map(_nearest, ("source_file", "source_row")))}, arg_min(no_fact, height) AS left_out
     FROM lines JOIN nodes above USING (node) GROUP BY leaf"""

@@ -123,6 +123,14 @@ CODINGS = {
         [condition(concept("Diabetes with kidney disease", (SNOMED, "73211009", "Diabetes"), (SNOMED, "709044004")))],
         ("conditions", "description", [("Diabetes with kidney disease",)]),
     ),
+    "a catch-all is no name": (
+        [
+            allergy(concept("Sulfa", (SNOMED, "416098002", "Allergy to drug"))),
+            allergy(concept(None, (SNOMED, "416098002")), reaction=[{"substance": {"text": "Codeine"}}]),
+            allergy(concept("Kiwi", ("urn:x", "1", "Other"))),
+        ],
+        ("allergies", "code", [("codeine",), ("kiwi",), ("sulfa",)]),
+    ),
     "a null flavour is no name": (
         [condition(concept(text, (NULL_FLAVOUR, "UNK", "unknown"))) for text in ("Psoriasis", "Tinnitus", "Unknown")],
         ("conditions", NAMED, [("psoriasis", "Psoriasis"), ("tinnitus", "Tinnitus")]),
@@ -410,6 +418,10 @@ MICROBIOLOGY = {
             )
         ],
         ("microbiology", GROWN, [(None, "Organism", "S. aureus", "Vancomycin", "S", "<=1 ug/mL")]),
+    ),
+    "a susceptibility with no culture is kept": (
+        [observation("Penicillin", valueCodeableConcept=graded("S"))],
+        ("microbiology", GROWN, [(None, "Susceptibility", None, "Penicillin", "S", None)]),
     ),
     "no growth is no organism": (
         [observation("Blood culture", valueCodeableConcept={"text": "No growth"})],
