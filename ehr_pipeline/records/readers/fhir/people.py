@@ -69,6 +69,13 @@ PATIENTS = f"""
            source_file, source_row
     FROM Patient ANTI JOIN merged USING (id)"""
 
+# MIMIC-IV calls everyone over 89 exactly 91, and its FHIR counts a day of birth back from that at their first stay.
+HIDE_INVENTED_BIRTHS = """
+    UPDATE everyone SET birth_date = NULL, birth_year = birth_year + 1, birth_precision = 'or earlier'
+    FROM (SELECT patient_id, min(written_day(period.start)) AS first_day FROM Encounter
+          WHERE identifier[1].system LIKE '%/mimic/identifier/encounter-%' GROUP BY 1)
+    WHERE id = patient_id AND first_day >= birth_date + INTERVAL 90 YEAR"""
+
 ORGANIZATIONS = """
     SELECT id, name ->> '$' AS name, usual_address(address).city AS city, usual_address(address).state AS state,
            source_file, source_row

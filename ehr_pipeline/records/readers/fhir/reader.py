@@ -60,6 +60,7 @@ class FhirReader:
         for kind, count in sorted(resources.unread.items()):
             name = kind if re.fullmatch("[A-Z][A-Za-z]+", kind) else NO_RESOURCE
             reading.profile.unread.append(f"{count:,} {name}")
+        reading.db.execute(people.HIDE_INVENTED_BIRTHS)
         reading.db.create_function("attachment_text", notes.attachment_text)
         reading.stage("results", observations.RESULTS)
         tidy.write_tables(reading, _QUERIES)

@@ -1,5 +1,6 @@
 """The one pass over an export's files, which leaves a view of each type of resource and the names that each has."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -24,6 +25,8 @@ _REFERRED_TO = (
     *("Medication", "Condition", "Specimen", "DocumentReference", "Binary"),
 )
 _KEYWORDS = ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")
+_NESTED = [name for name, kind in FIELDS.items() if kind.startswith("STRUCT") and name not in ("subject", "patient")]
+"""The fields that are staged as JSON and taken apart when they are used. As columns they would be hundreds."""
 _PATIENT = "coalesce(name_in(subject), name_in(patient))"
 _ID = "coalesce(id, regexp_extract(fullUrl, '[^:/]+$'))"
 _NEWEST = "updated(meta) DESC, try_cast(meta.versionId AS BIGINT) DESC"
@@ -71,7 +74,7 @@ class Resources:
         A resource that is not needed is staged with no values, which takes next to no room and keeps the count.
         """
         db, part = self.reading.db, f"resources_{len(self._parts)}"
-        columns = ", ".join(f"{name}: '{kind}'" for name, kind in FIELDS.items())
+        columns = ", ".join(f"{name}: '{'JSON' if name in _NESTED else kind}'" for name, kind in FIELDS.items())
         blanked = ", ".join(f"CASE WHEN is_needed THEN {name} END AS {name}" for name in FIELDS)
         export = self.reading.export
         folder = sql_string(f"{export if export.is_dir() else export.parent}/")
@@ -101,7 +104,9 @@ class Resources:
             else:
                 self.unread[kind] += count
         self._parts.append(f"FROM {rows} WHERE is_needed")
-        db.execute(f"CREATE OR REPLACE VIEW resources AS {' UNION ALL '.join(self._parts)}")
+        typed = ", ".join(f"from_json({name}, {sql_string(json.dumps(FIELDS[name]))}) AS {name}" for name in _NESTED)
+        db.execute(f"""CREATE OR REPLACE VIEW resources AS
+                       SELECT * REPLACE ({typed}) FROM ({" UNION ALL ".join(self._parts)})""")
         return odd
 
     def settle_patients(self) -> None:

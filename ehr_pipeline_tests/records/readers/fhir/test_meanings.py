@@ -475,6 +475,8 @@ def of(id_, *resources):
 OTHERS = [
     *(patient("oldest", replaced_by="old"), patient("old"), patient("new", replaces="old")),
     *(patient("heir", replaces="unexported"), patient("erased"), deletion("Patient/erased")),
+    patient("aged") | {"birthDate": "1930-05-01"},
+    *of("aged", encounter(period={"start": "2021-05-01"}, identifier=[{"system": f"{MIMIC}/identifier/encounter-ed"}])),
     *of("oldest", allergy("Penicillin")),
     *of("unexported", allergy("Latex")),
     *of("new", encounter(period={"start": TODAY, "end": TODAY})),
@@ -500,12 +502,17 @@ def test_a_record_means_what_its_source_says(export, case):
 
 
 def test_a_merged_patient_lives_on_as_the_survivor_and_a_deleted_one_is_gone(export):
-    assert export.rows("id", "patients WHERE id NOT LIKE 'p%'") == [("heir",), ("new",)]
+    assert export.rows("id", "patients WHERE id NOT LIKE 'p%'") == [("aged",), ("heir",), ("new",)]
     assert export.rows("patient_id, description", "allergies WHERE patient_id NOT LIKE 'p%'") == [
         ("heir", "Latex"),
         ("new", "Penicillin"),
     ]
     assert export.left_out("patients") == {"that were deleted": 1, "that were merged into another": 2}
+
+
+def test_the_age_of_91_in_mimic_is_only_a_bound(export):
+    births = export.rows("id, birth_date, birth_year, birth_precision", "patients WHERE id IN ('aged', 'new')")
+    assert births == [("aged", None, 1931, "or earlier"), ("new", "1950-02-03", 1950, None)]
 
 
 def test_a_prescription_for_next_year_does_not_move_now(export):
