@@ -32,7 +32,8 @@ _NODES = rf"""
                AS antibiotic,
            CASE WHEN antibiotic NOT NULL THEN {_GRADE} END AS susceptibility,
            CASE WHEN {IS_ORGANISM} THEN description
-                WHEN antibiotic IS NULL AND (is_coded OR hasMember NOT NULL) AND regexp_matches(description, '{_CULTURE}')
+                WHEN antibiotic IS NULL AND (is_coded OR hasMember NOT NULL)
+                 AND regexp_matches(description, '{_CULTURE}')
                  AND NOT regexp_matches(value_text, '{_NO_ORGANISM}') THEN value_text END AS organism,
            CASE WHEN antibiotic IS NULL AND ({IS_ORGANISM}) IS NOT TRUE THEN description END AS test,
            nullif(nullif(concat_ws(' ', CASE WHEN value_text IS DISTINCT FROM organism
