@@ -146,8 +146,8 @@ def _contestant(plan: Plan, model: str | None, approach: str | None) -> tuple[st
         raise EhrError(f"No such model has been run in this workspace, so there is no choice to serve. {_NAME_ONE}")
     decisions = reading.results(plan).decision
     chosen = [(name, each["approach"]) for name in decisions for each in decisions[name]["suites"].values()]
-    if len(chosen := fitting.intersection(chosen)) == 1:
-        return chosen.pop()
+    if len(shipped := fitting.intersection(chosen)) == 1:
+        return shipped.pop()
     reasons = [said for each in sorted(fitting) for said in _differences(plan, *each)]
     raise EhrError(" ".join([f"The report has chosen none of these. {_NAME_ONE}", *reasons[:3]]))
 

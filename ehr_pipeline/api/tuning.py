@@ -1,5 +1,6 @@
 """Tuning: learn a variant on one part of the questions, and test it on the other. Each trial is an ordinary run."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -153,7 +154,7 @@ class Tuning:
             prompt=earlier.prompt,
             notes="\n".join([earlier.notes, *lines]),
             examples=list(map(masked, kept)) if plan.privacy.is_sensitive else kept,
-            learnt_from=" ".join(sorted(prints)),
+            learnt_from=textwrap.fill(" ".join(sorted(prints)), 110),
         )
 
     def _with(self, variant: VariantSettings) -> Self:
@@ -163,7 +164,8 @@ class Tuning:
     def _trial(self, questions: list[Question], *approaches: str) -> Results:
         asked = {"approaches": list(approaches), "question_ids": [each.id for each in questions], "sample": None}
         tiers = [] if self.original.tier == NO_TIER else [self.original.tier]
-        return running.run(self.settings.model_copy(update=asked), tiers, listener=self.listener)
+        quiet = replace(self.listener, note=lambda text: None)  # the build has been told of
+        return running.run(self.settings.model_copy(update=asked), tiers, listener=quiet)
 
     def _standing(self, plan: Plan, questions: list[Question], approach: str | None = None) -> Standing:
         tier, model, original = self.original
@@ -205,7 +207,7 @@ def _write(variant: VariantSettings, path: Path, is_sensitive: bool) -> None:
     def readable(value: Any) -> Any:
         if isinstance(value, list):
             return [{name: readable(text) for name, text in each.items()} for each in value]
-        return tomlkit.string(f"\n{value}" if "\n" in value else value, multiline="\n" in value)
+        return tomlkit.string(value, multiline="\n" in value)
 
     heading = (
         "# Written by `ehr tune`. Edit it freely, but keep learnt_from: it keeps the tests of this variant fair.\n"

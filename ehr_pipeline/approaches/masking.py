@@ -21,9 +21,12 @@ _OPENING_WORDS = frozenset(
 
 def identifiers(text: str) -> set[str]:
     """The words that could identify a person: those written like a name, and those with a long number or an @."""
-    words = set(re.findall(_WORD, text))
-    names = {word for word in words if word[0].isupper() and not word.isupper() and word.lower() not in _OPENING_WORDS}
-    return names | set(filter(_is_id, words))
+    return {word for word in re.findall(_WORD, text) if _is_like_a_name(word) or _is_id(word)}
+
+
+def _is_like_a_name(word: str) -> bool:
+    is_abbreviation = word.isupper() and len(word) < 4
+    return word[0].isupper() and not is_abbreviation and word.lower() not in _OPENING_WORDS
 
 
 def _is_id(word: str) -> bool:

@@ -1,6 +1,7 @@
 """The guide's stand-in for a model. It is not a model: it copies a fixed share of its answers from questions.jsonl.
 
 With tools it gets nine questions in ten right, and without them half. With --worse, tools no longer help.
+Shown worked examples, it gets them all.
 """
 
 import json
@@ -23,6 +24,8 @@ def script(request):
     if has_tools and messages[-1]["role"] != "tool":
         return calls(request["tools"][0]["function"]["name"], {"query": "SELECT count(*) FROM patients"})
     tenths_right = 9 if has_tools and "--worse" not in sys.argv else 5
+    if "\nQ: " in messages[0]["content"]:
+        tenths_right = 10
     asked = next((each for each in QUESTIONS if each["question"] in question_of(messages)), None)
     if asked is None:  # `ehr doctor` wants to hear the tool's result
         return messages[-1]["content"]
