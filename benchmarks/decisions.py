@@ -1,4 +1,4 @@
-"""The error rates of `ehr compare --fail-on-drop` and of the decision to ship, on simulated cells with a known truth.
+"""The error rates of `ehr compare --fail-on-drop` and of the choice, on simulated cells with a known truth.
 
 uv run python benchmarks/decisions.py [RUNS]
 """
@@ -11,13 +11,10 @@ from measuring import verdict
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from ehr_pipeline_tests.report import simulations
+from ehr_pipeline_tests.study.contests import Truth, play, traps
 
 DESIGNS = {"one approach": {}, "three approaches": {"approaches": "abc"}, "three repeats": {"repeats": 3}}
-TRUTHS = {
-    "two equal": {"a": 0.6, "b": 0.6},
-    "a is 0.03 worse": {"a": 0.57, "b": 0.6},
-    "three equal": {"a": 0.6, "b": 0.6, "c": 0.6},
-}
+COUNTS = (2, 5, 15)
 
 
 def regression_check(rng: np.random.Generator, runs: int) -> None:
@@ -33,19 +30,36 @@ def regression_check(rng: np.random.Generator, runs: int) -> None:
             print(f"power, {design}, {model}, {change}: {caught:.0%}", flush=True)
 
 
-def decision(rng: np.random.Generator, runs: int) -> None:
-    wrong = []
-    for truth, means in TRUTHS.items():
-        for loss in simulations.LOSSES:
-            wrong.append(simulations.wrong_ships(rng, runs, means, loss, share=0.3))
-            print(f"wrong ships, {truth}, losing 30% of {loss}: {wrong[-1]:.1%}", flush=True)
-    verdict("The most wrong ships", max(wrong), 0.05)
-    for share in (0.0, 0.05, 0.2):
-        found = simulations.shipped(rng, runs // 4, {"a": 0.5, "b": 0.7}, "both of those", share)
-        print(f"right ships, b is 0.2 better, losing {share:.0%} of both: {found.count('b') / len(found):.0%}")
+def choice(rng: np.random.Generator, runs: int) -> None:
+    for race in (False, True):
+        worst = 0.0
+        for count in COUNTS:
+            rates = {
+                name: play(rng, truth, runs, race)[0]
+                for name, truth in traps(count).items()
+                if not (race and truth.missing)
+            }
+            name = max(rates, key=rates.__getitem__)
+            print(
+                f"wrong choices, race {race}, {count} contestants: at most {rates[name]:.1%}, where {name}", flush=True
+            )
+            worst = max(worst, rates[name])
+        verdict("The most wrong choices", worst, 0.05)
+    for count in COUNTS:
+        others = count - 1
+        for name, truth in {
+            "the dearest is 0.2 better": Truth((*[0.7] * others, 0.9)),
+            "the dearest is 0.1 better": Truth((*[0.8] * others, 0.9)),
+            "the dearest is 0.1 better, alike": Truth((*[0.8] * others, 0.9), own=0.1),
+            "the cheapest is 0.1 better": Truth((0.9, *[0.8] * others)),
+            "all tie, alike": Truth((0.9,) * count, own=0.1),
+            "all tie, nearly the same": Truth((0.9,) * count, own=0.01),
+        }.items():
+            (_, full, _), (_, raced, used) = (play(rng, truth, runs // 4, race) for race in (False, True))
+            print(f"power, {count}, {name}: {full:.0%}; in a race {raced:.0%}, on {used:.0%} of the cells", flush=True)
 
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    choice(np.random.default_rng(0), count)
     regression_check(np.random.default_rng(0), count)
-    decision(np.random.default_rng(0), count)

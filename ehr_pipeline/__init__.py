@@ -3,7 +3,7 @@
     import ehr_pipeline
 
     results = ehr_pipeline.run(models=["anthropic/claude-haiku-4-5"], sample=30, budget=5)
-    results.cells, results.decision, results.report
+    results.choice, results.cells, results.report
 
 The supported interface is the names below, the `ehr` command, `ehr.toml`, the MCP tools and
 `ehr_pipeline.orchestration.definitions`. Every other module is internal.

@@ -24,6 +24,8 @@ class Results:
 
     cells: "pl.DataFrame" = field(repr=False)
     """A row for each planned cell, with the columns of `ehr export`."""
+    choice: dict[str, Any] = field(repr=False)
+    """The content of `choice.json`: the `decision`, the `model` and `approach` to deploy, and the evidence."""
     decision: dict[str, Any] = field(repr=False)
     """The content of `decision.json`: for each model id, its `decision`, its `approach` and the evidence."""
     report: Path

@@ -70,8 +70,8 @@ def matching(
 
 
 def results(plan: Plan, problems: Sequence[str] = ()) -> Results:
-    """The workspace's results, with the report and the decision that are drawn from exactly these cells."""
+    """The workspace's results, with the report and the choice that are drawn from exactly these cells."""
     from ehr_pipeline.report import current
 
     with current.up_to_date(plan) as cells:
-        return Results(cells, current.decisions(plan), current.page(plan), tuple(problems))
+        return Results(cells, current.choice(plan), current.decisions(plan), current.page(plan), tuple(problems))

@@ -1,4 +1,4 @@
-"""Finding the toolbox that `ehr mcp` serves: by its own name, by an approach's, or as the report's winner."""
+"""Finding the toolbox that `ehr mcp` serves: by its own name, by an approach's, or as the choice."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ def to_deploy(name: str | None) -> str:
         return name
     from ehr_pipeline import suites
 
-    name = name or _winner()
+    name = name or _chosen()
     known = (traits for suite in suites.available(load_settings()).values() for traits in suite.approaches)
     return next((traits.deployed_as for traits in known if traits.name == name and traits.deployed_as), name)
 
@@ -73,16 +73,16 @@ def _approach_with(tool: str, suite: str) -> str:
     return owners[tool]
 
 
-def _winner() -> str:
-    """The one approach that the report says to ship."""
+def _chosen() -> str:
+    """The approach of the choice."""
     from ehr_pipeline.api import reading
 
     with reading.open_plan(load_settings()) as plan:
-        decisions = [own for entry in reading.results(plan, ()).decision.values() for own in entry["suites"].values()]
-        agents = {traits.agent for traits in plan.lineup.traits.values()}
-    winners = sorted({each["approach"] for each in decisions if each["approach"]} - agents)
-    if len(winners) == 1:
-        return winners[0]
-    if winners:
-        raise EhrError(f"The report has several winners: {', '.join(winners)}. Name one, as in `ehr mcp {winners[0]}`.")
-    raise EhrError("The report has no approach to ship yet. Name the toolbox to serve, as in `ehr mcp sql`.")
+        choice = reading.results(plan, ()).choice
+    if choice["approach"] is None:
+        said = f"The report has no approach to ship yet. {choice['headline']}"
+    elif choice["approach"] == choice["model"]:
+        said = f"The choice is your own agent, {choice['model']}, which is deployed as it is."
+    else:
+        return choice["approach"]
+    raise EhrError(f"{said} Name the toolbox to serve, as in `ehr mcp sql`.")

@@ -30,9 +30,11 @@ def show(settings: Settings, tiers: Sequence[int | str], recompute: Sequence[str
     with building.launching(settings, within) as (pipeline, launch):
         running.prepare(pipeline, launch, LISTENER)
         plan, requests = pipeline.plan, pipeline.requests
-        over = [race.request for race in plan.races(requests) if race.progress.is_over]
-        _show_estimate(plan, [each if each in over else each.but(margin=None) for each in requests], recompute, beyond)
-        if len(over) < len(plan.races(requests)):
+        going = {race.id for race in plan.races(requests) if not race.progress.is_over}
+        _show_estimate(
+            plan, [each.but(margin=None) if each.race_id in going else each for each in requests], recompute, beyond
+        )
+        if going:
             _show_least(plan, requests)
 
 

@@ -20,7 +20,7 @@ def command(server: str | None, tier: str | None, port: int | None) -> None:
     """Serve a set of tools over MCP, on stdio unless there is a --port.
 
     NAME is graph, cypher, sql, hybrid, biomed, biomed-cypher, or any approach that has tools. Without it, the approach
-    that the report says to ship is served. KUZU_DB_PATH and PG_DSN override the tier. On sensitive data, --port asks
+    of the report's choice is served. KUZU_DB_PATH and PG_DSN override the tier. On sensitive data, --port asks
     for a token: EHR_TOKEN, or else the one that it prints.
     """
     from ehr_pipeline.api import serving

@@ -26,21 +26,27 @@ from ehr_pipeline.workspace.errors import EhrError
     help="The strict score (the default), the published rubric, or the judge's.",
 )
 @click.option(
-    "--margin", type=click.FloatRange(0, 1, min_open=True), default=0.05, help="For non-inferiority. Default: 0.05."
+    "--margin",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The loss of accuracy that counts as none. Default: the setting for the choice, and 0.05 between tiers.",
 )
 @click.option(
     "--include-records", is_flag=True, help="Show questions, answers and transcripts although the data is sensitive."
 )
-def command(source: Path | None, out: Path | None, metric: str | None, margin: float, include_records: bool) -> None:
-    """Write index.html, decision.json, figures/ and tables/. No model is called."""
+def command(
+    source: Path | None, out: Path | None, metric: str | None, margin: float | None, include_records: bool
+) -> None:
+    """Write index.html, choice.json, decision.json, figures/ and tables/. No model is called."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
-    from ehr_pipeline.report import current, files, manifest, privacy
+    from ehr_pipeline.report import current, files, manifest, privacy, subgroups
+    from ehr_pipeline.report.certainty import MARGIN
     from ehr_pipeline.report.page import write_report
     from ehr_pipeline.suites import available
     from ehr_pipeline.workspace.settings import load_settings
 
-    settings = load_settings(include_records=include_records or None)
+    settings = load_settings(include_records=include_records or None, margin=margin)
+    margin = margin or MARGIN
     suites = available(settings)
     if source:
         results = files.read(source, suites.values())
@@ -49,7 +55,7 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
         out = out or settings.workspace.folder("reports") / source.name.split(".")[0]
         is_sensitive = privacy.are_sensitive(results) or Privacy.of(settings).is_sensitive
         results = results.with_columns(sensitive=is_sensitive)
-        about = manifest.of_file(source) | {"sensitive": is_sensitive and not settings.include_records}
+        about = manifest.of_file(source, settings) | {"sensitive": is_sensitive and not settings.include_records}
         _show(write_report(results, out, about, None, metric, margin, suites))
         return
     with open_plan(settings) as plan, settings.workspace.lock("report"):
@@ -59,15 +65,15 @@ def command(source: Path | None, out: Path | None, metric: str | None, margin: f
         if out is None:
             out = settings.workspace.folder("report")
             current.begin_anew(plan)
-        _show(
-            write_report(results, out, manifest.of_plan(plan, results), plan.ledger.transcripts, metric, margin, suites)
-        )
+        about, patients = manifest.of_plan(plan, results), subgroups.patients(plan)
+        _show(write_report(results, out, about, plan.ledger.transcripts, metric, margin, suites, patients))
 
 
 def _show(page: Path) -> None:
-    """Print the decisions as notes. Only the page's path goes to standard output, so that a script can open it."""
-    from ehr_pipeline.report.decision import sentences
+    """Print the choice as notes. Only the page's path goes to standard output, so that a script can open it."""
+    from ehr_pipeline.report.choice import sentences
 
-    for sentence in sentences(json.loads(page.with_name("decision.json").read_bytes())):
+    choice, decisions = (json.loads(page.with_name(name).read_bytes()) for name in ("choice.json", "decision.json"))
+    for sentence in sentences(choice, decisions):
         note(sentence)
     say(page.absolute())

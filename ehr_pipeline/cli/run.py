@@ -42,9 +42,9 @@ PRESETS = {
 @options.seed
 @click.option("--repeats", type=int, metavar="N", help="Ask each question so many times.")
 @click.option(
-    "--until-decided/--in-full", default=None, help="Ask in rounds, and stop paying for an approach once it has lost."
+    "--until-decided/--in-full", default=None, help="Ask in rounds, and stop paying for a contestant once it is out."
 )
-@click.option("--margin", type=float, metavar="X", help="By how much a stopped approach may be better. Default: 0.03.")
+@click.option("--margin", type=float, metavar="X", help="How much accuracy a cheaper one may give up. Default: 0.03.")
 @options.judges
 @click.option("--concurrency", type=int, metavar="N", help="Cells in flight. Default: 8.")
 @options.budget

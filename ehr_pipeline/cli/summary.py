@@ -1,11 +1,11 @@
-"""What ends a run: its tables, and the decisions as the report has them."""
+"""What ends a run: its tables, and the choice as the report has them."""
 
 import polars as pl
 
 from ehr_pipeline.api.outcome import Results
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.cli.printing import say, table
-from ehr_pipeline.report import advice, decision, privacy
+from ehr_pipeline.report import advice, choice, privacy
 from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.plan import Plan, partitions_of
@@ -16,15 +16,15 @@ from ehr_pipeline.study.suite import Summary
 
 
 def show(plan: Plan, requests: list[Request], results: Results) -> None:
-    """Show the run's partitions as the workspace's results have them, and every decision."""
+    """Show the run's partitions as the workspace's results have them, and the choice."""
     _scores(plan, partitions_of(requests), results.cells)
     for suite in plan.lineup.suites:
         if suite.summary:
             _own_summary(suite.summary, results.cells.filter(suite=suite.name))
     say()
     models = {request.model for request in requests}
-    have_run = {name: entry for name, entry in results.decision.items() if name in models or entry["cells"]["scored"]}
-    for sentence in decision.sentences(have_run):
+    have_run = any(name in models or entry["cells"]["scored"] for name, entry in results.decision.items())
+    for sentence in choice.sentences(results.choice, results.decision) if have_run else ():
         say(sentence)
     if not results.problems and (
         more := sum(len(plan.standing(p).unfinished) for p in plan.due() if p.model in models)

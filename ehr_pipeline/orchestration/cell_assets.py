@@ -12,7 +12,7 @@ from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.orchestration.resource import RETRIES, explained
 from ehr_pipeline.orchestration.withholding import made, shown, told, withholding
-from ehr_pipeline.report import current, decision
+from ehr_pipeline.report import choice, current, decision
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.lineup import Lineup
@@ -151,31 +151,37 @@ def verdicts(
         dg.AssetCheckSpec(
             _DECIDED,
             asset="report",
-            description="Passes if each model has an approach to ship. Too close warns, and incomplete is an error.",
+            description="Passes if each suite has a choice to ship. Incomplete is an error, and the others warn.",
         )
     ],
 )
 @withholding
 @explained()
 def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
-    """The decision for each model, with the page, figures and tables, over every partition of the workspace."""
+    """The choice, with the page, figures and tables, over every partition of the workspace."""
     plan = pipeline.plan
     with current.up_to_date(plan) as results:
-        decided, version = current.decisions(plan), current.version(plan, results)
+        chosen, decided, version = current.choice(plan), current.decisions(plan), current.version(plan, results)
     rows = [
         {"model": model, "suite": suite} | {name: own[name] or "" for name in ("decision", "approach", "headline")}
         for model, entry in decided.items()
         for suite, own in entry["suites"].items()
     ]
-    kinds, tally = {row["decision"] for row in rows}, Tally.of(results)
-    said = " ".join(decision.sentences(decided)) or "Only controls have run, so there is nothing to decide."
+    kinds, tally = {own["decision"] for own in chosen["suites"].values()}, Tally.of(results)
+    said = " ".join(line.strip() for line in choice.sentences(chosen, {}))
     check = dg.AssetCheckResult(
         check_name=_DECIDED,
         passed=kinds <= {decision.SHIP},
         severity=dg.AssetCheckSeverity.ERROR if decision.INCOMPLETE in kinds else dg.AssetCheckSeverity.WARN,
         description=said,
     )
-    facts = {"decision": said, "decisions": rows, "planned": tally.planned, "scored": tally.scored}
+    facts = {
+        "choice": chosen["headline"],
+        "decision": said,
+        "decisions": rows,
+        "planned": tally.planned,
+        "scored": tally.scored,
+    }
     facts["path"] = dg.MetadataValue.path(current.page(plan))
     return dg.MaterializeResult(
         data_version=dg.DataVersion(version), metadata=shown(pipeline, facts), check_results=[check]

@@ -20,6 +20,7 @@ from ehr_pipeline.study import outstanding, receivers
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.lineup import with_needs
 from ehr_pipeline.study.plan import Plan, partitions_of
+from ehr_pipeline.study.races import Race
 from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.runner import Runner
 from ehr_pipeline.study.suite import Suite
@@ -124,16 +125,27 @@ class Pipeline:
             raise UnfinishedError(" ".join(outstanding.of_builds(plan, own)))
         if not any(partition in request.partitions for request in plan.stored.values()):
             plan.store(own)  # or a later run with flags would leave these cells out of the plan
-        with self.provider_slot(partition.model):
-            try:
-                for request in (race.request for race in plan.races(own)):
-                    with self.settings.workspace.lock(f"race-{request.id}"):
-                        plan.refresh()
-                        while runner.answer([plan.standing(each, [request]) for each in request.partitions]):
-                            plan.refresh()
+        try:
+            for race in plan.races(own):
+                self._run_race(race)
+            with self.provider_slot(partition.model):
                 runner.answer([plan.standing(partition, own)], recompute)
-            finally:
+        finally:
+            plan.refresh()
+
+    def _run_race(self, race: Race) -> None:
+        """Ask round after round, until one gets no new attempt."""
+        plan, has_moved = self.plan, True
+        self.look_at(race.requests)
+        with self.settings.workspace.lock(f"race-{race.id}"):
+            if new := [each for each in race.requests if each.id not in plan.stored]:
+                plan.store(new)
+            while has_moved:
                 plan.refresh()
+                has_moved = False
+                for request in race.requests:
+                    with self.provider_slot(request.model):
+                        has_moved |= self.runner.answer([plan.standing(each, [request]) for each in request.partitions])
 
     def look_at(self, requests: Sequence[Request]) -> None:
         """Check where these requests would send records, and store the versions of their models and servers.

@@ -18,6 +18,7 @@ _LONGEST_VALUE = 200
 _OUR_OWN_WORDS = {
     "by_category",
     "categories",
+    "choice",
     "cost_usd",
     "decision",
     "decisions",

@@ -1,12 +1,11 @@
-"""The reasons on a model's card, in plain words. Each figure in them is also in a table, and comes with its n."""
+"""The evidence behind a decision, in plain words. Each figure in them is also in a table, and comes with its n."""
 
-import polars as pl
+from collections.abc import Collection
 
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
 from ehr_pipeline.report.ranking import Rank
-from ehr_pipeline.report.tables import dollars
-from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet, mean
+from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet
 
 
 def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
@@ -19,39 +18,29 @@ def first_model_command(is_sensitive: bool, suites: list[str]) -> str:
     return f"{run} --model anthropic/claude-haiku-4-5 --sample 30 --budget 5"
 
 
-def reasons(
-    sheet: Scoresheet,
-    ranked: list[Rank],
-    leads: list[Pair],
-    chance: float | None,
-    margin: float,
-    is_close: bool,
-    every: pl.DataFrame,
-) -> list[str]:
-    """The sentences that explain one model's decision.
-
-    `sheet` holds the cells that decide, `every` all of the model's, and `leads` its leader against each rival.
-    """
-    cells, leader = sheet.planned, ranked[0]
-    said = []
-    tested = [pair for pair in leads if pair.test]
-    if tested:
+def reasons(sheet: Scoresheet, ranked: list[Rank], leads: list[Pair], stopped: Collection[str]) -> list[str]:
+    """The evidence behind a decision. `leads` has its favourite against each rival."""
+    cells, said = sheet.planned, []
+    if tested := [pair for pair in leads if pair.test]:
         closest = min(tested, key=lambda pair: (pair.is_clear_lead, pair.difference))
         said += _lead(closest, cells["repeat"].n_unique() > 1)
     if any(pair.planned and not pair.without_score and not pair.test for pair in leads):
         said.append("A test needs questions from at least two templates.")
-    if is_close and leads:
-        said += _cheapest_or_fastest(sheet.scored, [leader.approach, *(pair.b for pair in leads if not pair.is_won)])
-    if chance is not None and leader.score is not None and leader.score <= chance:
-        said.append(f"{leader.approach} does no better than guessing without the records, which scores {chance:.3f}.")
-    said += unfinished.sentences(every)
-    if leader.scored:
+    said += unfinished.sentences(sheet.with_twins)
+    if ranked[0].scored:
         said += _range_once_finished(leads)
     if any(pair.planned < cells.n_unique(["tier", "question_id"]) for pair in leads):
-        said.append("The approaches were not all given the same cells, so each pair is compared on those it shares.")
-    if unranked := [each.approach for each in ranked if each.scored and not each.shared]:
+        said.append("They were not all given the same cells, so each pair is compared on those it shares.")
+    if unranked := [
+        each.approach for each in ranked if each.scored and not each.shared and each.approach not in stopped
+    ]:
         said.append(f"Too few cells are common to all to rank {listed(unranked)} fairly. See the paired differences.")
-    return said + _change_with_size(sheet.where(approach=leader.approach), margin)
+    if cells["outside_loop"].any():
+        said.append(
+            "Some cells were run outside our loop. Their prompt, turns and other sources were not ours to hold fixed, "
+            "so compare them with a model's with care."
+        )
+    return said
 
 
 def _lead(pair: Pair, has_repeats: bool) -> list[str]:
@@ -68,22 +57,6 @@ def _lead(pair: Pair, has_repeats: bool) -> list[str]:
     return said
 
 
-def _cheapest_or_fastest(cells: pl.DataFrame, close: list[str]) -> list[str]:
-    """A sentence that names the cheapest of the close approaches or, where a price is unknown, the fastest."""
-    for column in ("cost_usd", "latency_ms"):
-        values = {name: cells.filter(approach=name)[column] for name in close}
-        means = {name: mean(own) or 0.0 for name, own in values.items()}
-        if any(own.null_count() for own in values.values()) or len(set(means.values())) < 2:
-            continue
-        best = min(means, key=means.__getitem__)
-        if column == "cost_usd":
-            amount = f"the cheapest, at {dollars(100 * means[best])} for 100 questions"
-        else:
-            amount = f"the fastest, at a mean of {means[best] / 1000:.3g} s a question"
-        return [f"Of the close ones, {best} is {amount} ({len(values[best]):,} cells)."]
-    return []
-
-
 def _range_once_finished(leads: list[Pair]) -> list[str]:
     unfinished_pairs = [pair for pair in leads if pair.without_score]
     if not unfinished_pairs:
@@ -95,7 +68,8 @@ def _range_once_finished(leads: list[Pair]) -> list[str]:
     ]
 
 
-def _change_with_size(leader: Scoresheet, margin: float) -> list[str]:
+def change_with_size(leader: Scoresheet, margin: float) -> list[str]:
+    """What the largest tier does to one approach's score."""
     verdicts = {
         "holds": f"it loses less than {margin:g}",
         "degrades": "it gets worse",

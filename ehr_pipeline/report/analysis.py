@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ehr_pipeline.report import certainty, chance, descriptive, failures, ranking
-from ehr_pipeline.report.decision import Decision, decide_suite
+from ehr_pipeline.report.choice import Choice, choose
+from ehr_pipeline.report.decision import Decision, decide_models
 from ehr_pipeline.study.scores import ReportTable, Scoresheet
 from ehr_pipeline.study.suite import Suite
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """One suite's cells, the decision for each of its models, and its tables under the titles of their sections."""
+    """One suite's cells, its choice, the decision for each model, and its tables under their sections' titles."""
 
     models: Scoresheet
     controls: Scoresheet
-    decisions: list[Decision]
+    choice: Choice | None
+    decisions: dict[str, Decision]
     sections: dict[str, list[ReportTable]]
 
     @property
@@ -24,14 +26,15 @@ class Analysis:
 
 
 def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: Suite | None = None) -> Analysis:
-    """Decide for each model of a suite, and compute every table that its cells allow."""
+    """Choose among a suite's contestants, decide for each model, and compute every table that its cells allow."""
     models, controls = sheet.split()
-    decisions = decide_suite(sheet, manifest, margin)
+    penalty = suite.scorer.penalty if suite else 0
+    choice, decisions = choose(models, manifest, penalty), decide_models(models, manifest, margin, penalty)
     sections = {"Accounting": [certainty.accounting(sheet)]}
     if len(models.scored):
         sections["Accounting"] += [certainty.missing_bounds(models), certainty.missing_as_zero(models)]
         sections["How sure"] = [
-            ranking.table({decision.model: decision.standings for decision in decisions}),
+            ranking.table({model: decision.standings for model, decision in decisions.items()}),
             certainty.differences(models),
             chance.against_scores(models),
             certainty.non_inferiority(models, margin),
@@ -54,7 +57,7 @@ def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: S
     if suite:
         sections |= suite.sections(sheet)
     sections["Guessing"] = [chance.by_category(sheet)]
-    return Analysis(models, controls, decisions, sections)
+    return Analysis(models, controls, choice, decisions, sections)
 
 
 def _published(models: Scoresheet) -> list[ReportTable]:

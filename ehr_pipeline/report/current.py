@@ -41,8 +41,13 @@ def decisions(plan: Plan) -> dict[str, Any]:
     return json.loads(page(plan).with_name("decision.json").read_bytes())
 
 
+def choice(plan: Plan) -> dict[str, Any]:
+    """The content of the report's choice.json."""
+    return json.loads(page(plan).with_name("choice.json").read_bytes())
+
+
 def _is_current(plan: Plan, cells: pl.DataFrame) -> bool:
-    is_whole = page(plan).exists() and page(plan).with_name("decision.json").exists()
+    is_whole = all(page(plan).with_name(name).exists() for name in ("index.html", "choice.json", "decision.json"))
     return is_whole and plan.settings.workspace.read("report/version") == version(plan, cells)
 
 
@@ -61,10 +66,18 @@ def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
         plan.refresh()
         cells = results(plan)
         if not _is_current(plan, cells):
+            from ehr_pipeline.report import subgroups
             from ehr_pipeline.report.page import write_report
 
             begin_anew(plan)
             about, suites = manifest.of_plan(plan, cells), plan.lineup.every_suite
-            write_report(cells, page(plan).parent, about, plan.ledger.transcripts, suites=suites)
+            write_report(
+                cells,
+                page(plan).parent,
+                about,
+                plan.ledger.transcripts,
+                suites=suites,
+                patients=subgroups.patients(plan),
+            )
             workspace.write("report/version", version(plan, cells))
         yield cells

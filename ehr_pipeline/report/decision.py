@@ -1,108 +1,109 @@
-"""Which approach to ship for each model. The page's cards, decision.json and `ehr run` all say what is decided here."""
+"""What to ship of some contestants, and why. The choice is this among all, and a model's decision among its own."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from ehr_pipeline.report import advice, chance, privacy, stopped, unfinished
-from ehr_pipeline.report.certainty import MARGIN
+from ehr_pipeline.report import advice, chance, grounds, ranking, stopped, unfinished
+from ehr_pipeline.report.advice import listed
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
-from ehr_pipeline.report.ranking import Rank, shared_cells, standings
-from ehr_pipeline.study.inference import ALPHA, clustered
+from ehr_pipeline.report.ranking import Rank
+from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet, groups, mean, scoresheets
+from ehr_pipeline.study.scores import Scoresheet, groups
+from ehr_pipeline.workspace.settings import Settings
+from ehr_pipeline.workspace.settings.tables import Requirements
 
-SHIP, TOO_CLOSE, INCOMPLETE = "ship", "too close", "incomplete"
+SHIP, TOO_CLOSE, INCOMPLETE, NONE_QUALIFIES = "ship", "too close", "incomplete", "none qualifies"
+_WHY_ALONE = {"contestant": "it ran alone", "approach": "it is its model's only approach"}
 
 
 @dataclass(frozen=True)
 class Decision:
-    """What one suite's cells show of one model."""
+    """What one suite's cells show of some contestants. Each is called by its name, which stands as its approach."""
 
-    model: str
     suite: str
     decision: str
-    approach: str | None
-    """The approach to ship. It is None unless the decision is to ship."""
+    favourite: str | None
+    """The one to ship or, short of that, the one that the means point to or that comes nearest to qualifying."""
     headline: str
-    reasons: list[str]
+    grounds: list[str]
+    """The few sentences that the headline rests on."""
+    evidence: list[str]
     command: str | None
     """What finishes the cells that have no score, where there are any."""
+    to_settle: dict[str, float | None] | None
     scale: str
     chance: float | None
     """What guessing scores on the cells that the standings are from."""
+    criteria: Criteria
+    weighing: Weighing
     standings: list[Rank]
     leads: list[Pair]
-    """The leader against each of its rivals."""
+    """The favourite against each of its rivals."""
     without_score: dict[str, int]
-    stops: list[dict[str, Any]] = field(default_factory=list)
-    """The approaches that `--until-decided` has stopped."""
+    stops: list[dict[str, Any]]
+    """The contestants that `--until-decided` has stopped."""
+
+    @property
+    def reasons(self) -> list[str]:
+        return self.grounds + self.evidence
 
 
-def decide(
-    results: pl.DataFrame, manifest: dict[str, Any] | None = None, metric: str | None = None, margin: float = MARGIN
-) -> list[Decision]:
-    """A decision for each model in each suite, with the main suite's first. Controls get none."""
-    manifest = manifest or {}
-    by_suite = scoresheets(privacy.shareable_results(results, manifest), metric)
-    return [decision for sheet in by_suite.values() for decision in decide_suite(sheet, manifest, margin)]
+def decide_models(models: Scoresheet, manifest: dict[str, Any], margin: float, penalty: int = 0) -> dict[str, Decision]:
+    """A decision for each model among its own approaches. `margin` is that between tiers."""
+    found = {}
+    for key, _ in groups(models.planned, "model"):
+        own = models.where(**key)
+        decision = decide(own, "approach", manifest, penalty)
+        with_size = advice.change_with_size(own.where(approach=decision.standings[0].approach), margin)
+        # Programs that read decision.json know three decisions.
+        kind = TOO_CLOSE if decision.decision == NONE_QUALIFIES else decision.decision
+        found[key["model"]] = replace(decision, decision=kind, evidence=decision.evidence + with_size)
+    return found
 
 
-def decide_suite(sheet: Scoresheet, manifest: dict[str, Any], margin: float) -> list[Decision]:
-    """A decision for each model of one suite."""
-    models, _ = sheet.split()
-    decisions = []
-    for key, cells in groups(models.planned, "model"):
-        decisions.append(_decide_model(models.where(**key), manifest, margin, stopped.account_of(cells, manifest)))
-    return decisions
-
-
-def _decide_model(sheet: Scoresheet, manifest: dict[str, Any], margin: float, race: stopped.Account | None) -> Decision:
-    """The decision among the approaches that no race has stopped. Its counts and p values are of all of them."""
+def decide(given: Scoresheet, among: str, manifest: dict[str, Any], penalty: int = 0) -> Decision:
+    """The decision among the contestants of these cells, which the column `among` tells apart."""
+    race = stopped.account_of(given.planned, manifest)
     stops = race["stops"] if race else []
-    dropped = [stop["approach"] for stop in stops]
-    running = sheet.where(~pl.col("approach").is_in(dropped))
-    cells = running.planned
-    pairs = [pair for pair in head_to_head(sheet.planned) if pair.a not in dropped and pair.b not in dropped]
-    ranked = standings(cells, pairs)
-    leader = ranked[0].approach
-    leads = against_rivals(pairs, leader)
-    guessing = _chance_on_shared_cells(running, ranked)
-    if not len(running.scored):
-        decision, headline = INCOMPLETE, "Incomplete: no cell has a score."
-    elif race and not race["is_over"]:
-        decision, headline = INCOMPLETE, f"Incomplete: {advice.listed(race['remaining'])} are still to be told apart."
-    elif leads:
-        decision, headline = _among_rivals(leader, leads)
-    elif race:  # every rival was stopped
-        decision, headline = SHIP, ""
-    else:
-        decision, headline = _alone(running, leader)
-    if decision == SHIP and race:
-        headline = f"Ship {leader}: no other approach is better by more than {race['margin']:g}."
-    if decision == SHIP and guessing is not None and (ranked[0].score or 0.0) <= guessing:
-        decision = INCOMPLETE if cells["y"].null_count() else TOO_CLOSE
-        how = "leads, but does not beat" if race else "beats the other approaches, but not"
-        headline = f"Nothing to ship: {leader} {how} guessing."
-    failed_checks = _failed_checks(cells, manifest)
-    if decision == SHIP and failed_checks:
-        decision, headline = TOO_CLOSE, f"Nothing to ship: {leader} leads, but this model fails a check of the suite."
-    is_close = decision == TOO_CLOSE and not all(pair.is_won for pair in leads)
+    sheet = given.with_columns(approach=pl.col(among), contestant=pl.col(among))
+    cells, suite = sheet.planned, sheet.planned["suite"][0]
+    failed = [
+        each for each in manifest.get("failed_checks", []) if each["suite"] == suite and each["model"] in cells["model"]
+    ]
+    stated = Settings.model_validate(manifest.get("criteria", {}))
+    barred = cells.filter(pl.col("model").is_in([each["model"] for each in failed]))["approach"].unique()
+    criteria = Criteria(race["margin"] if race else stated.margin, stated.require, penalty, tuple(barred))
+    weighing = Weighing(Contest.of(cells if sheet.scale == "strict" else cells.with_columns(chance=0.0), criteria))
+
+    kind, favourite, headline = _conclude(sheet, weighing, criteria, race["going"] if race else [], among)
+    pairs, dropped = head_to_head(cells), [stop[among] for stop in stops]
+    ranked = ranking.standings(cells, pairs, dropped)
+    leads = against_rivals(pairs, favourite or ranked[0].approach)
+    more = grounds.to_settle(weighing) if kind == TOO_CLOSE else None
+    said = [f"{each['model']} fails the check {each['check']}, which demands: {each['demand']}" for each in failed]
+    said += _grounds(kind, favourite, weighing, sheet.scored) + grounds.settling(more)
     without_score = unfinished.counts(sheet.with_twins)
-    needs_cells = bool(without_score) or decision == INCOMPLETE
-    explanation = advice.reasons(running, ranked, leads, guessing, margin, is_close, sheet.with_twins)
-    ranked += [Rank(name, 0, 0, score=mean(sheet.planned.filter(approach=name)["y"])) for name in dropped]
+    needs_cells = bool(without_score) or kind == INCOMPLETE
+    shared = ranking.in_common(
+        cells.filter(pl.col("approach").is_in([each.approach for each in ranked if each.shared]))
+    )
     return Decision(
-        model=cells["model"][0],
-        suite=cells["suite"][0],
-        decision=decision,
-        approach=leader if decision == SHIP else None,
+        suite=suite,
+        decision=kind,
+        favourite=favourite,
         headline=headline,
-        reasons=(stopped.sentences(race) if race else []) + failed_checks + _outside_loop_caveat(cells) + explanation,
-        command=unfinished.command(sheet.with_twins, manifest, sheet.scale) if needs_cells else None,
+        grounds=said,
+        evidence=(stopped.sentences(race) if race else []) + advice.reasons(sheet, ranked, leads, dropped),
+        command=unfinished.command(given.with_twins, manifest, sheet.scale) if needs_cells else None,
+        to_settle=more,
         scale=sheet.scale,
-        chance=guessing,
+        chance=chance.of_cells(shared, sheet.scale),
+        criteria=criteria,
+        weighing=weighing,
         standings=[_counted(rank, sheet.with_twins.filter(approach=rank.approach)) for rank in ranked],
         leads=leads,
         without_score=without_score,
@@ -115,96 +116,108 @@ def _counted(rank: Rank, cells: pl.DataFrame) -> Rank:
     return replace(rank, scored=cells["y"].count(), planned=len(cells), cost_usd=Tally.of(cells).cost)
 
 
-def _among_rivals(leader: str, leads: list[Pair]) -> tuple[str, str]:
-    """The decision and its headline. The leader ships only if it beats every rival however the missing cells end."""
-    unbeaten = [pair for pair in leads if not pair.is_won]
-    if not unbeaten:
-        return SHIP, f"Ship {leader}."
-    if unpaired := [pair.b for pair in unbeaten if not pair.planned]:
-        return INCOMPLETE, f"Incomplete: {leader} has no cell in common with {advice.listed(unpaired)}."
-    if any(pair.without_score and pair.worst.mean <= 0 for pair in unbeaten):
-        return INCOMPLETE, "Incomplete: the missing cells could change the winner."
-    if all(pair.without_score and pair.best.is_clear_lead for pair in unbeaten):
-        return INCOMPLETE, f"Incomplete: {leader} leads, but the missing cells decide whether it clearly wins."
-    return TOO_CLOSE, f"Too close to call between {advice.listed([leader, *(pair.b for pair in unbeaten)])}."
+def _conclude(
+    sheet: Scoresheet, weighing: Weighing, criteria: Criteria, racing: list[str], among: str
+) -> tuple[str, str | None, str]:
+    """The decision, its favourite and its headline."""
+    names, favourite, is_close = weighing.names, weighing.favourite, weighing.is_close
+    if not len(sheet.scored):
+        return INCOMPLETE, None, "Incomplete: no cell has a score."
+    if racing:
+        return INCOMPLETE, favourite, f"Incomplete: the race is not over for {listed(racing)}."
+    if not is_close.any():
+        name = grounds.nearest(weighing, criteria)
+        short = grounds.shortfalls(weighing, name, sheet.scored.filter(approach=name), criteria)
+        subject = f"The nearest, {name}," if len(names) > 1 else name
+        return NONE_QUALIFIES, name, f"None qualifies. {subject} {', and '.join(short)}."
+    if len(names) == 1:
+        return _alone(sheet, weighing, criteria, _WHY_ALONE[among])
+    if weighing.chosen:
+        return SHIP, favourite, f"Ship {weighing.chosen}."
+    close = [name for name, is_in in zip(names, is_close, strict=True) if is_in]
+    if len(apart := np.argwhere((weighing.lead.questions == 0)[np.ix_(is_close, is_close)])):
+        return INCOMPLETE, None, f"Incomplete: {close[apart[0][0]]} has no cell in common with {close[apart[0][1]]}."
+    if weighing.contest.lacks_scores[is_close].any():
+        return INCOMPLETE, favourite, "Incomplete: the missing cells could change the winner."
+    if len(close) == 1:
+        return (
+            TOO_CLOSE,
+            favourite,
+            f"Too close to call: {close[0]} is not shown to {grounds.unshown(weighing, close[0])}.",
+        )
+    between = (
+        listed(sorted(close, key=lambda name: name != favourite)) if len(close) <= 3 else f"{len(close)} contestants"
+    )
+    return TOO_CLOSE, favourite, f"Too close to call between {between}."
 
 
-def _alone(sheet: Scoresheet, approach: str) -> tuple[str, str]:
-    """The decision and its headline for an approach that ran alone, whose only rival is guessing."""
-    cells = sheet.planned
-    if cells["y"].null_count():
-        return INCOMPLETE, f"Incomplete: only {approach} was run, and it is not finished."
-    if chance.of_cells(cells, sheet.scale) is None:
-        return TOO_CLOSE, f"Only {approach} was run, so there is nothing to compare it with."
-    lead = clustered(cells, pl.col("y") - pl.col("chance"))
-    if lead and lead.mean > 0 and lead.p < ALPHA:
-        return SHIP, f"Ship {approach}, the only approach that was run. It beats guessing, but had no other rival."
-    return TOO_CLOSE, f"Only {approach} was run, and it is not shown to beat guessing."
+def _alone(sheet: Scoresheet, weighing: Weighing, criteria: Criteria, why: str) -> tuple[str, str | None, str]:
+    """One contestant has nothing to beat but guessing and the requirements."""
+    [name] = weighing.names
+    opening = f"{name} was measured, not chosen: {why}"
+    if weighing.contest.lacks_scores.any():
+        return INCOMPLETE, name, f"Incomplete: only {name} was run, and it is not finished."
+    if chance.of_cells(sheet.planned, sheet.scale) is None and criteria.require == Requirements():
+        return TOO_CLOSE, name, f"{opening}, so there is nothing to compare it with."
+    if weighing.chosen:
+        return SHIP, name, f"{opening}. It is shown to {listed(list(map(grounds.aim, weighing.clears)))}."
+    return TOO_CLOSE, name, f"{opening}, and it is not shown to {grounds.unshown(weighing, name)}."
 
 
-def _outside_loop_caveat(cells: pl.DataFrame) -> list[str]:
-    if not cells["outside_loop"].any():
+def _grounds(kind: str, favourite: str | None, weighing: Weighing, scored: pl.DataFrame) -> list[str]:
+    """Why the favourite is preferred to the most accurate of its rivals, and what each costs."""
+    if favourite is None or kind not in (SHIP, TOO_CLOSE) or len(weighing.names) == 1:
         return []
-    return [
-        "These cells were run outside our loop. Their prompt, turns and other sources were not ours to hold fixed, so "
-        "compare them with a model's with care."
-    ]
+    own, margin = weighing.names.index(favourite), weighing.contest.margin
+    is_rival = (np.arange(len(weighing.names)) != own) & (~weighing.fails if kind == SHIP else weighing.is_close)
+    if not is_rival.any():
+        return ["No other is shown to meet the requirements."] if kind == SHIP else []
+    if weighing.undercuts[own].any():
+        is_rival &= weighing.undercuts[own]
+    place = int(np.argmin(np.where(is_rival, np.nan_to_num(weighing.lead.mean[own], nan=2), np.inf)))
+    rival = weighing.names[place]
+    if weighing.undercuts[own, place]:
+        said = f"It is shown to be as accurate as {rival}, to within {margin:g}, and is preferred on cost."
+    elif kind == SHIP:
+        said = (
+            "It is shown to be the most accurate of those that qualify."
+            if weighing.fails.any()
+            else "It is shown to be the most accurate."
+        )
+    elif not weighing.qualifies[own]:
+        said = f"{favourite} is not yet shown to {grounds.unshown(weighing, favourite)}."
+    elif weighing.cheaper[own, place]:
+        said = f"{favourite} is the cheaper, but is not yet shown to be within {margin:g} of {rival}."
+    else:
+        said = f"{favourite} is ahead, but is not yet shown to be more accurate than {rival}."
+    return [said, *filter(None, [grounds.against(weighing, favourite, rival, scored)])]
 
 
-def _failed_checks(cells: pl.DataFrame, manifest: dict[str, Any]) -> list[str]:
-    return [
-        f"It fails the check {each['check']}, which demands: {each['demand']}"
-        for each in manifest.get("failed_checks", [])
-        if (each["suite"], each["model"]) == (cells["suite"][0], cells["model"][0])
-    ]
-
-
-def _chance_on_shared_cells(sheet: Scoresheet, ranked: list[Rank]) -> float | None:
-    names = [standing.approach for standing in ranked if standing.shared]
-    if not names:
-        return None
-    shared = shared_cells(sheet.planned.filter(pl.col("approach").is_in(names)))[names[0]]
-    return chance.of_cells(sheet.planned.join(shared, on=["tier", "question_id"], how="semi"), sheet.scale)
-
-
-def as_json(decisions: list[Decision]) -> dict[str, Any]:
+def as_json(by_suite: list[dict[str, Decision]]) -> dict[str, Any]:
     """The content of decision.json: for each model its first suite's decision, and under `suites` that of each."""
     found: dict[str, Any] = {}
-    for decision in decisions:
-        entry = _entry(decision)
-        found.setdefault(decision.model, entry | {"suites": {}})["suites"][decision.suite] = entry
+    for decisions in by_suite:
+        for model, decision in decisions.items():
+            own = entry(decision) | {"ranking": [asdict(standing) for standing in decision.standings]}
+            found.setdefault(model, own | {"suites": {}})["suites"][decision.suite] = own
     return found
 
 
-def sentences(decisions: dict[str, Any]) -> list[str]:
-    """The headlines of decision.json for a terminal, each with the command that finishes its cells."""
-    said = []
-    for model, entry in decisions.items():
-        for suite, own in entry["suites"].items():
-            name = model if suite == MAIN_SUITE else f"{model}, in the {suite} suite"
-            said.append(f"{name}: {own['headline']}")
-            said += [
-                f"  {each['approach']} was stopped after {each['questions']:,} questions." for each in own["stopped"]
-            ]
-            if own["command"]:
-                said.append(f"  To finish:  {own['command']}")
-    return said
-
-
-def _entry(decision: Decision) -> dict[str, Any]:
+def entry(decision: Decision) -> dict[str, Any]:
+    """What decision.json and choice.json both say."""
     planned = sum(standing.planned for standing in decision.standings)
     scored = sum(standing.scored for standing in decision.standings)
     return {
         "decision": decision.decision,
-        "approach": decision.approach,
+        "approach": decision.favourite if decision.decision == SHIP else None,
         "headline": decision.headline,
         "reasons": decision.reasons,
         "command": decision.command,
+        "to_settle": decision.to_settle,
         "suite": decision.suite,
         "metric": decision.scale,
         "chance": decision.chance,
         "cells": {"planned": planned, "scored": scored} | decision.without_score,
-        "ranking": [asdict(standing) for standing in decision.standings],
         "comparisons": [_comparison(pair) for pair in decision.leads],
         "stopped": decision.stops,
     }

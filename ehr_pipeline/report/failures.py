@@ -18,10 +18,11 @@ def reliability(sheet: Scoresheet) -> ReportTable:
         row = key | {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
         intervals: dict[str, float | None] = {}
         for penalty, of_cell in points(cells, "y").items():
-            name, found = f"rs_{penalty.lower()}", clustered(cells, of_cell)
+            least = -(cells["question_id"].n_unique() if penalty == "N" else int(penalty))
+            name, found = f"rs_{penalty.lower()}", clustered(cells, of_cell, (least, 1))
             row[name] = cells.select(of_cell.mean()).item()
             intervals[f"{name}_lo"] = found.lo if found else None
-            intervals[f"{name}_hi"] = min(1.0, found.hi) if found else None
+            intervals[f"{name}_hi"] = found.hi if found else None
         rows.append(row | intervals)
     method = (
         "EHRSQL's reliability score: 1 for a right answer or a right refusal, 0 for no answer, and minus the penalty "

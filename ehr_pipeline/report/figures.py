@@ -28,7 +28,6 @@ _CAPTIONS = {
     "tools_minus_context": "What tools add over a chart in the prompt, on n cells in all, with 95% intervals.",
     "latency": "Median seconds for a question.",
     "flags": "How often the judge raised each flag, with 95% intervals.",
-    "cost": "Cost against mean score, with 95% intervals, where the price is known.",
 }
 
 Bars = dict[tuple[str, str], Bar]
@@ -41,7 +40,6 @@ def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawi
         return
     rows = {name: table.rows for name, table in analysis.tables.items()}
     colours = {name: colour for name, colour in colours.items() if name in sheet.planned["approach"]}
-    priced = [row for row in rows.get("cost", []) if row["usd_per_cell"]]
     for name, is_wanted, make in (
         ("accuracy", True, _accuracy),
         ("categories", True, _categories),
@@ -50,7 +48,6 @@ def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawi
         ("tools_minus_context", rows.get("13_tool_vs_llmonly_gap"), _tools_minus_context),
         ("latency", rows.get("12_latency"), _latency),
         ("flags", rows.get("8_flag_rates"), _flags),
-        ("cost", priced, partial(_cost, priced)),
     ):
         if is_wanted:
             has_chance = name in ("accuracy", "categories") and rows["chance"]
@@ -188,22 +185,4 @@ def _scaling(sheet: Scoresheet, colours: Palette) -> Drawing:
         axis.minorticks_off()
         axis.set_xticks(tiers, [f"{tier:,}" for tier in tiers])
         axis.grid(axis="y")
-    return drawing
-
-
-def _cost(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
-    models = sorted({row["model"] for row in rows})
-    drawing = panels(models, colours)
-    for axis, model in zip(drawing.axes, models, strict=True):
-        own = [row for row in rows if row["model"] == model]
-        for row in own:
-            cost, colour = 100 * row["usd_per_cell"], colours[row["approach"]]
-            ends = interval(sheet.scored.filter(model=model, approach=row["approach"]))
-            axis.plot([cost, cost], np.array(ends, dtype=float), color=colour)
-            axis.plot(cost, row["mean_score"], "o", color=colour, clip_on=False)
-        sizes = [row["cells"] for row in own]
-        axis.set(xlim=(0, 110 * max(row["usd_per_cell"] for row in own)), ylim=(0, 1.02), ylabel=_SCORE)
-        axis.set_xlabel(f"US dollars for 100 questions\n({_n_of_points(sizes)})")
-        axis.locator_params(axis="x", nbins=4)
-        axis.grid()
     return drawing

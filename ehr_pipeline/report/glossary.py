@@ -36,10 +36,14 @@ TERMS = {
     "p": "How often luck alone would give so large a difference. Corrected, it allows for testing many pairs.",
     "chance": "What the best guess made without the records would score.",
     "control": "A script that stands in for a model, to show the highest or lowest score that can be expected.",
-    "ship": "This approach beats every other that was run, however any missing cells end. After --until-decided, "
-    "no other is better by more than the margin.",
-    "too close": "These questions show no winner that is fit to ship.",
+    "contestant": "A model with an approach, or an agent of your own.",
+    "declined": "It refused a question that has an answer, or gave no answer. A right refusal counts as right.",
+    "margin": "How much accuracy the choice may give up for a cheaper contestant.",
+    "ship": "It meets the requirements, and each rival fails one, is less accurate, or costs more and is no better by "
+    "more than the margin, however any missing cells end.",
+    "too close": "These questions do not show which contestant is fit to ship.",
     "incomplete": "Cells that have no score yet could change the decision.",
+    "none qualifies": "Every contestant misses a requirement, or does no better than guessing.",
 }
 
 _COLUMNS = {

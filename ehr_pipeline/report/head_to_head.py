@@ -18,10 +18,6 @@ class Outcome:
     mean: float
     p: float
 
-    @property
-    def is_clear_lead(self) -> bool:
-        return self.mean > 0 and self.p < ALPHA
-
 
 @dataclass(frozen=True)
 class Pair:
@@ -52,11 +48,6 @@ class Pair:
     def is_clear_lead(self) -> bool:
         """Whether a beats b on the cells that both have a score for."""
         return self.test is not None and self.test.mean > 0 and self.p_holm < ALPHA
-
-    @property
-    def is_won(self) -> bool:
-        """Whether a beats b however the missing cells end."""
-        return self.is_clear_lead and self.worst.is_clear_lead
 
     def reversed(self) -> "Pair":
         """The same pair with a and b swapped. Subtracting from 0.0 keeps a difference of zero from becoming -0.0."""

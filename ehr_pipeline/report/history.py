@@ -19,7 +19,7 @@ from ehr_pipeline.study.recording import TALLIES
 _AS_IN_RESULTS = (
     *("attempt", "suite", "model", "approach", "tier", "question_id", "repeat", "status", "detail", "answer"),
     *("question", "gold", "score", "lenient", "judge", "judge_reason", "judge_cost_usd"),
-    *("cost_usd", "latency_ms", *TALLIES, "revision", "sensitive"),
+    *("cost_usd", "latency_ms", "model_ms", *TALLIES, "revision", "sensitive"),
 )
 SCHEMA = pl.Schema(
     {name: results.SCHEMA[name] for name in _AS_IN_RESULTS}

@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
+from ehr_pipeline.models import gateway
+from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.report import data_profile, stopped
@@ -20,13 +22,18 @@ from ehr_pipeline.study.scores import IS_CONTROL, groups
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import file_digest
+from ehr_pipeline.workspace.settings import Settings
 
 _PACKAGES = ("ehr-pipeline", "dagster", "duckdb", "kuzu", "litellm", "mcp", "polars", "scipy", "statsmodels")
 _SETTINGS = {"temperature", "max_turns", "max_rows", "time_limit", "query_time_limit", "context_tokens", "prompts"}
 
 
-def of_file(path: Path) -> dict[str, Any]:
-    return {"data": {"file": path.name, "sha256_128": file_digest(path)}, "versions": _versions(), "notes": []}
+def of_file(path: Path, settings: Settings) -> dict[str, Any]:
+    data, criteria = (
+        {"file": path.name, "sha256_128": file_digest(path)},
+        settings.model_dump(include={"margin", "require"}),
+    )
+    return {"data": data, "criteria": criteria, "versions": _versions(), "notes": []}
 
 
 def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
@@ -49,12 +56,13 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
             "suites": {name: built.stores for name in manifest.suites for built in manifest.tiers(name).values()},
         },
         "approaches": {each.traits.agent or each.traits.name: _of_approach(each) for each in standings},
+        "criteria": plan.criteria,
         "races": stopped.accounts(plan),
         "examinees": sorted(plan.models.examinees & names),
         "versions": _versions() | {"scorer": str(keys.SCORER)},
         "settings": plan.settings.model_dump(include=_SETTINGS) | {"seed": manifest.seed},
         "models": {
-            each.name: {"id": each.litellm_id, "revision": each.revision, "sampling": each.sampling()}
+            each.name: {"id": each.litellm_id, "revision": each.revision, "sampling": each.sampling()} | _prices(each)
             for each in identities
         },
         "judges": sorted({judge for each in standings for judge in each.scope.judges}),
@@ -68,6 +76,12 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
         "notes": list(dict.fromkeys(notes)),
         "sensitive": plan.privacy.withholds_records,
     }
+
+
+def _prices(identity: Identity) -> dict[str, float | None]:
+    """Dollars for a million tokens. They are priced by the thousand, since a very long prompt can cost more."""
+    prices = {"input_price": gateway.price(identity, 1000, 0), "output_price": gateway.price(identity, 0, 1000)}
+    return {name: price and round(1000 * price, 6) for name, price in prices.items()}
 
 
 def _requests(plan: Plan) -> list[dict[str, Any]]:

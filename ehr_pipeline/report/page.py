@@ -1,4 +1,4 @@
-"""The report: one page that works offline, with its decision, figures, tables and manifest beside it."""
+"""The report: one page that works offline, with its choice, figures, tables and manifest beside it."""
 
 import base64
 import json
@@ -15,13 +15,16 @@ import polars as pl
 from ehr_pipeline.report import (
     advice,
     canvas,
+    choice,
     data_profile,
     decision,
     deployment,
     failed_cells,
     figures,
+    frontier,
     glossary,
     privacy,
+    subgroups,
     tables,
 )
 from ehr_pipeline.report.analysis import analyse
@@ -31,7 +34,7 @@ from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.output import drafts_for
 
-_PARTS = ("manifest.json", "figures", "tables", "decision.json", "index.html")
+_PARTS = ("manifest.json", "figures", "tables", "choice.json", "decision.json", "index.html")
 """The manifest comes first, since it marks a folder as a report's."""
 
 
@@ -43,14 +46,16 @@ def write_report(
     metric: str | None = None,
     margin: float = MARGIN,
     suites: Mapping[str, Suite] | None = None,
+    patients: pl.DataFrame | None = None,
 ) -> Path:
     """Write the report and return its page. It is drawn beside the old one, which a failure leaves as it was.
 
-    `suites` gives the sections of their own that the results' suites add.
+    `suites` gives the sections of their own that the results' suites add, and `patients` the groups that
+    `subgroups.patients` puts them in.
     """
     if any((out / part).exists() for part in _PARTS) and not (out / "manifest.json").exists():
         raise EhrError(f"{out} holds figures, tables or an index.html that are not a report's. Choose another --out.")
-    by_suite = scoresheets(privacy.shareable_results(results, manifest), metric)
+    by_suite = scoresheets(privacy.shareable_results(subgroups.marked(results, patients), manifest), metric)
     manifest = privacy.shareable_manifest(results, manifest) | {
         "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "margin": margin,
@@ -72,8 +77,9 @@ def _write_parts(
     for folder in ("figures", "tables"):
         (out / folder).mkdir()
     suites = [_suite(name, sheet, known.get(name), out, manifest) for name, sheet in by_suite.items()]
-    decisions = decision.as_json([each for suite in suites for each in suite["analysis"].decisions])
-    for name, content in (("manifest.json", manifest), ("decision.json", decisions)):
+    decisions = decision.as_json([suite["analysis"].decisions for suite in suites])
+    chosen = choice.as_json([suite["analysis"].choice for suite in suites if suite["analysis"].choice])
+    for name, content in (("manifest.json", manifest), ("choice.json", chosen), ("decision.json", decisions)):
         (out / name).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
     profile = data_profile.table(manifest)
     if profile.rows:
@@ -81,7 +87,7 @@ def _write_parts(
     withholds_records = privacy.withholds_records(manifest)
     is_sensitive = withholds_records or any(privacy.are_sensitive(sheet.planned) for sheet in by_suite.values())
     page = _template().render(
-        suites=suites,
+        suites=sorted(suites, key=lambda suite: not suite["analysis"].choice),
         manifest=manifest,
         has_models=bool(decisions),
         profile=profile,
@@ -100,12 +106,15 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
     """Save one suite's tables and figures, and return what the page shows of it."""
     analysis = analyse(sheet, manifest, manifest["margin"], suite)
     prefix = "" if name == MAIN_SUITE else "".join(sign if sign.isalnum() else "_" for sign in name[:60]) + "_"
-    for table in analysis.tables.values():
+    by_group, repeats = subgroups.scores(analysis.models), subgroups.same_answers(analysis.models)
+    for table in (*analysis.tables.values(), by_group, repeats):
         if table.rows:
             tables.save(table, out / "tables", prefix)
     colours = canvas.palette(sheet.planned["approach"].unique())
-    drawn = []
+    drawn, plot = [], None
     with canvas.style():
+        if analysis.choice and (drawing := frontier.draw(analysis.choice)):
+            [plot] = canvas.save(drawing, out / "figures" / f"{prefix}cost")
         for stem, caption, drawing in figures.draw(analysis, colours):
             panels = canvas.save(drawing, out / "figures" / f"{prefix}{stem}")
             drawn.append({"caption": caption, "legend": drawing.legend, "panels": panels})
@@ -116,8 +125,12 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
         "analysis": analysis,
         "colours": colours,
         "figures": drawn,
+        "plot": plot,
+        "by_group": by_group,
+        "repeats": repeats,
+        "has_older_times": analysis.models.scored.drop_nulls("latency_ms")["model_ms"].has_nulls(),
         "outside": set(sheet.planned.filter("outside_loop")["model"]),
-        "deployments": deployment.of(analysis.decisions, sheet, manifest),
+        "deployments": deployment.of(analysis.choice, sheet, manifest),
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": sheet.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),
@@ -132,6 +145,8 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.filters["on_page"] = tables.on_page
+    environment.filters["dollars"] = tables.dollars
+    environment.filters["percent"] = "{:.0%}".format
     environment.filters["thousands"] = "{:,}".format
     environment.filters["flags"] = lambda command: re.split(" (?=--|&& )", command)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-_WORDS = ("question", "gold", "answer", "judge_reason")
+_WORDS = ("question", "gold", "answer", "judge_reason", "patient_id")
 _NAMES = ("question_id", "template")
 """A user's own questions may be named after their patients."""
 

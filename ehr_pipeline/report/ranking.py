@@ -1,5 +1,6 @@
 """The order of a model's approaches, on cells that they share, so that none gains from having had the easier ones."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 import polars as pl
@@ -11,7 +12,7 @@ from ehr_pipeline.study.scores import ReportTable, groups, mean, per_question
 
 @dataclass(frozen=True)
 class Rank:
-    """One approach's place on a model's card: its counts of cells and, if it is ranked, its score."""
+    """One approach's place on a model's card: its counts of cells, and its score."""
 
     approach: str
     scored: int
@@ -24,11 +25,15 @@ class Rank:
     cost_usd: float | None = None
 
 
-def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """For each approach with any score, its scores on the questions that every such approach has a score for."""
+def in_common(cells: pl.DataFrame) -> pl.DataFrame:
+    """The scored cells of the questions that every approach with any score has a score for."""
     scored = cells.drop_nulls("y")
-    shared = scored.filter(pl.col("approach").n_unique().over("tier", "question_id") == pl.col("approach").n_unique())
-    return {key["approach"]: per_question(own) for key, own in groups(shared, "approach")}
+    return scored.filter(pl.col("approach").n_unique().over("tier", "question_id") == pl.col("approach").n_unique())
+
+
+def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Each approach's scores on those questions."""
+    return {key["approach"]: per_question(own) for key, own in groups(in_common(cells), "approach")}
 
 
 def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
@@ -37,14 +42,19 @@ def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
     return sorted(means, key=lambda each: -round(each[1], 12))
 
 
-def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Rank]:
-    """One model's approaches, the leader first.
+def standings(cells: pl.DataFrame, pairs: list[Pair], stopped: Collection[str] = ()) -> list[Rank]:
+    """The approaches, the most accurate first.
 
-    An approach with few cells leaves few for all to share. Where the order on those would contradict the pairs' own
-    tests, it is left unranked, and the others are ranked on the cells that they share.
+    One with few cells leaves few for all to share. It is left unranked, with its score on its own cells, if a race
+    stopped it before the others, if it has under a quarter of their cells, or if the order on its cells would
+    contradict the pairs' own tests.
     """
     counts = {key["approach"]: (own["y"].count(), len(own)) for key, own in groups(cells, "approach")}
-    ranked = [name for name, (scored, _) in counts.items() if scored]
+    most = max(scored for scored, _ in counts.values())
+    ranked = [
+        name for name, (scored, _) in counts.items() if scored and scored >= (most if name in stopped else most / 4)
+    ]
+    pairs = [pair for pair in pairs if pair.a in ranked and pair.b in ranked]
     shared: dict[str, pl.DataFrame] = {}
     order: list[str] = []
     if ranked:
@@ -59,7 +69,10 @@ def standings(cells: pl.DataFrame, pairs: list[Pair]) -> list[Rank]:
     found = [
         Rank(name, *counts[name], len(shared[name]), mean(shared[name]["y"]), *interval(shared[name])) for name in order
     ]
-    return found + [Rank(name, *counts[name]) for name in counts if name not in order]
+    others = [
+        Rank(name, *counts[name], score=mean(cells.filter(approach=name)["y"])) for name in counts if name not in order
+    ]
+    return found + sorted(others, key=lambda rank: 1 if rank.score is None else -rank.score)
 
 
 def _narrowest_lead(pairs: list[Pair], approach: str) -> float:

@@ -1,4 +1,4 @@
-"""What the report says of a run with `--until-decided`: which approaches were stopped, when and why."""
+"""What the report says of a run with `--until-decided`: which contestants were stopped, when and why."""
 
 from dataclasses import asdict
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.study.plan import Plan
-from ehr_pipeline.study.stopping import ERROR_RATE
 
 Account = dict[str, Any]
 """A race as the manifest holds it. It names no question."""
@@ -15,33 +14,52 @@ Account = dict[str, Any]
 def accounts(plan: Plan) -> list[Account]:
     """An account of each race, for the report's manifest."""
     return [
-        {"model": race.request.model, "suite": plan.suite_of(race.request).name, "margin": race.request.margin}
+        {"suite": plan.suite_of(race.requests[0]).name, "margin": race.requests[0].margin}
         | {"total": len(race.questions), **asdict(race.progress)}
         for race in plan.races()
     ]
 
 
 def account_of(cells: pl.DataFrame, manifest: dict[str, Any]) -> Account | None:
-    """The race of one model's cells in one suite. It no longer counts once every approach is planned in full."""
-    for account in reversed(manifest.get("races", [])):
-        if (account["model"], account["suite"]) == (cells["model"][0], cells["suite"][0]):
-            asked = cells.group_by("approach").agg(pl.col("question_id").n_unique())["question_id"]
-            return None if all(asked >= account["total"]) else account
-    return None
+    """The races of these cells' contestants as one. A race no longer counts once all of them are planned in full."""
+    asked = dict(cells.group_by("contestant").agg(pl.col("question_id").n_unique()).rows())
+    known = {
+        name: (model, approach) for name, model, approach in cells.select("contestant", "model", "approach").rows()
+    }
+    found: list[Account] = []
+    for race in manifest.get("races", []):
+        names = {*race["remaining"], *(stop["contestant"] for stop in race["stops"])}
+        if race["suite"] == cells["suite"][0] and any(asked[name] < race["total"] for name in names & asked.keys()):
+            found.append(race)
+    stops = {
+        stop["contestant"]: dict(zip(("model", "approach"), known[stop["contestant"]], strict=True))
+        | stop
+        | {"total": race["total"]}
+        for race in found
+        for stop in race["stops"]
+        if asked.get(stop["contestant"], race["total"]) < race["total"]
+    }
+    going = {name for race in found if not race["is_over"] for name in race["remaining"]}
+    return {"margin": found[-1]["margin"], "going": sorted(going), "stops": list(stops.values())} if found else None
 
 
 def sentences(account: Account) -> list[str]:
-    """The sentences for a model's card that say which approaches were stopped, and what that shows."""
+    """The sentences that say which contestants were stopped, and why."""
     said = [
-        f"{stop['approach']} was stopped after {stop['questions']:,} of {account['total']:,} questions, on which it "
-        f"scored {stop['score']:.3f} and {stop['leader']} {stop['leader_score']:.3f}. It cannot be better than that "
-        f"by more than {account['margin']:g}."
+        f"{stop['contestant']} was stopped after {stop['questions']:,} of {stop['total']:,} questions, on which it "
+        f"scored {stop['score']:.3f}" + _why(stop, account["margin"])
         for stop in account["stops"]
     ]
     if said:
         said.append(
-            f"That is a claim about these {account['total']:,} questions, with a risk of {ERROR_RATE:.0%} that allows "
-            "for the repeated looks. It does not show that a stopped approach is worse. The intervals and p-values of "
-            "this report do not allow for stopping early; a run without --until-decided fills in the rest."
+            "The stops allow for the repeated looks at the scores, but the intervals and p-values of this report do "
+            "not. A run without --until-decided fills in the rest."
         )
     return said
+
+
+def _why(stop: dict[str, Any], margin: float) -> str:
+    if stop["leader"] is None:
+        return ". It fails a requirement."
+    how = f"as accurate, to within {margin:g}, and cheaper" if stop["why"] == "cost" else "more accurate"
+    return f" and {stop['leader']} {stop['leader_score']:.3f}. That one is shown to be {how}."

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.study.commands import run_command
+from ehr_pipeline.study.scores import groups
 
 _KINDS = {
     "error": "ended in error",
@@ -37,18 +38,22 @@ def sentences(cells: pl.DataFrame) -> list[str]:
 
 
 def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
-    """The commands that finish what was asked of one model in one suite, and ask for nothing more.
+    """The commands that finish what was asked of these cells' models in one suite, and ask for nothing more.
 
-    Where all is finished, the approaches have no cell in common, and each is given the questions of the others.
+    Where all is finished, the contestants have no cell in common, and each is given the questions of the others.
     """
-    model, suite = cells["model"][0], cells["suite"][0]
-    requests = [each for each in manifest.get("requests", []) if (each["model"], each["suite"]) == (model, suite)]
+    suite = cells["suite"][0]
+    approaches = {key["model"]: sorted(own["approach"].unique()) for key, own in groups(cells, "model")}
+    requests = [each for each in manifest.get("requests", []) if each["model"] in approaches and each["suite"] == suite]
     requests = requests or _guessed_requests(cells)
     found = [each["command"] for each in requests if each["needed"]]
-    if not found and (cells["y"].null_count() or model in manifest.get("examinees", [])):
+    if not found and (cells["y"].null_count() or approaches.keys() & set(manifest.get("examinees", []))):
         found = [each["command"] for each in requests]
-    approaches = sorted(cells["approach"].unique())
-    found = found or [run_command(suite, model, approaches, each["tiers"], each["flags"]) for each in requests]
+    found = found or [
+        run_command(suite, [model], own, each["tiers"], each["flags"])
+        for model, own in approaches.items()
+        for each in requests
+    ]
     judges = [word for judge in manifest.get("judges", []) for word in ("--judge", judge)] if scale == "judge" else []
     judged = (each if "--judge" in each else f"{each} {shlex.join(judges)}".strip() for each in found)
     return " && ".join(dict.fromkeys(judged))
@@ -56,14 +61,15 @@ def command(cells: pl.DataFrame, manifest: dict[str, Any], scale: str) -> str:
 
 def _guessed_requests(cells: pl.DataFrame) -> list[dict[str, Any]]:
     """The requests behind an export, which does not say how its questions were chosen. They are taken for a sample."""
-    alike = cells.group_by("approach", "tier").agg(
+    alike = cells.group_by("model", "approach", "tier").agg(
         sample=pl.col("question_id").n_unique(), repeats=pl.col("repeat").n_unique(), lacks=pl.col("y").null_count()
     )
-    by_approach = alike.group_by("approach", "sample", "repeats").agg(pl.col("tier").sort(), pl.col("lacks").sum())
-    runs = by_approach.group_by("sample", "repeats", "tier").agg(pl.col("approach").sort(), pl.col("lacks").sum())
+    asked = ("model", "sample", "repeats")
+    by_approach = alike.group_by(*asked, "approach").agg(pl.col("tier").sort(), pl.col("lacks").sum())
+    runs = by_approach.group_by(*asked, "tier").agg(pl.col("approach").sort(), pl.col("lacks").sum())
     found = []
-    for size, repeats, tiers, approaches, lacks in sorted(runs.rows()):
+    for model, size, repeats, tiers, approaches, lacks in sorted(runs.rows()):
         flags = ["--sample", str(size), *(["--repeats", str(repeats)] if repeats > 1 else [])]
-        words = run_command(cells["suite"][0], cells["model"][0], approaches, tiers, flags)
+        words = run_command(cells["suite"][0], [model], approaches, tiers, flags)
         found.append({"tiers": tiers, "flags": flags, "command": words, "needed": lacks > 0})
     return found

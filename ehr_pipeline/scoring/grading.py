@@ -33,6 +33,8 @@ class Scorer:
     """Scores an answer. A suite whose gold has `rows` gives its own."""
     find_answer: Callable[[str, bool], str | None] = final_answer
     """Finds the answer in a reply, given whether it is to be a list."""
+    penalty: int = 0
+    """What its benchmark takes off for a wrong answer. With any, the choice has to beat refusing every question."""
 
 
 @dataclass(frozen=True)

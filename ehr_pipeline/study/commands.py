@@ -14,8 +14,10 @@ def of_request(plan: Plan, request: Request, withholds_ids: bool = False) -> str
         words = ["ehr", "exam", "--as", request.model, "--suite", suite, "--approach", *approaches]
         words += [*_tier_flags(request.tiers), *request.selection.flags(withholds_ids)]
         return shlex.join([*words, "--sample", str(request.sample)] if request.sample else words)
-    names = [plan.lineup.traits[name].agent or name for name in approaches]
-    return run_command(suite, request.model, names, request.tiers, flags_of(plan, request, withholds_ids))
+    together = next((sorted(race.requests, key=lambda each: each.id) for race in plan.races([request])), [request])
+    models = sorted({each.model for each in together})
+    names = dict.fromkeys(plan.lineup.traits[name].agent or name for each in together for name in each.approaches)
+    return run_command(suite, models, list(names), request.tiers, flags_of(plan, request, withholds_ids))
 
 
 def flags_of(plan: Plan, request: Request, withholds_ids: bool) -> list[str]:
@@ -24,11 +26,13 @@ def flags_of(plan: Plan, request: Request, withholds_ids: bool) -> list[str]:
     return request.flags(plan.settings.of_file, max(map(len, banks), default=0), withholds_ids)
 
 
-def run_command(suite: str, model: str, approaches: Sequence[str], tiers: Iterable[int], flags: Iterable[str]) -> str:
-    """The `ehr run` command for one model with these approaches, tiers and further flags."""
+def run_command(
+    suite: str, models: Sequence[str], approaches: Sequence[str], tiers: Iterable[int], flags: Iterable[str]
+) -> str:
+    """The `ehr run` command for these models, approaches, tiers and further flags."""
     words = ["ehr", "run", "--suite", suite]
-    if list(approaches) != [model]:  # an agent is its own model
-        words += ["--model", model]
+    for model in models:
+        words += [] if model in approaches else ["--model", model]  # an agent is its own model
     for approach in approaches:
         words += ["--approach", approach]
     return shlex.join([*words, *_tier_flags(tiers), *flags])

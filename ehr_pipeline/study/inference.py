@@ -26,18 +26,32 @@ class Clustered:
     clusters: int
 
 
-def clustered_mean(values: np.ndarray, clusters: np.ndarray, questions: int | None = None) -> Clustered | None:
+def jackknife(sums: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and its standard error, from each cluster's sum and size along the last axis. Some may be empty."""
+    total, n = sums.sum(axis=-1, keepdims=True), sizes.sum(axis=-1, keepdims=True)
+    with np.errstate(all="ignore"):
+        mean, without_each = total / n, (total - sums) / (n - sizes)
+        return mean[..., 0], _jackknife_error(without_each - mean, np.count_nonzero(sizes, axis=-1))
+
+
+def _jackknife_error(shifts: np.ndarray, count: np.ndarray | int) -> np.ndarray:
+    return np.sqrt((count - 1) / count * np.sum(shifts**2, axis=-1))
+
+
+def clustered_mean(
+    values: np.ndarray, clusters: np.ndarray, questions: int | None = None, possible: tuple[float, float] = (-1, 1)
+) -> Clustered | None:
     """The leave-one-cluster-out jackknife, with Student's t. None with fewer than two clusters.
 
-    `questions` is the number of different questions behind the values, where that is not one each.
+    `questions` is the number of different questions behind the values, where that is not one each. The interval
+    stays within what is `possible`.
     """
     _, index = np.unique(clusters, return_inverse=True)
     sums, sizes = np.bincount(index, values), np.bincount(index)
     count, n = len(sums), len(values)
     if count < 2:
         return None
-    mean = float(sums.sum() / n)
-    error = _jackknife_error((sums.sum() - sums) / (n - sizes), mean)
+    mean, error = map(float, jackknife(sums, sizes))
     critical, for_power = special.stdtrit(count - 1, [1 - ALPHA / 2, 0.8]).tolist()
     if error < 1e-12:  # no spread was seen, which leaves the rule of three
         error = min(1.0, 3 / (questions or n)) / critical
@@ -45,25 +59,21 @@ def clustered_mean(values: np.ndarray, clusters: np.ndarray, questions: int | No
     # No test can be surer than a coin's falling one way for every cluster that differs at all.
     floor = min(1.0, 2.0 ** (1 - int(np.count_nonzero(np.abs(sums) > 1e-12))))
     p = max(float(2 * special.stdtr(count - 1, -abs(mean) / error)), floor)
-    return Clustered(mean, mean - reach, mean + reach, p, reach + error * for_power, n, count)
+    lo, hi = np.clip([mean - reach, mean + reach], *possible).tolist()
+    return Clustered(mean, lo, hi, p, min(reach + error * for_power, possible[1] - possible[0]), n, count)
 
 
-def _jackknife_error(without_each: np.ndarray, estimate: float) -> float:
-    count = len(without_each)
-    return float(np.sqrt((count - 1) / count * np.sum((without_each - estimate) ** 2)))
-
-
-def clustered(cells: pl.DataFrame, value: pl.Expr) -> Clustered | None:
+def clustered(cells: pl.DataFrame, value: pl.Expr, possible: tuple[float, float] = (-1, 1)) -> Clustered | None:
     """The clustered mean of `value` over these cells."""
     values = cells.select(value.cast(pl.Float64)).to_series().to_numpy()
     clusters = cells["cluster"].rank("dense").to_numpy()
-    return clustered_mean(values, clusters, cells["question_id"].n_unique()) if len(cells) else None
+    return clustered_mean(values, clusters, cells["question_id"].n_unique(), possible) if len(cells) else None
 
 
 def interval(cells: pl.DataFrame, column: str = "y") -> tuple[float, float] | tuple[None, None]:
     """The ends of the 95% interval of a mean that lies between 0 and 1."""
-    found = clustered(cells, pl.col(column))
-    return (max(0.0, found.lo), min(1.0, found.hi)) if found else (None, None)
+    found = clustered(cells, pl.col(column), (0, 1))
+    return (found.lo, found.hi) if found else (None, None)
 
 
 def unpaired_interval(a: pl.DataFrame, b: pl.DataFrame) -> tuple[float, float] | tuple[None, None]:
@@ -75,9 +85,9 @@ def unpaired_interval(a: pl.DataFrame, b: pl.DataFrame) -> tuple[float, float] |
     sums, sizes = both.select("total", "total_right").to_numpy(), both.select("size", "size_right").to_numpy()
     means, without_each = sums.sum(0) / sizes.sum(0), (sums.sum(0) - sums) / (sizes.sum(0) - sizes)
     gap = float(means[0] - means[1])
-    error = _jackknife_error(without_each[:, 0] - without_each[:, 1], gap)
+    error = float(_jackknife_error(without_each[:, 0] - without_each[:, 1] - gap, len(both)))
     reach = error * float(special.stdtrit(len(both) - 1, 1 - ALPHA / 2))
-    return gap - reach, gap + reach
+    return max(-1.0, gap - reach), min(1.0, gap + reach)
 
 
 def paired(a: pl.DataFrame, b: pl.DataFrame, on: Sequence[str] = ("question_id", "tier")) -> Clustered | None:

@@ -5,7 +5,7 @@ import threading
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
-from typing import Self
+from typing import Any, Self
 
 from ehr_pipeline.approaches.controls import is_control
 from ehr_pipeline.builds import inputs
@@ -22,6 +22,9 @@ from ehr_pipeline.study.suite import Suite, Task
 from ehr_pipeline.study.tasks import Tasks
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import ModelSettings, Settings, config_path
+from ehr_pipeline.workspace.settings.tables import Requirements
+
+_CRITERIA = {"margin", "require"}
 
 
 class Plan:
@@ -43,6 +46,7 @@ class Plan:
         self._grades, self._replays = Grades(self.ledger), Replays(self.ledger)
         self._inputs: dict[tuple[str, int], inputs.Check] = {}
         self._checking = threading.Lock()
+        self._asked: list[Request] = []
         self.refresh()
 
     def __enter__(self) -> Self:
@@ -61,7 +65,7 @@ class Plan:
         self.requests = self._in_force()
         self.models.remember(ChainMap(*(request.tables for request in reversed(stored))))
         self._standings: dict[tuple[Partition, str], Standing] = {}
-        self._races: dict[str, Race] = {}
+        self._races: dict[str, Race | None] = {}
         if check_inputs:
             self._inputs = {}
 
@@ -108,6 +112,7 @@ class Plan:
         if banks:
             asked[0].selection.require_found([question for bank in banks for question in bank])
         self.models.remember(self._tables(asked))
+        self._asked, self._races = asked, {}
         return asked
 
     def store(self, requests: Sequence[Request]) -> None:
@@ -115,15 +120,28 @@ class Plan:
         in_file = self.settings.of_file
         plain, added = self._wanted(in_file), []
         budget = None if self.settings.budget == in_file.budget else self.settings.budget
+        of_file = in_file.model_dump(include=_CRITERIA)
+        criteria = {
+            name: own for name, own in self.settings.model_dump(include=_CRITERIA).items() if own != of_file[name]
+        }
         for request in requests:
             is_plain = any(map(request.asks_the_same, plain))
-            added.append(request.but(is_plain=is_plain, tables=self._tables([request]), budget=budget))
+            added.append(
+                request.but(is_plain=is_plain, tables=self._tables([request]), budget=budget, criteria=criteria)
+            )
             if request.model in self.forgotten:
                 self.ledger.bring_back(request.model)
         if any(each != self.stored.get(each.id) for each in added):
             values = {each.id: each.model_dump(mode="json", exclude_defaults=True) for each in added}
             self.ledger.change_requests(added=values)
         self.refresh()
+
+    @property
+    def criteria(self) -> dict[str, Any]:
+        """The settings `margin` and `require`. Where the settings state none, those of the latest run hold."""
+        of_latest = [each.criteria for each in self.stored.values()][-1:]
+        stated = self.settings.model_dump(include=_CRITERIA & self.settings.model_fields_set)
+        return dict(ChainMap(stated, *of_latest, self.settings.model_dump(include=_CRITERIA)))
 
     def _tables(self, requests: Iterable[Request]) -> dict[str, ModelSettings]:
         names = (name for request in requests for name in (request.model, *request.judges))
@@ -160,7 +178,7 @@ class Plan:
         due = {each for each in partitions_of(requests) if self.standing(each, requests).has_work}
         for race in self.races(requests):
             if not race.progress.is_over:
-                due.update(each for each in race.request.partitions if each.approach in race.progress.remaining)
+                due.update(race.remaining)
         return [each for each in partitions_of(requests) if each in due]
 
     def standing(self, partition: Partition, requests: Sequence[Request] | None = None) -> Standing:
@@ -176,7 +194,8 @@ class Plan:
         return [self.standing(partition) for partition in self.partitions]
 
     def races(self, requests: Sequence[Request] | None = None) -> list[Race]:
-        return list(filter(None, map(self._race, self.requests if requests is None else requests)))
+        found = filter(None, map(self._race, self.requests if requests is None else requests))
+        return list({race.id: race for race in found}.values())
 
     def inputs_of(self, suite: Suite, tier: int) -> inputs.Check:
         """Whether a suite was built from what its files or its database hold now."""
@@ -193,21 +212,29 @@ class Plan:
         self._replays.save()
 
     def _race(self, request: Request) -> Race | None:
-        """Only a model's approaches race. Controls and agents are run in full."""
-        if request.margin is None or len(request.approaches) < 2 or not self.models.is_model(request.model):
+        """The race that a request is in. Controls and examinees are run in full, and so is a lone contestant."""
+        if request.margin is None or not request.tiers or not self._can_race(request):
             return None
-        name, known = _asking(request), self._races
-        if name not in known and request.tiers:
+        name, known = request.race_id, self._races
+        if name not in known:
+            rivals = {each.id: each for each in (*self.requests, *self._asked, request) if each.race_id == name}
+            requests = list(filter(self._can_race, rivals.values()))
+            if sum(len(each.approaches) for each in requests) < 2:
+                return None
             banks = [self.tasks.get(self.suite_of(request), tier).bank.questions for tier in request.tiers]
-            known[name] = Race.of(request, banks, self.manifest.seed, partial(self._raced, request))
-        return known.get(name)
+            require = Requirements(**self.criteria["require"])
+            known[name] = Race.of(requests, banks, self.manifest.seed, require, partial(self._raced, request))
+        return known[name]
+
+    def _can_race(self, request: Request) -> bool:
+        return not is_control(request.model) and request.model not in self.models.examinees
 
     def _raced(self, request: Request, partition: Partition, questions: list[str]) -> Standing:
         return self._standing(partition, Scope(dict.fromkeys(questions, request.repeats)))
 
     def _scope(self, request: Request, partition: Partition) -> Scope:
         if race := self._race(request):
-            ids = race.asked_of(partition.approach)
+            ids = race.asked_of(partition)
         else:
             bank = askable(self._task(partition), partition.model)
             ids = [question.id for question in request.questions(bank, self.manifest.seed)]
@@ -240,4 +267,4 @@ def partitions_of(requests: Iterable[Request]) -> list[Partition]:
 
 
 def _asking(request: Request) -> str:
-    return request.model_dump_json(exclude={"is_plain", "in_file", "tables", "budget"})
+    return request.model_dump_json(exclude={"is_plain", "in_file", "tables", "budget", "criteria"})

@@ -1,70 +1,73 @@
-"""A race: a request whose approaches are asked in rounds, until `stopping` leaves one of them.
+"""A race: the requests of one run in one suite, asked in rounds until `stopping` leaves one contestant.
 
 A race only decides how much of each partition is planned. How far it has come follows from the scores in the ledger,
 so nothing of it is stored. Its cells are ordinary cells, which any other run reuses.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import draw
-from ehr_pipeline.study import stopping
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.standing import Standing
 
+if TYPE_CHECKING:
+    from ehr_pipeline.study.stopping import Progress
+    from ehr_pipeline.workspace.settings.tables import Requirements
+
 
 @dataclass(frozen=True)
 class Race:
-    request: Request
+    requests: Sequence[Request]
+    contestants: dict[Partition, str]
+    """The name of each partition's contestant."""
     questions: list[str]
     """The ids of all the questions that could be asked, in the order of the draw."""
-    progress: stopping.Progress
+    progress: "Progress"
 
     @classmethod
     def of(
         cls,
-        request: Request,
+        requests: Sequence[Request],
         banks: Sequence[Sequence[Question]],
         seed: int,
+        require: "Requirements",
         standing: Callable[[Partition, list[str]], Standing],
-    ) -> Self:
+    ) -> Self | None:
         """`banks` has each tier's questions, and `standing` gives a partition's cells for some of them."""
-        assert request.margin is not None
+        # Every command reads the plan, and only one with a race should wait for the statistics to be imported.
+        from ehr_pipeline.study import stopping, tabulation
+        from ehr_pipeline.study.choosing import Contest, Criteria
+        from ehr_pipeline.study.scores import Scoresheet, contestant_name
+
+        first = requests[0]
+        assert first.margin is not None
         in_all = set.intersection(*({question.id for question in bank} for bank in banks))
-        selected = [question for question in request.selection.among(banks[0]) if question.id in in_all]
-        questions = draw(selected, seed)[: None if request.selection.ids else request.sample]
-        scores = {
-            approach: _scores(
-                request,
-                questions,
-                [standing(each, questions) for each in request.partitions if each.approach == approach],
-            )
-            for approach in request.approaches
+        selected = [question for question in first.selection.among(banks[0]) if question.id in in_all]
+        questions = draw(selected, seed)[: None if first.selection.ids else first.sample]
+        standings = [standing(each, questions) for request in requests for each in request.partitions]
+        rows = [row for each in standings for row in tabulation.rows(each, each.planned, set())]
+        if not rows:
+            return None
+        criteria = Criteria(first.margin, require, standings[0].suite.scorer.penalty)
+        contest = Contest.of(Scoresheet.of(tabulation.frame(rows), "score").planned, criteria)
+        names = {
+            each.partition: contestant_name(each.partition.model, each.traits.agent or each.partition.approach)
+            for each in standings
         }
-        return cls(request, questions, stopping.progress(scores, len(questions), request.margin))
+        return cls(requests, names, questions, stopping.progress(contest, questions))
 
-    def asked_of(self, approach: str) -> list[str]:
-        """The questions that this approach is to have answered by now."""
-        stopped_at = {stop.approach: stop.questions for stop in self.progress.stops}
-        return self.questions[: stopped_at.get(approach, self.progress.questions)]
+    @property
+    def id(self) -> str:
+        return self.requests[0].race_id
 
+    @property
+    def remaining(self) -> list[Partition]:
+        return [partition for partition, name in self.contestants.items() if name in self.progress.remaining]
 
-def _scores(request: Request, questions: list[str], standings: list[Standing]) -> list[float]:
-    """An approach's mean on each question, over tiers and repeats, up to the first question that lacks a cell."""
-    found: dict[str, list[float]] = defaultdict(list)
-    for standing in standings:
-        grades = standing.grades_of(standing.planned)
-        for cell in standing.planned:
-            if cell.attempt and cell.state == "done":
-                found[cell.question.id].append(grades[cell.attempt.id, cell.question.id]["score"])
-    scores = []
-    for name in questions:
-        if len(found[name]) < len(standings) * request.repeats:
-            break
-        scores.append(fmean(found[name]))
-    return scores
+    def asked_of(self, partition: Partition) -> list[str]:
+        """The questions that this partition is to have answered by now."""
+        return self.questions[: self.progress.asked_of(self.contestants[partition])]

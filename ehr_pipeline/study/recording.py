@@ -47,9 +47,10 @@ def ending_of(standing: Standing, ask: Ask, episode: Episode, reply: str) -> End
 
 def record(standing: Standing, cell: Cell, episode: Episode, ending: Ending, revision: str = "") -> None:
     """Commit the attempt with its transcript. Of an outside contestant's turns and tokens nothing is known."""
-    tallies = {name: getattr(episode, name) for name in TALLIES} | {"latency_ms": 1000 * episode.latency}
+    times = {"latency_ms": 1000 * episode.latency, "model_ms": 1000 * episode.seconds}
+    tallies = {name: getattr(episode, name) for name in TALLIES} | times
     if standing.is_outside:
-        tallies = {"tool_calls": episode.tool_calls, "protocol_errors": 0, "latency_ms": tallies["latency_ms"] or None}
+        tallies = {"tool_calls": episode.tool_calls, "protocol_errors": 0} | {n: ms or None for n, ms in times.items()}
     attempt = Attempt(
         id=0,
         key=cell.key,

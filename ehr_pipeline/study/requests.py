@@ -102,7 +102,9 @@ class Request(BaseModel):
     repeats: int = 1
     judges: tuple[str, ...] = ()
     margin: float | None = None
-    """If set, the approaches race, and one is stopped once it cannot be better than the leader by more than this."""
+    """If set, its contestants race towards the choice, with this margin."""
+    race: str = ""
+    """Names the contestants of its run in its suite. Requests with the same `race_id` race together."""
 
     is_plain: bool = False
     """Whether it was just what ehr.toml asked for. Such a request follows that file as it changes."""
@@ -112,12 +114,19 @@ class Request(BaseModel):
     """The settings of its model and judges, for later commands that are not given them."""
     budget: float | None = None
     """A budget that ehr.toml did not give. It holds for Dagster's runs too."""
+    criteria: dict[str, Any] = {}
+    """The settings `margin` and `require`, where ehr.toml did not give them. They hold for later reports too."""
 
     @property
     def id(self) -> str:
         """Names the cells that it draws from. A later request with the same id takes its place."""
         named = self.selection.model_dump(exclude={"in_files"})
         return digest(self.model, sorted(self.approaches), self.tiers, named)[:8]
+
+    @property
+    def race_id(self) -> str:
+        asked = self.model_dump(mode="json", include={"tiers", "selection", "sample", "repeats", "margin"})
+        return digest(self.race or self.id, asked)[:8]
 
     @property
     def partitions(self) -> list[Partition]:
@@ -127,7 +136,7 @@ class Request(BaseModel):
         return self.model_copy(update=changes)
 
     def asks_the_same(self, other: "Request") -> bool:
-        fields = {"sample", "repeats", "judges", "margin"}
+        fields = {"sample", "repeats", "judges", "margin", "race"}
         return self.id == other.id and self.model_dump(include=fields) == other.model_dump(include=fields)
 
     def questions(self, bank: Sequence[Question], seed: int) -> list[Question]:
@@ -157,6 +166,11 @@ def requests_of(settings: Settings, lineup: Lineup, tiers_of: Callable[[str], Se
     for model, approach in lineup.pairs():
         approaches[model, lineup.suite_of[approach].name].append(approach)
     selection = Selection.of(settings)
+    races = {
+        suite: digest(sorted((model, sorted(names)) for (model, of), names in approaches.items() if of == suite))[:8]
+        for _, suite in approaches
+        if settings.until_decided
+    }
     return [
         Request(
             model=model,
@@ -167,6 +181,7 @@ def requests_of(settings: Settings, lineup: Lineup, tiers_of: Callable[[str], Se
             repeats=settings.repeats,
             judges=tuple(settings.judges),
             margin=settings.margin if settings.until_decided else None,
+            race=races.get(suite, ""),
             in_file=settings.in_file(model),
         )
         for (model, suite), names in approaches.items()
@@ -201,7 +216,7 @@ def in_force(stored: Sequence[Request], settings: Settings, wanted: Sequence[Req
 def _left_of(plain: Request, now: Request) -> Request | None:
     """The approaches that were taken out of ehr.toml. Their finished cells stay in the results, and no more are due."""
     left = tuple(name for name in plain.approaches if name not in now.approaches)
-    return plain.but(approaches=left, selection=Selection(), sample=0, margin=None) if left else None
+    return plain.but(approaches=left, selection=Selection(), sample=0, margin=None, race="") if left else None
 
 
 def _as_stated(stored: Request, wanted: Request, stated: set[str]) -> Request:
@@ -214,6 +229,7 @@ def _as_stated(stored: Request, wanted: Request, stated: set[str]) -> Request:
         "repeats": {"repeats"},
         "judges": {"judges"},
         "margin": {"until_decided"},
+        "race": {"until_decided"},
     }
     return stored.but(**{field: getattr(wanted, field) for field, names in settings_of.items() if names & stated})
 

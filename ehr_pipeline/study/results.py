@@ -63,6 +63,8 @@ SCHEMA = pl.Schema(
         "sensitive": pl.Boolean(),  # whether it is of real records, so that a report on an export withholds them too
         "twin_of": pl.String(),  # for a plain twin, the question that it asks again in an easier form
         "outside_loop": pl.Boolean(),  # it is of an agent or an exam, whose prompt, turns and tokens we do not see
+        "patient_id": pl.String(),  # whom the question is about; null where it is not about one patient
+        "model_ms": pl.Float64(),  # the time spent waiting for the model, without tools, queues and retries
     }
 )
 """The columns of every suite. Those that a suite declares in `Suite.columns` follow them."""

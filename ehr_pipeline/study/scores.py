@@ -15,7 +15,15 @@ ALL_TIERS = "all"
 NO_TIER = 0
 """The tier of a suite that reads no patients."""
 IS_CONTROL = pl.col("model").str.starts_with(PREFIX)
+TOKENS = pl.col("input_tokens") + pl.col("output_tokens")
+SECONDS = pl.coalesce("model_ms", "latency_ms") / 1000
+"""The model's own time. A cell of an earlier release has only its whole latency, which is no less."""
 Row = dict[str, Any]
+
+
+def contestant_name(model: str, approach: str) -> str:
+    """A model with an approach, in words. An agent is its own approach."""
+    return model if model == approach else f"{model} with {approach}"
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Scoresheet:
     """One suite's cells, with one of their scores chosen for analysis."""
 
     planned: pl.DataFrame
-    """Every planned cell, with its score under `y` and what it is clustered by under `cluster`."""
+    """Every planned cell, with its score under `y`, what it is clustered by under `cluster`, and its `contestant`."""
     metric: str
     """The name under which `y` was asked for: score, lenient or judge."""
     scale: str
@@ -56,7 +64,8 @@ class Scoresheet:
         scores = pl.col(metric)
         if metric != "judge" and predates_strict_scores(results):
             scores, scale = pl.col("score"), "lenient"
-        cells = results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id"))
+        names = pl.Series([contestant_name(*each) for each in results.select("model", "approach").rows()], dtype=str)
+        cells = results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id"), contestant=names)
         counted = in_means(cells)
         return cls(counted, metric, scale, cells.drop_nulls("twin_of") if len(counted) < len(cells) else cells.clear())
 
@@ -68,6 +77,10 @@ class Scoresheet:
         """The scoresheet of some of its cells."""
         twins = self.twins.filter(*tests, **equal) if len(self.twins) else self.twins
         return replace(self, planned=self.planned.filter(*tests, **equal), twins=twins)
+
+    def with_columns(self, **columns: pl.Expr) -> "Scoresheet":
+        twins = self.twins.with_columns(**columns) if len(self.twins) else self.twins
+        return replace(self, planned=self.planned.with_columns(**columns), twins=twins)
 
     @property
     def with_twins(self) -> pl.DataFrame:

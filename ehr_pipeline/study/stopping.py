@@ -1,44 +1,45 @@
-"""The rule of `--until-decided`: when an approach can no longer be better than the leader by more than a margin.
-
-The questions are drawn without replacement, and the claim is about all that could be drawn. For a pair of approaches we
-bet, question by question, against "the rival is better by the margin". If that is true the game is fair, so the stake
-grows n-fold with a chance of at most 1 in n, however often we look. This is the test by betting of Waudby-Smith and
-Ramdas (2024), "Estimating means of bounded random variables by betting".
-"""
+"""The rounds of `--until-decided`. After each, the rule of the choice says who is still to be asked."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-ERROR_RATE = 0.05
+from ehr_pipeline.study.choosing import Contest, Weighing
+from ehr_pipeline.study.inference import ALPHA
+
 _FIRST_ROUND = 12
 _GROWTH = 1.2
-_STAKES = np.array([0.5, 0.75, 0.95])
-"""The shares of its money that each of several bettors puts on every question. Their money is averaged."""
+_RISK_OF_A_ROUND = ALPHA / 4
+"""Each look at the scores is one more chance of a wrong stop. This holds them to ALPHA together, in simulation."""
 
 
 @dataclass(frozen=True)
 class Stop:
-    """An approach that was dropped, and the means of it and of the leader on the questions up to then."""
+    """A contestant that is asked no more, with its mean and that of the rival that put it out on its questions."""
 
-    approach: str
+    contestant: str
     questions: int
     score: float
-    leader: str
-    leader_score: float
+    why: str
+    """`requirement`, `accuracy` or `cost`."""
+    leader: str | None
+    leader_score: float | None
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a race has come: which approaches remain, and which were stopped."""
+    """How far a race has come: which contestants remain, and which were stopped."""
 
     remaining: list[str]
     stops: list[Stop]
     questions: int
-    """How many questions the remaining approaches are to have answered."""
+    """How many questions the remaining contestants are to have answered."""
     is_over: bool
+
+    def asked_of(self, contestant: str) -> int:
+        return next((stop.questions for stop in self.stops if stop.contestant == contestant), self.questions)
 
 
 def rounds(total: int) -> list[int]:
@@ -49,37 +50,34 @@ def rounds(total: int) -> list[int]:
     return sizes
 
 
-def progress(scores: Mapping[str, Sequence[float]], total: int, margin: float) -> Progress:
-    """How far the race has come. `scores` has each approach's scores on the first questions, in the order of the draw.
+def progress(contest: Contest, order: Sequence[str]) -> Progress:
+    """How far the race has come. `contest` has every cell that could be asked, and `order` the questions as drawn.
 
-    It follows from the scores alone, so a race that was interrupted goes on as it would have.
+    It follows from the scores alone, so a race that was interrupted goes on as it would have. A contestant comes back
+    if the rival that put it out no longer settles the matter.
     """
-    remaining = list(scores)
+    place = {question: number for number, question in enumerate(order)}
+    places = np.array([place[question] for question in contest.questions])
+    asked, remaining = np.zeros(len(contest.names), dtype=int), list(contest.names)
     stops: list[Stop] = []
-    # Any of the others could drop the best approach. With just one other the bound is tight, so that gets some room.
-    enough = max(2, len(scores) - 1) / ERROR_RATE
-    for size in rounds(total):
-        if any(len(scores[name]) < size for name in remaining):
+    for size in rounds(len(order)):
+        asked[np.isin(contest.names, remaining)] = size
+        so_far = contest.only(places < asked[:, None])
+        if so_far.lacks_scores.any():
             return Progress(remaining, stops, size, is_over=False)
-        if size == total:
+        if size == len(order):
             break
-        seen = {name: np.asarray(scores[name][:size], dtype=float) for name in remaining}
-        leader = max(remaining, key=lambda name: seen[name].sum())
-        for name in [name for name in remaining if name != leader]:
-            if _most_money(seen[name] - seen[leader], total, margin) >= enough:
-                remaining.remove(name)
-                stops.append(Stop(name, size, float(seen[name].mean()), leader, float(seen[leader].mean())))
-        if len(remaining) == 1:
+        weighing = Weighing(so_far, _RISK_OF_A_ROUND, is_final=False)
+        remaining = weighing.left
+        stops = [_stop(weighing, name, int(count)) for name, count in zip(contest.names, asked, strict=True)]
+        stops = [stop for stop in stops if stop.contestant not in remaining]
+        if weighing.chosen or not remaining:
             break
     return Progress(remaining, stops, size, is_over=True)
 
 
-def _most_money(differences: np.ndarray, total: int, margin: float) -> float:
-    """The most that 1 has grown to, in bets against a mean difference of `margin` or more over all the questions."""
-    before = np.concatenate([[0.0], np.cumsum(differences)[:-1]])
-    needed = (total * margin - before) / (total - np.arange(len(differences)))  # the mean of those not yet drawn
-    if (needed >= 1).any():
-        return math.inf
-    winnings = (needed - differences) / (1 - needed)  # at least −1
-    money = np.cumprod(1 + np.outer(_STAKES, winnings), axis=1).mean(axis=0)
-    return float(money.max())
+def _stop(weighing: Weighing, name: str, questions: int) -> Stop:
+    why, leader = weighing.why_out(name) or ("", None)
+    scores = dict(zip(weighing.names, weighing.contest.scores, strict=True))
+    of_leader = float(np.nanmean(scores[leader] + 0 * scores[name])) if leader else None
+    return Stop(name, questions, float(np.nanmean(scores[name])), why, leader, of_leader)

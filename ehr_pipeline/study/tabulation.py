@@ -70,6 +70,7 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
             "answerable": question.answer is not None,
             "difficulty": question.difficulty,
             "twin_of": question.twin_of,
+            "patient_id": question.parameters.get("patient_id"),
             "detail": cell.why,
             "chance": standing.task.chance[question.id],
         }

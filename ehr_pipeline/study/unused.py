@@ -17,10 +17,8 @@ def settings(plan: Plan, requests: Sequence[Request]) -> list[str]:
     for name in given.prompts:
         if approaches.isdisjoint(lineup.called(name, lineup.every_suite)):
             causes[f"prompts.{name}"] = "that approach is not run"
-    if "margin" in given.model_fields_set and not given.until_decided:
-        causes["margin"] = "until_decided is off"
     if given.until_decided and not plan.races(requests):
-        causes["until_decided"] = "no model has two approaches in one suite"
+        causes["until_decided"] = "no suite has two contestants"
     asked = (cell for each in partitions_of(requests) for cell in plan.standing(each, requests).planned)
     if given.twins and not any(cell.question.twin_of for cell in asked):
         causes["twins"] = "these questions have none"

@@ -33,7 +33,7 @@ KNOWLEDGE = 1
 """How publishers' files become graphs. Cells stay done if the graphs' rows stay the same."""
 SCORER = 4
 """How a reply is scored."""
-REPORT = 4
+REPORT = 5
 """How results become a report."""
 
 # Raising this makes stale only the paid cells that would now be shown something else.

@@ -1,9 +1,13 @@
 """Simulated results with a known truth."""
 
+import json
+
 import numpy as np
 import polars as pl
 
+from ehr_pipeline.report import choice, decision
 from ehr_pipeline.study.results import SCHEMA
+from ehr_pipeline.study.scores import scoresheets
 
 TEMPLATE_SIZES = [10] * 4 + [9] * 14 + [8] * 10 + [6] * 10 + [5] * 4 + [4] * 2  # as in the shipped bank
 
@@ -37,3 +41,12 @@ def unscored(cells, where, status="error", detail=None):
     return cells.with_columns(
         pl.when(where).then(pl.lit(value)).otherwise(name).alias(name) for name, value in changes.items()
     )
+
+
+def analysed(cells, manifest=None, metric=None, penalty=0):
+    """The contents of choice.json and of decision.json, as a script would read them."""
+    models = [sheet.split()[0] for sheet in scoresheets(cells, metric).values()]
+    choices = [choice.choose(each, manifest or {}, penalty) for each in models]
+    decisions = [decision.decide_models(each, manifest or {}, 0.05, penalty) for each in models]
+    found = choice.as_json(list(filter(None, choices))), decision.as_json(decisions)
+    return json.loads(json.dumps(found, allow_nan=False))

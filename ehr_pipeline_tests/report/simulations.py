@@ -1,6 +1,6 @@
-"""Studies with a known truth, for the error rates of the check and of the decision.
+"""Runs with a known truth, for the error rates of the regression check.
 
-The tests run a few of each. benchmarks/decisions.py runs enough for the figures in docs/decision.md.
+The tests make a few of each. benchmarks/decisions.py makes enough for the figures in docs/decision.md.
 """
 
 import numpy as np
@@ -8,8 +8,7 @@ import polars as pl
 
 from ehr_pipeline.report import regression
 from ehr_pipeline.report.comparison import compare
-from ehr_pipeline.report.decision import SHIP, decide
-from ehr_pipeline_tests.report.cells import TEMPLATE_SIZES, complete, simulate, unscored
+from ehr_pipeline_tests.report.cells import TEMPLATE_SIZES, complete
 
 TEMPLATES = np.repeat(np.arange(len(TEMPLATE_SIZES)), TEMPLATE_SIZES)
 
@@ -59,33 +58,3 @@ def check_failures(rng, runs, model, change, **design):
         before, after = run_of(rng, chances, **design), run_of(rng, CHANGES[change](rng, chances), **design)
         failures += bool(regression.objections(compare(before, after)))
     return failures / runs
-
-
-_A, _WRONG = pl.col("approach") == "a", pl.col("score") == 0
-
-# The cells that are liable to go missing. Each but the first flatters approach a.
-LOSSES = {
-    "none": pl.lit(False),
-    "a's wrong answers": _A & _WRONG,
-    "its rivals' right answers": ~_A & ~_WRONG,
-    "both of those": _A == _WRONG,
-    "a's worst templates": _A & (pl.col("score").mean().over("approach", "template") < 0.5),
-}
-
-
-def shipped(rng, runs, means, loss, share):
-    """The approach that each run ships, or None, when `share` of the cells that `loss` picks have no score."""
-    found = []
-    for _ in range(runs):
-        cells = simulate(rng, means)
-        lost = cells.select(LOSSES[loss] & pl.Series(rng.random(len(cells)) < share)).to_series()
-        [decision] = decide(unscored(cells, lost))
-        found.append(decision.approach if decision.decision == SHIP else None)
-    return found
-
-
-def wrong_ships(rng, runs, means, loss, share):
-    """The share of runs that ship an approach which is not truly better than every other."""
-    best = [name for name, mean in means.items() if mean == max(means.values())]
-    right = best[0] if len(best) == 1 else None
-    return sum(name not in (None, right) for name in shipped(rng, runs, means, loss, share)) / runs

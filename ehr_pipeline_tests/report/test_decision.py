@@ -1,14 +1,10 @@
 """What is decided from complete, partial and uneven results."""
 
-import json
-
 import numpy as np
 import polars as pl
 import pytest
 
-from ehr_pipeline.report.decision import as_json, decide
-from ehr_pipeline_tests.report import simulations
-from ehr_pipeline_tests.report.cells import simulate, unscored
+from ehr_pipeline_tests.report.cells import analysed, simulate, unscored
 
 NUMBER = pl.col("question_id").cast(int)
 
@@ -19,7 +15,7 @@ def study(means, **options):
 
 def decided(cells, **options):
     """The model's entry, as a script would read it."""
-    return json.loads(json.dumps(as_json(decide(cells, **options)), allow_nan=False))["simulated"]
+    return analysed(cells, **options)[1]["simulated"]
 
 
 def verdict(cells, **options):
@@ -120,19 +116,9 @@ def test_each_suite_has_its_decision_and_controls_have_none():
     found = decided(pl.concat([other, study({"a": 0.3, "b": 0.8}), control]))
     assert found["approach"] == "b"
     assert {suite: own["approach"] for suite, own in found["suites"].items()} == {"ehr": "b", "biomed": "a"}
-    assert as_json(decide(control)) == as_json(decide(control.clear())) == {}
+    assert analysed(control)[1] == analysed(control.clear())[1] == {}
 
 
 def test_the_lenient_rubric_decides_only_when_asked():
     cells = study({"a": 0.3, "b": 0.7}).with_columns(lenient=1 - pl.col("score"))
     assert (verdict(cells), verdict(cells, metric="lenient")) == (("ship", "b"), ("ship", "a"))
-
-
-@pytest.mark.parametrize("loss", ["a's wrong answers", "both of those"])
-def test_ship_is_rarely_wrong_when_the_missing_cells_flatter_one_approach(loss):
-    assert simulations.wrong_ships(np.random.default_rng(1), 60, {"a": 0.6, "b": 0.6}, loss, 0.3) <= 0.05
-
-
-def test_a_clearly_better_approach_still_ships_with_a_few_cells_missing():
-    found = simulations.shipped(np.random.default_rng(2), 20, {"a": 0.45, "b": 0.7}, "both of those", 0.05)
-    assert found.count("b") >= 17

@@ -26,7 +26,7 @@ def test_repeats_with_equal_answers_narrow_no_interval():
     once = once.with_columns(cost_usd=0.01, gt_suspect=pl.col("score") == 0, over_answered=pl.col("score") == 1)
     five_times = pl.concat(once.with_columns(repeat=pl.lit(number, pl.Int64)) for number in range(5))
     before, after = drawn(once), drawn(five_times)
-    for name in ("accuracy", "categories", "scaling", "tools_minus_context", "flags", "cost"):
+    for name in ("accuracy", "categories", "scaling", "tools_minus_context", "flags"):
         assert lines_and_bands(after[name]) == pytest.approx(lines_and_bands(before[name])), name
 
 

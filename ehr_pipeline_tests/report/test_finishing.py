@@ -9,11 +9,11 @@ from ehr_pipeline import suites
 from ehr_pipeline.api.reading import open_plan
 from ehr_pipeline.cli import run
 from ehr_pipeline.report import current, manifest
-from ehr_pipeline.report.decision import as_json, decide
 from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, in_turn
 from ehr_pipeline_tests.project import MODEL
+from ehr_pipeline_tests.report.cells import analysed
 
 CELL = ("approach", "tier", "question_id", "repeat")
 
@@ -27,7 +27,7 @@ def plan_only(**settings):
 def printed(model=MODEL, **settings):
     with open_plan(load_settings(**settings)) as plan:
         cells = current.results(plan)
-        return as_json(decide(cells, manifest.of_plan(plan, cells)))[model]["command"]
+        return analysed(cells, manifest.of_plan(plan, cells))[1][model]["command"]
 
 
 @pytest.mark.slow

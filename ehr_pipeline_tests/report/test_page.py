@@ -93,7 +93,7 @@ def test_a_suite_without_patients_speaks_of_none(tmp_path):
     [
         (small({"a": 2, "b": 2, "c": 2}, tiers=(200, 2000)), ["Too close to call", "every question is tied"]),
         (
-            small({"graph": 0.5}).head(1),
+            small({"graph": 2}).head(1),
             ["nothing to compare", "It needs at least 3 approaches", "needs at least two tiers"],
         ),
         (small({"graph": 0.5}, model="control/refuse"), ["no recommendation", "is a control, not a model"]),

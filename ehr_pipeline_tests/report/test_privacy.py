@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from ehr_pipeline.cli import compare, report
 from ehr_pipeline.report import files
-from ehr_pipeline.report.decision import as_json, decide
 from ehr_pipeline.report.page import write_report
-from ehr_pipeline_tests.report.cells import simulate, unscored
+from ehr_pipeline.report.privacy import shareable_results
+from ehr_pipeline_tests.report.cells import analysed, simulate, unscored
 from ehr_pipeline_tests.report.reading import text_of
 
 NAME = "Zebedee"
@@ -47,18 +47,18 @@ def test_withholding_the_records_changes_no_figure():
     cells = cells.with_columns(
         pl.when(pl.col("question_id").cast(int) > 40).then("t" + pl.col("template")).alias("template")
     )
-    withheld, whole = (as_json(decide(cells, {"sensitive": flag}))["simulated"] for flag in (True, False))
+    withheld, whole = (analysed(shareable_results(cells, {"sensitive": flag}))[0] for flag in (True, False))
     assert withheld["reasons"] == whole["reasons"]
 
 
 def test_an_export_of_sensitive_records_is_withheld_elsewhere_too_unless_asked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files.write(telling({"graph": 0.5}).with_columns(sensitive=True), tmp_path / "a.csv")
-    for flags, naming in (([], []), (["--include-records"], ["decision.json", "index.html"])):
+    for flags, naming in (([], []), (["--include-records"], ["choice.json", "decision.json", "index.html"])):
         said = CliRunner().invoke(report.command, ["--from", "a.csv", "--out", "out", *flags], catch_exceptions=False)
         assert sorted(files_that_name_the_patient(tmp_path / "out")) == naming
         assert said.stdout == f"{tmp_path / 'out/index.html'}\n"
-        assert json.loads((tmp_path / "out/decision.json").read_text())["simulated"]["headline"] in said.stderr
+        assert json.loads((tmp_path / "out/choice.json").read_text())["headline"] in said.stderr
     assert "This page holds sensitive records" in text_of(tmp_path / "out/index.html")
 
 

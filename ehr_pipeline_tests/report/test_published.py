@@ -36,7 +36,7 @@ def test_counting_missing_cells_as_zero_changes_haikus_winner(analysis):
     assert analysis.tables["accounting"].frame.select("planned", "missing").sum().row(0) == (15_030, 1_390)
     haiku = analysis.tables["missing_as_zero"].rows[0]
     assert (haiku["winner"], haiku["winner_as_zero"]) == ("sql-t2s", "graph-cypher")
-    assert [decision.decision for decision in analysis.decisions] == ["incomplete"] * 3
+    assert [decision.decision for decision in analysis.decisions.values()] == ["incomplete"] * 3
 
 
 def test_the_pairwise_figure_shows_the_paired_differences_with_their_n(analysis):
@@ -55,8 +55,8 @@ def test_the_pairwise_figure_shows_the_paired_differences_with_their_n(analysis)
 
 
 def test_each_figure_on_a_card_is_in_a_table(analysis):
-    for decision in analysis.decisions:
-        rows = [row for table in analysis.tables.values() for row in table.rows if row.get("model") == decision.model]
+    for model, decision in analysis.decisions.items():
+        rows = [row for table in analysis.tables.values() for row in table.rows if row.get("model") == model]
         in_tables = {f"{abs(value):.3f}" for row in rows for value in row.values() if isinstance(value, float)}
         on_card = set(re.findall(r"(?<!p = )\b\d\.\d{3}\b", " ".join(decision.reasons)))
         assert len(on_card) >= 8 and on_card <= in_tables

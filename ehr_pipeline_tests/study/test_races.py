@@ -35,7 +35,7 @@ def test_it_obeys_the_budget_goes_on_in_dagster_and_a_full_run_reuses_its_cells(
 
     sums.configure("budget = 100")
     assert sums.launch("backfill") and is_won_early(sums)
-    assert "better by more than 0.03" in decision()["headline"] and "stopped early" in sums.last.report.read_text()
+    assert f"{WORSE} was stopped after" in sums.last.report.read_text()
     assert sums.run(until_decided=True) == 0 and not sums.problems
     assert "0 cells would run" in sums.here("run", "--until-decided", "--dry-run").stdout
     sums.here("status")

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -216,4 +217,5 @@ _SUMMARY = Summary(
 
 
 def suite(settings: Settings) -> Suite:
-    return database_suite.suite(_Ehrsql(NAME, _TABLE), settings, _SUMMARY)
+    found = database_suite.suite(_Ehrsql(NAME, _TABLE), settings, _SUMMARY)
+    return replace(found, scorer=replace(found.scorer, penalty=10))  # the shared task was ranked by RS(10)

@@ -34,6 +34,7 @@ from ehr_pipeline.workspace.settings.tables import (
     Names,
     Paths,
     ProviderSettings,
+    Requirements,
     Seconds,
     Section,
     ServerSettings,
@@ -90,7 +91,8 @@ class Settings(BaseModel):
     repeats: Count = 1
     until_decided: bool = False
     margin: Annotated[float, Field(ge=0, lt=1)] = 0.03
-    """With `until_decided`, an approach is stopped once it cannot be better than the leader by more than this."""
+    """How much accuracy the choice may give up for a cheaper contestant."""
+    require: Requirements = Requirements()
 
     temperature: Amount | Literal["default"] = 0.0
     max_turns: Count = 20
@@ -167,6 +169,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "teachers": ModelSettings,
     "providers": ProviderSettings,
     "variants": VariantSettings,
+    "require": Requirements,
     "servers": ServerSettings,
     "agents": AgentSettings,
     "databases": DatabaseSettings,

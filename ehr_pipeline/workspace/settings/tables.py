@@ -118,6 +118,18 @@ class ModelSettings(Section):
     output_price: Amount | None = None
 
 
+class Requirements(Section):
+    """What a contestant must be shown to meet, to be chosen."""
+
+    min_score: Annotated[float, Field(ge=0, le=1)] | None = None
+    max_wrong: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The share of questions that get an answer which is wrong."""
+    max_cost: Amount | None = None
+    """US dollars for 1,000 questions."""
+    max_seconds: Seconds | None = None
+    """The 95th percentile of the model's own time for a question."""
+
+
 class ProviderSettings(Section):
     requests_per_minute: Rate | None = None
     tokens_per_minute: Rate | None = None
