@@ -221,7 +221,7 @@ class Plan:
             requests = list(filter(self._can_race, rivals.values()))
             if sum(len(each.approaches) for each in requests) < 2:
                 return None
-            banks = [self.tasks.get(self.suite_of(request), tier).bank.questions for tier in request.tiers]
+            banks = [askable(self._task(each), each.model, [each.approach]) for each in partitions_of(requests)]
             require = Requirements(**self.criteria["require"])
             known[name] = Race.of(requests, banks, self.manifest.seed, require, partial(self._raced, request))
         return known[name]

@@ -37,7 +37,7 @@ class Race:
         require: "Requirements",
         standing: Callable[[Partition, list[str]], Standing],
     ) -> Self | None:
-        """`banks` has each tier's questions, and `standing` gives a partition's cells for some of them."""
+        """`banks` has each partition's questions, and `standing` gives a partition's cells for some of them."""
         # Every command reads the plan, and only one with a race should wait for the statistics to be imported.
         from ehr_pipeline.study import stopping, tabulation
         from ehr_pipeline.study.choosing import Contest, Criteria

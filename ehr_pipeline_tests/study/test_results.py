@@ -1,8 +1,7 @@
 import polars as pl
 
-from ehr_pipeline.report.decision import as_json, decide
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline_tests.report.cells import complete
+from ehr_pipeline_tests.report.cells import analysed, complete
 
 
 def test_twins_count_in_cost_and_completeness_and_in_no_mean():
@@ -15,7 +14,7 @@ def test_twins_count_in_cost_and_completeness_and_in_no_mean():
     cells = pl.DataFrame(rows, ["question_id", "twin_of", "status", "score", "cost_usd"], orient="row")
     cells = complete(cells.with_columns(model=pl.lit("m"), approach=pl.lit("sql-t2s")))
     assert Tally.of(cells) == Tally(planned=4, scored=3, wrong=1, score=0.5, judge=None, cost=0.875)
-    decided = as_json(decide(cells))["m"]
+    decided = analysed(cells)[1]["m"]
     [rank] = decided["ranking"]
     assert (rank["planned"], rank["scored"], rank["score"], rank["cost_usd"]) == (4, 3, 0.5, 0.875)
     assert decided["cells"] == {"planned": 4, "scored": 3, "error": 1} and decided["command"]
