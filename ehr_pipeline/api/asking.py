@@ -11,7 +11,7 @@ from typing import Self
 
 from ehr_pipeline.api import reading
 from ehr_pipeline.api.outcome import Answer
-from ehr_pipeline.approaches.approach import ToolApproach, Tools
+from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach, Tools
 from ehr_pipeline.approaches.controls import Control, is_control
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.manifest import pick_tier
@@ -22,11 +22,11 @@ from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.scoring import readable, tables
 from ehr_pipeline.scoring.refusals import is_refusal
 from ehr_pipeline.study import outstanding, recording
-from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.suites.database import named_results
+from ehr_pipeline.suites.with_variants import with_prompt
 from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 from ehr_pipeline.workspace.settings import Settings
 
@@ -39,15 +39,16 @@ _NAME_ONE = "Name one, with --model and --approach."
 class Service:
     """One contestant on one tier, open for questions from any number of threads. `Service.open` makes it."""
 
-    def __init__(self, pipeline: Pipeline, partition: Partition, warnings: list[str]) -> None:
-        plan, (tier, self.model, self.approach) = pipeline.plan, partition
+    def __init__(self, pipeline: Pipeline, request: Request, measured: str) -> None:
+        plan, [partition] = pipeline.plan, request.partitions
+        self.model, self.approach = request.model, plan.lineup.traits[measured].agent or measured
+        self.warnings = _differences(plan, self.model, measured) + outstanding.of_builds(plan, [request])
         self._runner, self._workspace = pipeline.runner, pipeline.settings.workspace
-        self._standing = _on_live_data(plan.standing(partition, []))
-        self._contestant = plan.models.model(self.model) if plan.models.is_model(self.model) else Control()
+        self._standing = _as_served(plan, plan.standing(partition, []), measured)
+        self._model = plan.models.model(self.model) if plan.models.is_model(self.model) else None
         self._version = plan.ledger.last_version(self._standing.contestant)
         self._forms = {each.question: each.form for each in self._standing.task.bank.questions}
-        self._about = {"model": self.model, "approach": self.approach, "tier": tier}
-        self.warnings = warnings
+        self._about = {"model": self.model, "approach": self.approach, "tier": partition.tier}
 
     @classmethod
     @contextmanager
@@ -57,19 +58,18 @@ class Service:
         """Open the contestant that is named, or else the choice. By default the tier is the largest that is built."""
         with reading.open_plan(settings) as plan:
             model, measured = _contestant(plan, model, approach)
-            settings, served = _on_own_records(plan, measured)
-            suite = plan.lineup.suite_of[plan.lineup.traits[measured].deployed_as or measured].name
-            if not (built := plan.manifest.tiers(suite)):
-                raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
-            size = pick_tier(built, tier).size if tier else max(built)
+            served = plan.lineup.traits[measured].deployed_as or measured
+            if plan.lineup.traits[served].deployed_as:
+                raise EhrError(f"{served} reads a copy with invented records. Give its server the suite ehr.")
+            for suite in (plan.lineup.suite_of[name].name for name in (measured, served)):
+                if not (built := plan.manifest.tiers(suite)):
+                    raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
         with Pipeline(settings) as pipeline:
-            request = Request(model=model, approaches=(served,), tiers=(size,))
+            request = Request(model=model, approaches=(served,), tiers=(pick_tier(built, tier or "all").size,))
             pipeline.look_at([request])
             if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:
                 raise stops[0]
-            with reading.open_plan(plan.settings) as now:  # which knows what has just been seen of the model
-                warnings = _differences(now, model, measured) + outstanding.of_builds(pipeline.plan, [request])
-            yield cls(pipeline, request.partitions[0], warnings)
+            yield cls(pipeline, request, measured)
 
     def ask(self, question: str, earlier: Sequence[tuple[str, str]], asker: Mapping[str, str | None]) -> Answer:
         """Answer a question that follows these questions and replies, and log it, however it ends, with its `asker`."""
@@ -97,8 +97,10 @@ class Service:
             self._log(entry | {"seconds": round(time.monotonic() - started, 3)})
 
     def _answer(self, ask: Ask, episode: Episode) -> Answer:
+        if self._model:  # a run gives a model up after an outage, but a server has to outlast one
+            self._model.client.stopped = None
         try:
-            reply = self._runner.wait_for(self._runner.ask(self._standing, self._contestant, ask, episode))
+            reply = self._runner.wait_for(self._runner.ask(self._standing, self._model or Control(), ask, episode))
             ending = recording.ending_of(self._standing, ask, episode, reply)
         except ContestantError as error:
             ending = recording.Ending("failed", str(error))
@@ -152,24 +154,20 @@ def _contestant(plan: Plan, model: str | None, approach: str | None) -> tuple[st
     raise EhrError(" ".join([f"The report has chosen none of these. {_NAME_ONE}", *reasons[:3]]))
 
 
-def _on_own_records(plan: Plan, approach: str) -> tuple[Settings, str]:
-    """The settings and the name under which an approach reads the user's own records, and never invented ones."""
-    settings, traits = plan.settings, plan.lineup.traits[approach]
-    if not (traits.deployed_as and traits.variant_of):
-        return settings, traits.deployed_as or approach
-    home = plan.lineup.suite_of[traits.deployed_as].name
-    moved = settings.variants[approach].model_copy(update={"approach": traits.deployed_as, "suite": home})
-    return settings.model_copy(update={"variants": settings.variants | {approach: moved}}), approach
+def _as_served(plan: Plan, standing: Standing, measured: str) -> Standing:
+    """The standing, with the prompt that was measured, on the user's own data as it is now.
 
-
-def _on_live_data(standing: Standing) -> Standing:
-    """Cells read a snapshot of a user's server, which has to stay as it was. New questions read the server as it is."""
-    task, approach = standing.task, standing.approach
-    if not (task.live_stores and isinstance(approach, ToolApproach) and approach.tools.toolbox):
-        return standing
-    live = replace(approach, tools=Tools.in_memory(approach.tools.toolbox, task.live_stores))
-    finish = partial(named_results.spelled_out, task.live_stores)
-    return replace(standing, task=replace(task, approaches={standing.partition.approach: live}, finish=finish))
+    Cells may read a copy with invented records, or a snapshot of a server, which has to stay as it was.
+    """
+    task, approach, finish = standing.task, standing.approach, standing.task.finish
+    if measured != standing.partition.approach and isinstance(approach, ToolApproach | PromptApproach):
+        suite = plan.lineup.suite_of[measured]
+        original = with_prompt(plan.tasks.get(suite, min(plan.built_tiers(suite.name))), measured)
+        approach = replace(approach, role=original.role, guidance=original.guidance)
+    if task.live_stores and isinstance(approach, ToolApproach) and approach.tools.toolbox:
+        approach = replace(approach, tools=Tools.in_memory(approach.tools.toolbox, task.live_stores))
+        finish = partial(named_results.spelled_out, task.live_stores)
+    return replace(standing, task=replace(task, approaches={standing.partition.approach: approach}, finish=finish))
 
 
 def _differences(plan: Plan, model: str, approach: str) -> list[str]:

@@ -57,7 +57,7 @@ class Tuning:
     ) -> Self:
         """Build what is needed, and refuse what cannot work before anything is paid for."""
         settings_from_arguments({"models": [model], "teachers": teacher, "variants": {name: {"approach": approach}}})
-        alone = {"models": {model: settings.model(model)}, "approaches": [approach], "judges": {}}
+        alone = {"models": {model: settings.model(model)}, "approaches": [approach]}
         alone |= {"teachers": {teacher: settings.model(teacher)} if teacher else {}}
         settings = settings.model_copy(update=alone | {"until_decided": False, "twins": False})
         with building.launching(settings, tiers) as (pipeline, launch):
@@ -175,6 +175,7 @@ class Tuning:
             tiers=(tier,),
             selection=Selection(ids=tuple(each.id for each in questions)),
             repeats=self.settings.repeats,
+            judges=tuple(self.settings.judges),
         )
         return plan.standing(request.partitions[0], [request])
 
@@ -200,7 +201,8 @@ def _fingerprints(questions: list[Question]) -> set[str]:
 
 
 def _cost(plan: Plan, standing: Standing) -> tuple[int, Estimate]:
-    return len(standing.unfinished), estimate.answering(plan.models, standing, standing.unfinished)
+    cells, models = standing.unfinished, plan.models
+    return len(cells), estimate.answering(models, standing, cells) + estimate.judging(models, standing, cells)
 
 
 def _write(variant: VariantSettings, path: Path, is_sensitive: bool) -> None:

@@ -60,7 +60,8 @@ def by_model(standing: Standing) -> dict[str, Worked]:
     found = {}
     for attempt, transcript in standing.ledger.transcripts(questions):
         question = questions[attempt]
-        found[question.id] = Worked(question, transcript["messages"], grades[attempt, question.id]["score"] == 1)
+        if (score := grades[attempt, question.id]["score"]) is not None:
+            found[question.id] = Worked(question, transcript["messages"], score == 1)
     return found
 
 

@@ -11,7 +11,7 @@ def settings(plan: Plan, requests: Sequence[Request]) -> list[str]:
     given, lineup = plan.settings, plan.lineup
     approaches = {name for each in (*plan.requests, *requests) for name in each.approaches}
     names = {name for each in (*plan.requests, *requests) for name in (each.model, *each.judges)}
-    names |= {*given.of_file.models, *filter(None, [given.assistant_model])}
+    names |= {*given.of_file.models, *given.teachers, *filter(None, [given.assistant_model])}
     providers = set(map(plan.models.provider, names))
     causes = {f"providers.{name}": "no model is of that provider" for name in given.providers if name not in providers}
     for name in given.prompts:

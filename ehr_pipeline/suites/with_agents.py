@@ -24,6 +24,7 @@ def with_agents(suite: Suite, settings: Settings) -> Suite:
             controls=(),
             is_default=name in settings.agents,
             url=settings.agents[name].url if name in settings.agents else None,
+            deployed_as=name if any(traits.deployed_as for traits in suite.approaches) else None,
             agent=name,
         )
         for name in names

@@ -73,11 +73,11 @@ def _open(plain: Suite, suite: Suite, traits: Traits, settings: Settings, built:
     if examples and Privacy.of(settings).is_sensitive:
         examples = list(map(masked, examples))
     task = suite.open(settings, built, listings)
-    base = _with_prompt(task, base_name)
+    base = with_prompt(task, base_name)
     role = base.role
     if variant.prompt:  # the suite may add to a prompt what every contestant has to know
         prompted = plain.open(settings.model_copy(update={"prompts": {base_name: variant.prompt}}), built, listings)
-        role = _with_prompt(prompted, base_name).role
+        role = with_prompt(prompted, base_name).role
         prompted.close()
     ids = learnt.among(task.bank.questions, known | set(variant.learnt_from.split()))
     notes = (
@@ -93,7 +93,8 @@ def _open(plain: Suite, suite: Suite, traits: Traits, settings: Settings, built:
     )
 
 
-def _with_prompt(task: Task, name: str) -> ToolApproach | PromptApproach:
+def with_prompt(task: Task, name: str) -> ToolApproach | PromptApproach:
+    """An approach that is known to take a prompt."""
     approach = task.approaches[name]
     assert isinstance(approach, ToolApproach | PromptApproach)
     return approach

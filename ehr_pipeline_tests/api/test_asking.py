@@ -76,7 +76,7 @@ def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
 
 
 def test_openais_client_gets_32_right_replies_at_once_and_each_is_logged(doses):
-    doses.configure(rest=NOTED)
+    doses.configure(top="retries = 0", rest=NOTED)
     doses.build()
     port, log = free_port(), doses.folder / "server.log"
     with log.open("w") as stream:
@@ -119,8 +119,11 @@ def test_openais_client_gets_32_right_replies_at_once_and_each_is_logged(doses):
         assert httpx.post(f"{url}/chat/completions", content=b" " * 1_000_001, headers=BEARER).status_code == 413
         assert httpx.post(f"{url}/chat/completions", content=b"{", headers=BEARER).status_code == 400
         doses.endpoint.script = lambda request: Raw(500, {"error": {"message": "down"}})
-        with pytest.raises(openai.InternalServerError, match="pupil"):
-            reply_to(0)
+        for turn in range(10):
+            with pytest.raises(openai.InternalServerError, match="pupil"):
+                reply_to(turn)
+        doses.endpoint.script = pupil
+        assert reply_to(0) == replies[0]
     finally:
         server.terminate()
         server.communicate()
