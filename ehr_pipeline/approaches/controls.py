@@ -7,6 +7,7 @@ from ehr_pipeline.models.loop import ERROR
 from ehr_pipeline.models.reply import Message, Reply, Tool, ToolCall
 from ehr_pipeline.questions.question import Solution, Value
 from ehr_pipeline.scoring.answers import written
+from ehr_pipeline.tools.brief import expanded
 
 PREFIX = "control/"
 REFERENCE, COMPLY, REFUSE = CONTROLS = ("control/reference", "control/comply", "control/refuse")
@@ -32,7 +33,7 @@ class Control:
         result: Any = None
         if messages[-1]["role"] == "tool":
             text = messages[-1]["content"]
-            result = {"error": text} if text.startswith(ERROR) else json.loads(text)
+            result = {"error": text} if text.startswith(ERROR) else expanded(text)
         try:
             call = self._solution.send(result)
         except StopIteration as done:

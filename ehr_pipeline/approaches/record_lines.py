@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from ehr_pipeline.records import absence, dosage
 from ehr_pipeline.records.partial_dates import as_known
 
 _KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "medication", "procedures": "procedure"}
 _LASTING = ("condition", "medication", "allergy")
 _NOTE_RANK = 4
 """The rank of a note, after that of any record."""
-_WITHOUT_A_STOP = {"active": ", not stopped", "ended": ", since ended", "unknown": ", not known whether ended"}
+_STANDING = {"active": "active", "ended": "ended", "unknown": "not known whether ended"}
 
 Row = dict[str, Any]
 Line = tuple[str, tuple[str, ...]]
@@ -53,8 +54,11 @@ def record_line(kind: str, row: Row, visits: VisitNames) -> Line:
 
 
 def person_line(patient: Row) -> Line:
-    facts = ", ".join(f"{name}: {value}" for name, value in patient.items() if value is not None and name != "name")
-    return f"Patient {facts}", (patient["id"],)
+    """A patient's own fields, and what is known to be absent or not known at all."""
+    hidden = ("name", *absence.HISTORIES.values())
+    facts = ", ".join(f"{name}: {value}" for name, value in patient.items() if value is not None and name not in hidden)
+    gaps = (f"\n{table.title()}: {said}." for table in absence.HISTORIES if (said := absence.in_words(patient, table)))
+    return f"Patient {facts}{''.join(gaps)}", (patient["id"],)
 
 
 def note_line(note: Row, visits: VisitNames) -> Line:
@@ -65,8 +69,12 @@ def note_line(note: Row, visits: VisitNames) -> Line:
 
 def record_text(kind: str, row: Row, visits: VisitNames) -> str:
     visit = row["encounter_id"] and visits[row["encounter_id"]]
-    fields = (kind, _concept(kind, row), _when(kind, row), row.get("value"), visit)
+    fields = (kind, _concept(kind, row), _when(kind, row), row.get("value") or _dosage(row), row.get("doubt"), visit)
     return " | ".join(filter(None, fields))
+
+
+def _dosage(row: Row) -> str:
+    return dosage.in_words(row.get("dose"), row.get("dose_unit"), row.get("route"), row.get("frequency"))
 
 
 def _concept(kind: str, row: Row) -> str:
@@ -79,15 +87,14 @@ def _concept(kind: str, row: Row) -> str:
 
 def _when(kind: str, row: Row) -> str:
     """A record's date or period. A visit and a measurement have their time of day too."""
-    with_time = kind in ("observation", "visit")
+    with_time = kind in ("observation", "visit", "microbiology")
     start = as_known(row["start"], row["date_precision"], with_time)
     if kind not in _LASTING and kind != "visit":
         return start
-    if row["stop"]:
-        return f"{start} to {as_known(row['stop'], with_time=with_time)}"
-    if kind in _LASTING:
-        return start + _WITHOUT_A_STOP[row["status"]]
-    return start
+    span = f"{start} to {as_known(row['stop'], row.get('stop_precision'), with_time)}" if row["stop"] else start
+    if kind == "visit" or (row["stop"] and row["status"] == "ended"):
+        return span
+    return f"{span}, {_STANDING[row['status']]}"
 
 
 def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
@@ -95,10 +102,20 @@ def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
     rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
     for row in snapshot["observations"]:
         rows.append(("observation", row | {"start": row["date"], "value": _measured_value(row)}))
+    for row in snapshot["microbiology"]:
+        rows.append(("microbiology", row | _culture(row)))
     for row in snapshot["encounters"]:
         where = ", ".join(filter(None, (row["provider"], row["organization"])))
         rows.append(("visit", row | {"code": row["encounter_class"], "encounter_id": row["id"], "value": where}))
     return sorted(rows, key=lambda pair: (pair[1]["start"] or "", pair[1]["id"]), reverse=True)
+
+
+def _culture(row: Row) -> Row:
+    """The fields that make a row of microbiology read as a record: its specimen and test name it."""
+    name = ", ".join(filter(None, (row["specimen"], row["test"])))
+    tried = " ".join(filter(None, (row["antibiotic"], row["susceptibility"])))
+    result = "; ".join(filter(None, (row["organism"], tried, None if tried else row["comment"])))
+    return {"start": row["date"], "code_system": "text", "code": name, "description": name, "value": result}
 
 
 def _measured_value(row: Row) -> str | None:
@@ -115,4 +132,4 @@ def _rank(kind: str, is_latest: bool) -> int:
         return 0
     if is_latest:
         return 1
-    return 2 if kind in ("visit", "medication") else 3
+    return 2 if kind in ("visit", "medication", "microbiology") else 3

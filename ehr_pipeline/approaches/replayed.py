@@ -8,14 +8,33 @@ from typing import Any
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.approaches.context import CUT, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.models.loop import ERROR
-from ehr_pipeline.models.reply import Message
+from ehr_pipeline.models.loop import ERROR, Episode, Session
+from ehr_pipeline.models.reply import Message, Tool
 from ehr_pipeline.models.window import CUT_MARK
+from ehr_pipeline.tools.brief import brief
 from ehr_pipeline.tools.queries import run_sql
-from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import RefusalError
+
+
+@dataclass(frozen=True)
+class _BriefSession:
+    """One cell's view of the curated tools: their replies in brief, and the records' ids kept as its evidence."""
+
+    session: Session
+    episode: Episode
+
+    @property
+    def tools(self) -> list[Tool]:
+        return self.session.tools
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        text = await self.session.call(name, arguments)
+        if name != run_sql.__name__:
+            text, ids = brief(json.loads(text))
+            self.episode.evidence += ids
+        return text
 
 
 @dataclass(frozen=True)
@@ -26,6 +45,9 @@ class CuratedApproach(ToolApproach):
 
     def parts(self, ask: Ask) -> dict[str, str]:
         return super().parts(ask) | keys.shown_parts(self.tools.stores.terminology.fingerprint, self.embedding_model)
+
+    def as_seen(self, session: Session, episode: Episode) -> Session:
+        return _BriefSession(session, episode)
 
     def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
         """Whether each call in a finished cell's transcript would get the same reply now.
@@ -42,7 +64,7 @@ class CuratedApproach(ToolApproach):
 
     def _reply(self, toolbox: Toolbox, tool: str, arguments: dict[str, Any]) -> str:
         try:
-            return compact(toolbox.call(self.tools.stores, tool, arguments))
+            return brief(toolbox.call(self.tools.stores, tool, arguments))[0]
         except RefusalError as refusal:
             return f"{ERROR}{refusal}"
 

@@ -5,6 +5,7 @@ In a gold query, `code` and `reason_code` are a concept's key, and `bare_code` i
 
 from ehr_pipeline.questions.labs import UNRECORDED_LABS
 from ehr_pipeline.questions.terms import CONTAINER, FLUID, SOCIAL_TAGS
+from ehr_pipeline.records.absence import HISTORIES
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.tiers import Tier
 
@@ -46,11 +47,12 @@ _SHARED = f"""
 """
 
 _CHARTS = """
-    -- A day's value of a lab. It is null, and so never asked for, if the day has two, or if the patient has two units
-    -- or a value with no exact date. An eGFR's unit may or may not go on with the body's surface.
+    -- A day's value of a lab. It is null, and so never asked for, if the day has two or one in doubt, or if the patient
+    -- has two units or a value with no exact date. An eGFR's unit may or may not go on with the body's surface.
     CREATE TABLE readings AS
         SELECT patient_id, lab, date::DATE AS day, list(id) AS ids,
-               CASE WHEN count(value) = count(*) AND min(value) = max(value) AND bool_and(usable) THEN min(value) END
+               CASE WHEN count(value) = count(*) AND min(value) = max(value) AND bool_and(usable AND doubt IS NULL)
+                    THEN min(value) END
                    AS value
         FROM (SELECT o.*, lab, count(DISTINCT coalesce(o.unit, '')) OVER series = 1
                                AND (in_unit(o.unit, labs.unit) OR (stands_for = '33914-3' AND o.unit ^@ 'mL/min'))
@@ -101,8 +103,8 @@ _CHARTS = """
         WHERE encounter_class IN ('emergency', 'observation') AND stop::DATE - start::DATE >= 2;
 """
 
-# A patient's records of a concept are `clear` if all have exact dates, none stops before it starts, no other concept
-# of the patient's has the same name, and the concept is not `renamed`.
+# A patient's records of a concept are `clear` if all have exact dates, none is in doubt or stops before it starts, no
+# other concept of the patient's has the same name, and the concept is not `renamed`.
 _LASTING = """
     -- What the patient may have had before under another code, as when a hospital moves from ICD-9 to ICD-10. Within
     -- one of the listed systems, another code is another thing.
@@ -117,19 +119,20 @@ _LASTING = """
                OR later.system NOT IN ('SNOMED', 'RxNorm', 'ICD9CM', 'ICD10CM', 'ICD10'));
 
     CREATE TABLE {table} AS
-        SELECT r.*, status = 'active' OR coalesce(stop::DATE > as_of, false) AS active,
-               bool_and(dated AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
+        SELECT r.*, status = 'active' AS active,
+               bool_and(dated AND doubt IS NULL AND coalesce(stop >= start, true)) OVER (PARTITION BY patient_id, code)
                AND count(DISTINCT code) OVER (PARTITION BY patient_id, lower(description)) = 1
                AND renamed.code IS NULL AS clear
         FROM all_{table} r JOIN subjects s ON s.id = patient_id
         LEFT JOIN renamed_{table} renamed USING (patient_id, code);
 
-    -- What is active, for the living who have no record that may or may not be, or that has yet to start, or that
-    -- stops within two days, as a ward's orders do after the patient has left.
+    -- What is active, for the living who have no record that may or may not be, is in doubt or
+    -- stops within two days, and whose list is known.
     CREATE TABLE current_{table} AS
-        SELECT r.* FROM {table} r JOIN subjects s ON s.id = patient_id WHERE living
+        SELECT r.* FROM {table} r JOIN subjects s ON s.id = patient_id WHERE living AND {history} IS NULL
         QUALIFY active
-            AND NOT bool_or(status = 'unknown' OR (active AND (start::DATE > as_of OR stop::DATE <= as_of + 2) IS TRUE))
+            AND NOT bool_or(status = 'unknown'
+                            OR (active AND (doubt NOT NULL OR stop::DATE <= as_of + 2) IS TRUE))
                 OVER (PARTITION BY patient_id)
             AND fits(count_if(active) OVER (PARTITION BY patient_id));
 """
@@ -178,7 +181,8 @@ COHORTS = """
         SELECT l.*
         FROM (SELECT patient_id, code AS lab, unnest(max({'date': date, 'id': id, 'value': value, 'unit': unit}))
               FROM observations
-              WHERE value NOT NULL AND date NOT NULL AND code IN (SELECT lab FROM labs WHERE high NOT NULL)
+              WHERE value NOT NULL AND date NOT NULL AND doubt IS NULL
+                AND code IN (SELECT lab FROM labs WHERE high NOT NULL)
               GROUP BY patient_id, code) l
         JOIN labs USING (lab) WHERE in_unit(l.unit, labs.unit);
 """
@@ -201,7 +205,7 @@ def charts() -> str:
     for table in ("encounters", *CODED_TABLES):
         statements.append(f"ALTER VIEW {table} RENAME TO all_{table};")
         if table in ("conditions", "medications"):
-            statements.append(_LASTING.format(table=table))
+            statements.append(_LASTING.format(table=table, history=HISTORIES[table]))
         else:
             statements.append(
                 f"CREATE TABLE {table} AS FROM all_{table} WHERE patient_id IN (SELECT id FROM subjects);"

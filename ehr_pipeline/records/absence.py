@@ -1,15 +1,19 @@
 """Why a patient's list of conditions, medications or allergies is empty or partial. Unknown is not none."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ehr_pipeline.records.reading import Reading
+if TYPE_CHECKING:  # listing the tools imports this module, and must import no engine
+    from ehr_pipeline.records.reading import Reading
 
 NONE_KNOWN = "none known"
 NONE_TO_DRUGS = "none known to drugs"
 NOT_ASKED = "not asked"
 NOT_EXPORTED = "not in this export"
 INPATIENT_ONLY = "inpatient orders only"
+
+NOT_KNOWN = (NOT_ASKED, NOT_EXPORTED, INPATIENT_ONLY)
+"""The values that leave open what the patient has."""
 
 HISTORIES = {"conditions": "condition_history", "medications": "medication_history", "allergies": "allergy_history"}
 """For each of these tables, the column of `patients` that holds one of the values above, or NULL."""
@@ -63,7 +67,7 @@ def stated_by(code: str, description: str) -> str:
     return f"CASE {' '.join(cases)} END"
 
 
-def with_histories(reading: Reading, patients: str) -> str:
+def with_histories(reading: "Reading", patients: str) -> str:
     """A query for `patients` with the columns of `HISTORIES` filled, from the tables that `tidy` has checked.
 
     A statement that there is nothing gives way to any record that has not ended.

@@ -2,9 +2,7 @@
 
 import re
 
-from ehr_pipeline.records import engine
-
-_ROUTES = {
+ROUTES = {
     "IV": r"iv( ?(drip|bolus|push|piggyback|infusion|pca|pb|p))?|intravenous(ly)?( .*)?|by vein|47625008",
     "PO": r"po|oral(ly)?|by mouth|per os|swallow(, oral)?|26643006",
     "NG": r"ng( tube)?|nasogastric( tube)?|127492001",
@@ -42,7 +40,7 @@ _AS_NEEDED = re.compile(r"(?i)[ ,:]*\b(prn|as needed)$")
 
 def route(written: str) -> str:
     """The usual name of a route. Alternatives keep their slash, as in "PO/NG"."""
-    names = [_name_in(_ROUTES, re.sub(r"(?i) (route|use)\b.*", "", part)) for part in written.split("/")]
+    names = [_name_in(ROUTES, re.sub(r"(?i) (route|use)\b.*", "", part)) for part in written.split("/")]
     return "/".join(filter(None, names)) if all(names) else written.strip()
 
 
@@ -54,14 +52,10 @@ def frequency(written: str) -> str:
     return f"{name} PRN".strip() if as_needed else name
 
 
-def normalised(db: engine.Connection, rows: str) -> str:
-    """A query for the medications `rows` with the usual name of each route and frequency."""
-    for column, name_of in (("route", route), ("frequency", frequency)):
-        spellings = db.execute(f"SELECT DISTINCT {column} FROM ({rows}) WHERE {column} NOT NULL").fetchall()
-        db.execute(f"CREATE TABLE {column}_names (written VARCHAR, usual VARCHAR)")
-        engine.insert(db, f"{column}_names", [(written, name_of(written) or None) for (written,) in spellings])
-        rows = f"SELECT r.* REPLACE (usual AS {column}) FROM ({rows}) r LEFT JOIN {column}_names ON written = {column}"
-    return rows
+def in_words(dose: float | None, unit: str | None, route: str | None, frequency: str | None) -> str:
+    """A dosage as it is written on an order, such as "500 mg PO BID". It is empty if nothing of it is known."""
+    amount = () if dose is None else (f"{dose:.15g}", unit)
+    return " ".join(filter(None, (*amount, route, frequency)))
 
 
 def _name_in(spellings: dict[str, str], written: str) -> str | None:

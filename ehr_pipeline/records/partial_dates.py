@@ -10,6 +10,8 @@ def as_known(moment: date | str | None, precision: str | None = None, with_time:
     if moment is None:
         return "an unknown date"
     text = str(moment).replace("T", " ")
+    if precision == "approximate":
+        return f"about {text[: _LENGTHS['year']]}"
     if precision in _LENGTHS:
         return text[: _LENGTHS[precision]]
     day, time = text[:10], text[11:16]

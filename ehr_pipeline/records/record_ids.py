@@ -1,17 +1,7 @@
 """Ids for the records that a patient has many of, made from their content."""
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import COLUMNS
-
-PREFIXES = {
-    "conditions": "con",
-    "medications": "med",
-    "observations": "obs",
-    "procedures": "pro",
-    "allergies": "alg",
-    "notes": "not",
-    "microbiology": "mic",
-}
+from ehr_pipeline.records.schema import COLUMNS, ID_PREFIXES
 
 _IDENTIFYING = {
     *("patient_id", "encounter_id", "start", "stop", "date", "code", "description", "reason_code"),
@@ -34,7 +24,7 @@ def with_ids(db: engine.Connection, table: str, rows: str) -> str:
     # Numbering is slow, so a cheap hash first finds the few rows that may need it.
     repeated = f"SELECT {quick_hash} AS h FROM {rows} GROUP BY h HAVING count(*) > 1"
     db.execute(f"CREATE OR REPLACE TABLE repeated AS {repeated}")
-    prefix, number = PREFIXES[table], f"row_number() OVER (PARTITION BY {content} ORDER BY {others})"
+    prefix, number = ID_PREFIXES[table], f"row_number() OVER (PARTITION BY {content} ORDER BY {others})"
     return f"""
         SELECT '{prefix}-' || left(md5({content}), 16) AS id, *
         FROM {rows} ANTI JOIN repeated ON h = {quick_hash}

@@ -13,7 +13,8 @@ def settled(table: str, rows: str) -> str:
     """A query for `rows` with the source's status replaced by the standing on the patient's `as_of`.
 
     A stop includes its day only where the source says that the record is active. Death ends every medication and
-    whatever was active, but says nothing of a diagnosis that was never known to go on.
+    whatever was active, but says nothing of a diagnosis that was never known to go on. What was stopped early did not
+    reach its planned stop, and what has yet to start is not active.
     """
     return f"""
         SELECT r.* REPLACE (CASE
@@ -22,9 +23,11 @@ def settled(table: str, rows: str) -> str:
             WHEN r.stop_precision = 'encounter' THEN 'ended'
             WHEN p.vital_status = 'deceased'
                  AND ({table == "medications"} OR r.status = 'active' OR r.stop NOT NULL) THEN 'ended'
-            WHEN r.status = 'unknown' OR r.valid_until < p.as_of THEN 'unknown'
+            WHEN r.status = 'unknown' OR r.valid_until < p.as_of OR r.start::DATE > p.as_of THEN 'unknown'
             WHEN r.status = 'active' OR (r.stop NOT NULL AND r.stop_precision IS NULL) THEN 'active'
-            ELSE 'unknown' END AS status)
+            ELSE 'unknown' END AS status,
+            CASE WHEN r.status = 'ended' AND r.stop::DATE > p.as_of AND r.stop_precision IS NULL THEN NULL
+                 ELSE r.stop END AS stop)
         FROM ({rows}) r JOIN patients p ON p.id = r.patient_id"""
 
 

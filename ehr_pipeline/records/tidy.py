@@ -9,7 +9,7 @@ It passes on each row's provenance, and may add these columns:
 `status` is the source's own word, or NULL where it is silent, as for a billing diagnosis: `standing.py` has the rule.
 """
 
-from ehr_pipeline.records import absence, dosage, plausibility, standing
+from ehr_pipeline.records import absence, dosage, engine, plausibility, standing
 from ehr_pipeline.records.concepts import concepts_query
 from ehr_pipeline.records.now import with_now
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
@@ -73,7 +73,7 @@ def _write_encounters(reading: Reading, query: str | None) -> None:
 def _write_records(reading: Reading, table: str) -> None:
     rows = f"FROM checked_{table} WHERE left_out IS NULL"
     if table == "medications":
-        rows = dosage.normalised(reading.db, rows)
+        rows = _with_usual_dosage(reading.db, rows)
     if table == "observations":
         rows = plausibility.with_doubts(reading.db, rows)
     if "status" in COLUMNS[table]:
@@ -83,6 +83,16 @@ def _write_records(reading: Reading, table: str) -> None:
     reading.write(table, with_ids(reading.db, table, "unnumbered"))
     for remark, condition in remarks_once_written(table).items():
         reading.profile.of(table).remark(remark, reading.count(f"{table} WHERE {condition}"))
+
+
+def _with_usual_dosage(db: engine.Connection, rows: str) -> str:
+    """A query for the medications `rows` with the usual name of each route and frequency."""
+    for column, name_of in (("route", dosage.route), ("frequency", dosage.frequency)):
+        spellings = db.execute(f"SELECT DISTINCT {column} FROM ({rows}) WHERE {column} NOT NULL").fetchall()
+        db.execute(f"CREATE TABLE {column}_names (written VARCHAR, usual VARCHAR)")
+        engine.insert(db, f"{column}_names", [(written, name_of(written) or None) for (written,) in spellings])
+        rows = f"SELECT r.* REPLACE (usual AS {column}) FROM ({rows}) r LEFT JOIN {column}_names ON written = {column}"
+    return rows
 
 
 def _write_patients(reading: Reading) -> None:

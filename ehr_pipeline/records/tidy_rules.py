@@ -114,11 +114,11 @@ def _add_date_rules(rules: Rules, table: str) -> None:
     rules.remarks["with a date that cannot be read"] = f"r.{start} NOT NULL AND r.began IS NULL"
     rules.remarks["with no date"] = "r.began IS NULL"
     if "encounter_id" in COLUMNS[table]:
-        borrowed = "r.began IS NULL AND e.start NOT NULL"
-        rules.columns[start] = "coalesce(r.began, e.start)"
+        borrowed = f"r.began IS NULL AND e.start NOT NULL AND {stated} IS NULL"
+        rules.columns[start] = f"CASE WHEN {borrowed} THEN e.start ELSE r.began END"
         rules.columns["date_precision"] = f"""coalesce(
             {stated}, CASE WHEN {borrowed} THEN coalesce(e.date_precision, 'encounter') ELSE {precision} END)"""
-        rules.remarks |= {"dated by their encounter": borrowed, "with no date": "coalesce(r.began, e.start) IS NULL"}
+        rules.remarks |= {"dated by their encounter": borrowed, "with no date": f"({rules.columns[start]}) IS NULL"}
     if "stop" in COLUMNS[table]:
         rules.computed.append(f"{read}(stop) AS ended")
         # A stop that is only a day, a month or a year may have come later in it than the start.

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from ehr_pipeline.records import absence
+
 if TYPE_CHECKING:  # listing the tools imports this module, and must import no engine
     from ehr_pipeline.records.tiers import Tier
 
@@ -33,11 +35,18 @@ _MEANINGS = {
   or another word in upper case.""",
     "last_name": "- name is first_name, a space and last_name.",
     "status": """\
-- status is 'active', 'ended' or 'unknown' (the source does not say), and a null stop does not mean active. A record is
-  active if its status is 'active' or its stop is after the patient's as_of.""",
+- status is 'active', 'ended' or 'unknown' as of the patient's as_of. Go by it, and not by stop.""",
+    "stop_precision": "- stop_precision says the same of stop as date_precision does of start.",
+    "doubt": "- doubt, where it is not null, says why a record may not be true.",
+    "birth_precision": "- Where birth_precision is 'or earlier', the age is over 89 and hidden.",
+    "setting": "- A medication whose setting is 'inpatient' is an order that ended with its stay.",
+    **{
+        column: f"- {column}, if not null, says why the patient's {table} are absent or partial."
+        for table, column in absence.HISTORIES.items()
+    },
     "date_precision": """\
-- date_precision is null where a start or date is exact, 'month' or 'year' where only that is known, and 'encounter'
-  where it is that of the record's encounter.""",
+- date_precision is null where a start or date is exact, 'encounter' where it is the encounter's,
+  or says how vague it is.""",
     "encounters": "- encounter_class is one of: {classes}. A hospital stay is an 'inpatient' encounter.",
     "part_of": "- part_of is the id of the encounter that another lies within.",
     "concepts": """\
@@ -69,7 +78,7 @@ def sql_notes(tier: "Tier") -> str:
     return f"{_SQL}\n{_meaning(tier)}"
 
 
-def in_words(code_systems: dict[str, list[str]]) -> str:
+def _in_words(code_systems: dict[str, list[str]]) -> str:
     """The code systems of each kind of concept, as part of a sentence."""
     return "; ".join(f"{kind}: {', '.join(systems)}" for kind, systems in code_systems.items()) or "none"
 
@@ -77,4 +86,4 @@ def in_words(code_systems: dict[str, list[str]]) -> str:
 def _meaning(tier: "Tier") -> str:
     notes = "\n".join(note for name, note in _MEANINGS.items() if tier.has(name))
     classes = ", ".join(f"'{name}'" for name in tier.encounter_classes)
-    return notes.format(classes=classes, systems=in_words(tier.code_systems))
+    return notes.format(classes=classes, systems=_in_words(tier.code_systems))

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 _LONGEST_TEXT = 500
 _MOST_ITEMS = 20
@@ -30,8 +30,15 @@ def _short(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_short)]
 Terms = Annotated[list[Text], Field(max_length=_MOST_ITEMS)]
-Thresholds = Annotated[list[float], Field(max_length=_MOST_ITEMS)]
-Day = Annotated[date, BeforeValidator(_day)]
 Gender = Annotated[Literal["F", "M"], BeforeValidator(_gender)]
-Age = Annotated[int, Field(ge=0, le=1000)]
-Limit = Annotated[int, Field(ge=1)]
+
+# A model reads these schemas in every turn, so they leave out the bounds, which a refusal states.
+_TEXT, _INTEGER = {"type": "string"}, WithJsonSchema({"type": "integer"})
+Criteria = Annotated[Terms, WithJsonSchema({"type": "array", "items": _TEXT})]
+Thresholds = Annotated[
+    list[float], Field(max_length=_MOST_ITEMS), WithJsonSchema({"type": "array", "items": {"type": "number"}})
+]
+Day = Annotated[date, BeforeValidator(_day), WithJsonSchema(_TEXT)]
+Age = Annotated[int, Field(ge=0, le=1000), _INTEGER]
+Limit = Annotated[int, Field(ge=1), _INTEGER]
+Offset = Annotated[int, Field(ge=0), _INTEGER]

@@ -1,7 +1,7 @@
 """The toolboxes over patient records, by the name that `ehr mcp` takes."""
 
-from ehr_pipeline.stores.schema_text import in_words
 from ehr_pipeline.tools import cohort, measurements, notes, patient, queries, search, temporal
+from ehr_pipeline.tools.codes import short_name
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.toolbox import Toolbox
 
@@ -28,12 +28,9 @@ _CURATED = (
 
 
 _CURATED_NOTES = """\
-Get a patient's id from search_patients. A patient with no name has only the id. Whatever a tool's description says \
-of codes, these records use these systems: {systems}. Where a code alone is not enough, give its system first, as in \
-"ICD9CM 4019". Words match every name that has them; a name in double quotes matches only itself. active is null where \
-the records do not say whether something has ended, and that is listed with what is active. A hospital stay is an \
-inpatient encounter."""
-_WITH_NOTES = " get_encounter_detail gives an encounter's notes, if it has any."
+Use search_patients only if you have no id. A name or code argument takes words, a "quoted" exact name, or a code such \
+as ICD9CM 4019. Code systems: {systems}. Dates are YYYY-MM-DD, and bounds are included. A status of unknown is listed \
+with the active. A hospital stay is an inpatient encounter."""
 
 
 def _preface(stores: ToolStores) -> str:
@@ -46,8 +43,8 @@ def _preface(stores: ToolStores) -> str:
 
 
 def _curated_instructions(stores: ToolStores) -> str:
-    told = _CURATED_NOTES.format(systems=in_words(stores.tier.code_systems))
-    return f"{_preface(stores)} {told}{_WITH_NOTES if stores.tier.rows.get('notes') else ''}"
+    systems = dict.fromkeys(short_name(name) for names in stores.tier.code_systems.values() for name in names)
+    return f"{_preface(stores)} {_CURATED_NOTES.format(systems=', '.join(systems))}"
 
 
 def _hybrid_instructions(stores: ToolStores) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any, Self
 
-from ehr_pipeline.tools.arguments import Age, Gender, Limit, Terms, Text
+from ehr_pipeline.records import absence
+from ehr_pipeline.tools.arguments import Age, Criteria, Gender, Limit, Offset, Text
 from ehr_pipeline.tools.chart import EDGES
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import age, is_living
-from ehr_pipeline.tools.replies import Row, percent, pick, reply
+from ehr_pipeline.tools.replies import Row, page, percent, pick, reply
+from ehr_pipeline.tools.routes import asked_route, drug_and_route, is_by
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
@@ -22,11 +24,16 @@ _PATIENTS = """
     MATCH (p:Patient)
     OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->()
     RETURN p.id AS id, p.name AS name, p.gender AS gender, p.birth_date AS birth_date, p.death_date AS death_date,
-           count(e) AS visits, p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status"""
+           count(e) AS visits, p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status,
+           p.condition_history AS condition_history, p.medication_history AS medication_history"""
 
 _HOLDERS = """
     MATCH (c:Concept{concept})<-[:{edge}]-(p:Patient)
     RETURN c.concept AS key, collect(DISTINCT p.id) AS ids"""
+
+_HELD = """
+    MATCH (c:Concept{concept})<-[r:{edge}]-(p:Patient) WHERE c.concept IN $keys
+    RETURN r.status AS status, {route} AS route, collect(DISTINCT p.id) AS ids"""
 
 _GIVEN_FOR = """
     MATCH (p:Patient)-[r:{edge}]->(c)
@@ -68,14 +75,38 @@ def _treatments(graph: Store) -> dict[Kind, list[Row]]:
 
 
 @dataclass(frozen=True)
+class _Criterion:
+    """A record of one of these concepts, by a route if one is given."""
+
+    kind: Kind
+    keys: list[str]
+    route: str | None = None
+
+    def holders(self, graph: Store, statuses: tuple[str, ...] = ()) -> set[str]:
+        """Who has such a record, with one of the statuses if any are given."""
+        if not self.keys or not (self.route or statuses):
+            return set().union(*(_HOLDERS_OF[self.kind](graph).get(key, ()) for key in self.keys))
+        route = "r.route" if self.route else "''"
+        rows = graph.query(_HELD.format(concept=self.kind.title(), edge=EDGES[self.kind], route=route), keys=self.keys)
+        rows = [row for row in rows if not statuses or row["status"] in statuses]
+        return {key for row in rows if not self.route or is_by(row["route"], self.route) for key in row["ids"]}
+
+    def may_hold(self, graph: Store) -> set[str]:
+        """Who may have it now: those with a record that has not ended, and those whose list is not known."""
+        histories = ((key, row[f"{self.kind}_history"]) for key, row in _patients_by_id(graph).items())
+        unknown = {key for key, history in histories if history in absence.NOT_KNOWN}
+        return self.holders(graph, ("active", "unknown")) | unknown
+
+
+@dataclass(frozen=True)
 class MatchedCohort:
-    """Everyone, living or dead, who ever met all the criteria."""
+    """Everyone, living or dead, who ever met all the criteria, or else the living who meet them now."""
 
     stores: ToolStores
     ids: set[str]
     matches: list[Match]
     caveats: Row
-    """How many of those who met the other criteria had no exact age to go by."""
+    """The routes that were gone by, and how many patients had no exact age or no known standing to go by."""
 
     @classmethod
     def select(
@@ -86,30 +117,25 @@ class MatchedCohort:
         age_min: int | None = None,
         age_max: int | None = None,
         gender: str | None = None,
+        route: str | None = None,
+        current: bool | None = None,
     ) -> Self:
-        if age_min is not None and age_max is not None and age_min > age_max:
-            raise RefusalError(f"age_min {age_min} is above age_max {age_max}.")
-        matches = [match(stores, "condition", term) for term in conditions or () if term]
-        matches += [match(stores, "medication", term) for term in medications or () if term]
-        everyone = _patients_by_id(stores.graph)
-        ids = set(everyone)
-        for found in matches:
-            holders = _HOLDERS_OF[found.kind](stores.graph)
-            ids &= set().union(*(holders.get(key, ()) for key in found.keys))
-        if gender:
-            ids = {key for key in ids if everyone[key]["gender"] == gender}
-        if age_min is None and age_max is None:
-            return cls(stores, ids, matches, {})
-        ages = {key: age(everyone[key]) for key in ids}
-        known = {key: years for key, years in ages.items() if years is not None}
-        low = -inf if age_min is None else age_min
-        high = inf if age_max is None else age_max
-        counts = {
-            "left_out_for_no_age": len(ages) - len(known),
-            "aged_by_year_of_birth": sum(everyone[key]["birth_date"] is None for key in known),
-        }
-        caveats = {name: count for name, count in counts.items() if count}
-        return cls(stores, {key for key, years in known.items() if low <= years <= high}, matches, caveats)
+        graph, everyone = stores.graph, _patients_by_id(stores.graph)
+        asked: list[tuple[Match, str | None]] = [(match(stores, "condition", t), None) for t in conditions or () if t]
+        drugs = [drug_and_route(stores, term, route) for term in medications or () if term]
+        criteria = [_Criterion(found.kind, found.keys, by) for found, by in asked + drugs]
+        if route and not drugs:
+            any_drug = list(vocabularies(graph)["medication"].by_key)
+            criteria.append(_Criterion("medication", any_drug, asked_route(stores, route)))
+        people = {key for key, row in everyone.items() if gender in (None, row["gender"])}
+        if current:
+            people = {key for key in people if is_living(everyone[key])}
+        ids = people.intersection(*(each.holders(graph, ("active",) if current else ()) for each in criteria))
+        unsure = people.intersection(*(each.may_hold(graph) for each in criteria)) - ids if current else set()
+        ids, caveats = _of_age(everyone, ids, age_min, age_max)
+        caveats["left_out_as_not_known_to_be_current"] = len(_of_age(everyone, unsure, age_min, age_max)[0])
+        caveats["routes"] = [each.route for each in criteria if each.route]
+        return cls(stores, ids, [found for found, _ in asked + drugs], {k: v for k, v in caveats.items() if v})
 
     @property
     def heading(self) -> Row:
@@ -136,6 +162,21 @@ class MatchedCohort:
         return _ranked(self.stores, kind, rows)
 
 
+def _of_age(everyone: dict[str, Row], ids: set[str], low: int | None, high: int | None) -> tuple[set[str], Row]:
+    """Those of the patients whose age is within the bounds, and how many had no exact age."""
+    if low is None and high is None:
+        return ids, {}
+    if low is not None and high is not None and low > high:
+        raise RefusalError(f"age_min {low} is above age_max {high}.")
+    known = {key: years for key in ids if (years := age(everyone[key])) is not None}
+    counts = {
+        "left_out_for_no_age": len(ids) - len(known),
+        "aged_by_year_of_birth": sum(everyone[key]["birth_date"] is None for key in known),
+    }
+    least, most = -inf if low is None else low, inf if high is None else high
+    return {key for key, years in known.items() if least <= years <= most}, counts
+
+
 def _ranked(stores: ToolStores, kind: Kind, rows: dict[str, Row]) -> list[Row]:
     """The rows, which are given by their concept's key, each with that concept's label and the commonest first."""
     concepts = vocabularies(stores.graph)[kind].by_key
@@ -145,70 +186,64 @@ def _ranked(stores: ToolStores, kind: Kind, rows: dict[str, Row]) -> list[Row]:
 
 def find_cohort(
     stores: ToolStores,
-    conditions: Terms | None = None,
-    medications: Terms | None = None,
+    conditions: Criteria | None = None,
+    medications: Criteria | None = None,
     age_min: Age | None = None,
     age_max: Age | None = None,
     gender: Gender | None = None,
+    route: Text | None = None,
+    current: bool | None = None,
+    offset: Offset | None = None,
 ) -> ToolResult:
-    """List the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
-
-    Ages are whole years, both bounds included, and at death for the dead.
-    """
-    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
+    """List the patients that count_cohort counts."""
+    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender, route, current)
     everyone = _patients_by_id(stores.graph)
     patients = [
         pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key])}
-        for key in sorted(cohort.ids)[: stores.limits.rows]
+        for key in sorted(cohort.ids)[: (offset or 0) + stores.limits.rows]
     ]
-    return reply(cohort.counts(), {"patients": patients}, stores.limits.rows, {"patients": len(cohort.ids)})
+    return page(cohort.counts(), {"patients": patients}, stores.limits.rows, offset, {"patients": len(cohort.ids)})
 
 
 def count_cohort(
     stores: ToolStores,
-    conditions: Terms | None = None,
-    medications: Terms | None = None,
+    conditions: Criteria | None = None,
+    medications: Criteria | None = None,
     age_min: Age | None = None,
     age_max: Age | None = None,
     gender: Gender | None = None,
+    route: Text | None = None,
+    current: bool | None = None,
 ) -> ToolResult:
-    """Count the patients, living or dead, who ever had all the conditions and all the medications (names or codes).
-
-    Also gives their total and mean number of visits. Ages are whole years, both bounds included, and at death for the
-    dead.
-    """
-    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
+    """Count patients, living or dead, who ever met all criteria, and their visits. current: living, and active now."""
+    cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender, route, current)
     return reply(cohort.counts(), {"patient_ids": sorted(cohort.ids)}, min(SAMPLE_IDS, stores.limits.rows))
 
 
 def rank_conditions_in_cohort(
     stores: ToolStores,
-    conditions: Terms | None = None,
-    medications: Terms | None = None,
+    conditions: Criteria | None = None,
+    medications: Criteria | None = None,
     age_min: Age | None = None,
     age_max: Age | None = None,
     gender: Gender | None = None,
     include_findings: bool = False,
     limit: Limit = 10,
+    offset: Offset | None = None,
 ) -> ToolResult:
-    """The commonest conditions in a cohort (chosen as in count_cohort), by the number of patients who ever had each.
-
-    Those tagged (finding), (situation) or (person) are ranked only with include_findings.
-    """
+    """A cohort's commonest conditions."""
     cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender)
     concepts = vocabularies(stores.graph)["condition"].by_key
     ranked = cohort.commonest("condition")
     kept = [row for row in ranked if include_findings or not concepts[concept_key(row)].is_finding]
     facts = cohort.heading | {"findings_left_out": len(ranked) - len(kept)}
-    return reply(facts, {"conditions": kept, "patient_ids": sorted(cohort.ids)}, min(limit, stores.limits.rows))
+    return page(facts, {"conditions": kept, "patient_ids": sorted(cohort.ids)}, min(limit, stores.limits.rows), offset)
 
 
-def list_treatments_for_condition(stores: ToolStores, condition: Text, limit: Limit = 10) -> ToolResult:
-    """The commonest treatments of a condition, by number of patients.
-
-    medications and procedures: those whose recorded reason is the condition. cohort_medications: all that patients
-    with the condition were ever prescribed, for any reason.
-    """
+def list_treatments_for_condition(
+    stores: ToolStores, condition: Text, limit: Limit = 10, offset: Offset | None = None
+) -> ToolResult:
+    """The commonest drugs and procedures given for a condition, and drugs of its patients."""
     cohort = MatchedCohort.select(stores, [condition])
     reasons = cohort.matches[0].keys
 
@@ -232,4 +267,4 @@ def list_treatments_for_condition(stores: ToolStores, condition: Text, limit: Li
         "procedures": given("procedure"),
         "cohort_medications": cohort.commonest("medication"),
     }
-    return reply(cohort.heading, lists, min(limit, stores.limits.rows))
+    return page(cohort.heading, lists, min(limit, stores.limits.rows), offset)

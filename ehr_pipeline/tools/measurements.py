@@ -17,7 +17,7 @@ from ehr_pipeline.tools.terms import match
 from ehr_pipeline.tools.toolbox import ToolResult
 from ehr_pipeline.workspace.errors import RefusalError
 
-_BASIS = "each patient's latest numeric value; of several at one time, the one with the greatest record id"
+_BASIS = "each patient's latest sure numeric value; of several at one time, the one with the greatest record id"
 
 _STATISTICS: dict[str, Callable[[list[float]], float]] = {
     "avg": statistics.fmean,
@@ -29,7 +29,7 @@ _STATISTICS: dict[str, Callable[[list[float]], float]] = {
 
 _VALUES = """
     MATCH (c:ConceptObservation {concept: $code})<-[r:MEASURED]-(p:Patient)
-    WHERE r.value IS NOT NULL AND r.date IS NOT NULL
+    WHERE r.value IS NOT NULL AND r.date IS NOT NULL AND r.doubt IS NULL
     RETURN p.id AS patient_id, r.date AS date, r.id AS id, r.value AS value, r.unit AS unit
     ORDER BY date, id"""
 
@@ -85,10 +85,7 @@ def aggregate_observation_for_cohort(
     observation_code: Text | None = None,
     aggregation: Literal["avg", "min", "max", "sum", "count", "median"] = "avg",
 ) -> ToolResult:
-    """Aggregate each patient's latest numeric value of an observation (give its name or its code).
-
-    Covers everyone who ever had the condition, or all patients without one.
-    """
+    """Aggregate each patient's latest value of a lab."""
     facts, values, ids = _cohort_values(stores, condition, observation_code or observation)
     facts |= {"aggregation": aggregation, "value": _statistic(aggregation, values)}
     return reply(facts, {"record_ids": ids}, min(SAMPLE_IDS, stores.limits.rows))
@@ -101,11 +98,7 @@ def cohort_observation_distribution(
     observation_code: Text | None = None,
     thresholds: Thresholds | None = None,
 ) -> ToolResult:
-    """How many patients' latest numeric value of an observation is above, at or below each threshold, and between them.
-
-    Covers everyone who ever had the condition, or all patients without one. Percentages are of those with a value.
-    The default thresholds are the quartiles.
-    """
+    """Count patients whose latest value of a lab is above or below each threshold."""
     facts, values, ids = _cohort_values(stores, condition, observation_code or observation)
     if not thresholds and len(values) > 1:
         thresholds = [round(quartile, 6) for quartile in statistics.quantiles(values, method="inclusive")]

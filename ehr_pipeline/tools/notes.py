@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ehr_pipeline.stores.vectors.fusion import fused, passages, quoted, search_words
 from ehr_pipeline.terminology.lexicon import names_in
 from ehr_pipeline.terminology.words import key
-from ehr_pipeline.tools.arguments import Limit, Text
+from ehr_pipeline.tools.arguments import Limit, Offset, Text
 from ehr_pipeline.tools.chart import Chart
-from ehr_pipeline.tools.replies import Row, reply
+from ehr_pipeline.tools.replies import Row, page
 from ehr_pipeline.tools.stores import Similarity, ToolStores
 from ehr_pipeline.tools.toolbox import ToolResult
 from ehr_pipeline.workspace.errors import EhrError
@@ -22,7 +22,9 @@ _BEST_NOTES = """
     WHERE {note_words} @@ query ORDER BY ts_rank({note_words}, query, 1) DESC, notes.id LIMIT %(most)s"""
 
 
-def search_notes(stores: ToolStores, query: Text, patient_id: Text | None = None, limit: Limit = 10) -> ToolResult:
+def search_notes(
+    stores: ToolStores, query: Text, patient_id: Text | None = None, limit: Limit = 10, offset: Offset | None = None
+) -> ToolResult:
     """Find the passages of clinical notes that are nearest to the query in words or meaning, in one chart or in all.
 
     has_words is false for a passage that was found by meaning alone. Read each one: it may deny the fact, or be about
@@ -40,7 +42,7 @@ def search_notes(stores: ToolStores, query: Text, patient_id: Text | None = None
     if not stores.tier.rows.get("notes"):
         facts["note"] = "These records have no notes."
     found = ranked_passages(stores, query, notes, phrases)
-    return reply(facts, {"passages": found}, min(limit, stores.limits.rows))
+    return page(facts, {"passages": found}, min(limit, stores.limits.rows), offset)
 
 
 def _own_phrases(query: str) -> list[str]:

@@ -42,6 +42,19 @@ def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[s
         shown[heaviest] = shown[heaviest][: len(shown[heaviest]) * 9 // 10]
 
 
+def page(
+    facts: Row, lists: dict[str, Sequence[Any]], rows: int, offset: int | None, totals: dict[str, int] | None = None
+) -> ToolResult:
+    """A reply with each list from `offset` on. `next_offset` says where each list that goes on is to be continued."""
+    start = offset or 0
+    totals = {name: len(items) for name, items in lists.items()} | (totals or {})
+    widest = {"next_offset": totals}  # which keeps its room
+    found = reply(facts | widest, {name: items[start:] for name, items in lists.items()}, rows, totals)
+    del found["next_offset"]
+    rest = {name: start + len(found[name]) for name in lists if start + len(found[name]) < totals[name]}
+    return found | {"truncated": bool(rest)} | ({"next_offset": rest} if rest else {})
+
+
 def pick(row: Row, *names: str) -> Row:
     return {name: row[name] for name in names}
 

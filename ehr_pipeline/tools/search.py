@@ -5,9 +5,9 @@ from string import digits
 
 from ehr_pipeline.records.patient_ids import ids_in
 from ehr_pipeline.terminology.words import words
-from ehr_pipeline.tools.arguments import Limit, Text
+from ehr_pipeline.tools.arguments import Limit, Offset, Text
 from ehr_pipeline.tools.chart import demographics
-from ehr_pipeline.tools.replies import Row, pick, reply
+from ehr_pipeline.tools.replies import Row, page, pick
 from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
 from ehr_pipeline.tools.terms import look_up, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
@@ -48,27 +48,28 @@ class _Names:
 _names = once_per_graph(_Names)
 
 
-def search_patients(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
-    """Find patients by name or id. Every word of the query must be in the name. Other tools take the id."""
+def search_patients(stores: ToolStores, query: Text, limit: Limit = 10, offset: Offset | None = None) -> ToolResult:
+    """Find a patient's id by name."""
     names = _names(stores.graph)
     found = names.with_all(query) or sorted(ids_in(query, names.names))
     rows = min(limit, stores.limits.rows)
+    fields = ("id", "name", "gender", "birth_date", "death_date", "age")
     patients = [
-        pick(patient, "id", "name", "gender", "birth_date", "death_date", "age")
-        for patient_id in found[:rows]
-        if (patient := demographics(stores, patient_id))
+        pick(patient, *fields) for key in found[: (offset or 0) + rows] if (patient := demographics(stores, key))
     ]
     facts: Row = {"query": query}
     if not found:
         facts |= {"note": "No patient has this name or id.", "near": names.near(query)}
-    return reply(facts, {"patients": patients}, rows, {"patients": len(found)})
+    return page(facts, {"patients": patients}, rows, offset, {"patients": len(found)})
 
 
-def find_observation_concepts(stores: ToolStores, query: Text, limit: Limit = 10) -> ToolResult:
-    """Find the code of a lab test, vital sign or other observation from words such as "HbA1c". Best match first."""
+def find_observation_concepts(
+    stores: ToolStores, query: Text, limit: Limit = 10, offset: Offset | None = None
+) -> ToolResult:
+    """Find a lab's code by name."""
     vocabulary = vocabularies(stores.graph)["observation"]
     found = look_up(stores, "observation", query)
     with_the_words = [concept for _, concept in vocabulary.ranked(query)]
     concepts = [concept.label for concept in dict.fromkeys([*found.concepts, *with_the_words])]
     facts = {"matched": [found.told()]}
-    return reply(facts, {"concepts": concepts}, min(limit, stores.limits.rows))
+    return page(facts, {"concepts": concepts}, min(limit, stores.limits.rows), offset)

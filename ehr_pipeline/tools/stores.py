@@ -35,6 +35,11 @@ class _Tier(Protocol):
     @property
     def rows(self) -> dict[str, int]: ...
 
+    @property
+    def encounter_classes(self) -> list[str]: ...
+
+    def has(self, name: str) -> bool: ...
+
 
 class _Limits(Protocol):
     @property

@@ -4,11 +4,13 @@ import re
 from datetime import date
 from itertools import pairwise
 
+from ehr_pipeline.records import standing
 from ehr_pipeline.records.partial_dates import as_known
-from ehr_pipeline.tools.arguments import Day, Text
-from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.arguments import Day, Offset, Text
+from ehr_pipeline.tools.chart import DOSAGE, Chart
 from ehr_pipeline.tools.dates import dated, day, first_dated, last_stop, when
-from ehr_pipeline.tools.replies import Row, percent, pick, reply
+from ehr_pipeline.tools.replies import Row, page, percent, pick, reply
+from ehr_pipeline.tools.routes import drug_and_route, is_by
 from ehr_pipeline.tools.stores import ToolStores
 from ehr_pipeline.tools.terms import KINDS, Match, match
 from ehr_pipeline.tools.toolbox import ToolResult
@@ -16,19 +18,19 @@ from ehr_pipeline.workspace.errors import RefusalError
 
 
 def get_medication_adherence(
-    stores: ToolStores, patient_id: Text, medication_code: Text | None = None, medication_name: Text | None = None
+    stores: ToolStores,
+    patient_id: Text,
+    medication_code: Text | None = None,
+    medication_name: Text | None = None,
+    offset: Offset | None = None,
 ) -> ToolResult:
-    """How long a patient was prescribed a drug: each prescription, the unbroken periods, days covered and gaps.
-
-    Give the code or the name. An open prescription counts up to the last day of the records, or to death. The records
-    hold what was prescribed, not what was taken.
-    """
+    """A drug's prescriptions, days covered and gaps."""
     chart = Chart.open(stores, patient_id)
     term = medication_code or medication_name
     if not term:
         raise RefusalError("Give medication_code or medication_name.")
-    drug = match(stores, "medication", term)
-    records = chart.records("medication", drug.keys)
+    drug, route = drug_and_route(stores, term, None)
+    records = [each for each in chart.records("medication", drug.keys) if not route or is_by(each["route"], route)]
     death = chart.patient["death_date"]
     countable = [record for record in dated(records) if record["stop"] or chart.is_active(record) or death]
     periods = _periods(countable, min(chart.as_of, death or date.max))
@@ -37,6 +39,7 @@ def get_medication_adherence(
     spanned = covered + sum(gap["days"] for gap in gaps)
     facts = chart.heading | {
         "matched": [drug.told()],
+        "status": standing.of_several(record["status"] for record in records) if records else None,
         "active": chart.any_active(records),
         "first_start": first_dated(records)["start"] if records else None,
         "last_stop": last_stop(records),
@@ -47,8 +50,9 @@ def get_medication_adherence(
     }
     if len(countable) < len(records):
         facts["note"] = f"{len(records) - len(countable)} prescriptions have no known start or end, and cover no days."
-    prescriptions = [pick(record, "id", "code", "start", "stop", "encounter_id") for record in records]
-    return reply(facts, {"periods": periods, "gaps": gaps, "prescriptions": prescriptions}, stores.limits.rows)
+    fields = ("id", "code", "start", "stop", "encounter_id", *DOSAGE)
+    lists = {"periods": periods, "gaps": gaps, "prescriptions": [pick(record, *fields) for record in records]}
+    return page(facts | chart.caveats("medications"), lists, stores.limits.rows, offset)
 
 
 def _span(start: date, stop: date) -> Row:
@@ -80,17 +84,17 @@ def one_observation(test: Match) -> Match:
 def compare_observations(
     stores: ToolStores, patient_id: Text, observation_code: Text, date_a: Day | None = None, date_b: Day | None = None
 ) -> ToolResult:
-    """The change in a patient's numeric observation (a code or name) from date_a to date_b.
-
-    Takes the value nearest each date. Without date_a it takes the first value, and without date_b the latest.
-    """
+    """A lab's change between the values nearest two dates, by default first to latest."""
     chart = Chart.open(stores, patient_id)
     test = one_observation(match(stores, "observation", observation_code))
     every = chart.records("observation", test.keys)
-    labs = [lab for lab in dated(every) if isinstance(lab["value"], float)]
+    sure = [lab for lab in every if "doubt" not in lab]
+    labs = [lab for lab in dated(sure) if isinstance(lab["value"], float)]
     facts = chart.heading | {"matched": [test.told()], "count": len(labs)}
-    if len(labs) < len(every):
-        facts["left_out_for_no_number_or_date"] = len(every) - len(labs)
+    if len(labs) < len(sure):
+        facts["left_out_for_no_number_or_date"] = len(sure) - len(labs)
+    if len(sure) < len(every):
+        facts["left_out_for_doubt"] = len(every) - len(sure)
     if not labs:
         facts |= dict.fromkeys(("a", "b", "change", "percent_change", "direction", "days_between"))
         return reply(facts | {"note": "The patient has no numeric value of this observation."}, {}, stores.limits.rows)
@@ -125,11 +129,7 @@ def _nearest(labs: list[Row], target: date) -> Row:
 
 
 def get_temporal_relation(stores: ToolStores, patient_id: Text, event_a: Text, event_b: Text) -> ToolResult:
-    """Whether event_a came before or after event_b for a patient, and the days from a to b.
-
-    An event is a date, or the first record of a condition, medication, procedure, observation or allergy, by name or
-    code. A prefix settles the kind, as in "medication: insulin".
-    """
+    """Order of, and days between, two dates or first records, such as "medication: insulin"."""
     chart = Chart.open(stores, patient_id)
     (a, terms_a), (b, terms_b) = _event(chart, event_a), _event(chart, event_b)
     facts = chart.heading | {"matched": terms_a + terms_b, "a": a, "b": b, "relation": None, "days_between": None}
@@ -149,7 +149,7 @@ def get_temporal_relation(stores: ToolStores, patient_id: Text, event_a: Text, e
 
 def _may_coincide(a: Row, b: Row) -> bool:
     """Whether one event has a partial date that the other's date falls within."""
-    precisions = {a.get("date_precision"), b.get("date_precision")} & {"month", "year"}
+    precisions = {a.get("date_precision"), b.get("date_precision")} & {"month", "year", "approximate"}
     return any(as_known(a["date"], precision) == as_known(b["date"], precision) for precision in precisions)
 
 

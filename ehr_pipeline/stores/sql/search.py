@@ -15,20 +15,32 @@ _NOTES = 3
 
 _CODED = """
     SELECT r.id, '{kind}' AS kind, r.concept AS key, r.code, r.description, r.patient_id, r.encounter_id,
-           {columns}, r.code_system, r.date_precision, {status} AS status, c.rank
+           {columns}, r.code_system, r.date_precision, {details}, c.rank
     FROM matched c, LATERAL (SELECT * FROM {table} WHERE concept = c.concept AND {scope} LIMIT %(each)s) r
     WHERE c.kind = '{kind}'"""
 _SPAN = "r.start::timestamp AS start, r.stop::timestamp AS stop, NULL AS value"
 _READING = "r.date AS start, NULL::timestamp AS stop, concat_ws(' ', r.value, r.value_text, r.unit) AS value"
 
+_DETAILS = {"status": "text", "stop_precision": "text", "doubt": "text", "dose": "float"}
+_DETAILS |= dict.fromkeys(("dose_unit", "route", "frequency"), "text")
+"""The columns that only some kinds of record have, with their types."""
+
 _VISITS = """
     SELECT e.id, 'visit', e.encounter_class, e.encounter_class, e.description, e.patient_id, e.id,
-           e.start, e.stop, d.name, NULL, e.date_precision, NULL, ts_rank(document, asked.query, 1)
+           e.start, e.stop, d.name, NULL, e.date_precision, {details}, ts_rank(document, asked.query, 1)
     FROM asked, encounters e LEFT JOIN providers d ON d.id = e.provider_id,
          to_tsvector('english', concat_ws(
              ' ', 'visit clinician', CASE WHEN encounter_class = 'inpatient' THEN 'hospital stay' END,
              encounter_class, description, reason_description)) AS document
     WHERE e.patient_id = %(patient)s AND document @@ asked.query"""
+
+_CULTURES = """
+    SELECT m.id, 'microbiology', name, name, name, m.patient_id, m.encounter_id, m.date, NULL,
+           concat_ws('; ', organism, coalesce(antibiotic || ' ' || susceptibility, comment)),
+           'text', m.date_precision, {details}, ts_rank(document, asked.query, 1)
+    FROM asked, microbiology m, concat_ws(', ', specimen, test) AS name,
+         to_tsvector('english', concat_ws(' ', 'microbiology culture', name, organism, antibiotic)) AS document
+    WHERE m.patient_id = %(patient)s AND document @@ asked.query"""
 
 # A record's score falls with each newer one of its concept, so that one frequent test does not fill the prompt.
 _SEARCH = """
@@ -60,17 +72,23 @@ def search(sql: Sql, words: str, patient_id: str | None, limit: int) -> list[Row
             table=table,
             scope=scope,
             columns=_READING if kind == "observation" else _SPAN,
-            status="r.status" if "status" in FACTS[table] else "NULL",
+            details=_details(table),
         )
         for table, kind in CODED_TABLES.items()
     ]
     if patient_id:
-        parts.append(_VISITS)
+        parts += [_VISITS.format(details=_details("encounters")), _CULTURES.format(details=_details("microbiology"))]
     query = _SEARCH.format(any_word=_ANY_WORD, parts=" UNION ALL ".join(parts))
     bounds = {"concepts": None, "each": None} if patient_id else {"concepts": _CONCEPTS, "each": limit}
     words = words.replace("\0", "")
     codes = re.findall(r"[\w.-]*\d(?:[\w.-]*\w)?", words)
     return sql.query(query, words=words, codes=codes, patient=patient_id, limit=limit, **bounds)
+
+
+def _details(table: str) -> str:
+    return ", ".join(
+        f"r.{name}" if name in FACTS[table] else f"NULL::{kind} AS {name}" for name, kind in _DETAILS.items()
+    )
 
 
 def search_notes(sql: Sql, words: str, patient_id: str) -> list[Row]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from ehr_pipeline.questions.question import Call, Lookup
 from ehr_pipeline.questions.template import NamedRows, Parameters
-from ehr_pipeline.tools.codes import concept_key
 
 Row = dict[str, Any]
 
@@ -17,18 +16,28 @@ def ask(tool: str, p: Parameters, **arguments: Any) -> Call:
 
 def latest(p: Parameters, lab: str) -> Lookup[float | None]:
     """The patient's latest value of a lab."""
-    labs = (yield ask("get_labs", p, code=lab))["labs"]
+    labs = (yield ask("get_labs", p, code=lab, limit=1))["labs"]
     return labs[0]["value"] if labs else None
+
+
+def every(call: Call, name: str) -> Lookup[NamedRows]:
+    """The whole of one of a reply's lists, from as many calls as it takes."""
+    reply = yield call
+    rows = list(reply[name])
+    while len(rows) < reply["totals"][name] and reply[name]:
+        reply = yield Call(call.tool, call.arguments | {"offset": len(rows)})
+        rows += reply[name]
+    return rows
+
+
+def names(call: Call, name: str) -> Lookup[list[str]]:
+    """The descriptions in the whole of one of a reply's lists."""
+    return [row["description"] for row in (yield from every(call, name))]
 
 
 def diagnosis(p: Parameters, key: str) -> Lookup[Row | None]:
     """When and at which encounter a condition was first recorded."""
-    reply = yield ask("get_diagnoses", p, include_findings=True)
-    found = next((each for each in reply["conditions"] if concept_key(each) == key), None)
-    if found or not reply["truncated"]:
-        return found
-    first = (yield ask("get_temporal_relation", p, event_a=f"condition: {key}", event_b=p["as_of"]))["a"]
-    return first and {"first_start": first["date"], "first_encounter_id": first["encounter_id"]}
+    return next(iter((yield ask("get_diagnoses", p, name=key))["conditions"]), None)
 
 
 def prescription(p: Parameters) -> Lookup[Row | None]:
@@ -36,19 +45,8 @@ def prescription(p: Parameters) -> Lookup[Row | None]:
     return next(iter((yield ask("get_medications", p, name=p["drug"]))["medications"]), None)
 
 
-def visit(encounter_id: str) -> Call:
-    return Call("get_encounter_detail", {"encounter_id": encounter_id})
-
-
-def whole(reply: Row, name: str) -> NamedRows | None:
-    """One of a reply's lists, or None if it was cut: no answer is better than one from a part."""
-    return reply[name] if len(reply[name]) == reply["totals"][name] else None
-
-
-def descriptions(reply: Row, name: str) -> list[str] | None:
-    """The descriptions in one of a reply's lists, or None if it was cut."""
-    rows = whole(reply, name)
-    return None if rows is None else [row["description"] for row in rows]
+def visit(encounter_id: str, scope: str) -> Call:
+    return Call("get_encounter_detail", {"encounter_id": encounter_id, "scope": scope})
 
 
 def days(first: str, second: str) -> int:

@@ -11,6 +11,10 @@ _LATEST = "Use each patient's latest numeric value; of several at one time, the 
 _AGE = "Age is in whole years on {as_of}, or at death."
 _TIES = "Rank by number of patients; a tie goes to the smaller code, compared as text."
 _BORN = Caveat("Leave out patients with no date of birth.", "FROM people WHERE birth_date IS NULL")
+_SURE = Caveat(
+    "Pass over a value that is marked with a doubt.",
+    "FROM observations JOIN labs ON lab = code WHERE doubt NOT NULL AND high NOT NULL",
+)
 _PARTS = Caveat("An encounter that is part of another counts too.", "FROM encounters WHERE part_of NOT NULL")
 
 _TOP_THREE_SQL = """
@@ -109,13 +113,15 @@ COUNT_DRUG = Template(
 
 _LATEST_SQL = f"""
         FROM (SELECT DISTINCT ON (patient_id) value, unit FROM observations
-              WHERE concept = $lab AND value IS NOT NULL AND date IS NOT NULL AND patient_id IN ({_HAS_SQL})
+              WHERE concept = $lab AND value IS NOT NULL AND date IS NOT NULL AND doubt IS NULL
+                AND patient_id IN ({_HAS_SQL})
               ORDER BY patient_id, date DESC, id DESC) latest
         WHERE coalesce(unit, '') = $unit"""
 # With WITH in place of UNWIND, Kuzu takes the aggregate that follows for a nested one.
 _LATEST_CYPHER = f"""
         {_HAS_CYPHER}
-        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{concept: $lab}}) WHERE m.value IS NOT NULL AND m.date IS NOT NULL
+        MATCH (p)-[m:MEASURED]->(:ConceptObservation {{concept: $lab}})
+        WHERE m.value IS NOT NULL AND m.date IS NOT NULL AND m.doubt IS NULL
         WITH p.id AS patient, max(concat(CAST(m.date AS STRING), ' |', m.id, '|', CAST(m.value AS STRING), '|',
                                          coalesce(m.unit, ''))) AS latest
         WHERE ends_with(latest, concat('|', $unit))
@@ -144,7 +150,7 @@ MEAN_LAB = Template(
     ),
     rule=f"{EVERYONE} {_LATEST}",
     needs=(needs.CONDITIONS, needs.MEASUREMENTS),
-    caveats=(needs.EXACT_CODE, needs.ONE_UNIT),
+    caveats=(needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
     candidates=f"SELECT condition, lab {_MEASURED} GROUP BY ALL HAVING {_ONE_UNIT}",
     gold=f"SELECT avg(value) AS answer, list(id) AS ids FROM latest WHERE lab = $lab AND patient_id IN ({_HAS})",
     sql=f"SELECT avg(value) AS answer {_LATEST_SQL}",
@@ -168,7 +174,7 @@ SHARE_OVER = Template(
     ),
     rule=f"{EVERYONE} {_LATEST} Leave out patients with no value.",
     needs=(needs.CONDITIONS, needs.MEASUREMENTS),
-    caveats=(needs.EXACT_CODE, needs.ONE_UNIT),
+    caveats=(needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
     candidates=f"""
         SELECT condition, lab, high AS threshold {_MEASURED} GROUP BY ALL
         HAVING {_ONE_UNIT} AND avg((value > high)::INT) BETWEEN 0.1 AND 0.85""",

@@ -2,7 +2,7 @@
 
 from ehr_pipeline.questions.question import Form, Solution
 from ehr_pipeline.questions.template import Need, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, descriptions, latest
+from ehr_pipeline.suites.ehr.lookups import ask, latest, names
 from ehr_pipeline.suites.ehr.templates import needs
 
 ACTIVE = "Count what has no stop date, or one after {as_of}."
@@ -35,7 +35,7 @@ LATEST_LAB = Template(
 
 
 def _active_drugs(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_medications", p, active=True)), "medications")
+    return (yield from names(ask("get_medications", p, active=True), "medications"))
 
 
 ACTIVE_DRUGS = Template(
@@ -52,17 +52,17 @@ ACTIVE_DRUGS = Template(
     gold="SELECT patient_id, list(description) AS answer, list(id) AS ids FROM current_medications GROUP BY ALL",
     sql="""
         SELECT id, description AS answer FROM medications
-        WHERE patient_id = $patient_id AND (status = 'active' OR stop::date > DATE $as_of)""",
+        WHERE patient_id = $patient_id AND status = 'active'""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
-        WHERE r.status = 'active' OR CAST(r.stop AS DATE) > date($as_of)
+        WHERE r.status = 'active'
         RETURN r.id, m.description AS answer""",
     tools=_active_drugs,
 )
 
 
 def _active_conditions(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_diagnoses", p, status="active")), "conditions")
+    return (yield from names(ask("get_diagnoses", p, status="active"), "conditions"))
 
 
 ACTIVE_CONDITIONS = Template(
@@ -81,11 +81,11 @@ ACTIVE_CONDITIONS = Template(
         FROM current_conditions WHERE clinical(description) GROUP BY ALL""",
     sql="""
         SELECT id, description AS answer FROM conditions
-        WHERE patient_id = $patient_id AND (status = 'active' OR stop > DATE $as_of)
+        WHERE patient_id = $patient_id AND status = 'active'
           AND description !~ '[(](finding|situation|person)[)]$'""",
     cypher="""
         MATCH (:Patient {id: $patient_id})-[r:HAS_CONDITION]->(c:ConceptCondition)
-        WHERE (r.status = 'active' OR r.stop > date($as_of))
+        WHERE r.status = 'active'
           AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
         RETURN r.id, c.description AS answer""",
     tools=_active_conditions,
@@ -93,7 +93,7 @@ ACTIVE_CONDITIONS = Template(
 
 
 def _allergies(p: Parameters) -> Solution:
-    return descriptions((yield ask("get_patient_summary", p, scope="allergies")), "allergies")
+    return (yield from names(ask("get_patient_summary", p, scope="allergies"), "allergies"))
 
 
 ALLERGIES = Template(

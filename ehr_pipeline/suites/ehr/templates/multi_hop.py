@@ -2,9 +2,8 @@
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Caveat, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, descriptions, diagnosis, prescription, visit
+from ehr_pipeline.suites.ehr.lookups import ask, diagnosis, names, prescription, visit
 from ehr_pipeline.suites.ehr.templates import needs
-from ehr_pipeline.tools.codes import concept_key
 
 _OF_THE_VISIT = Caveat(
     "Give the provider of that encounter, as the records name them.", "FROM providers WHERE name = id"
@@ -26,7 +25,7 @@ _PRESCRIPTION_CYPHER = """
 
 def _drugs_at_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and descriptions((yield visit(found["first_encounter_id"])), "medications")
+    return found and (yield from names(visit(found["first_encounter_id"], "medications"), "medications"))
 
 
 DRUGS_AT_DIAGNOSIS = Template(
@@ -54,7 +53,7 @@ DRUGS_AT_DIAGNOSIS = Template(
 
 def _procedures_at_emergency(p: Parameters) -> Solution:
     last = (yield ask("get_patient_summary", p, scope="encounters"))["latest_by_class"]["emergency"]
-    return descriptions((yield ask("get_procedures", p, encounter_id=last["id"])), "procedures")
+    return (yield from names(ask("get_procedures", p, encounter_id=last["id"]), "procedures"))
 
 
 PROCEDURES_AT_EMERGENCY = Template(
@@ -85,8 +84,8 @@ PROCEDURES_AT_EMERGENCY = Template(
 
 def _lab_at_prescription(p: Parameters) -> Solution:
     found = yield from prescription(p)
-    labs = (yield visit(found["first_encounter_id"]))["labs"] if found else []
-    return next((lab["value"] for lab in labs if concept_key(lab) == p["lab"]), None)
+    labs = found and (yield ask("get_labs", p, code=p["lab"], encounter_id=found["first_encounter_id"]))["labs"]
+    return labs[0]["value"] if labs else None
 
 
 LAB_AT_PRESCRIPTION = Template(
@@ -102,7 +101,8 @@ LAB_AT_PRESCRIPTION = Template(
         FROM first_prescriptions f JOIN observations o USING (encounter_id) JOIN labs ON lab = o.code
         GROUP BY f.patient_id, drug, lab
         HAVING count(*) = 1 AND bool_and(
-            in_unit(o.unit, labs.unit) AND (encounter_id || ' ' || lab) NOT IN (FROM measured_beside))""",
+            o.doubt IS NULL AND in_unit(o.unit, labs.unit)
+            AND (encounter_id || ' ' || lab) NOT IN (FROM measured_beside))""",
     sql=f"""{_PRESCRIPTION_SQL}
         SELECT first.id, o.id, o.value AS answer FROM first JOIN observations o USING (encounter_id)
         WHERE o.concept = $lab""",
@@ -115,7 +115,7 @@ LAB_AT_PRESCRIPTION = Template(
 
 def _who_diagnosed(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and (yield visit(found["first_encounter_id"]))["provider"]["name"]
+    return found and (yield visit(found["first_encounter_id"], "visit"))["provider"]["name"]
 
 
 WHO_DIAGNOSED = Template(
@@ -142,7 +142,7 @@ WHO_DIAGNOSED = Template(
 
 def _where_prescribed(p: Parameters) -> Solution:
     found = yield from prescription(p)
-    return found and (yield visit(found["first_encounter_id"]))["organization"]["name"]
+    return found and (yield visit(found["first_encounter_id"], "visit"))["organization"]["name"]
 
 
 WHERE_PRESCRIBED = Template(
@@ -169,7 +169,7 @@ WHERE_PRESCRIBED = Template(
 
 def _procedures_at_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and descriptions((yield visit(found["first_encounter_id"])), "procedures")
+    return found and (yield from names(visit(found["first_encounter_id"], "procedures"), "procedures"))
 
 
 PROCEDURES_AT_DIAGNOSIS = Template(

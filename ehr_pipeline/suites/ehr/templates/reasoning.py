@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Caveat, NamedRows, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, days, descriptions, diagnosis, latest, prescription
+from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, latest, names, prescription
 from ehr_pipeline.suites.ehr.templates import needs
 from ehr_pipeline.suites.ehr.templates.lookup import ACTIVE, ACTIVE_DRUGS, LATEST_LAB
 
@@ -132,7 +132,7 @@ def _interacts(drugs: list[str], p: Parameters) -> str:
 
 
 def _interacting_drugs(p: Parameters) -> Solution:
-    drugs = descriptions((yield ask("get_medications", p, active=True)), "medications")
+    drugs = yield from names(ask("get_medications", p, active=True), "medications")
     return drugs and _interacts(drugs, p)
 
 
@@ -171,7 +171,7 @@ def _gap(last: str, p: Parameters) -> str:
 
 
 def _care_gap(p: Parameters) -> Solution:
-    return _gap((yield ask("get_labs", p, code=p["lab"]))["labs"][0]["date"], p)
+    return _gap((yield ask("get_labs", p, code=p["lab"], limit=1))["labs"][0]["date"], p)
 
 
 CARE_GAP = Template(

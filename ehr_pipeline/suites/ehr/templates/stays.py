@@ -4,7 +4,7 @@ from typing import Literal
 
 from ehr_pipeline.questions.question import Lookup, Solution
 from ehr_pipeline.questions.template import NamedRows, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import Row, ask, days, descriptions, visit, whole
+from ehr_pipeline.suites.ehr.lookups import Row, ask, days, every, names, visit
 from ehr_pipeline.suites.ehr.templates import needs
 
 _STAY = "A hospital stay is an inpatient encounter."
@@ -19,8 +19,8 @@ _STAY_CYPHER = """
 
 
 def _stay(p: Parameters) -> Lookup[tuple[Row | None, NamedRows]]:
-    """The question's stay and all of the patient's encounters, or no stay if they do not fit in a reply."""
-    visits = whole((yield ask("get_patient_summary", p, scope="encounters")), "encounters") or []
+    """The question's stay and all of the patient's encounters."""
+    visits = yield from every(ask("get_patient_summary", p, scope="encounters"), "encounters")
     stays = [each for each in visits if each["encounter_class"] == "inpatient"]
     return next((each for each in stays if each["start"].startswith(p["admitted"])), None), visits
 
@@ -151,7 +151,7 @@ def _value_in_stay(end: Literal["first", "last"]) -> Template:
         stay, _ = yield from _stay(p)
         if stay is None:
             return None
-        found = yield ask("get_labs", p, code=p["lab"], start_date=stay["start"], end_date=stay["stop"])
+        found = yield ask("get_labs", p, code=p["lab"], start_date=stay["start"], end_date=stay["stop"], limit=1)
         return (found["earliest"] if end == "first" else found["labs"][0])["value"]
 
     return Template(
@@ -170,7 +170,8 @@ def _value_in_stay(end: Literal["first", "last"]) -> Template:
             WINDOW series AS (PARTITION BY s.id, lab)
             QUALIFY count(*) OVER (PARTITION BY s.id, lab ORDER BY o.date {order}) = 1
                 AND count(*) OVER series > 1 AND bool_and(o.dated) OVER series
-                AND o.encounter_id = s.id AND o.date BETWEEN s.start AND s.stop AND in_unit(o.unit, labs.unit)""",
+                AND o.encounter_id = s.id AND o.date BETWEEN s.start AND s.stop AND in_unit(o.unit, labs.unit)
+                AND o.doubt IS NULL""",
         sql=f"""{_STAY_SQL}
         SELECT stay.id, o.id, o.value AS answer FROM stay JOIN observations o ON o.encounter_id = stay.id
         WHERE o.concept = $lab ORDER BY o.date {order} LIMIT 1""",
@@ -187,7 +188,7 @@ FIRST_VALUE, LAST_VALUE = _value_in_stay("first"), _value_in_stay("last")
 
 def _diagnoses_in_stay(p: Parameters) -> Solution:
     stay, _ = yield from _stay(p)
-    return stay and descriptions((yield visit(stay["id"])), "conditions")
+    return stay and (yield from names(visit(stay["id"], "conditions"), "conditions"))
 
 
 DIAGNOSES_IN_STAY = Template(

@@ -2,7 +2,7 @@
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, prescription, whole
+from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, every, prescription
 from ehr_pipeline.suites.ehr.templates import needs
 
 
@@ -101,7 +101,8 @@ DAYS_ON_DRUG = Template(
                [arg_min(id, (start, id)), arg_max(id, (stop, id))] AS ids
         FROM medications WHERE is_drug(description) AND description NOT ILIKE '%vaccine%'
         GROUP BY patient_id, code
-        HAVING NOT bool_or(active) AND count(stop) = count(*) AND bool_and(clear) AND answer >= 7
+        HAVING NOT bool_or(active) AND count(stop) = count(*) AND count(stop_precision) = 0
+           AND bool_and(clear) AND answer >= 7
            AND sum(stop::DATE - start::DATE) >= 0.95 * answer  -- no long break, which would make it ambiguous""",
     sql="""
         SELECT array_agg(id), max(stop)::date - min(start)::date AS answer FROM medications
@@ -116,8 +117,8 @@ DAYS_ON_DRUG = Template(
 
 def _drugs_after_diagnosis(p: Parameters) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    drugs = whole((yield ask("get_medications", p)), "medications")
-    if not found or drugs is None:
+    drugs = yield from every(ask("get_medications", p), "medications")
+    if not found:
         return None
     return [d["description"] for d in drugs if 0 <= days(found["first_start"], d["first_start"]) <= 182]
 
@@ -193,8 +194,9 @@ WHICH_FIRST = Template(
 
 
 def _peak_in_year(p: Parameters) -> Solution:
-    found = yield ask("get_labs", p, code=p["lab"], start_date=f"{p['year']}-01-01", end_date=f"{p['year']}-12-31")
-    return None if found["truncated"] else max((lab["value"] for lab in found["labs"]), default=None)
+    year = {"start_date": f"{p['year']}-01-01", "end_date": f"{p['year']}-12-31"}
+    labs = yield from every(ask("get_labs", p, code=p["lab"], **year), "labs")
+    return max((lab["value"] for lab in labs), default=None)
 
 
 PEAK_IN_YEAR = Template(
