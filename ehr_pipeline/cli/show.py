@@ -16,9 +16,11 @@ from ehr_pipeline.workspace.errors import EhrError
 def command(
     question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], history: bool
 ) -> None:
-    """Show a question's gold answer, and each contestant's transcript, score and verdict."""
+    """Show a question's gold answer and its sources, and each contestant's transcript, score and verdict."""
     from ehr_pipeline.api.reading import matching, open_plan
+    from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.models.reply import as_text
+    from ehr_pipeline.records import provenance
     from ehr_pipeline.study import tabulation
     from ehr_pipeline.workspace.settings import load_settings
 
@@ -27,19 +29,26 @@ def command(
             for message in found["messages"]:
                 say(f"[{message['role']}] {as_text(message)}")
 
-    shown = False
-    with open_plan(load_settings()) as plan:
+    def sources(ids: tuple[str, ...]) -> None:
+        if ids and (records := Manifest.read(settings.workspace).records):
+            for line in provenance.sources(settings.workspace.stores / records, ids):
+                say(f"source: {line}")
+
+    settings, shown = load_settings(), set[tuple[str, ...]]()
+    with open_plan(settings) as plan:
         keep_output_private(plan.privacy)
         requests, partitions = matching(plan, models, approaches, tiers)
         for partition in partitions:
             standing = plan.standing(partition, requests)
             cells = [cell for cell in standing.cells if cell.question.id == question_id]
             for row in tabulation.rows(standing, cells, set()):
-                shown = True
                 say(f"== {partition}, repeat {row['repeat']}: {row['status']}")
                 for name in ("question", "gold", "answer", "score", "failure", "detail", "judge", "judge_reason"):
                     if row.get(name) is not None:
                         say(f"{name}: {row[name]}")
+                if (ids := tuple(cells[0].question.supporting_ids)) not in shown:
+                    shown.add(ids)
+                    sources(ids)
                 if row.get("attempt"):
                     transcript(row["attempt"])
                 for each in plan.ledger.attempts(**partition._asdict(), question_id=question_id, repeat=row["repeat"]):

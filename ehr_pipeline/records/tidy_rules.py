@@ -6,6 +6,8 @@ from ehr_pipeline.records import absence
 from ehr_pipeline.records.schema import COLUMNS, date_column
 
 NOT_NEEDED = "of patients beyond the largest tier"
+_NO_CODES = ["0", "-1", "oth", "other", "unk", "unknown", "misc", "none", "free text", "freetext", "uncoded"]
+"""What systems write where they have no code. Different things share it, and would otherwise take one name."""
 _GENDER = "CASE upper(r.gender) WHEN 'MALE' THEN 'M' WHEN 'FEMALE' THEN 'F' ELSE nullif(upper(r.gender), 'UNKNOWN') END"
 
 
@@ -92,13 +94,16 @@ def _add_reference_rules(rules: Rules, target: str) -> None:
 
 
 def _add_concept_rules(rules: Rules, code: str, description: str) -> None:
-    """Text with no code is its own code, in the system `text`."""
+    """Text with no code is its own code, in the system `text`. So is text whose code only says "other"."""
     rules.computed.append(f"plain({description}) AS plain_{description}")
+    rules.computed.append(
+        f"CASE WHEN lower({code}) IN {_NO_CODES} AND {description} NOT NULL THEN NULL ELSE {code} END AS real_{code}"
+    )
     text = f"r.plain_{description}"
     rules.columns |= {
-        code: rf"coalesce(replace(r.{code}, chr(0), ''), lower(regexp_replace({text}, '\s\s+', ' ', 'g')))",
+        code: rf"coalesce(replace(r.real_{code}, chr(0), ''), lower(regexp_replace({text}, '\s\s+', ' ', 'g')))",
         description: f"coalesce({text}, r.{code})",
-        f"{code}_system": f"""CASE WHEN r.{code} NOT NULL THEN coalesce(r.{code}_system, 'local')
+        f"{code}_system": f"""CASE WHEN r.real_{code} NOT NULL THEN coalesce(r.{code}_system, 'local')
                                    WHEN {text} NOT NULL THEN 'text' END""",
     }
 
