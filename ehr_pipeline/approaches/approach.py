@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 from ehr_pipeline.approaches import prompts
 from ehr_pipeline.approaches.guidance import Guidance
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.models.loop import Episode, converse
+from ehr_pipeline.models.loop import Episode, Session, converse
 from ehr_pipeline.models.reply import Contestant
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.tools.toolbox import Toolbox
@@ -107,9 +107,14 @@ class ToolApproach:
                 system = prompts.system(self.role, session.instructions, self.guidance.text(ask))
                 episode.messages += [{"role": "system", "content": system}, *ask.messages]
                 turns, seconds, follow_ups = self.settings.max_turns, self.settings.time_limit, ask.follow_ups
-                return await converse(contestant, episode, session, turns, seconds, remind=True, follow_ups=follow_ups)
+                tools = self.as_seen(session, episode)
+                return await converse(contestant, episode, tools, turns, seconds, remind=True, follow_ups=follow_ups)
 
             yield answer
+
+    def as_seen(self, session: Session, episode: Episode) -> Session:
+        """The tools as one cell's contestant sees them."""
+        return session
 
     def size(self, ask: Ask) -> Size:
         prompt = prompts.system(self.role, self.tools.instructions, self.guidance.text(ask)) + str(ask)

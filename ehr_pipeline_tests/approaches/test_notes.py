@@ -93,7 +93,7 @@ def test_only_a_chart_that_was_cut_before_its_notes_is_asked_again(stores, snaps
 def test_vector_rag_puts_the_matching_passage_first_and_keeps_to_its_room(stores, snapshots):
     source = FusedSource(snapshots, stores, "small")
     found = source.context(Ask("What colour was the sputum of patient 65?", "name"), 500)
-    assert "sputum is green" in found.text.splitlines()[3] and found.cut
+    assert "sputum is green" in found.text.partition("the best first:\n")[2].splitlines()[0] and found.cut
     everyone = source.context(Ask("How many patients had an ankle sprain?", "count"), 16_000)
     assert "Patient 7: condition | Ankle sprain" in everyone.text
 
