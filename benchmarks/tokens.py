@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-import tiktoken
+from litellm import token_counter
 from mcp import StdioServerParameters
 from measuring import verdict
 from tools import calls_of
@@ -39,7 +39,7 @@ Cell = tuple[str, list[Call]]
 
 
 def tokens(text: str) -> int:
-    return len(tiktoken.get_encoding("cl100k_base").encode(text))
+    return token_counter("gpt-4", text=text)
 
 
 def server(name: str, checkout: Path, home: Path) -> StdioServerParameters:

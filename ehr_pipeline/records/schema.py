@@ -87,17 +87,6 @@ COLUMNS = {table: columns | PROVENANCE for table, columns in FACTS.items()} | {
 RECORD_TABLES = tuple(table for table, columns in FACTS.items() if "encounter_id" in columns)
 """The tables of a patient's records, whose ids are computed."""
 
-ID_PREFIXES = {
-    "conditions": "con",
-    "medications": "med",
-    "observations": "obs",
-    "procedures": "pro",
-    "allergies": "alg",
-    "notes": "not",
-    "microbiology": "mic",
-}
-"""What the id of a record in each of those tables begins with."""
-
 PATIENT_TABLES = ("encounters", *RECORD_TABLES)
 """The tables whose rows belong to a patient."""
 

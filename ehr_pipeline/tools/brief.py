@@ -8,10 +8,10 @@ import json
 import re
 from typing import Any
 
-from ehr_pipeline.records.schema import ID_PREFIXES
+from ehr_pipeline.records.record_ids import PREFIXES
 from ehr_pipeline.tools.replies import Row, compact
 
-_RECORD_ID = re.compile(rf"({'|'.join(ID_PREFIXES.values())})-[0-9a-f]{{16}}")
+_RECORD_ID = re.compile(rf"({'|'.join(PREFIXES.values())})-[0-9a-f]{{16}}")
 _ID_LISTS = ("ids", "record_ids", "patient_ids")
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:T00:00:00|(T\d\d:\d\d):00)")
 _TABLE = {"in_every_row", "columns", "rows"}
