@@ -53,8 +53,12 @@ def _shortened(value: Any, ids: list[str]) -> Any:
 
 def _says_nothing_new(name: str, row: Row) -> bool:
     if name == "code":
-        return row.get("code_system") == "text" and row["code"] == row.get("description", "").lower()
+        return row.get("code_system") == "text" and row["code"] == _code_of(row.get("description", ""))
     return name == "active" and "status" in row
+
+
+def _code_of(text: str) -> str:
+    return " ".join(text.lower().split())
 
 
 def _table(rows: list[Row]) -> Row:
@@ -68,7 +72,7 @@ def _table(rows: list[Row]) -> Row:
 class _Fields(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         if name == "code" and self["code_system"] == "text":
-            return self["description"].lower()
+            return _code_of(self["description"])
         return {"active": True, "ended": False}.get(self["status"]) if name == "active" else None
 
 

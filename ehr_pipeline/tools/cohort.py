@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ehr_pipeline.records import absence
 from ehr_pipeline.tools.arguments import Age, Criteria, Gender, Limit, Offset, Text
-from ehr_pipeline.tools.chart import EDGES
+from ehr_pipeline.tools.chart import EDGES, tidied
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import age, is_living
 from ehr_pipeline.tools.replies import Row, page, percent, pick, reply
@@ -25,7 +25,8 @@ _PATIENTS = """
     OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->()
     RETURN p.id AS id, p.name AS name, p.gender AS gender, p.birth_date AS birth_date, p.death_date AS death_date,
            count(e) AS visits, p.birth_year AS birth_year, p.as_of AS as_of, p.vital_status AS vital_status,
-           p.condition_history AS condition_history, p.medication_history AS medication_history"""
+           p.condition_history AS condition_history, p.medication_history AS medication_history,
+           p.birth_precision AS birth_precision"""
 
 _HOLDERS = """
     MATCH (c:Concept{concept})<-[:{edge}]-(p:Patient)
@@ -199,7 +200,8 @@ def find_cohort(
     cohort = MatchedCohort.select(stores, conditions, medications, age_min, age_max, gender, route, current)
     everyone = _patients_by_id(stores.graph)
     patients = [
-        pick(everyone[key], "id", "name", "gender", "death_date", "visits") | {"age": age(everyone[key])}
+        tidied(pick(everyone[key], "id", "name", "gender", "death_date", "visits", "birth_precision"))
+        | {"age": age(everyone[key])}
         for key in sorted(cohort.ids)[: (offset or 0) + stores.limits.rows]
     ]
     return page(cohort.counts(), {"patients": patients}, stores.limits.rows, offset, {"patients": len(cohort.ids)})
