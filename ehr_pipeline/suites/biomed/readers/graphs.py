@@ -157,7 +157,7 @@ def link_medications(drugs: Path, tier: Path, out: Path) -> None:
             "products": "SELECT concept AS code, description FROM concepts WHERE kind = 'medication'",
             "takes": """
                 SELECT DISTINCT patient_id, concept AS code FROM medications JOIN patients p ON p.id = patient_id
-                WHERE vital_status = 'living' AND (status = 'active' OR stop::DATE > as_of)""",
+                WHERE status = 'active'""",
             "ingredients": "SELECT DISTINCT code, drug_id FROM products JOIN linked ON text = description",
         }
         _save(db, tables, out)
