@@ -16,6 +16,7 @@ from ehr_pipeline.approaches.record_lines import (
     record_text,
 )
 from ehr_pipeline.models.window import count_tokens
+from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.stores.access import Stores
@@ -81,7 +82,7 @@ class SearchSource:
 
         patient, sql, most = patient_of(self.snapshots, ask), self.stores.sql, self.stores.limits.rows
         people = sql.query("SELECT * FROM patients WHERE id = %(id)s", id=patient) if patient else []
-        lines = [person_line(person) for person in people] or [(NO_PATIENT, ())]
+        lines = [person_line(person) for person in people] or [no_patient_line(self.stores.tier)]
         hits = search(sql, ask.whole, patient, most)
         lines.append((f"The {len(hits)} records that best match the question's words, the best first:", ()))
         visits = VisitNames()
@@ -97,6 +98,12 @@ class SearchSource:
 def patient_of(snapshots: Snapshots, ask: Ask) -> str | None:
     """The patient whom a question names. In a conversation it is the one named last, or else by the turns together."""
     return next(filter(None, map(snapshots.find, (ask.text, *reversed(ask.earlier), ask.whole))), None)
+
+
+def no_patient_line(tier: Tier) -> Line:
+    """What a search of everyone's records begins with. Finding nothing in a table that is not there says nothing."""
+    absent = ", ".join(table for table in CODED_TABLES if not tier.rows[table])
+    return f"{NO_PATIENT} The records have no {absent}: those are not known." if absent else NO_PATIENT, ()
 
 
 def searched_data(snapshots: Snapshots, stores: Stores, ask: Ask) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ehr_pipeline.approaches.approach import Context
-from ehr_pipeline.approaches.context import NO_PATIENT, hit_lines, patient_of, searched_data, within
+from ehr_pipeline.approaches.context import hit_lines, no_patient_line, patient_of, searched_data, within
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.approaches.record_lines import (
     Line,
@@ -99,7 +99,7 @@ class FusedSource:
         best = [concepts[hit.place] for hit in fused(question, texts, similarity_of(stores), gists)[:_CONCEPTS]]
         codes = " ".join(each["code"] for each in best)
         names = " ".join(_TAG.sub("", each["description"]) for each in best)
-        yield NO_PATIENT, ()
+        yield no_patient_line(stores.tier)
         yield "The notes and records that best match the question, the best first:", ()
         for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
             text, ids = note_line(passage, visits)

@@ -1,6 +1,6 @@
 """Tools that select patients by condition, drug, age and gender, and count what they share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Self
@@ -107,7 +107,7 @@ class MatchedCohort:
     ids: set[str]
     matches: list[Match]
     caveats: Row
-    """The routes that were gone by, and how many patients had no exact age or no known standing to go by."""
+    """The routes that were gone by, what the export lacks, and how many patients had no exact age or standing."""
 
     @classmethod
     def select(
@@ -136,6 +136,7 @@ class MatchedCohort:
         ids, caveats = _of_age(everyone, ids, age_min, age_max)
         caveats["left_out_as_not_known_to_be_current"] = len(_of_age(everyone, unsure, age_min, age_max)[0])
         caveats["routes"] = [each.route for each in criteria if each.route]
+        caveats["caveats"] = {f"{each.kind}s": said for each in criteria if (said := _gaps(graph).get(each.kind))}
         return cls(stores, ids, [found for found, _ in asked + drugs], {k: v for k, v in caveats.items() if v})
 
     @property
@@ -161,6 +162,17 @@ class MatchedCohort:
         counts = {key: len(self.ids & holders) for key, holders in _HOLDERS_OF[kind](self.stores.graph).items()}
         rows = {key: {"patients": n, "percent": percent(n, len(self.ids))} for key, n in counts.items() if n}
         return _ranked(self.stores, kind, rows)
+
+
+@once_per_graph
+def _gaps(graph: Store) -> dict[str, str]:
+    """For conditions and for medications, why most patients' are not known, if that is so."""
+    said = {}
+    for kind in _HOLDERS_OF:
+        [(history, _)] = Counter(row[f"{kind}_history"] for row in _patients_by_id(graph).values()).most_common(1)
+        if history in absence.NOT_KNOWN:
+            said[kind] = absence.MEANINGS[history]
+    return said
 
 
 def _of_age(everyone: dict[str, Row], ids: set[str], low: int | None, high: int | None) -> tuple[set[str], Row]:

@@ -16,8 +16,7 @@ PAIRS = 110
 HALT, PROCEED = "halt", "proceed"
 
 IS_CURRENT = r"""
-    vital_status = 'living' AND (status = 'active' OR (stop::DATE > as_of AND stop >= start))
-    AND NOT regexp_matches(lower(description), '\b(history|no|not|without|screening|risk)\b')"""
+    status = 'active' AND NOT regexp_matches(lower(description), '\b(history|no|not|without|screening|risk)\b')"""
 """A SQL condition that a record is a living patient's and is known to go on, which a "history of" is not."""
 
 
