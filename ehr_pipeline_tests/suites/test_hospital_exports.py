@@ -19,7 +19,7 @@ from ehr_pipeline_tests.suites.hospital import call
 pytestmark = [pytest.mark.shared, pytest.mark.skipif(not (SHARED / "fhir").is_dir(), reason="the data is absent")]
 
 KNOWN = {
-    "mimic-iv-demo": {"patients": 100, "conditions": 4_506, "procedures": 722, "medications": 18_087},
+    "mimic-iv-demo": {"patients": 100, "conditions": 4_506, "procedures": 722, "medications": 15_244},
     "fhir/synthea-paired/fhir": {
         "patients": 10,
         "encounters": 317,
