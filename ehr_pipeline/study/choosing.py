@@ -22,6 +22,8 @@ SLOW_SHARE = 0.05
 """`max_seconds` limits the 95th percentile, so this share of the answers may take longer."""
 _FASTER = 0.9
 """Times vary from run to run, so a contestant is faster only if it takes less than this share of another's."""
+_TOGETHER = 0.5
+"""A template's questions fail together, so what is unseen may be larger by up to this share. Set by simulation."""
 _ROUNDING = 1e-9
 
 _Limit = tuple[pl.Expr, pl.Expr | float | None, pl.Expr | float | None, float]
@@ -54,18 +56,22 @@ class Bounds:
     """How many templates have a mean other than 0."""
 
     @cached_property
-    def lo(self) -> np.ndarray:
-        return self.mean - np.hypot(self.spread, self.unseen)
+    def reach(self) -> np.ndarray:
+        """The two together, as in the score interval of a count: it is `unseen` where nothing varies."""
+        return self.unseen / 2 + np.hypot(self.spread, self.unseen / 2)
 
-    @cached_property
+    @property
+    def lo(self) -> np.ndarray:
+        return self.mean - self.reach
+
+    @property
     def hi(self) -> np.ndarray:
-        return self.mean + np.hypot(self.spread, self.unseen)
+        return self.mean + self.reach
 
     def questions_to_reach(self, distance: np.ndarray) -> np.ndarray:
         """About how many more questions would bring the bounds within this distance of the mean."""
         with np.errstate(all="ignore"):
-            growth = (self.spread**2 + np.hypot(self.spread**2, 2 * distance * self.unseen)) / (2 * distance**2)
-            return (growth - 1) * self.questions
+            return (self.spread**2 / distance**2 + self.unseen / distance - 1) * self.questions
 
 
 @dataclass(frozen=True)
@@ -152,7 +158,8 @@ class Contest:
         mean, error = jackknife(sums, sizes)
         count, questions = np.count_nonzero(sizes, axis=-1), np.count_nonzero(_by(self.questions, has), axis=-1)
         spread = np.where(count > 1, error * special.stdtrit(np.maximum(count - 1, 1), 1 - level), np.inf)
-        unseen = span * -np.log(level) / np.maximum(questions, 1)
+        asked = np.maximum(questions, 1)
+        unseen = span * -np.log(level) / asked * (1 + _TOGETHER * (1 - count / asked))
         return Bounds(mean, spread, unseen, questions, np.count_nonzero(np.abs(sums) > _ROUNDING, axis=-1))
 
     def cheaper(self) -> np.ndarray:
@@ -207,17 +214,18 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 class Weighing:
-    """What a contest shows. `risk` is shared among the contestants that could be wrongly chosen or wrongly put out.
+    """What a contest shows. `risk` is shared among the contestants, with room for the skew of few templates.
 
     Unless `is_final`, more questions will come, so one that is not yet shown to meet the requirements stays in.
     """
 
     def __init__(self, contest: Contest, risk: float = ALPHA, is_final: bool = True) -> None:
         self.contest, self.names = contest, contest.names
-        level, margin = risk / max(2, len(self.names) - 1), contest.margin
+        level, margin = risk / (len(self.names) + 1), contest.margin
+        to_qualify = risk / (2 * len(self.names))
         has_scores = ~np.isnan(contest.scores).all(axis=1)
-        self.clears = {name: contest.bounds(each.worst, level, each.span) for name, each in contest.slacks.items()}
-        at_best = {name: contest.bounds(each.best, level, each.span) for name, each in contest.slacks.items()}
+        self.clears = {name: contest.bounds(each.worst, to_qualify, each.span) for name, each in contest.slacks.items()}
+        at_best = {name: contest.bounds(each.best, to_qualify, each.span) for name, each in contest.slacks.items()}
         self.misses = {name: has_scores & ~(each.mean >= -_ROUNDING) for name, each in at_best.items()}
         """For each requirement, who falls short of it as measured, or has no measure."""
         self.falls_short = np.any(list(self.misses.values()), axis=0)
