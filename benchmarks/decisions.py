@@ -35,7 +35,7 @@ def choice(rng: np.random.Generator, runs: int) -> None:
         worst = 0.0
         for count in COUNTS:
             rates = {
-                name: play(rng, truth, runs, race)[0]
+                name: play(rng, truth, runs * 2 // 5 if race else runs, race)[0]
                 for name, truth in traps(count).items()
                 if not (race and truth.missing)
             }
@@ -55,7 +55,7 @@ def choice(rng: np.random.Generator, runs: int) -> None:
             "all tie, alike": Truth((0.9,) * count, own=0.1),
             "all tie, nearly the same": Truth((0.9,) * count, own=0.01),
         }.items():
-            (_, full, _), (_, raced, used) = (play(rng, truth, runs // 4, race) for race in (False, True))
+            (_, full, _), (_, raced, used) = (play(rng, truth, runs // 5, race) for race in (False, True))
             print(f"power, {count}, {name}: {full:.0%}; in a race {raced:.0%}, on {used:.0%} of the cells", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""`ehr compare`: what changed between two models, or two revisions of one."""
+"""`ehr compare`: what changed between two contestants, models, revisions or exports."""
 
 import math
 from pathlib import Path
@@ -43,8 +43,8 @@ def command(
 ) -> None:
     """Show what changed from A to B, question by question.
 
-    Each is a model's id, ID@REVISION, or an export that holds one model. --max-drop and --min-score imply
-    --fail-on-drop.
+    Each is a model's id, an agent's name, MODEL:APPROACH, ID@REVISION, or an export. --max-drop and --min-score
+    imply --fail-on-drop.
     """
     from ehr_pipeline.report import regression
     from ehr_pipeline.report.comparison import compare
@@ -59,7 +59,7 @@ def command(
     elif not is_check:
         raise EhrError("The two have scores for too few of the same cells to be compared. Run both on the same ones.")
     objections = regression.objections(found, max_drop, min_score)
-    for sentence in objections:
+    for sentence in (*regression.gains(found), *objections):
         say(sentence)
     if not objections:
         say("No drop is significant." if max_drop is None else f"No drop is beyond --max-drop {max_drop:g}.")
@@ -90,7 +90,7 @@ def _show(found: "Comparison") -> None:
 
 
 def _side(name: str, source: Path | None) -> "pl.DataFrame":
-    """The results that one argument names: an export, a model of `source` or of the workspace, or ID@REVISION."""
+    """The results that one argument names: an export, or a model or a contestant of `source` or of the workspace."""
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import current, files
     from ehr_pipeline.study import tabulation
@@ -100,26 +100,30 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     if Path(name).is_file():
         results = files.read(Path(name))
         models = results.filter(~IS_CONTROL)
-        if len(models):
-            results = models
-        if results["model"].n_unique() > 1:
-            raise EhrError(f"{name} holds several models. Give it as --from, and name two of them.")
-        return results
-    model, _, revision = name.rpartition("@")
+        return models if len(models) else results
     if source:
-        results = files.read(source)
-        if name not in results["model"]:
-            raise EhrError(f"{source} has no model {name}. {suggestion(name, results['model'].unique())}")
-        return results.filter(results["model"] == name)
+        return _named(name, files.read(source), str(source))
+    model, _, revision = name.rpartition("@")
     with open_plan(load_settings()) as plan:
         known = {partition.model for partition in plan.partitions}
-        if name in known:
-            standings = [plan.standing(each) for each in plan.partitions if each.model == name]
-            return current.marked(plan, tabulation.results(standings))
-        if model not in known:
-            raise EhrError(f"The workspace has no model {name}. {suggestion(name, known)}")
+        if name in known or model not in known:
+            return _named(name, current.results(plan), "The workspace")
         revisions = {attempt.revision for attempt in plan.ledger.attempts(model=model)}
         if revision not in revisions:
             raise EhrError(f"{model} has no revision {revision!r}. It has {', '.join(map(repr, sorted(revisions)))}.")
         standings = [plan.standing(each) for each in plan.partitions if each.model == model]
         return current.marked(plan, tabulation.results_at(standings, revision))
+
+
+def _named(name: str, results: "pl.DataFrame", place: str) -> "pl.DataFrame":
+    """The results of a model or an agent, or of MODEL:APPROACH, which may also be written as the report writes it."""
+    from ehr_pipeline.study.scores import contestant_name
+
+    if name in results["model"]:
+        return results.filter(model=name)
+    pairs = results.select("model", "approach").unique().rows()
+    for model, approach in pairs:
+        if name in (f"{model}:{approach}", contestant_name(model, approach)):
+            return results.filter(model=model, approach=approach)
+    known = {*results["model"], *(f"{model}:{approach}" for model, approach in pairs if model != approach)}
+    raise EhrError(f"{place} has no model {name}. {suggestion(name, known)}")

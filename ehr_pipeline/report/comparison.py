@@ -1,6 +1,6 @@
-"""What changed from one model, or one revision of a model, to another."""
+"""What changed from A to B, each a contestant, a model, a revision of one, or an export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -20,6 +20,8 @@ class Comparison:
     after: Scoresheet
     both: pl.DataFrame
     """The cells that both have a score for, with repeats averaged: A's under `y`, and B's under `y_b`."""
+    can_pool: bool
+    """False where one contestant stands against several, whose changes are then not independent."""
 
     @property
     def changed(self) -> list[Row]:
@@ -40,7 +42,7 @@ class Comparison:
     def approaches(self) -> list[Row]:
         """B minus A for each approach and, where there are several, for all together."""
         parts = {key["approach"]: cells for key, cells in groups(self.both, "approach")}
-        if len(parts) > 1:
+        if len(parts) > 1 and self.can_pool:
             parts[ALL] = self.both
         tests = {name: paired(cells.with_columns(y="y_b"), cells, _ON) for name, cells in parts.items()}
         corrected = iter(holm([test.p for test in tests.values() if test]))
@@ -55,14 +57,12 @@ class Comparison:
 def compare(a: pl.DataFrame, b: pl.DataFrame, metric: str | None = None) -> Comparison:
     """Pair the cells of A and B, on a score that means the same on both sides."""
     metric = metric or _shared_metric(a, b)
-    if _is_agent(a) and _is_agent(b):
-        a = a.with_columns(approach=pl.lit(b["approach"][0]))
-    before, after = Scoresheet.of(a, metric), Scoresheet.of(b, metric)
+    before, after, can_pool = _lined_up(Scoresheet.of(a, metric), Scoresheet.of(b, metric))
     if len(before.scored) and len(after.scored) and before.scale != after.scale:
         raise EhrError("One of the two was exported before scores were strict. Compare them with --metric lenient.")
     described = pl.col("cluster", "category", "answer", "gold").first()
     left, right = (side.scored.group_by(_ON).agg(pl.col("y").mean(), described) for side in (before, after))
-    return Comparison(before, after, left.join(right, on=_ON, suffix="_b").sort(_ON))
+    return Comparison(before, after, left.join(right, on=_ON, suffix="_b").sort(_ON), can_pool)
 
 
 def _shared_metric(a: pl.DataFrame, b: pl.DataFrame) -> str:
@@ -71,6 +71,21 @@ def _shared_metric(a: pl.DataFrame, b: pl.DataFrame) -> str:
     return "lenient" if predates_strict_scores(a) or predates_strict_scores(b) else "score"
 
 
-def _is_agent(results: pl.DataFrame) -> bool:
-    """Whether these are an agent's results, which have its name as both model and approach."""
-    return len(results) > 0 and (results["model"] == results["approach"]).all()
+def _lined_up(a: Scoresheet, b: Scoresheet) -> tuple[Scoresheet, Scoresheet, bool]:
+    """Both sides, with one name under `approach` for the cells that are to be paired, and whether they can be pooled.
+
+    Of several models, each contestant is paired with itself. Of two models, each approach is. A lone contestant that
+    the other side has no match for is paired with each of that side's.
+    """
+    if max(side.planned["model"].n_unique() for side in (a, b)) > 1:
+        a, b = (side.with_columns(approach=pl.col("contestant")) for side in (a, b))
+    of_a, of_b = (sorted(side.planned["approach"].unique()) for side in (a, b))
+    if set(of_a) & set(of_b) or not (of_a and of_b):
+        return a, b, True
+    if len(of_a) == 1:
+        return _as_each(a, of_b), b, False
+    return (a, _as_each(b, of_a), False) if len(of_b) == 1 else (a, b, True)
+
+
+def _as_each(sheet: Scoresheet, names: list[str]) -> Scoresheet:
+    return replace(sheet, planned=pl.concat(sheet.planned.with_columns(approach=pl.lit(name)) for name in names))

@@ -48,7 +48,7 @@ def drops(comparison: Comparison, max_drop: float | None = None) -> list[str]:
     """
     if comparison.both.is_empty():
         return []
-    by_approach, by_template = _changes(comparison.both)
+    by_approach, by_template = _changes(comparison)
     if max_drop is None:
         said = _significant(by_approach, _WHOLE_LEVEL, 0.0)
     else:
@@ -60,24 +60,43 @@ def drops(comparison: Comparison, max_drop: float | None = None) -> list[str]:
     return said + _significant(by_template, _TEMPLATE_LEVEL, max_drop or 0.0)
 
 
-def _changes(both: pl.DataFrame) -> tuple[Changes, Changes]:
+def gains(comparison: Comparison) -> list[str]:
+    """A sentence for each approach on which B is better than A, by the test that would find it worse."""
+    if comparison.both.is_empty():
+        return []
+    by_approach, _ = _changes(comparison)
+    rises = drop_p_values([-own for own in by_approach.values()])
+    return [
+        _sentence("better", name, own, rise)
+        for (name, own), rise in zip(by_approach.items(), rises, strict=True)
+        if rise <= _WHOLE_LEVEL
+    ]
+
+
+def _sentence(how: str, name: str, changes: np.ndarray, p: float) -> str:
+    size = f"{changes.mean():+.3f} over {len(changes):,} questions"
+    return f"B is significantly {how} on {name}: {size} (corrected p = {p:.2g})."
+
+
+def _changes(comparison: Comparison) -> tuple[Changes, Changes]:
     """The changes by approach, and by template. Tiers are averaged, since they ask the same questions."""
     is_alone = pl.col("question_id").n_unique().over("suite", "cluster") == 1
     questions = (
-        both.with_columns(kind=pl.when(is_alone).then("category").otherwise("cluster"))
+        comparison.both.with_columns(kind=pl.when(is_alone).then("category").otherwise("cluster"))
         .group_by("suite", "approach", "question_id", maintain_order=True)
         .agg(pl.col("kind").first(), change=(pl.col("y_b") - pl.col("y")).mean())
     )
     by_template: Changes = {}
     for key, own in groups(questions, "kind"):
-        by_template |= {f"the {key['kind']} questions of {name}": each for name, each in _by_approach(own).items()}
-    return _by_approach(questions), by_template
+        changes = _by_approach(own, comparison.can_pool)
+        by_template |= {f"the {key['kind']} questions of {name}": each for name, each in changes.items()}
+    return _by_approach(questions, comparison.can_pool), by_template
 
 
-def _by_approach(questions: pl.DataFrame) -> Changes:
+def _by_approach(questions: pl.DataFrame, can_pool: bool) -> Changes:
     """Each approach's changes and, where more than one has any, all of them together."""
     found = {key["approach"]: own["change"].to_numpy() for key, own in groups(questions, "approach")}
-    if sum(changes.any() for changes in found.values()) > 1:
+    if can_pool and sum(changes.any() for changes in found.values()) > 1:
         found[f"{ALL} approaches"] = questions["change"].to_numpy()
     return found
 
@@ -86,8 +105,7 @@ def _significant(changes: Changes, level: float, allowed: float) -> list[str]:
     falls = drop_p_values([own + allowed for own in changes.values()])
     collapses = collapse_p_values(list(changes.values()))
     return [
-        f"B is significantly worse on {name}: {own.mean():+.3f} over {len(own):,} questions "
-        f"(corrected p = {min(fall, collapse):.2g})."
+        _sentence("worse", name, own, min(fall, collapse))
         for (name, own), fall, collapse in zip(changes.items(), falls, collapses, strict=True)
         if -own.mean() > allowed and (fall <= level or collapse <= _COLLAPSE_LEVEL)
     ]

@@ -105,6 +105,30 @@ def test_two_agents_are_compared_although_each_is_its_own_approach():
     assert len(compare(old, new).both) == 334
 
 
+def as_contestant(cells, model, approach):
+    return cells.with_columns(model=pl.lit(model), approach=pl.lit(approach))
+
+
+def test_an_agent_is_compared_with_each_approach_of_a_model_and_a_gain_is_called_a_gain(tmp_path):
+    worse = wrong(PERFECT, NUMBER % 5 == 0)
+    cells = [(worse, "llama:8b", "graph"), (PERFECT, "llama:8b", "sql-t2s"), (PERFECT, "mine", "mine")]
+    files.write(pl.concat(as_contestant(*each) for each in cells), tmp_path / "all.csv")
+
+    def compared(*names):
+        return CliRunner().invoke(compare_command.command, [*names, "--from", str(tmp_path / "all.csv")]).output
+
+    said = compared("llama:8b", "mine")
+    assert "significantly better on graph: +0.201 over 334" in said and "better on sql-t2s" not in said
+    assert "significantly worse on graph: -0.201" in compared("mine", "llama:8b")
+    assert "significantly worse on graph: -0.201" in compared("llama:8b:sql-t2s", "llama:8b with graph")
+
+
+def test_two_exports_of_several_models_pair_each_contestant_with_itself(run):
+    before = pl.concat(as_contestant(PERFECT, model, "graph") for model in ("big", "small"))
+    status, said = run(before, wrong(before, (pl.col("model") == "small") & (NUMBER % 5 == 0)), "--fail-on-drop")
+    assert status == 1 and "worse on small with graph: -0.201" in said and "worse on big" not in said
+
+
 def test_the_p_value_is_that_of_trying_every_sign():
     changes = np.array([-1, -1, -0.5, 0.25, 0, -1, 0.5, -0.75])
     sums = np.array(list(product([-1, 1], repeat=8))) @ changes

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 import ehr_pipeline
+from ehr_pipeline.api import serving
 from ehr_pipeline.orchestration import sensors
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.project import MODEL
@@ -98,3 +99,21 @@ def test_after_a_race_every_screen_has_the_same_counts_costs_and_scores(sums):
         assert float(cost.strip("$")) == own["cost_usd"] == float(row["usd"]) == own["scored"] / 2
         assert float(row["mean_score"]) == pytest.approx(own["score"], abs=1e-4)
     assert decision()["cells"] == {"planned": sums.calls, "scored": sums.calls}
+
+
+@pytest.mark.slow
+def test_models_and_an_agent_race_together_and_the_dear_one_is_stopped_for_its_cheaper_equal(sums):
+    cheap = f'[models."openai/cheap"]\napi_base = "{sums.endpoint.url}"\ninput_price = 500\noutput_price = 0'
+    sums.configure(rest=cheap)
+    race = {"until_decided": True, "margin": 0.2, "agents": {"mine": lambda question: "-1"}}
+    sums.run(**race, budget=8)
+    assert sums.last.choice["decision"] == "incomplete" and " && " not in sums.last.choice["command"]
+    assert f"--model openai/cheap --model {MODEL}" in sums.last.choice["command"]
+    sums.run(**race)
+    found = sums.last.choice
+    assert (found["decision"], found["model"], found["approach"]) == ("ship", "openai/cheap", BETTER)
+    stops = {each["contestant"]: each for each in found["stopped"]}
+    dear = stops[f"{MODEL} with {BETTER}"]
+    assert len(stops) == 4 and stops["mine"]["questions"] == 12 and dear["why"] == "cost" and dear["questions"] < 60
+    assert ehr_pipeline.results().choice == found and not sums.problems
+    assert serving.to_deploy(None) == BETTER
