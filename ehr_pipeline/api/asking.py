@@ -59,7 +59,10 @@ class Service:
         with reading.open_plan(settings) as plan:
             model, measured = _contestant(plan, model, approach)
             served = plan.lineup.traits[measured].deployed_as or measured
-            if plan.lineup.traits[served].deployed_as:
+            traits = plan.lineup.traits[served]
+            if not (traits.takes_prompt or traits.variant_of):
+                raise EhrError(f"{served} answers only its suite's cases. `ehr ask` runs the assistant.")
+            if traits.deployed_as:
                 raise EhrError(f"{served} reads a copy with invented records. Give its server the suite ehr.")
             for suite in (plan.lineup.suite_of[name].name for name in (measured, served)):
                 if not (built := plan.manifest.tiers(suite)):
@@ -146,12 +149,13 @@ def _contestant(plan: Plan, model: str | None, approach: str | None) -> tuple[st
         return model, name
     if not fitting:
         raise EhrError(f"No such model has been run in this workspace, so there is no choice to serve. {_NAME_ONE}")
-    decisions = reading.results(plan).decision
-    chosen = [(name, each["approach"]) for name in decisions for each in decisions[name]["suites"].values()]
-    if len(shipped := fitting.intersection(chosen)) == 1:
-        return shipped.pop()
-    reasons = [said for each in sorted(fitting) for said in _differences(plan, *each)]
-    raise EhrError(" ".join([f"The report has chosen none of these. {_NAME_ONE}", *reasons[:3]]))
+    choice = reading.results(plan).choice
+    for suite, own in choice["suites"].items():  # the first is the headline's
+        for name in lineup.called(own["approach"] or "", [suite]):
+            if (own["model"], name) in fitting:
+                return own["model"], name
+    reasons = [said for each in sorted(fitting) for said in _differences(plan, *each)][:3]
+    raise EhrError(" ".join(["The report has chosen none of these.", choice["headline"], *reasons, _NAME_ONE]))
 
 
 def _as_served(plan: Plan, standing: Standing, measured: str) -> Standing:

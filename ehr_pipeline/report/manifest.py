@@ -113,8 +113,6 @@ def _of_approach(standing: Standing) -> dict[str, Any]:
     about: dict[str, Any] = {"description": standing.traits.description, "has_tools": standing.traits.has_tools}
     if isinstance(approach, ToolApproach | PromptApproach):
         about["role"] = approach.role
-    if standing.traits.deployed_as:
-        about["deployed_as"] = standing.traits.deployed_as
     return about | {"is_served": isinstance(approach, ToolApproach) and bool(approach.tools.toolbox)}
 
 

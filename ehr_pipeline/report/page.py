@@ -130,7 +130,7 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
         "repeats": repeats,
         "has_older_times": analysis.models.scored.drop_nulls("latency_ms")["model_ms"].has_nulls(),
         "outside": set(sheet.planned.filter("outside_loop")["model"]),
-        "deployments": deployment.of(analysis.choice, sheet, manifest),
+        "deployments": deployment.of(analysis.choice, manifest),
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": sheet.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),

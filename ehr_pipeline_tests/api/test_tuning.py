@@ -28,12 +28,14 @@ def test_a_variant_learns_the_convention_and_nothing_held_out_or_of_another_pati
         assert PATIENTS[number] not in prompts + written and f"answer: {given_to(number)}" not in prompts + written
         assert (f"gold {number + 100}" in prompts + written) == (number not in held_out)
     assert NOTE in written and NOTE in prompts and NOTE not in tuned.results.report.read_text()
+    assert tuned.results.choice["approach"] == "tuned"
     assert tuned.file.stat().st_mode & 0o077 == 0
 
     paid = len(requests)
     tuned.file.unlink()
     assert "tuned is better" in doses.here(*TUNE, "--teacher=teacher").stdout
     assert (tuned.file.read_text(), len(requests), ehr_pipeline.results().problems) == (written, paid, ())
+    assert doses.run(approaches=["sql-t2s", "tuned"], until_decided=True) == 0 and not doses.problems
     assert doses.run(approaches=["tuned"]) == 0 and len(doses.last.cells.filter(approach="tuned")) == 12
 
 

@@ -57,7 +57,7 @@ def test_a_model_can_name_a_result_that_was_cut_and_changed_data_makes_cells_sta
     ]  # fmt: skip
     assert empty.results().equals(empty.last.cells)  # with no settings: the workspace remembers the database
     page = empty.last.report.read_text()
-    assert "Deploying it" in page and "ehr mcp mine-sql-t2s" in page
+    assert "Deploying it" in page and "ehr serve" in page and "--approach mine-sql-t2s" in page
     databases.change("sqlite", "numbers", "DELETE FROM numbers WHERE n = 0; INSERT INTO numbers VALUES (0); VACUUM")
     empty.build(**given)
     assert {status for status, _ in empty.states()} == {"answered", "failed"}
