@@ -70,8 +70,8 @@ class SavedFile:
                         decoder = codecs.getincrementaldecoder(_encoding(chunk))()
                     is_last = not chunk
                     text = decoder.decode(chunk, is_last) if decoder else chunk.decode()
-                    text = unicodedata.normalize("NFC", line_ends.decode(text, is_last))
-                    copy.write(text.replace("\u00a0", " ").replace("\ufeff", "").replace("\0", ""))
+                    text = in_one_spelling(line_ends.decode(text, is_last))
+                    copy.write(text)
                     lines += text.count("\n")
                     if only_start:
                         break
@@ -129,6 +129,11 @@ class SavedFile:
             packed = stream.read(2) == b"\x1f\x8b"
             stream.seek(0)
             yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))) if packed else stream
+
+
+def in_one_spelling(text: str) -> str:
+    """Return the text with one spelling of each accent, one kind of space and no invisible marks."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\ufeff", "").replace("\0", "")
 
 
 def zip_members(path: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""A user's small table, such as questions or results, read as forgivingly as an export's."""
+"""A user's small table, such as questions or results, from CSV, an Excel workbook or JSON."""
 
 import json
 import logging
@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from ehr_pipeline.files import workbook
 from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import MB, SavedFile
 from ehr_pipeline.workspace.errors import EhrError
@@ -22,7 +23,11 @@ def read_rows(path: Path, required: set[str]) -> list[tuple[int, dict[str, str]]
     `required` names the columns that must be there, by which the header is found. Columns with no name are left out.
     """
     with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
-        layout = CsvLayout.open(SavedFile.at(path), required, Path(scratch) / "table.csv", LARGEST)
+        layout = (
+            workbook.Sheet.open(path, required)
+            if path.suffix.lower() in workbook.SUFFIXES and path.is_file()
+            else CsvLayout.open(SavedFile.at(path), required, Path(scratch) / "table.csv", LARGEST)
+        )
         spellings = {bare(name): name for name in required}
         names = [spellings.get(bare(header)) or _snake_case(header) for header in layout.headers]
         if missing := sorted(required.difference(names)):

@@ -94,7 +94,8 @@ REFUSED = {
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-9], "cut short or damaged"),
     "cut.zip": (zipped({"a.csv": CLEAN})[:-30], "not a whole zip"),
     "two.zip": (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds 2 files"),
-    "book.xlsx": (zipped({"xl/workbook.xml": ""}), "Save its sheet as CSV"),
+    "book.xlsx": (zipped({"xl/workbook.xml": ""}), "cannot be read as a workbook"),
+    "book.ods": (zipped({"content.xml": ""}), "Save its sheet as CSV"),
 }
 
 
