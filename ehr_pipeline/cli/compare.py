@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ehr_pipeline.cli.printing import say, table
+from ehr_pipeline.cli.printing import keep_output_private, say, table
 from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 
 if TYPE_CHECKING:
@@ -68,11 +68,13 @@ def command(
 
 
 def _show(found: "Comparison") -> None:
+    from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report.privacy import are_sensitive
     from ehr_pipeline.workspace.settings import load_settings
 
     changed, approaches, settings = found.changed, found.approaches, load_settings()
     is_sensitive = settings.sensitive or are_sensitive(found.before.planned) or are_sensitive(found.after.planned)
+    keep_output_private(Privacy(settings, bool(is_sensitive)))
     if changed and is_sensitive and not settings.include_records:  # this output tends to end up in a CI's log
         say("The records are sensitive, so the changed answers are not listed. Set include_records to see them.\n")
     elif changed:

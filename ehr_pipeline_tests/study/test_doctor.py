@@ -146,7 +146,7 @@ def test_a_server_that_does_not_start_and_missing_data_are_problems(empty):
 def test_a_broken_embedding_model_is_a_problem_for_the_approaches_that_need_it(empty, choice):
     (empty.folder / "models/text").mkdir(parents=True)
     empty.configure('embedding_models = "models"', KNOWN)
-    assert not problems()
+    assert not problems() and doctor()[1]["embeddings"][0] == "warning"
     empty.configure(f'embedding_models = "models"\n{choice}', KNOWN)
     assert "cannot be loaded" in problems()["embeddings"]
 

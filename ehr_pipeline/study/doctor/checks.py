@@ -35,10 +35,13 @@ def examine(settings: Settings, suites: Mapping[str, Suite]) -> Iterator[Finding
     for suite in lineup.suites_to_build:
         if suite.name in settings.databases:
             yield _check_database(settings, suite)
-    if any(step.name == "records" for suite in lineup.suites_to_build for step in suite.steps):
+    on_records = {suite.name for suite in lineup.suites_to_build for step in suite.steps if step.name == "records"}
+    if on_records:
         yield _check_data(settings)
     if any(lineup.traits[name].needs_embeddings for name in lineup.approaches):
         yield _check_embeddings(settings)
+    elif any(lineup.traits[name].is_curated and lineup.suite_of[name].name in on_records for name in lineup.approaches):
+        yield _as_needed_by_few(_check_embeddings(settings))
     try:
         ledger = Ledger(settings)
     except EhrError as error:
@@ -64,6 +67,13 @@ def _check_embeddings(settings: Settings) -> Finding:
     except EhrError as error:
         return Finding("embeddings", "problem", str(error))
     return Finding("embeddings", "ok", "The model that embeds text loads and runs.")
+
+
+def _as_needed_by_few(finding: Finding) -> Finding:
+    """The curated tools embed only a term that they do not know, so most of their cells do without the model."""
+    if finding.state == "ok":
+        return finding
+    return Finding(finding.subject, "warning", f"{finding.text} Until then, a few cells of `graph` can end in error.")
 
 
 def _check_database(settings: Settings, suite: Suite) -> Finding:
