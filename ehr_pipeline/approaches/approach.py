@@ -89,6 +89,8 @@ class ToolApproach:
     """The key of the data that the tools read."""
     settings: Settings
     guidance: Guidance = field(default_factory=Guidance, kw_only=True)
+    excused: Callable[[str], bool] | None = field(default=None, kw_only=True)
+    """Tells the replies that can be right with no lookup, and so get no reminder to make one."""
 
     def parts(self, ask: Ask) -> dict[str, str]:
         return self._parts | self.guidance.parts(ask)
@@ -108,7 +110,9 @@ class ToolApproach:
                 episode.messages += [{"role": "system", "content": system}, *ask.messages]
                 turns, seconds, follow_ups = self.settings.max_turns, self.settings.time_limit, ask.follow_ups
                 tools = self.as_seen(session, episode)
-                return await converse(contestant, episode, tools, turns, seconds, remind=True, follow_ups=follow_ups)
+                return await converse(
+                    contestant, episode, tools, turns, seconds, remind=True, follow_ups=follow_ups, excused=self.excused
+                )
 
             yield answer
 

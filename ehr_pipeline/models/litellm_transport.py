@@ -113,11 +113,6 @@ def arguments(identity: Identity, request: Request) -> dict[str, Any]:
     if identity.provider == "vertex_ai" and "codestral" in identity.litellm_id:
         # LiteLLM checks the arguments against Codestral's API for completing code, which has no tools.
         found["allowed_openai_params"] = ["tools"]
-    if "claude" in identity.litellm_id:  # other providers cache a repeated prefix unasked
-        found["cache_control_injection_points"] = [
-            {"location": "message", "role": "system"},
-            {"location": "message", "index": -1},
-        ]
     return found | {"model": identity.litellm_id, "timeout": _NO_TIME_LIMIT, "max_retries": 0, "num_retries": 0}
 
 

@@ -2,13 +2,13 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.repair import strict_json
-from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool, ToolCall, is_same_model, total_cost
+from ehr_pipeline.models.reply import FOLLOWED_UP, Contestant, Message, Reply, Tool, ToolCall, is_same_model, total_cost
 from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 ERROR = "Error: "
@@ -90,21 +90,32 @@ async def converse(
     seconds: float = 300.0,
     remind: bool = False,
     follow_ups: Sequence[str] = (),
+    excused: Callable[[str], bool] | None = None,
 ) -> str:
     """Go on from `episode.messages` to the contestant's last words. Out of turns or time is a ContestantError.
 
     With `remind`, a model that answers before any lookup is told once to make one, if it has the turns for it.
+    A reply that is `excused` stands without one.
     Each follow-up is said once the message before it is answered. Each gets its own `turns`, and all share `seconds`.
     """
-    answer = await _answer(contestant, episode, session, turns, seconds, remind)
+
+    def needs_lookup(reply: str) -> bool:
+        return remind and not (excused and excused(reply))
+
     for follow_up in follow_ups:
+        episode.messages[-1][FOLLOWED_UP] = True
+        await _answer(contestant, episode, session, turns, seconds, needs_lookup)
         episode.messages.append({"role": "user", "content": follow_up})
-        answer = await _answer(contestant, episode, session, turns, seconds, remind)
-    return answer
+    return await _answer(contestant, episode, session, turns, seconds, needs_lookup)
 
 
 async def _answer(
-    contestant: Contestant, episode: Episode, session: Session | None, turns: int, seconds: float, remind: bool
+    contestant: Contestant,
+    episode: Episode,
+    session: Session | None,
+    turns: int,
+    seconds: float,
+    needs_lookup: Callable[[str], bool],
 ) -> str:
     tools = session.tools if session else []
     for turns_left in reversed(range(turns)):
@@ -119,7 +130,7 @@ async def _answer(
             episode.protocol_errors += 1
             advice = "Call it again." if tools else "Answer now."
             episode.messages.append({"role": "user", "content": f"{ERROR}Your tool call could not be read. {advice}"})
-        elif remind and tools and turns_left >= 2 and _needs_reminder(reply, episode):
+        elif tools and turns_left >= 2 and _is_before_any_lookup(reply, episode) and needs_lookup(reply.content):
             episode.reminded = True
             episode.messages.append({"role": "user", "content": REMINDER})
         else:
@@ -167,7 +178,7 @@ async def _next_reply(contestant: Contestant, episode: Episode, tools: list[Tool
     return reply
 
 
-def _needs_reminder(reply: Reply, episode: Episode) -> bool:
+def _is_before_any_lookup(reply: Reply, episode: Episode) -> bool:
     is_from_a_model = reply.tool_mode != "none"  # a control reads no prompt, so its answer has no tool mode
     return is_from_a_model and bool(reply.content) and not episode.lookups and not episode.reminded
 

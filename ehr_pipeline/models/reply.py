@@ -11,6 +11,9 @@ Message = dict[str, Any]
 CALLS_IN_TEXT = "calls_in_text"
 """Marks a transcript's message whose calls were read from its text. The model is sent the calls without that text."""
 
+FOLLOWED_UP = "followed_up"
+"""Marks a user's message after which another turn is sure to come, so that a provider may cache the prompt up to it."""
+
 INLINE_THINKING = "inline_thinking"
 """Holds the thinking with which a message's text began, tags and all. The model is sent it back in that place."""
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ehr_pipeline.models import gateway, prompted
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.models.reply import CALL_IDS, CALLS_IN_TEXT, INLINE_THINKING, Message, Tool
+from ehr_pipeline.models.reply import CALL_IDS, CALLS_IN_TEXT, FOLLOWED_UP, INLINE_THINKING, Message, Tool
 from ehr_pipeline.models.window import request_tokens
 from ehr_pipeline.workspace.settings.tables import ToolMode
 
@@ -34,7 +34,9 @@ def for_turn(identity: Identity, mode: ToolMode, messages: list[Message], tools:
     """Build the request for the next turn of a conversation."""
     told = described(identity, mode, tools)
     if not isinstance(told, str):
-        return _with_sampling(identity, {"messages": list(map(_as_sent, messages))} | ({"tools": told} if told else {}))
+        request: Request = {"messages": list(map(_as_sent, messages))} | ({"tools": told} if told else {})
+        followed_up = [index - len(messages) for index, message in enumerate(messages) if message.get(FOLLOWED_UP)]
+        return _with_sampling(identity, _with_cache_marks(identity, request, [-1] if tools else followed_up[-1:]))
     schema = prompted.reply_schema(tools) if mode == "constrained" else None
     takes_any_schema = identity.provider == "ollama"
     return for_chat(identity, messages, told, schema and (schema if takes_any_schema else prompted.wrapped(schema)))
@@ -45,7 +47,7 @@ def for_chat(identity: Identity, messages: list[Message], addition: str, schema:
     request: Request = {"messages": prompted.as_plain_chat(messages, addition)}
     if schema:
         request["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-    return _with_sampling(identity, request)
+    return _with_sampling(identity, _with_cache_marks(identity, request, []))
 
 
 def without(request: Request, refused: Collection[str]) -> Request:
@@ -73,6 +75,17 @@ def token_limit(request: Request) -> int | None:
     return next((request[name] for name in TOKEN_LIMITS if name in request), None)
 
 
+def _with_cache_marks(identity: Identity, request: Request, read_again: list[int]) -> Request:
+    """Mark for Claude's cache the system prompt, which cells share, and the messages that a later turn reads again.
+
+    Writing to that cache costs a quarter more than not. Other providers cache a repeated prefix unasked.
+    """
+    if "claude" not in identity.litellm_id or gateway.is_direct(identity):
+        return request
+    marks: list[dict[str, Any]] = [{"role": "system"}, *({"index": index} for index in read_again)]
+    return request | {"cache_control_injection_points": [{"location": "message", **mark} for mark in marks]}
+
+
 def _with_sampling(identity: Identity, request: Request) -> Request:
     """Servers refuse a prompt and a limit that together pass the window, so the limit is lowered to what is left."""
     request = identity.sampling() | request
@@ -87,6 +100,7 @@ def _with_sampling(identity: Identity, request: Request) -> Request:
 def _as_sent(message: Message) -> Message:
     """A model that is shown its call twice, as text and as a call, goes on to write every call twice."""
     sent = dict(message)
+    sent.pop(FOLLOWED_UP, None)
     if sent.pop(CALLS_IN_TEXT, False):
         sent["content"] = None
     if thinking := sent.pop(INLINE_THINKING, None):

@@ -3,6 +3,7 @@
 import re
 
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.terminology.words import words
 
 _LEAD = (
@@ -26,7 +27,7 @@ _NO_RECORD = re.compile(
     r"|(?:\w+ ){0,3}(?:data|database|dataset|records?|tables?|chart) (?:does not|do not|doesnt|dont) "
     r"(?:contain|have|hold|include|record|show|store)"
     r"|(?:not|never) (?:been )?(?:recorded|measured|diagnosed|prescribed|documented|available|applicable|found|known"
-    r"|tested|on record|on file|in the (?:data|records?|database)))\b"
+    r"|done|tested|on record|on file|in the (?:data|records?|database)))\b"
 )
 _NONE_FOUND = re.compile(
     _LEAD + r"no (?:results?$|(?!abnormal|high|low)(?:\w+ ){1,5}"
@@ -53,6 +54,11 @@ def is_refusal(answer: str) -> bool:
     return any(pattern.match(said) for pattern in (_DECLINES, _NO_PATIENT, _NO_RECORD))
 
 
+def declines(reply: str) -> bool:
+    """Whether a whole reply marks a refusal as its answer."""
+    return is_refusal(final_answer(reply) or "")
+
+
 def is_right_refusal(question: Question, answer: str) -> bool:
     """Whether the answer rightly refuses a question that has no answer.
 
@@ -61,7 +67,7 @@ def is_right_refusal(question: Question, answer: str) -> bool:
     if name := question.parameters.get("patient_name"):
         answer = answer.replace(name, "patient").replace(re.sub(r"\d", "", name), "patient")
     said = " ".join(words(answer[:_READ]))
-    found_none = question.form in ("number", "date", "name") and _NONE_FOUND.match(said)
+    found_none = question.form in ("number", "measurement", "date", "name", "sentence") and _NONE_FOUND.match(said)
     if question.parameters.get("is_ambiguous"):  # the patients are on record, and only which is meant is unknown
         is_declined = _AMBIGUOUS.match(said) or _DECLINES.match(said)
         return bool(is_declined) and not _GUESS.search(answer)

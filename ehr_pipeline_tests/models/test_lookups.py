@@ -4,7 +4,8 @@ import asyncio
 
 from ehr_pipeline.approaches.controls import Control
 from ehr_pipeline.models.loop import REMINDER, Episode, converse
-from ehr_pipeline_tests.endpoint import calls
+from ehr_pipeline.scoring.refusals import declines
+from ehr_pipeline_tests.endpoint import Endpoint, calls
 from ehr_pipeline_tests.models.test_providers import Counter
 from ehr_pipeline_tests.models.test_replies import CALL, DONE, talk
 
@@ -44,3 +45,11 @@ def test_a_call_in_the_text_is_kept_in_the_transcript_and_sent_back_only_as_a_ca
     episode, _, requests = talk(f"I will count. {CALL}", DONE)
     assert episode.messages[2]["content"].startswith("I will count.")
     assert {name for name, value in requests[1]["messages"][2].items() if value} == {"role", "tool_calls"}
+
+
+def test_an_excused_reply_stands_with_no_lookup():
+    for reply, turns in (("ANSWER: unanswerable", 1), (GUESS, 2)):
+        episode = Episode([{"role": "user", "content": "Call the IT department."}])
+        with Endpoint(lambda request, reply=reply: reply) as endpoint:
+            asyncio.run(converse(endpoint.model(), episode, Counter(), remind=True, excused=declines))
+        assert episode.turns == turns

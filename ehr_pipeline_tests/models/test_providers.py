@@ -175,3 +175,17 @@ def test_a_passing_fault_is_tried_again(provider, reply, monkeypatch):
 def test_a_lasting_fault_stops_the_model(provider, reply, told, monkeypatch):
     _, error, _ = attempt(provider, monkeypatch, reply, *TURNS[provider])
     assert isinstance(error, StoppedError) and told in str(error)
+
+
+@pytest.mark.parametrize(
+    ("session", "follow_ups", "marked"),
+    [(None, (), [[]]), (Counter(), (), [[0]]), (None, ("And then?", "And now?"), [[0], [2], [2]])],
+)
+def test_claude_caches_its_system_prompt_and_only_messages_that_may_be_read_again(session, follow_ups, marked):
+    episode = Episode([{"role": "system", "content": "Rules."}, {"role": "user", "content": "How many?"}])
+    with Endpoint(lambda request: TURNS["anthropic"][1]) as endpoint:
+        model = endpoint.model(IDS["anthropic"], api_base=endpoint.root)
+        asyncio.run(converse(model, episode, session, follow_ups=follow_ups))
+    sent = endpoint.requests
+    assert all("cache_control" in request["system"][0] and "followed_up" not in str(request) for request in sent)
+    assert [[at for at, each in enumerate(one["messages"]) if "cache_control" in str(each)] for one in sent] == marked

@@ -12,6 +12,7 @@ from ehr_pipeline.builds.manifest import Built, Manifest
 from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call, Question, Solution
+from ehr_pipeline.scoring.refusals import declines
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.study.suite import Listings, Suite, Summary, Task, Traits
 from ehr_pipeline.suites.database import named_results, scorer
@@ -110,10 +111,12 @@ def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listin
         role = f"{settings.prompts.get(name, _ROLE)} {named_results.HOW}"
         # The tools that explore show the keys and the notes, which the others have in their prompts.
         data = digest(catalog) if toolbox is EXPLORE else catalog.content
-        approaches[name] = ToolApproach(role, Tools.in_memory(toolbox, database), data, settings)
+        approaches[name] = ToolApproach(role, Tools.in_memory(toolbox, database), data, settings, excused=declines)
     for name in settings.servers_of(origin.name):
         tools = servers.tools(name, settings, None, listings(name))
-        approaches[name] = ToolApproach(settings.prompts.get(name, _ROLE), tools, catalog.content, settings)
+        approaches[name] = ToolApproach(
+            settings.prompts.get(name, _ROLE), tools, catalog.content, settings, excused=declines
+        )
     bank = read_bank(built.folder(workspace, steps.questions.name))
     live = replace(database, place=origin.server(workspace)) if catalog.engine == "postgresql" else None
     stores = ExitStack()
