@@ -13,10 +13,12 @@ If the data cannot answer the question, end with "ANSWER: unanswerable"."""
 FORMS: dict[Form, str] = {
     "number": "a number",
     "count": "a whole number",
+    "measurement": "a number with its unit, if it has one, and with any < or > that the record has",
     "date": "a date, as YYYY-MM-DD",
     "name": "a name",
     "label": "one of the labels offered",
     "list": 'a list of names separated by semicolons, or "none" for an empty list',
+    "sentence": "a sentence or two",
     "table": 'one value, or rows as JSON such as [["a", 1], ["b", 2]], with only the columns that are asked for',
 }
 

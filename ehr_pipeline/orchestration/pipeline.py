@@ -142,10 +142,19 @@ class Pipeline:
                 plan.store(new)
             while has_moved:
                 plan.refresh()
+                self._judge_sentences(race)
                 has_moved = False
                 for request in race.requests:
                     with self.provider_slot(request.model):
                         has_moved |= self.runner.answer([plan.standing(each, [request]) for each in request.partitions])
+
+    def _judge_sentences(self, race: Race) -> None:
+        """A round is over only when its cells have scores, and an answer that is a sentence gets one from a judge."""
+        judged = [(each, request) for request in race.requests if request.judges for each in request.partitions]
+        cases = [case for each, request in judged for case in self.plan.standing(each, [request]).open_cases]
+        if needed := {case.key: case for case in cases if case.question.form == "sentence"}:
+            self.runner.judge(list(needed.values()))
+            self.plan.refresh()
 
     def look_at(self, requests: Sequence[Request]) -> None:
         """Check where these requests would send records, and store the versions of their models and servers.

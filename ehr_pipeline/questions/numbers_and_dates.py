@@ -4,8 +4,11 @@ import re
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from typing import NamedTuple
 
 from dateutil import parser
+
+from ehr_pipeline.terminology.units import Unit, unit_at
 
 NUMBER = r"[-−+]?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 
@@ -16,6 +19,40 @@ DATE = re.compile(
          | \b{_MONTH}\ {_DAY},?\ \d{{4}} | {_DAY}[ -](?:of\ )?{_MONTH},?[ -]\d{{4}})(?!\d)""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+_BOUNDS = {
+    "≤": "<=|=<|≤|at most|up to|no more than|less than or equal to",
+    "≥": ">=|=>|≥|at least|no less than|(?:more|greater) than or equal to",
+    "<": "<|(?:less|lower) than|below|under",
+    ">": ">|(?:more|greater|higher) than|above|over",
+}
+_BOUND = re.compile("|".join(rf"(?<![a-z])({ways}) ?(?=-?\.?\d)" for ways in _BOUNDS.values()), re.IGNORECASE)
+
+
+class Measurement(NamedTuple):
+    """A number as it is written in a chart, such as "5.5%" or "<0.01 ng/mL"."""
+
+    bound: str | None
+    value: Decimal
+    unit: Unit | None
+
+
+def measurement(text: str) -> Measurement | None:
+    """Return the measurement that the whole text is, if it is one."""
+    bound, rest = without_bound(text)
+    if not (value := re.match(NUMBER, rest)):
+        return None
+    unit, end = unit_at(rest, value.end())
+    return Measurement(bound, decimal(value[0]), unit) if end == len(rest) else None
+
+
+def without_bound(text: str) -> tuple[str | None, str]:
+    """Return the sign of the bound on the text's first number, if it has one, and the text without that bound."""
+    found = _BOUND.search(text)
+    if not found or re.search(r"\b\d", text[: found.start()]):
+        return None, text
+    sign = next(sign for sign, said in zip(_BOUNDS, found.groups(), strict=True) if said)
+    return sign, text[: found.start()] + text[found.end() :]
 
 
 def number(text: str) -> float:

@@ -4,13 +4,14 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-Form = Literal["number", "count", "date", "name", "label", "list", "table"]
-"""The shape of an answer. The prompt names it, and it chooses the scoring rule."""
+Form = Literal["number", "count", "measurement", "date", "name", "label", "list", "sentence", "table"]
+"""The shape of an answer. The prompt names it, and it chooses the scoring rule. A judge scores a sentence."""
 
 Value = float | int | str | list[str] | None
 """An answer: a number, an ISO date, a name, a label or a list of names. None means unanswerable.
 
-An identifier with leading zeros has the form of a number, and is kept as text.
+An identifier with leading zeros has the form of a number, and is kept as text. So is a measurement, which has a unit
+or is a bound.
 """
 
 Rows = list[list[Any]]

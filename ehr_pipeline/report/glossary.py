@@ -94,6 +94,7 @@ _COLUMNS = {
     ("evidence missed", "evidence misread"): "the right records never reached the model, or did and were misread",
     ("needless refusal",): "it refused a question that has an answer",
     ("invented answer",): "it answered where there is no answer, or with no records",
+    ("cause unknown",): "the answer is wrong, and the transcript does not show why",
     ("faithfulness", "relevancy"): "whether a plan keeps to its sources, and to the request",
 }
 

@@ -1,7 +1,10 @@
 """Scoring a count, an identifier or a measurement."""
 
+import re
+from dataclasses import replace
 from decimal import Decimal
 
+from ehr_pipeline.questions.numbers_and_dates import Measurement, without_bound
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import units
 from ehr_pipeline.scoring.codes import asks_for_code
@@ -29,6 +32,29 @@ def score_number(question: Question, answer: str, gold: float, unit: Unit | None
     if miss <= abs(gold) * 0.1 + 1e-9:
         return 0.0, 1.0
     return 0.0, 0.5 if miss <= abs(gold) * 0.25 + 1e-9 else 0.0
+
+
+def score_measurement(question: Question, answer: str, gold: Measurement) -> tuple[float, float]:
+    """The strict and the lenient score, for a gold that a person wrote and may have rounded.
+
+    A bound needs the same bound. A percentage may be given as a fraction.
+    """
+    bound, rest = without_bound(answer)
+    value, unit = float(gold.value), gold.unit or units.unit_of(question)
+    if gold.bound:
+        is_same = bound == gold.bound and score_number(replace(question, tolerance=0.0), rest, value, unit)[0]
+        return float(is_same), float(is_same)
+    found = [score_number(question, answer, value, unit)]
+    kind = gold.unit.kind if gold.unit else None
+    _, digits, exponent = gold.value.as_tuple()
+    # "3 days" may stand for 3.2, but "1 g" does not for 1.4.
+    may_be_rounded = len(digits) >= FEWEST_DIGITS or kind in ("time", "percent")
+    if may_be_rounded and question.tolerance is None and not asks_for_code(question.question):
+        under_half = float(Decimal("0.499999").scaleb(int(exponent)))
+        found.append(score_number(replace(question, tolerance=under_half), answer, value, unit))
+    if kind == "percent" and re.fullmatch(r"0?\.\d+", answer):
+        found.append(score_measurement(question, f"{Decimal(answer).scaleb(2):f}%", gold))
+    return max(found)
 
 
 def score_identifier(question: Question, answer: str, gold: str) -> tuple[float, float]:

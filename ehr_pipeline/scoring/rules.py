@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from ehr_pipeline.questions.numbers_and_dates import NUMBER, number
+from ehr_pipeline.questions.numbers_and_dates import NUMBER, Measurement, measurement, number
+from ehr_pipeline.questions.own import DECIMALS
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import lists
 from ehr_pipeline.scoring.answers import written
@@ -12,11 +13,10 @@ from ehr_pipeline.scoring.dates import is_the_date
 from ehr_pipeline.scoring.hedges import is_retracted
 from ehr_pipeline.scoring.labels import is_the_label
 from ehr_pipeline.scoring.names import is_the_name
-from ehr_pipeline.scoring.numbers import score_identifier, score_number
+from ehr_pipeline.scoring.numbers import score_identifier, score_measurement, score_number
 from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.scoring.refusals import is_refusal, is_right_refusal
 from ehr_pipeline.scoring.wording import spelling
-from ehr_pipeline.terminology.units import unit_at
 from ehr_pipeline.terminology.words import words
 
 
@@ -48,6 +48,9 @@ def _by_form(question: Question, answer: str, gold: float | str | list[str]) -> 
     if isinstance(gold, list):
         overlap = lists.overlap(question, answer, gold)
         return Scores(overlap.strict, overlap.lenient, overlap.precision, overlap.recall)
+    if measured := _as_measurement(question, gold):
+        is_as_written = answer == plain(str(gold))
+        return Scores(1.0, 1.0) if is_as_written else Scores(*score_measurement(question, answer, measured))
     if not isinstance(gold, str):
         return Scores(*score_number(question, answer, gold))
     if question.form in ("number", "count"):
@@ -57,6 +60,14 @@ def _by_form(question: Question, answer: str, gold: float | str | list[str]) -> 
     if question.form == "label":
         return _all_or_nothing(is_the_label(question, answer, gold))
     return _name(question, answer, gold)
+
+
+def _as_measurement(question: Question, gold: float | str) -> Measurement | None:
+    """Return the gold as a person wrote it, if that was with decimals, a unit or a bound."""
+    if not isinstance(gold, str):
+        return measurement(f"{gold:.{question.parameters[DECIMALS]}f}") if DECIMALS in question.parameters else None
+    found = None if question.form == "label" else measurement(plain(gold))
+    return found if found and (found.unit or found.bound) else None
 
 
 def score(question: Question, answer: str) -> float:
@@ -90,16 +101,11 @@ def token_overlap(question: Question, answer: str) -> float:
 
 
 def _name(question: Question, answer: str, gold: str) -> Scores:
-    """The scores of a name. A user's gold such as "177.3 mg/dL" is scored as the measurement that it is."""
     gold = plain(gold)
     if answer == gold:
         return _all_or_nothing(True)
     if re.fullmatch(r"\d{2,3}/\d{2,3}(?: ?mm ?Hg)?", gold):
         gold, answer = _pressure(gold), _pressure(answer)
-    if value := re.match(NUMBER, gold):
-        unit, end = unit_at(gold, value.end())
-        if unit and end == len(gold):
-            return Scores(*score_number(question, answer, number(value[0]), unit))
     return _all_or_nothing(is_the_name(question, answer, gold))
 
 

@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from ehr_pipeline.scoring.plain_text import plain
-from ehr_pipeline.terminology import drugs
+from ehr_pipeline.terminology import data, drugs
 from ehr_pipeline.terminology.lexicon import exact_synonyms
 from ehr_pipeline.terminology.words import american, phrases, singular, untagged, words
 
@@ -58,7 +58,8 @@ def known_drugs() -> frozenset[str]:
 
 @cache
 def _synonyms() -> dict[Words, Words]:
-    return {tuple(map(singular, _american(name))): _american(meaning) for name, meaning in exact_synonyms().items()}
+    same = exact_synonyms() | data.table("words")["in_answers"]
+    return {tuple(map(singular, _american(name))): _american(meaning) for name, meaning in same.items()}
 
 
 def _american(name: str) -> Words:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ehr_pipeline.study.plan import Plan, partitions_of
 from ehr_pipeline.study.requests import Request
+from ehr_pipeline.study.standing import Standing
 
 
 def sentences(plan: Plan, requests: Sequence[Request] | None = None) -> list[str]:
@@ -14,7 +15,14 @@ def sentences(plan: Plan, requests: Sequence[Request] | None = None) -> list[str
     said = of_builds(plan, requests)
     if cells or verdicts:
         said.append(f"{cells:,} cells and {verdicts:,} verdicts are outstanding. The same command does the rest.")
+    if waiting := sum(map(_waiting_for_a_judge, standings)):
+        said.append(f"{waiting:,} answers have no score, since their gold is a sentence. Run again with --judge ID.")
     return said
+
+
+def _waiting_for_a_judge(standing: Standing) -> int:
+    cells = [] if standing.scope.judges else [cell for cell in standing.planned if cell.question.form == "sentence"]
+    return sum(grade["score"] is None for grade in standing.grades_of(cells).values()) if cells else 0
 
 
 def of_builds(plan: Plan, requests: Sequence[Request]) -> list[str]:

@@ -37,7 +37,9 @@ class Selection(BaseModel):
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        in_files = tuple(entry.fields["id"] for entry in own.read_entries(settings.questions))
+        # An id can depend on the questions before it, so the files are read in the order of the bank.
+        read = own.read_files([*settings.question_files, *settings.questions]) if settings.questions else {}
+        in_files = tuple(sorted({each.fields["id"] for path in settings.questions for each in read[path.resolve()]}))
         if settings.questions and not in_files:
             raise EhrError(f"{settings.questions[0]} holds no question. Write one under its header.")
         return cls(

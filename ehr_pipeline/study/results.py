@@ -79,6 +79,7 @@ FAILURES = (
     "evidence misread",
     "needless refusal",
     "invented answer",
+    "cause unknown",
 )
 
 

@@ -16,11 +16,13 @@ from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.models.reply import is_same_model
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.scoring.grading import as_judged
 from ehr_pipeline.scoring.judge import Case, verdict_key
 from ehr_pipeline.study.cells import Cell, Partition, Scope
 from ehr_pipeline.study.grades import Grades
 from ehr_pipeline.study.replays import Replays
 from ehr_pipeline.study.suite import Suite, Task, Traits
+from ehr_pipeline.study.verdicts import jury
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 
@@ -148,12 +150,22 @@ class Standing:
         return [cell for cell in self.cells if cell.state != "done"]
 
     def grades_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
-        """Each done cell's grade, by attempt and question id."""
+        """Each done cell's grade, by attempt and question id. Where the rules give no score, the jury's counts."""
+        graded = self._typed_grades(cells)
+        unscored = {place: dict[str, Any]() for place, grade in graded.items() if grade["score"] is None}
+        if unscored:
+            cases = [case for case in self.cases_of(cells) if (case.attempt, case.question.id) in unscored]
+            known = self.ledger.verdicts({case.key for case in cases})
+            for case in (case for case in cases if case.key in known):
+                unscored[case.attempt, case.question.id][case.judge] = known[case.key]
+        return graded | {place: as_judged(graded[place], jury(each).get("judge")) for place, each in unscored.items()}
+
+    def _typed_grades(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
         return self.grades.of(self.suite.scorer, self.traits.is_curated, cells, self.task.bases)
 
     def cases_of(self, cells: list[Cell]) -> list[Case]:
         """One case for each judge and answered cell. A failed cell has no answer to judge."""
-        graded = self.grades_of(cells) if self.scope.judges else {}
+        graded = self._typed_grades(cells) if self.scope.judges else {}
         answered = {place for place, grade in graded.items() if grade["answer"] is not None}
         rubric, found = self.suite.scorer.rubric, []
         for judge in self.scope.judges:

@@ -66,3 +66,18 @@ def test_a_tolerance_is_an_amount_or_a_share_and_an_identifier_keeps_its_zeros(t
     found = read(tmp_path, tiny_stores, "own.csv", text + "f,F?,12345678901234567,\n")
     assert [each.tolerance for each in found] == [0.5, 7, None, None, None, None]
     assert [(each.form, each.answer) for each in found[3::2]] == [("number", "00482913"), ("number", 12345678901234567)]
+
+
+def test_questions_with_the_same_short_hash_get_different_ids_and_the_first_keeps_its_own(tmp_path):
+    for name, text in (("a.csv", "Question 1129?"), ("b.csv", "Question 92713?")):
+        (tmp_path / name).write_text(f"question,answer\n{text},1\n")
+    [[first], [second]] = own.read_files([tmp_path / "a.csv", tmp_path / "b.csv"]).values()
+    assert first.fields["id"] == "own-08f84be9" != second.fields["id"]
+    with pytest.raises(EhrError, match="the id or the question of"):
+        own.read_entries([tmp_path / "a.csv", tmp_path / "b.csv", tmp_path / "b.csv"])
+
+
+def test_conversations_may_end_in_the_same_words(tmp_path, tiny_stores):
+    text = 'Earlier,Question,Expected answer\n"Her weight?\nIn kg?",And before?,70\nHer height?,And before?,160\n'
+    found = {each.answer: each.earlier for each in read(tmp_path, tiny_stores, "own.csv", text)}
+    assert found == {70: ("Her weight?", "In kg?"), 160: ("Her height?",)}

@@ -66,3 +66,35 @@ def test_families():
     assert family("anthropic/claude-haiku-4-5") == family("bedrock/us.anthropic.claude-sonnet-4") != family("gpt-4o")
     assert family("openai/o3-mini") == family("gpt-4o")
     assert family("ollama/llama3.1:8b") == family("openrouter/meta-llama/llama-3.3-70b")
+
+
+def test_a_gold_that_is_a_sentence_has_no_score_until_a_judge_gives_one(project):
+    (project.folder / "own.csv").write_text("question,answer\nWhy did she stop?,She had a cough.\n")
+    project.configure('approaches = ["llm-only"]\nquestions = ["own.csv"]')
+    project.endpoint.script = lambda request: verdict(1) if "gold" in str(request) else "ANSWER: It made her cough."
+    project.run()
+    assert project.last.cells.select("status", "score").rows() == [("answered", None)]
+    assert "Run again with --judge" in project.problems
+
+    judge = f'[judges."openai/a"]\napi_base = "{project.endpoint.url}"\n'
+    project.configure('approaches = ["llm-only"]\nquestions = ["own.csv"]', rest=judge)
+    project.run()
+    assert project.last.cells.select("score", "lenient", "detail").rows() == [(1, 1, None)]
+    assert len(project.endpoint.requests) == 2
+
+
+@pytest.mark.slow
+def test_a_race_on_sentences_is_judged_round_by_round(project):
+    rows = "".join(f"Why did Ada101 stop drug {n}?,She had a cough.\n" for n in range(30))
+    (project.folder / "own.csv").write_text(f"question,answer\n{rows}")
+    judge = f'[judges."openai/a"]\napi_base = "{project.endpoint.url}"\n'
+    project.configure('approaches = ["llm-only", "sql-t2s"]\nquestions = ["own.csv"]', rest=judge, sample=30)
+
+    def script(request):
+        if "gold" in str(request):
+            return verdict(int("A cough" in str(request)))
+        return "ANSWER: A cough" if "tools" in request else "ANSWER: A rash"
+
+    project.endpoint.script = script
+    project.run(until_decided=True)
+    assert not project.problems and project.last.decision[MODEL]["approach"] == "sql-t2s"

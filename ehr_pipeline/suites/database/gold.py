@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ehr_pipeline.questions import own
+from ehr_pipeline.questions import own, written_gold
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Question, Rows
@@ -18,7 +18,6 @@ from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
 from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 
 _SHOWN_ROWS = 100
-_MOST_PROBLEMS_TOLD = 10
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 
 
@@ -35,10 +34,8 @@ def bank(entries: list[Entry], database: Database, skips_bad: bool, day_first: b
         except EhrError as error:
             problems.append((entry, str(error)))
     if problems and not (skips_bad and questions):
-        more = [f"And {len(problems) - _MOST_PROBLEMS_TOLD:,} more."] if len(problems) > _MOST_PROBLEMS_TOLD else []
         remedy = "Mend them, or set skip_bad_gold = true in the database's table to ask the others."
-        opening = f"{len(problems):,} of {len(entries):,} questions have no sound gold. {remedy}"
-        raise EhrError("\n".join([opening, *(problem for _, problem in problems[:_MOST_PROBLEMS_TOLD]), *more]))
+        raise own.unsound([problem for _, problem in problems], len(entries), remedy)
     # The cause can quote a value of the records, and these notes go into the report.
     places = "; ".join(entry.place.rpartition("/")[2] for entry, _ in problems)
     note = f"Left out, since their gold fails or gives nothing: {places}. Without skip_bad_gold, a build says why."
@@ -60,7 +57,7 @@ def _with_null_sql_as_answer(entry: Entry) -> Entry:
 
 
 def _is_unanswerable(entry: Entry) -> bool:
-    return str(entry.fields.get("answer", "")).strip().lower() == "unanswerable"
+    return written_gold.is_no_answer(entry.fields.get("answer", ""))
 
 
 def _is_table(entry: Entry) -> bool:
@@ -84,19 +81,11 @@ def _question(entry: Entry, database: Database, has_tables: bool, day_first: boo
         comparison = _comparison(entry, database)
         if rows and "sql" in fields:
             shape = gold_shape.of(str(fields["sql"]), rows, comparison == scorer.ORDERED, database)
-        found = Question(
-            id=fields["id"],
-            category=str(fields.get("category", "own")).lower(),
-            template=str(fields.get("template", fields["id"])),
-            question=str(fields["question"]),
-            form="table",
-            answer=None if rows is None else shown(rows),
-            rows=rows,
-            comparison=comparison,
-        )
+        found = own.asked(entry, "table", None if rows is None else shown(rows))
+        found = replace(found, rows=rows, comparison=comparison)
     else:
         found = own.question(entry, partial(_run_without_ties, entry, database), day_first)
-    parameters = {"gold_sql": str(fields["sql"])} | shape if "sql" in fields else {}
+    parameters = {"gold_sql": str(fields["sql"])} | shape if "sql" in fields else found.parameters
     difficulty = str(fields["difficulty"]) if "difficulty" in fields else None
     return replace(found, parameters=parameters, difficulty=difficulty)
 

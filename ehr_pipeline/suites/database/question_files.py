@@ -9,7 +9,7 @@ from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError, suggestion
 
-_OTHER_NAMES = {"question_id": "id", "gold_sql": "sql", "query": "sql", "gold": "answer", "evidence": "hint"}
+_OTHER_NAMES = {"question_id": "id", "gold_sql": "sql", "query": "sql", "evidence": "hint"}
 
 
 def read(paths: list[Path], db_id: str | None, likely_ids: list[str], setting: str) -> list[Entry]:

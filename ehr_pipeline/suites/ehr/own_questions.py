@@ -21,9 +21,9 @@ def on_request(build: Build) -> dict[str, list[own.Entry]]:
     They are remembered, so that their cells stay in the report when the file is no longer named, or is gone.
     """
     configured = {path.resolve() for path in build.settings.question_files}
-    named = [path for path in build.settings.questions if path.resolve() not in configured]
-    files = {str(path.resolve()): own.read_entries([path]) for path in named}
-    taken = {entry.fields["id"] for entry in own.read_entries([*build.settings.question_files, *named])}
+    read = own.read_files([*build.settings.question_files, *build.settings.questions])
+    files = {str(path): entries for path, entries in read.items() if path not in configured}
+    taken = {entry.fields["id"] for entries in read.values() for entry in entries}
     if build.remembered.get("data") == build.cohort.data:
         for path, entries in build.remembered.get("asked", {}).items():
             kept = [own.Entry(**entry) for entry in entries if entry["fields"]["id"] not in taken]
@@ -53,9 +53,13 @@ def added_to(generated: Bank, build: Build) -> Bank:
             raise entry.problem("a generated question has this id. Choose another.")
     day_first = build.cohort.date_order and build.cohort.date_order == "day-first"
     build.made(sql_store)
+    added, problems = [], []
     with stores_of(build) as stores:
-        added = [
-            replace(own.question(entry, stores.sql.untrusted, day_first), on_request=is_requested)
-            for entry, is_requested in entries(build)
-        ]
+        for entry, is_requested in entries(build):
+            try:
+                added.append(replace(own.question(entry, stores.sql.untrusted, day_first), on_request=is_requested))
+            except own.EntryError as error:
+                problems.append(str(error))
+    if problems:
+        raise own.unsound(problems, len(added) + len(problems), "Mend them.")
     return replace(generated, questions=generated.questions + added)
