@@ -1,14 +1,13 @@
 """Approaches whose finished cells can be replayed, so that a change makes stale only the cells that it touches."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
 from ehr_pipeline.approaches.context import CUT, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.models.loop import ERROR, Episode, Session
+from ehr_pipeline.models.loop import ERROR, Episode, Session, calls_in
 from ehr_pipeline.models.reply import Message, Tool
 from ehr_pipeline.models.window import CUT_MARK
 from ehr_pipeline.tools.brief import brief
@@ -58,7 +57,7 @@ class CuratedApproach(ToolApproach):
         assert toolbox
         return all(
             _is_same(shown, self._reply(toolbox, tool, arguments))
-            for tool, arguments, shown in _calls(messages)
+            for tool, arguments, shown in calls_in(messages)
             if tool in toolbox.tools and tool != run_sql.__name__
         )
 
@@ -84,16 +83,6 @@ class ChartApproach(PromptApproach):
         if CUT not in shown or not self.source.has_notes(ask):
             return True
         return shown.startswith(self.source.context(ask, self.settings.context_tokens).text)
-
-
-def _calls(messages: list[Message]) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Each call that reached a tool: the tool, the arguments, and the result that the model was shown."""
-    made: dict[str, dict[str, str]] = {}
-    for message in messages:
-        made |= {call["id"]: call["function"] for call in message.get("tool_calls", ())}
-        call = made.get(message["tool_call_id"]) if message["role"] == "tool" else None
-        if call and not message["content"].startswith(f"{ERROR}The arguments "):
-            yield call["name"], json.loads(call["arguments"]), message["content"]
 
 
 def _is_same(shown: str, now: str) -> bool:
