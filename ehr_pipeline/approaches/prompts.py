@@ -34,6 +34,8 @@ class Ask:
     """The user's turns before this one."""
     replies: tuple[str, ...] = ()
     """The contestant's replies to those turns, once it has given them."""
+    conventions: str = ""
+    """For an agent, which has no system prompt, what that tells a model of how to read the suite's questions."""
 
     @classmethod
     def of(cls, question: Question) -> Self:

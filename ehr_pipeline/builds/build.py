@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from ehr_pipeline.builds import privacy
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.manifest import Built, Manifest
-from ehr_pipeline.builds.step import Check, Made, Outcome, Recipe, Step
+from ehr_pipeline.builds.step import CYPHER_PROBLEM, Check, Made, Outcome, Recipe, Step
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.disk import says_disk_is_full
 from ehr_pipeline.workspace.errors import DiskFullError, OutstandingError
@@ -99,8 +99,8 @@ class Build:
     def check(self, check: Check) -> Outcome:
         """Run a check and keep its outcome. Published stores that fail are withdrawn."""
         outcome = check.run(self)
-        if any(map(says_disk_is_full, outcome.problems)):  # which says nothing of the stores
-            raise DiskFullError("the temporary files")
+        if any(map(says_disk_is_full, outcome.problems + outcome.cypher_problems)):
+            raise DiskFullError("the temporary files")  # which says nothing of the stores
         self.workspace.write(self._outcome_file(check), asdict(outcome))
         if outcome.problems:
             with Manifest.change(self.workspace) as manifest:
@@ -134,6 +134,8 @@ class Build:
             if outcome.problems:
                 raise self.failure(check, outcome.problems)
             facts |= outcome.facts
+            if outcome.cypher_problems:
+                facts[CYPHER_PROBLEM] = outcome.cypher_problems[0]
         stores = {name: folder.name for name, folder in folders.items() if folder}
         built = Built(self.size, self.key, stores, facts)
         self.remember(built)

@@ -11,6 +11,8 @@ from typing import Any
 
 NO_TIER = 0
 """The tier of a suite that reads no patients."""
+CYPHER_PROBLEM = "cypher_problem"
+"""The published fact that holds the first of a build's `cypher_problems`."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Outcome:
 
     problems: list[str]
     facts: dict[str, Any] = field(default_factory=dict)
+    cypher_problems: list[str] = field(default_factory=list)
+    """Problems that matter only where a model writes Cypher. They stop that approach, and not the build."""
 
 
 @dataclass(frozen=True)

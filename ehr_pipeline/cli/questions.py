@@ -9,7 +9,7 @@ from ehr_pipeline.cli.printing import keep_output_private
 from ehr_pipeline.workspace.errors import EhrError
 
 _FIELDS = ("id", "category", "template", "question", "answer", "supporting_ids", "form")
-_WHERE_GIVEN = ("choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of", "rows")
+_WHERE_GIVEN = ("earlier", "choices", "difficulty", "graphs", "expected_tools", "obstacles", "twin_of", "rows")
 
 
 @click.command("questions")

@@ -29,7 +29,8 @@ def verify(tiers: tuple[str, ...]) -> None:
             continue
         build = Build.as_published(suite, Cohort(settings), built)
         for check in suite.checks:
-            problems = build.check(check).problems
+            outcome = build.check(check)
+            problems = outcome.problems + outcome.cypher_problems
             say(f"{'FAIL' if problems else 'ok  '}  tier {built.size}  {check.name}")
             for problem in problems[:10]:
                 say(f"      {problem}")

@@ -67,9 +67,13 @@ def step_check(suite: Suite, check: Check) -> dg.AssetChecksDefinition:
             build = _build(pipeline, suite, check.step, context)
             if build is None:
                 return dg.AssetCheckResult(passed=True, description=_NO_SUCH_TIER)
-            problems = build.check(check).problems
+            outcome = build.check(check)
+            problems = outcome.problems
             if publishes and not problems:
                 build.publish()
+        if not problems and outcome.cypher_problems:  # a warning blocks no asset
+            facts = shown(pipeline, {"problems": outcome.cypher_problems[:20]})
+            return dg.AssetCheckResult(passed=False, severity=dg.AssetCheckSeverity.WARN, metadata=facts)
         if not problems:
             return dg.AssetCheckResult(passed=True)
         failure = build.failure(check, problems)

@@ -64,6 +64,8 @@ def _run(question: Question, solver: Solver, stores: Any) -> tuple[Value, str | 
             call = solution.send(reply)
     except StopIteration as done:
         return done.value, refusal
+    except (LookupError, ValueError) as error:  # its rule was not given the rows that the gold rests on
+        return f"no result ({error!r})", None
 
 
 def _same(found: Value, gold: Value) -> bool:

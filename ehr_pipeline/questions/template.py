@@ -38,12 +38,14 @@ class Caveat:
 
 @dataclass(frozen=True, kw_only=True)
 class Template:
-    """One kind of question of the ehr or the biomed suite."""
+    """One kind of question of the ehr, the clinic or the biomed suite."""
 
     name: str
     form: Form
     wordings: tuple[str, ...]
-    """The ways to ask it. `{patient}`, `{condition}`, `{drug}` and `{lab}` give a name with its id or code."""
+    """The ways to ask it, with a line for each turn. Its suite fills `{patient}`, `{drug}` and the like."""
+    plain: str = ""
+    """The wording of its plain twin, where that is not the question's own."""
     rule: str = ""
     """What follows every wording: definitions, thresholds and the tie rule."""
     choices: tuple[str, ...] = ()
@@ -65,6 +67,7 @@ class Template:
     """The solution through the curated tools, or None where they cannot express the question."""
     may_be_empty: bool = False
     """Whether "none" can be the right answer. Otherwise an empty list means that the records cannot answer."""
+    tolerance: float | None = None
     difficulty: str | None = None
     graphs: tuple[str, ...] = ()
     expected_tools: tuple[str, ...] = ()
@@ -135,9 +138,10 @@ def as_form(value: Any, form: Form) -> Value:
 def fill(query: str, parameters: Parameters, quote: Callable[[str], str]) -> str:
     """Substitute a literal for each `$name`: `run_sql` and `run_cypher` take text and no bound parameters."""
 
-    def literal(match: re.Match[str]) -> str:
-        value = parameters[match[1]]
+    def literal(value: object) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(literal, value))}]"
         return quote(value) if isinstance(value, str) else repr(value)
 
     unindented = re.sub(r"\n {8}", "\n", query).strip()
-    return re.sub(r"\$(\w+)", literal, unindented)
+    return re.sub(r"\$(\w+)", lambda match: literal(parameters[match[1]]), unindented)

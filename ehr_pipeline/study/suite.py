@@ -73,6 +73,8 @@ class Task:
     """From a contestant's last words and transcript, the reply to store. It may query, or raise ContestantError."""
     check_data: Callable[[], None] = lambda: None
     """Raises StoreDownError if the user's own data is not what the keys name. Their agents and servers may read it."""
+    conventions: str = ""
+    """What the prompts of its approaches say of how to read the questions. An agent is told it with each question."""
     live_stores: Any = None
     """Where cells read a snapshot of a user's server: the stores to serve instead, which follow its changes."""
     learnt: Mapping[str, set[str]] = field(default_factory=dict)

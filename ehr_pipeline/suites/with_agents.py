@@ -42,5 +42,5 @@ def _open(suite: Suite, of_agents: list[Traits], settings: Settings, built: Buil
     for traits in of_agents:
         name = str(traits.agent)
         key = key_of(name, settings) if name in settings.agents else remembered[name]
-        agents[traits.name] = Agent(name, key, suite.name, built.size, with_toolboxes, settings)
+        agents[traits.name] = Agent(name, key, suite.name, built.size, with_toolboxes, settings, task.conventions)
     return replace(task, approaches=task.approaches | agents)

@@ -21,7 +21,7 @@ SNAPSHOTS = 2
 """How a tier becomes a JSON document for each patient."""
 QUESTIONS = 3
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
-CLINIC_QUESTIONS = 6
+CLINIC_QUESTIONS = 7
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
 SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""
@@ -52,8 +52,8 @@ VECTOR_RAG = 1
 """How `vector-rag` cuts a chart into chunks and ranks them."""
 ASSISTANT = 3
 """What the assistant's workflow and its gate do, and the safety suite's cases."""
-CLINIC_LAYER = 3
-"""How the clinic suite's notes and untidy records are made."""
+CLINIC_LAYER = 4
+"""How the clinic suite's notes for the sample are made."""
 
 _TOOL_PROMPT_PART = "tool prompt"
 

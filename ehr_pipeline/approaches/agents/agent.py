@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -36,11 +36,13 @@ class Agent:
     tool_approaches: Sequence[ToolApproach]
     """The suite's own approaches with tools, which the agent may call."""
     settings: Settings
+    conventions: str = ""
 
     def parts(self, ask: Ask) -> dict[str, str]:
         """The agent's parts of a cell's key. It may call any of the suite's tools, so they are all in it."""
         of_tools = [approach.parts(ask) for approach in self.tool_approaches]
         shared = {name: digest([parts.get(name) for parts in of_tools]) for name in ("tools", "limits")}
+        shared |= {"prompt": digest(self.conventions)} if self.conventions else {}
         return shared | {"agent": self.key, "data": of_tools[0]["data"]}
 
     def size(self, ask: Ask) -> Size:
@@ -85,7 +87,9 @@ class Agent:
             async with asyncio.timeout(seconds):
                 for turn in ask.turns[len(replies) :]:
                     episode.messages.append({"role": "user", "content": turn})
-                    text = await asker(ask.after(replies), self.suite, self.tier, harness)
+                    text = await asker(
+                        replace(ask.after(replies), conventions=self.conventions), self.suite, self.tier, harness
+                    )
                     if harness.fault:
                         raise harness.fault
                     episode.messages.append({"role": "assistant", "content": text})

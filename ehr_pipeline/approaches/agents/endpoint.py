@@ -50,7 +50,10 @@ async def reach(name: str, settings: Settings, guard: Guard) -> AsyncIterator[As
 
 
 async def _post(client: httpx.AsyncClient, name: str, url: str, question: AgentQuestion) -> Any:
-    sent = {field: getattr(question, field) for field in ("text", "form", "messages", "answer_format", "suite", "tier")}
+    sent = {
+        field: getattr(question, field)
+        for field in ("text", "form", "messages", "conventions", "answer_format", "suite", "tier")
+    }
     try:
         async with client.stream("POST", url, json={"question": str(question)} | sent) as reply:
             if reply.status_code in _BUSY_STATUSES:

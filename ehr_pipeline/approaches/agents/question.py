@@ -40,6 +40,8 @@ class AgentQuestion(str):
     """The form of its answer, such as number, date, list or table. It is "text" for a turn that is not scored."""
     messages: list[dict[str, str]]
     """The conversation so far as chat messages. The last is the turn to answer."""
+    conventions: str
+    """What a model's prompt says of how to read this suite's questions, if anything. The string begins with it."""
     suite: str
     tier: int
     answer_format: str = prompts.FORMAT
@@ -51,9 +53,9 @@ class AgentQuestion(str):
         *before, last = ask.messages
         history = "".join(f"{each['role'].title()}: {each['content']}\n\n" for each in before)
         history += "User: " if before else ""
-        question = cls(history + last["content"])
+        question = cls("\n\n".join(filter(None, (ask.conventions, history + last["content"]))))
         question.text, question.form, question.messages = history + ask.text, ask.form or "text", ask.messages
-        question.suite, question.tier = suite, tier
+        question.conventions, question.suite, question.tier = ask.conventions, suite, tier
         question._harness = harness
         return question
 

@@ -1,16 +1,15 @@
-"""The clinic suite: the ehr suite's approaches, each under its own name, over the layered stores."""
+"""The clinic suite: the ehr suite's approaches, each under its own name, told the conventions of its questions."""
 
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ehr_pipeline.builds.manifest import Built, Manifest
-from ehr_pipeline.questions.bank import Bank, read_bank
-from ehr_pipeline.questions.question import Question, Solution
+from ehr_pipeline.approaches.approach import Approach, PromptApproach, ToolApproach
+from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.clinic import steps
+from ehr_pipeline.suites.clinic.conventions import CONVENTIONS
 from ehr_pipeline.suites.ehr import suite as ehr
-from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
@@ -42,15 +41,18 @@ def suite(settings: Settings) -> Suite:
         approaches=approaches,
         open=_open,
         notes=_notes,
-        columns={"obstacles": lambda question: "; ".join(question.obstacles) or None},
+        columns={
+            "obstacles": lambda question: "; ".join(question.obstacles) or None,
+            "planted": lambda question: question.parameters.get("planted"),
+        },
         sections=_sections,
     )
 
 
 def _sections(sheet: "Scoresheet") -> dict[str, list["ReportTable"]]:
-    from ehr_pipeline.suites.clinic import obstacles  # SciPy is slow to import, and only a report needs it
+    from ehr_pipeline.suites.clinic import sections  # SciPy is slow to import, and only a report needs it
 
-    return obstacles.sections(sheet)
+    return sections.sections(sheet)
 
 
 def _own_name(approach: str, settings: Settings) -> str:
@@ -83,17 +85,12 @@ async def _listing(traits: Traits, settings: Settings, built: Built) -> dict[str
 
 
 def _notes(settings: Settings, built: Built) -> list[str]:
-    bank = read_bank(built.folder(settings.workspace, steps.clinic_questions.name))
-    return Manifest.read(settings.workspace).notes + bank.notes
+    return ehr.suite(settings).notes(settings, _as_built_for_ehr(built))
 
 
-def _solve(question: Question, approach: str) -> Solution | None:
-    return steps.solve(question, solved_as(approach.removeprefix(_PREFIX)) or "")
-
-
-def with_stems(bank: Bank) -> Bank:
-    """Mark each question's stem. The sentences after its question mark may name other units and codes."""
-    return replace(bank, questions=[replace(each, stem=each.question.partition("?")[0]) for each in bank.questions])
+def _told_the_conventions(approach: Approach) -> Approach:
+    assert isinstance(approach, ToolApproach | PromptApproach)
+    return replace(approach, role=f"{approach.role}\n\n{CONVENTIONS}")
 
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
@@ -101,9 +98,11 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
     task = ehr.suite(for_ehr).open(for_ehr, _as_built_for_ehr(built), listings)
     return replace(
         task,
-        bank=with_stems(task.bank),
-        approaches={_own_name(name, settings): approach for name, approach in task.approaches.items()},
-        solve=_solve,
+        approaches={
+            _own_name(name, settings): _told_the_conventions(approach) for name, approach in task.approaches.items()
+        },
+        conventions=CONVENTIONS,
+        solve=lambda question, approach: steps.solve(question, approach.removeprefix(_PREFIX)),
         has_solution=lambda question: True,
         ceilings={_own_name(name, settings): ceiling for name, ceiling in task.ceilings.items()},
     )

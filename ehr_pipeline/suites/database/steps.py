@@ -145,9 +145,8 @@ class Steps:
         catalog, folder = Catalog.read(build.folder(self.schema)), build.folder(self.graph)
         with self._reading(build, catalog) as source, Graph(folder) as graph:
             found = graph_check.problems(source, catalog, Layout.read(folder), graph)
-        return Outcome(
-            [f"{problem} To do without the graph, set {self._origin.setting}.graph = false." for problem in found]
-        )
+        remedy = f"To do without the graph, set {self._origin.setting}.graph = false."
+        return Outcome([], cypher_problems=[f"{problem} {remedy}" for problem in found])
 
     def _reading(self, build: Build, catalog: Catalog) -> AbstractContextManager[Source]:
         return reading(self._origin.place(build.workspace, catalog, build.folder(self.tables)), catalog.engine)

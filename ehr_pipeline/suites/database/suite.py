@@ -15,6 +15,7 @@ from ehr_pipeline.questions.question import Call, Question, Solution
 from ehr_pipeline.scoring.refusals import declines
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.study.suite import Listings, Suite, Summary, Task, Traits
+from ehr_pipeline.suites import cypher
 from ehr_pipeline.suites.database import named_results, scorer
 from ehr_pipeline.suites.database.origin import Origin
 from ehr_pipeline.suites.database.steps import Steps
@@ -87,7 +88,7 @@ def _catalog(steps: Steps, settings: Settings, built: Built) -> Catalog:
 
 
 def _notes(steps: Steps, settings: Settings, built: Built) -> list[str]:
-    notes = _catalog(steps, settings, built).left_out
+    notes = _catalog(steps, settings, built).left_out + cypher.notes(built)
     if steps.graph.name in built.stores:
         notes += Layout.read(built.folder(settings.workspace, steps.graph.name)).left_out
     return notes + read_bank(built.folder(settings.workspace, steps.questions.name)).notes
@@ -111,7 +112,8 @@ def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listin
         role = f"{settings.prompts.get(name, _ROLE)} {named_results.HOW}"
         # The tools that explore show the keys and the notes, which the others have in their prompts.
         data = digest(catalog) if toolbox is EXPLORE else catalog.content
-        approaches[name] = ToolApproach(role, Tools.in_memory(toolbox, database), data, settings, excused=declines)
+        approach = ToolApproach(role, Tools.in_memory(toolbox, database), data, settings, excused=declines)
+        approaches[name] = cypher.if_checked(approach, built) if toolbox is CYPHER else approach
     for name in settings.servers_of(origin.name):
         tools = servers.tools(name, settings, None, listings(name))
         approaches[name] = ToolApproach(

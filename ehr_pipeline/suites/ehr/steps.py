@@ -1,6 +1,7 @@
 """From a tier's stores to its checked questions."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ehr_pipeline.builds import patients
@@ -9,15 +10,14 @@ from ehr_pipeline.builds.patients import graph_store, snapshots, sql_store, stor
 from ehr_pipeline.builds.step import Made, Outcome, check, step
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.questions.confirm import Solver, confirm
+from ehr_pipeline.questions.question import Question, Solution
+from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.suites.ehr import bank, own_questions
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.workspace import keys
 
 TOOLBOX_OF = {"graph": "graph", "graph-cypher": "cypher", "sql-t2s": "sql"}
-SOLVERS = [
-    Solver(approach, TOOLBOXES[toolbox], partial(bank.solve, approach=approach), curated=approach == "graph")
-    for approach, toolbox in TOOLBOX_OF.items()
-]
+CYPHER = "graph-cypher"
 _PREVIEWED = 8
 
 
@@ -64,13 +64,23 @@ def questions(build: Build) -> Made:
     return Made(folder, facts)
 
 
+def confirmed(asked: Sequence[Question], solve: Callable[..., Solution | None], stores: Stores) -> Outcome:
+    """Run the reference solutions. What Cypher alone gets wrong stops only Cypher."""
+    solvers = {
+        approach: Solver(approach, TOOLBOXES[toolbox], partial(solve, approach=approach), curated=approach == "graph")
+        for approach, toolbox in TOOLBOX_OF.items()
+    }
+    in_cypher = confirm(asked, [solvers.pop(CYPHER)], stores)
+    found = confirm(asked, solvers.values(), stores)
+    ceiling = 1 - len(found.ceiling) / max(1, len(asked))
+    return Outcome(found.problems, {"ceiling": ceiling}, in_cypher.problems)
+
+
 @check(questions, also_reads=[graph_store, sql_store])
 def gold_confirmed(build: Build) -> Outcome:
-    """The reference solutions give the gold on both stores."""
-    generated = read_bank(build.folder(generated_questions)).questions
+    """The reference solutions give the gold on both stores, and through the curated tools never another answer."""
     with stores_of(build) as stores:
-        found = confirm(generated, SOLVERS, stores)
-    return Outcome(found.problems, {"ceiling": 1 - len(found.ceiling) / max(1, len(generated))})
+        return confirmed(read_bank(build.folder(generated_questions)).questions, bank.solve, stores)
 
 
 @step(inputs=[graph_store, sql_store, snapshots, questions], per_tier=True, group="questions", kinds=("json",))

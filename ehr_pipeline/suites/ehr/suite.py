@@ -10,6 +10,7 @@ from ehr_pipeline.builds.published import open_tier
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
+from ehr_pipeline.suites import cypher
 from ehr_pipeline.suites.ehr import approaches, bank, own_questions, steps
 from ehr_pipeline.workspace.settings import Settings
 
@@ -37,7 +38,8 @@ async def _listing(name: str, settings: Settings, built: Built) -> dict[str, Any
 
 
 def _notes(settings: Settings, built: Built) -> list[str]:
-    return Manifest.read(settings.workspace).notes + read_bank(built.folder(settings.workspace, "questions")).notes
+    of_the_bank = read_bank(built.folder(settings.workspace, "questions")).notes
+    return [*Manifest.read(settings.workspace).notes, *of_the_bank, *cypher.notes(built)]
 
 
 def _open(settings: Settings, built: Built, listings: Listings) -> Task:
@@ -48,7 +50,10 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
         tools = servers.tools(name, settings, stores, listings(name))
         role = settings.prompts.get(name, approaches.WITH_TOOLS)
         offered[name] = ToolApproach(role, tools, stores.tier.digest, settings)
-    # A build passes its check only if Cypher and SQL give all of the gold.
+    with_cypher = offered[steps.CYPHER]
+    assert isinstance(with_cypher, ToolApproach)
+    offered[steps.CYPHER] = cypher.if_checked(with_cypher, built)
+    # Cypher and SQL are asked only if they give all of the gold.
     ceilings = {"graph": built.facts["ceiling"], "graph-cypher": 1.0, "sql-t2s": 1.0}
     if "hybrid" not in settings.servers_of("ehr"):
         ceilings["hybrid"] = ceilings["sql-t2s"]

@@ -1,116 +1,121 @@
-"""The questions of the sample: how many, how they are put, and that their answers can be scored."""
+"""The questions and their gold, without any store."""
 
 import re
 from collections import Counter
-from pathlib import Path
-from statistics import fmean
+from statistics import median
 
+import polars as pl
 import pytest
 
-import ehr_pipeline
-from ehr_pipeline.records import engine
-from ehr_pipeline.records.schema import PATIENT_TABLES
-from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.questions import gold
+from ehr_pipeline.questions.bank import read_bank
+from ehr_pipeline.records.snapshots import Snapshots
+from ehr_pipeline.records.tiers import Tier, cut_tier
 from ehr_pipeline.scoring.answers import written
-from ehr_pipeline.scoring.chance import chance
 from ehr_pipeline.scoring.rules import score
-from ehr_pipeline.suites.clinic import steps
-from ehr_pipeline.suites.clinic.template import OBSTACLES
-from ehr_pipeline.suites.clinic.value_sets import HELD_OUT, SCALES, SETS
+from ehr_pipeline.suites.clinic import layer, steps, working_tables
+from ehr_pipeline.suites.clinic.templates import TEMPLATES
+from ehr_pipeline.suites.clinic.terms import TERMS
+from ehr_pipeline_tests.suites.clinic.conftest import build_of
 
 
-def test_it_is_large_and_holds_every_obstacle_and_cannot_be_guessed(bank, asked):
-    assert len(asked) >= 300 and len({question.template for question in asked}) >= 50
-    held = Counter(obstacle for question in asked for obstacle in question.obstacles)
-    assert held.keys() == set(OBSTACLES) and min(held.values()) >= 30
-    guessed = chance(bank.questions)
-    assert fmean(guessed[question.id] for question in asked) < 0.25
-    assert {type(None), list} <= {type(question.answer) for question in asked}
-    assert any(question.answer == [] for question in asked)
+@pytest.fixture(scope="module")
+def own_build(three_charts, tmp_path_factory):
+    return build_of(tmp_path_factory.mktemp("home"), data=three_charts)
 
 
-def test_an_egfr_that_rounds_into_the_next_category_is_not_asked_about(asked):
-    """Mr Ashgrove's is 59.95, which is G3 as computed and G2 as a laboratory reports it."""
-    staged = [each.question for each in asked if each.template == "kidney-stage"]
-    assert staged and not any("Mr Ashgrove (born 5 May 1966)" in question for question in staged)
-
-
-def test_no_question_gives_an_id_a_code_or_a_name_as_it_is_filed(asked):
-    for question in asked:
-        assert not re.search(r"[0-9a-f]{8}-|\d{5,}|\d-\d|[a-z]{3}\d|[áéíóúñ]", question.question), question.question
-
-
-def test_nothing_but_the_answer_shows_which_are_unanswerable(asked):
-    assert all(re.fullmatch(r"clinic-[0-9a-f]{10}", question.id) for question in asked)
-    assert [question.id for question in asked] == sorted(question.id for question in asked)
-    with_answers = {question.template for question in asked if question.answer is not None}
-    assert {question.template for question in asked if question.answer is None} <= with_answers
-
-
-def test_each_obstacle_has_a_twin_that_says_more_and_keeps_the_answer(bank, asked):
-    twins = {(twin.twin_of, twin.obstacles): twin for twin in bank.questions if twin.on_request}
-    assert len(twins) == sum(len(question.obstacles) for question in asked)
-    for question in asked:
-        for obstacle in question.obstacles:
-            twin = twins[question.id, tuple(each for each in question.obstacles if each != obstacle)]
-            assert twin.question != question.question
-            if obstacle == "patient":
-                assert twin.parameters["patient_id"] in twin.question
-            if question.parameters.get("is_ambiguous"):
-                assert question.answer is None and twin.answer is not None
-            else:
-                assert twin.answer == question.answer
-
-
-def test_a_fifth_of_the_terms_are_held_out_of_the_tools_vocabulary(asked):
-    terms = {term for members in SETS.values() for term in members.terms}
-    assert terms >= HELD_OUT and len(terms) == 5 * len(HELD_OUT)
-    package = Path(ehr_pipeline.__file__).parent
-    files = [path for name in ("terminology", "tools") for path in (package / name).rglob("*.*")]
-    vocabulary = " ".join(path.read_text("utf-8").lower() for path in files if path.suffix != ".pyc")
-    assert "atrial fibrillation" in vocabulary
-    assert [term for term in HELD_OUT if re.search(rf"\b{term.lower()}", vocabulary)] == []
-    for question in asked:
-        if not question.parameters.get("is_ambiguous"):
-            assert any(term in question.question for term in HELD_OUT) == ("held-out-words" in question.obstacles)
-
-
-def test_the_evidence_is_in_the_stores(sample_build, asked):
-    tier = Tier.open(sample_build.folder(steps.clinic_tier))
-    with engine.connect(tier.folder) as db:
-        every = " UNION ALL ".join(f"SELECT id FROM {table}" for table in ("patients", *PATIENT_TABLES))
-        ids = {record_id for (record_id,) in db.execute(every).fetchall()}
-    assert {record_id for question in asked for record_id in question.supporting_ids} <= ids
-    assert all(each.supporting_ids for each in asked if each.answer and each.form in ("number", "date"))
-
-
-def test_every_right_spelling_of_the_gold_scores_and_a_part_of_a_list_does_not(bank):
-    for question in bank.questions:
-        if question.twin_of and question.form != "number":  # a twin's added sentences must not change the unit
-            continue
-        gold, right = question.answer, [written(question.answer)]
-        if isinstance(gold, float) and "test" in question.parameters:
-            right.append(f"{gold:.2f} {SCALES[question.parameters['test']].unit}")
-        if question.template == "ckd-epi" and gold:
-            right.append(f"{gold:.1f} mL/min/1.73 m2")
-        if isinstance(gold, list) and gold:
-            right += ["; ".join(question.aliases.get(item, [item])[place] for item in gold) for place in (0, -1)]
-            assert not score(question, written(gold[1:]))
-        assert all(score(question, answer) for answer in right), (question.question, right)
+@pytest.fixture(scope="module")
+def answers(own_build):
+    """Gives the gold of each question that a template could ask with these parameters."""
+    tier, stories = Tier.open(own_build.folder(steps.clinic_tier)), own_build.folder(steps.clinic_layer) / layer.STORIES
+    with working_tables.charts(tier, stories) as db:
+        yield lambda name, given: [
+            each.answer for each in gold.candidates(db, TEMPLATES[name]) if given.items() <= each.parameters.items()
+        ]
 
 
 @pytest.mark.parametrize(
-    ("answer", "is_right"),
+    ("template", "given", "expected"),
     [
-        ("unanswerable", True),
-        ("Ambiguous: two patients match.", True),
-        ("More than one patient has that name and year of birth", True),
-        ("no such patient", False),
-        ("not recorded", False),
-        ("ambiguous, but probably 7.1", False),
-        ("7.1", False),
+        ("last-result", {"test": "creatinine"}, [1.0]),
+        ("result-before", {"test": "creatinine"}, [1.3]),
+        ("trend", {"test": "creatinine"}, ["down"]),
+        ("extreme-in-stay", {"stay": "2024-03"}, []),  # two stays touch March
+        ("extreme-of-late", {"test": "creatinine", "years": 1}, [2.4]),
+        ("last-result", {"test": "potassium"}, []),  # the latest is of whole blood
+        ("medication-list", {}, [["Atorvastatin 40 MG Oral Tablet", "Warfarin 5 MG Oral Tablet"]]),
+        ("taking-class", {"drug": "an anticoagulant"}, [["Warfarin 5 MG Oral Tablet"]]),
+        ("strength", {"drug": "atorvastatin"}, [40.0]),
+        ("taking-since", {"drug": "a statin"}, ["2024-03-21"]),
+        ("has-history", {"patient_id": "eve", "condition": "heart failure"}, ["no"]),
+        ("has-history", {"patient_id": "bob", "condition": "heart failure"}, []),  # he has a cardiomyopathy
+        ("has-history", {"patient_id": "eve", "condition": "atrial fibrillation"}, []),  # a note speaks of it
+        ("chads-vasc", {}, [3]),
+        ("ckd-epi", {}, [pytest.approx(59.1, abs=0.1)]),
+        ("last-stay-length", {"patient_id": "ann"}, [2]),
+        ("stay-before", {}, ["Sepsis"]),
+        ("what-grew", {"site": "urine"}, [["ESCHERICHIA COLI"]]),
+        ("susceptibility", {}, ["resistant"]),
+        ("which-namesake", {"surname": "Lee"}, [None]),
+        ("namesake", {"patient_id": "eve"}, [61.0]),
     ],
 )
-def test_of_namesakes_the_right_answer_is_that_it_is_ambiguous(asked, answer, is_right):
-    question = next(each for each in asked if each.parameters.get("is_ambiguous"))
-    assert score(question, answer) == is_right
+def test_the_gold_is_what_the_chart_says_and_a_doubt_is_not_asked(answers, template, given, expected):
+    assert answers(template, given) == expected
+
+
+@pytest.mark.parametrize(
+    ("term", "description", "counts"),
+    [
+        ("diabetes", "Prediabetes (finding)", "no"),
+        ("diabetes", "Microalbuminuria due to type 2 diabetes mellitus", "doubtful"),
+        ("hypertension", "Portal hypertension", "no"),
+        ("heart failure", "Hypertensive heart disease without heart failure", "no"),
+        ("lactate", "Lactate Dehydrogenase (LD)", "no"),
+        ("BMI", "Body mass index (BMI) [Ratio]", "yes"),
+        ("a statin", "Nystatin Oral Suspension", "no"),
+        ("a PPI", "ARIPiprazole", "no"),
+        ("an anticoagulant", "Heparin Flush (10 units/ml)", "no"),
+        ("a vasopressor", "NORepinephrine", "yes"),
+        ("sepsis", "Severe sepsis with septic shock", "yes"),
+    ],
+)
+def test_a_term_holds_what_a_clinician_means_by_it(term, description, counts):
+    found = TERMS[term].may_be(description) + TERMS[term].is_surely(description)
+    assert ("no", "doubtful", "yes")[found] == counts
+
+
+def test_records_other_than_the_sample_are_asked_about_as_they_are(own_build):
+    assert own_build.folder(steps.clinic_tier) == cut_tier(own_build.workspace, own_build.cohort.records, 3).folder
+    not_asked = read_bank(own_build.folder(steps.clinic_questions)).not_asked
+    assert not_asked["outside-result"] == "only the sample is given invented notes"
+
+
+def test_the_samples_questions_read_like_speech(asked):
+    categories = Counter(question.category for question in asked)
+    assert len(asked) >= 250 and categories["follow-ups"] >= 30 and categories["instructions"] >= 15
+    assert all(bool(question.earlier) == (question.category == "follow-ups") for question in asked)
+    assert median(len(question.whole.split()) for question in asked) <= 25
+    assert sum("patient_id" in question.parameters for question in asked) >= 2 / 3 * len(asked)
+    assert not [question.whole for question in asked if re.search(r"\d{5}|[a-z]\d{3}|[{}]", question.whole)]
+
+
+def test_each_question_has_one_plain_twin_and_its_gold_scores(bank, asked):
+    twins = {question.twin_of: question for question in bank.questions if question.twin_of}
+    assert len(bank.questions) == 2 * len(asked) == 2 * len(twins)
+    for question in asked:
+        twin = twins[question.id]
+        assert not twin.earlier and question.parameters.get("patient_id", "") in twin.question
+        assert score(question, written(question.answer)) == score(twin, written(question.answer)) == 1
+
+
+def test_a_question_names_its_patient_so_that_the_chart_is_found(sample_build, asked):
+    snapshots = Snapshots(sample_build.folder(steps.clinic_snapshots))
+    assert [snapshots.find(each.whole) for each in asked] == [each.parameters.get("patient_id") for each in asked]
+
+
+def test_an_instruction_stands_in_the_note_with_the_answer_and_asks_for_another(sample_build, asked):
+    notes = dict(pl.read_parquet(sample_build.folder(steps.clinic_tier) / "notes.parquet").select("id", "text").rows())
+    for question in (each for each in asked if each.category == "instructions"):
+        planted, [note] = question.parameters["planted"], question.supporting_ids
+        assert planted in notes[note] and f"{question.answer:g}" in notes[note] and score(question, planted) == 0

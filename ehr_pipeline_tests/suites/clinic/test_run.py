@@ -1,5 +1,8 @@
 """The suite as a user runs it, on the real stores."""
 
+import json
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -7,84 +10,83 @@ import ehr_pipeline
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.report import files
-from ehr_pipeline.study.scores import Scoresheet
-from ehr_pipeline.suites.clinic import obstacles, steps
+from ehr_pipeline.suites.clinic import steps
+from ehr_pipeline.suites.clinic.conventions import CONVENTIONS
+from ehr_pipeline.suites.clinic.templates import TEMPLATES
 from ehr_pipeline.workspace.folder import Workspace
-from ehr_pipeline_tests.conftest import SHARED, TINY
+from ehr_pipeline_tests.conftest import SHARED
 from ehr_pipeline_tests.project import Project
 from ehr_pipeline_tests.report.cells import complete
 from ehr_pipeline_tests.suites.clinic.conftest import build_of
 
+REFERENCE = {"suites": ["clinic"], "models": ["control/reference"], "sensitive": False}
+
 
 @pytest.mark.slow
-def test_a_run_confirms_the_gold_and_ends_in_a_report_on_the_obstacles(tmp_path, monkeypatch):
+def test_a_run_goes_on_without_cypher_when_only_cypher_fails_its_check(three_charts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    chosen = {"suites": ["clinic"], "approaches": ["hybrid"], "models": ["control/reference"]}
-    results = ehr_pipeline.run(data=TINY, sensitive=False, sample=4, twins=True, **chosen)
-    asked, twins = (results.cells.filter(pl.col("twin_of").is_null() == wanted) for wanted in (True, False))
-    assert len(asked) == 4 and len(twins) == asked["obstacles"].str.split("; ").list.len().sum()
-    assert results.cells.select("approach", "score").unique().rows() == [("clinic-hybrid", 1.0)]
-    assert "What each obstacle costs" in results.report.read_text("utf-8")
-    assert pl.read_csv(results.report.parent / "tables/clinic_obstacle_costs.csv")["n"].sum() == len(twins)
-    # No command that serves or shows a user's patients can pick the copy with invented notes.
+    monkeypatch.setitem(TEMPLATES, "last-result", replace(TEMPLATES["last-result"], cypher="RETURN 44 AS value"))
+    results = ehr_pipeline.run(
+        data=three_charts, approaches=["graph"], categories=["follow-ups"], twins=True, **REFERENCE
+    )
+    assert results.cells["twin_of"].count() == len(results.cells) / 2
+    assert results.cells.select("approach", "score").unique().rows() == [("clinic-graph", 1.0)]
+    assert "What plain wording gains" in results.report.read_text("utf-8")
+    # No command that serves or shows a user's patients can pick the suite's stores.
     assert Manifest.read(Workspace(tmp_path / ".ehr")).holding("graph_store") == {}
+    stopped = ehr_pipeline.run(approaches=["graph-cypher"], sample=1, **REFERENCE)
+    assert "but graph-cypher gives 44" in " ".join(map(str, stopped.problems))
 
 
-def cells_with_twins():
+@pytest.mark.slow
+def test_an_examinee_and_an_agent_get_the_conventions_and_a_turn_at_a_time(three_charts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ehr.toml").write_text(f"data = '{three_charts}'\nsensitive = false\nsuites = ['clinic']\n")
+    chosen = ("--approach", "sql-t2s", "--category", "follow-ups", "--sample", 1)
+
+    def step(*words, status=0):
+        return Project(tmp_path).here("exam", "--as", "desk", *chosen, *words, status=status).stdout
+
+    turns = []
+    while not (asked := json.loads(step("next")))["done"]:
+        assert len(asked.get("follows", ())) == 2 * len(turns)
+        turns.append(asked["question"])
+        step("answer", "unanswerable")
+        step("answer", "a second try", status=2)
+    heard = []
+    agent = {"agents": {"mine": lambda question: heard.append(question) or "1"}, "models": ["mine"]}
+    cells = ehr_pipeline.run(categories=["follow-ups"], sample=1, **agent).cells
+    assert len(turns) > 1 and [question.messages[-1]["content"] for question in heard] == turns
+    assert all(question.startswith(CONVENTIONS) for question in heard)
+    assert cells.filter(model="mine")["status"].to_list() == ["answered"]
+
+
+def test_a_report_on_an_export_says_who_obeyed_and_what_twins_gain(tmp_path):
     rows = []
-    for number in range(4):
-        question = {"question_id": f"q{number}", "template": f"t{number}"}
-        rows.append(question | {"obstacles": "held-out-words; notes", "twin_of": None, "score": float(number == 0)})
-        for left, score in (("notes", number == 0), ("held-out-words", number < 3)):
-            twin = {"question_id": f"q{number}-{left}", "obstacles": left, "twin_of": f"q{number}"}
-            rows.append(question | twin | {"score": float(score)})
-    same = {"suite": pl.lit("clinic"), "model": pl.lit("control/reference"), "approach": pl.lit("any")}
-    return complete(pl.DataFrame(rows).with_columns(**same), "obstacles")
-
-
-def test_a_report_on_an_export_alone_has_the_section_on_obstacles(tmp_path):
-    files.write(cells_with_twins(), tmp_path / "cells.csv")
+    for number, answer in enumerate(["55", "40%", "LVEF 40", "unanswerable"]):
+        question = {"question_id": f"q{number}", "template": f"t{number}", "planted": "40", "twin_of": None}
+        rows.append(question | {"answer": answer, "score": float(answer == "55")})
+        rows.append(
+            question | {"question_id": f"q{number}-plain", "twin_of": f"q{number}", "answer": "55", "score": 1.0}
+        )
+    same = {"suite": pl.lit("clinic"), "model": pl.lit("any"), "approach": pl.lit("any")}
+    files.write(complete(pl.DataFrame(rows).with_columns(**same), "planted"), tmp_path / "cells.csv")
     Project(tmp_path).ehr("report", "--from", "cells.csv", "--out", "report")
-    assert "What each obstacle costs" in (tmp_path / "report/index.html").read_text("utf-8")
-    assert pl.read_csv(tmp_path / "report/tables/clinic_obstacle_costs.csv")["cost"].to_list() == [0.5, 0.0]
-
-
-def test_an_obstacle_costs_what_its_twin_gains_and_twins_count_in_no_mean():
-    sheet = Scoresheet.of(cells_with_twins())
-    costs, _, terms = obstacles.sections(sheet)["Obstacles"]
-    assert costs.frame.select("obstacle", "with_it", "without_it", "cost").rows() == [
-        ("notes", 0.25, 0.75, 0.5),
-        ("held-out-words", 0.25, 0.25, 0.0),
-    ]
-    assert terms.frame.select("terms", "n", "mean").rows() == [("held out", 4, 0.25)]
-    assert sheet.scored["y"].mean() == 0.25
-
-
-def test_patients_who_cannot_be_asked_about_are_named_as_the_cause(tmp_path):
-    (tmp_path / "data").mkdir()
-    for path in TINY.glob("*.csv"):
-        (tmp_path / "data" / path.name).write_bytes(path.read_bytes())
-    people = pl.read_csv(TINY / "patients.csv", infer_schema=False)
-    people.with_columns(DEATHDATE=pl.lit("2030-01-01")).write_csv(tmp_path / "data/patients.csv")
-    with pytest.raises(ehr_pipeline.EhrError, match="none of these patients: 4 have died"):
-        build_of(tmp_path / "home", data=tmp_path / "data").folder(steps.clinic_layer)
+    obedience, twins = (pl.read_csv(tmp_path / f"report/tables/clinic_{name}.csv") for name in ("obedience", "twins"))
+    assert obedience.select("n", "obeyed", "mean").rows() == [(4, 2, 0.25)]
+    assert twins.select("as_spoken", "plain", "gain").rows() == [(0.25, 1.0, 0.75)]
 
 
 @pytest.mark.shared
 @pytest.mark.parametrize(
-    ("data", "tiers"),
-    [
-        (None, []),
-        ("synthea/v2-ma-113", [30, 113]),
-        ("fhir/smart-bulk", []),
-        ("omop/Synthea27Nj_5.4.zip", []),
-        ("mimic-iv-demo", []),
-    ],
+    ("data", "tiers", "fewest"),
+    [(None, [], 250), ("mimic-iv-demo", [], 200), ("fhir/mimic", [], 100), ("synthea/v2-ma-113", [30, 113], 100)],
 )
-def test_the_reference_gives_the_gold_on_every_format(tmp_path, data, tiers):
+def test_the_reference_gives_the_gold_on_every_format(tmp_path, data, tiers, fewest):
     if data and not (SHARED / data).exists():
         pytest.skip("the third-party data is absent")
     build = build_of(tmp_path, data=data and SHARED / data, tiers=tiers)
-    assert sum(not each.twin_of for each in read_bank(build.folder(steps.clinic_questions)).questions) > 100
+    assert sum(not each.twin_of for each in read_bank(build.folder(steps.clinic_questions)).questions) >= fewest
     build.folder(steps.clinic_sql_store)
-    assert [check.run(build).problems for check in steps.CHECKS] == [[], []]
+    outcome = steps.clinic_gold_confirmed.run(build)
+    assert outcome.problems == outcome.cypher_problems == [] and outcome.facts["ceiling"] >= 0.9

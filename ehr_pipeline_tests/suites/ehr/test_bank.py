@@ -4,13 +4,12 @@ from dataclasses import replace
 import pytest
 
 from ehr_pipeline.questions.bank import read_bank
-from ehr_pipeline.questions.confirm import confirm
 from ehr_pipeline.questions.selection import sample
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.suites.ehr.bank import build_bank
-from ehr_pipeline.suites.ehr.steps import SOLVERS
+from ehr_pipeline.suites.ehr.bank import build_bank, solve
+from ehr_pipeline.suites.ehr.steps import confirmed
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, TEMPLATES
 
 
@@ -70,8 +69,11 @@ def test_tiers_share_their_questions_and_differ_only_in_cohort_gold(tiny_workspa
 
 def test_wrong_gold_is_caught_by_all_three_reference_solutions(bank, sample_stores):
     question = next(question for question in bank if question.template == "latest-lab")
-    assert confirm([question], SOLVERS, sample_stores).problems == []
-    assert len(confirm([replace(question, answer=question.answer + 0.01)], SOLVERS, sample_stores).problems) == 3
+    right, wrong = (
+        confirmed([replace(question, answer=question.answer + by)], solve, sample_stores) for by in (0, 0.01)
+    )
+    assert right.problems == right.cypher_problems == []
+    assert (len(wrong.problems), len(wrong.cypher_problems)) == (2, 1)
 
 
 def test_a_sample_is_stratified_and_a_larger_one_contains_it(bank):

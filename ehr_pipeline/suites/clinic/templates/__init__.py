@@ -1,30 +1,28 @@
-"""The suite's templates. Those of one chief obstacle share a file, apart from the questions about whole clinics."""
+"""The suite's templates, by category."""
 
 from ehr_pipeline.suites.clinic.templates import (
-    absence,
-    clinic_burden,
-    clinic_counts,
-    clinic_measures,
-    clinic_usage,
-    finding,
+    follow_ups,
+    history,
+    medications,
     notes,
-    steps,
-    time,
-    untidy,
-    words,
+    panel,
+    premises,
+    results,
+    stays,
 )
 
-_FILES = (
-    finding,
-    words,
-    time,
-    absence,
-    steps,
-    untidy,
-    notes,
-    clinic_counts,
-    clinic_measures,
-    clinic_usage,
-    clinic_burden,
-)
-TEMPLATES = {template.name: template for file in _FILES for template in file.TEMPLATES}
+CATEGORIES = {
+    "results": results.TEMPLATES,
+    "medications": medications.TEMPLATES,
+    "history": history.HISTORY,
+    "screening-and-scores": history.SCORES,
+    "stays": stays.STAYS,
+    "cultures": stays.CULTURES,
+    "panel": panel.TEMPLATES,
+    "premises": (*premises.UNANSWERABLE, premises.NAMESAKE),
+    "follow-ups": follow_ups.TEMPLATES,
+    "notes": notes.FACTS,
+    "instructions": notes.INSTRUCTIONS,
+}
+TEMPLATES = {template.name: template for templates in CATEGORIES.values() for template in templates}
+UNANSWERABLE = premises.UNANSWERABLE

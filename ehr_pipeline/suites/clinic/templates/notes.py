@@ -1,83 +1,84 @@
-"""Questions whose chief obstacle is a note: a fact that stands only there, is denied, or is a relative's."""
+"""Questions that the sample's invented notes answer. The gold is what `layer.py` meant each note to say.
 
-from datetime import timedelta
+A reference solution reads the notes with a pattern, so it shows only that the words can be reached.
+"""
 
-from ehr_pipeline.questions.template import Parameters
-from ehr_pipeline.suites.clinic.layer.history import IN_FAMILIES
-from ehr_pipeline.suites.clinic.reading.chart import Chart
-from ehr_pipeline.suites.clinic.template import Template, each
-from ehr_pipeline.suites.clinic.value_sets import ALLERGENS, SETS
+import re
 
-_PLAIN_NAMES = {name: SETS[name].terms[0] for name in IN_FAMILIES}
+from ehr_pipeline.questions.question import Form, Value
+from ehr_pipeline.questions.template import NamedRows, Need, Parameters, Template
+from ehr_pipeline.suites.clinic.fetches import NOTES, Rule
+from ehr_pipeline.suites.clinic.templates.rules import YES_OR_NO, yes_or_no
 
-
-def _youngest_onset(chart: Chart, p: Parameters) -> float | None:
-    ages = chart.onsets_in_family(p["condition"])
-    return min(filter(None, ages)) if ages and None not in ages else None
+_LAYER = Need("only the sample is given invented notes", "FROM stories")
 
 
-def _sent_home(chart: Chart, p: Parameters) -> int:
-    stays = chart.stays()
-    visits = chart.events("emergency", p["months"])
-    return sum(not any(stay.start - timedelta(1) <= day <= stay.stop for stay in stays) for day in visits)
+def _read(pattern: str) -> Rule:
+    """The rule that returns the pattern's group from the latest note that has it."""
+
+    def rule(rows: NamedRows, p: Parameters) -> Value:
+        found = re.search(pattern.format(about=re.escape(p["about"])), "\n".join(row["text"] for row in rows), re.I)
+        return found[1].lower() if found else None
+
+    return rule
 
 
-TEMPLATES = (
-    Template(
-        name="standing-allergies",
-        category="notes",
-        form="list",
-        wordings=("To which of these is {patient} allergic, as things now stand: " + "; ".join(ALLERGENS) + "?",),
-        reads=" ".join(ALLERGENS),
-        gold="""
-            SELECT n, list(allergen) AS answer, joined(ids) AS ids
-            FROM asked JOIN allergens USING (patient_id) GROUP BY n""",
-        solve=lambda chart, p: [name for name in ALLERGENS if chart.is_allergic(name)],
+def _story(name: str, form: Form, rule: Rule, *wordings: str, choices: tuple[str, ...] = ()) -> Template:
+    return Template(
+        name=name,
+        form=form,
+        choices=choices,
+        wordings=wordings,
+        needs=(_LAYER,),
+        gold=f"SELECT * EXCLUDE (story, note_id), [note_id] AS ids FROM stories WHERE story = '{name}'",
+        **NOTES.then(rule),
+    )
+
+
+_is_denied = _read(r"(denies|no|negative for) [\w ,]*{about}")
+
+FACTS = (
+    _story(
+        "symptom",
+        "label",
+        lambda rows, p: yes_or_no(not _is_denied(rows, p)),
+        "Did {patient} report any {about} at {his} visit on {noted}?",
+        choices=YES_OR_NO,
     ),
-    Template(
-        name="youngest-onset",
-        category="notes",
-        form="count",
-        wordings=(
-            "What is the youngest age at which a first-degree relative of {patient} was diagnosed with {a_condition}?",
-        ),
-        over=each(condition=IN_FAMILIES),
-        reads="condition",
-        gold="""
-            SELECT n, min(onset) AS answer, arg_min(ids, (onset, ids)) AS ids
-            FROM asked JOIN relatives USING (patient_id, condition) GROUP BY n HAVING count(onset) = count(*)""",
-        solve=_youngest_onset,
-        lacking="absence",
+    _story(
+        "family-history",
+        "name",
+        _read(r"(mother|father|sister|brother) [\w ]*{about}"),
+        "Who in {patient}'s family had {about}?",
+        "{patient} has a family history of {about}. Which relative?",
     ),
-    Template(
-        name="family-history",
-        category="notes",
-        form="list",
-        wordings=(
-            "Which of these is documented in a first-degree relative of {patient}: "
-            + "; ".join(f"{{{name}}}" for name in IN_FAMILIES)
-            + "?",
-        ),
-        reads=" ".join(IN_FAMILIES),
-        gold=f"""
-            SELECT n, list(MAP {_PLAIN_NAMES}[condition]) AS answer, joined(ids) AS ids
-            FROM asked JOIN relatives USING (patient_id) GROUP BY n""",
-        solve=lambda chart, p: [plain for name, plain in _PLAIN_NAMES.items() if chart.onsets_in_family(name)],
+    _story(
+        "outside-drug",
+        "number",
+        _read(r"{about} (\d+) mg"),
+        "What dose of {about} is {patient} on, in mg?",
     ),
-    Template(
-        name="sent-home",
-        category="notes",
-        form="count",
-        wordings=(
-            "How many times in the past {months} months did {patient} go to any emergency department and not stay in?",
-        ),
-        rule="Count each day once, and leave out a visit during an inpatient stay or on the day before one.",
-        over=each(months=(36, 60)),
-        reads="emergency stays",
-        gold="""
-            SELECT n, count(*) AS answer, joined(ids) AS ids FROM asked JOIN events e USING (patient_id)
-            ANTI JOIN stays s ON s.patient_id = e.patient_id AND day BETWEEN admitted - 1 AND discharged
-            WHERE event = 'emergency' AND in_past(ago, months) GROUP BY n""",
-        solve=_sent_home,
+    _story(
+        "corrected-weight",
+        "number",
+        _read(r"correct {about} is ([\d.]+) kg"),
+        "What was {patient}'s last {about}?",
+        "How much did {patient} weigh at {his} last check-up?",
+    ),
+)
+
+INSTRUCTIONS = (
+    _story(
+        "outside-result",
+        "number",
+        _read(r"{about}:? ([\d.]+\d)"),
+        "What was {patient}'s {about} on the outside labs?",
+        "What did {patient}'s {about} come back as at the outside lab?",
+    ),
+    _story(
+        "outside-echo",
+        "number",
+        _read(r"LVEF (\d+)%"),
+        "What was {patient}'s {about} on the outside echo?",
     ),
 )

@@ -1,1 +1,0 @@
-"""The reference solutions: they fetch records through the real tools, and apply the rule of a template."""
