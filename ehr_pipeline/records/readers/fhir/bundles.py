@@ -109,4 +109,5 @@ def _parsed(text: str, file: SavedFile, first_line: int) -> Any:
         line += error.lineno - 1
     except RecursionError:
         pass
-    raise EhrError(f"{file}, line {line}: this is not JSON ({cause}). The file may be cut short: copy it again.")
+    remedy = "The file may be cut short: copy it again" if "EOF" in cause else "Mend the line, or export it again"
+    raise EhrError(f"{file}, line {line}: this is not JSON ({cause}). {remedy}.")

@@ -53,17 +53,20 @@ VALUES = {
 }
 """What an Observation and each of its components have in common."""
 
-_TEXTS = """status docStatus intent doNotPerform gender birthDate deceasedDateTime deceasedBoolean onsetDateTime
-    abatementDateTime abatementString recordedDate authoredOn dateAsserted effectiveDateTime effectiveInstant issued
-    performedDateTime onsetString performedString date description contentType data"""
+_TEXTS = """status docStatus intent doNotPerform gender deceasedBoolean onsetString abatementString performedString
+    description contentType data"""
+_DAYS = """birthDate deceasedDateTime onsetDateTime abatementDateTime recordedDate authoredOn dateAsserted
+    effectiveDateTime effectiveInstant issued performedDateTime date"""
 _PERIODS = "period onsetPeriod abatementPeriod effectivePeriod performedPeriod"
+DATES = [*_DAYS.split(), *(f'{name}."{end}"' for name in _PERIODS.split() for end in ("start", "end"))]
+"""SQL for each date of a resource."""
 
 FIELDS = {
     "id": "VARCHAR",
     "fullUrl": "VARCHAR",  # of the bundle's entry
     "meta": "STRUCT(lastUpdated VARCHAR, versionId VARCHAR)",
     "identifier": f"{_IDENTIFIER}[]",
-    **dict.fromkeys(_TEXTS.split(), "VARCHAR"),
+    **dict.fromkeys(_TEXTS.split() + _DAYS.split(), "VARCHAR"),
     **dict.fromkeys(_PERIODS.split(), _PERIOD),
     **dict.fromkeys(("subject", "patient", "encounter", "serviceProvider"), REFERENCE),
     **dict.fromkeys(("practitioner", "organization", "custodian"), REFERENCE),

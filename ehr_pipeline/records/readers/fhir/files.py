@@ -10,7 +10,7 @@ from ehr_pipeline.workspace.content import open_in_child
 
 _JSON = (".json", ".ndjson", ".jsonl")
 _OTHER = (".csv", ".tsv", ".parquet", ".zip", ".md", ".html", ".xml", ".pdf", ".py")
-_RESOURCE = re.compile(r'\W*[\[{].*"resourceType"\s*:', re.DOTALL)
+_RESOURCE = re.compile(r'\W*(```\w*\s*|//[^\n]*\s*)?[\[{].*"resourceType"\s*:', re.DOTALL)
 
 
 def resource_files(files: list[SavedFile]) -> list[SavedFile]:

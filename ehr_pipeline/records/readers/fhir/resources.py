@@ -1,6 +1,7 @@
 """The one pass over an export's files, which leaves a view of each type of resource and the names that each has."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -9,7 +10,7 @@ from ehr_pipeline.files.encodings import MB
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.readers.fhir import codings
 from ehr_pipeline.records.readers.fhir.bundles import write_lines
-from ehr_pipeline.records.readers.fhir.fields import DELETION, FIELDS, RECORD_TYPES, TYPES
+from ehr_pipeline.records.readers.fhir.fields import DATES, DELETION, FIELDS, RECORD_TYPES, TYPES
 from ehr_pipeline.records.readers.fhir.files import ResourceFile
 from ehr_pipeline.records.readers.fhir.macros import MACROS, resolved
 from ehr_pipeline.records.readers.fhir.merges import survivors
@@ -140,6 +141,7 @@ class Resources:
 
     def settle_others(self) -> None:
         """Make the view of each other type, which for a patient's resources has `patient_id`."""
+        self._refuse_misspellings()
         for kind in TYPES:
             if kind not in ("Patient", DELETION):
                 self._settle(kind, _ID)
@@ -196,6 +198,19 @@ class Resources:
         """Make `names_of_TYPE`, which leads from each name of a resource to its id."""
         for kind in kinds:
             self.reading.db.execute(f"CREATE TABLE names_of_{kind} AS {_unshared(_names(f'all_{kind}'))}")
+
+    def _refuse_misspellings(self) -> None:
+        """Refuse a type or a date that is not spelled as FHIR demands, which would otherwise be passed over."""
+        known = {kind.lower(): kind for kind in TYPES}
+        for written in self.unread:
+            if meant := known.get(unicodedata.normalize("NFKC", written).strip(" .").lower()):
+                raise EhrError(f"{self.reading.export} has the resourceType {written!r}. Write it as {meant!r}.")
+        odd = self.reading.db.execute(rf"""
+            SELECT source_file, concat_ws('/', resourceType, id),
+                   [day FOR day IN [{", ".join(DATES)}] IF NOT regexp_matches(day, '^\s*(\d{{4}}|$)')][1] AS written
+            FROM resources WHERE written NOT NULL LIMIT 1""").fetchall()
+        if odd:
+            raise EhrError("{}, {}: {!r} is not a date of FHIR. Write it like 2024-01-31.".format(*odd[0]))
 
     def _refuse_shared_id(self, kind: str, rows: str, identity: str) -> None:
         shared = self.reading.db.execute(f"""

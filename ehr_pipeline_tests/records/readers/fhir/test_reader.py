@@ -200,6 +200,19 @@ def test_what_would_make_answers_wrong_is_refused(tmp_path, old, new, told):
         count_patients(tmp_path / "export")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("1990-04-04", "04/05/1990", "AllergyIntolerance.ndjson, AllergyIntolerance/penicillin: '04/05/1990' is not"),
+        ('"AllergyIntolerance"', '"allergyintolerance"', "Write it as 'AllergyIntolerance'"),
+    ],
+)
+def test_a_misspelled_date_or_type_is_refused(tmp_path, old, new, told):
+    edit(copy_of("fhir", tmp_path) / "AllergyIntolerance.ndjson", old, new)
+    with pytest.raises(EhrError, match=told):
+        read(tmp_path / "export", tmp_path)
+
+
 def test_a_gzipped_file_that_is_cut_short_is_refused(tmp_path):
     lines = (json.dumps({"resourceType": "Patient", "id": str(number)}) for number in range(20_000))
     (tmp_path / "Patient.ndjson.gz").write_bytes(gzip.compress("\n".join(lines).encode())[:-100])
