@@ -52,6 +52,7 @@ _PARENTS = f"""
         FROM (SELECT node, patient_id, {_ID_IN("derivedFrom")} AS id FROM wholes) c JOIN wholes p USING (id, patient_id)
         UNION ALL SELECT c.node, p.node FROM nodes c JOIN wholes p USING (id, patient_id) WHERE c.is_component)
     GROUP BY child"""
+_IS_CANCELLED = "coalesce(above.organism, above.comment, '') SIMILAR TO '(?is)(test )?cancelled.*'"
 _DEEPEST = 4  # a culture, an isolate, a panel and an antibiotic
 
 
@@ -75,5 +76,7 @@ MICROBIOLOGY = f"""
     SELECT {", ".join(map(_highest, ("date", "specimen", "encounter_id")))},
            coalesce(arg_max(test, height), 'Susceptibility') AS test,
            {", ".join(map(_nearest, ("patient_id", "organism", "antibiotic", "susceptibility", "comment")))},
-           {", ".join(map(_nearest, ("source_file", "source_row")))}, arg_min(no_fact, height) AS left_out
+           {", ".join(map(_nearest, ("source_file", "source_row")))},
+           coalesce(arg_min(no_fact, height), CASE WHEN arg_min({_IS_CANCELLED}, height) THEN 'marked cancelled' END)
+               AS left_out
     FROM lines JOIN nodes above USING (node) GROUP BY leaf"""

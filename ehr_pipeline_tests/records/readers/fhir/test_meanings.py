@@ -423,6 +423,10 @@ MICROBIOLOGY = {
         [observation("Penicillin", valueCodeableConcept=graded("S"))],
         ("microbiology", GROWN, [(None, "Susceptibility", None, "Penicillin", "S", None)]),
     ),
+    "a cancelled culture is no result": (
+        [micro("organism", "CANCELLED"), micro("test", "URINE CULTURE", valueString="Test cancelled by laboratory")],
+        ("microbiology", GROWN, []),
+    ),
     "no growth is no organism": (
         [observation("Blood culture", valueCodeableConcept={"text": "No growth"})],
         ("microbiology", GROWN, [(None, "Blood culture", None, None, None, "No growth")]),
