@@ -241,7 +241,7 @@ class Weighing:
         is_ahead = (lead.lo > 0) & (0.5**lead.differing < level)  # no test is surer than a coin for each template
         self.outscores = self.qualifies[:, None] & is_ahead & (~self.cheaper.T | (lead.mean > margin))
         is_in = ~self.fails & ~self.outscores.any(axis=0)
-        undercuts = (self.qualifies & is_in)[:, None] & self.cheaper & (lead.lo > -margin)
+        undercuts = (self.qualifies & is_in)[:, None] & is_in & self.cheaper & (lead.lo > -margin)
         self.undercuts = undercuts & ~undercuts.any(axis=0)[:, None]  # or margins would add up along a chain
         self.is_left = is_in & ~self.undercuts.any(axis=0)
 

@@ -215,12 +215,12 @@ class Plan:
         """The race that a request is in. Controls and examinees are run in full, and so is a lone contestant."""
         if request.margin is None or not request.tiers or not self._can_race(request):
             return None
-        name, known = request.race_id, self._races
-        if name not in known:
-            rivals = {each.id: each for each in (*self.requests, *self._asked, request) if each.race_id == name}
-            requests = list(filter(self._can_race, rivals.values()))
-            if sum(len(each.approaches) for each in requests) < 2:
-                return None
+        race_id, known = request.race_id, self._races
+        rivals = {each.id: each for each in (*self.requests, *self._asked, request) if each.race_id == race_id}
+        requests = list(filter(self._can_race, rivals.values()))
+        if sum(len(each.approaches) for each in requests) < 2:
+            return None
+        if (name := " ".join([race_id, *sorted(rivals)])) not in known:
             banks = [askable(self._task(each), each.model, [each.approach]) for each in partitions_of(requests)]
             require = Requirements(**self.criteria["require"])
             known[name] = Race.of(requests, banks, self.manifest.seed, require, partial(self._raced, request))
