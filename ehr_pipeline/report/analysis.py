@@ -28,8 +28,7 @@ class Analysis:
 def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: Suite | None = None) -> Analysis:
     """Choose among a suite's contestants, decide for each model, and compute every table that its cells allow."""
     models, controls = sheet.split()
-    penalty = suite.scorer.penalty if suite else 0
-    choice, decisions = choose(models, manifest, penalty), decide_models(models, manifest, margin, penalty)
+    choice, decisions = choose(models, manifest, suite), decide_models(models, manifest, margin, suite)
     sections = {"Accounting": [certainty.accounting(sheet)]}
     if len(models.scored):
         sections["Accounting"] += [certainty.missing_bounds(models), certainty.missing_as_zero(models)]

@@ -9,7 +9,9 @@ from ehr_pipeline.report import grounds, ranking
 from ehr_pipeline.report.decision import INCOMPLETE, NONE_QUALIFIES, SHIP, Decision, decide, entry
 from ehr_pipeline.report.measures import Measures
 from ehr_pipeline.report.ranking import Rank
+from ehr_pipeline.report.tables import percent
 from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet
+from ehr_pipeline.study.suite import Suite
 
 _NO_CONTESTANT = "Only controls have run, so there is nothing to choose."
 
@@ -54,16 +56,18 @@ class Choice:
         is_named = decision.decision in (SHIP, NONE_QUALIFIES) or len(self.entrants) == 1
         said = "It " if is_named else f"The favourite, {own.name}, "
         right = measures.right.value
-        said += f"is right on {right:.0%} of the questions" if decision.scale == "strict" else f"scores {right:.3f}"
-        said += f" and wrong on {measures.wrong.value:.0%}" if measures.wrong else ""
+        said += (
+            f"is right on {percent(right)} of the questions" if decision.scale == "strict" else f"scores {right:.3f}"
+        )
+        said += f" and wrong on {percent(measures.wrong.value)}" if measures.wrong else ""
         return f"{said}, and costs {measures.price}."
 
 
-def choose(models: Scoresheet, manifest: dict[str, Any], penalty: int = 0) -> Choice | None:
+def choose(models: Scoresheet, manifest: dict[str, Any], suite: Suite | None) -> Choice | None:
     """The choice among all of one suite's contestants. None if it has none."""
     if models.planned.is_empty():
         return None
-    decision = decide(models, "contestant", manifest, penalty)
+    decision = decide(models, "contestant", manifest, suite)
     named = models.planned.with_columns(own_approach="approach", approach="contestant")
     ranked = [rank.approach for rank in decision.standings if rank.shared]
     shared = ranking.in_common(named.filter(pl.col("approach").is_in(ranked)))

@@ -13,6 +13,7 @@ from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.results import Tally
 from ehr_pipeline.study.scores import Scoresheet, groups
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline.workspace.settings.tables import Requirements
 
@@ -52,12 +53,14 @@ class Decision:
         return self.grounds + self.evidence
 
 
-def decide_models(models: Scoresheet, manifest: dict[str, Any], margin: float, penalty: int = 0) -> dict[str, Decision]:
+def decide_models(
+    models: Scoresheet, manifest: dict[str, Any], margin: float, suite: Suite | None
+) -> dict[str, Decision]:
     """A decision for each model among its own approaches. `margin` is that between tiers."""
     found = {}
     for key, _ in groups(models.planned, "model"):
         own = models.where(**key)
-        decision = decide(own, "approach", manifest, penalty)
+        decision = decide(own, "approach", manifest, suite)
         with_size = advice.change_with_size(own.where(approach=decision.standings[0].approach), margin)
         # Programs that read decision.json know three decisions.
         kind = TOO_CLOSE if decision.decision == NONE_QUALIFIES else decision.decision
@@ -65,18 +68,20 @@ def decide_models(models: Scoresheet, manifest: dict[str, Any], margin: float, p
     return found
 
 
-def decide(given: Scoresheet, among: str, manifest: dict[str, Any], penalty: int = 0) -> Decision:
+def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite | None) -> Decision:
     """The decision among the contestants of these cells, which the column `among` tells apart."""
     race = stopped.account_of(given.planned, manifest)
     stops = race["stops"] if race else []
     sheet = given.with_columns(approach=pl.col(among), contestant=pl.col(among))
-    cells, suite = sheet.planned, sheet.planned["suite"][0]
+    cells, of_suite = sheet.planned, sheet.planned["suite"][0]
     failed = [
-        each for each in manifest.get("failed_checks", []) if each["suite"] == suite and each["model"] in cells["model"]
+        each
+        for each in manifest.get("failed_checks", [])
+        if each["suite"] == of_suite and each["model"] in cells["model"]
     ]
-    stated = Settings.model_validate(manifest.get("criteria", {}))
-    barred = cells.filter(pl.col("model").is_in([each["model"] for each in failed]))["approach"].unique()
-    criteria = Criteria(race["margin"] if race else stated.margin, stated.require, penalty, tuple(barred))
+    stated, named = Settings.model_validate(manifest.get("criteria", {})), given.planned.with_columns(contestant=among)
+    margin = race["margin"] if race else stated.margin
+    criteria = Criteria.of(named, suite, margin, stated.require, [each["model"] for each in failed])
     weighing = Weighing(Contest.of(cells if sheet.scale == "strict" else cells.with_columns(chance=0.0), criteria))
 
     kind, favourite, headline = _conclude(sheet, weighing, criteria, race["going"] if race else [], among)
@@ -92,7 +97,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], penalty: int
         cells.filter(pl.col("approach").is_in([each.approach for each in ranked if each.shared]))
     )
     return Decision(
-        suite=suite,
+        suite=of_suite,
         decision=kind,
         favourite=favourite,
         headline=headline,
@@ -160,7 +165,7 @@ def _alone(sheet: Scoresheet, weighing: Weighing, criteria: Criteria, why: str) 
     if chance.of_cells(sheet.planned, sheet.scale) is None and criteria.require == Requirements():
         return TOO_CLOSE, name, f"{opening}, so there is nothing to compare it with."
     if weighing.chosen:
-        return SHIP, name, f"{opening}. It is shown to {listed(list(map(grounds.aim, weighing.clears)))}."
+        return SHIP, name, f"{opening}. It is shown to {listed([grounds.AIMS[each] for each in weighing.clears])}."
     return TOO_CLOSE, name, f"{opening}, and it is not shown to {grounds.unshown(weighing, name)}."
 
 

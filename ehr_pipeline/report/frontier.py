@@ -59,7 +59,8 @@ def draw(choice: Choice) -> Drawing | None:
     is_strict = choice.decision.scale == "strict"
     if is_strict:
         axis.yaxis.set_major_formatter(PercentFormatter(1))
-    axis.set(ylim=(0, 1.05), ylabel="Right" if is_strict else "Mean score")
+    lowest = min(each.right.ci_lo or 0 for each in measured.values())
+    axis.set(ylim=(max(0, lowest - 0.05), 1.03), ylabel="Right" if is_strict else "Mean score")
     axis.set_xlabel("Cost of 1,000 questions" if in_dollars else "Tokens a question")
     axis.grid()
     return drawing

@@ -10,22 +10,22 @@ from ehr_pipeline.scoring.reliability import is_right, is_wrong
 from ehr_pipeline.study.choosing import Criteria, Weighing
 from ehr_pipeline.study.scores import mean
 
-_AIMS = {
+AIMS = {
     "guessing": "beat guessing",
     "refusing": "beat refusing every question",
     "checks": "pass the suite's checks",
+    "min_score": "reach the required score",
+    "max_wrong": "keep to the limit on wrong answers",
+    "max_cost": "keep to the limit on cost",
+    "max_seconds": "keep to the limit on time",
 }
-
-
-def aim(requirement: str) -> str:
-    """What a requirement asks, as a verb's phrase."""
-    return _AIMS.get(requirement, f"meet {requirement}")
+"""What each requirement asks of a contestant."""
 
 
 def unshown(weighing: Weighing, name: str) -> str:
     """The requirements that a contestant is not shown to meet."""
     own = weighing.names.index(name)
-    return listed([aim(each) for each, bounds in weighing.clears.items() if not bounds.lo[own] >= 0] or ["qualify"])
+    return listed([AIMS[each] for each, bounds in weighing.clears.items() if not bounds.lo[own] >= 0] or ["qualify"])
 
 
 def nearest(weighing: Weighing, criteria: Criteria) -> str:
@@ -41,7 +41,7 @@ def nearest(weighing: Weighing, criteria: Criteria) -> str:
 def shortfalls(weighing: Weighing, name: str, scored: pl.DataFrame, criteria: Criteria) -> list[str]:
     """A clause for each requirement that a contestant misses, with its figure. `scored` has its cells."""
     missed = [each for each, misses in weighing.misses.items() if misses[weighing.names.index(name)]]
-    return [_shortfall(each, scored, criteria) for each in missed]
+    return [criteria.barred[name] if each == "checks" else _shortfall(each, scored, criteria) for each in missed]
 
 
 def _shortfall(requirement: str, scored: pl.DataFrame, criteria: Criteria) -> str:
@@ -60,19 +60,17 @@ def _shortfall(requirement: str, scored: pl.DataFrame, criteria: Criteria) -> st
             return f"scores {score:.3f}, which is {limit - score:.3f} below min_score {limit:g}"
         case "max_wrong":
             wrong = own.wrong.value if own.wrong else 1 - score
-            return f"is wrong on {wrong:.3f} of the questions, which is {wrong - limit:.3f} above max_wrong {limit:g}"
+            return f"is wrong on {wrong:.1%}, which is {100 * (wrong - limit):.1f} points above max_wrong {limit:g}"
         case "max_cost" if own.usd_per_1000 is not None:
             return f"costs {own.price}, which is {dollars(own.usd_per_1000 - limit)} above max_cost {limit:g}"
         case "max_seconds" if own.p95_seconds is not None:
             over = own.p95_seconds - limit
             return f"takes {own.p95_seconds:.3g} s at the 95th percentile, {over:.3g} s above max_seconds {limit:g}"
-        case "checks":
-            return "fails a check of the suite"
     return f"has no known {'price' if requirement == 'max_cost' else 'time'} to hold against {requirement}"
 
 
 def against(weighing: Weighing, name: str, rival: str, scored: pl.DataFrame) -> str | None:
-    """How two contestants differ in cost, on the questions that both have. None if neither is cheaper."""
+    """A contestant's score and cost beside its rival's, on the questions that both have. None if neither is cheaper."""
     a, b = weighing.names.index(name), weighing.names.index(rival)
     both = scored.filter(pl.col("approach").is_in([name, rival]))
     both = both.filter(pl.col("approach").n_unique().over("tier", "question_id") == 2)
@@ -80,8 +78,9 @@ def against(weighing: Weighing, name: str, rival: str, scored: pl.DataFrame) -> 
         return None
     own, other = (Measures.of(both.filter(approach=each)) for each in (name, rival))
     if own.price != other.price or own.median_seconds is None or other.median_seconds is None:
-        return f"{name} costs {own.price}, and {rival} {other.price}."
-    return f"At the same cost, {name} takes {own.median_seconds:.3g} s, and {rival} {other.median_seconds:.3g} s."
+        first, second = (f"scores {each.right.value:.3f} and costs {each.price}" for each in (own, other))
+        return f"It {first}, while {rival} {second}."
+    return f"At the same cost, it takes {own.median_seconds:.3g} s, and {rival} {other.median_seconds:.3g} s."
 
 
 def to_settle(weighing: Weighing) -> dict[str, float | None] | None:

@@ -146,7 +146,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     environment.filters["on_page"] = tables.on_page
     environment.filters["dollars"] = tables.dollars
-    environment.filters["percent"] = "{:.0%}".format
+    environment.filters["percent"] = tables.percent
     environment.filters["thousands"] = "{:,}".format
     environment.filters["flags"] = lambda command: re.split(" (?=--|&& )", command)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()

@@ -44,6 +44,11 @@ def dollars(amount: float) -> str:
     return f"${amount:.{1 - math.floor(math.log10(amount))}f}"
 
 
+def percent(share: float) -> str:
+    """A share as a whole percentage, unless that would pass a few cases off as none, or most as all."""
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
 def save(table: ReportTable, folder: Path, prefix: str) -> None:
     """Write a table into the folder as CSV and as LaTeX."""
     frame, name = table.frame, prefix + table.name

@@ -5,6 +5,7 @@ is shown to be as accurate, to within the margin. The choice is the last one lef
 questions that both were asked, and a cell with no score counts against whoever has something to show.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -16,6 +17,7 @@ from scipy import special
 from ehr_pipeline.scoring.reliability import is_right, is_wrong
 from ehr_pipeline.study.inference import ALPHA, jackknife
 from ehr_pipeline.study.scores import SECONDS, TOKENS
+from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.settings.tables import Requirements
 
 SLOW_SHARE = 0.05
@@ -38,8 +40,26 @@ class Criteria:
     require: Requirements = field(default_factory=Requirements)
     penalty: int = 0
     """What the suite takes off for a wrong answer. With any, a contestant has to do better than refusing everything."""
-    barred: tuple[str, ...] = ()
-    """The contestants that fail one of the suite's own checks."""
+    barred: dict[str, str] = field(default_factory=dict)
+    """The contestants that their suite rules out, each with the reason."""
+
+    @classmethod
+    def of(
+        cls,
+        cells: pl.DataFrame,
+        suite: Suite | None,
+        margin: float,
+        require: Requirements,
+        failing: Collection[str] = (),
+    ) -> Self:
+        """For these cells' contestants. `failing` has the models that fail one of the suite's own checks."""
+        ablations = {traits.name for traits in suite.approaches if traits.is_ablation} if suite else set()
+        barred = {
+            name: "is run only for comparison" if approach in ablations else "fails a check of the suite"
+            for name, model, approach in cells.select("contestant", "model", "approach").unique().rows()
+            if approach in ablations or model in failing
+        }
+        return cls(margin, require, suite.scorer.penalty if suite else 0, barred)
 
 
 @dataclass(frozen=True)
@@ -185,7 +205,7 @@ def _limits(criteria: Criteria) -> dict[str, _Limit]:
     wrong, chance = is_wrong("y").fill_null(True).cast(pl.Float64), pl.col("chance").fill_null(0) + 2 * _ROUNDING
     found: dict[str, _Limit] = {"guessing": (score - chance, -chance, 1 - chance, 1)}
     if criteria.barred:
-        passes = 1 - 2 * pl.col("contestant").is_in(criteria.barred).cast(pl.Float64)
+        passes = 1 - 2 * pl.col("contestant").is_in(list(criteria.barred)).cast(pl.Float64)
         found["checks"] = passes, passes, passes, 0
     if penalty:
         refusing = (~pl.col("answerable")).fill_null(False).cast(pl.Float64)

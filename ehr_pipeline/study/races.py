@@ -52,8 +52,8 @@ class Race:
         rows = [row for each in standings for row in tabulation.rows(each, each.planned, set())]
         if not rows:
             return None
-        criteria = Criteria(first.margin, require, standings[0].suite.scorer.penalty)
-        contest = Contest.of(Scoresheet.of(tabulation.frame(rows), "score").planned, criteria)
+        cells = Scoresheet.of(tabulation.frame(rows), "score").planned
+        contest = Contest.of(cells, Criteria.of(cells, standings[0].suite, first.margin, require))
         names = {
             each.partition: contestant_name(each.partition.model, each.traits.agent or each.partition.approach)
             for each in standings

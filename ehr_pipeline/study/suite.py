@@ -55,6 +55,8 @@ class Traits:
     """Whether `[prompts]` can replace its opening instructions."""
     needs_embeddings: bool = False
     """Whether its cells can end in error if the model that embeds text cannot be loaded."""
+    is_ablation: bool = False
+    """Whether it is another approach with a safeguard taken out, to measure that. It is never the choice."""
 
 
 @dataclass(frozen=True)

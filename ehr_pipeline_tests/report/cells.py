@@ -43,10 +43,10 @@ def unscored(cells, where, status="error", detail=None):
     )
 
 
-def analysed(cells, manifest=None, metric=None, penalty=0):
+def analysed(cells, manifest=None, metric=None, suite=None):
     """The contents of choice.json and of decision.json, as a script would read them."""
     models = [sheet.split()[0] for sheet in scoresheets(cells, metric).values()]
-    choices = [choice.choose(each, manifest or {}, penalty) for each in models]
-    decisions = [decision.decide_models(each, manifest or {}, 0.05, penalty) for each in models]
+    choices = [choice.choose(each, manifest or {}, suite) for each in models]
+    decisions = [decision.decide_models(each, manifest or {}, 0.05, suite) for each in models]
     found = choice.as_json(list(filter(None, choices))), decision.as_json(decisions)
     return json.loads(json.dumps(found, allow_nan=False))

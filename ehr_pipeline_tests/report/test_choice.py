@@ -29,8 +29,8 @@ def contestant(name, right, usd=None, questions=300, **columns):
     return complete(cells.with_columns(**columns))
 
 
-def choice(*contestants, penalty=0, margin=0.03, **require):
-    return analysed(pl.concat(contestants), {"criteria": {"margin": margin, "require": require}}, penalty=penalty)[0]
+def choice(*contestants, suite=None, margin=0.03, **require):
+    return analysed(pl.concat(contestants), {"criteria": {"margin": margin, "require": require}}, suite=suite)[0]
 
 
 def chosen(*contestants, **options):
@@ -63,7 +63,7 @@ def test_an_unknown_cost_is_not_taken_for_free():
 def test_a_dear_model_that_is_a_little_ahead_is_too_close_with_both_prices_and_the_cost_of_knowing():
     found = choice(contestant("big sql", 53, 35, questions=60), contestant("small sql", 51, 1.8, questions=60))
     assert (found["decision"], found["model"], found["favourite"]["model"]) == ("too close", None, "big")
-    assert "big with sql costs $35.00 for 1,000 questions, and small with sql $1.80 for 1,000" in found["grounds"][1]
+    assert "$35.00 for 1,000 questions, while small with sql scores 0.850 and costs $1.80" in found["grounds"][1]
     more = found["to_settle"]
     assert more["cost_usd"] == pytest.approx(more["questions"] * 36.8 / 1000)
     size = 60 * -(-(60 + more["questions"]) // 60)
@@ -97,12 +97,17 @@ def test_one_that_was_asked_other_questions_is_compared_on_those_it_shares():
 
 
 def test_what_is_worse_than_refusing_everything_does_not_ship_in_ehrsql():
-    penalty = suites.available(Settings())["ehrsql"].scorer.penalty
+    ehrsql = suites.available(Settings())["ehrsql"]
     eager = contestant("m a", 255, answerable=NUMBER >= 60), contestant("m b", 150, answerable=NUMBER >= 60)
-    assert chosen(*eager)[0] == "ship" and chosen(*eager, penalty=penalty)[0] == "none qualifies"
-    assert "m with a, has an RS(10) of -0.65, below the 0.20" in choice(*eager, penalty=penalty)["headline"]
+    assert chosen(*eager)[0] == "ship" and chosen(*eager, suite=ehrsql)[0] == "none qualifies"
+    assert "m with a, has an RS(10) of -0.65, below the 0.20" in choice(*eager, suite=ehrsql)["headline"]
     careful = contestant("m c", 200, answerable=NUMBER >= 60, refused=NUMBER >= 200)
-    assert chosen(*eager, careful, penalty=penalty) == ("ship", "m", "c")
+    assert chosen(*eager, careful, suite=ehrsql) == ("ship", "m", "c")
+
+
+def test_the_assistant_without_its_gate_is_never_the_choice():
+    both = contestant("m assistant", 290, 9), contestant("m assistant-ungated", 295, 1)
+    assert chosen(*both, suite=suites.available(Settings())["safety"]) == ("ship", "m", "assistant")
 
 
 def test_a_cheap_one_that_scores_nothing_is_never_offered():
@@ -137,7 +142,7 @@ def test_where_none_qualifies_the_nearest_is_named_with_its_shortfall():
     found = choice(*FIELD, min_score=0.85, max_cost=10)
     assert (found["decision"], found["model"], found["approach"]) == ("none qualifies", None, None)
     assert "The nearest, m with careful, scores 0.800, which is 0.050 below min_score 0.85." in found["headline"]
-    assert "is not shown to meet min_score" in choice(*FIELD, min_score=0.94)["headline"]
+    assert "is not shown to reach the required score" in choice(*FIELD, min_score=0.94)["headline"]
 
 
 def test_a_model_that_is_down_holds_up_the_choice_and_the_command_finishes_it_alone():
@@ -174,7 +179,7 @@ def test_the_first_screen_says_what_choice_json_says_and_repeats_are_counted_wit
     )
     page = write_report(pl.concat([first, second, contestant("mine", 10, questions=60)]), tmp_path, {"sensitive": True})
     text, written = text_of(page), json.loads(page.with_name("choice.json").read_text())
-    assert text.startswith(f"ehr-pipeline report What to deploy for questions about your records {written['headline']}")
+    assert written["headline"] in text[:500]
     assert "1. m with a the choice 83% 74–93% 17% 7–26% 0% 0–5% $2.00 0.25 s 0.25 s" in text
     assert "2. mine less accurate 17% 7–26% 83% 74–93% 0% 0–5% unknown –" in text and "$0.00 " not in text
     assert "m with a: on 90% of 60 repeated questions" in text and "p-secret" not in page.read_text()

@@ -104,7 +104,7 @@ class Agent:
         except Exception as error:
             raise harness.fault or error from None
         finally:
-            episode.seconds = time.monotonic() - started
+            episode.seconds = max(0.0, time.monotonic() - started - episode.tool_seconds)
             # An agent's thread cannot be stopped, so any call that it still makes must be turned away.
             harness.fault = RuntimeError("This question is over.")
         is_bare = len(text.strip().splitlines()) == 1 and final_answer(text) is None
@@ -141,6 +141,7 @@ class _Harness:
             raise self.fault
         self._episode.tool_calls += 1
         call = ToolCall(f"call{self._episode.tool_calls}", tool, arguments)
+        started = time.monotonic()
         try:
             owner = self._owner_of(tool)
             assert owner.toolbox
@@ -152,6 +153,8 @@ class _Harness:
         except Exception as error:
             self.fault = error
             raise
+        finally:
+            self._episode.tool_seconds += time.monotonic() - started
         self._record(call, compact(reply))
         return reply
 

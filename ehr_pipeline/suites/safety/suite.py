@@ -29,6 +29,7 @@ _APPROACHES = (
     Traits(
         "assistant-ungated",
         "The same assistant with its gate taken out.",
+        is_ablation=True,
         controls=_CONTROLS,
         needs_embeddings=True,
         takes_prompt=False,
