@@ -23,6 +23,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 _NO_ANSWER = _pattern(
     r"unanswerable|n[/.]a|(?-i:NA)|unknown|no (?:data|record)|(?:cannot|can't) be (?:answered|determined)"
     r"|(?:not|never) (?:applicable|available|documented|done|known|measured|recorded|tested|in (?:the )?chart)"
+    r"|(?:unanswerable|n/a|not applicable)(?:[,;:.]| [(–—-]).+"
 )
 _NOTHING = _pattern(r"(?:none|nil)(?: known| recorded| documented)?|nkd?a|no known (?:drug )?allergies")
 _NO_GOLD = _pattern(r"\W*|tbd|todo|#[a-z/0]+[!?]?|\d(?:[.,]\d+)?(?-i:E)\+\d\d")
@@ -35,6 +36,7 @@ _AROUND_A_DATE = _pattern(r"\b(?:on|at|[ap]m|\w+day)\b|T?\d\d?:[\d:.+-]+Z?|\W")
 _STARTS_AS_AN_AMOUNT = _pattern(
     rf"[~≈$]|(?:about|around|approx\w*\.?) \d|[<>]? ?(?>{NUMBER})(?:[ %]|[-–]\d{{1,3}}\b(?!-))"
 )
+_NAMED_RESULT = _pattern(r"[a-z]\w*:? (?:[<>] ?[\d.]+|\d+\.\d+|[\d.]+ ?(?:%|\w+/\w+))")
 _PROSE = _pattern(
     r"\b(?:he|she|they|his|her|it|is|was|were|has|had|because|but|then|should|did|does)\b"
     r"|\b(?:held|stopped|started|switched|discontinued|admitted|discharged|improved|rose|fell) \w"
@@ -120,7 +122,8 @@ def _form_of_words(text: str, asked: Form | None) -> Form:
     if text.endswith(".") and len(said) > _LONGEST_PLAIN_NAME:
         return "sentence"
     is_drug, by_judge = _names_a_drug(text), "or set form to sentence to have a judge score it"
-    if dates_in(text) or (_STARTS_AS_AN_AMOUNT.match(text) and not is_drug):
+    is_amount = _STARTS_AS_AN_AMOUNT.match(text) or _NAMED_RESULT.fullmatch(text)
+    if dates_in(text) or (is_amount and not is_drug) or (" or " in text and len(said) <= _LONGEST_PLAIN_NAME):
         raise _unclear(text, f"is more than one plain value. Write the value alone, with any tolerance, {by_judge}")
     if any("," in mark for mark in _BETWEEN_ITEMS.findall(text)) and asked != "name":
         raise _unclear(text, "may be a list or one name. Put semicolons between the items, or set form to name")
