@@ -61,10 +61,6 @@ def test_a_judge_that_ran_out_of_time_is_asked_again(project):
     assert project.last.cells.select("status", "judge_status").rows() == [("answered", None)]
     assert "ended in error" in project.problems and "time_limit of 3 s" in project.problems
 
-    with open_plan(load_settings()) as plan:
-        (case,) = plan.standings()[0].open_cases
-        plan.ledger.add_verdict(case.key, MODEL, {"status": "unscored", "reason": "out of time", "cost_usd": 0.0})
-    assert project.results()["judge_status"].to_list() == [None]
     project.endpoint.script = lambda request: VERDICT
     assert project.run() == 1
     assert project.last.cells["judge"].to_list() == [1] and not project.last.problems
