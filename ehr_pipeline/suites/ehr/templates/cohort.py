@@ -15,6 +15,7 @@ _SURE = Caveat(
     "Pass over a value that is marked with a doubt.",
     "FROM observations JOIN labs ON lab = code WHERE doubt NOT NULL AND high NOT NULL",
 )
+_UNSURE = Caveat("A diagnosis that is unconfirmed counts too.", "FROM conditions WHERE doubt NOT NULL")
 _PARTS = Caveat("An encounter that is part of another counts too.", "FROM encounters WHERE part_of NOT NULL")
 
 _TOP_THREE_SQL = """
@@ -62,7 +63,10 @@ def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Temp
         wordings=wordings,
         rule=EVERYONE,
         needs=(needs.CONDITIONS,),
-        caveats=(needs.EXACT_CODE,),
+        caveats=(
+            _UNSURE,
+            needs.EXACT_CODE,
+        ),
         candidates=f"SELECT {columns} FROM {_COMMON} t0{joins} GROUP BY ALL HAVING count(*) >= 3",
         gold=f"SELECT count(*) AS answer, list(patient_id) AS ids FROM ({all_of(_HAS)})",
         sql=f"SELECT count(DISTINCT patient_id) AS answer FROM ({all_of(_HAS_SQL)}) cohort",
@@ -150,7 +154,7 @@ MEAN_LAB = Template(
     ),
     rule=f"{EVERYONE} {_LATEST}",
     needs=(needs.CONDITIONS, needs.MEASUREMENTS),
-    caveats=(needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
+    caveats=(_UNSURE, needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
     candidates=f"SELECT condition, lab {_MEASURED} GROUP BY ALL HAVING {_ONE_UNIT}",
     gold=f"SELECT avg(value) AS answer, list(id) AS ids FROM latest WHERE lab = $lab AND patient_id IN ({_HAS})",
     sql=f"SELECT avg(value) AS answer {_LATEST_SQL}",
@@ -174,7 +178,7 @@ SHARE_OVER = Template(
     ),
     rule=f"{EVERYONE} {_LATEST} Leave out patients with no value.",
     needs=(needs.CONDITIONS, needs.MEASUREMENTS),
-    caveats=(needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
+    caveats=(_UNSURE, needs.EXACT_CODE, needs.ONE_UNIT, _SURE),
     candidates=f"""
         SELECT condition, lab, high AS threshold {_MEASURED} GROUP BY ALL
         HAVING {_ONE_UNIT} AND avg((value > high)::INT) BETWEEN 0.1 AND 0.85""",
@@ -245,7 +249,7 @@ TOP_DRUGS = Template(
     ),
     rule=f"{EVERYONE} {_TIES}",
     needs=(needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE, needs.EACH_CODE, needs.FLUIDS),
+    caveats=(_UNSURE, needs.EXACT_CODE, needs.EACH_CODE, needs.FLUIDS),
     candidates=f"""
         SELECT condition FROM {_COMMON} JOIN prescribed USING (patient_id)
         GROUP BY ALL HAVING count(DISTINCT drug) > 3""",
@@ -277,7 +281,7 @@ MEAN_VISITS = Template(
     ),
     rule=EVERYONE,
     needs=(needs.CONDITIONS, needs.ENCOUNTERS),
-    caveats=(needs.EXACT_CODE, _PARTS),
+    caveats=(_UNSURE, needs.EXACT_CODE, _PARTS),
     candidates="SELECT condition FROM common_conditions",
     gold=f"""
         SELECT (SELECT count(*) FROM encounters WHERE patient_id IN ({_HAS})) / count(*) AS answer,
@@ -302,7 +306,10 @@ EMERGENCY_USERS = Template(
     ),
     rule=EVERYONE,
     needs=(needs.CONDITIONS, needs.EMERGENCIES, needs.CALENDAR),
-    caveats=(needs.EXACT_CODE,),
+    caveats=(
+        _UNSURE,
+        needs.EXACT_CODE,
+    ),
     candidates=f"""
         SELECT condition, year(start) AS year FROM {_COMMON} JOIN encounters USING (patient_id)
         WHERE encounter_class = 'emergency' GROUP BY ALL HAVING count(DISTINCT patient_id) >= 3""",

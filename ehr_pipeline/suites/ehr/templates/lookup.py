@@ -103,7 +103,7 @@ ALLERGIES = Template(
     needs=(needs.ALLERGIES,),
     gold="""
         SELECT patient_id, list(description) AS answer, list(id) AS ids FROM allergies
-        GROUP BY ALL HAVING fits(count(*))""",
+        GROUP BY ALL HAVING fits(count(*)) AND count(doubt) = 0""",
     sql="SELECT id, description AS answer FROM allergies WHERE patient_id = $patient_id",
     cypher="MATCH (:Patient {id: $patient_id})-[r:HAS_ALLERGY]->(a) RETURN r.id, a.description AS answer",
     tools=_allergies,

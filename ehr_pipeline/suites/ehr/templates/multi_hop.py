@@ -40,7 +40,7 @@ DRUGS_AT_DIAGNOSIS = Template(
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d JOIN medications m USING (encounter_id)
-        GROUP BY d.patient_id, condition HAVING fits(count(*))""",
+        GROUP BY d.patient_id, condition HAVING fits(count(*)) AND count(doubt) = 0""",
     sql=f"""{_DIAGNOSIS_SQL}
         SELECT first.id, m.id, m.description AS answer FROM first JOIN medications m USING (encounter_id)""",
     cypher=f"""{_DIAGNOSIS_CYPHER}
@@ -67,7 +67,8 @@ PROCEDURES_AT_EMERGENCY = Template(
     gold="""
         SELECT v.patient_id, list(p.description) AS answer, list(p.id) || [any_value(v.id)] AS ids
         FROM last_visits v JOIN procedures p ON p.encounter_id = v.id
-        WHERE encounter_class = 'emergency' AND whole(v.id) NOT NULL GROUP BY v.patient_id HAVING fits(count(*))""",
+        WHERE encounter_class = 'emergency' AND whole(v.id) NOT NULL
+        GROUP BY v.patient_id HAVING fits(count(*)) AND count(doubt) = 0""",
     sql="""
         SELECT id, encounter_id, description AS answer FROM procedures WHERE encounter_id = (
             SELECT id FROM encounters WHERE patient_id = $patient_id AND encounter_class = 'emergency'
@@ -184,7 +185,7 @@ PROCEDURES_AT_DIAGNOSIS = Template(
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(p.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d JOIN procedures p USING (encounter_id)
-        GROUP BY d.patient_id, condition HAVING count(*) <= 50""",
+        GROUP BY d.patient_id, condition HAVING count(*) <= 50 AND count(doubt) = 0""",
     sql=f"""{_DIAGNOSIS_SQL}
         SELECT first.id, p.id, p.description AS answer FROM first JOIN procedures p USING (encounter_id)""",
     cypher=f"""{_DIAGNOSIS_CYPHER}

@@ -205,7 +205,8 @@ DIAGNOSES_IN_STAY = Template(
         FROM stays s JOIN conditions c ON c.patient_id = s.patient_id
         WHERE c.encounter_id = s.id OR c.start BETWEEN admitted AND discharged
         GROUP BY s.patient_id, admitted, s.id
-        HAVING bool_and(c.encounter_id IS NOT DISTINCT FROM s.id AND clinical(description)) AND fits(count(*))""",
+        HAVING bool_and(c.encounter_id IS NOT DISTINCT FROM s.id AND clinical(description) AND doubt IS NULL)
+           AND fits(count(*))""",
     sql=f"""{_STAY_SQL}
         SELECT stay.id, c.id, c.description AS answer FROM stay JOIN conditions c ON c.encounter_id = stay.id""",
     cypher=f"""{_STAY_CYPHER}
