@@ -12,7 +12,7 @@ from ehr_pipeline.tools.dates import age_on, first_dated, in_order, is_living, w
 from ehr_pipeline.tools.replies import Row, page, reply
 from ehr_pipeline.tools.routes import asked_route, drug_and_route, is_by
 from ehr_pipeline.tools.stores import ToolStores
-from ehr_pipeline.tools.terms import Kind, match, vocabularies
+from ehr_pipeline.tools.terms import Kind, Match, match, vocabularies
 from ehr_pipeline.tools.toolbox import ToolResult
 from ehr_pipeline.workspace.errors import RefusalError
 
@@ -66,7 +66,7 @@ def get_patient_summary(
         found = match(stores, _KINDS[part], name) if name else None
         if found:
             facts.setdefault("matched", []).append(found.told())
-        return within(chart.records(_KINDS[part], found and found.keys), start_date, end_date)
+        return within(chart.records(_KINDS[part], _keys(found)), start_date, end_date)
 
     def worded(rows: list[Row]) -> list[Row]:
         return within(_with_words(rows, name), start_date, end_date)
@@ -140,7 +140,7 @@ def get_diagnoses(
     """Each condition, with its first date and encounter. Findings are social facts, but also obesity or prediabetes."""
     chart = Chart.open(stores, patient_id)
     found = match(stores, "condition", name) if name else None
-    groups = chart.grouped(chart.records("condition", found and found.keys))
+    groups = chart.grouped(chart.records("condition", _keys(found)))
     if status != "all":
         groups = _with_state(chart, groups, active=status == "active")
     concepts = vocabularies(stores.graph)["condition"].by_key
@@ -163,7 +163,7 @@ def get_medications(
     """Each drug, with its first start, last stop and latest dose."""
     chart = Chart.open(stores, patient_id)
     drug, route = drug_and_route(stores, name, route) if name else (None, asked_route(stores, route))
-    records = chart.records("medication", drug and drug.keys, _own(chart, encounter_id))
+    records = chart.records("medication", _keys(drug), _own(chart, encounter_id))
     facts = chart.heading | {"matched": [drug.told()] if drug else []} | chart.caveats("medications")
     if route:
         others = Counter(record["route"] or "not given" for record in records if not is_by(record["route"], route))
@@ -187,7 +187,7 @@ def get_labs(
     """Labs and vital signs, newest first, and the earliest."""
     chart = Chart.open(stores, patient_id)
     test = match(stores, "observation", code) if code else None
-    labs = within(chart.records("observation", test and test.keys, _own(chart, encounter_id)), start_date, end_date)
+    labs = within(chart.records("observation", _keys(test), _own(chart, encounter_id)), start_date, end_date)
     if test and len(test.keys) == 1:
         for lab in labs:
             del lab["description"]
@@ -211,7 +211,7 @@ def get_procedures(
     """Procedures, newest first."""
     chart = Chart.open(stores, patient_id)
     found = match(stores, "procedure", name) if name else None
-    records = chart.records("procedure", found and found.keys, _own(chart, encounter_id))
+    records = chart.records("procedure", _keys(found), _own(chart, encounter_id))
     facts = chart.heading | ({"matched": [found.told()]} if found else {}) | chart.caveats("procedures")
     rows = min(limit or stores.limits.rows, stores.limits.rows)
     return page(facts, {"procedures": within(records, start_date, end_date)[::-1]}, rows, offset)
@@ -257,6 +257,10 @@ def get_encounter_detail(
         return page(facts, lists, stores.limits.rows, offset)
     starts = {part: rows[:_PREVIEW] if len(rows) > _LONG_LIST else rows for part, rows in lists.items()}
     return page(facts, starts, stores.limits.rows, None, {part: len(rows) for part, rows in lists.items()})
+
+
+def _keys(found: Match | None) -> list[str] | None:
+    return found.keys if found else None
 
 
 def _with_state(chart: Chart, groups: list[Row], active: bool) -> list[Row]:

@@ -1,7 +1,7 @@
 """The format of all curated replies: JSON values, with lists truncated to the limits and marked when they are."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -26,7 +26,9 @@ def _iso(value: object) -> str:
     return value.isoformat()
 
 
-def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None) -> ToolResult:
+def reply(
+    facts: Row, lists: Mapping[str, Sequence[Any]], rows: int, totals: dict[str, int] | None = None
+) -> ToolResult:
     """A tool's reply: the facts, and as much of each list as fits in `rows` and `BYTES`.
 
     `totals` gives the length of any list that was cut before it came here.
@@ -43,7 +45,7 @@ def reply(facts: Row, lists: dict[str, Sequence[Any]], rows: int, totals: dict[s
 
 
 def page(
-    facts: Row, lists: dict[str, Sequence[Any]], rows: int, offset: int | None, totals: dict[str, int] | None = None
+    facts: Row, lists: Mapping[str, Sequence[Any]], rows: int, offset: int | None, totals: dict[str, int] | None = None
 ) -> ToolResult:
     """A reply with each list from `offset` on. `next_offset` says where each list that goes on is to be continued."""
     start = offset or 0

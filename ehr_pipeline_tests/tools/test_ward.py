@@ -1,17 +1,23 @@
 """The tools and the prompts on a ward's records: doses, routes, cultures, what is not known, and long lists."""
 
+import asyncio
 from types import SimpleNamespace
 
 import pytest
 
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
+from ehr_pipeline.approaches.controls import Control
 from ehr_pipeline.approaches.prompts import Ask
+from ehr_pipeline.models.loop import Episode
+from ehr_pipeline.questions.question import Call
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.suites.ehr import approaches
 from ehr_pipeline.tools.brief import brief, expanded
 from ehr_pipeline.workspace.errors import RefusalError
+from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.tools.conftest import caller, column
 
 TABLES = {
@@ -142,3 +148,17 @@ def test_a_brief_reply_has_the_same_facts_and_sets_the_record_ids_aside(call):
     assert text.count("encounter_id") == 2  # in the table and in the earliest value
     for name in ("value", "code", "description", "unit", "encounter_id"):
         assert column(expanded(text)["labs"], name) == column(reply["labs"], name)
+
+
+def test_a_graph_cell_sees_no_record_id_and_keeps_them_as_evidence(ward, call):
+    def latest_lactate():
+        return (yield Call("get_labs", {"patient_id": "ann", "limit": 2}))["labs"][0]["value"]
+
+    async def answered():
+        async with approaches.over(Settings(), ward, None)["graph"].open() as answer:
+            return await answer(Control(latest_lactate()), Ask("Her latest lactate?", "number"), episode)
+
+    episode = Episode()
+    assert asyncio.run(answered()) == "ANSWER: 49"
+    assert "obs-" not in str(episode.messages)
+    assert call("get_labs", patient_id="ann")["labs"][0]["id"] in episode.evidence
