@@ -1,4 +1,4 @@
-"""Reading a workspace. No model is called, and the ledger is left as it is."""
+"""Reading a workspace. No model is called. It may redraw the report, or rebuild an earlier release's stores."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -13,7 +13,12 @@ from ehr_pipeline.cli.printing import keep_output_private
 @click.argument("name")
 @options.tier
 @options.tool_arguments
-@click.option("--suite", default="ehr", metavar="NAME", help="Whose stores it reads. Default: ehr.")
+@click.option(
+    "--suite",
+    default="ehr",
+    metavar="NAME",
+    help="Whose stores it reads, unless only another has the tool. Default: ehr.",
+)
 @click.option("--brief", "in_brief", is_flag=True, help="Print a curated reply as a model is shown it.")
 def command(name: str, tier: str | None, arguments: dict[str, Any], suite: str, in_brief: bool) -> None:
     """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
