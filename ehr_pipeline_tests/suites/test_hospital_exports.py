@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from ehr_pipeline.assistant.assistant import Assistant
-from ehr_pipeline.suites.ehr.templates import TEMPLATES
+from ehr_pipeline.suites.ehr.templates import CATEGORIES, TEMPLATES
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.conftest import SHARED
 from ehr_pipeline_tests.project import MODEL, Project
@@ -87,7 +87,9 @@ def test_from_an_export_to_a_report(name, tmp_path, endpoint, monkeypatch):
 def check_bank(name, bank, said):
     assert len(bank.questions) >= FEWEST_QUESTIONS[name]
     assert name != "mimic-iv-demo" or len({each.category for each in bank.questions}) == 6
-    assert bank.not_asked.keys() == TEMPLATES.keys() - {each.template for each in bank.questions}
+    unasked = TEMPLATES.keys() - {each.template for each in bank.questions}
+    stand_ins = {template.name for category in CATEGORIES for template in category.stand_ins}
+    assert bank.not_asked.keys() in (unasked, unasked - stand_ins)  # none stands in where the data lacks nothing
     assert all(template in said and reason in said for template, reason in bank.not_asked.items())
 
 
