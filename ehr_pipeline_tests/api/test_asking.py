@@ -75,6 +75,7 @@ def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
         ehr_pipeline.ask(asked_of(3))
 
 
+@pytest.mark.slow
 def test_openais_client_gets_32_right_replies_at_once_and_each_is_logged(doses):
     doses.configure(top="retries = 0", rest=NOTED)
     doses.build()

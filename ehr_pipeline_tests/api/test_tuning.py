@@ -12,6 +12,7 @@ from ehr_pipeline_tests.endpoint import Endpoint
 TUNE = ("tune", "--model=pupil", "--approach=sql-t2s", "--as=tuned")
 
 
+@pytest.mark.slow
 def test_a_variant_learns_the_convention_and_nothing_held_out_or_of_another_patient_leaks(doses):
     tuned = ehr_pipeline.tune(model="pupil", approach="sql-t2s", name="tuned", teacher="teacher")
     gain, cells, requests = tuned.gains["all"], tuned.results.cells, doses.endpoint.requests
