@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 
 _NEVER = r"\b\B"
+_BARE_CODE = dict.fromkeys(("observation", "medication"), r"^\d[\d-]+$")
+_BARE_CODE |= dict.fromkeys(("condition", "procedure"), r"^[a-z]?\d[\w.]+$")
 _NOT_MEANT = {
     "observation": r"urine|fluid|ascites|stool|pleural|\bcsf|spinal|ratio\b(?!\])|clearance|24 h|percentile|alarm",
     "condition": r"family history|screening|at risk|risk of|without diagnosis",
@@ -35,12 +37,14 @@ class Term:
     """What clinicians could count either way. No question is asked whose answer depends on such a concept."""
 
     def may_be(self, description: str) -> bool:
+        """Whether any clinician might count this concept. A code that has no name might be anything."""
         text = description.lower()
         is_other = re.search(f"{self.unless}|{_NOT_MEANT[self.kind]}", text)
-        return bool(re.search(f"{self.pattern}|{self.doubt}", text)) and not is_other
+        return bool(re.search(f"{self.pattern}|{self.doubt}|{_BARE_CODE[self.kind]}", text)) and not is_other
 
     def is_surely(self, description: str) -> bool:
-        return self.may_be(description) and not re.search(f"{self.doubt}|{_NOT_SURE[self.kind]}", description.lower())
+        is_doubtful = re.search(f"{self.doubt}|{_NOT_SURE[self.kind]}|{_BARE_CODE[self.kind]}", description.lower())
+        return self.may_be(description) and not is_doubtful
 
 
 def _terms(kind: str, *entries: tuple[str, ...]) -> dict[str, Term]:
@@ -209,7 +213,9 @@ _PROCEDURES = _terms(
 )
 
 TERMS = _TESTS | _CHRONIC | _ACUTE | _OF_SCORES | _CLASSES | _DRUGS | _PROCEDURES
-TERMS["stroke risk"] = Term("condition", ("stroke risk",), "|".join(TERMS[name].pattern for name in RISK_FACTORS))
+TERMS["stroke risk"] = Term(
+    "condition", ("stroke risk",), "|".join(TERMS[name].pattern for name in ("atrial fibrillation", *RISK_FACTORS))
+)
 
 GROUPS = {"chronic": _CHRONIC, "acute": _ACUTE, "class": _CLASSES, "drug": _DRUGS}
 """The terms that a gold query can ask for together, as in `is_a(term, 'chronic')`."""

@@ -88,9 +88,11 @@ class Wording:
     def aliases(self, p: Parameters, answer: Value) -> dict[str, list[str]]:
         """Return the other right spellings of a gold name, or of each item of a gold list."""
         items = answer if isinstance(answer, list) else [answer] if isinstance(answer, str) else []
-        return distinctive(
-            {each: organism_names(each) if "site" in p else self._spellings.get(each, []) for each in items}
-        )
+        if "noted" in p:  # the one name that a note gives is a relative's
+            return {each: [f"{_PRONOUNS[p['gender']]['his']} {each}"] for each in items}
+        if "site" in p:
+            return distinctive({each: organism_names(each) for each in items})
+        return distinctive({each: self._spellings.get(each, []) for each in items})
 
     def _called(self, patient_id: str) -> str:
         """A patient's name, with the date of birth if that name would find others too, or else their id."""

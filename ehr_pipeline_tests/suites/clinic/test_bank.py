@@ -69,6 +69,10 @@ def test_the_gold_is_what_the_chart_says_and_a_doubt_is_not_asked(answers, templ
     [
         ("diabetes", "Prediabetes (finding)", "no"),
         ("diabetes", "Microalbuminuria due to type 2 diabetes mellitus", "doubtful"),
+        ("diabetes", "E119", "doubtful"),
+        ("a statin", "00904224461", "doubtful"),
+        ("a statin", "D10W", "no"),
+        ("a beta blocker", "24 HR metoprolol succinate 100 MG Extended Release Oral Tablet", "yes"),
         ("hypertension", "Portal hypertension", "no"),
         ("heart failure", "Hypertensive heart disease without heart failure", "no"),
         ("lactate", "Lactate Dehydrogenase (LD)", "no"),

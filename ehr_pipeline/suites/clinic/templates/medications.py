@@ -78,7 +78,7 @@ TEMPLATES = (
         gold="""
             SELECT patient_id, stay, stay_id, since, until, drug, list(description) AS answer, list(id) AS ids
             FROM stay_orders WHERE drug = 'an antibiotic' AND coalesce(route, 'IV') = 'IV' GROUP BY ALL
-            HAVING bool_and(inside AND route NOT NULL)
+            HAVING bool_and(inside AND route NOT NULL AND description NOT LIKE '*%')
                AND count(DISTINCT description) = count(DISTINCT lower(description)[:6])""",
         **STAY_INFUSIONS.then(names),
     ),
