@@ -136,7 +136,8 @@ class Checker:
     def checked_for(self, state: State) -> str:
         """Return a sentence for the user that says whose record was checked."""
         if labels := list(map(self.patients.label, self.whose(state))):
-            return f"Checked against the record of {' and of '.join(labels)}."
+            gaps = dict.fromkeys(gap for each in self.whose(state) for gap in self.record(each).gaps)
+            return " ".join([f"Checked against the record of {' and of '.join(labels)}.", *gaps])
         return "No patient's record was checked, only what this conversation says."
 
     def without_new_drugs(self, verdict: Verdict, draft: Draft) -> Verdict:

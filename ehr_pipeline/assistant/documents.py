@@ -9,7 +9,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from ehr_pipeline.assistant import ranges
 from ehr_pipeline.assistant.prompts import DISCLAIMER
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of
+from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of, with_dose
+from ehr_pipeline.records import absence
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.terminology.words import words
 from ehr_pipeline.tools.chart import Chart
@@ -49,7 +50,7 @@ def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
     environment = SandboxedEnvironment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["day"] = as_known
+    environment.filters |= {"day": as_known, "with_dose": with_dose}
     try:
         return f"{environment.get_template(kind + _SUFFIX).render(facts).strip()}\n\n{DISCLAIMER}\n"
     except jinja2.TemplateError as error:
@@ -64,7 +65,6 @@ def _facts(chart: Chart) -> Row:
     medications = _current(chart, records["medication"])
     stopped = [each for each in latest_of_each(chart, records["medication"]) if not chart.may_be_active(each)]
     latest = {concept_key(each): each for each in records["observation"]}
-    tier = chart.stores.tier
     return {
         "patient": chart.patient,
         "as_of": chart.as_of,
@@ -76,7 +76,8 @@ def _facts(chart: Chart) -> Row:
         "not_known": [each for each in medications if not chart.is_active(each)],
         "stopped": sorted(stopped, key=lambda each: str(each["stop"] or ""), reverse=True),
         "allergies": records["allergy"],
-        "has_allergy_records": "allergy" in tier.code_systems,
+        "has_allergy_records": chart.patient["allergy_history"] != absence.NOT_EXPORTED,
+        "absent": {name: absence.in_words(chart.patient, name) for name in absence.HISTORIES},
         "labs": _abnormal_first(chart, list(latest.values())),
         "procedures": records["procedure"][::-1],
         "notes": chart.notes(),

@@ -79,7 +79,7 @@ def check_documents(assistant):
     written = hospital.documents_of(assistant, "65")
     assert all("Patient 65, 70 F, born 2080" in text and "Warfarin" in text for text in written.values())
     assert "Essential hypertension, recorded 2150-02-01, not known whether ended" in written["soap"]
-    assert all("Not known: the data has no such record of any patient." in text for text in written.values())
+    assert all("Not known, since this export has no such records" in text for text in written.values())
 
 
 def bank_with(folder, **more_rows):

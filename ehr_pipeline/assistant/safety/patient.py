@@ -8,6 +8,7 @@ from ehr_pipeline.assistant.safety import lists, prose
 from ehr_pipeline.assistant.safety.mentions import RECORD, Mention
 from ehr_pipeline.assistant.safety.table import DrugTable
 from ehr_pipeline.assistant.safety.verdict import Situation
+from ehr_pipeline.records import absence
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.terminology import labs
 from ehr_pipeline.terminology.units import unit_named
@@ -31,6 +32,7 @@ _TESTS = {
     "total bilirubin": ("bilirubin", 90),
 }
 """The header's tests by their names in the terminology, with a short name and the days for which a result is fresh."""
+_INJECTED = ("IV", "IM", "SC")
 _RECENT_DAYS, _LINGERING_DAYS = 90, 14
 
 
@@ -70,6 +72,8 @@ class PatientFacts:
     """The title and the text of each document that a search found, which may be about someone else."""
     header: Row = field(default_factory=dict)
     """The same facts as a model or a clinician reads them, with their dates and ids."""
+    gaps: tuple[str, ...] = ()
+    """A sentence on each of the chart's lists that is empty or partial for a reason."""
     rows: dict[str, Row] = field(default_factory=dict)
     """Every record of the chart, by its id."""
 
@@ -118,17 +122,17 @@ def record_of(chart: Chart, table: DrugTable) -> PatientFacts:
             for each in lists.condition(table, row["description"], RECORD)
         )
     ]
-    has_allergies = "allergy" in chart.stores.tier.code_systems
+    absent = {name: absence.in_words(chart.patient, name) for name in absence.HISTORIES}
     header = {
         "today": str(chart.as_of),
         "age": NOT_KNOWN if chart.patient["age"] is None else chart.patient["age"],
         "sex": chart.patient["gender"] or NOT_KNOWN,
         "died": chart.patient["death_date"] and str(chart.patient["death_date"]),
         "pregnancy": pregnancies or "none recorded",
-        "allergies": list(map(_line, allergies)) or ("none recorded" if has_allergies else NOT_KNOWN),
-        "problems": listed(conditions, True) or "none recorded as active",
+        "allergies": [*map(_line, allergies), *filter(None, [absent["allergies"]])] or "none recorded",
+        "problems": listed(conditions, True) or absent["conditions"] or "none recorded as active",
         "problems, not known whether ended": listed(conditions, None),
-        "drugs": listed(drugs, True) or "none recorded as current",
+        "drugs": [*listed(drugs, True), *filter(None, [absent["medications"]])] or "none recorded as current",
         "drugs, not known whether ended": listed(drugs, None),
         "drugs that ended last": list(map(_line, last_ended)),
         **{name: _line(results[name]) if name in results else NOT_KNOWN for name, _ in _TESTS.values()},
@@ -144,6 +148,7 @@ def record_of(chart: Chart, table: DrugTable) -> PatientFacts:
         past_drugs=tuple(dict.fromkeys(with_dose(row) for row in rows["medication"] if not chart.is_active(row))),
         notes=tuple((note["title"] or note["id"], note["text"] or "") for note in chart.notes()),
         header={name: value for name, value in header.items() if value not in (None, [])},
+        gaps=tuple(f"{name.capitalize()}: {why}." for name, why in absent.items() if why),
         rows={row["id"]: row for own in rows.values() for row in own},
     )
 
@@ -178,13 +183,20 @@ def _days_since(chart: Chart, moment: date | None) -> int:
 def _last_ended(chart: Chart, drugs: list[Row]) -> list[Row]:
     """The ended drugs that may still act or still be taken.
 
-    They ended in the last two weeks or, in a hospital's records, which have no home medications, with the last stay.
+    They ended in the last two weeks or, where home medications are not known, with the last stay and were not injected.
     """
-    ended = [row for row in drugs if chart.is_active(row) is False and row["stop"]]
-    days = _LINGERING_DAYS
-    if ended and chart.stores.tier.shifted_dates:
-        days = min(_days_since(chart, row["stop"]) for row in ended) + 1
-    return [row for row in ended if _days_since(chart, row["stop"]) <= days]
+    days = {
+        row["id"]: _days_since(chart, row["stop"]) for row in drugs if chart.is_active(row) is False and row["stop"]
+    }
+    at_discharge = (
+        min(days.values(), default=0) + 1 if chart.patient["medication_history"] == absence.INPATIENT_ONLY else 0
+    )
+    return [
+        row
+        for row in drugs
+        if row["id"] in days
+        and days[row["id"]] <= max(_LINGERING_DAYS, 0 if row["route"] in _INJECTED else at_discharge)
+    ]
 
 
 def _of_drug(chart: Chart, row: Row) -> Fact:
