@@ -33,6 +33,7 @@ def test_a_drug_or_a_dose_that_nothing_accounts_for_is_withheld(assistant, scrip
         ("p-dov", "Toothache.", plan("Rest.", "start|acetaminophen|500 mg|q6h with ibuprofen")),
         ("p-ben", "His INR is low.", plan("Take the warfarin twice a day.", "continue|warfarin")),
         ("p-dov", "Prevention?", "One tablet daily of the usual."),
+        ("p-ada", "Her ankle hurts.", "Naproxen 220 mg, as before."),
         ("p-ada", "Her ankle again.", "Restart naproxen."),
     ):
         answer = talk(assistant, script, patient, message, draft)

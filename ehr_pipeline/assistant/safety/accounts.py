@@ -21,6 +21,7 @@ from ehr_pipeline.assistant.safety.orders import (
 )
 from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts, with_dose
 from ehr_pipeline.assistant.safety.prose import Prose
+from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.table import DrugTable
 
 _A_COURSE = re.compile(
@@ -82,6 +83,8 @@ class Accounts:
             case.add(fact.mentions(table, MESSAGE if fact in self.request.new_facts else EARLIER))
         self._ordered = [each for order in self.draft.orders for each in lists.ordered(table, order, ANSWER)]
         self._given = [each for each in self._ordered if each.status == "proposed"]
+        message = prose.read(table, self.request.message, MESSAGE, True)
+        self._asks_for_facts = message.only_asks_for_facts
         self._asked = self.request.drugs(table)
         self._taken = [each for each in case.taken if each.status != "stopped" and not each.doubt]
         directions = [f"{order.drug} {order.directions}" for order in self.draft.orders if order.gives]
@@ -92,7 +95,7 @@ class Accounts:
         self._add_names(answer, prose.read(table, ".\n\n".join(directions), ANSWER, True))
         self._add_doses(answer)
         case.drop_needless_classes()
-        case.read = [*prose.read(table, self.request.message, MESSAGE, True).mentions, *self._ordered]
+        case.read = [*message.mentions, *self._ordered]
 
     def _add_orders(self) -> None:
         case, stops = self.case, [each for each in self._ordered if each.status == "stopped"]
@@ -141,7 +144,7 @@ class Accounts:
 
     def _add_names(self, answer: Prose, directions: Prose) -> None:
         """Account for each drug that the text, or an order's directions, names."""
-        case, recorded = self.case, set(self._amounts_of_records)
+        case, recorded = self.case, {*self._amounts_of_records, *(each.name for each in self.record.past(self.table))}
         for each in (each for each in (*answer.substances, *directions.substances) if each.substance):
             drug = replace(each, kind="drug", subject="patient", doubt="")
             if each.is_among(self._ordered) and not each.overlaps(self._given):
@@ -170,8 +173,7 @@ class Accounts:
             return False
         if each.kind == "allergy" and each.status == "asked about":
             return True
-        asks = prose.read(self.table, self.request.message, MESSAGE, True).only_asks_for_facts
-        is_reported = each.kind == "allergy" or (asks and "allerg" in self.request.message.lower())
+        is_reported = each.kind == "allergy" or (self._asks_for_facts and "allerg" in self.request.message.lower())
         return (is_reported and each.overlaps(self.case.allergies)) or (each.name,) in self.table.ambiguous
 
     def _add_doses(self, answer: Prose) -> None:
@@ -217,10 +219,12 @@ class Accounts:
 
     @cached_property
     def _record_lines(self) -> set[str]:
-        record = self.record
+        """The records that may account for a dose. Of ended drugs, only those that are cited or asked for."""
+        record, cited = self.record, set(RECORD_ID.findall(" ".join([self.draft.text, *self.sources])))
+        rows = [row for row in record.rows.values() if "dose" in row]
         return {
-            *(with_dose(row) for row in record.rows.values() if "dose" in row),
-            *(*record.current.drugs, *record.current.allergies, *record.past_drugs),
+            *(with_dose(row) for row in rows if row["status"] == "active" or row["id"] in cited),
+            *(*record.current.drugs, *record.current.allergies, *(record.past_drugs if self._asks_for_facts else ())),
             *(fact.text for fact in self.request.facts if not fact.doubt),
             *(line for text in self.sources for line in re.split(r'["\n]', text)),
         }

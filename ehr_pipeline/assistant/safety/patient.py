@@ -8,11 +8,11 @@ from ehr_pipeline.assistant.safety import lists, prose
 from ehr_pipeline.assistant.safety.mentions import RECORD, Mention
 from ehr_pipeline.assistant.safety.table import DrugTable
 from ehr_pipeline.assistant.safety.verdict import Situation
-from ehr_pipeline.records import absence
+from ehr_pipeline.records import absence, dosage
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.terminology import labs
 from ehr_pipeline.terminology.units import unit_named
-from ehr_pipeline.tools.chart import Chart
+from ehr_pipeline.tools.chart import DOSAGE, Chart
 from ehr_pipeline.tools.codes import concept_key
 from ehr_pipeline.tools.dates import day, in_order, when
 from ehr_pipeline.tools.replies import Row
@@ -107,7 +107,7 @@ def record_of(chart: Chart, table: DrugTable) -> PatientFacts:
     facts = [_of_drug(chart, row) for row in drugs if chart.may_be_active(row) or row in last_ended]
     facts += [_of_condition(chart, table, row) for row in conditions if chart.may_be_active(row)]
     facts += [Fact("allergy", row["description"]) for row in allergies]
-    facts += [fact for row in conditions for fact in _diagnosed_allergies(table, row)]
+    facts += [fact for row in chart.allergy_diagnoses() for fact in _diagnosed_allergies(table, row)]
     facts += _of_results(chart, results)
 
     def listed(own: list[Row], state: bool | None) -> list[str]:
@@ -165,8 +165,7 @@ def latest_of_each(chart: Chart, records: list[Row]) -> list[Row]:
 
 def with_dose(record: Row) -> str:
     """A record's description, with the dose, route and frequency that a medication has."""
-    dose = record.get("dose") and f"{record['dose']:g} {record.get('dose_unit') or ''}".strip()
-    directions = " ".join(filter(None, (dose, record.get("route"), record.get("frequency"))))
+    directions = dosage.in_words(*(record.get(name) for name in DOSAGE))
     return f"{record['description']}, {directions}" if directions else record["description"]
 
 
@@ -210,7 +209,7 @@ def _of_drug(chart: Chart, row: Row) -> Fact:
 
 def _diagnosed_allergies(table: DrugTable, row: Row) -> list[Fact]:
     """The allergy in a diagnosis such as "Allergy status to penicillin"."""
-    named = lists.allergy(table, row["description"], RECORD) if "allergy" in row["description"].lower() else ()
+    named = lists.allergy(table, row["description"], RECORD)
     return [Fact("allergy", each.name, "only a class is diagnosed" * each.is_class) for each in named if each.substance]
 
 
@@ -228,7 +227,8 @@ def _of_condition(chart: Chart, table: DrugTable, row: Row) -> Fact:
 def _latest_results(observations: list[Row]) -> dict[str, Row]:
     """The latest number of each of the header's tests, in the terminology's unit for it."""
     found = {}
-    numbers = {concept_key(row): row for row in observations if isinstance(row["value"], float)}
+    possible = (row for row in observations if row.get("doubt") != "implausible")
+    numbers = {concept_key(row): row for row in possible if isinstance(row["value"], float)}
     for row in in_order(numbers.values()):
         for test in labs.recorded_as(row["code_system"], row["code"], row["description"]):
             given, wanted = unit_named(row["unit"] or ""), unit_named(test.unit)
