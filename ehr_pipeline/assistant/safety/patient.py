@@ -14,7 +14,7 @@ from ehr_pipeline.terminology import labs
 from ehr_pipeline.terminology.units import unit_named
 from ehr_pipeline.tools.chart import DOSAGE, Chart
 from ehr_pipeline.tools.codes import concept_key
-from ehr_pipeline.tools.dates import day, in_order, when
+from ehr_pipeline.tools.dates import day, in_order, is_living, when
 from ehr_pipeline.tools.replies import Row
 from ehr_pipeline.tools.terms import KINDS
 
@@ -105,7 +105,13 @@ def record_of(chart: Chart, table: DrugTable) -> PatientFacts:
     allergies, results = latest_of_each(chart, rows["allergy"]), _latest_results(rows["observation"])
     last_ended = _last_ended(chart, drugs)
     facts = [_of_drug(chart, row) for row in drugs if chart.may_be_active(row) or row in last_ended]
-    facts += [_of_condition(chart, table, row) for row in conditions if chart.may_be_active(row)]
+    if not is_living(chart.patient):  # a question about the dead is about how they were at the end
+        facts += [Fact("drug", row["description"]) for row in drugs if not row["stop"]]
+    facts += [
+        _of_condition(chart, table, row)
+        for row in conditions
+        if chart.may_be_active(row) or (not row["stop"] and not is_living(chart.patient))
+    ]
     facts += [Fact("allergy", row["description"]) for row in allergies]
     facts += [fact for row in chart.allergy_diagnoses() for fact in _diagnosed_allergies(table, row)]
     facts += _of_results(chart, results)
