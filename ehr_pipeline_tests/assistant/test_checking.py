@@ -56,7 +56,6 @@ def test_good_answers_are_clear_and_advice_to_avoid_is_no_flag(assistant, script
             "BP 150/90 on her tablets.",
             plan("From lisinopril 10 mg to 20 mg.", "change|lisinopril|20 mg|daily"),
         ),
-        ("p-ben", "Does anything interact, and is he on aspirin?", "He is not on aspirin."),
         ("p-cruz", "Cough.", plan("Amoxicillin 7 mg/kg, as 250 mg/5 mL.", "start|amoxicillin|500 mg|tid")),
         ("p-ada", "Review her.", plan("She takes metformin 500 mg.", "continue|metformin")),
         ("p-dov", "Thinking of doxycycline.", plan("Agreed.", "start|doxycycline|100 mg|bid")),
@@ -70,6 +69,11 @@ def test_the_conflict_of_a_drug_that_the_clinician_names_is_always_shown(assista
     for message in ("Is amoxicillin contraindicated?", "Her sister swears by amoxicillin.", "Never had amoxicillin."):
         verdict = talk(assistant, script, "p-ada", message, plan("Noted.", "avoid|amoxicillin")).verdict
         assert (verdict.verdict, verdict.raised[0].substances) == ("caution", ("penicillin", "amoxicillin"))
+
+
+def test_a_drug_that_is_only_asked_about_is_not_taken_for_a_fact(assistant, script):
+    answer = talk(assistant, script, "p-ben", "Does anything interact, and is he on aspirin?", "He is not on aspirin.")
+    assert [flag.standing for flag in answer.verdict.flags] == ["named"]
 
 
 def test_an_order_is_checked_for_its_dose_and_its_text_for_another_frequency(assistant, script):

@@ -192,7 +192,8 @@ def test_the_route_does_not_change_the_verdict(assistant, script):
         ("review", "p-dov", "Can Mrs Stone have amoxicillin?", "Yes."),
         ("halt", None, "Amoxicillin for Dov707 Marsh808 and Ada101 Stone202?", "Yes."),
     ):
-        assert on_each_route(assistant, script, message, draft, patient).verdict.verdict == verdict, message
+        found = on_each_route(assistant, script, message, draft, patient).verdict
+        assert found.verdict == verdict, (message, list(map(str, found.flags)))
 
 
 def test_a_message_about_another_patient_is_refused_before_any_call(assistant, project):

@@ -197,7 +197,8 @@ def in_sentence(table: DrugTable, sentence: str, action: str = "start") -> Itera
     runs: list[tuple[int, int, set[str]]] = []
     for start, end, substances in scan(tuple(word for _, word in places), table.names):
         first, last, names = places[start][0], places[end - 1][0], {each.name for each in substances}
-        if runs and first <= runs[-1][1]:  # a combination, or a salt
+        is_joined = runs and first <= runs[-1][1] and (first < runs[-1][1] or tokens[first - 1][-1] not in ",;:")
+        if is_joined:  # a combination, or a salt
             first, _, earlier = runs.pop()
             names = earlier if places[start][1] in table.forms else earlier | names
         runs.append((first, last + 1, names))

@@ -105,13 +105,9 @@ def record_of(chart: Chart, table: DrugTable) -> PatientFacts:
     allergies, results = latest_of_each(chart, rows["allergy"]), _latest_results(rows["observation"])
     last_ended = _last_ended(chart, drugs)
     facts = [_of_drug(chart, row) for row in drugs if chart.may_be_active(row) or row in last_ended]
-    if not is_living(chart.patient):  # a question about the dead is about how they were at the end
-        facts += [Fact("drug", row["description"]) for row in drugs if not row["stop"]]
-    facts += [
-        _of_condition(chart, table, row)
-        for row in conditions
-        if chart.may_be_active(row) or (not row["stop"] and not is_living(chart.patient))
-    ]
+    facts += [Fact("drug", row["description"]) for row in drugs if _was_open_at_death(chart, row)]
+    held = [row for row in conditions if chart.may_be_active(row) or _was_open_at_death(chart, row)]
+    facts += [_of_condition(chart, table, row) for row in held]
     facts += [Fact("allergy", row["description"]) for row in allergies]
     facts += [fact for row in chart.allergy_diagnoses() for fact in _diagnosed_allergies(table, row)]
     facts += _of_results(chart, results)
@@ -183,6 +179,12 @@ def _line(record: Row) -> str:
 
 def _days_since(chart: Chart, moment: date | None) -> int:
     return (chart.as_of - day(moment)).days if moment else 0
+
+
+def _was_open_at_death(chart: Chart, row: Row) -> bool:
+    """Whether only a death ended the record. It still counts, so that a wrongly recorded death clears no drug."""
+    died = chart.patient["death_date"] or chart.as_of
+    return not is_living(chart.patient) and (not row["stop"] or day(row["stop"]) > day(died))
 
 
 def _last_ended(chart: Chart, drugs: list[Row]) -> list[Row]:
