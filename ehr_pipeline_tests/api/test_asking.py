@@ -11,7 +11,7 @@ import ehr_pipeline
 from ehr_pipeline import EhrError
 from ehr_pipeline.scoring import readable
 from ehr_pipeline_tests.api.conftest import NOTE, PATIENTS, asked_of, given_to, pupil
-from ehr_pipeline_tests.endpoint import Raw, completion
+from ehr_pipeline_tests.endpoint import Raw, calls, completion, in_turn
 from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.servers import BEARER, TOKEN, free_port
 
@@ -135,3 +135,16 @@ def test_an_answer_is_readable_and_a_value_stays_text():
     assert readable.answer('[["a"], ["![x](http://b)"]]') == "- a\n- !\\[x](http://b)"
     assert readable.answer('[["a|b", null]]') == "|  |  |\n| --- | --- |\n| a\\|b | (empty) |"
     assert readable.query("SELECT '```'") == "````\nSELECT '```'\n````"
+
+
+@pytest.mark.slow
+def test_a_variant_of_a_clinic_approach_is_served_with_its_own_prompt(project):
+    project.configure(
+        rest='[variants.mine]\napproach = "clinic-sql-t2s"\nprompt = "Be brief."\nnotes = "Mind the dates."'
+    )
+    project.build(suites=["clinic"])
+    project.endpoint.script = in_turn(calls("run_sql", {"query": "SELECT count(*) FROM notes"}), "ANSWER: 0")
+    ehr_pipeline.ask("How many notes are there?", model=MODEL, approach="mine")
+    system, *_, result = project.endpoint.requests[-1]["messages"]
+    assert system["content"].startswith("Be brief.") and "Mind the dates." in system["content"]
+    assert json.loads(result["content"])["rows"] == [[0]]
