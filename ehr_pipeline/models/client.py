@@ -162,7 +162,7 @@ class Client:
         await truncation.check(self.identity, self.guard, request, completion)
         if completion.fault:
             raise completion.fault
-        return replace(completion, seconds=took)
+        return replace(completion, seconds=response.seconds or took)
 
     def _likely_bill(self, request: Request) -> tuple[float | None, int]:
         """Return the cost and the tokens of a request that was given up. The provider may have answered it in full."""

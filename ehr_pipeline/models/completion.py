@@ -67,6 +67,8 @@ class Response:
     """What LiteLLM makes of the usage, with its discounts for a cached prompt."""
     failure: Exception | None = None
     is_unfinished: bool = False
+    seconds: float = 0.0
+    """How long the server took. It is 0 where a library reached it by other means than our wire."""
 
 
 @dataclass(frozen=True)

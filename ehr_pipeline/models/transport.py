@@ -38,11 +38,15 @@ class Wire(httpx.AsyncBaseTransport):
         self.headers = httpx.Headers()
         self.content = bytearray()
         self.error: Exception | None = None
+        self.seconds = 0.0
+        """From the request's last byte to the reply's: the server's time, without ours to prepare, connect and read."""
+        self._sent = 0.0
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._withhold_keys(request)
         request.extensions["timeout"] = network.TIMEOUT.as_dict()
-        self.status, self.content, self.error = None, bytearray(), None
+        request.extensions["trace"] = self._trace
+        self.status, self.content, self.error, self._sent = None, bytearray(), None, time.monotonic()
         try:
             reply = await self._onward.handle_async_request(request)
         except Exception as error:
@@ -50,6 +54,14 @@ class Wire(httpx.AsyncBaseTransport):
             raise
         self.status, self.headers = reply.status_code, reply.headers
         return httpx.Response(reply.status_code, headers=reply.headers, stream=_Recorded(self, reply))
+
+    async def _trace(self, event: str, _: object) -> None:
+        if event.endswith("send_request_body.complete"):
+            self._sent = time.monotonic()
+
+    def receive(self, piece: bytes) -> None:
+        self.content += piece
+        self.seconds = time.monotonic() - self._sent
 
     def _withhold_keys(self, request: httpx.Request) -> None:
         """On a redirect to another host, httpx drops only `Authorization`. Vertex's token comes with any `api_key`."""
@@ -68,7 +80,7 @@ class _Recorded(httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for piece in self._reply.aiter_bytes():
-                self._wire.content += piece
+                self._wire.receive(piece)
                 yield piece
         except Exception as error:
             self._wire.error = error
@@ -101,6 +113,7 @@ class Transport(ABC):
             except Exception as error:  # what it means is read from the wire, if the request got that far
                 response.failure = error
         _raise_if_undelivered(name, wire)
+        response.seconds = wire.seconds
         response.status, response.headers, response.text = (
             wire.status,
             wire.headers,
