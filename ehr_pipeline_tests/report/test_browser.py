@@ -86,7 +86,7 @@ def test_every_table_is_printed_whole(page, report):
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     tables = page.locator("table").all()
-    assert len(tables) == len(list(report.parent.glob("tables/*.csv"))) > 15
+    assert len(tables) - page.locator(".board table").count() == len(list(report.parent.glob("tables/*.csv"))) > 15
     for table in tables:
         box, frame = table.bounding_box(), table.locator("..").bounding_box()
         assert table.is_visible() and box["x"] + box["width"] <= A4_LANDSCAPE_PIXELS

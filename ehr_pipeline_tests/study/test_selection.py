@@ -116,11 +116,13 @@ def test_reading_writes_nothing_to_the_ledger(project, monkeypatch):
 
 def test_a_setting_that_has_no_effect_is_named(project):
     project.configure(
-        'margin = 0.1\napproaches = ["llm-only"]',
+        'until_decided = true\napproaches = ["llm-only"]',
         rest='[providers.opnai]\nruns = 1\n[prompts]\ngraph = "Be brief."',
         sample=1,
     )
     said = project.here("run", "--approach", "llm-only", "--dry-run").stderr
-    assert all(f"setting {name} has no effect" in said for name in ("margin", "providers.opnai", "prompts.graph"))
+    assert all(
+        f"setting {name} has no effect" in said for name in ("until_decided", "providers.opnai", "prompts.graph")
+    )
     project.configure(rest='[prompts]\nassistant = "Be brief."')
     assert "writes its own prompts" in project.here("run", status=2).stderr
