@@ -9,7 +9,7 @@ from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.questions.gold import Candidate
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import queue
-from ehr_pipeline.questions.template import Template
+from ehr_pipeline.questions.template import Parameters, Template
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.clinic import working_tables
@@ -41,7 +41,8 @@ def write_questions(smallest: Tier, tier: Tier, stories: Path, seed: int) -> Ban
                 chosen += [(category, candidate) for candidate in found]
                 if not found:
                     not_asked[template.name] = lacks[0] if lacks else _NOTHING_CLEAR
-    questions, doubtful = [], 0
+    questions: list[Question] = []
+    doubtful = 0
     with working_tables.everyone(tier) as db:
         wording = Wording(db)
         for category, candidate in chosen:
@@ -82,7 +83,7 @@ def _with_twin(category: str, candidate: Candidate, wording: Wording) -> tuple[Q
     template = candidate.template
     question_id = f"clinic-{template.name}-{digest(candidate.identity)[:8]}"
     parameters = wording.completed(candidate.parameters)
-    *earlier, last = _capitalised(template.worded(question_id, wording.spoken(parameters, question_id))).splitlines()
+    *earlier, last = _said(template, question_id, wording.spoken(parameters, question_id)).splitlines()
     question = Question(
         id=question_id,
         category=category,
@@ -100,13 +101,15 @@ def _with_twin(category: str, candidate: Candidate, wording: Wording) -> tuple[Q
     )
     phrases, spelled_out = wording.plain(parameters, question_id)
     plain = replace(template, wordings=(template.plain,)) if template.plain else template
-    stem = _capitalised(plain.worded(question_id, phrases))
+    stem = _said(plain, question_id, phrases)
     twin = replace(question, id=f"{question_id}-plain", question=f"{stem} {spelled_out}".strip(), stem=stem)
     return question, replace(twin, earlier=(), obstacles=(), twin_of=question_id, on_request=True)
 
 
-def _capitalised(text: str) -> str:
-    return text[0].upper() + text[1:]
+def _said(template: Template, question_id: str, phrases: Parameters) -> str:
+    """The question's text. Its choices are offered as in speech, unless the wording has them."""
+    text, offer = replace(template, choices=()).worded(question_id, phrases), " or ".join(template.choices)
+    return text[0].upper() + text[1:] + ("" if offer in text else f" {offer.capitalize()}?")
 
 
 def _notes(not_asked: dict[str, str], doubtful: int, tier: Tier) -> list[str]:

@@ -48,7 +48,8 @@ UNANSWERABLE = (
         gold=f"""
             SELECT surname, gender, min(test) AS test, true AS is_ambiguous FROM (
                 SELECT surname, gender, test FROM {_NAMESAKES} JOIN recent USING (patient_id)
-                WHERE back = 1 AND {_EVERYDAY} GROUP BY ALL HAVING count(DISTINCT value) > 1)
+                WHERE back = 1 AND {_EVERYDAY} AND patient_id IN (SELECT id FROM subjects WHERE living)
+                GROUP BY ALL HAVING count(DISTINCT value) > 1)
             GROUP BY ALL""",
         **fetches.NAMESAKES.then(lambda rows, p: None if len(rows) > 1 else len(rows)),
     ),

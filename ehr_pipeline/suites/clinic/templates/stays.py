@@ -125,7 +125,7 @@ CULTURES = (
         form="list",
         wordings=(
             "What grew in {patient}'s {site} culture from {day}?",
-            "Did anything grow from the {site} culture sent on {patient} on {day}? If so, what?",
+            "What did {patient}'s {site} culture from {day} grow, if anything?",
         ),
         gold=f"""
             SELECT patient_id, site, day, day AS since, day AS until, coalesce(grew, []) AS answer, ids
