@@ -108,7 +108,13 @@ def _verdict(rank: Rank, decision: Decision, scored: pl.DataFrame) -> str:
 def as_json(choices: list[Choice]) -> dict[str, Any]:
     """The content of choice.json: the first suite's choice, and under `suites` that of each."""
     suites = {choice.decision.suite: _entry(choice) for choice in choices}
-    nothing = {"decision": INCOMPLETE, "model": None, "approach": None, "headline": _NO_CONTESTANT, "contestants": []}
+    nothing: dict[str, Any] = {
+        "decision": INCOMPLETE,
+        "model": None,
+        "approach": None,
+        "headline": _NO_CONTESTANT,
+        "contestants": [],
+    }
     return next(iter(suites.values()), nothing) | {"suites": suites}
 
 

@@ -130,6 +130,8 @@ def _conclude(
         return INCOMPLETE, None, "Incomplete: no cell has a score."
     if racing:
         return INCOMPLETE, favourite, f"Incomplete: the race is not over for {listed(racing)}."
+    if not is_close.any() and weighing.contest.lacks_scores.any():
+        return INCOMPLETE, None, "Incomplete: none qualifies so far, but some cells have no score."
     if not is_close.any():
         name = grounds.nearest(weighing, criteria)
         short = grounds.shortfalls(weighing, name, sheet.scored.filter(approach=name), criteria)

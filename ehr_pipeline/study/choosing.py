@@ -163,13 +163,13 @@ class Contest:
             return np.where(asked, values, np.nan)
 
         slacks = {name: Slack(kept(each.worst), kept(each.best), each.span) for name, each in self.slacks.items()}
-        scores = {name: kept(getattr(self, name)) for name in ("least", "most", "scores")}
-        return replace(self, **scores, costs=list(map(kept, self.costs)), slacks=slacks)
+        least, most, scores, *costs = map(kept, (self.least, self.most, self.scores, *self.costs))
+        return replace(self, least=least, most=most, scores=scores, costs=costs, slacks=slacks)
 
     @property
     def lacks_scores(self) -> np.ndarray:
         """For each contestant, whether any cell that it was asked has no score."""
-        return (self.least < self.most).any(axis=1)
+        return np.count_nonzero(self.least < self.most, axis=1) > 0
 
     def bounds(self, values: np.ndarray, level: float, span: float = 1.0) -> Bounds:
         """One-sided bounds on the means along the last axis, by the jackknife over templates."""

@@ -64,7 +64,9 @@ class Scoresheet:
         scores = pl.col(metric)
         if metric != "judge" and predates_strict_scores(results):
             scores, scale = pl.col("score"), "lenient"
-        names = pl.Series([contestant_name(*each) for each in results.select("model", "approach").rows()], dtype=str)
+        names = pl.Series(
+            [contestant_name(*each) for each in results.select("model", "approach").rows()], dtype=pl.String
+        )
         cells = results.with_columns(y=scores, cluster=pl.coalesce("template", "question_id"), contestant=names)
         counted = in_means(cells)
         return cls(counted, metric, scale, cells.drop_nulls("twin_of") if len(counted) < len(cells) else cells.clear())

@@ -142,6 +142,7 @@ def test_where_none_qualifies_the_nearest_is_named_with_its_shortfall():
     found = choice(*FIELD, min_score=0.85, max_cost=10)
     assert (found["decision"], found["model"], found["approach"]) == ("none qualifies", None, None)
     assert "The nearest, m with careful, scores 0.800, which is 0.050 below min_score 0.85." in found["headline"]
+    assert choice(unscored(pl.concat(FIELD), NUMBER == 0), min_score=0.99)["decision"] == "incomplete"
     assert "is not shown to reach the required score" in choice(*FIELD, min_score=0.94)["headline"]
 
 
