@@ -11,6 +11,8 @@ from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.suites.ehr.bank import build_bank, solve
 from ehr_pipeline.suites.ehr.steps import confirmed
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, TEMPLATES
+from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline_tests.records.reading import write_table
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +84,16 @@ def test_a_sample_is_stratified_and_a_larger_one_contains_it(bank):
     assert all({q.id for q in a} < {q.id for q in b} for a, b in zip(samples, samples[1:], strict=False))  # noqa: RUF007
     assert len({question.category for question in samples[0]}) == 6
     assert Counter(question.category for question in samples[3])["simple-lookup"] == 36
+
+
+@pytest.mark.parametrize("setting", ["reported", ""])
+def test_a_question_says_so_where_a_reported_drug_counts_as_prescribed(tmp_path, setting):
+    export = tmp_path / "export"
+    export.mkdir()
+    write_table(export / "patients.csv", "id,birth_date", "a,1950-01-01")
+    write_table(export / "medications.csv", "patient_id,start,description,setting", f"a,2020-01-15,Atenolol,{setting}")
+    workspace = Workspace(tmp_path / "workspace")
+    tier = cut_tier(workspace, ingest(workspace, export), 1)
+    questions = read_bank(build_bank(workspace, tier, tier, 42)).questions
+    [first] = [question for question in questions if question.template == "first-prescription"]
+    assert ("only reported as taken" in first.question) == bool(setting)

@@ -74,7 +74,9 @@ _RESOURCES = f"""
 # MIMIC-IV on FHIR takes a mixture's dose from any of its parts, and the unit from any other, so neither is read.
 _ORDERS = f"""
     SELECT patient_id, coalesce(name_in(encounter), name_in(context)) AS encounter_id, source_file, source_row,
-           {_DRUG} AS concept, {REASON}, CASE WHEN is_inpatient THEN 'inpatient' END AS setting,
+           {_DRUG} AS concept, {REASON},
+           CASE WHEN is_inpatient THEN 'inpatient'
+                WHEN resourceType = 'MedicationStatement' THEN 'reported' END AS setting,
            CASE WHEN quantity.comparator IS NULL THEN try_cast(quantity.value AS DOUBLE) END AS dose,
            coalesce(quantity.unit, quantity.code) AS dose_unit,
            {_common("words_of(given.route)")} AS route, {_common(_FREQUENCY)} AS frequency,

@@ -36,7 +36,7 @@ DRUGS_AT_DIAGNOSIS = Template(
         "{patient} was diagnosed with {condition}. What was prescribed at the encounter of the first diagnosis?",
     ),
     needs=(needs.ENCOUNTERS, needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE, needs.FLUIDS),
+    caveats=(needs.EXACT_CODE, needs.FLUIDS, needs.REPORTED),
     gold="""
         SELECT d.patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d JOIN medications m USING (encounter_id)
@@ -97,6 +97,7 @@ LAB_AT_PRESCRIPTION = Template(
         "At the encounter of the first prescription of {drug} to {patient}, what {lab} was recorded?",
     ),
     needs=(needs.ENCOUNTERS, needs.MEDICATIONS, needs.MEASUREMENTS),
+    caveats=(needs.REPORTED,),
     gold="""
         SELECT f.patient_id, drug, lab, min(value) AS answer, [min(o.id), min(f.id)] AS ids
         FROM first_prescriptions f JOIN observations o USING (encounter_id) JOIN labs ON lab = o.code
@@ -154,6 +155,7 @@ WHERE_PRESCRIBED = Template(
         "Name the facility of the visit at which {drug} was first prescribed to {patient}.",
     ),
     needs=(needs.MEDICATIONS, needs.ORGANIZATIONS),
+    caveats=(needs.REPORTED,),
     gold="""
         SELECT f.patient_id, drug, o.name AS answer, [f.id, e.id] AS ids
         FROM first_prescriptions f JOIN encounters e ON e.id = f.encounter_id

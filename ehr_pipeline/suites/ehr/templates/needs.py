@@ -63,6 +63,11 @@ ENDED = Caveat(
 FLUIDS = Caveat(
     "Count every medication record, even one of a fluid or a flush.", "FROM medications WHERE NOT is_drug(description)"
 )
+REPORTED = Caveat(
+    "A drug that was only reported as taken, such as a home medication, counts as prescribed at the encounter and on "
+    "the date of its record.",
+    "FROM medications WHERE setting = 'reported'",
+)
 NO_FINDINGS = "Leave out conditions tagged (finding), (situation) or (person)."
 NO_TAGS = Caveat(
     "Count every condition in the records, even a symptom or a social circumstance.",

@@ -214,7 +214,7 @@ TIMELINESS = Template(
     rule="It is timely if the first prescription started at most 30 days after the first diagnosis.",
     choices=("timely", "delayed"),
     needs=(needs.CONDITIONS, needs.REASONS),
-    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES, needs.REPORTED),
     gold="""
         SELECT d.patient_id, condition, drug, if(f.day - d.day <= 30, 'timely', 'delayed') AS answer,
                [d.id, f.id] AS ids

@@ -74,6 +74,7 @@ FIRST_PRESCRIPTION = Template(
     form="date",
     wordings=("When was {patient} first prescribed {drug}?", "On what date did {patient} first start {drug}?"),
     needs=(needs.MEDICATIONS,),
+    caveats=(needs.REPORTED,),
     gold="SELECT patient_id, drug, day AS answer, [id] AS ids FROM first_prescriptions",
     sql="""
         SELECT id, start AS answer FROM medications
@@ -132,7 +133,7 @@ DRUGS_AFTER_DIAGNOSIS = Template(
     ),
     rule="Count a drug whose first ever prescription starts 0 to 182 days after the date of that diagnosis.",
     needs=(needs.CONDITIONS, needs.MEDICATIONS),
-    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES, needs.FLUIDS),
+    caveats=(needs.EXACT_CODE, needs.BORROWED_DATES, needs.FLUIDS, needs.REPORTED),
     gold="""
         SELECT patient_id, condition, list(description) AS answer, list(m.id) || [any_value(d.id)] AS ids
         FROM first_diagnoses d

@@ -338,6 +338,10 @@ DOSAGES = {
         ],
         ("medications", DOSE, [(None, None, "IV", "q6h PRN")]),
     ),
+    "a statement is reported, and an order is not": (
+        [statement("Home"), order("Ordered"), statement("Ward", category=coded("inpatient"))],
+        ("medications", "description, setting", [("Home", "reported"), ("Ordered", None), ("Ward", "inpatient")]),
+    ),
     "a statement has a dosage too": (
         [statement("Drug", dosage=[{"timing": {"code": {"text": "BID"}}, "doseAndRate": [amount(5)]}])],
         ("medications", DOSE, [(5, "mg", None, "BID")]),
