@@ -13,13 +13,13 @@ from ehr_pipeline.workspace.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 8
+RECORDS = 9
 """How an export becomes Parquet."""
 STORES = 2
 """How a tier becomes a graph and SQL tables."""
 SNAPSHOTS = 2
 """How a tier becomes a JSON document for each patient."""
-QUESTIONS = 4
+QUESTIONS = 5
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
 CLINIC_QUESTIONS = 8
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
