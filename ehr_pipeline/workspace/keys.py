@@ -19,7 +19,7 @@ STORES = 2
 """How a tier becomes a graph and SQL tables."""
 SNAPSHOTS = 2
 """How a tier becomes a JSON document for each patient."""
-QUESTIONS = 5
+QUESTIONS = 6
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
 CLINIC_QUESTIONS = 8
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""

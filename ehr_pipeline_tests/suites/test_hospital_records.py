@@ -88,6 +88,10 @@ def bank_with(folder, **more_rows):
     for table, rows in more_rows.items():
         with (folder / "csv" / f"{table}.csv").open("a", encoding="utf-8") as file:
             file.writelines(f"{row}\n" for row in rows)
+    return bank_in(folder)
+
+
+def bank_in(folder):
     workspace = Workspace(folder / "home")
     records = ingest(workspace, folder / "csv")
     tier = cut_tier(workspace, records, records.rows["patients"])
@@ -118,6 +122,16 @@ def test_the_gold_is_what_a_reader_of_the_tables_finds(tmp_path):
     assert bank.not_asked["allergies"] == "the data has no allergies"
     assert all(name in " ".join(bank.notes) for name in bank.not_asked)
     assert "Other templates take the place of those" in " ".join(bank.notes)
+
+
+@pytest.mark.parametrize("setting", ["inpatient", ""])
+def test_a_count_of_inpatient_orders_says_that_they_need_not_have_been_given(tmp_path, setting):
+    orders = shutil.copytree(WARD, tmp_path / "csv") / "medications.csv"
+    header, *rows = orders.read_text(encoding="utf-8").splitlines()
+    orders.write_text("\n".join([f"{header},setting", *(f"{row},{setting}" for row in rows)]), encoding="utf-8")
+    [heparin] = [each for each in bank_in(tmp_path).questions if each.template == "count-drug"]
+    assert heparin.answer == 3
+    assert ("An order counts" in heparin.question) == (setting == "inpatient")
 
 
 def test_what_a_clinician_could_dispute_is_not_asked(tmp_path):

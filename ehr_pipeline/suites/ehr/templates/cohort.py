@@ -106,7 +106,7 @@ COUNT_DRUG = Template(
     wordings=("How many patients have been prescribed {drug}?", "To how many different patients was {drug} given?"),
     rule=EVERYONE,
     needs=(needs.MEDICATIONS,),
-    caveats=(needs.EXACT_DRUG, needs.REPORTED),
+    caveats=(needs.EXACT_DRUG, needs.ORDERS, needs.REPORTED),
     candidates="SELECT drug FROM prescribed WHERE is_drug(description) GROUP BY drug HAVING count(*) >= 3",
     gold="SELECT count(*) AS answer, list(patient_id) AS ids FROM prescribed WHERE drug = $drug",
     sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE concept = $drug",

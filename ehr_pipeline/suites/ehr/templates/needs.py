@@ -46,6 +46,9 @@ EXACT_DRUG = Caveat(
     "Go by the code or name as given, and by no other for the same drug.",
     "FROM medications WHERE code_system <> 'RxNorm'",
 )
+ORDERS = Caveat(
+    "An order counts, whether or not the drug was administered.", "FROM medications WHERE setting = 'inpatient'"
+)
 EACH_CODE = Caveat(
     "Count each code of each system, and each name that has no code, on its own.",
     "FROM concepts WHERE kind IN ('condition', 'medication') AND code_system NOT IN ('SNOMED', 'RxNorm')",
