@@ -234,14 +234,17 @@ def _mean(values: np.ndarray) -> np.ndarray:
 
 
 class Weighing:
-    """What a contest shows. `risk` is shared among the contestants, with room for the skew of few templates.
+    """What a contest shows, at this `risk` of a wrong choice.
+
+    Each contestant is one more chance to meet a requirement by luck, so they share that risk. The choice has to hold
+    against every rival, so a difference needs no such correction. Both leave room for the skew of few templates.
 
     Unless `is_final`, more questions will come, so one that is not yet shown to meet the requirements stays in.
     """
 
     def __init__(self, contest: Contest, risk: float = ALPHA, is_final: bool = True) -> None:
         self.contest, self.names = contest, contest.names
-        level, margin = risk / (len(self.names) + 1), contest.margin
+        level, margin = risk / 3, contest.margin
         to_qualify = risk / (2 * len(self.names))
         has_scores = ~np.isnan(contest.scores).all(axis=1)
         self.clears = {name: contest.bounds(each.worst, to_qualify, each.span) for name, each in contest.slacks.items()}
