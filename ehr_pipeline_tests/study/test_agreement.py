@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import ehr_pipeline
 from ehr_pipeline_tests.endpoint import Endpoint, Raw
 from ehr_pipeline_tests.project import MODEL
+from ehr_pipeline_tests.report.reading import text_of
 from ehr_pipeline_tests.sums import BETTER, WORSE, Sums, script
 
 FLAGS = ["--sample 3", "--sample 14", "--repeats 2", "--until-decided", "--in-full", f"--approach {BETTER}"]
@@ -33,7 +34,8 @@ def take(sums, step, value):
     if step == "run":
         said = sums.here("run", *" ".join(value).split(), status=None)
         written = json.loads((sums.home / "report/decision.json").read_text())
-        assert written == ehr_pipeline.results().decision and written[MODEL]["headline"] in said.stdout
+        chosen, read = json.loads((sums.home / "report/choice.json").read_text()), ehr_pipeline.results()
+        assert (chosen, written) == (read.choice, read.decision) and chosen["headline"] in said.stdout
         for _, approach, _, cells, *_ in (line.split() for line in said.stdout.splitlines() if f"{MODEL}  " in line):
             [own] = [each for each in written[MODEL]["ranking"] if each["approach"] == approach]
             assert cells == f"{own['scored']}/{own['planned']}"
@@ -67,7 +69,7 @@ def check(sums):
     assert green.keys() == rows.keys()
     decided = found.decision[MODEL]
     assert (decided["cells"]["planned"], decided["cells"]["scored"]) == (len(found.cells), found.cells["score"].count())
-    assert decided["headline"] in found.report.read_text()
+    assert all(each["headline"] in text_of(found.report) for each in (found.choice, decided))
     assert max(Counter(each.key for each in sums.attempts() if each.status != "error").values(), default=1) == 1
 
 
