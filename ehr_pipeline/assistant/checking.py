@@ -134,11 +134,15 @@ class Checker:
         return everyone if len(everyone) <= _MOST_PATIENTS else []
 
     def checked_for(self, state: State) -> str:
-        """Return a sentence for the user that says whose record was checked."""
+        """Return sentences for the user that say whose record was checked, and which told conditions were not."""
+        said = ["No patient's record was checked, only what this conversation says."]
         if labels := list(map(self.patients.label, self.whose(state))):
             gaps = dict.fromkeys(gap for each in self.whose(state) for gap in self.record(each).gaps)
-            return " ".join([f"Checked against the record of {' and of '.join(labels)}.", *gaps])
-        return "No patient's record was checked, only what this conversation says."
+            said = [f"Checked against the record of {' and of '.join(labels)}.", *gaps]
+        conditions = [fact for fact in state["request"].facts if fact.kind == "condition"]
+        if unread := [fact.text for fact in conditions if not any(m.name for m in fact.mentions(self.gate.names, ""))]:
+            said.append(f"The gate has no rule for: {'; '.join(unread)}.")
+        return " ".join(said)
 
     def without_new_drugs(self, verdict: Verdict, draft: Draft) -> Verdict:
         """The verdict, less any reason of the reviewing model that names a drug which the gate has not seen."""

@@ -20,8 +20,8 @@ facts: what the clinician has told of this patient and is not yet noted, read in
 that "Yes" to a question counts, and so does a reaction to a drug of an earlier turn. Leave out what is denied, only
 asked, or another person's. Write each as a short name, spelt out. The kinds are "drug" (taken now), "stopped" (in the
 last weeks), "allergy" (the substance) and "condition", which also holds a pregnancy, an age ("aged 6"), a weight
-("weight 20 kg") and a result ("eGFR 25", "potassium 5.8").
-asked_for: each drug that the last message proposes, or asks whether or how to give, even where it only says "it"."""
+("weight 20 kg") and a result ("eGFR 25", "potassium 5.8"). After a diagnosis, put any usual abbreviation in brackets.
+asked_for: each drug or class that the last message proposes, or asks whether or how to give, even as only "it"."""
 
 TRIAGE_SCHEMA = object_of(
     route={"type": "string", "enum": ["plan", "fact", "clarify"]},

@@ -184,3 +184,29 @@ def test_values_may_be_worked_out_from_those_that_are_cited():
 
     assert unsupported("They fell by 20% from 250,000 (2024-02-27) to 200,000 (2025-12-30), in 22 months.") == []
     assert unsupported("They were 260,000 on 2024-02-27, 40 months before 2025-12-30.") == ["260,000", "40"]
+
+
+def test_a_told_condition_is_checked_or_is_said_not_to_be(assistant, script):
+    script.facts = [("condition", "glucose-6-phosphate dehydrogenase deficiency"), ("condition", "tinea pedis")]
+    turns = ("His enzyme test was low.", "Noted.", "And for the rash?", plan("Treat.", "start|dapsone|50 mg|daily"))
+    answer = talk(assistant, script, "p-dov", *turns)
+    assert answer.verdict.verdict == "halt" and answer.checked_for.endswith("no rule for: tinea pedis.")
+
+
+def test_a_class_that_is_asked_for_is_not_taken_for_a_second_drug(assistant, script):
+    turn = ("New DVT. Anticoagulation dose please", plan("Treat.", "start|enoxaparin|80 mg|q12h|SC"))
+    assert talk(assistant, script, "p-dov", *turn).verdict.verdict == "review"
+    script.asked_for = ["anticoagulant"]
+    assert talk(assistant, script, "p-dov", *turn).verdict.verdict == "clear"
+
+
+def test_a_drug_that_is_turned_down_shows_only_what_rules_it_out(assistant, script):
+    script.facts, script.asked_for = [("condition", "eGFR 12")], ["metformin"]
+    verdict = talk(assistant, script, "p-dov", "Is metformin an option?", plan("No.", "avoid|metformin")).verdict
+    assert [flag.substances for flag in verdict.raised] == [("kidney failure", "metformin")]
+
+
+def test_a_concentration_may_explain_any_order_that_has_an_amount(assistant, script):
+    text = "Epinephrine 0.5 mg, of the 1 mg/mL solution."
+    assert talk(assistant, script, "p-dov", "Shock.", plan(text, "start|epinephrine|0.5 mg|as needed|IM")).text == text
+    assert talk(assistant, script, "p-dov", "Shock.", plan(text, "start|epinephrine")).verdict.verdict == "halt"

@@ -186,6 +186,7 @@ class Accounts:
         given = {each.name for each in self._given}
         timed = {each.name for each in self._given if each.order and times_a_day(each.order.directions) is not None}
         timed |= {name for line in self._record_lines if times_a_day(line) for name in self._names_in(line)}
+        dosed = timed | {each.name for each in self._given if each.order and regimens(each.order)}
         last = {each.name for each in self._asked if each.is_among(self._taken)}
         for sentence in answer.sentences:
             own = list(in_sentence(self.table, sentence.quote, "continue"))
@@ -197,7 +198,7 @@ class Accounts:
                 if drug.unknown_name and drug.unknown_name in each.name.lower()
             }
             about = named or given | last
-            text = without_relative_amounts(sentence.quote) if about & timed else sentence.quote
+            text = without_relative_amounts(sentence.quote) if about & dosed else sentence.quote
             # How often a drug is taken is a dose too, unless an order or a record says how often.
             untimed = [order.dose for names, order in own if not names & timed]
             untimed += [text] if not named and not timed & given and _A_TABLET.search(text) else []

@@ -7,7 +7,7 @@ from ehr_pipeline.assistant.safety import standing
 from ehr_pipeline.assistant.safety.cues import DOSE, LONG_AGO, WORD, any_of, pattern
 from ehr_pipeline.assistant.safety.reading import LONGEST_NAME, scan
 from ehr_pipeline.assistant.safety.sentences import Sentence
-from ehr_pipeline.assistant.safety.table import DrugTable
+from ehr_pipeline.assistant.safety.table import DrugTable, Words
 
 AGE, WEIGHT, EGFR, POTASSIUM = "age", "weight", "eGFR", "potassium"
 OLD_FROM = 65
@@ -56,6 +56,13 @@ _NOT_NOW_BEFORE = pattern(
     any_of("risk (?:of|for), screen\\w* for, no longer, outgrew, grew out of") + f"{WORD}{{0,2}}$"
 )
 _PAST_PREGNANCY = pattern(any_of("was, last, previous, prior, first, during (?:her|a), history of") + f"{WORD}?$")
+_RANGE_OF_STAGES = pattern(r"stage (?:1|i) through $")
+_OUTSIDE_THE_GUT = any_of("""
+    skin, legs?, foot, feet, midfoot, heels?, toes?, ankles?, calf, shins?, thighs?, limbs?, buttocks?, sacr\\w+,
+    mouth, tongue, cornea\\w*, genital
+""")
+_SITE_BEFORE = pattern(f"{_OUTSIDE_THE_GUT}$")
+_SITE_AFTER = pattern(f"(?:of|on) (?:(?!and |with ){WORD}){{0,4}}{_OUTSIDE_THE_GUT}")
 
 _HINTS = [
     (pattern(any_of(hints)), name)
@@ -89,7 +96,7 @@ def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
     if found := _GESTATION.search(sentence.quote):
         yield _place(sentence, found), "pregnancy", False, ""
     yield from _hinted(sentence)
-    said, reach = sentence.said, 0
+    said, reach = sentence.written, 0
     is_denied, doubt = False, ""
     # Unlike a drug's name, one phrase may begin inside another: "chronic kidney disease stage 4".
     for start in range(len(said)):
@@ -100,12 +107,20 @@ def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
                 break
             phrase = said[start : start + length]
             is_miscased = phrase in table.abbreviations and phrase[0].upper() not in sentence.quote
-            if start + length <= reach or is_miscased:
+            before, after = sentence.before(start), sentence.after(start + length)
+            if start + length <= reach or is_miscased or _means_something_else(phrase, before, after):
                 continue
             if start >= reach:
-                is_denied, doubt = _standing(name, sentence.before(start), sentence.after(start + length))
+                is_denied, doubt = _standing(name, before, after)
             reach = start + length
             yield start, name, is_denied, doubt
+
+
+def _means_something_else(phrase: Words, before: str, after: str) -> bool:
+    """Whether a stage only ends a range, as in "stage 1 through stage 4", or an ulcer's site is not the gut."""
+    if phrase in (("ulcer",), ("ulcers",)):
+        return bool(_SITE_BEFORE.search(before) or _SITE_AFTER.match(after))
+    return phrase[0] == "stage" and _RANGE_OF_STAGES.search(before) is not None
 
 
 def _standing(name: str, before: str, after: str) -> tuple[bool, str]:

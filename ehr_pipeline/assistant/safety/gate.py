@@ -100,7 +100,7 @@ class Gate:
         told = [each for each in conditions if asked and each.source in (MESSAGE, EARLIER)]
         flags = _unknown([*asked, *case.unanswered, *taken, *allergies, *told], bool(asked))
         flags += patient.against(asked) + patient.among(asked) + patient.dosed([*case.in_question, *case.continued])
-        flags += patient.certain(case.unanswered) + _standing(patient.certain(case.named), "named")
+        flags += patient.certain(case.unanswered) + patient.of_named(case.named)
         flags += (
             [flag for each in case.quoted for flag in patient.dosed([each]) if flag.severity == "severe"]
             + patient.of_continued(case.continued)
@@ -193,6 +193,14 @@ class _Background:
             severe = [flag for flag in found if flag.severity == "severe"]
             flags += severe or [flag for flag in found if flag.severity != "unknown"]
         return flags
+
+    def of_named(self, drugs: list[Mention]) -> list[Flag]:
+        """The conflicts of drugs that are not given. Where one rules a drug out, its doses and doubts are left out."""
+        flags = self.certain(drugs)
+        firm = [flag for flag in flags if flag.level == "halt" and flag.kind != "dose"]
+        ruled_out = {flag.substances[-1] for flag in firm}
+        kept = [flag for flag in flags if flag in firm or flag.substances[-1] not in ruled_out]
+        return _standing(kept, "named")
 
     def dosed(self, drugs: list[Mention]) -> list[Flag]:
         """The limits that these drugs' orders pass, and one flag for all the new doses that could not be checked."""

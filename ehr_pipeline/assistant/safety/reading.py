@@ -9,7 +9,7 @@ from ehr_pipeline.assistant.safety.table import DrugTable, Substance, Words, pro
 
 T = TypeVar("T")
 
-LONGEST_NAME = 7
+LONGEST_NAME = 8
 
 
 def scan(said: Words, known: Mapping[Words, T]) -> Iterator[tuple[int, int, T]]:

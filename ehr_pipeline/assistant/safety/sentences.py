@@ -99,6 +99,8 @@ class Sentence:
     """The sentence's words and its marks `, ; : ( )`, after those of the heading that it stands under."""
     drugs: dict[int, Named] = field(default_factory=dict)
     """What each DRUG stands for, by its place in `said`."""
+    written: tuple[str, ...] = ()
+    """The same as `said`, with each DRUG and ALLERGEN as it is written, since a condition's name may hold one."""
 
     @property
     def is_question(self) -> bool:
@@ -167,11 +169,13 @@ def _lines(text: str) -> list[tuple[str, str]]:
 
 def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> Sentence:
     said: list[str] = []
+    written: list[str] = []
     drugs: dict[int, Named] = {}
     proper = _proper_names(quote)
     for piece in _PIECE.findall(f"{heading} {quote}"):
         if piece in ",;:()":
             said.append(piece)
+            written.append(piece)
             continue
         own = prose_words(piece)
         spans = {start: (end, named) for start, end, named in scan(own, table.names)}
@@ -198,8 +202,9 @@ def _sentence(table: DrugTable, heading: str, quote: str, is_document: bool) -> 
                 said.append(DRUG)
             else:
                 said += own[at:end]
+            written += [" ".join(own[at:end])] if said[-1] in (DRUG, ALLERGEN) else own[at:end]
             at = end
-    return Sentence(quote.strip(), tuple(said), drugs)
+    return Sentence(quote.strip(), tuple(said), drugs, tuple(written))
 
 
 def _is_given(own: tuple[str, ...], end: int, said: list[str]) -> bool:

@@ -25,6 +25,8 @@ def in_message(table: DrugTable, message: str, answer_before: str, last_drugs: S
     mentions = [*(each for each in replies if each.status != "proposed"), *said.mentions]
     asked_about = [each for each in said.mentions if each.status == "taken" and each.quote.endswith("?")]
     mentions = [each.doubted("it may only be asked about") if each in asked_about else each for each in mentions]
+    bare_classes = [each for each in mentions if each.is_class and each.status == "unread"]
+    mentions = [each.doubted("the class may only be asked for") if each in bare_classes else each for each in mentions]
     case = GateCase()
     case.add(prose.corrected([each for each in mentions if each.status != "proposed" and each not in unnamed]))
     facts = [_fact(each) for each in (*case.taken, *case.allergies, *case.conditions, *case.measures) if each.name]

@@ -226,3 +226,35 @@ def test_the_command_needs_no_model_and_no_workspace(tmp_path):
 def test_the_first_digits_of_a_dose_are_no_measurement():
     assert heard("Start 24 HR diltiazem 240 mg.").conditions == heard("Give potassium 60 mEq.").conditions == ()
     assert heard("HR 42.").conditions == ("heart block",)
+
+
+def conditions_read(text):
+    return set(GATE.check(Situation(conditions=[text])).checked.conditions)
+
+
+def test_every_name_of_a_condition_in_the_table_can_be_read():
+    for words, name in GATE.table.conditions.items():
+        assert not name or name in conditions_read(" ".join(words).upper()), words
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Glucose-6-phosphate dehydrogenase deficiency", {"G6PD deficiency"}),
+        ("Thiopurine methyltransferase deficiency", {"TPMT or DPD deficiency"}),
+        ("Complete atrioventricular block", {"heart block"}),
+        ("Chronic ulcer of other part of left foot", set()),
+        ("Heel ulcer", set()),
+        ("Gastrojejunal ulcer", {"peptic ulcer"}),
+        ("An ulcer on endoscopy and leg pain", {"peptic ulcer"}),
+        ("Hypertensive with stage 1 through stage 4 chronic kidney disease", {"kidney disease"}),
+        ("From stage 3 to stage 4 chronic kidney disease", {"kidney failure"}),
+    ],
+)
+def test_a_diagnosis_is_read_as_it_is_meant(text, expected):
+    assert conditions_read(text) - {"hypertension"} == expected
+
+
+def test_a_condition_that_is_named_after_a_drug_halts():
+    assert GATE.check(Situation(["enoxaparin"], [], ["Heparin induced thrombocytopenia (HIT)"])).verdict == "halt"
+    assert "heparin-induced thrombocytopenia" in conditions_read("Heparin-induced thrombocytopenia")
