@@ -115,7 +115,7 @@ SCORES = (
     Template(
         name="chads-vasc",
         form="count",
-        wordings=("What's {patient}'s CHA2DS2-VASc score?", "{patient} has afib. What's {his} CHA2DS2-VASc?"),
+        wordings=("{patient} has afib. What's {his} CHA2DS2-VASc?",),
         gold=f"""
             WITH factors AS (
                 SELECT patient_id, map_extract_value(MAP {RISK_FACTORS}, condition) AS points, bool_or(sure) AS sure,

@@ -62,7 +62,7 @@ TEMPLATES = (
         name="extreme-of-late",
         form="number",
         wordings=(
-            "What's the {extreme} {patient}'s {test} has been in {period}?",
+            "What's the {extreme} {test} that {patient} has had in {period}?",
             "What was {patient}'s {extreme} {test} in {period}?",
         ),
         gold=f"""
@@ -80,7 +80,7 @@ TEMPLATES = (
         form="number",
         wordings=(
             "What was {patient}'s {extreme} {test} during {stay}?",
-            "What's the {extreme} {patient}'s {test} got during {stay}?",
+            "What was the {extreme} {test} for {patient} during {stay}?",
         ),
         gold=f"""
             SELECT patient_id, stay, since, until, test, extreme, any_value(unit) AS unit, {_EXTREME} AS answer,

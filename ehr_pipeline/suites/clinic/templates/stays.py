@@ -123,10 +123,7 @@ CULTURES = (
     Template(
         name="what-grew",
         form="list",
-        wordings=(
-            "What grew in {patient}'s {site} culture from {day}?",
-            "What did {patient}'s {site} culture from {day} grow, if anything?",
-        ),
+        wordings=("Did anything grow in {patient}'s {site} culture from {day}, and if so what?",),
         gold=f"""
             SELECT patient_id, site, day, day AS since, day AS until, coalesce(grew, []) AS answer, ids
             FROM {CULTURE_DAYS}""",
