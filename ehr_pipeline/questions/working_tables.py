@@ -100,7 +100,7 @@ _CHARTS = """
     -- Patients who spent two nights in hospital at an encounter of another class, which many would call a stay.
     CREATE VIEW with_other_stays AS
         SELECT DISTINCT patient_id FROM encounters
-        WHERE encounter_class IN ('emergency', 'observation') AND stop::DATE - start::DATE >= 2;
+        WHERE encounter_class IN ('emergency', 'observation', 'outpatient') AND stop::DATE - start::DATE >= 2;
 """
 
 # A patient's records of a concept are `clear` if all have exact dates, none is in doubt or stops before it starts, no

@@ -1,6 +1,54 @@
 """The concepts of an export: each code that its records use, with one description and the others as aliases."""
 
+from ehr_pipeline.records import engine
+from ehr_pipeline.records.code_systems import STANDARD
 from ehr_pipeline.records.schema import CODED_TABLES, TABLES_WITH_REASONS, no_rows
+
+_PREFIXES = {table: {"": kind} for table, kind in CODED_TABLES.items()}
+_PREFIXES |= {table: _PREFIXES.get(table, {}) | {"reason_": "condition"} for table in TABLES_WITH_REASONS}
+"""For each table, the prefix of each set of columns that names a concept, with the concept's kind."""
+
+
+def code_of_text(text: str) -> str:
+    """The SQL for the code that a text has in the system `text`."""
+    return rf"lower(regexp_replace({text}, '\s\s+', ' ', 'g'))"
+
+
+def find_shared_codes(db: engine.Connection, rows: dict[str, str], describers: str) -> None:
+    """Make the table `shared_codes`: each name that a local code cannot stand for, because it has another too.
+
+    Nothing says whether two names of such a code are one thing, so only case, spacing and punctuation may differ.
+    `rows` has a query for each table. As in `concepts_query`, later patients change nothing for earlier ones.
+    """
+    uses = [
+        f"""SELECT patient_id, '{kind}' AS kind, {prefix}code_system AS code_system, {prefix}code AS code,
+                   {prefix}description AS description FROM ({rows[table]})"""
+        for table, prefixes in _PREFIXES.items()
+        for prefix, kind in prefixes.items()
+    ]
+    db.execute(rf"""
+        CREATE TABLE shared_codes AS
+        WITH names AS (
+            SELECT kind, code_system, code, description, min(turn) AS turn,
+                   regexp_extract_all(lower(description), '\pL+|\d+(\.\d+)?|[%+<>#]') AS words
+            FROM ({" UNION ALL ".join(uses)}) JOIN {describers} ON id = patient_id
+            WHERE code_system NOT IN {[*STANDARD, "text"]} AND description <> code
+            GROUP BY kind, code_system, code, description),
+        first_names AS (FROM names QUALIFY turn = min(turn) OVER (PARTITION BY kind, code_system, code))
+        SELECT DISTINCT kind, code_system, code, names.description
+        FROM names JOIN first_names USING (kind, code_system, code) WHERE names.words <> first_names.words""")
+
+
+def without_shared_codes(table: str, rows: str) -> str:
+    """A query for `rows` in which each name of `shared_codes` is its own code, as text with no code is."""
+    for prefix, kind in _PREFIXES[table].items():
+        system, code, name = (f"{prefix}{column}" for column in ("code_system", "code", "description"))
+        rows = f"""
+            SELECT r.* REPLACE (if(s.code IS NULL, r.{system}, 'text') AS {system},
+                                coalesce({code_of_text("s.description")}, r.{code}) AS {code})
+            FROM ({rows}) r LEFT JOIN shared_codes s
+            ON s.kind = '{kind}' AND s.code_system = r.{system} AND s.code = r.{code} AND s.description = r.{name}"""
+    return rows
 
 
 def concepts_query(describers: str, ancestry: str | None = None) -> str:

@@ -9,16 +9,16 @@ It passes on each row's provenance, and may add these columns:
 `status` is the source's own word, or NULL where it is silent, as for a billing diagnosis: `standing.py` has the rule.
 """
 
-from ehr_pipeline.records import absence, dosage, engine, plausibility, standing
-from ehr_pipeline.records.concepts import concepts_query
+from ehr_pipeline.records import absence, concepts, dosage, engine, plausibility, standing
 from ehr_pipeline.records.now import with_now
 from ehr_pipeline.records.reading import ALWAYS_READ, Reading
 from ehr_pipeline.records.record_ids import with_ids
-from ehr_pipeline.records.schema import COLUMNS, FACTS, RECORD_TABLES
+from ehr_pipeline.records.schema import CODED_TABLES, COLUMNS, FACTS, RECORD_TABLES
 from ehr_pipeline.records.tidy_rules import NOT_NEEDED, remarks_once_written, rules_for
 from ehr_pipeline.workspace.errors import EhrError
 
 _ADDED = ("left_out", "remark", "absence", "valid_until")
+_NEEDED = "patient_id IN (SELECT id FROM patients_needed)"
 
 
 def choose_patients(reading: Reading, query: str) -> None:
@@ -39,14 +39,17 @@ def write_tables(reading: Reading, queries: dict[str, str], ancestry: str | None
     for table in ("organizations", "providers"):
         _apply_rules(reading, table, queries.get(table))
         reading.write(table, _kept(table))
-    _write_encounters(reading, queries.get("encounters"))
+    _stage_encounters(reading, queries.get("encounters"))
     for table in RECORD_TABLES:
         _apply_rules(reading, table, queries.get(table))
+    reading.db.execute(f"CREATE VIEW describers AS SELECT id, greatest(place, {ALWAYS_READ}) AS turn FROM everyone")
+    kept = {table: _kept(table) for table in RECORD_TABLES} | {"encounters": "FROM encounters"}
+    concepts.find_shared_codes(reading.db, kept, "describers")
+    reading.write("encounters", concepts.without_shared_codes("encounters", kept["encounters"]))
     _write_patients(reading)
     for table in RECORD_TABLES:
         _write_records(reading, table)
-    reading.db.execute(f"CREATE VIEW describers AS SELECT id, greatest(place, {ALWAYS_READ}) AS turn FROM everyone")
-    reading.write("concepts", concepts_query("describers", ancestry))
+    reading.write("concepts", concepts.concepts_query("describers", ancestry))
 
 
 def one_for_each_id(query: str) -> str:
@@ -60,18 +63,22 @@ def one_for_each_id(query: str) -> str:
         FROM ({query}) found"""
 
 
-def _write_encounters(reading: Reading, query: str | None) -> None:
+def _stage_encounters(reading: Reading, query: str | None) -> None:
     reading.stage("found_encounters", _without_repeats("encounters", query))
     _apply_rules(reading, "encounters", "FROM found_encounters", remarks_counted=False)
-    needed = "checked_encounters WHERE left_out IS NULL AND patient_id IN (SELECT id FROM patients_needed)"
-    _count_remarks(reading, "encounters", f"(FROM {needed})")
-    reading.write("encounters", f"SELECT {', '.join(COLUMNS['encounters'])} FROM {needed}")
+    _count_remarks(reading, "encounters", f"(FROM checked_encounters WHERE {_NEEDED})")
+    reading.db.execute(f"CREATE VIEW encounters AS {_kept('encounters')} AND {_NEEDED}")
     others = reading.count("checked_encounters WHERE left_out IS NULL") - reading.count("encounters")
     reading.profile.of("encounters").leave_out(NOT_NEEDED, others)
 
 
 def _write_records(reading: Reading, table: str) -> None:
     rows = f"FROM checked_{table} WHERE left_out IS NULL"
+    if table in CODED_TABLES:
+        shared = f"({rows}) SEMI JOIN (FROM shared_codes WHERE kind = '{CODED_TABLES[table]}')"
+        renamed = reading.count(f"{shared} USING (code_system, code, description)")
+        reading.profile.of(table).remark("kept by name, since their local code has another name too", renamed)
+        rows = concepts.without_shared_codes(table, rows)
     if table == "medications":
         rows = _with_usual_dosage(reading.db, rows)
     if table == "observations":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ehr_pipeline.records import absence
+from ehr_pipeline.records.concepts import code_of_text
 from ehr_pipeline.records.schema import COLUMNS, date_column
 
 NOT_NEEDED = "of patients beyond the largest tier"
@@ -101,7 +102,7 @@ def _add_concept_rules(rules: Rules, code: str, description: str) -> None:
     )
     text = f"r.plain_{description}"
     rules.columns |= {
-        code: rf"coalesce(replace(r.real_{code}, chr(0), ''), lower(regexp_replace({text}, '\s\s+', ' ', 'g')))",
+        code: f"coalesce(replace(r.real_{code}, chr(0), ''), {code_of_text(text)})",
         description: f"coalesce({text}, r.{code})",
         f"{code}_system": f"""CASE WHEN r.real_{code} NOT NULL THEN coalesce(r.{code}_system, 'local')
                                    WHEN {text} NOT NULL THEN 'text' END""",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ehr_pipeline.records import dosage, provenance
+from ehr_pipeline.records import dosage, provenance, tidy
 from ehr_pipeline_tests.records.reading import read
 
 VISIT = "id,patient_id,start,stop,encounter_class\nstay,a,2024-05-28 10:00,2024-06-01 14:00,inpatient\n"
@@ -98,6 +98,37 @@ def test_none_known_not_asked_and_not_exported_are_kept_apart(of):
 def test_things_that_share_a_placeholder_code_keep_their_names(of):
     found = of(medications="patient_id,code,description\na,0,Heparin\nb,0,Insulin\n")
     assert found.rows("code, description", "concepts") == [("heparin", "Heparin"), ("insulin", "Insulin")]
+
+
+def test_two_things_that_share_a_local_code_keep_their_names(of):
+    names = [
+        ("M1", "Warfarin 5 mg"),
+        ("M1", "Warfarin 5 mg"),
+        ("M1", "Aspirin"),
+        ("M2", "Senna 8mg"),
+        ("M2", "SENNA 8 MG"),
+    ]
+    found = of(
+        medications="patient_id,code,description,start\n"
+        + "".join(f"a,{code},{name},2024-01-0{day}\n" for day, (code, name) in enumerate(names, 1)),
+        encounters="id,patient_id,start,reason_code,reason_description\n1,a,2024-06-01,P1,Asthma\n",
+        conditions="patient_id,code,description\na,P1,Gout\na,44054006,Diabetes\nb,44054006,T2DM\n",
+    )
+    assert found.rows("code_system, code, description", "concepts") == [
+        ("SNOMED", "44054006", "Diabetes"),
+        ("local", "M2", "SENNA 8 MG"),
+        ("text", "aspirin", "Aspirin"),
+        ("text", "asthma", "Asthma"),
+        ("text", "gout", "Gout"),
+        ("text", "warfarin 5 mg", "Warfarin 5 mg"),
+    ]
+    assert found.remarks("medications")["kept by name, since their local code has another name too"] == 3
+
+
+def test_a_later_patients_name_for_a_local_code_changes_nothing_for_earlier_ones(of, monkeypatch):
+    monkeypatch.setattr(tidy, "ALWAYS_READ", 1)
+    found = of(patients="id\na\nb\n", conditions="patient_id,code,description\na,P1,Gout\nb,P1,Asthma\n")
+    assert found.rows("patient_id, code", "conditions") == [("a", "P1"), ("b", "asthma")]
 
 
 def test_a_value_that_cannot_be_true_is_kept_with_a_doubt(of):
