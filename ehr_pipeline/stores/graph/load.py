@@ -27,7 +27,7 @@ def load(tier: Tier, folder: Path) -> None:
     with facts.connect(tier) as db:
         empty = {name for table in layout.TABLES for name in _empty_parts(db, table)}
         indexes = [index for index in layout.TEXT_INDEXES if f"{index[0]}.{index[2]}" not in empty]
-        fill(db, layout.TABLES, indexes, schema_text.graph_notes(tier), folder, buffer_mb, empty)
+        fill(db, layout.TABLES, indexes, schema_text.graph_notes(tier), folder, buffer_mb, empty, "STRING")
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
 
@@ -46,8 +46,9 @@ def fill(
     folder: Path,
     buffer_mb: int,
     untold: Collection[str] = (),
+    usual_type: str | None = None,
 ) -> None:
-    """Fill an empty folder with the database and the text of its schema, which leaves out what `untold` names."""
+    """Fill an empty folder with the database and the text of its schema, as `describe` writes it."""
     queries = [table.query() for table in tables]
     with writing(folder / FILE, buffer_mb) as run, engine.exported(db, queries, engine.PARQUET, ahead=8) as files:
         for table, path in zip(tables, files, strict=True):
@@ -56,7 +57,7 @@ def fill(
         for node, index, column, stemmer in text_indexes:
             run(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
         run("CHECKPOINT")
-        text = f"{describe(run, untold)}\n\n{notes}"
+        text = f"{describe(run, untold, usual_type)}\n\n{notes}"
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 
 

@@ -108,10 +108,10 @@ class Graph:
                 raise damaged(self.path, "its file is gone or cut short")
 
 
-def describe(query: Callable[[str], list[Row]], untold: Collection[str] = ()) -> str:
+def describe(query: Callable[[str], list[Row]], untold: Collection[str] = (), usual_type: str | None = None) -> str:
     """Every node table, edge table and full-text index, written as the Cypher that would use it.
 
-    Each `Table` and `Table.property` in `untold` is left out.
+    Each `Table` and `Table.property` in `untold` is left out. So is `usual_type`, which the notes must then name.
     """
     nodes, edges = [], []
     for table in query("CALL show_tables() RETURN name, type ORDER BY name"):
@@ -119,7 +119,9 @@ def describe(query: Callable[[str], list[Row]], untold: Collection[str] = ()) ->
         if name in untold:
             continue
         told = [row for row in query(f"CALL table_info('{name}') RETURN *") if f"{name}.{row['name']}" not in untold]
-        listed = ", ".join(f"{row['name']}: {row['type']}" for row in told)
+        listed = ", ".join(
+            row["name"] if row["type"] == usual_type else f"{row['name']}: {row['type']}" for row in told
+        )
         body = f":{name} {{{listed}}}" if listed else f":{name}"
         if table["type"] == "NODE":
             nodes.append(f"({body})")

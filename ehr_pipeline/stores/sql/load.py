@@ -1,5 +1,6 @@
 """Bulk load of a tier into a schema of PostgreSQL, with a role that can read that schema and nothing else."""
 
+import re
 import secrets
 
 from ehr_pipeline.records import engine
@@ -61,6 +62,7 @@ def describe(tier: Tier) -> str:
     with facts.connect(tier) as db:
         filled = {table: engine.filled_columns(db, f"FROM {table}") for table in facts.TABLES}
         tables = "\n".join(definition(db, table, ", ".join(columns)) for table, columns in filled.items() if columns)
+    tables = re.sub(r"(?<=\w) text(?=[,)])", "", tables)
     searches = ""
     for name, (words, language) in _SEARCHED.items():
         table, _, column = name.partition(".")
