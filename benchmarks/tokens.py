@@ -15,7 +15,6 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-from litellm import token_counter
 from mcp import StdioServerParameters
 from measuring import verdict
 from tools import calls_of
@@ -25,6 +24,7 @@ from ehr_pipeline.approaches import prompts
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.cohort import Cohort
 from ehr_pipeline.builds.patients import stores_of
+from ehr_pipeline.models import gateway
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Call
 from ehr_pipeline.suites.ehr import steps
@@ -39,7 +39,7 @@ Cell = tuple[str, list[Call]]
 
 
 def tokens(text: str) -> int:
-    return token_counter("gpt-4", text=text)
+    return gateway.load().token_counter("gpt-4", text=text)
 
 
 def server(name: str, checkout: Path, home: Path) -> StdioServerParameters:

@@ -19,7 +19,7 @@ Notes:
 with CAST(x AS DATE). Match text with lower(x) CONTAINS 'word'. ORDER BY in a WITH needs a LIMIT.
 - All patients share a concept node. A record is the edge to it, whose encounter_id is an Encounter's id.
 - TREATS and INDICATED_BY link concepts that some record gives as a reason. COMPLICATION_OF points to the cause.
-- Kuzu can lose rows where a property that may be null is compared with a value from WITH. Test it first, as in \
+- Kuzu can lose rows where a property that may be null is compared with a value from WITH. Test it first: \
 m.encounter_id IS NOT NULL AND m.encounter_id = visit."""
 
 _SQL = """\
@@ -52,7 +52,8 @@ or says how vague it is.""",
     "part_of": "- part_of is the id of the encounter that another lies within.",
     "concepts": """\
 - concept is code_system|code. The systems: {systems}.{text_codes}
-- Concepts may share a description, which may end in a tag such as '(disorder)' or '(finding)'. aliases are other names.""",
+- Concepts may share a description, which may end in a tag such as '(disorder)' or '(finding)'. aliases are \
+other names.""",
     "ancestors": "- ancestors are the broader concepts that a concept is a kind of, each as system|code|name.",
     "observations": """\
 - An observation has a number in value, text such as '<5' in value_text, or neither. Units may differ within a concept.\
