@@ -21,7 +21,7 @@ SNAPSHOTS = 2
 """How a tier becomes a JSON document for each patient."""
 QUESTIONS = 6
 """How templates and cases become questions with gold. A question whose text stays the same keeps its cells."""
-CLINIC_QUESTIONS = 9
+CLINIC_QUESTIONS = 10
 """How the clinic suite's templates become questions with gold, and how that is confirmed."""
 SOLUTIONS = 1
 """The reference solutions, which confirm the gold and which `control/reference` follows."""

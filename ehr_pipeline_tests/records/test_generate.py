@@ -82,7 +82,7 @@ def test_an_export_is_written_and_the_next_command_printed(run, folder):
     ]
     assert "Ann1 Lee2" in result.stderr
     assert names(folder) == ["synthea-3-42", "synthea.jar"]
-    patients = find_reader(folder / "synthea-3-42").files["patients"]
+    patients = find_reader(folder / "synthea-3-42").files["patients/0"]
     assert patients.path.read_bytes() == (TINY / "patients.csv").read_bytes()
     assert is_synthetic(Workspace(folder / ".ehr"), folder / "synthea-3-42")
 

@@ -84,7 +84,7 @@ _CHRONIC = _terms(
         "pulmonary|portal|ocular|intracranial|venous|antihypertens",
         "(pregnan|gestational|postprocedural).*hypertensi",
     ),
-    ("heart failure, CHF", "heart failure|cardiac failure", "without heart failure", "cardiomyopathy"),
+    ("heart failure, CHF", "heart failure|cardiac failure", "without heart failure", "cardiomyopath"),
     ("atrial fibrillation, afib", "atrial fibrillation", "", "^(?!.*fibrillation).*atrial flutter"),
     (
         "chronic kidney disease, CKD",
@@ -123,7 +123,7 @@ _OF_SCORES = _terms(
         "stroke or TIA",
         r"\bstroke|cerebrovascular accident|cerebral infarct|transient (cerebral )?isch",
         "without mention of cerebral infarct|heat ?stroke",
-        "embol|thrombosis|(cerebral|subarachnoid|intracranial) ha?emorrhage|cerebrovascular dis",
+        "embol|thrombosis|(cerebral|subarachnoid|intracranial) ha?emorrhage|cerebrovascular|hemipleg|aphasia",
     ),
     (
         "vascular disease",

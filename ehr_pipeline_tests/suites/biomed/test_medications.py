@@ -15,13 +15,13 @@ TABLES = {
         ) t(id, last_name, vital_status, as_of)""",
     "medications": """
         SELECT *, '1' AS code FROM (VALUES
-            ('active', 'A|1', 'active', NULL), ('ended', 'A|1', 'ended', NULL), ('dead', 'A|1', 'active', NULL),
-            ('early', 'B|1', 'unknown', DATE '2110-06-01')
+            ('active', 'A|1', 'active', NULL), ('ended', 'A|1', 'ended', NULL), ('dead', 'A|1', 'ended', NULL),
+            ('early', 'B|1', 'active', DATE '2110-06-01'), ('early', 'A|1', 'unknown', NULL)
         ) t(patient_id, concept, status, stop)""",
 }
 
 
-def test_a_drug_is_taken_by_its_status_and_the_patients_own_today(tmp_path):
+def test_a_drug_is_taken_if_its_standing_is_active(tmp_path):
     with engine.connect() as db:
         for name, query in TABLES.items():
             engine.save(db, query, tmp_path / f"{name}.parquet")

@@ -142,7 +142,7 @@ def test_a_mistake_in_the_settings_is_named_without_the_password(empty, tmp_path
     assert "s3cret" not in str(refused.value)
 
 
-def test_a_graph_that_lacks_an_edge_fails_its_check(empty, databases, monkeypatch):
+def test_a_graph_that_lacks_an_edge_stops_cypher_alone(empty, databases, monkeypatch):
     from ehr_pipeline.suites.database.store.graph_load import _Loader
 
     copy = _Loader._copy
@@ -151,8 +151,10 @@ def test_a_graph_that_lacks_an_edge_fails_its_check(empty, databases, monkeypatc
     )
     write_questions(empty.folder / "questions.csv", [("n", "How many?", "SELECT 1", "", "")])
     given = table(databases.make("sqlite", "lacking", NUMBERS), graph=True, keys={"numbers.n": "numbers.n"})
-    with pytest.raises(EhrError, match=r"150 rows of numbers refer to one of numbers, but the graph has 149"):
-        empty.build(databases={"mine": given}, suites=["mine"])
+    mine = {"databases": {"mine": given}, "suites": ["mine"], "models": ["control/refuse"]}
+    empty.run(**mine)
+    assert "150 rows of numbers refer to one of numbers, but the graph has 149" in empty.problems
+    assert set(empty.last.cells.filter(status="missing")["approach"]) == {"mine-graph-cypher"}
 
 
 @pytest.mark.large
