@@ -55,7 +55,7 @@ def of_plan(plan: Plan, cells: pl.DataFrame) -> dict[str, Any]:
             "stores": {size: built.stores for size, built in tiers.items()},
             "suites": {name: built.stores for name in manifest.suites for built in manifest.tiers(name).values()},
         },
-        "approaches": {each.traits.agent or each.traits.name: _of_approach(each) for each in standings},
+        "approaches": {each.traits.agent or each.traits.name: _of_approach(plan, each) for each in standings},
         "criteria": plan.criteria,
         "races": stopped.accounts(plan),
         "examinees": sorted(plan.models.examinees & names),
@@ -108,11 +108,13 @@ def _work(plan: Plan, request: Request) -> set[object]:
     return work | {case.key for standing in standings for case in standing.open_cases}
 
 
-def _of_approach(standing: Standing) -> dict[str, Any]:
+def _of_approach(plan: Plan, standing: Standing) -> dict[str, Any]:
     approach = standing.approach
     about: dict[str, Any] = {"description": standing.traits.description, "has_tools": standing.traits.has_tools}
     if isinstance(approach, ToolApproach | PromptApproach):
-        about["role"] = approach.role
+        lineup, traits = plan.lineup, standing.traits
+        prompted = {full for name in plan.settings.prompts for full in lineup.called(name, lineup.every_suite)}
+        about |= {"role": approach.role, "is_users": bool(traits.variant_of) or traits.name in prompted}
     return about | {"is_served": isinstance(approach, ToolApproach) and bool(approach.tools.toolbox)}
 
 

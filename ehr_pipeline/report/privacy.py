@@ -49,10 +49,11 @@ def shareable_manifest(results: pl.DataFrame, manifest: dict[str, Any]) -> dict[
     data = manifest.get("data", {})
     if data.get("patients") == 1:  # one patient's file is usually named after them
         data = data | {"name": "one patient's records"}
-    kept = dict(manifest)
-    for name in manifest.get("settings", {}).get("prompts", {}).keys() & kept.get("approaches", {}).keys():
-        kept["approaches"] = kept["approaches"] | {name: kept["approaches"][name] | {"role": None}}
-    return kept | {"data": data, "notes": notes, "settings": settings}
+    approaches = {
+        name: about | {"role": None} if about.get("is_users") else about
+        for name, about in manifest.get("approaches", {}).items()
+    }
+    return manifest | {"data": data, "notes": notes, "settings": settings, "approaches": approaches}
 
 
 def _mentions(note: str, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Variants and tuning, on a sensitive database whose names, answers and gold queries are all canaries."""
 
 import json
+import re
 
 import pytest
 
@@ -68,6 +69,8 @@ def test_a_written_variant_stands_beside_its_original_and_is_not_asked_its_own_e
         [variants.shown]
         approach = "sql-t2s"
         examples = "examples.csv"
+        [prompts]
+        sql-t2s = "Be exact."
     """
     doses.configure(top='question_ids = ["q0", "q1"]', rest=variants)
     doses.run(approaches=["sql-t2s", "noted", "shown"])
@@ -76,6 +79,7 @@ def test_a_written_variant_stands_beside_its_original_and_is_not_asked_its_own_e
         ("shown", "q1", 1),
     ]  # fmt: skip
     assert any(each["messages"][0]["content"].startswith("Be brief. Each query") for each in doses.endpoint.requests)
+    assert not re.search("Be brief|Be exact", doses.last.report.read_text())  # the database is sensitive
     doses.edit("ehr.toml", "Count only", "Add up only")
     assert doses.states() == {("answered", None): 3, ("stale", "notes or examples changed"): 2}
 
