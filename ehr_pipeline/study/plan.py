@@ -230,7 +230,7 @@ class Plan:
         return not is_control(request.model) and request.model not in self.models.examinees
 
     def _raced(self, request: Request, partition: Partition, questions: list[str]) -> Standing:
-        return self._standing(partition, Scope(dict.fromkeys(questions, request.repeats)))
+        return self._standing(partition, Scope(dict.fromkeys(questions, request.repeats), request.judges))
 
     def _scope(self, request: Request, partition: Partition) -> Scope:
         if race := self._race(request):

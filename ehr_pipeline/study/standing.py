@@ -192,9 +192,11 @@ class Standing:
         """The data version that each of the partition's assets has in Dagster, or would get now."""
         cells = self.cells
         answered = digest([(cell.key, cell.attempt and cell.attempt.id) for cell in cells])
+        sentences = [cell for cell in cells if cell.question.form == "sentence" and self.scope.judges]
+        by_judges = [grade["score"] for grade in self.grades_of(sentences).values()] if sentences else []
         return {
             "cell_plan": digest([cell.key for cell in cells]),
             "cells": answered,
-            "scores": digest(answered, [self.task.bases[cell.question.id] for cell in cells]),
+            "scores": digest(answered, [self.task.bases[cell.question.id] for cell in cells], *by_judges),
             "verdicts": digest(answered, [case.key for case in self.cases_of(cells)]),
         }

@@ -1,8 +1,11 @@
 import json
 
+import dagster as dg
 import pytest
 
+from ehr_pipeline.orchestration.instance import open_instance
 from ehr_pipeline.scoring.judge import CORRECTNESS, family, read_verdict
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import in_turn
 from ehr_pipeline_tests.project import MODEL
 
@@ -81,11 +84,14 @@ def test_a_gold_that_is_a_sentence_has_no_score_until_a_judge_gives_one(project)
     project.run()
     assert project.last.cells.select("score", "lenient", "detail").rows() == [(1, 1, None)]
     assert len(project.endpoint.requests) == 2
+    with open_instance(load_settings()) as instance:
+        shown = instance.get_latest_materialization_event(dg.AssetKey("scores")).asset_materialization.metadata
+    assert shown["score"].value == 1
 
 
 @pytest.mark.slow
 def test_a_race_on_sentences_is_judged_round_by_round(project):
-    rows = "".join(f"Why did Ada101 stop drug {n}?,She had a cough.\n" for n in range(30))
+    rows = "".join(f"Why did Ada101 stop drug {n}?,She had a cough for {n} days.\n" for n in range(30))
     (project.folder / "own.csv").write_text(f"question,answer\n{rows}")
     judge = f'[judges."openai/a"]\napi_base = "{project.endpoint.url}"\n'
     project.configure('approaches = ["llm-only", "sql-t2s"]\nquestions = ["own.csv"]', rest=judge, sample=30)
