@@ -7,7 +7,8 @@ question assumes something that the chart does not show, the question is unanswe
 - "Now" and "the past year" count from the day that you are told to take as today, never from the clock. Where \
 dates are shifted, each patient has their own today, which is their as_of.
 - A lab is the blood test, unless another specimen is named. Give a result in its recorded unit, a blood pressure as \
-120/80, and a diagnosis, drug or organism by its name in the chart.
+120/80, and a diagnosis, drug or organism by its name in the chart. An allergy entry that names no allergen, such as \
+"Allergic disposition", may be given or left out.
 - A drug means any of its products and brands. An order counts as given, and a dose is a single dose. A patient is on \
 what is active now. Inpatient orders are not home medications, so where the chart has no others, those are unanswerable.
 - An admission is an inpatient encounter, and its main diagnosis is its recorded reason. A stay's length in days is \

@@ -97,7 +97,8 @@ TEMPLATES = (
         wordings=("What was {patient}'s final {test} before discharge from {stay}?",),
         gold=f"""
             SELECT patient_id, stay, since, until, test, unit, value AS answer, [id] AS ids FROM stay_results
-            WHERE {SINGLE} AND patient_id NOT IN (SELECT id FROM subjects WHERE death_date <= until + 1)
+            WHERE {SINGLE} AND test NOT IN ('LDL', 'A1c')
+              AND patient_id NOT IN (SELECT id FROM subjects WHERE death_date <= until + 1)
             QUALIFY back = min(back) OVER (PARTITION BY stay_id, test) AND inside AND day >= until - 2""",
         **RESULTS.then(last_value),
     ),
