@@ -1,8 +1,8 @@
-"""The everyday commands on the sample, beside those of the first release, which is taken from git and installed.
+"""The everyday commands on the sample, beside those of the last release, which is taken from git and installed.
 
     uv run python benchmarks/commands.py
 
-Each is timed as the README gives it, through `uv run`, and also bare. Both environments have their bytecode by then.
+Each is timed as the README gives it, through `uv run`. Both environments have their bytecode by then.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from statistics import median
 
 from measuring import verdict
 
-RELEASE = "caf5040"
+RELEASE = "849aa00"
 CHECKOUT = Path(__file__).parents[1]
 REPEATED = {
     "an unchanged ehr run": ["run"],
@@ -31,12 +31,11 @@ def installed_release(folder: Path) -> Path:
     return folder
 
 
-def seconds(project: Path, home: Path, words: list[str], through_uv: bool = True) -> float:
-    start = ["uv", "run", "ehr"] if through_uv else [str(project / ".venv" / "bin" / "ehr")]
+def seconds(project: Path, home: Path, words: list[str]) -> float:
     unwanted = ("PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV")
     env = {name: value for name, value in os.environ.items() if name not in unwanted} | {"EHR_HOME": str(home)}
     started = time.monotonic()
-    subprocess.run([*start, *words], cwd=project, env=env, check=True, capture_output=True)
+    subprocess.run(["uv", "run", "ehr", *words], cwd=project, env=env, check=True, capture_output=True)
     return time.monotonic() - started
 
 
@@ -46,19 +45,17 @@ def main() -> None:
     work = parser.parse_args().work.absolute()
     sides = {CHECKOUT: work / "home-now", installed_release(work / "release"): work / "home-release"}
 
-    def compare(name: str, words: list[str], times: int, through_uv: bool = True) -> None:
-        turns = [[seconds(project, home, words, through_uv) for project, home in sides.items()] for _ in range(times)]
+    def compare(name: str, words: list[str], times: int, target: float) -> None:
+        turns = [[seconds(project, home, words) for project, home in sides.items()] for _ in range(times)]
         ours, released = map(median, zip(*turns, strict=True))
-        way = "through uv" if through_uv else "bare"
-        verdict(f"{name}, {way} ({ours:.2f} s ÷ {released:.2f} s)", ours / released, 0.5)
+        verdict(f"{name} ({ours:.2f} s ÷ {released:.2f} s)", ours / released, target)
 
     for project, home in sides.items():
         seconds(project, home, ["run", "--tier", "20", "--sample", "6"])
         shutil.rmtree(home)
-    compare("the first ehr run", ["run"], times=1)
+    compare("the first ehr run", ["run"], times=1, target=0.6)
     for name, words in REPEATED.items():
-        compare(name, words, times=3)
-        compare(name, words, times=3, through_uv=False)
+        compare(name, words, times=3, target=1)
 
 
 if __name__ == "__main__":

@@ -66,14 +66,14 @@ def throughput(stage: Stage) -> None:
     stage.python(str(Path(__file__).with_name("with_inspect.py").absolute()))
     theirs = len(stage.times) / 2 / stage.calling()
     print(f"cells a second: {ours:.1f}; inspect-ai: {theirs:.1f} ({len(stage.times)} calls)")
-    verdict("cells a second ÷ inspect-ai's", ours / theirs, 4, at_least=True)
+    verdict("cells a second ÷ inspect-ai's", ours / theirs, 8, at_least=True)
 
 
 def latency(stage: Stage) -> None:
     stage.ehr("build --tier 200")
     stage.ehr("run --model openai/scripted --concurrency 32")
     print(f"1,670 cells, {len(stage.times)} calls, {stage.calling() + 1:.1f} s")
-    verdict("first call to last ÷ (calls × 1 s ÷ 32)", (stage.calling() + 1) / (len(stage.times) / 32), 1.15)
+    verdict("first call to last ÷ (calls × 1 s ÷ 32)", (stage.calling() + 1) / (len(stage.times) / 32), 1.1)
 
 
 def rerun(stage: Stage) -> None:
