@@ -11,6 +11,7 @@ from ehr_pipeline.report.advice import listed
 from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
 from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
+from ehr_pipeline.study.inference import paired
 from ehr_pipeline.study.results import Tally
 from ehr_pipeline.study.scores import Scoresheet, groups
 from ehr_pipeline.study.suite import Suite
@@ -82,7 +83,11 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
     stated, named = Settings.model_validate(manifest.get("criteria", {})), given.planned.with_columns(contestant=among)
     margin = race["margin"] if race else stated.margin
     criteria = Criteria.of(named, suite, margin, stated.require, [each["model"] for each in failed])
-    weighing = Weighing(Contest.of(cells if sheet.scale == "strict" else cells.with_columns(chance=0.0), criteria))
+    weighed = cells if sheet.scale == "strict" else cells.with_columns(chance=0.0)
+    weighing = Weighing(Contest.of(weighed, criteria))
+    if no_better := {} if race and race["going"] else _without_gain(named, suite, weighing):
+        criteria = replace(criteria, barred=no_better | criteria.barred)
+        weighing = Weighing(Contest.of(weighed, criteria))
 
     kind, favourite, headline = _conclude(sheet, weighing, criteria, race["going"] if race else [], among)
     pairs, dropped = head_to_head(cells), [stop[among] for stop in stops]
@@ -90,6 +95,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
     leads = against_rivals(pairs, favourite or ranked[0].approach)
     more = grounds.to_settle(weighing) if kind == TOO_CLOSE else None
     said = [f"{each['model']} fails the check {each['check']}, which demands: {each['demand']}" for each in failed]
+    said += [f"{name} {why}." for name, why in no_better.items()]
     said += _grounds(kind, favourite, weighing, sheet.scored) + grounds.settling(more)
     without_score = unfinished.counts(sheet.with_twins)
     needs_cells = bool(without_score) or kind == INCOMPLETE
@@ -114,6 +120,24 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
         without_score=without_score,
         stops=stops,
     )
+
+
+def _without_gain(cells: pl.DataFrame, suite: Suite | None, weighing: Weighing) -> dict[str, str]:
+    """The tuned variants that give way to their originals, each with the reason.
+
+    One stays in if either of the two lacks a score, if its original misses a requirement, or if it wins on cost.
+    """
+    originals = {each.name: each.variant_of for each in suite.approaches if each.is_tuned} if suite else {}
+    names = {(model, own): name for name, model, own in cells.select("contestant", "model", "approach").unique().rows()}
+    found = {}
+    for (model, approach), name in sorted(names.items()):
+        if original := names.get((model, originals.get(approach))):
+            own, other = weighing.names.index(name), weighing.names.index(original)
+            gain = paired(*(cells.filter(contestant=each).drop_nulls("y") for each in (name, original)))
+            is_open = weighing.contest.lacks_scores[[own, other]].any() or weighing.fails[other]
+            if gain and not (gain.is_gain or is_open or weighing.undercuts[own, other]):
+                found[name] = f"shows no gain over {originals[approach]}, from which it was tuned"
+    return found
 
 
 def _counted(rank: Rank, cells: pl.DataFrame) -> Rank:
@@ -183,8 +207,9 @@ def _grounds(kind: str, favourite: str | None, weighing: Weighing, scored: pl.Da
         is_rival &= weighing.undercuts[own]
     place = int(np.argmin(np.where(is_rival, np.nan_to_num(weighing.lead.mean[own], nan=2), np.inf)))
     rival = weighing.names[place]
+    merit, better = ("cost", "cheaper") if weighing.contest.spends_less()[own, place] else ("time", "faster")
     if weighing.undercuts[own, place]:
-        said = f"It is shown to be as accurate as {rival}, to within {margin:g}, and is preferred on cost."
+        said = f"It is shown to be as accurate as {rival}, to within {margin:g}, and is preferred on {merit}."
     elif kind == SHIP:
         said = (
             "It is shown to be the most accurate of those that qualify."
@@ -194,7 +219,7 @@ def _grounds(kind: str, favourite: str | None, weighing: Weighing, scored: pl.Da
     elif not weighing.qualifies[own]:
         said = f"{favourite} is not yet shown to {grounds.unshown(weighing, favourite)}."
     elif weighing.cheaper[own, place]:
-        said = f"{favourite} is the cheaper, but is not yet shown to be within {margin:g} of {rival}."
+        said = f"{favourite} is the {better}, but is not yet shown to be within {margin:g} of {rival}."
     else:
         said = f"{favourite} is ahead, but is not yet shown to be more accurate than {rival}."
     return [said, *filter(None, [grounds.against(weighing, favourite, rival, scored)])]

@@ -61,5 +61,5 @@ def sentences(account: Account) -> list[str]:
 def _why(stop: dict[str, Any], margin: float) -> str:
     if stop["leader"] is None:
         return ". It fails a requirement."
-    how = f"as accurate, to within {margin:g}, and cheaper" if stop["why"] == "cost" else "more accurate"
+    how = f"as accurate, to within {margin:g}, and cheaper or faster" if stop["why"] == "cost" else "more accurate"
     return f" and {stop['leader']} {stop['leader_score']:.3f}. That one is shown to be {how}."

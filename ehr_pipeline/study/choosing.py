@@ -182,15 +182,19 @@ class Contest:
         unseen = span * -np.log(level) / asked * (1 + _TOGETHER * (1 - count / asked))
         return Bounds(mean, spread, unseen, questions, np.count_nonzero(np.abs(sums) > _ROUNDING, axis=-1))
 
-    def cheaper(self) -> np.ndarray:
-        """Whether the row is cheaper than the column: by dollars, or by tokens where there is no price, then by time.
+    def spends_less(self) -> np.ndarray:
+        """Whether the row spends less than the column: in dollars, or in tokens where there is no price.
 
         Of two that have no measure in common, one whose price or tokens are known is taken for the cheaper.
         """
-        usd, tokens, seconds = (_mean(each[:, None] + 0 * each[None]) for each in self.costs)
+        usd, tokens = map(_shared_means, self.costs[:2])
         spent = np.where(usd + usd.T > 0, usd, tokens)
         is_known = ~np.isnan(self.costs[0]).all(axis=1) | ~np.isnan(self.costs[1]).all(axis=1)
-        less = (spent < spent.T * (1 - _ROUNDING)) | (is_known[:, None] & ~is_known[None])
+        return (spent < spent.T * (1 - _ROUNDING)) | (is_known[:, None] & ~is_known[None])
+
+    def cheaper(self) -> np.ndarray:
+        """Whether the row is cheaper than the column: it spends less or, where neither does, it is faster."""
+        less, seconds = self.spends_less(), _shared_means(self.costs[2])
         return less | (~less.T & (seconds < _FASTER * seconds.T))
 
 
@@ -231,6 +235,11 @@ def _by(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _mean(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis=-1) / np.count_nonzero(~np.isnan(values), axis=-1)
+
+
+def _shared_means(values: np.ndarray) -> np.ndarray:
+    """The row's mean on the questions that the column has too."""
+    return _mean(values[:, None] + 0 * values[None])
 
 
 class Weighing:

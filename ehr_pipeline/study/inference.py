@@ -25,6 +25,11 @@ class Clustered:
     n: int
     clusters: int
 
+    @property
+    def is_gain(self) -> bool:
+        """Whether the mean is shown to be above 0."""
+        return self.mean > 0 and self.p < ALPHA
+
 
 def jackknife(sums: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and its standard error, from each cluster's sum and size along the last axis. Some may be empty."""

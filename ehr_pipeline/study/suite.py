@@ -51,6 +51,8 @@ class Traits:
     """For a user's agent, its name. No other contestant takes part, and results list it as model and as approach."""
     variant_of: str | None = None
     """For a variant, the approach that it is made from."""
+    is_tuned: bool = False
+    """Whether it is a variant that `ehr tune` has learnt. It is in the choice only if it shows a gain."""
     takes_prompt: bool = True
     """Whether `[prompts]` can replace its opening instructions."""
     needs_embeddings: bool = False

@@ -58,8 +58,7 @@ class Gain:
         before, after = pairs.select(pl.col("before", "after").mean()).row(0)
         if not (found := inference.clustered(pairs, pl.col("after") - pl.col("before"))):
             return cls(len(pairs), before, after, None, None, False)
-        is_shown = found.mean > 0 and found.p < inference.ALPHA
-        return cls(len(pairs), before, after, max(-1.0, found.lo), min(1.0, found.hi), is_shown)
+        return cls(len(pairs), before, after, max(-1.0, found.lo), min(1.0, found.hi), found.is_gain)
 
 
 def gains(

@@ -29,6 +29,7 @@ def with_variants(suites: dict[str, Suite], settings: Settings) -> dict[str, Sui
             is_default=not variant.learnt_from,  # or tuning for one model would plan cells for all
             takes_prompt=False,
             variant_of=base.name,
+            is_tuned=bool(variant.learnt_from),
         )
         suite = found[home]
         found[home] = replace(

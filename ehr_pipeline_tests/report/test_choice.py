@@ -50,7 +50,7 @@ def test_without_a_price_the_tokens_decide_and_at_equal_cost_the_time_does():
     lean, wordy = (contestant(f"m {size}", 270, input_tokens=size, output_tokens=0) for size in (1000, 4000))
     assert chosen(lean, wordy)[2] == "1000" and "4,000 tokens a question" in choice(lean, wordy)["grounds"][1]
     quick, slow = (contestant(f"m {ms}", 270, 1, model_ms=ms, latency_ms=3000 - ms) for ms in (100, 800))
-    assert chosen(quick, slow)[2] == "100"
+    assert chosen(quick, slow)[2] == "100" and "is preferred on time" in choice(quick, slow)["grounds"][0]
     twins = choice(contestant("m a", 270, 1), contestant("m b", 270, 1))
     assert (twins["decision"], twins["favourite"]) == ("too close", None)
 
@@ -108,6 +108,18 @@ def test_what_is_worse_than_refusing_everything_does_not_ship_in_ehrsql():
 def test_the_assistant_without_its_gate_is_never_the_choice():
     both = contestant("m assistant", 290, 9), contestant("m assistant-ungated", 295, 1)
     assert chosen(*both, suite=suites.available(Settings())["safety"]) == ("ship", "m", "assistant")
+
+
+def test_a_tuned_variant_is_a_rival_only_if_it_shows_a_gain_or_wins_on_cost():
+    variant = {"approach": "sql-t2s", "learnt_from": "0123456789"}
+    suite = suites.available(Settings(variants={"tuned": variant}))["ehr"]
+    others = contestant("m sql-t2s", 240, 1), contestant("m graph", 150, 1)
+    placebo = contestant("m tuned", 0, 2, score=NUMBER.is_between(20, 261).cast(float))
+    assert chosen(*others, placebo)[0] == "too close"
+    assert chosen(*others, placebo, suite=suite) == ("ship", "m", "sql-t2s")
+    assert "m with tuned shows no gain over sql-t2s" in choice(*others, placebo, suite=suite)["grounds"][0]
+    assert chosen(*others, contestant("m tuned", 290, 2), suite=suite) == ("ship", "m", "tuned")
+    assert chosen(*others, contestant("m tuned", 240, 0.5), suite=suite) == ("ship", "m", "tuned")
 
 
 def test_a_cheap_one_that_scores_nothing_is_never_offered():
