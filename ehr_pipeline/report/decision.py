@@ -129,11 +129,11 @@ def _without_gain(cells: pl.DataFrame, suite: Suite | None, weighing: Weighing) 
     """
     originals = {each.name: each.variant_of for each in suite.approaches if each.is_tuned} if suite else {}
     names = {(model, own): name for name, model, own in cells.select("contestant", "model", "approach").unique().rows()}
-    found = {}
+    found, scored = {}, cells.drop_nulls("y")
     for (model, approach), name in sorted(names.items()):
         if original := names.get((model, originals.get(approach))):
             own, other = weighing.names.index(name), weighing.names.index(original)
-            gain = paired(*(cells.filter(contestant=each).drop_nulls("y") for each in (name, original)))
+            gain = paired(scored.filter(contestant=name), scored.filter(contestant=original))
             is_open = weighing.contest.lacks_scores[[own, other]].any() or weighing.fails[other]
             if gain and not (gain.is_gain or is_open or weighing.undercuts[own, other]):
                 found[name] = f"shows no gain over {originals[approach]}, from which it was tuned"
