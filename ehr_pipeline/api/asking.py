@@ -33,6 +33,7 @@ from ehr_pipeline.workspace.settings import Settings
 MOST_CHARACTERS = 100_000
 """The most that a question may have, with all that went before it."""
 _REFUSAL = "The data cannot answer this question."
+_BEHIND = "The database has changed, and this answer is from its last build. Run `ehr build`, and serve it again."
 _NAME_ONE = "Name one, with --model and --approach."
 
 
@@ -48,6 +49,9 @@ class Service:
         self._model = plan.models.model(self.model) if plan.models.is_model(self.model) else None
         self._version = plan.ledger.last_version(self._standing.contestant)
         self._forms = {each.question: each.form for each in self._standing.task.bank.questions}
+        traits = self._standing.traits
+        self._reads_a_copy = not (self._standing.task.live_stores or traits.agent or traits.listing)
+        self._is_behind = False
         self._about = {"model": self.model, "approach": self.approach, "tier": partition.tier}
 
     @classmethod
@@ -108,6 +112,8 @@ class Service:
         except ContestantError as error:
             ending = recording.Ending("failed", str(error))
         answer, queries, warnings = ending.answer, lookups_in(episode.messages), list(self.warnings)
+        if self._copy_is_behind():
+            warnings.append(_BEHIND)
         if episode.version and self._version and not is_same_model(episode.version, self._version):
             warnings.append(f"The provider answered with {episode.version}, but {self._version} was measured.")
         if answer is None:
@@ -119,6 +125,15 @@ class Service:
         parts = [said, *map(readable.query, queries if answer else ()), *(f"Warning: {each}" for each in warnings)]
         spent = episode.input_tokens, episode.output_tokens, episode.cost
         return Answer(answer, tuple(queries), "\n\n".join(parts), self.model, self.approach, tuple(warnings), *spent)
+
+    def _copy_is_behind(self) -> bool:
+        """Whether a database file has changed since the copy that is served was made. Finding that it has is slow."""
+        if self._reads_a_copy and not self._is_behind:
+            try:
+                self._standing.task.check_data()
+            except (EhrError, OSError):
+                self._is_behind = True
+        return self._is_behind
 
     def _log(self, entry: Mapping[str, object]) -> None:
         path = self._workspace.folder("served") / "log.jsonl"
@@ -140,7 +155,8 @@ def _contestant(plan: Plan, model: str | None, approach: str | None) -> tuple[st
         if model in (None, each.model) and (not approach or each.approach in names)
         if not is_control(each.model) and each.model not in plan.models.examinees
     }
-    if len(fitting) == 1:
+    has_requirements = any(limit is not None for limit in plan.criteria["require"].values())
+    if len(fitting) == 1 and (model or approach or not has_requirements):
         return fitting.pop()
     if model and approach:
         name = lineup.called(approach, plan.settings.suites)[0]

@@ -1,7 +1,9 @@
 """What is served is what was measured."""
 
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import openai
@@ -9,7 +11,9 @@ import pytest
 
 import ehr_pipeline
 from ehr_pipeline import EhrError
+from ehr_pipeline.api.asking import Service
 from ehr_pipeline.scoring import readable
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.api.conftest import NOTE, PATIENTS, asked_of, given_to, pupil
 from ehr_pipeline_tests.endpoint import Raw, calls, completion, in_turn
 from ehr_pipeline_tests.project import MODEL, wait_for
@@ -73,6 +77,23 @@ def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
     assert "notes or examples changed" in ehr_pipeline.ask(asked_of(3), approach="noted").text
     with pytest.raises(EhrError, match=r"chosen none.*notes or examples changed"):
         ehr_pipeline.ask(asked_of(3))
+
+
+def test_a_database_file_that_changes_under_a_server_is_told_of_with_each_answer(doses):
+    doses.run(sample=1)
+    with Service.open(load_settings(), None, None, None) as service:
+        assert not service.ask(asked_of(3), [], {}).warnings
+        with closing(sqlite3.connect("doses.db")) as database, database:
+            database.execute("UPDATE doses SET count = 1")
+        assert "this answer is from its last build" in service.ask(asked_of(3), [], {}).text
+
+
+def test_a_lone_contestant_that_misses_a_requirement_is_served_only_by_name(doses):
+    doses.configure(rest="[require]\nmin_score = 0.9")
+    doses.run(sample=2)
+    with pytest.raises(EhrError, match="None qualifies"):
+        ehr_pipeline.ask(asked_of(3))
+    assert ehr_pipeline.ask(asked_of(3), model="pupil").answer
 
 
 @pytest.mark.slow
