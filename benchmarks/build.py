@@ -89,7 +89,7 @@ def main() -> None:
         build.made(questions)
     with steps.stores_of(build) as stores:
         verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 1.7)
-    verdict("peak GiB", large.gib, 4)
+    verdict("peak GiB", large.gib, 1.1 * 7.25)  # Kuzu's own load takes 7.25
     verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
     verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
     with measured("snapshots"):

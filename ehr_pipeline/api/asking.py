@@ -33,7 +33,7 @@ from ehr_pipeline.workspace.settings import Settings
 MOST_CHARACTERS = 100_000
 """The most that a question may have, with all that went before it."""
 _REFUSAL = "The data cannot answer this question."
-_BEHIND = "The database has changed, and this answer is from its last build. Run `ehr build`, and serve it again."
+_BEHIND = "The database has changed since it was copied, so an answer could be out of date. Start the server again."
 _NAME_ONE = "Name one, with --model and --approach."
 
 
@@ -72,6 +72,8 @@ class Service:
                 if not (built := plan.manifest.tiers(suite)):
                     raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
         with Pipeline(settings) as pipeline:
+            if plan.inputs_of(plan.lineup.suite_of[served], min(built)).has_changed:
+                pipeline.build_if_changed(plan.lineup.suite_of[served])
             request = Request(model=model, approaches=(served,), tiers=(pick_tier(built, tier or "all").size,))
             pipeline.look_at([request])
             if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:
@@ -104,6 +106,8 @@ class Service:
             self._log(entry | {"seconds": round(time.monotonic() - started, 3)})
 
     def _answer(self, ask: Ask, episode: Episode) -> Answer:
+        if self._copy_is_behind():
+            raise OutstandingError(_BEHIND)
         if self._model:  # a run gives a model up after an outage, but a server has to outlast one
             self._model.client.stopped = None
         try:
@@ -112,8 +116,6 @@ class Service:
         except ContestantError as error:
             ending = recording.Ending("failed", str(error))
         answer, queries, warnings = ending.answer, lookups_in(episode.messages), list(self.warnings)
-        if self._copy_is_behind():
-            warnings.append(_BEHIND)
         if episode.version and self._version and not is_same_model(episode.version, self._version):
             warnings.append(f"The provider answered with {episode.version}, but {self._version} was measured.")
         if answer is None:

@@ -85,7 +85,7 @@ def _evaluate(
     plan, progress = pipeline.plan, pipeline.runner.progress
     progress.planned.update(cell.key for each in due for cell in plan.standing(each, pipeline.requests).unfinished)
     with listener.watch(progress):
-        launch().evaluate(due, {each: sorted({cell.question.id for cell in again[each]}) for each in again})
+        launch().evaluate(due, {each: [cell.key for cell in again[each]] for each in again})
     plan.refresh(check_inputs=True)
     launch().mirror(partitions_of(pipeline.requests))
     launch().report()

@@ -65,17 +65,20 @@ def cells(
     if partition is None:
         return made(pipeline, "none", note=_NO_CELLS)
     plan = pipeline.plan
-    if unknown := set(config.recompute) - {cell.question.id for cell in plan.standing(partition).cells}:
-        raise EhrError(f"{partition} has no question {min(unknown)}. `ehr questions` lists the ids.")
     before = plan.standing(partition).cells
+    # A command names cells by their keys, since a question's id may be a patient's name.
+    ids = {name: cell.question.id for cell in before for name in (cell.question.id, cell.key)}
+    if unknown := set(config.recompute) - ids.keys():
+        raise EhrError(f"{partition} has no question {min(unknown)}. `ehr questions` lists the ids.")
+    again = [ids[name] for name in config.recompute]
     if not config.reuse_only:
         try:
-            pipeline.answer(partition, config.recompute)
+            pipeline.answer(partition, again)
         finally:
             context.log_event(recorded.plan_event(plan.standing(partition)))
     standing = plan.standing(partition)
     _require_done(context, pipeline, standing if config.reuse_only else plan.standing(partition, pipeline.requests))
-    if kept := [cell for cell in standing.cells if cell.question.id in config.recompute and cell in before]:
+    if kept := [cell for cell in standing.cells if cell.question.id in again and cell in before]:
         cause = _stop(pipeline, partition.model, partition.approach) or ""
         raise UnfinishedError(
             f"{len(kept)} cells of {partition} could not be recomputed, and keep their older answer. {cause}"

@@ -79,13 +79,16 @@ def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
         ehr_pipeline.ask(asked_of(3))
 
 
-def test_a_database_file_that_changes_under_a_server_is_told_of_with_each_answer(doses):
+def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses):
     doses.run(sample=1)
     with Service.open(load_settings(), None, None, None) as service:
         assert not service.ask(asked_of(3), [], {}).warnings
         with closing(sqlite3.connect("doses.db")) as database, database:
             database.execute("UPDATE doses SET count = 1")
-        assert "this answer is from its last build" in service.ask(asked_of(3), [], {}).text
+        with pytest.raises(EhrError, match="database has changed"):
+            service.ask(asked_of(3), [], {})
+    again = ehr_pipeline.ask(asked_of(3))
+    assert [warning.rpartition(": ")[2] for warning in again.warnings] == ["data changed."]
 
 
 def test_a_lone_contestant_that_misses_a_requirement_is_served_only_by_name(doses):
