@@ -60,8 +60,8 @@ class Sums(Project):
     def tick(self, sensor=sensors.follow_settings, cursor=None):
         with open_instance(load_settings()) as instance:
             definitions = build_definitions(load_settings())
-            context = dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=definitions)
-            return sensor.evaluate_tick(context)
+            with dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=definitions) as on:
+                return sensor.evaluate_tick(on)
 
     def green(self):
         """For each approach that Dagster offers, whether it is green after a tick of the free sensor."""

@@ -59,13 +59,14 @@ def test_a_full_ledger_stops_the_run_and_damages_nothing(project, monkeypatch):
 @pytest.mark.slow
 def test_bad_data_leaves_the_last_build_and_clean_frees_only_what_is_superseded(project):
     project.run()
-    project.edit("csv/observations.csv", "9.0,%", "nine,%")
-    with pytest.raises(EhrError, match="line 8"):
+    project.edit("csv/observations.csv", "2020-01-15T09", "2020-41-15T09")
+    with pytest.raises(EhrError, match="line 2"):
         project.build()
-    assert project.states() == {("answered", None): 30}
+    assert len(project.attempts()) == len(project.results()) == 30
     old = open_stores(None)
     old.close()
-    project.edit("csv/observations.csv", "nine,%", "9.5,%")
+    project.edit("csv/observations.csv", "2020-41-15T09", "2020-01-15T09")
+    project.edit("csv/observations.csv", "9.0,%", "9.5,%")
     project.build()
     assert len(cleaning.clean(load_settings()).removed) == 6
     with old, open_stores(None) as new:

@@ -15,9 +15,8 @@ KEY = key_of(Partition(4, MODEL, "llm-only"))
 
 def tick(sensor, instance, cursor=None):
     definitions = build_definitions(load_settings())
-    return sensor.evaluate_tick(
-        dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=definitions)
-    )
+    with dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=definitions) as context:
+        return sensor.evaluate_tick(context)
 
 
 def test_every_asset_is_described_and_nothing_that_spends_is_on(project):

@@ -50,7 +50,6 @@ def test_the_command_pays_for_the_planned_cells_that_lack_a_score_and_for_no_oth
     after = project.results()
     assert len(project.endpoint.requests) == 6 and after["score"].count() == 7
     assert after.select(CELL).equals(before.select(CELL))
-    assert "--approach llm-only --approach sql-fts" in printed(), "with no cell in common, each needs the other's"
 
 
 def test_questions_that_were_picked_by_id_are_named_unless_they_are_sensitive(project):

@@ -52,7 +52,8 @@ def test_a_forced_build_other_data_and_clean_leave_a_run_its_stores(project):
         finally:
             may_answer.set()
         run.result()
-    assert not project.problems and project.last.cells["status"].to_list() == ["answered"] * 10
+    assert [each.status for each in project.attempts()] == ["answered"] * 10
+    assert "have changed" in project.problems and project.last.cells["status"].to_list() == ["stale"] * 10
     assert len(tool_results(project)) == 6 and not [text for text in tool_results(project) if "Error" in text]
     assert {path: path.stat().st_mtime_ns for path in before} == before
     assert "Removed 6 " in project.ehr("clean").stdout

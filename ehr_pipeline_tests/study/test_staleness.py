@@ -3,9 +3,11 @@
 Six questions make 48 calls: two for each of three approaches with tools, and one for each of two without.
 """
 
+from dataclasses import replace
+
 import pytest
 
-from ehr_pipeline.scoring import rules as scoring
+from ehr_pipeline.scoring import grading
 from ehr_pipeline.workspace import keys
 from ehr_pipeline_tests.project import MODEL, question_of
 
@@ -97,7 +99,8 @@ def test_an_edited_question_is_asked_again_and_edited_gold_is_only_scored_again(
 @pytest.mark.slow
 def test_a_changed_scorer_scores_again_with_no_call(done, monkeypatch):
     assert done.results()["score"].min() == 0
-    monkeypatch.setattr(scoring, "scores", lambda question, answer: scoring.Scores(1.0, 1.0))
+    grade = grading.grade
+    monkeypatch.setattr(grading, "grade", lambda *given: replace(grade(*given), score=1.0))
     assert done.results()["score"].min() == 0
     monkeypatch.setattr(keys, "SCORER", "next")
     assert (done.run(), done.results()["score"].min()) == (0, 1)
