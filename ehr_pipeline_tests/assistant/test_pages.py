@@ -10,13 +10,15 @@ import pytest
 from playwright.sync_api import expect
 
 from ehr_pipeline_tests.assistant.conftest import AMOXICILLIN, AUGMENTIN, plan
-from ehr_pipeline_tests.endpoint import calls
+from ehr_pipeline_tests.endpoint import calls, in_turn
 from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.project import script as benchmark_script
 from ehr_pipeline_tests.servers import assert_closed_to_strangers, free_port, start_and_read_token
 
 DESKTOP, PHONE = {"width": 1400, "height": 850}, {"width": 390, "height": 850}
 WAIT = 300_000
+POST_DATED = "2024-09-01T09:00:00Z,,p-ada,e-ada4,617310,Atorvastatin 20 MG Oral Tablet,,\n"
+"""A prescription that starts after the records end, so that its status is not known."""
 
 
 class App:
@@ -107,6 +109,8 @@ def test_conversations_and_a_patients_pages(app, script):
 
     address = page.url
     app.stop()
+    app.project.edit("csv/medications.csv", "REASONDESCRIPTION\n", f"REASONDESCRIPTION\n{POST_DATED}")
+    app.project.build()
     app.start()
     page.goto(address)
     app.see("She started **warfarin** last week.", "María José505 Cruz606 (p-cruz)")
@@ -124,6 +128,10 @@ def test_conversations_and_a_patients_pages(app, script):
     drawn = page.locator(".st-key-wide")
     expect(drawn.locator('path[fill="#F0E442"]')).to_have_count(1)
     expect(drawn.locator("text").filter(has_text="(stopped)")).to_have_text([re.compile("Naproxen")])
+    expect(drawn.locator("text").filter(has_text="(not known)")).to_have_text([re.compile("Atorvastatin")])
+    point = drawn.locator('path[aria-label*="Atorvastatin"][aria-label*="state: not known whether ended"]')
+    expect(point).to_have_count(1)
+    expect(drawn.locator(f'path[d="{point.get_attribute("d")}"]')).to_have_count(1)  # no other has its shape
     app.fits("graph")
 
     app.open("Timeline", "An arrow marks")
@@ -131,6 +139,10 @@ def test_conversations_and_a_patients_pages(app, script):
     expect(page.locator('[aria-label*="Naproxen"][aria-label*="stop: 2023-08-28"]').first).to_be_attached()
     app.see("Hemoglobin A1c")
     bars = page.get_by_test_id("stVegaLiteChart").last
+    expect(bars.get_by_text("?", exact=True)).to_have_attribute(
+        "aria-label", re.compile("Atorvastatin.*stop: not known; state: not known whether ended")
+    )
+    expect(bars.locator('[aria-label*="Atorvastatin"][aria-label*="ongoing"]')).to_have_count(0)
     ticks = bars.locator(".role-axis-label text")
     before = ticks.all_text_contents()
     bars.hover()
@@ -164,6 +176,7 @@ def test_conversations_and_a_patients_pages(app, script):
     script.route = "plan"
     check_that_unsafe_answers_are_withheld(app, script)
     check_that_facts_are_shown_and_corrected(app, script)
+    check_that_two_patients_are_never_merged(app, script)
     check_that_no_message_is_lost(app, script)
 
 
@@ -210,6 +223,28 @@ def check_that_facts_are_shown_and_corrected(app, script):
     app.page.get_by_label("A fact to add").fill("warfarin")
     app.page.get_by_role("button", name="Add", exact=True).click()
     app.see("Drug: warfarin")
+
+
+def check_that_two_patients_are_never_merged(app, script):
+    """A lookup of Ben, who takes warfarin, in Dov's conversation. Then Dov is named after a stranger's warfarin."""
+    page, script.route = app.page, "fact"
+    lookup = in_turn(calls("get_medications", {"patient_id": "p-ben"}), "I cannot say.")
+    answer = converse(app, script, "p-dov", "And the man from Lowell?", lookup)
+    expect(answer).to_contain_text("Checked against the record of Dov707")
+    answer.get_by_text("What was read and checked").click()
+    answer.get_by_test_id("stPopoverButton").filter(has_text="get_medications").locator("visible=true").click()
+    app.see("no other chart is opened")
+    expect(page.get_by_text(re.compile("Ben303|warfarin", re.IGNORECASE))).to_have_count(0)
+
+    script.route = "plan"
+    page.goto(f"{app.url}?thread={uuid.uuid4().hex}")
+    converse(app, script, None, "70M on warfarin.", "Noted.")
+    app.see("No patient's record was checked", "Drug: warfarin")
+    app.ask("Can Dov Marsh have ibuprofen?", "someone who was not named", "Your message was: Can Dov Marsh")
+    expect(page.get_by_test_id("stChatMessage")).to_have_count(2)
+    app.choose("Patient", "Marsh, Dov", "Dov707")
+    app.see("What the chart says")
+    expect(page.get_by_text("warfarin")).to_have_count(0)
 
 
 def check_that_no_message_is_lost(app, script):
