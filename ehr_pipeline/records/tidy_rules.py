@@ -163,7 +163,8 @@ def _add_standing_rules(rules: Rules, table: str) -> None:
     rules.left_out["that only say that there is none, or that nobody asked"] = "r.said_absent NOT NULL"
     stop, precision = f"coalesce(last_day_of(r.stop), {rules.columns['stop']})", "precision_of(r.stop)"
     if table == "medications":
-        outlasts = f"r.setting = 'inpatient' AND e.stop NOT NULL AND coalesce({stop} > e.stop, true)"
+        runs_on = f"coalesce({stop} > e.stop AND {stop} >= r.began, true)"  # not one cancelled before its start
+        outlasts = f"r.setting = 'inpatient' AND e.stop NOT NULL AND {runs_on}"
         stop = f"CASE WHEN {outlasts} THEN greatest(e.stop, r.began) ELSE {stop} END"
         precision = f"CASE WHEN {outlasts} THEN 'encounter' ELSE {precision} END"
         rules.remarks["ended by their stay"] = outlasts

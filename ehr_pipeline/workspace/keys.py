@@ -13,7 +13,7 @@ from ehr_pipeline.workspace.content import digest
 
 # Raising one of these costs only time: stores are built, cells scored or the report drawn again.
 
-RECORDS = 9
+RECORDS = 10
 """How an export becomes Parquet."""
 STORES = 2
 """How a tier becomes a graph and SQL tables."""

@@ -64,6 +64,7 @@ def test_one_rule_gives_each_order_its_standing(of):
         "a,,2024-01-01,2024,,": ("unknown", "2024-12-31"),
         "a,,2025-01-01,,active,": ("unknown", None),
         "a,stay,2024-05-29,2024-06-03,active,inpatient": ("ended", "2024-06-01 14:00:00"),
+        "a,stay,2024-06-02 08:00,2024-06-01 20:00,,inpatient": ("ended", "2024-06-01 20:00:00"),
         "a,stay,2024-05-29,,,": ("active", None),
         "dead,,2020-01-01,,active,": ("ended", None),
     }
