@@ -147,13 +147,14 @@ class Tuning:
                 self.listener.note(f"{len(written) - len(lines)} of the notes may name a patient, and are left out.")
         earlier = self.settings.variants.get(self.original.approach) or VariantSettings(approach="")
         kept = [*examples_of(earlier), *examples.values()]
+        shown = map(masked, kept) if plan.privacy.is_sensitive else kept
         prints = _fingerprints(self.learning) | {*earlier.learnt_from.split(), *learnt.of_examples(kept)}
         return VariantSettings(
             approach=standing.traits.variant_of or self.original.approach,
             suite=standing.suite.name,
             prompt=earlier.prompt,
             notes="\n".join([earlier.notes, *lines]),
-            examples=list(map(masked, kept)) if plan.privacy.is_sensitive else kept,
+            examples=list({(each.question, each.query): each for each in shown}.values()),  # masking makes some alike
             learnt_from=textwrap.fill(" ".join(sorted(prints)), 110),
         )
 
