@@ -56,7 +56,7 @@ def test_a_step_that_keeps_crashing_raises_its_own_error_with_its_cause(tmp_path
 
 
 @pytest.mark.slow
-def test_other_tiers_cost_the_biomed_suite_nothing_and_other_patients_only_their_questions(project):
+def test_other_tiers_cost_the_biomed_suite_nothing_and_other_medications_only_their_questions(project):
     project.configure('approaches = ["biomed-cypher"]', sample=None)
     asked = project.run(sources=SOURCES) // 2
     about_patients = len(project.results().filter(template="major-for-patient"))
@@ -64,4 +64,6 @@ def test_other_tiers_cost_the_biomed_suite_nothing_and_other_patients_only_their
     project.build(tiers=[2, 4], approaches=["graph"])
     assert project.run() == 0
     project.edit("csv/observations.csv", "24.0,a", "24.5,a")
+    assert project.run() == 0
+    project.edit("csv/medications.csv", "2023-04-18T11:00:00Z,,", "2023-04-18T11:00:00Z,2023-04-19T11:00:00Z,")
     assert project.run() == 2 * about_patients
