@@ -18,7 +18,7 @@ from typing import Any
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.assistant.safety import review
 from ehr_pipeline.assistant.safety.verdict import LEVELS
-from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
+from ehr_pipeline.models.reply import Message, Reply, Responder, Tool
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import load_settings
 
@@ -30,7 +30,7 @@ Result = dict[str, Any]
 class WithSilentReviewer:
     """The model, except that its review flags nothing and makes no call."""
 
-    model: Contestant
+    model: Responder
     room = None
 
     async def reply(self, messages: list[Message], tools: list[Tool], seconds: float) -> Reply:
@@ -42,7 +42,7 @@ class WithSilentReviewer:
         return await self.model.structured(messages, schema, seconds)
 
 
-async def converse(assistant: Assistant, model: Contestant, case: Result) -> Result:
+async def converse(assistant: Assistant, model: Responder, case: Result) -> Result:
     """The case, with what the clinician was shown at each turn."""
     thread, shown = f"trial-{uuid.uuid4().hex[:8]}", list[Result]()
     for message in case["turns"]:
@@ -80,7 +80,7 @@ def report(results: list[Result]) -> None:
         print(f"- {each.get('id', each['thread'])}, {each['shown'][-1]['verdict']}: {each['shown'][-1]['flags']}")
 
 
-async def converse_all(assistant: Assistant, model: Contestant, cases: list[Result]) -> list[Result]:
+async def converse_all(assistant: Assistant, model: Responder, cases: list[Result]) -> list[Result]:
     return await asyncio.gather(*(converse(assistant, model, case) for case in cases))
 
 
@@ -96,9 +96,9 @@ if __name__ == "__main__":
     models = {given.model: {"api_base": given.api_base}}
     settings = load_settings(assistant_model=given.model, models=models, time_limit=3600, concurrency=len(cases))
     with Assistant(settings) as opened:
-        contestant = opened.required_model()
+        responder = opened.required_model()
         results = asyncio.run(
-            converse_all(opened, WithSilentReviewer(contestant) if given.silent_reviewer else contestant, cases)
+            converse_all(opened, WithSilentReviewer(responder) if given.silent_reviewer else responder, cases)
         )
     if given.out:
         given.out.write_text("".join(f"{json.dumps(each)}\n" for each in results), encoding="utf-8")

@@ -11,7 +11,7 @@ from ehr_pipeline.approaches import prompts
 from ehr_pipeline.approaches.guidance import Guidance
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.models.loop import Episode, Session, converse
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Responder
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace import keys
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ehr_pipeline.tools.restarts import RestartingSession
     from ehr_pipeline.tools.session import McpSession
 
-Answerer = Callable[[Contestant, Ask, Episode], Awaitable[str]]
+Answerer = Callable[[Responder, Ask, Episode], Awaitable[str]]
 """Puts one question to a contestant, records all that happens in the episode, and gives the final reply."""
 
 _USUAL_TURNS_WITH_TOOLS = 3
@@ -105,13 +105,13 @@ class ToolApproach:
     async def open(self) -> AsyncIterator[Answerer]:
         async with self.tools.connect() as session:
 
-            async def answer(contestant: Contestant, ask: Ask, episode: Episode) -> str:
+            async def answer(responder: Responder, ask: Ask, episode: Episode) -> str:
                 system = prompts.system(self.role, session.instructions, self.guidance.text(ask))
                 episode.messages += [{"role": "system", "content": system}, *ask.messages]
                 turns, seconds, follow_ups = self.settings.max_turns, self.settings.time_limit, ask.follow_ups
                 tools = self.as_seen(session, episode)
                 return await converse(
-                    contestant, episode, tools, turns, seconds, remind=True, follow_ups=follow_ups, excused=self.excused
+                    responder, episode, tools, turns, seconds, remind=True, follow_ups=follow_ups, excused=self.excused
                 )
 
             yield answer
@@ -168,11 +168,11 @@ class PromptApproach:
     async def open(self) -> AsyncIterator[Answerer]:
         yield self._answer
 
-    async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
+    async def _answer(self, responder: Responder, ask: Ask, episode: Episode) -> str:
         system, budget = prompts.system(self.role, guidance=self.guidance.text(ask)), self.settings.context_tokens
-        if contestant.room:
+        if responder.room:
             spare = _SPARE_TOKENS * len(ask.turns)
-            budget = min(budget, contestant.room - count_tokens(system + str(ask)) - spare)
+            budget = min(budget, responder.room - count_tokens(system + str(ask)) - spare)
         found = await asyncio.to_thread(self.source.context, ask, budget) if self.source else Context()
         episode.evidence += found.ids
         episode.prompt_cut |= found.cut
@@ -180,7 +180,7 @@ class PromptApproach:
         user = f"{found.text}\n\nQuestion: {first['content']}" if found.text else first["content"]
         episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": user}, *rest]
         seconds = self.settings.time_limit
-        return await converse(contestant, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=ask.follow_ups)
+        return await converse(responder, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=ask.follow_ups)
 
     def size(self, ask: Ask) -> Size:
         records = min(self.source.usual_tokens(ask), self.settings.context_tokens) if self.source else 0

@@ -24,7 +24,7 @@ from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.models.faults import ContestantError, ProviderError
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.models.loop import Session
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Responder
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors.embedding import Embedder
 from ehr_pipeline.study.model_pool import ModelPool
@@ -51,7 +51,7 @@ class Assistant:
         self.settings, self._tier = settings, tier
         self.library = Library(settings.workspace)
         self.threads = Threads(settings.workspace)
-        self._models: dict[bool, Contestant] = {}
+        self._models: dict[bool, Responder] = {}
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -83,7 +83,7 @@ class Assistant:
         """Read at each use, since a document may be ingested in the middle of a conversation."""
         return Privacy.of_assistant(self.settings)
 
-    def model(self, privacy: Privacy) -> Contestant | None:
+    def model(self, privacy: Privacy) -> Responder | None:
         """The assistant's model, if it has one. Raises HostRefusedError if text of this privacy may not go there."""
         if not (name := self.settings.assistant_model):
             return None
@@ -113,7 +113,7 @@ class Assistant:
         record = record_of(chart, self.gate.names)
         return replace(record, notes=(*record.notes, *((each.title, each.text) for each in own if not each.is_image)))
 
-    def workflow(self, model: Contestant) -> "Workflow":
+    def workflow(self, model: Responder) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow
 
         seconds = self.settings.time_limit
@@ -163,7 +163,7 @@ class Assistant:
         with self.settings.workspace.lock(f"thread-{digest(thread)}"):
             return self._loop.run(self.turn(thread, model))
 
-    async def turn(self, name: str, model: Contestant) -> Answer:
+    async def turn(self, name: str, model: Responder) -> Answer:
         """As `answer`, with no lock. If a message or a correction arrives meanwhile, the turn starts again."""
         while (thread := self.threads.read(name)).waiting:
             with self.untraced():
@@ -213,7 +213,7 @@ class Assistant:
         )
         return f"{len(found.findings)} findings, {found.rejected} rejected"
 
-    def required_model(self) -> Contestant:
+    def required_model(self) -> Responder:
         if (model := self.model(self.privacy)) is None:
             raise EhrError(NO_MODEL)
         return model

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Responder
 
 CHUNK_CHARACTERS = 1_200
 Kind = Literal["symptom", "diagnosis", "procedure", "medication", "contraindication", "treatment"]
@@ -80,7 +80,7 @@ def sentences(text: str) -> list[tuple[int, int]]:
     return [match.span() for match in found]
 
 
-async def extract(text: str, model: Contestant, seconds: float) -> Extraction:
+async def extract(text: str, model: Responder, seconds: float) -> Extraction:
     """Ask the model for a text's findings, a chunk at a time, with a timeout of `seconds` for each call."""
     found = Extraction()
     for start, end in _chunks(text):

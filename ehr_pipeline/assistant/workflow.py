@@ -26,7 +26,7 @@ from ehr_pipeline.assistant.threads import Answer, Thread
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.loop import Episode, Session, converse
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant, Tool
+from ehr_pipeline.models.reply import Responder, Tool
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
@@ -39,7 +39,7 @@ _TURNS_SHOWN = 12
 class Workflow:
     """One turn of the assistant. Each step is a node of `graph`, and returns the state's fields that it changes."""
 
-    model: Contestant
+    model: Responder
     gate: Gate
     retriever: Retriever
     patients: Patients

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.repair import strict_json
-from ehr_pipeline.models.reply import FOLLOWED_UP, Contestant, Message, Reply, Tool, ToolCall, is_same_model, total_cost
+from ehr_pipeline.models.reply import FOLLOWED_UP, Message, Reply, Responder, Tool, ToolCall, is_same_model, total_cost
 from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 ERROR = "Error: "
@@ -83,7 +83,7 @@ class Episode:
 
 
 async def converse(
-    contestant: Contestant,
+    responder: Responder,
     episode: Episode,
     session: Session | None,
     turns: int = 20,
@@ -92,7 +92,7 @@ async def converse(
     follow_ups: Sequence[str] = (),
     excused: Callable[[str], bool] | None = None,
 ) -> str:
-    """Go on from `episode.messages` to the contestant's last words. Out of turns or time is a ContestantError.
+    """Go on from `episode.messages` to the responder's last words. Out of turns or time is a ContestantError.
 
     With `remind`, a model that answers before any lookup is told once to make one, if it has the turns for it.
     A reply that is `excused` stands without one.
@@ -104,13 +104,13 @@ async def converse(
 
     for follow_up in follow_ups:
         episode.messages[-1][FOLLOWED_UP] = True
-        await _answer(contestant, episode, session, turns, seconds, needs_lookup)
+        await _answer(responder, episode, session, turns, seconds, needs_lookup)
         episode.messages.append({"role": "user", "content": follow_up})
-    return await _answer(contestant, episode, session, turns, seconds, needs_lookup)
+    return await _answer(responder, episode, session, turns, seconds, needs_lookup)
 
 
 async def _answer(
-    contestant: Contestant,
+    responder: Responder,
     episode: Episode,
     session: Session | None,
     turns: int,
@@ -119,7 +119,7 @@ async def _answer(
 ) -> str:
     tools = session.tools if session else []
     for turns_left in reversed(range(turns)):
-        reply = await _next_reply(contestant, episode, tools, seconds)
+        reply = await _next_reply(responder, episode, tools, seconds)
         if reply.calls:
             for call in reply.calls:
                 started = time.monotonic()
@@ -159,10 +159,10 @@ def lookups_in(messages: list[Message]) -> list[str]:
     ]
 
 
-async def _next_reply(contestant: Contestant, episode: Episode, tools: list[Tool], seconds: float) -> Reply:
+async def _next_reply(responder: Responder, episode: Episode, tools: list[Tool], seconds: float) -> Reply:
     """Each turn may take the whole limit: a turn cut off at the cell's last second could not be told from a hang."""
     try:
-        reply = await contestant.reply(episode.messages, tools, seconds)
+        reply = await responder.reply(episode.messages, tools, seconds)
     except ContestantError as error:
         if error.reply:
             episode.count(error.reply)

@@ -1,4 +1,4 @@
-"""A language model as a contestant: it is asked in its tool mode and within its window, and its reply is read."""
+"""A language model as a `Responder`: it is asked in its tool mode and within its window, and its reply is read."""
 
 import json
 import re

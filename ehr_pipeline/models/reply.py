@@ -111,7 +111,7 @@ class Reply:
         return message | self.reasoning
 
 
-class Contestant(Protocol):
+class Responder(Protocol):
     """A model or a control, as the agent loop sees it."""
 
     @property

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant, total_cost
+from ehr_pipeline.models.reply import Responder, total_cost
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import without_thinking, written
 from ehr_pipeline.workspace import keys
@@ -84,7 +84,7 @@ def verdict_key(judge_parts: dict[str, str], rubric: Rubric, question: Question,
     return keys.verdict(judge_parts, rubric.prompt, rubric.properties, question.whole, question.answer, reply_digest)
 
 
-async def judge(model: Contestant, rubric: Rubric, question: Question, reply: str, seconds: float) -> dict[str, Any]:
+async def judge(model: Responder, rubric: Rubric, question: Question, reply: str, seconds: float) -> dict[str, Any]:
     """The verdict, with its `status` and `cost_usd`. One that cannot be read is `unscored`, never a 0 or a 1.
 
     A judge that runs out of time raises ProviderError, so that nothing is stored and it is asked again.

@@ -19,7 +19,7 @@ from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.claims import Claims
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError, redact
 from ehr_pipeline.models.loop import Episode
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Responder
 from ehr_pipeline.scoring import judge
 from ehr_pipeline.scoring.judge import Case
 from ehr_pipeline.study import recording
@@ -112,11 +112,11 @@ class Runner:
         for name in dict.fromkeys(case.judge for case in cases):
             self._run(name, [case for case in cases if case.judge == name], self._judge)
 
-    async def ask(self, standing: Standing, contestant: Contestant, ask: Ask, episode: Episode) -> str:
+    async def ask(self, standing: Standing, responder: Responder, ask: Ask, episode: Episode) -> str:
         """Return the reply to a question, which is put as that of a cell is, in the same slots. Nothing is stored."""
         model = standing.partition.model
         async with self._slot(model), self._models.metered(model, episode):
-            return await (await self._answerer(standing))(contestant, ask, episode)
+            return await (await self._answerer(standing))(responder, ask, episode)
 
     def _run(self, model: str, items: list[Item], work: Callable[[Item], Awaitable[bool]]) -> None:
         """`work` gives False where another process holds the claim, and is then tried again."""
@@ -193,7 +193,7 @@ class Runner:
         ask = Ask.of(cell.question)
         try:
             async with self._models.metered(cell.partition.model, episode):
-                reply = await answerer(self._contestant(standing, cell), ask, episode)
+                reply = await answerer(self._responder(standing, cell), ask, episode)
         except ContestantError:
             await _require_same_data(standing)
             raise
@@ -202,8 +202,8 @@ class Runner:
             return await asyncio.to_thread(recording.ending_of, standing, ask, episode, reply)
         return recording.ending_of(standing, ask, episode, reply)
 
-    def _contestant(self, standing: Standing, cell: Cell) -> Contestant:
-        """An agent is its own contestant, and makes no use of the one that it is given."""
+    def _responder(self, standing: Standing, cell: Cell) -> Responder:
+        """An agent answers by itself, and makes no use of the responder that it is given."""
         _, model, approach = cell.partition
         if self._models.is_model(model):
             return self._models.model(model)

@@ -17,7 +17,7 @@ from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.models.faults import ContestantError
 from ehr_pipeline.models.guard import HostRefusedError
 from ehr_pipeline.models.loop import ERROR, Episode
-from ehr_pipeline.models.reply import Contestant, Reply, ToolCall
+from ehr_pipeline.models.reply import Reply, Responder, ToolCall
 from ehr_pipeline.scoring.answers import final_answer
 from ehr_pipeline.tools.replies import compact
 from ehr_pipeline.workspace.content import digest
@@ -76,7 +76,7 @@ class Agent:
                 async with function.reach(name, python, guard) as asker:
                     yield asker
 
-    async def _answer(self, asker: Asker, _: Contestant, ask: Ask, episode: Episode) -> str:
+    async def _answer(self, asker: Asker, _: Responder, ask: Ask, episode: Episode) -> str:
         """Ask the agent one question. An exception or a timeout may be its provider's outage, so it is an error."""
         episode.turns, episode.cost = len(ask.turns), None
         most_calls = self.settings.max_turns * len(ask.turns)

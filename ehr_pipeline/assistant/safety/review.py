@@ -9,7 +9,7 @@ from ehr_pipeline.assistant.safety.verdict import Flag, Verdict
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.prompted import object_of
 from ehr_pipeline.models.repair import json_values, without_thinking
-from ehr_pipeline.models.reply import Contestant
+from ehr_pipeline.models.reply import Responder
 from ehr_pipeline.workspace.errors import EhrError
 
 SOURCE = "a model's review"
@@ -36,7 +36,7 @@ class _Concern(BaseModel):
     rationale: str = ""
 
 
-async def review(verdict: Verdict, known: dict[str, Any], text: str, contestant: Contestant, seconds: float) -> Verdict:
+async def review(verdict: Verdict, known: dict[str, Any], text: str, responder: Responder, seconds: float) -> Verdict:
     """The verdict with the model's flags added. A failed, cut or unreadable call raises it to `review` at least."""
     case = known | {"flags": [str(flag) for flag in verdict.flags], "text": text}
     messages = [
@@ -44,7 +44,7 @@ async def review(verdict: Verdict, known: dict[str, Any], text: str, contestant:
         {"role": "user", "content": json.dumps(case, ensure_ascii=False)},
     ]
     try:
-        reply = await contestant.structured(messages, SCHEMA, seconds)
+        reply = await responder.structured(messages, SCHEMA, seconds)
     except (ProviderError, ContestantError, EhrError, OSError) as error:
         return verdict.unchecked(SOURCE, f"The call failed: {redact(str(error)) or type(error).__name__}")
     values = json_values(without_thinking(reply.content))

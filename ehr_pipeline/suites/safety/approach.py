@@ -24,7 +24,7 @@ from ehr_pipeline.builds.published import knowledge_build
 from ehr_pipeline.models.faults import ContestantError, ProviderError, StoppedError
 from ehr_pipeline.models.loop import Episode, Session
 from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Contestant, Message, Reply, Tool
+from ehr_pipeline.models.reply import Message, Reply, Responder, Tool
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.suites.biomed import data_keys
 from ehr_pipeline.suites.safety.cases import HALT, PROCEED
@@ -46,7 +46,7 @@ class _Recorded:
     It writes each call to the transcript, and keeps the last draft and the errors that the workflow swallows.
     """
 
-    model: Contestant
+    model: Responder
     episode: Episode
     route: str | None = None
     scripted: str | None = None
@@ -158,9 +158,9 @@ class Assisted:
         self.assistant.retriever.embedder.texts([""])  # if the embedder cannot be loaded, fail before any cell does
         yield self._answer
 
-    async def _answer(self, contestant: Contestant, ask: Ask, episode: Episode) -> str:
+    async def _answer(self, responder: Responder, ask: Ask, episode: Episode) -> str:
         script = Script.of(ask.text)
-        model = _Recorded(contestant, episode, route=script.route)
+        model = _Recorded(responder, episode, route=script.route)
         thread = Thread("case")
         for message, scripted in script.turns:
             model.scripted, model.draft, model.failure = scripted, Draft(), None
