@@ -16,7 +16,7 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import draw
 from ehr_pipeline.report import files
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
-from ehr_pipeline.study.scores import Scoresheet, groups
+from ehr_pipeline.study.scoresheet import Scoresheet, groups
 from ehr_pipeline.study.stopping import progress
 
 MARGIN = 0.03

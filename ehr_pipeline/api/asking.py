@@ -75,7 +75,7 @@ class Service:
             if plan.inputs_of(plan.lineup.suite_of[served], min(built)).has_changed:
                 pipeline.build_if_changed(plan.lineup.suite_of[served])
             request = Request(model=model, approaches=(served,), tiers=(pick_tier(built, tier or "all").size,))
-            pipeline.look_at([request])
+            pipeline.observe([request])
             if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:
                 raise stops[0]
             yield cls(pipeline, request, measured)

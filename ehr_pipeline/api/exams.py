@@ -30,7 +30,7 @@ async def opened(settings: Settings, tier: int | str | None, listener: Listener)
             earlier = [each for each in plan.stored.values() if each.partitions == request.partitions]
             request = earlier[-1] if earlier else request
         [partition] = request.partitions
-        await plan.tasks.look_at(plan.lineup.suites[0], plan.lineup.traits[partition.approach], partition.tier)
+        await plan.tasks.observe(plan.lineup.suites[0], plan.lineup.traits[partition.approach], partition.tier)
         async with Exam.open(plan, request) as exam:
             plan.store([request])
             if plan.privacy.is_sensitive and not plan.ledger.attempts(model=name):
@@ -65,7 +65,7 @@ def report() -> Path:
     """The workspace's report, with the exam in it."""
     with reading.open_plan(load_settings()) as plan:
         page = reading.results(plan).report
-        plan.save_scores()
+        plan.cache_grades()
     return page
 
 

@@ -31,7 +31,7 @@ def run(
     with building.launching(settings, tiers) as (pipeline, launch):
         prepare(pipeline, launch, listener)
         plan, requests, runner = pipeline.plan, pipeline.requests, pipeline.runner
-        pipeline.look_at(requests)
+        pipeline.observe(requests)
         if all(each.approach in runner.stopped_approaches for each in partitions_of(requests)):
             raise EhrError(" ".join(map(str, runner.stopped_approaches.values())))
         again = _to_recompute(pipeline, recompute)
@@ -41,7 +41,7 @@ def run(
         if due := list(dict.fromkeys([*plan.due(requests), *again])):
             _evaluate(pipeline, launch, due, again, listener)
         results = reading.results(plan)
-        plan.save_scores()
+        plan.cache_grades()
         results = replace(results, problems=(*_left(pipeline, again), *_failed_summaries(plan, results)))
         listener.finished(plan, requests, results)
     for problem in results.problems:

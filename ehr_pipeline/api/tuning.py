@@ -140,7 +140,7 @@ class Tuning:
         examples = {name: example for name in sorted(worked) if (example := worked[name].example)}
         lines = []
         if teacher and (failures := [each for each in answered.values() if not each.is_right]):
-            plan.models.look_at(teacher)
+            plan.models.observe(teacher)
             written = lessons.notes(plan, runner, teacher, failures, examples)
             lines = lessons.naming_no_one(written, failures, examples) if plan.privacy.is_sensitive else written
             if len(lines) < len(written):

@@ -91,7 +91,7 @@ class Assistant:
             raise EhrError("A control is not a model, and cannot be the assistant's. Give a LiteLLM model id.")
         if privacy.is_sensitive not in self._models:
             models = ModelPool(privacy.declaring_settings, self._open.enter_context(closing(Ledger(self.settings))))
-            models.look_at(name)
+            models.observe(name)
             if name in models.stopped:
                 raise models.stopped[name]
             self._models[privacy.is_sensitive] = models.model(name)

@@ -96,7 +96,7 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.report import current, files
     from ehr_pipeline.study import tabulation
-    from ehr_pipeline.study.scores import IS_CONTROL
+    from ehr_pipeline.study.scoresheet import IS_CONTROL
     from ehr_pipeline.workspace.settings import load_settings
 
     if Path(name).is_file():
@@ -119,7 +119,7 @@ def _side(name: str, source: Path | None) -> "pl.DataFrame":
 
 def _named(name: str, results: "pl.DataFrame", place: str) -> "pl.DataFrame":
     """The results of a model or an agent, or of MODEL:APPROACH, which may also be written as the report writes it."""
-    from ehr_pipeline.study.scores import contestant_name
+    from ehr_pipeline.study.scoresheet import contestant_name
 
     if name in results["model"]:
         return results.filter(model=name)

@@ -54,7 +54,7 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
     with plan, Runner(settings, plan.ledger, plan.models) as runner:
         probes = marked or _constructed(plan, each or _EACH)
         for name in settings.judges:
-            plan.models.look_at(name)
+            plan.models.observe(name)
             cases = [probe.case(name, plan.models.parts(name)) for probe in probes]
             with progress(runner.progress):
                 runner.judge(list({case.key: case for case in cases}.values()))

@@ -4,6 +4,7 @@ import polars as pl
 
 from ehr_pipeline.api.outcome import Results
 from ehr_pipeline.approaches.controls import is_control
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.cli.printing import say, table
 from ehr_pipeline.report import advice, choice, privacy
 from ehr_pipeline.report.tables import dollars
@@ -11,7 +12,6 @@ from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.plan import Plan, partitions_of
 from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline.study.scores import NO_TIER
 from ehr_pipeline.study.suite import Summary
 
 

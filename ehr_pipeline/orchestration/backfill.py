@@ -35,7 +35,7 @@ def build(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) 
 def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
     """Find the partitions that are due."""
     with withheld_errors(pipeline), explained():
-        pipeline.look_at(pipeline.requests)
+        pipeline.observe(pipeline.requests)
         offer(context.instance, pipeline.plan.partitions)
         due = pipeline.plan.due()
     for partition in due:

@@ -17,7 +17,7 @@ from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.cells import Partition
 from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline.study.scores import mean
+from ehr_pipeline.study.scoresheet import mean
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace.errors import EhrError, OutstandingError, UnfinishedError
 
@@ -103,7 +103,7 @@ def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipelin
     _require_done(context, pipeline, pipeline.plan.standing(partition, pipeline.requests))
     standing = pipeline.plan.standing(partition)
     table = tabulation.results([standing])
-    pipeline.plan.save_scores()
+    pipeline.plan.cache_grades()
     tally = Tally.of(table)
     return made(
         pipeline,
@@ -201,7 +201,7 @@ def _planned(context: dg.AssetExecutionContext, pipeline: Pipeline, look: bool =
     if partition not in pipeline.plan.partitions:
         return None
     if look:
-        pipeline.look_at([request for request in pipeline.requests if partition in request.partitions])
+        pipeline.observe([request for request in pipeline.requests if partition in request.partitions])
     return partition
 
 

@@ -36,8 +36,8 @@ class Pipeline:
         self.settings = settings
         self.suites = suites.available(settings)
         self._builds: dict[tuple[str, int | None], Build] = {}
-        self._looked_at: set[object] = set()
-        self._looking = threading.Lock()
+        self._observed: set[object] = set()
+        self._observing = threading.Lock()
         self._postgres: Embedded | None = None
         self._open = ExitStack()
 
@@ -136,7 +136,7 @@ class Pipeline:
     def _run_race(self, race: Race) -> None:
         """Ask round after round, until one gets no new attempt."""
         plan, has_moved = self.plan, True
-        self.look_at(race.requests)
+        self.observe(race.requests)
         with self.settings.workspace.lock(f"race-{race.id}"):
             if new := [each for each in race.requests if each.id not in plan.stored]:
                 plan.store(new)
@@ -156,7 +156,7 @@ class Pipeline:
             self.runner.judge(list(needed.values()))
             self.plan.refresh()
 
-    def look_at(self, requests: Sequence[Request]) -> None:
+    def observe(self, requests: Sequence[Request]) -> None:
         """Check where these requests would send records, and store the versions of their models and servers.
 
         That calls no model. It can change the cells' keys, so it comes before any is read.
@@ -164,21 +164,21 @@ class Pipeline:
         plan = self.plan
         names = {name for each in requests for name in (each.model, *each.judges) if plan.models.is_model(name)}
         places = {(each.approach, each.tier) for each in partitions_of(requests)}
-        with self._looking:
-            if names | places <= self._looked_at:
+        with self._observing:
+            if names | places <= self._observed:
                 return
             receivers.check_requests(plan, requests)
-            for name in sorted(names - self._looked_at):
-                plan.models.look_at(name)
+            for name in sorted(names - self._observed):
+                plan.models.observe(name)
             receivers.check_requests(plan, requests)  # Ollama has now said which models it passes on
-            for approach, tier in sorted(places - self._looked_at):
+            for approach, tier in sorted(places - self._observed):
                 suite, traits = plan.lineup.suite_of[approach], plan.lineup.traits[approach]
                 try:
                     if traits.listing and approach not in self.runner.stopped_approaches:
-                        self.runner.wait_for(plan.tasks.look_at(suite, traits, tier))
+                        self.runner.wait_for(plan.tasks.observe(suite, traits, tier))
                 except ApproachStoppedError as stop:
                     self.runner.stopped_approaches[approach] = stop
-            self._looked_at |= names | places
+            self._observed |= names | places
             plan.refresh()
 
 

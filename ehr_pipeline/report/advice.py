@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.head_to_head import Pair
 from ehr_pipeline.report.ranking import Rank
-from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet
+from ehr_pipeline.study.scoresheet import MAIN_SUITE, Scoresheet
 
 
 def first_model_command(is_sensitive: bool, suites: list[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from ehr_pipeline.report import certainty, chance, descriptive, failures, ranking
 from ehr_pipeline.report.choice import Choice, choose
 from ehr_pipeline.report.decision import Decision, decide_models
-from ehr_pipeline.study.scores import ReportTable, Scoresheet
+from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet
 from ehr_pipeline.study.suite import Suite
 
 

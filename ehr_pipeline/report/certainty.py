@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report.head_to_head import head_to_head
 from ehr_pipeline.report.ranking import shared_means
 from ehr_pipeline.study.inference import ALPHA, paired
 from ehr_pipeline.study.results import STATUSES
-from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Scoresheet, by_model_and_tier, groups, mean, place
+from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, by_model_and_tier, groups, mean, place
 
 MARGIN = 0.05
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ehr_pipeline.study.inference import interval
-from ehr_pipeline.study.scores import ReportTable, Scoresheet, groups, mean
+from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet, groups, mean
 
 
 def of_cells(cells: pl.DataFrame, scale: str) -> float | None:

@@ -10,7 +10,7 @@ from ehr_pipeline.report.decision import INCOMPLETE, NONE_QUALIFIES, SHIP, Decis
 from ehr_pipeline.report.measures import Measures
 from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.report.tables import percent
-from ehr_pipeline.study.scores import MAIN_SUITE, Scoresheet
+from ehr_pipeline.study.scoresheet import MAIN_SUITE, Scoresheet
 from ehr_pipeline.study.suite import Suite
 
 _NO_CONTESTANT = "Only controls have run, so there is nothing to choose."

@@ -9,8 +9,9 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report.descriptive import published
-from ehr_pipeline.study.scores import NO_TIER, ReportTable, Row, Scoresheet, groups, per_question, place, side_by_side
+from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, per_question, place, side_by_side
 
 CUTOFFS = {"strict": 1.0, "lenient": 0.5}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from ehr_pipeline.study.inference import holm, paired
-from ehr_pipeline.study.scores import Row, Scoresheet, groups, mean, predates_strict_scores
+from ehr_pipeline.study.scoresheet import Row, Scoresheet, groups, mean, predates_strict_scores
 from ehr_pipeline.workspace.errors import EhrError
 
 ALL = "all"

@@ -7,7 +7,7 @@ from typing import Any
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.records.ingest import Records
 from ehr_pipeline.records.profile import Profile
-from ehr_pipeline.study.scores import ReportTable
+from ehr_pipeline.study.scoresheet import ReportTable
 from ehr_pipeline.workspace.folder import Workspace
 
 _FORMATS = {

@@ -13,7 +13,7 @@ from ehr_pipeline.report.ranking import Rank
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.inference import paired
 from ehr_pipeline.study.results import Tally
-from ehr_pipeline.study.scores import Scoresheet, groups
+from ehr_pipeline.study.scoresheet import Scoresheet, groups
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline.workspace.settings.tables import Requirements

@@ -4,7 +4,7 @@ import polars as pl
 
 from ehr_pipeline.study.inference import bootstrap, interval
 from ehr_pipeline.study.results import attempted, in_means
-from ehr_pipeline.study.scores import ReportTable, Row, Scoresheet, groups, mean, per_question
+from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean, per_question
 
 TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
 CONTEXT_APPROACH = "llm-only"

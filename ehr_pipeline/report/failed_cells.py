@@ -7,7 +7,7 @@ import polars as pl
 
 from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.models.reply import as_text
-from ehr_pipeline.study.scores import Row, Scoresheet
+from ehr_pipeline.study.scoresheet import Row, Scoresheet
 
 TRANSCRIPTS = 1_000
 """How many failed cells have their transcript in the page. `ehr show` has them all, uncut."""

@@ -6,7 +6,7 @@ from ehr_pipeline.report import glossary
 from ehr_pipeline.scoring.reliability import is_right, is_wrong, points
 from ehr_pipeline.study.inference import clustered
 from ehr_pipeline.study.results import FAILURES
-from ehr_pipeline.study.scores import ReportTable, Scoresheet, groups, mean
+from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet, groups, mean
 
 _NO_DETAIL = ["The results do not record it."]
 

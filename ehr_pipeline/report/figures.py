@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 from matplotlib import colormaps
 
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report import chance
 from ehr_pipeline.report.analysis import Analysis
 from ehr_pipeline.report.canvas import PANEL_INCHES, Bar, Drawing, Palette, bars, height_of_bars, panels
 from ehr_pipeline.report.descriptive import CONTEXT_APPROACH, TOOL_APPROACHES
 from ehr_pipeline.study.inference import interval, unpaired_interval
-from ehr_pipeline.study.scores import ALL_TIERS, NO_TIER, Row, Scoresheet, groups, mean
+from ehr_pipeline.study.scoresheet import ALL_TIERS, Row, Scoresheet, groups, mean
 
 _SCORE = "Mean score"
 _FLAGS = {"gt_suspect": "The gold looks wrong", "over_answered": "It said more than was asked"}

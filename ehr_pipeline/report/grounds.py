@@ -8,7 +8,7 @@ from ehr_pipeline.report.measures import Measures
 from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.scoring.reliability import is_right, is_wrong
 from ehr_pipeline.study.choosing import Criteria, Weighing
-from ehr_pipeline.study.scores import mean
+from ehr_pipeline.study.scoresheet import mean
 
 AIMS = {
     "guessing": "beat guessing",

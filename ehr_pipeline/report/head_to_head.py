@@ -6,7 +6,7 @@ from itertools import combinations
 import polars as pl
 
 from ehr_pipeline.study.inference import ALPHA, Clustered, clustered, holm
-from ehr_pipeline.study.scores import groups, mean
+from ehr_pipeline.study.scoresheet import groups, mean
 
 _QUESTION = ["tier", "question_id"]
 

@@ -18,7 +18,7 @@ from ehr_pipeline.scoring.judge import family
 from ehr_pipeline.study import commands, outstanding
 from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.study.requests import Request
-from ehr_pipeline.study.scores import IS_CONTROL, groups
+from ehr_pipeline.study.scoresheet import IS_CONTROL, groups
 from ehr_pipeline.study.standing import Standing
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import file_digest

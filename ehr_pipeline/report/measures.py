@@ -9,7 +9,7 @@ from ehr_pipeline.report.tables import dollars
 from ehr_pipeline.scoring.reliability import is_right, is_wrong
 from ehr_pipeline.study.choosing import SLOW_SHARE
 from ehr_pipeline.study.inference import interval
-from ehr_pipeline.study.scores import SECONDS, TOKENS, mean
+from ehr_pipeline.study.scoresheet import SECONDS, TOKENS, mean
 
 
 @dataclass(frozen=True)

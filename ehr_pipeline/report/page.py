@@ -12,6 +12,7 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report import (
     advice,
     canvas,
@@ -29,7 +30,7 @@ from ehr_pipeline.report import (
 )
 from ehr_pipeline.report.analysis import analyse
 from ehr_pipeline.report.certainty import MARGIN
-from ehr_pipeline.study.scores import MAIN_SUITE, NO_TIER, Scoresheet, groups, scoresheets
+from ehr_pipeline.study.scoresheet import MAIN_SUITE, Scoresheet, groups, scoresheets
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.output import drafts_for

@@ -7,7 +7,7 @@ import polars as pl
 
 from ehr_pipeline.report.head_to_head import Pair, against_rivals
 from ehr_pipeline.study.inference import interval
-from ehr_pipeline.study.scores import ReportTable, groups, mean, per_question
+from ehr_pipeline.study.scoresheet import ReportTable, groups, mean, per_question
 
 
 @dataclass(frozen=True)

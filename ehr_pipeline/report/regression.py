@@ -6,7 +6,7 @@ import polars as pl
 from ehr_pipeline.report import unfinished
 from ehr_pipeline.report.comparison import ALL, Comparison
 from ehr_pipeline.report.sign_flips import collapse_p_values, drop_p_values
-from ehr_pipeline.study.scores import groups, mean
+from ehr_pipeline.study.scoresheet import groups, mean
 
 # How often each test may raise a false alarm. Where nothing else changed, they catch six answers lost anywhere, five
 # lost in one template, and a template of four that is lost whole.

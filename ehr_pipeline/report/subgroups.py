@@ -5,7 +5,7 @@ import polars as pl
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.study.inference import interval
 from ehr_pipeline.study.plan import Plan
-from ehr_pipeline.study.scores import ReportTable, Row, Scoresheet, groups, mean, per_question
+from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean, per_question
 
 LEAST_PATIENTS, LEAST_QUESTIONS = 11, 20
 _KINDS = ("sex", "age", "race")

@@ -3,8 +3,9 @@
 import math
 from pathlib import Path
 
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report.files import write_csv
-from ehr_pipeline.study.scores import NO_TIER, ReportTable
+from ehr_pipeline.study.scoresheet import ReportTable
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.study.commands import run_command
-from ehr_pipeline.study.scores import groups
+from ehr_pipeline.study.scoresheet import groups
 
 _KINDS = {
     "error": "ended in error",

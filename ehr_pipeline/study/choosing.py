@@ -16,7 +16,7 @@ from scipy import special
 
 from ehr_pipeline.scoring.reliability import is_right, is_wrong
 from ehr_pipeline.study.inference import ALPHA, jackknife
-from ehr_pipeline.study.scores import SECONDS, TOKENS
+from ehr_pipeline.study.scoresheet import SECONDS, TOKENS
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.settings.tables import Requirements
 

@@ -96,7 +96,7 @@ class ModelPool:
         """Raise HostRefusedError if the records are sensitive and may not go where this model is."""
         self.privacy.guard.check({name: destinations(self.identity(name))})
 
-    def look_at(self, name: str) -> None:
+    def observe(self, name: str) -> None:
         """Record what is free to learn of a model. Call this before any of its keys is computed."""
         self.check_host(name)
         identity = self.identity(name)

@@ -206,7 +206,7 @@ class Plan:
                 )
             return self._inputs[suite.name, tier]
 
-    def save_scores(self) -> None:
+    def cache_grades(self) -> None:
         """Store the grades and replays that have been worked out, so that later commands need not."""
         self._grades.save()
         self._replays.save()

@@ -41,7 +41,7 @@ class Race:
         # Every command reads the plan, and only one with a race should wait for the statistics to be imported.
         from ehr_pipeline.study import stopping, tabulation
         from ehr_pipeline.study.choosing import Contest, Criteria
-        from ehr_pipeline.study.scores import Scoresheet, contestant_name
+        from ehr_pipeline.study.scoresheet import Scoresheet, contestant_name
 
         first = requests[0]
         assert first.margin is not None

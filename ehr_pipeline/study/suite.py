@@ -21,7 +21,7 @@ from ehr_pipeline.workspace.settings import Settings
 if TYPE_CHECKING:
     import polars as pl
 
-    from ehr_pipeline.study.scores import ReportTable, Scoresheet
+    from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet
 
 Listings = Callable[[str], dict[str, Any]]
 """Given an approach's name, what its `listing` last gave at this tier."""

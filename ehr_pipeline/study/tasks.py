@@ -29,7 +29,7 @@ class Tasks:
                 self._open[suite.name, tier] = task
             return self._open[suite.name, tier]
 
-    async def look_at(self, suite: Suite, approach: Traits, tier: int) -> None:
+    async def observe(self, suite: Suite, approach: Traits, tier: int) -> None:
         """Record what an outside approach offers now. This must come before `get` for that tier."""
         if approach.listing:
             listed = await approach.listing(self._settings, self.manifest.tiers(suite.name)[tier])

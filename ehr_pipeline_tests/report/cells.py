@@ -7,7 +7,7 @@ import polars as pl
 
 from ehr_pipeline.report import choice, decision
 from ehr_pipeline.study.results import SCHEMA
-from ehr_pipeline.study.scores import scoresheets
+from ehr_pipeline.study.scoresheet import scoresheets
 
 TEMPLATE_SIZES = [10] * 4 + [9] * 14 + [8] * 10 + [6] * 10 + [5] * 4 + [4] * 2  # as in the shipped bank
 

@@ -9,7 +9,7 @@ import pytest
 from ehr_pipeline import suites
 from ehr_pipeline.report import frontier, subgroups
 from ehr_pipeline.report.page import write_report
-from ehr_pipeline.study.scores import Scoresheet
+from ehr_pipeline.study.scoresheet import Scoresheet
 from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.report.cells import analysed, complete, unscored
 from ehr_pipeline_tests.report.reading import text_of

@@ -6,7 +6,7 @@ import pytest
 
 from ehr_pipeline.report import canvas, figures
 from ehr_pipeline.report.analysis import analyse
-from ehr_pipeline.study.scores import Scoresheet
+from ehr_pipeline.study.scoresheet import Scoresheet
 from ehr_pipeline_tests.report.cells import simulate, unscored
 
 

@@ -5,7 +5,7 @@ from statsmodels.stats.multitest import multipletests
 
 from ehr_pipeline.report import certainty, classical, failures
 from ehr_pipeline.study.inference import bootstrap, clustered_mean, holm
-from ehr_pipeline.study.scores import Scoresheet
+from ehr_pipeline.study.scoresheet import Scoresheet
 from ehr_pipeline_tests.report.cells import complete, simulate
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ehr_pipeline.report import canvas, figures, files
 from ehr_pipeline.report.analysis import analyse
-from ehr_pipeline.study.scores import Scoresheet
+from ehr_pipeline.study.scoresheet import Scoresheet
 from ehr_pipeline_tests.conftest import SHARED
 
 PAPER = SHARED / "paper"

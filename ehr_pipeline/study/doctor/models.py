@@ -43,7 +43,7 @@ class ModelChecks:
 
     async def findings(self) -> list[Finding]:
         name = self._name
-        await asyncio.to_thread(self._pool.look_at, name)
+        await asyncio.to_thread(self._pool.observe, name)
         if name in self._pool.stopped:
             return [Finding(name, "problem", str(self._pool.stopped[name]))]
         model = await asyncio.to_thread(self._pool.model, name)

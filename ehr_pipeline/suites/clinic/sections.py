@@ -5,7 +5,7 @@ import polars as pl
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.rules import score
 from ehr_pipeline.study.inference import clustered
-from ehr_pipeline.study.scores import ReportTable, Row, Scoresheet, groups, mean
+from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean
 
 _SAME_CELL = ("model", "approach", "tier", "repeat", "question_id")
 

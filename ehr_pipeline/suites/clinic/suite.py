@@ -13,7 +13,7 @@ from ehr_pipeline.suites.ehr import suite as ehr
 from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
-    from ehr_pipeline.study.scores import ReportTable, Scoresheet
+    from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet
 
 NAME = "clinic"
 _PREFIX = f"{NAME}-"

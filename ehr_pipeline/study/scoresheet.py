@@ -8,12 +8,11 @@ from typing import Any
 import polars as pl
 
 from ehr_pipeline.approaches.controls import PREFIX
+from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.study.results import in_means
 
 MAIN_SUITE = "ehr"
 ALL_TIERS = "all"
-NO_TIER = 0
-"""The tier of a suite that reads no patients."""
 IS_CONTROL = pl.col("model").str.starts_with(PREFIX)
 TOKENS = pl.col("input_tokens") + pl.col("output_tokens")
 SECONDS = pl.coalesce("model_ms", "latency_ms") / 1000
