@@ -1,4 +1,4 @@
-"""Input at and far past each limit of docs/limits.md, each in a process that is killed at a cap on memory and time.
+"""Input at and far past each limit of docs/settings.md, each in a process that is killed at a cap on memory and time.
 
 uv run python benchmarks/limits.py [WORDS]     # all cases, or those whose name has these words
 """

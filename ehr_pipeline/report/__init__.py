@@ -1,1 +1,1 @@
-"""From a table of results to statistics, figures and one page. docs/statistics.md states each method."""
+"""From a table of results to statistics, figures and one page. docs/decision.md states the methods."""

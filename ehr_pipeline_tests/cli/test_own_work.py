@@ -1,4 +1,4 @@
-"""The worked example of docs/extending.md."""
+"""The worked example of docs/your-agent.md."""
 
 import os
 import shutil

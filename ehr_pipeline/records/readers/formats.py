@@ -20,7 +20,7 @@ from ehr_pipeline.records.schema import FACTS, PATIENT_TABLES
 from ehr_pipeline.records.source_table import is_parquet, parquet_source
 from ehr_pipeline.workspace.errors import EhrError
 
-FORMATS = "Synthea's CSVs, FHIR R4 in JSON, OMOP CDM, MIMIC-IV, or the tables that docs/own-tables.md describes"
+FORMATS = "Synthea's CSVs, FHIR R4 in JSON, OMOP CDM, MIMIC-IV, or the tables that docs/formats.md describes"
 _DEEPEST = 6  # physionet.org/files/mimiciv/3.1/hosp/patients.csv.gz
 _TELLING_HEADERS = ("id", "first", "last", "birthdate", "gender", "subject_id", "patient", "patient_id", "code")
 

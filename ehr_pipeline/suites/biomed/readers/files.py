@@ -47,7 +47,7 @@ def find(folder: Path) -> list[Found]:
     recognised = [_recognise(file) for file in _files_under(folder) if _TEXT.fullmatch(_name(file))]
     found = [each for each in recognised if each]
     if not found:
-        remedy = unrecognised(folder, found) or "docs/biomed.md lists those that are read."
+        remedy = unrecognised(folder, found) or "docs/questions.md lists those that are read."
         raise EhrError(f"{folder} holds none of the publishers' files. {remedy}")
     return found
 
@@ -62,7 +62,7 @@ def unrecognised(folder: Path, found: list[Found]) -> str | None:
     names = ", ".join(str(Path(str(file)).relative_to(folder)) for file in others[:_MOST_NAMED])
     if len(others) > _MOST_NAMED:
         names += f" and {len(others) - _MOST_NAMED:,} more"
-    return f"Not recognised, and so not read: {names}. docs/biomed.md lists the files that are read."
+    return f"Not recognised, and so not read: {names}. docs/questions.md lists the files that are read."
 
 
 def _files_under(folder: Path) -> list[SavedFile]:
