@@ -71,8 +71,8 @@ class Endpoint(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, script):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, script, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.script = script
         self.requests = []
         self.root = f"http://127.0.0.1:{self.server_port}"
