@@ -1,4 +1,4 @@
-"""`ehr run`: everything that is missing or stale, through to the report."""
+"""`ehr run`, and `ehr doctor`, which finds what would stop it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import LISTENER
+from ehr_pipeline.cli.printing import LISTENER, say
 from ehr_pipeline.workspace.errors import OutstandingError
 
 PRESETS = {
@@ -51,7 +51,7 @@ PRESETS = {
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="The models, approaches and tiers of the paper.")
 @click.option("--recompute", multiple=True, metavar="QUESTION_ID", help="Answer it again, and keep the older attempt.")
 @click.option("--dry-run", is_flag=True, help="List the cells and estimate their cost, with no call.")
-def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
+def run(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
     """Run everything that is missing or stale, through to the report."""
     from ehr_pipeline.workspace.settings import load_settings
 
@@ -72,3 +72,22 @@ def command(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **fla
     results = running.run(settings, tiers, recompute, replace(LISTENER, finished=summary.show))
     if results.problems:
         raise click.exceptions.Exit(OutstandingError.exit_status)
+
+
+@click.command("doctor")
+@options.models
+def doctor(models: tuple[str, ...]) -> None:
+    """Check the models, judges, servers, disk and memory before a run. Each model gets two short paid calls."""
+    from ehr_pipeline import suites
+    from ehr_pipeline.study.doctor.checks import examine
+    from ehr_pipeline.workspace.settings import load_settings
+
+    settings = load_settings(models=models)
+    problems = []
+    for finding in examine(settings, suites.available(settings)):
+        say(f"{finding.state:<8} {finding.subject}: {finding.text}")
+        if finding.state == "problem":
+            problems.append(finding.subject)
+    if problems:
+        raise OutstandingError(f"A run would be stopped by: {', '.join(problems)}. Each has its remedy above.")
+    say("\nNothing was found that would stop a run.")

@@ -45,7 +45,7 @@ def test_the_command_pays_for_the_planned_cells_that_lack_a_score_and_for_no_oth
     project.endpoint.script = lambda request: "ANSWER: 1"
     project.endpoint.requests.clear()
     for command in printed().split(" && "):
-        said = CliRunner().invoke(run.command, shlex.split(command)[2:], catch_exceptions=False)
+        said = CliRunner().invoke(run.run, shlex.split(command)[2:], catch_exceptions=False)
         assert command.startswith("ehr run ") and said.exit_code == 0, said.output
     after = project.results()
     assert len(project.endpoint.requests) == 6 and after["score"].count() == 7

@@ -1,22 +1,47 @@
-"""`ehr mcp`: a toolbox on stdio, or over HTTP on loopback."""
+"""The commands that give access to the tools: `ehr tool` and `ehr mcp`."""
 
+import json
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ehr_pipeline.cli import options
-from ehr_pipeline.cli.printing import note
+from ehr_pipeline.cli.printing import keep_output_private, note
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
+
+
+@click.command("tool")
+@click.argument("name")
+@options.tier
+@options.tool_arguments
+@click.option(
+    "--suite",
+    default="ehr",
+    metavar="NAME",
+    help="Whose stores it reads, unless only another has the tool. Default: ehr.",
+)
+@click.option("--brief", "in_brief", is_flag=True, help="Print a curated reply as a model is shown it.")
+def tool(name: str, tier: str | None, arguments: dict[str, Any], suite: str, in_brief: bool) -> None:
+    """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
+    from ehr_pipeline.api import serving
+    from ehr_pipeline.builds.privacy import Privacy
+    from ehr_pipeline.tools.brief import brief
+    from ehr_pipeline.workspace.settings import load_settings
+
+    keep_output_private(Privacy.of(load_settings()))
+    with serving.toolbox(serving.owner_of(name, suite), tier) as (toolbox, stores):
+        reply = toolbox.call(stores, name, arguments)
+        click.echo(brief(reply)[0] if in_brief else json.dumps(reply, ensure_ascii=False, indent=2))
 
 
 @click.command("mcp")
 @click.argument("server", required=False, metavar="[NAME]")
 @options.tier
 @click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="Serve streamable HTTP on loopback.")
-def command(server: str | None, tier: str | None, port: int | None) -> None:
+def mcp(server: str | None, tier: str | None, port: int | None) -> None:
     """Serve a set of tools over MCP, on stdio unless there is a --port.
 
     NAME is graph, cypher, sql, hybrid, biomed, biomed-cypher, or any approach that has tools. Without it, the approach

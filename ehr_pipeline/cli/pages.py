@@ -1,21 +1,52 @@
-"""`ehr dev`: the Dagster UI, or one of its services alone."""
+"""The commands that serve pages: `ehr ui` and `ehr dev`."""
 
+import os
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import LISTENER, note
 
 if TYPE_CHECKING:
     from ehr_pipeline.workspace.settings import Settings
 
 
+_STREAMLIT_OPTIONS = {
+    "STREAMLIT_SERVER_HEADLESS": "true",
+    "STREAMLIT_SERVER_FILE_WATCHER_TYPE": "none",
+    "STREAMLIT_BROWSER_GATHER_USAGE_STATS": "false",
+    "STREAMLIT_CLIENT_TOOLBAR_MODE": "minimal",
+    "STREAMLIT_LOGGER_LEVEL": "warning",
+}
+
+
+@click.command("ui")
+@click.option("--port", type=click.IntRange(1, 65535), default=8501, help="Default: 8501.")
+@options.assistant_model
+def ui(port: int, assistant_model: str | None) -> None:
+    """Serve the chat, patient graph, timeline, documents and benchmark viewer on loopback. Not a medical device.
+
+    Sign in by opening the printed address, or with EHR_TOKEN if that is set.
+    """
+    from ehr_pipeline.web.server import Server
+    from ehr_pipeline.workspace.settings import load_settings
+
+    os.environ["EHR_ASSISTANT_MODEL"] = load_settings(assistant_model=assistant_model).assistant_model or ""
+    with Server(port, note) as server:
+        os.environ.update(_STREAMLIT_OPTIONS, STREAMLIT_SERVER_BASE_URL_PATH=server.prefix)
+        import streamlit  # only now, since it reads its options once
+
+        server.serve_pages(streamlit.App(Path(__file__).parents[1] / "web" / "app.py"))
+
+
 @click.command("dev")
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, help="Default: 3000.")
 @click.option("--host", default="127.0.0.1", help="The address or name to listen on. Default: loopback.")
 @click.option("--only", type=click.Choice(["webserver", "daemon", "worker"]), help="One service, as in a cluster.")
-def command(port: int, host: str, only: str | None) -> None:
+def dev(port: int, host: str, only: str | None) -> None:
     """Serve the Dagster UI and its daemon on this workspace. A new workspace is built first.
 
     Sign in by opening the printed address, or with EHR_TOKEN if that is set.
