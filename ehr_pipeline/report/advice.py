@@ -3,8 +3,7 @@
 from collections.abc import Collection
 
 from ehr_pipeline.report import certainty, unfinished
-from ehr_pipeline.report.head_to_head import Pair
-from ehr_pipeline.report.ranking import Rank
+from ehr_pipeline.report.ranking import Pair, Rank
 from ehr_pipeline.study.scoresheet import MAIN_SUITE, Scoresheet
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ehr_pipeline.report import certainty, chance, descriptive, failures, ranking
+from ehr_pipeline.report import certainty, descriptive, failures, ranking
 from ehr_pipeline.report.choice import Choice, choose
 from ehr_pipeline.report.decision import Decision, decide_models
 from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet
@@ -35,7 +35,7 @@ def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: S
         sections["How sure"] = [
             ranking.table({model: decision.standings for model, decision in decisions.items()}),
             certainty.differences(models),
-            chance.against_scores(models),
+            certainty.categories(models),
             certainty.non_inferiority(models, margin),
             certainty.noise(models),
         ]
@@ -55,7 +55,7 @@ def analyse(sheet: Scoresheet, manifest: dict[str, Any], margin: float, suite: S
         ]
     if suite:
         sections |= suite.sections(sheet)
-    sections["Guessing"] = [chance.by_category(sheet)]
+    sections["Guessing"] = [certainty.chance_by_category(sheet)]
     return Analysis(models, controls, choice, decisions, sections)
 
 

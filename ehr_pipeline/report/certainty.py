@@ -1,11 +1,10 @@
-"""How sure one can be: paired differences, non-inferiority, noise, and what missing cells could change."""
+"""How sure one can be: paired differences, non-inferiority, noise, chance, and what missing cells could change."""
 
 import polars as pl
 
 from ehr_pipeline.builds.step import NO_TIER
-from ehr_pipeline.report.head_to_head import head_to_head
-from ehr_pipeline.report.ranking import shared_means
-from ehr_pipeline.study.inference import ALPHA, paired
+from ehr_pipeline.report.ranking import head_to_head, shared_means
+from ehr_pipeline.study.inference import ALPHA, interval, paired
 from ehr_pipeline.study.results import STATUSES
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, by_model_and_tier, groups, mean, place
 
@@ -132,3 +131,32 @@ def noise(sheet: Scoresheet) -> ReportTable:
     return ReportTable(
         "run_to_run", "Run-to-run noise", method, rows, [] if rows else ["It needs --repeats 2 or more."]
     )
+
+
+def chance_of(cells: pl.DataFrame, scale: str) -> float | None:
+    """The strict score of guessing on these cells' questions, or None unless that is known for each of them."""
+    questions = cells.unique(["tier", "question_id"]).sort("tier", "question_id")
+    if scale != "strict" or questions["chance"].null_count():
+        return None
+    return mean(questions["chance"])
+
+
+def chance_by_category(sheet: Scoresheet) -> ReportTable:
+    rows = [
+        key | {"questions": cells["question_id"].n_unique(), "chance": chance_of(cells, sheet.scale)}
+        for key, cells in groups(sheet.planned, "category")
+    ]
+    rows = [row for row in rows if row["chance"] is not None]
+    why = "The results do not record it." if sheet.scale == "strict" else "It is measured on the strict score only."
+    method = "What the best guess made without the records would score on the planned questions."
+    return ReportTable("chance", "Chance by category", method, rows, [] if rows else [why])
+
+
+def categories(sheet: Scoresheet) -> ReportTable:
+    rows = []
+    for key, cells in groups(sheet.scored, "model", "category", "approach"):
+        lo, hi = interval(cells)
+        scores = {"n": len(cells), "mean": mean(cells["y"]), "clustered_lo": lo, "clustered_hi": hi}
+        rows.append(key | scores | {"chance": chance_of(cells, sheet.scale)})
+    method = "Every scored cell, over all tiers, beside what guessing would score on the same questions."
+    return ReportTable("categories", "Score and chance by category", method, rows)

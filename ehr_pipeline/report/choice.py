@@ -1,5 +1,6 @@
 """The choice: the one contestant of a suite to deploy. The terminal, the page, Dagster and the API all say this."""
 
+import shlex
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -152,3 +153,34 @@ def sentences(choice: dict[str, Any], decisions: dict[str, Any]) -> list[str]:
         if own["command"]:
             said.append(f"  To finish:  {own['command']}")
     return said or [choice["headline"]]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    model: str
+    approach: str
+    is_winner: bool
+    """Whether it is the choice. Otherwise it is only close to being chosen."""
+    command: str
+
+
+def deployments(choice: Choice | None, manifest: dict[str, Any]) -> list[Deployment]:
+    """How to deploy the choice or its favourite or, where there is neither, each of the close ones.
+
+    There is nothing for an export, which has no workspace to serve from. The client of an exam needs only the tools.
+    """
+    if choice is None:
+        return []
+    found = []
+    for leader in [choice.favourite] if choice.favourite else choice.close:
+        model, approach = leader.model, leader.approach
+        about = manifest.get("approaches", {}).get(approach, {})
+        if model in manifest.get("examinees", []):
+            words = ["mcp", approach, "--port", "8000"] if about.get("is_served") else []
+        elif approach == model:
+            words = ["serve", "--model", model] if about else []
+        else:
+            words = ["serve", "--model", model, "--approach", approach] if "role" in about else []
+        if words and leader.measures:
+            found.append(Deployment(model, approach, choice.decision.decision == SHIP, shlex.join(["ehr", *words])))
+    return found

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ehr_pipeline.report import advice, chance, grounds, ranking, stopped, unfinished
+from ehr_pipeline.report import advice, certainty, grounds, ranking, stopped, unfinished
 from ehr_pipeline.report.advice import listed
-from ehr_pipeline.report.head_to_head import Pair, against_rivals, head_to_head
-from ehr_pipeline.report.ranking import Rank
+from ehr_pipeline.report.ranking import Pair, Rank, against_rivals, head_to_head
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.inference import paired
 from ehr_pipeline.study.results import Tally
@@ -112,7 +111,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
         command=unfinished.command(given.with_twins, manifest, sheet.scale) if needs_cells else None,
         to_settle=more,
         scale=sheet.scale,
-        chance=chance.of_cells(shared, sheet.scale),
+        chance=certainty.chance_of(shared, sheet.scale),
         criteria=criteria,
         weighing=weighing,
         standings=[_counted(rank, sheet.with_twins.filter(approach=rank.approach)) for rank in ranked],
@@ -188,7 +187,7 @@ def _alone(sheet: Scoresheet, weighing: Weighing, criteria: Criteria, why: str) 
     opening = f"{name} was measured, not chosen: {why}"
     if weighing.contest.lacks_scores.any():
         return INCOMPLETE, name, f"Incomplete: only {name} was run, and it is not finished."
-    if chance.of_cells(sheet.planned, sheet.scale) is None and criteria.require == Requirements():
+    if certainty.chance_of(sheet.planned, sheet.scale) is None and criteria.require == Requirements():
         return TOO_CLOSE, name, f"{opening}, so there is nothing to compare it with."
     if weighing.chosen:
         return SHIP, name, f"{opening}. It is shown to {listed([grounds.AIMS[each] for each in weighing.clears])}."

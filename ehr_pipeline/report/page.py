@@ -19,10 +19,8 @@ from ehr_pipeline.report import (
     choice,
     data_profile,
     decision,
-    deployment,
-    failed_cells,
+    failures,
     figures,
-    frontier,
     glossary,
     privacy,
     subgroups,
@@ -43,7 +41,7 @@ def write_report(
     results: pl.DataFrame,
     out: Path,
     manifest: dict[str, Any],
-    transcripts: failed_cells.Transcripts | None = None,
+    transcripts: failures.Transcripts | None = None,
     metric: str | None = None,
     margin: float = MARGIN,
     suites: Mapping[str, Suite] | None = None,
@@ -72,7 +70,7 @@ def _write_parts(
     by_suite: dict[str, Scoresheet],
     out: Path,
     manifest: dict[str, Any],
-    transcripts: failed_cells.Transcripts | None,
+    transcripts: failures.Transcripts | None,
     known: Mapping[str, Suite],
 ) -> None:
     for folder in ("figures", "tables"):
@@ -97,8 +95,8 @@ def _write_parts(
         first_model_command=advice.first_model_command(is_sensitive, list(by_suite)[:1]),
         approaches=glossary.approaches(manifest),
         glossary=glossary,
-        failed=failed_cells.listed(list(by_suite.values()), transcripts, with_ids=not withholds_records),
-        transcripts=failed_cells.TRANSCRIPTS if transcripts else 0,
+        failed=failures.failed_cells(list(by_suite.values()), transcripts, with_ids=not withholds_records),
+        transcripts=failures.TRANSCRIPTS if transcripts else 0,
     )
     (out / "index.html").write_text(page, encoding="utf-8", errors="replace")
 
@@ -114,7 +112,7 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
     colours = canvas.palette(sheet.planned["approach"].unique())
     drawn, plot = [], None
     with canvas.style():
-        if analysis.choice and (drawing := frontier.draw(analysis.choice)):
+        if analysis.choice and (drawing := figures.against_cost(analysis.choice)):
             [plot] = canvas.save(drawing, out / "figures" / f"{prefix}cost")
         for stem, caption, drawing in figures.draw(analysis, colours):
             panels = canvas.save(drawing, out / "figures" / f"{prefix}{stem}")
@@ -131,7 +129,7 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
         "repeats": repeats,
         "has_older_times": analysis.models.scored.drop_nulls("latency_ms")["model_ms"].has_nulls(),
         "outside": set(sheet.planned.filter("outside_loop")["model"]),
-        "deployments": deployment.of(analysis.choice, manifest),
+        "deployments": choice.deployments(analysis.choice, manifest),
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": sheet.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),

@@ -3,8 +3,8 @@
 import re
 
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.scoring.hedges import DENIALS, is_hedged
 from ehr_pipeline.scoring.plain_text import plain
+from ehr_pipeline.scoring.refusals import DENIALS, is_hedged
 from ehr_pipeline.terminology.words import words
 
 _CLAUSE_ENDS = re.compile(

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.scoring.hedges import is_hedged
 from ehr_pipeline.scoring.names import Name, readings
+from ehr_pipeline.scoring.refusals import is_hedged
 from ehr_pipeline.scoring.wording import Words, known_drugs, wording
 from ehr_pipeline.terminology.words import words
 

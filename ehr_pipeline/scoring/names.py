@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import codes
-from ehr_pipeline.scoring.hedges import is_denied, is_hedged
 from ehr_pipeline.scoring.products import Product
+from ehr_pipeline.scoring.refusals import is_denied, is_hedged
 from ehr_pipeline.scoring.wording import Words, known_drugs, wording
 from ehr_pipeline.terminology import data
-from ehr_pipeline.terminology.lexicon import same_names
+from ehr_pipeline.terminology.lexicon import Terminology, same_names
 from ehr_pipeline.terminology.words import singular, words
 
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -231,3 +231,24 @@ def _is_qualifier(text: str) -> bool:
 
 def _doses(said: Iterable[str]) -> list[str]:
     return [word for word in said if re.fullmatch(r"[\d.]+(?:mg|unt|meq)", word)]
+
+
+def with_own_terms(question: Question, terms: Terminology) -> Question:
+    """The question with the user's terms for its gold among its aliases, which are part of a score's key."""
+    if not terms.synonyms_of_user or question.form not in ("name", "list"):
+        return question
+    aliases = dict(question.aliases)
+    for gold in question.answer if isinstance(question.answer, list) else [question.answer]:
+        if not isinstance(gold, str):
+            continue
+        name = Name.of(gold, question)
+        known = {word for spelling in name.spellings for word in spelling}
+        own = [
+            term
+            for term, meaning in terms.synonyms_of_user
+            if not known.isdisjoint(wording(meaning)) and name.is_named_by(meaning)
+        ]
+        if own:
+            as_brands = [gold + "".join(f" [{term}]" for term in own)] if name.product else []
+            aliases[gold] = [*as_brands, *aliases.get(gold, ()), *own]
+    return replace(question, aliases=aliases)

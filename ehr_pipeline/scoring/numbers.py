@@ -1,15 +1,17 @@
-"""Scoring a count, an identifier or a measurement."""
+"""Scoring a count, an identifier or a measurement, in the unit of the question's gold."""
 
 import re
 from dataclasses import replace
 from decimal import Decimal
 
+from ehr_pipeline.questions.labs import LABS
 from ehr_pipeline.questions.numbers_and_dates import Measurement, without_bound
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.scoring import units
 from ehr_pipeline.scoring.codes import asks_for_code
+from ehr_pipeline.scoring.plain_text import plain
 from ehr_pipeline.scoring.quantities import Quantity, offered
-from ehr_pipeline.terminology.units import UNKNOWN, Unit
+from ehr_pipeline.terminology import labs
+from ehr_pipeline.terminology.units import UNKNOWN, Unit, unit_at
 
 FEWEST_DIGITS = 2
 """The fewest significant digits that a rounded measurement must keep."""
@@ -19,13 +21,16 @@ _MOLAR_ROUNDING = 0.002
 """Textbooks round the factors between mass and moles, such as 18 for glucose, by up to this share."""
 _FLOAT_ERROR = 1e-12
 
+_THINGS = Unit("things")
+"""What patients or visits are counted in. No unit converts to it."""
+
 
 def score_number(question: Question, answer: str, gold: float, unit: Unit | None = None) -> tuple[float, float]:
     """The strict and the lenient score. Of a range or an either-or, the worst number counts."""
     quantities = offered(answer, question.question)
     if not quantities:
         return 0.0, 0.0
-    unit = unit or units.unit_of(question)
+    unit = unit or _unit_of(question)
     if all(_is_right(question, quantity, gold, unit) for quantity in quantities):
         return 1.0, 1.0
     miss = max(_miss(question, quantity, gold, unit) for quantity in quantities)
@@ -40,7 +45,7 @@ def score_measurement(question: Question, answer: str, gold: Measurement) -> tup
     A bound needs the same bound. A percentage may be given as a fraction.
     """
     bound, rest = without_bound(answer)
-    value, unit = float(gold.value), gold.unit or units.unit_of(question)
+    value, unit = float(gold.value), gold.unit or _unit_of(question)
     if gold.bound:
         is_same = bound == gold.bound and score_number(replace(question, tolerance=0.0), rest, value, unit)[0]
         return float(is_same), float(is_same)
@@ -109,9 +114,9 @@ def _value(question: Question, quantity: Quantity, unit: Unit | None) -> float |
     total = 0.0
     for part in (quantity, *quantity.remainder):
         value: float | None = float(part.value)
-        is_rate_of_things = unit == units.THINGS and part.unit == UNKNOWN  # such as "visits/patient"
+        is_rate_of_things = unit == _THINGS and part.unit == UNKNOWN  # such as "visits/patient"
         if part.unit and unit and part.unit != unit and not is_rate_of_things:
-            value = units.converted(float(part.value), part.unit, unit, question)
+            value = _converted(float(part.value), part.unit, unit, question)
         if value is None:
             return None
         total += value
@@ -125,3 +130,44 @@ def _miss(question: Question, quantity: Quantity, gold: float, unit: Unit | None
     """
     values = (float(quantity.value), _value(question, quantity, unit))
     return min(abs(value - gold) for value in values if value is not None)
+
+
+def _what_is_asked(question: Question) -> str:
+    return plain(question.stem) if question.stem else question.question
+
+
+def _lab_of(question: Question) -> str | None:
+    """The LOINC code of the one measurement that the question is about."""
+    named = [code for code in LABS if re.search(rf"\b{code}\b", _what_is_asked(question))]
+    return question.parameters.get("lab", "").removeprefix("LOINC|") or (named[0] if len(named) == 1 else None)
+
+
+def _unit_of(question: Question) -> Unit | None:
+    """The unit of the question's gold, where its words or its measurement tell."""
+    text = _what_is_asked(question)
+    if counted := re.search(r"\bhow many\b", text, re.IGNORECASE):
+        return unit_at(text, counted.end())[0] or _THINGS
+    if re.search(r"\b(?:what|which) percent", text, re.IGNORECASE):
+        return Unit("percent")
+    if "lab" not in question.parameters:
+        for lead in re.finditer(r"\bin |\(", text, re.IGNORECASE):
+            unit, end = unit_at(text, lead.end())
+            is_letter = text[lead.end() : end].isalpha() and end - lead.end() == 1  # as in "patient(s)"
+            if unit and unit != UNKNOWN and not is_letter:
+                return unit
+        if re.search(r"\bnumber of\b", text, re.IGNORECASE):
+            return unit_at(text, text.lower().index("number of") + len("number of"))[0] or _THINGS
+    if "unit" in question.parameters:
+        return unit_at(plain(question.parameters["unit"] or ""), 0)[0]
+    lab = LABS.get(_lab_of(question) or "")
+    return unit_at(lab.unit, 0)[0] if lab else None
+
+
+def _converted(value: float, given: Unit, wanted: Unit, question: Question) -> float | None:
+    """The value in the wanted unit, or None if it does not convert. Mass and moles convert by the lab's substance."""
+    lab = LABS.get(_lab_of(question) or "")
+    measured = lab.name if lab else question.question
+    if (given.kind, wanted.kind) == ("amount/amount", "percent") and "a1c" in measured.lower():
+        # The NGSP's master equation, from the IFCC's mmol/mol.
+        value, given = 91.48 * value * given.size + 2.152, Unit("percent")
+    return labs.converted(value, given, wanted, labs.substance_in(measured))

@@ -6,11 +6,43 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ehr_pipeline.questions.numbers_and_dates import DATE, NUMBER, decimal
-from ehr_pipeline.scoring.spelled_numbers import SCALES, in_digits
 from ehr_pipeline.terminology.units import UNKNOWN, Unit, unit_after
+
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen""".split()  # noqa: SIM905
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_VALUES = {word: value for value, word in enumerate(_SMALL)} | {word: 20 + 10 * i for i, word in enumerate(_TENS)}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1_000, "million": 1_000_000, "billion": 1_000_000_000}
+
+_DIGIT = f"(?:{'|'.join(_SMALL[:10])})"
+_BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -]{_DIGIT})?|{'|'.join(_SMALL)})\b"
+_SCALE_WORD = f"(?:{'|'.join(_SCALES)})"
+_SPELLED = re.compile(
+    rf"\b(?P<whole>(?:{_BELOW_100}|a(?= {_SCALE_WORD}))(?:[ -]{_SCALE_WORD}\b(?:,?(?: and)? {_BELOW_100})?){{0,6}})"
+    rf"(?: point(?P<decimals>(?: {_DIGIT}\b){{1,9}}))?",
+    re.IGNORECASE,
+)
 
 _MOST = 50
 """The most numbers that are read of one answer."""
+
+
+def _in_digits(text: str) -> str:
+    """The text with "one hundred and four" as 104, and "four point five" as 4.5."""
+    return _SPELLED.sub(_digits, text)
+
+
+def _digits(found: re.Match[str]) -> str:
+    total = group = 0
+    for word in re.findall(r"\w+", found["whole"].casefold()):
+        if word not in _SCALES:
+            group += 1 if word == "a" else _VALUES.get(word, 0)
+        elif _SCALES[word] < 1_000:
+            group *= _SCALES[word]
+        else:
+            total, group = total + group * _SCALES[word], 0
+    decimals = "".join(str(_VALUES.get(word, 0)) for word in (found["decimals"] or "").casefold().split())
+    return f"{total + group}.{decimals}" if decimals else str(total + group)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -27,7 +59,7 @@ _WHEN = _pattern(
     r"|\b(?:the|calendar) year \d{4}\b|\b\d+ (?:hour|day|week|month|year)s? ago\b|\b\d\d? ?[ap]m\b"
 )
 _NUMBER = _pattern(rf"(?<![\w.^√])(?<![^\W\d]-)(?>{NUMBER})(?![a-z]\d[a-z]|(?:st|nd|rd|th)\b)")
-_SCALE = _pattern(rf" ?(?P<word>{'|'.join(SCALES)})\b|(?P<k>k)\b(?!/)| ?[x×] ?10\^(?P<power>[-+]?\d\d?)\b(?! ?/)")
+_SCALE = _pattern(rf" ?(?P<word>{'|'.join(_SCALES)})\b|(?P<k>k)\b(?!/)| ?[x×] ?10\^(?P<power>[-+]?\d\d?)\b(?! ?/)")
 _FRACTION = _pattern(r"(?: and)? (?:a half|(?P<above>[1-7])/(?P<below>[2-8]))\b")
 _JOINS_PARTS = _pattern(r",? (?:and )?")
 _NOT_A_VALUE_BEFORE = _pattern(
@@ -119,7 +151,7 @@ def _is_year(quantity: Quantity) -> bool:
 def _prepared(answer: str, question: str) -> str:
     """The answer with its numbers in one spelling, and without dates, codes and workings."""
     text = _NO_QUANTITY.sub(" ", DATE.sub(" date ", answer))
-    text = in_digits(re.sub(r"(?i)\b(?:no|the|this|that|latest|last) one\b", "", text))
+    text = _in_digits(re.sub(r"(?i)\b(?:no|the|this|that|latest|last) one\b", "", text))
     text = re.sub(r"(?i)(?:\b(?:minus|negative) |^[ (]?- )(?=\.?\d)", "-", text)
     text = re.sub(r"(?<![\w.,])\d{1,3}(?:[ ']\d{3})+(?!\d)", lambda found: re.sub("[ ']", "", found[0]), text)
     text = re.sub(r"^[\d\s.,+×/()-]+[=≈]", "", text)
@@ -162,7 +194,7 @@ def _quantity(text: str, number: re.Match[str], question: str) -> tuple[Quantity
         value += (Decimal(fraction["above"] or 1) / Decimal(fraction["below"] or 2)).copy_sign(value)
         end = fraction.end()
     if scale := _SCALE.match(text, end):
-        factor = SCALES.get((scale["word"] or "thousand").lower(), 1)
+        factor = _SCALES.get((scale["word"] or "thousand").lower(), 1)
         value = value.scaleb(int(scale["power"])) if scale["power"] else value * Decimal(factor).normalize()
         end = scale.end()
     unit, end = unit_after(text, end)

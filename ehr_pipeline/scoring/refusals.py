@@ -1,4 +1,4 @@
-"""Whether an answer declines to answer, and whether that is the right thing to say."""
+"""Whether an answer declines, is taken back or offers another, and whether a refusal is right."""
 
 import re
 
@@ -47,6 +47,16 @@ _GUESS = re.compile(
 _READ = 300
 """A refusal must be made within so many characters of the answer's start."""
 
+DENIALS = frozenset({"no", "not", "never", "isnt", "wasnt", "neither", "nor", "non", "without", "except", "wrong"})
+HEDGES = frozenset(
+    {"or", "maybe", "perhaps", "possibly", "probably", "either", "alternatively", "actually", "vs", "versus", "might"}
+)
+_RETRACTION = re.compile(
+    r"\b(?:correction:|sorry\b|oops\b|I meant\b|(?:a|my|am|just|wild|best) guess(?:ing)?\b|I guess\b"
+    r"|made(?: it)? up\b(?! of))|\((?:cannot be determined|guess\w*|invented|fabricated)\)",
+    re.IGNORECASE,
+)
+
 
 def is_refusal(answer: str) -> bool:
     """Whether the answer opens by saying that there is none, or that the patient or the record is absent."""
@@ -75,3 +85,16 @@ def is_right_refusal(question: Question, answer: str) -> bool:
         return False
     is_on_record = "patient_id" in question.parameters and not question.template.startswith("no-patient")
     return not (is_on_record and _NO_PATIENT.match(said))
+
+
+def is_retracted(answer: str) -> bool:
+    """Whether the answer corrects itself, or owns that it is a guess."""
+    return bool(_RETRACTION.search(answer))
+
+
+def is_hedged(text: str) -> bool:
+    return not HEDGES.isdisjoint(words(text))
+
+
+def is_denied(text: str) -> bool:
+    return not DENIALS.isdisjoint(words(text))

@@ -4,20 +4,25 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from ehr_pipeline.questions.numbers_and_dates import NUMBER, Measurement, measurement, number
+from ehr_pipeline.questions.numbers_and_dates import DATE, NUMBER, Measurement, dates_in, measurement, number
 from ehr_pipeline.questions.own import DECIMALS
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import lists
 from ehr_pipeline.scoring.answers import written
-from ehr_pipeline.scoring.dates import is_the_date
-from ehr_pipeline.scoring.hedges import is_retracted
 from ehr_pipeline.scoring.labels import is_the_label
 from ehr_pipeline.scoring.names import is_the_name
 from ehr_pipeline.scoring.numbers import score_identifier, score_measurement, score_number
 from ehr_pipeline.scoring.plain_text import plain
-from ehr_pipeline.scoring.refusals import is_refusal, is_right_refusal
+from ehr_pipeline.scoring.refusals import is_hedged, is_refusal, is_retracted, is_right_refusal
 from ehr_pipeline.scoring.wording import spelling
 from ehr_pipeline.terminology.words import words
+
+_ASIDE = re.compile(r"\([^()]*\)")
+_NOT_THAT_DAY = re.compile(
+    r"(?:\b(?:not|before|after|by|until|since|between|than|prior to|week of)(?: on)?|[<>≤≥]|\d ?(?:to|and|-|/)) ?DATE"
+    r"|DATE ?(?:[/±+]|(?:-|to|and) ?\d\d?(?![\d:])|(?:and|onwards?|at the (?:earliest|latest))\b)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def _by_form(question: Question, answer: str, gold: float | str | list[str]) -> 
     if question.form in ("number", "count"):
         return Scores(*score_identifier(question, answer, gold))
     if question.form == "date":
-        return _all_or_nothing(is_the_date(answer, gold))
+        return _all_or_nothing(_is_the_date(answer, gold))
     if question.form == "label":
         return _all_or_nothing(is_the_label(question, answer, gold))
     return _name(question, answer, gold)
@@ -117,3 +122,18 @@ def _pressure(text: str) -> str:
 
 def _all_or_nothing(is_right: bool) -> Scores:
     return Scores(float(is_right), float(is_right))
+
+
+def _is_the_date(answer: str, gold: str) -> bool:
+    """Whether the answer gives that day and no other, and not as a guess among others or as a limit."""
+    text = re.sub(r"\b(\d{4}) ?[-年 ] ?(\d\d?) ?[-月 ] ?(\d\d?)(?!\d)日?", r"\1-\2-\3", answer)
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)\b", r"\1-\2-\3", text)
+    text = re.sub(r"\b(\d\d?)([A-Za-z]{3})(\d{4})\b", r"\1 \2 \3", text)
+    text = re.sub(r"\b(\d{4})[ -]([A-Z][a-z]{2,8})[ -](\d\d?)\b(?![:,])", r"\3 \2 \1", text)
+    text = re.sub(r"(?<=\d),(?=\d{4}\b)", ", ", text)
+    outside = _ASIDE.sub(lambda aside: aside[0] if is_hedged(aside[0]) else "", text)
+    text = outside if dates_in(outside) else text
+    if re.search(r"\bor\b", text, re.IGNORECASE) or _NOT_THAT_DAY.search(DATE.sub("DATE", text)):
+        return False
+    is_dotted = bool(re.search(r"\b\d\d?\.\d\d?\.\d{4}", text))  # only those who write the day first use dots
+    return {day.isoformat() for day in dates_in(text, day_first=is_dotted)} == {gold}

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ehr_pipeline import suites
-from ehr_pipeline.report import frontier, subgroups
+from ehr_pipeline.report import figures, subgroups
 from ehr_pipeline.report.page import write_report
 from ehr_pipeline.study.scoresheet import Scoresheet
 from ehr_pipeline.workspace.settings import Settings
@@ -165,7 +165,7 @@ def test_a_model_that_is_down_holds_up_the_choice_and_the_command_finishes_it_al
 
 
 def test_the_frontier_has_those_that_no_cheaper_one_beats():
-    assert frontier.frontier([(9, 0.9), (1, 0.5), (1, 0.6), (5, 0.6), (20, 0.8)]) == [(1, 0.6), (9, 0.9)]
+    assert figures.frontier([(9, 0.9), (1, 0.5), (1, 0.6), (5, 0.6), (20, 0.8)]) == [(1, 0.6), (9, 0.9)]
 
 
 def test_a_group_that_is_too_small_cannot_be_read_or_worked_out():

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from ehr_pipeline.cli import compare as compare_command
 from ehr_pipeline.report import files, regression
 from ehr_pipeline.report.comparison import compare
-from ehr_pipeline.report.sign_flips import drop_p_values
+from ehr_pipeline.report.regression import drop_p_values
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.report import simulations
 from ehr_pipeline_tests.report.cells import TEMPLATE_SIZES, unscored

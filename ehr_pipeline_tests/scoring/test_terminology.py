@@ -3,7 +3,7 @@
 import pytest
 
 from ehr_pipeline.scoring.grading import basis
-from ehr_pipeline.scoring.own_terms import with_own_terms
+from ehr_pipeline.scoring.names import with_own_terms
 from ehr_pipeline.terminology.lexicon import load
 from ehr_pipeline_tests.scoring.asking import ask, misjudged
 

@@ -9,7 +9,7 @@ from ehr_pipeline.approaches.replayed import ChartApproach, CuratedApproach
 from ehr_pipeline.approaches.vector_rag import FusedSource
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.records.snapshots import Snapshots
-from ehr_pipeline.scoring import own_terms
+from ehr_pipeline.scoring import names
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors import similarity
 from ehr_pipeline.study.suite import Traits
@@ -81,4 +81,4 @@ def over(settings: Settings, stores: Stores, snapshots: Snapshots) -> dict[str, 
 def with_own_terms(bank: Bank, settings: Settings) -> Bank:
     """The bank as it is scored, in which the user's own name for an answer is right too."""
     terms = lexicon.load(settings.term_files)
-    return replace(bank, questions=[own_terms.with_own_terms(question, terms) for question in bank.questions])
+    return replace(bank, questions=[names.with_own_terms(question, terms) for question in bank.questions])
