@@ -106,8 +106,8 @@ class ToolApproach:
         async with self.tools.connect() as session:
 
             async def answer(responder: Responder, ask: Ask, episode: Episode) -> str:
-                system = prompts.system(self.role, session.instructions, self.guidance.text(ask))
-                episode.messages += [{"role": "system", "content": system}, *ask.messages]
+                system = prompts.system(self.role, session.instructions, self.guidance.for_all)
+                episode.messages += prompts.opening(system, ask, self.guidance.shown_with(ask))
                 turns, seconds, follow_ups = self.settings.max_turns, self.settings.time_limit, ask.follow_ups
                 tools = self.as_seen(session, episode)
                 return await converse(
@@ -121,8 +121,9 @@ class ToolApproach:
         return session
 
     def size(self, ask: Ask) -> Size:
-        prompt = prompts.system(self.role, self.tools.instructions, self.guidance.text(ask)) + str(ask)
-        return Size(self.tools.tokens + count_tokens(prompt), _USUAL_TURNS_WITH_TOOLS * len(ask.turns))
+        prompt = prompts.system(self.role, self.tools.instructions, self.guidance.for_all)
+        tokens = count_tokens(prompt + self.guidance.shown_with(ask) + str(ask))
+        return Size(self.tools.tokens + tokens, _USUAL_TURNS_WITH_TOOLS * len(ask.turns))
 
 
 @dataclass(frozen=True)
@@ -169,20 +170,24 @@ class PromptApproach:
         yield self._answer
 
     async def _answer(self, responder: Responder, ask: Ask, episode: Episode) -> str:
-        system, budget = prompts.system(self.role, guidance=self.guidance.text(ask)), self.settings.context_tokens
+        budget = self.settings.context_tokens
         if responder.room:
             spare = _SPARE_TOKENS * len(ask.turns)
-            budget = min(budget, responder.room - count_tokens(system + str(ask)) - spare)
+            budget = min(budget, responder.room - self._tokens_without_records(ask) - spare)
         found = await asyncio.to_thread(self.source.context, ask, budget) if self.source else Context()
         episode.evidence += found.ids
         episode.prompt_cut |= found.cut
-        first, *rest = ask.messages
-        user = f"{found.text}\n\nQuestion: {first['content']}" if found.text else first["content"]
-        episode.messages += [{"role": "system", "content": system}, {"role": "user", "content": user}, *rest]
+        episode.messages += prompts.opening(self._system, ask, self.guidance.shown_with(ask), found.text)
         seconds = self.settings.time_limit
         return await converse(responder, episode, None, _TURNS_WITHOUT_TOOLS, seconds, follow_ups=ask.follow_ups)
 
     def size(self, ask: Ask) -> Size:
         records = min(self.source.usual_tokens(ask), self.settings.context_tokens) if self.source else 0
-        system = prompts.system(self.role, guidance=self.guidance.text(ask))
-        return Size(records + count_tokens(system + str(ask)), len(ask.turns))
+        return Size(records + self._tokens_without_records(ask), len(ask.turns))
+
+    @property
+    def _system(self) -> str:
+        return prompts.system(self.role, notes=self.guidance.for_all)
+
+    def _tokens_without_records(self, ask: Ask) -> int:
+        return count_tokens(self._system + self.guidance.shown_with(ask) + str(ask))

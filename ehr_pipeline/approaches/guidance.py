@@ -1,4 +1,4 @@
-"""What a variant adds to the system prompt: its notes, and the worked examples that are nearest to the question."""
+"""What a variant adds to the prompt: its notes, and the worked examples that are nearest to the question."""
 
 import math
 import re
@@ -25,15 +25,19 @@ class Guidance:
     def __bool__(self) -> bool:
         return bool(self.notes or self.examples)
 
-    def text(self, ask: Ask) -> str:
-        paragraphs = [f"Notes on this data:\n{self.notes}"] if self.notes else []
-        if nearest := self._nearest(ask.whole):
-            paragraphs += [_EXAMPLES, *(f"Q: {each.question}\n{each.query}" for each in nearest)]
-        return "\n\n".join(paragraphs)
+    @property
+    def for_all(self) -> str:
+        """The paragraph of notes, for the system prompt."""
+        return f"Notes on this data:\n{self.notes}" if self.notes else ""
+
+    def shown_with(self, ask: Ask) -> str:
+        """The examples that go before this question."""
+        worked = [f"Q: {each.question}\n{each.query}" for each in self._nearest(ask.whole)]
+        return "\n\n".join([_EXAMPLES, *worked]) if worked else ""
 
     def parts(self, ask: Ask) -> dict[str, str]:
         """Its part of a cell's key. An edited example makes stale only the cells that are shown it."""
-        return {"notes or examples": digest(self.text(ask))} if self else {}
+        return {"notes or examples": digest(self.for_all, self.shown_with(ask))} if self else {}
 
     def _nearest(self, question: str) -> list[Example]:
         """The examples with the highest TF-IDF cosine similarity to the question. A tie goes to the earlier one."""

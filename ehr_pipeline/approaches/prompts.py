@@ -75,6 +75,17 @@ class Ask:
         return "\n\nUser: ".join(self.turns)
 
 
-def system(role: str, instructions: str = "", guidance: str = "") -> str:
-    """The system prompt: the role, any instructions of the tools, a variant's guidance, and how to end a reply."""
-    return "\n\n".join(filter(None, (role, instructions, guidance, FORMAT)))
+def system(role: str, instructions: str = "", notes: str = "") -> str:
+    """The system prompt: the role, any instructions of the tools, a variant's notes, and how to end a reply."""
+    return "\n\n".join(filter(None, (role, instructions, notes, FORMAT)))
+
+
+def opening(system_prompt: str, ask: Ask, *given: str) -> list[dict[str, str]]:
+    """The messages that a cell begins with.
+
+    What is `given` for this question alone goes with it, so that a provider can cache one system prompt for all cells.
+    """
+    first, *rest = ask.messages
+    if shown := "\n\n".join(filter(None, given)):
+        first = {"role": "user", "content": f"{shown}\n\nQuestion: {first['content']}"}
+    return [{"role": "system", "content": system_prompt}, first, *rest]

@@ -49,7 +49,7 @@ class Gain:
     after: float | None
     lo: float | None
     hi: float | None
-    """The ends of the 95% interval, which allows for questions of one kind being alike. None with only one kind."""
+    """The ends of the 95% interval, which allows for questions of one template being alike. None with only one."""
     is_shown: bool
 
     @classmethod
@@ -58,17 +58,20 @@ class Gain:
         before, after = pairs.select(pl.col("before", "after").mean()).row(0)
         if not (found := inference.clustered(pairs, pl.col("after") - pl.col("before"))):
             return cls(len(pairs), before, after, None, None, False)
-        return cls(len(pairs), before, after, max(-1.0, found.lo), min(1.0, found.hi), found.is_gain)
+        return cls(len(pairs), before, after, found.lo, found.hi, found.is_gain)
 
 
 def gains(
     before: pl.DataFrame, after: pl.DataFrame, held_out: Sequence[Question], learning: Sequence[Question]
 ) -> dict[str, Gain]:
-    """The `Gain` on all held-out questions, and on the kinds that the learning part has and lacks, from their cells."""
-    pairs = pl.DataFrame({"question_id": [each.id for each in held_out], "cluster": list(map(kind_of, held_out))})
+    """The `Gain` on all held-out questions, and on the kinds that the learning part has and lacks, from their cells.
+
+    It is clustered by template, as the report is, so that the two agree on whether there is a gain.
+    """
+    pairs = pl.DataFrame([{"question_id": q.id, "cluster": q.template, "kind": kind_of(q)} for q in held_out])
     for name, cells in (("before", before), ("after", after)):
         scores = cells.drop_nulls("score").group_by("question_id").agg(pl.col("score").mean().alias(name))
         pairs = pairs.join(scores, on="question_id", maintain_order="left")
-    is_seen = pl.col("cluster").is_in(list(map(kind_of, learning)))
+    is_seen = pl.col("kind").is_in(list(map(kind_of, learning)))
     parts = {"all": pairs, "seen": pairs.filter(is_seen), "unseen": pairs.filter(~is_seen)}
     return {name: Gain.of(part) for name, part in parts.items()}

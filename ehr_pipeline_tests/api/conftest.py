@@ -25,7 +25,7 @@ def given_to(number):
 
 def pupil(request):
     """Not a model. It keeps to the convention only if its prompt has it. As a teacher it also names a patient."""
-    system, *_, last = request["messages"]
+    system, first, last = (request["messages"][place] for place in (0, 1, -1))
     asked = [each["content"] for each in request["messages"] if each["role"] == "user"]
     name = re.search(r"Zed\w+", " ".join(reversed(asked)))
     if request["model"] == "teacher":
@@ -34,7 +34,7 @@ def pupil(request):
         return "ANSWER: unanswerable"
     if last["role"] == "tool":
         return f"ANSWER: {json.loads(last['content'])['result']}"
-    given = " AND status = 'G'" * ("status = 'G'" in system["content"])
+    given = " AND status = 'G'" * ("status = 'G'" in system["content"] + first["content"])
     return calls("run_sql", {"query": f"SELECT sum(count) FROM doses WHERE name = '{name[0]}'{given}"})
 
 

@@ -22,7 +22,9 @@ def test_a_variant_learns_the_convention_and_nothing_held_out_or_of_another_pati
 
     held_out = [int(name[1:]) for name in cells.filter(approach="tuned")["question_id"]]
     [taught] = [json.dumps(each["messages"]) for each in requests if each["model"] == "teacher"]
-    prompts = " ".join(each["messages"][0]["content"] for each in requests if each["model"] == "pupil")
+    openings = [each["messages"][:2] for each in requests if each["model"] == "pupil"]
+    prompts = " ".join(system["content"] + first["content"].rpartition("Question: ")[0] for system, first in openings)
+    assert len({system["content"] for system, _ in openings}) == 2  # one for each approach, which a provider can cache
     written = tuned.file.read_text()
     for number in PATIENTS:
         for canary in (PATIENTS[number], f"answer: {given_to(number)}", f"gold {number + 100}"):
@@ -42,9 +44,7 @@ def test_a_variant_learns_the_convention_and_nothing_held_out_or_of_another_pati
 
 
 def test_the_dry_run_prices_what_then_runs_and_without_a_gain_the_original_is_kept(doses):
-    doses.endpoint.script = lambda request: pupil(
-        request | {"messages": [{"role": "system", "content": ""}, *request["messages"][1:]]}
-    )
+    doses.endpoint.script = lambda request: pupil(json.loads(json.dumps(request).replace("status = 'G'", "")))
     assert "24 cells would run" in doses.here(*TUNE, "--dry-run").stdout
     assert not doses.endpoint.requests and not (doses.folder / "variants").exists()
     assert "No gain is shown, so keep doses-sql-t2s" in doses.here(*TUNE).stdout

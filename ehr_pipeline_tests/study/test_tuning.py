@@ -4,7 +4,7 @@ import pytest
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.questions.selection import sample
-from ehr_pipeline.study.tuning import Gain, kind_of, learning_part
+from ehr_pipeline.study.tuning import Gain, gains, kind_of, learning_part
 
 
 def question(number, category="a", sql=None):
@@ -30,6 +30,13 @@ def test_questions_with_no_template_are_of_one_kind_if_their_queries_differ_only
     queries = ["SELECT a FROM t WHERE b = 'x' AND c = 1", "SELECT a FROM t WHERE b = 'y' AND c = 22", "SELECT b FROM t"]
     first, second, third = (kind_of(question(number, sql=sql)) for number, sql in enumerate(queries))
     assert first == second != third
+
+
+def test_questions_with_no_template_each_count_as_they_do_in_the_report():
+    learning, *held_out = (question(number, sql=f"SELECT a FROM t WHERE b = {number}") for number in range(9))
+    before, after = (pl.DataFrame({"question_id": [each.id for each in held_out], "score": n}) for n in (0.0, 1.0))
+    found = gains(before, after, held_out, [learning])
+    assert found["all"].is_shown and (found["seen"].questions, found["unseen"].questions) == (8, 0)
 
 
 def share_called_a_gain(kinds, each, lift, studies=400):
