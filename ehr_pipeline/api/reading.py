@@ -41,7 +41,7 @@ def _upgrade(settings: Settings, suite: Suite) -> None:
 
 
 def matching(
-    plan: Plan, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[str]
+    plan: Plan, models: Sequence[str], approaches: Sequence[str], tiers: Sequence[int | str]
 ) -> tuple[list[Request], list[Partition]]:
     """The requests of the plan, and its partitions that match these flags. Giving none of a kind means any.
 
@@ -50,7 +50,7 @@ def matching(
     if hidden := plan.forgotten.intersection(models):
         raise EhrError(f"{min(hidden)} is forgotten. `ehr run --model {min(hidden)}` brings its cells back.")
     built = {size: each for name in plan.manifest.suites for size, each in plan.manifest.tiers(name).items()}
-    sizes = [pick_tier(built, size).size for size in load_settings(tiers=tuple(tiers)).tiers] if tiers else []
+    sizes = [pick_tier(built, size).size for size in tiers]
     names = {full for name in approaches for full in plan.lineup.called(name, plan.lineup.every_suite)}
 
     def among(partitions: list[Partition]) -> list[Partition]:

@@ -11,7 +11,7 @@ from ehr_pipeline.workspace.settings import load_settings
 
 
 @contextmanager
-def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
+def toolbox(name: str, tier: int | str | None) -> Iterator[tuple[Toolbox, Any]]:
     """The toolbox and its open stores."""
     if served := SERVED.get(name):
         with served.open(tier) as stores:
@@ -27,7 +27,7 @@ def toolbox(name: str, tier: str | None) -> Iterator[tuple[Toolbox, Any]]:
         suite = plan.lineup.suite_of[name]
         if not (tiers := plan.manifest.tiers(suite.name)):
             raise EhrError(f"The {suite.name} suite is not built. Run `ehr build --suite {suite.name}`.")
-        size = pick_tier(tiers, load_settings(tiers=tier).tiers[0] if tier else None).size
+        size = pick_tier(tiers, tier).size
         task = plan.tasks.get(suite, size)
         approach = task.approaches[name]
         if not isinstance(approach, ToolApproach) or not approach.tools.toolbox:

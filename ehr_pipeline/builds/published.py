@@ -33,7 +33,7 @@ def _stores(settings: Settings, tier: Tier, graph_path: Path | None, key: str | 
     return Stores(settings.workspace, tier, settings.pg_dsn, query_limits(settings), graph_path, key, terms, near)
 
 
-def open_stores(tier: str | None) -> Stores:
+def open_stores(tier: int | str | None) -> Stores:
     """The stores that a command serves. KUZU_DB_PATH names another graph, and a graph's own folder needs no build."""
     settings = load_settings(tiers=tier)
     wanted = settings.tiers[0] if len(settings.tiers) == 1 else None

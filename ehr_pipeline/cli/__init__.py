@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 
 import click
 
+from ehr_pipeline.cli.printing import note
 from ehr_pipeline.workspace import environment
 from ehr_pipeline.workspace.disk import full_disk_explained
 from ehr_pipeline.workspace.errors import EhrError
@@ -59,7 +60,11 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="ehr-pipeline")
 def ehr() -> None:
-    """Find out how a language model should read patient records. Research software, not a medical device."""
+    """Find out how a language model should read patient records. Research software, not a medical device.
+
+    Begin with `ehr run`, which needs no key. Settings come from ehr.toml, then EHR_* variables, then flags. The exit
+    status is 0 when all is done, 1 when cells or checks are outstanding, and 2 for bad input.
+    """
 
 
 def main() -> None:
@@ -68,8 +73,8 @@ def main() -> None:
         with environment.borrowed(), full_disk_explained():
             ehr(prog_name="ehr")
     except EhrError as error:
-        click.echo(f"ehr: {error}", err=True)
+        note(f"ehr: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        click.echo(f"ehr: {error}. Mend that and run the same command again.", err=True)
+        note(f"ehr: {error}. Mend that and run the same command again.")
         sys.exit(EhrError.exit_status)

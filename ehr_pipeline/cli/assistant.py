@@ -27,7 +27,10 @@ if TYPE_CHECKING:
 def ask(
     question: str | None, patient: str | None, thread: str | None, assistant_model: str | None, trace: bool
 ) -> None:
-    """Ask the clinical assistant. With no QUESTION it reads one from each line. Not a medical device."""
+    """Ask the clinical assistant.
+
+    With no QUESTION, it reads one from each line of input. Not a medical device.
+    """
     from ehr_pipeline.assistant.assistant import NO_MODEL, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
     from ehr_pipeline.workspace.settings import load_settings
@@ -66,9 +69,9 @@ def _lines() -> Iterator[str]:
 
 
 @click.command("safety")
-@click.option("--drug", "drugs", multiple=True, metavar="TEXT", help='As typed, such as "Coumadin 5mg". May repeat.')
-@click.option("--allergy", "allergies", multiple=True, metavar="TEXT", help="May repeat.")
-@click.option("--condition", "conditions", multiple=True, metavar="TEXT", help="May repeat.")
+@options.repeated("--drug", "drugs", "TEXT", 'A drug as it is typed, such as "Coumadin 5mg".')
+@options.repeated("--allergy", "allergies", "TEXT", "What the patient is allergic to.")
+@options.repeated("--condition", "conditions", "TEXT", 'A condition, such as "pregnancy".')
 @click.option("--text", default="", metavar="TEXT", help="What a clinician said, in prose.")
 @click.option("--plan", default="", metavar="TEXT", help="A plan or an answer, in prose.")
 @click.option("--patient", metavar="ID", help="Add this patient's drugs, allergies, conditions and notes.")
@@ -82,7 +85,10 @@ def safety(
     patient: str | None,
     as_json: bool,
 ) -> None:
-    """Check drugs against each other, allergies and conditions, with no model. Not a medical device."""
+    """Check drugs against each other, allergies and conditions.
+
+    No model is called. Not a medical device.
+    """
     from ehr_pipeline.assistant.assistant import LONGEST_MESSAGE, Assistant
     from ehr_pipeline.assistant.prompts import DISCLAIMER
     from ehr_pipeline.assistant.safety.patient import PatientFacts
@@ -128,12 +134,16 @@ def _show_verdict(verdict: "Verdict", whose: str) -> None:
 
 
 @click.command("ingest")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, required=True, type=options.PATH)
 @click.option("--patient", metavar="ID", help="They are this patient's, and are found only for this patient.")
 @click.option("--case", metavar="NAME", help="They form one case. Default: each file is its own.")
 @options.assistant_model
 def ingest(paths: tuple[Path, ...], patient: str | None, case: str | None, assistant_model: str | None) -> None:
-    """Add text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. Not a medical device."""
+    """Give the assistant documents to search.
+
+    PATHS are text, Markdown, PDF, PNG, JPEG or DICOM files, or folders of them. With a model, their findings are
+    extracted too. Not a medical device.
+    """
     from ehr_pipeline.api import building
     from ehr_pipeline.assistant.assistant import Assistant
     from ehr_pipeline.workspace.settings import load_settings
@@ -156,7 +166,11 @@ def ingest(paths: tuple[Path, ...], patient: str | None, case: str | None, assis
 @click.argument("kind")
 @click.option("--patient", required=True, metavar="ID", help="A patient's id or full name.")
 def document(kind: str, patient: str) -> None:
-    """Write a soap note, a referral or a reconciliation as Markdown, with no model. Not a medical device."""
+    """Write a clinical document from a patient's record.
+
+    KIND is soap, referral, reconciliation, or a template in the folder of the setting document_templates. The output is
+    Markdown, and no model is called. Not a medical device.
+    """
     from ehr_pipeline.assistant.assistant import Assistant
     from ehr_pipeline.assistant.documents import write
     from ehr_pipeline.workspace.settings import load_settings

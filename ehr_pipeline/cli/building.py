@@ -24,7 +24,10 @@ _WHERE_GIVEN = ("earlier", "choices", "difficulty", "graphs", "expected_tools", 
 @options.split
 @click.option("--force", is_flag=True, help="Load both stores again, as after a failed check.")
 def build(force: bool, **flags: Any) -> None:
-    """Build and check the records, stores and questions. The workspace remembers its data and tiers."""
+    """Build and check the records, stores and questions.
+
+    No model is called. The workspace remembers the data and the tiers, and --tier replaces those that it had.
+    """
     from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(**flags)
@@ -51,51 +54,39 @@ def build(force: bool, **flags: Any) -> None:
 
 @click.command("generate")
 @click.option("--patients", type=click.IntRange(1, 2**31 - 1), required=True, metavar="N", help="Living patients.")
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**63 - 1),
-    default=42,
-    metavar="N",
-    help="For patients and clinicians. [default: 42]",
-)
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="A new or empty folder for the CSVs. [default: synthea-PATIENTS-SEED]",
-)
-@click.option(
-    "--jar",
-    type=click.Path(path_type=Path),
-    envvar="SYNTHEA_JAR",
-    show_envvar=True,
-    help="Synthea's synthea-with-dependencies.jar.",
-)
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=42, metavar="N", help="Synthea's. Default: 42.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="A new or empty folder. Default: synthea-PATIENTS-SEED.")
+@click.option("--jar", type=options.PATH, envvar="SYNTHEA_JAR", metavar="FILE", help="Default: $SYNTHEA_JAR.")
 def generate(patients: int, seed: int, out: Path | None, jar: Path | None) -> None:
-    """Generate a larger cohort with Synthea. Needs Java and Synthea's jar."""
-    from ehr_pipeline.records.generate import generate
+    """Generate a larger cohort with Synthea.
+
+    It needs Java, and Synthea's synthea-with-dependencies.jar.
+    """
+    from ehr_pipeline.records import generate as synthea
 
     out = out or Path(f"synthea-{patients}-{seed}")
-    count = generate(patients, seed, out, jar, lambda line: click.echo(line, err=True))
-    click.echo(f"Wrote {count:,} patients to {out}. Run the benchmark on them with:")
-    click.echo(f"ehr run --data {shlex.quote(str(out))}")
+    count = synthea.generate(patients, seed, out, jar, note)
+    say(f"Wrote {count:,} patients to {out}. Run the benchmark on them with:")
+    say(f"ehr run --data {shlex.quote(str(out))}")
 
 
 @click.command("questions")
 @options.tier
-@click.option("--suite", default="ehr", metavar="NAME", help="Default: ehr.")
-def questions(tier: str | None, suite: str) -> None:
-    """Print a tier's questions with their gold answers, as JSON Lines. An answer of null means unanswerable."""
+@click.option("--suite", default="ehr", metavar="NAME", help="Whose questions to print. Default: ehr.")
+def questions(tier: int | str | None, suite: str) -> None:
+    """Print the questions and their gold answers.
+
+    The output is JSON Lines. An answer of null means that the question is unanswerable.
+    """
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.manifest import pick_tier
     from ehr_pipeline.workspace.settings import load_settings
 
-    settings = load_settings(tiers=tier, suites=suite)
-    with open_plan(settings) as plan:
+    with open_plan(load_settings(suites=suite)) as plan:
         keep_output_private(plan.privacy)
         if not (tiers := plan.manifest.tiers(suite)):
             raise EhrError(f"The {suite} suite is not built. Run `ehr run --suite {suite} --dry-run`.")
-        size = pick_tier(tiers, settings.tiers[0] if tier else None).size
+        size = pick_tier(tiers, tier).size
         for question in plan.tasks.get(plan.lineup.every_suite[suite], size).bank.questions:
             fields = {name: getattr(question, name) for name in _FIELDS}
             fields |= {name: value for name in _WHERE_GIVEN if (value := getattr(question, name))}
@@ -104,8 +95,12 @@ def questions(tier: str | None, suite: str) -> None:
 
 @click.command("verify")
 @options.tiers
-def verify(tiers: tuple[str, ...]) -> None:
-    """Check that both stores hold exactly the records, that tiers are nested and that the gold is confirmed."""
+def verify(tiers: tuple[int | str, ...]) -> None:
+    """Run the checks of every built suite again.
+
+    They check that the stores hold exactly the records, that tiers are nested and that the gold is confirmed. A tier
+    that fails is withdrawn until it is built again.
+    """
     from ehr_pipeline import suites
     from ehr_pipeline.builds.build import Build
     from ehr_pipeline.builds.cohort import Cohort
@@ -118,7 +113,7 @@ def verify(tiers: tuple[str, ...]) -> None:
     if not published:
         raise EhrError("Nothing is built in this workspace yet. Run `ehr build`, or set EHR_HOME.")
     by_size = {built.size: built for _, built in published}
-    sizes = [pick_tier(by_size, size).size for size in load_settings(tiers=tiers).tiers] if tiers else list(by_size)
+    sizes = [pick_tier(by_size, size).size for size in tiers] or list(by_size)
     for suite, built in published:
         if built.size not in sizes:
             continue
@@ -137,7 +132,10 @@ def verify(tiers: tuple[str, ...]) -> None:
 @click.command("clean")
 @click.option("--dry-run", is_flag=True, help="Only list what would be removed.")
 def clean(dry_run: bool) -> None:
-    """Remove the stores that neither the current build nor a running command uses. Cells are never touched."""
+    """Remove the stores that nothing uses any more.
+
+    Those of the current build and of running commands stay, and cells are never touched.
+    """
     from ehr_pipeline.builds import cleaning
     from ehr_pipeline.workspace.settings import load_settings
 

@@ -19,9 +19,16 @@ if TYPE_CHECKING:
 @options.models
 @options.approaches
 @options.tiers
-@click.option("--requests", "lists_requests", is_flag=True, help="List the requests that are finished too.")
-def status(models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], lists_requests: bool) -> None:
-    """Show what is done, stale, missing or in error, and why. Exits 1 if any cell is not done."""
+@click.option(
+    "--requests", "lists_requests", is_flag=True, help="List what every earlier run asked for, even if it is finished."
+)
+def status(
+    models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[int | str, ...], lists_requests: bool
+) -> None:
+    """Show what is done, stale, missing or in error, and why.
+
+    --model, --approach and --tier narrow the table. It exits with 1 if any cell is not done.
+    """
     from ehr_pipeline.api.reading import matching, open_plan
     from ehr_pipeline.study import outstanding
     from ehr_pipeline.study.cells import STATES
@@ -76,9 +83,13 @@ def _list_requests(plan: "Plan", every: bool) -> None:
 @options.tiers
 @click.option("--history", is_flag=True, help="Also show the transcripts of earlier attempts.")
 def show(
-    question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[str, ...], history: bool
+    question_id: str, models: tuple[str, ...], approaches: tuple[str, ...], tiers: tuple[int | str, ...], history: bool
 ) -> None:
-    """Show a question's gold answer and its sources, and each contestant's transcript, score and verdict."""
+    """Show a question's gold answer and its transcripts.
+
+    QUESTION_ID is as in `ehr questions`. Each contestant's answer, score and verdict is shown, unless --model,
+    --approach or --tier narrow them.
+    """
     from ehr_pipeline.api.reading import matching, open_plan
     from ehr_pipeline.builds.manifest import Manifest
     from ehr_pipeline.models.reply import as_text
@@ -128,7 +139,10 @@ def show(
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--history", is_flag=True, help="Write every attempt ever made, with its prompt and transcript.")
 def export(file: Path, history: bool) -> None:
-    """Write a row for each planned cell to FILE, a .csv, .parquet or .jsonl."""
+    """Write a row for each planned cell to a file.
+
+    FILE ends in .csv, .parquet or .jsonl.
+    """
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report import current, files
@@ -147,18 +161,21 @@ def export(file: Path, history: bool) -> None:
 
 
 @click.command("forget")
-@click.option("--model", "models", multiple=True, metavar="ID", help="As in `ehr status`. May repeat.")
-@click.option("--request", "requests", multiple=True, metavar="ID", help="As in `ehr status --requests`. May repeat.")
+@options.repeated("--model", "models", "ID", "A model, an agent or an examinee, as in `ehr status`.")
+@options.repeated("--request", "requests", "ID", "What one run asked for, as in `ehr status --requests`.")
 def forget(models: tuple[str, ...], requests: tuple[str, ...]) -> None:
-    """Take a model or a run's request out of the plan, reports and Dagster. Nothing that was paid for is deleted."""
-    from ehr_pipeline.api.forgetting import forget
+    """Take a model or a run's request out of the plan.
+
+    It leaves the reports and Dagster too. Nothing that was paid for is deleted, and the same run brings it back.
+    """
+    from ehr_pipeline.api import forgetting
     from ehr_pipeline.study.outsiders import Outsiders
     from ehr_pipeline.workspace.settings import load_settings
 
     if not models and not requests:
         raise EhrError("Say what to forget, with --model ID or --request ID.")
     settings = load_settings()
-    due = forget(settings, models, requests)
+    due = forgetting.forget(settings, models, requests)
     examinees = Outsiders.read(settings.workspace).examinees
     for model in dict.fromkeys(models):
         again = f"ehr exam --as {model}" if model in examinees else f"ehr run --model {model}"

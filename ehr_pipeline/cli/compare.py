@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import keep_output_private, say, table
 from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 @click.command("compare")
 @click.argument("a")
 @click.argument("b")
-@click.option("--from", "source", type=click.Path(path_type=Path), metavar="FILE", help="Take both from an export.")
-@click.option("--metric", type=click.Choice(["score", "lenient", "judge"]), help="Default: the strict score.")
+@click.option("--from", "source", type=options.PATH, metavar="FILE", help="Take both from an export.")
+@options.metric
 @click.option(
     "--fail-on-drop",
     is_flag=True,

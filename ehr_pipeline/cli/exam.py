@@ -9,25 +9,27 @@ import click
 
 from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import LISTENER, say
+from ehr_pipeline.workspace.errors import EhrError
 
 if TYPE_CHECKING:
     from ehr_pipeline.study.exam import Exam
 
 
 @click.group("exam", invoke_without_command=True)
-@click.option("--as", "name", required=True, metavar="NAME", help="The examinee, which the report lists as a model.")
-@click.option("--approach", required=True, metavar="NAME", help="Whose tools it gets.")
-@click.option("--suite", metavar="NAME", help="Default: ehr.")
+@click.option("--as", "name", metavar="NAME", help="The examinee, which the report lists as a model. Required.")
+@click.option("--approach", metavar="NAME", help="The approach whose tools it gets. Required.")
+@click.option("--suite", metavar="NAME", help="Whose questions it gets. Default: the setting, or else ehr.")
 @options.tier
-@click.option("--sample", type=int, metavar="N", help="So many questions. Default: as before, or else all.")
-@click.option("--category", "categories", multiple=True, metavar="NAME", help="Ask only this category. May repeat.")
+@click.option("--sample", type=int, metavar="N", help="Ask so many questions. Default: as before, or else all.")
+@options.categories
 @options.sources
 @options.split
 @click.pass_context
 def command(context: click.Context, **flags: Any) -> None:
-    """Serve an exam over MCP on stdio or, with a step, take that step from the shell.
+    """Let an MCP client or a shell answer the questions.
 
-    An exam resumes where it was left, and its last answer writes the report.
+    With no COMMAND, it serves the exam over MCP on stdio. A COMMAND takes one step, and comes after the flags. An exam
+    resumes where it was left, and its last answer writes the report.
     """
     context.obj = flags
     if context.invoked_subcommand is None:
@@ -101,16 +103,16 @@ def _conclude() -> str:
 def _sit(flags: dict[str, Any], step: Callable[["Exam"], Awaitable[None]]) -> None:
     """Open the exam that the flags describe, and take one step in it."""
     from ehr_pipeline.api import exams
-    from ehr_pipeline.workspace.errors import EhrError
     from ehr_pipeline.workspace.settings import load_settings
 
+    if not (flags["name"] and flags["approach"]):  # if click required them, a step's --help would need them too
+        raise EhrError("An exam needs --as NAME and --approach NAME, before any step.")
     named = {"models": [flags["name"]], "approaches": [flags["approach"]], "suites": flags["suite"]}
     settings = load_settings(**named, **{name: flags[name] for name in ("sample", "categories", "sources", "split")})
-    tier = load_settings(tiers=flags["tier"]).tiers[0] if flags["tier"] else None
-    exams.enrol(settings, tier, LISTENER)
+    exams.enrol(settings, flags["tier"], LISTENER)
 
     async def sit() -> EhrError | None:
-        async with exams.opened(settings, tier, LISTENER) as exam:
+        async with exams.opened(settings, flags["tier"], LISTENER) as exam:
             try:
                 await step(exam)
             except EhrError as error:  # raised here, the MCP session would wrap it in a group of exceptions

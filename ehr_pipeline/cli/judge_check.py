@@ -18,22 +18,22 @@ _EACH = 10
 
 @click.command("judge-check")
 @options.judges
-@click.option(
-    "--labels",
-    type=click.Path(exists=True, path_type=Path),
-    multiple=True,
-    metavar="FILE",
-    help="Replies that people have marked: a file with the columns question, gold, reply and label, or a folder.",
+@options.repeated(
+    "--labels", "labels", "FILE", "Replies that people have marked.", click.Path(exists=True, path_type=Path)
 )
 @click.option(
     "--each",
     type=click.IntRange(1),
     metavar="N",
-    help=f"Answers of each kind. Default: {_EACH}, and all with --labels.",
+    help=f"How many answers of each kind to judge. Default: {_EACH}, and all with --labels.",
 )
 @options.budget
 def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None, budget: float | None) -> None:
-    """Measure a judge on answers whose right score is known by construction, or against people's marks."""
+    """Measure a judge on answers whose score is known.
+
+    They are constructed from the ehr suite's questions, or come from --labels: a file with the columns question, gold,
+    reply and label, or a folder of such files.
+    """
     from ehr_pipeline import suites
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy

@@ -12,17 +12,19 @@ from ehr_pipeline.workspace.errors import EhrError, OutstandingError, suggestion
 
 @click.group("knowledge")
 def command() -> None:
-    """Download the biomedical sources, and build their knowledge graph."""
+    """Download the biomedical sources, and build their graphs."""
 
 
 @command.command()
-@click.option("--source", "names", multiple=True, metavar="NAME", help="Only this one. May repeat.")
+@options.repeated("--source", "names", "NAME", "Fetch only this source, such as reactome.")
 @click.option("--non-commercial", is_flag=True, help="Also fetch the sources that allow only non-commercial use.")
+@options.out
 @click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
-)
-@click.option(
-    "--trials", type=click.IntRange(1), default=20_000, metavar="N", help="Trials with results. Default: 20,000."
+    "--trials",
+    type=click.IntRange(1),
+    default=20_000,
+    metavar="N",
+    help="How many trials with results. Default: 20,000.",
 )
 @click.option("--mirror", metavar="URL", help="Fetch from a copy of the download folder, not from the publishers.")
 def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, trials: int, mirror: str | None) -> None:
@@ -74,7 +76,10 @@ def download(names: tuple[str, ...], non_commercial: bool, out: Path | None, tri
 @options.sources
 @options.scenarios
 def build(sources: Path | None, scenario_files: tuple[Path, ...]) -> None:
-    """Build the three graphs from the publishers' files, found anywhere under a folder."""
+    """Build the graphs of drugs, pathways and trials.
+
+    The publishers' files are found anywhere under --sources.
+    """
     from ehr_pipeline.workspace.settings import load_settings
 
     chosen = load_settings(sources=sources, scenario_files=scenario_files)

@@ -9,7 +9,7 @@ import click
 from ehr_pipeline.workspace.errors import EhrError
 
 
-def _json_object(context: click.Context, parameter: click.Parameter, text: str) -> Any:
+def _json_object(text: str) -> dict[str, Any]:
     try:
         given = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -19,53 +19,68 @@ def _json_object(context: click.Context, parameter: click.Parameter, text: str) 
     return given
 
 
+def tier_size(text: str) -> int | str:
+    """A number of patients or `all`, checked as the setting is."""
+    from ehr_pipeline.workspace.settings import load_settings
+
+    return load_settings(tiers=[text]).tiers[0]
+
+
+PATH = click.Path(path_type=Path)
+PORT = click.IntRange(1, 65535)
+
+
+def repeated(flag: str, name: str, metavar: str, text: str, type: Any = None) -> Any:
+    """A flag that may be given several times."""
+    return click.option(flag, name, multiple=True, type=type, metavar=metavar, help=f"{text} May repeat.")
+
+
 data = click.option(
     "--data",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="DIR",
     help="An export of records, such as Synthea's, FHIR or OMOP. Default: the last one, or else the shipped sample.",
 )
-tiers = click.option("--tier", "tiers", multiple=True, metavar="N|all", help="A number of patients. May repeat.")
-tier = click.option("--tier", metavar="N|all", help="A built tier. Default: the smallest.")
+tiers = repeated("--tier", "tiers", "N|all", "A tier, by its number of patients.", tier_size)
+tier = click.option(
+    "--tier", type=tier_size, metavar="N|all", help="A tier, by its number of patients. Default: the smallest."
+)
 seed = click.option(
     "--seed", type=int, metavar="N", help="Chooses the questions and the sample. Default: the last, or 42."
 )
-models = click.option(
-    "--model", "models", multiple=True, metavar="ID", help="A LiteLLM model id or a control. May repeat."
-)
-approaches = click.option("--approach", "approaches", multiple=True, metavar="NAME", help="May repeat. Default: all.")
-judges = click.option("--judge", "judges", multiple=True, metavar="ID", help="A LiteLLM model id. Several form a jury.")
-budget = click.option("--budget", type=float, metavar="USD", help="Stop when the workspace has spent this much in all.")
-sources = click.option(
-    "--sources",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The biomedical files, or EHRSQL's. Default: the last folder.",
-)
-split = click.option("--split", metavar="NAME", help="Of EHRSQL: valid, test or train. Default: the last, or valid.")
-suites = click.option(
+models = repeated("--model", "models", "ID", "A LiteLLM model id, a model or an agent of ehr.toml, or a control.")
+approaches = repeated("--approach", "approaches", "NAME", "A way to read the records, such as graph or sql-t2s.")
+judges = repeated("--judge", "judges", "ID", "A model that grades the answers. Several form a jury.")
+suites = repeated(
     "--suite",
     "suites",
-    multiple=True,
-    metavar="NAME",
-    help="ehr, clinic, ehrsql, biomed, safety or one of your databases. May repeat. Default: ehr.",
+    "NAME",
+    "ehr, clinic, ehrsql, biomed, safety or one of your databases. Default: the setting, or else ehr.",
 )
+categories = repeated("--category", "categories", "NAME", "Ask only the questions of this category.")
+scenarios = repeated("--scenarios", "scenario_files", "PATH", "A BiomedQA scenario file, or a folder of them.", PATH)
+concurrency = click.option("--concurrency", type=int, metavar="N", help="How many cells run at once. Default: 8.")
+budget = click.option("--budget", type=float, metavar="USD", help="Stop when the workspace has spent this much in all.")
+sources = click.option(
+    "--sources", type=PATH, metavar="DIR", help="The biomedical files, or EHRSQL's. Default: the last folder."
+)
+split = click.option("--split", metavar="NAME", help="Of EHRSQL: valid, test or train. Default: the last, or valid.")
+metric = click.option(
+    "--metric",
+    type=click.Choice(["score", "lenient", "judge"]),
+    help="The strict score (the default), the published rubric, or the judge's score.",
+)
+out = click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
+)
+host = click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. Default: 127.0.0.1.")
 tool_arguments = click.option(
-    "--args",
-    "arguments",
-    default="{}",
-    metavar="JSON",
-    callback=_json_object,
-    help="The tool's arguments, as an object.",
-)
-scenarios = click.option(
-    "--scenarios",
-    "scenario_files",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    metavar="PATH",
-    help="A BiomedQA scenario file, or a folder of them. May repeat.",
+    "--args", "arguments", default="{}", type=_json_object, metavar="JSON", help="The tool's arguments, as an object."
 )
 assistant_model = click.option(
-    "--model", "assistant_model", metavar="ID", help="A LiteLLM model id. Default: assistant_model."
+    "--model", "assistant_model", metavar="ID", help="A LiteLLM model id. Default: the setting assistant_model."
 )
+
+
+def port(default: int) -> Any:
+    return click.option("--port", type=PORT, default=default, metavar="N", help=f"Default: {default}.")

@@ -24,12 +24,13 @@ _STREAMLIT_OPTIONS = {
 
 
 @click.command("ui")
-@click.option("--port", type=click.IntRange(1, 65535), default=8501, help="Default: 8501.")
+@options.port(8501)
 @options.assistant_model
 def ui(port: int, assistant_model: str | None) -> None:
-    """Serve the chat, patient graph, timeline, documents and benchmark viewer on loopback. Not a medical device.
+    """Serve the assistant, patient pages and results to a browser.
 
-    Sign in by opening the printed address, or with EHR_TOKEN if that is set.
+    It listens on loopback. Sign in by opening the printed address, or with EHR_TOKEN if that is set. Not a medical
+    device.
     """
     from ehr_pipeline.web.server import Server
     from ehr_pipeline.workspace.settings import load_settings
@@ -43,13 +44,13 @@ def ui(port: int, assistant_model: str | None) -> None:
 
 
 @click.command("dev")
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, help="Default: 3000.")
-@click.option("--host", default="127.0.0.1", help="The address or name to listen on. Default: loopback.")
-@click.option("--only", type=click.Choice(["webserver", "daemon", "worker"]), help="One service, as in a cluster.")
+@options.port(3000)
+@options.host
+@click.option("--only", type=click.Choice(["webserver", "daemon", "worker"]), help="Run this service alone.")
 def dev(port: int, host: str, only: str | None) -> None:
-    """Serve the Dagster UI and its daemon on this workspace. A new workspace is built first.
+    """Serve the Dagster UI and its daemon.
 
-    Sign in by opening the printed address, or with EHR_TOKEN if that is set.
+    A new workspace is built first. Sign in by opening the printed address, or with EHR_TOKEN if that is set.
     """
     from ehr_pipeline.orchestration import services
     from ehr_pipeline.web.server import Server

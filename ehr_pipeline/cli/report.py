@@ -5,29 +5,19 @@ from pathlib import Path
 
 import click
 
+from ehr_pipeline.cli import options
 from ehr_pipeline.cli.printing import note, say
 from ehr_pipeline.workspace.errors import EhrError
 
 
 @click.command("report")
-@click.option(
-    "--from",
-    "source",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="An export, or the paper's long format. Default: the workspace.",
-)
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Default: in the workspace."
-)
-@click.option(
-    "--metric",
-    type=click.Choice(["score", "lenient", "judge"]),
-    help="The strict score (the default), the published rubric, or the judge's.",
-)
+@click.option("--from", "source", type=options.PATH, metavar="FILE", help="An export, or the paper's long format.")
+@options.out
+@options.metric
 @click.option(
     "--margin",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="X",
     help="The loss of accuracy that counts as none. Default: the setting for the choice, and 0.05 between tiers.",
 )
 @click.option(
@@ -36,7 +26,11 @@ from ehr_pipeline.workspace.errors import EhrError
 def command(
     source: Path | None, out: Path | None, metric: str | None, margin: float | None, include_records: bool
 ) -> None:
-    """Write index.html, choice.json, decision.json, figures/ and tables/. No model is called."""
+    """Write the report, and print the path of its page.
+
+    It has index.html, choice.json, decision.json, manifest.json, figures/ and tables/. It is drawn from the workspace,
+    unless there is a --from. No model is called.
+    """
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.report import current, files, manifest, privacy, subgroups

@@ -1,7 +1,6 @@
 """`ehr run`, and `ehr doctor`, which finds what would stop it."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import click
@@ -14,7 +13,7 @@ PRESETS = {
     "published": {
         "models": ("anthropic/claude-haiku-4-5", "openrouter/qwen/qwen-2.5-72b-instruct", "ollama/llama3.1:8b"),
         "approaches": ("graph", "graph-cypher", "sql-t2s", "sql-fts", "llm-only"),
-        "tiers": ("200", "2000", "20000"),
+        "tiers": (200, 2000, 20000),
     }
 }
 
@@ -25,39 +24,36 @@ PRESETS = {
 @options.models
 @options.approaches
 @options.suites
-@click.option(
-    "--questions",
-    multiple=True,
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Ask only your own questions in this CSV or JSON Lines file. May repeat.",
-)
-@click.option("--category", "categories", multiple=True, metavar="NAME", help="Ask only this category. May repeat.")
-@click.option("--question", "question_ids", multiple=True, metavar="ID", help="Ask only this question. May repeat.")
+@options.repeated("--questions", "questions", "FILE", "Ask only your own, from CSV or JSON Lines.", options.PATH)
+@options.categories
+@options.repeated("--question", "question_ids", "ID", "Ask only this question.")
 @click.option("--twins", is_flag=True, default=None, help="Ask each clinic question's plain twins too.")
-@click.option("--sample", type=int, metavar="N", help="So many questions, stratified by category.")
+@click.option("--sample", type=int, metavar="N", help="Ask so many questions, stratified by category. Default: all.")
 @options.sources
 @options.split
 @options.scenarios
 @options.seed
-@click.option("--repeats", type=int, metavar="N", help="Ask each question so many times.")
+@click.option("--repeats", type=int, metavar="N", help="Ask each question so many times. Default: 1.")
 @click.option(
     "--until-decided/--in-full", default=None, help="Ask in rounds, and stop paying for a contestant once it is out."
 )
-@click.option("--margin", type=float, metavar="X", help="How much accuracy a cheaper one may give up. Default: 0.03.")
+@click.option("--margin", type=float, metavar="X", help="The accuracy to give up for a cheaper choice. Default: 0.03.")
 @options.judges
-@click.option("--concurrency", type=int, metavar="N", help="Cells in flight. Default: 8.")
+@options.concurrency
 @options.budget
 @click.option("--preset", type=click.Choice(list(PRESETS)), help="The models, approaches and tiers of the paper.")
-@click.option("--recompute", multiple=True, metavar="QUESTION_ID", help="Answer it again, and keep the older attempt.")
-@click.option("--dry-run", is_flag=True, help="List the cells and estimate their cost, with no call.")
+@options.repeated("--recompute", "recompute", "QUESTION_ID", "Answer it again, and keep the older attempt.")
+@click.option("--dry-run", is_flag=True, help="List the cells and estimate their cost. No model is called.")
 def run(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
-    """Run everything that is missing or stale, through to the report."""
+    """Run what is missing or stale, and write the report.
+
+    A cell is one answer of a model with an approach, and none is paid for twice. The default is the models of ehr.toml,
+    or else the controls, with the usual approaches of each suite. --tier adds a tier that the workspace lacks.
+    """
     from ehr_pipeline.workspace.settings import load_settings
 
     flags |= {name: value for name, value in PRESETS.get(preset or "", {}).items() if not flags[name]}
-    given_tiers = flags.pop("tiers")
-    tiers = load_settings(tiers=given_tiers).tiers if given_tiers else []
+    tiers = list(flags.pop("tiers"))
     settings = load_settings(**flags)
 
     if dry_run:
@@ -75,14 +71,22 @@ def run(preset: str | None, recompute: tuple[str, ...], dry_run: bool, **flags: 
 
 
 @click.command("doctor")
+@options.data
 @options.models
-def doctor(models: tuple[str, ...]) -> None:
-    """Check the models, judges, servers, disk and memory before a run. Each model gets two short paid calls."""
+@options.approaches
+@options.suites
+@options.judges
+@options.budget
+def doctor(**flags: Any) -> None:
+    """Find what would stop a run with the same flags.
+
+    It checks the data, models, judges, servers, disk and memory. Each model gets two short paid calls.
+    """
     from ehr_pipeline import suites
     from ehr_pipeline.study.doctor.checks import examine
     from ehr_pipeline.workspace.settings import load_settings
 
-    settings = load_settings(models=models)
+    settings = load_settings(**flags)
     problems = []
     for finding in examine(settings, suites.available(settings)):
         say(f"{finding.state:<8} {finding.subject}: {finding.text}")

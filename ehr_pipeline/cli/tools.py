@@ -24,8 +24,11 @@ if TYPE_CHECKING:
     help="Whose stores it reads, unless only another has the tool. Default: ehr.",
 )
 @click.option("--brief", "in_brief", is_flag=True, help="Print a curated reply as a model is shown it.")
-def tool(name: str, tier: str | None, arguments: dict[str, Any], suite: str, in_brief: bool) -> None:
-    """Call a curated tool, run_sql or run_cypher, and print its reply as JSON."""
+def tool(name: str, tier: int | str | None, arguments: dict[str, Any], suite: str, in_brief: bool) -> None:
+    """Call one tool, and print its reply as JSON.
+
+    NAME is a curated tool, run_sql or run_cypher, as in: ehr tool search_patients --args '{"query": "Ada"}'
+    """
     from ehr_pipeline.api import serving
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.tools.brief import brief
@@ -40,13 +43,13 @@ def tool(name: str, tier: str | None, arguments: dict[str, Any], suite: str, in_
 @click.command("mcp")
 @click.argument("server", required=False, metavar="[NAME]")
 @options.tier
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="Serve streamable HTTP on loopback.")
-def mcp(server: str | None, tier: str | None, port: int | None) -> None:
-    """Serve a set of tools over MCP, on stdio unless there is a --port.
+@click.option("--port", type=options.PORT, metavar="N", help="Serve streamable HTTP on loopback.")
+def mcp(server: str | None, tier: int | str | None, port: int | None) -> None:
+    """Serve a set of tools over MCP.
 
-    NAME is graph, cypher, sql, hybrid, biomed, biomed-cypher, or any approach that has tools. Without it, the approach
-    of the report's choice is served. KUZU_DB_PATH and PG_DSN override the tier. On sensitive data, --port asks
-    for a token: EHR_TOKEN, or else the one that it prints.
+    It uses stdio unless there is a --port. NAME is graph, cypher, sql, hybrid, biomed, biomed-cypher, or any approach
+    that has tools. Without it, the approach of the report's choice is served. KUZU_DB_PATH and PG_DSN override the
+    tier. On sensitive data, --port asks for a token: EHR_TOKEN, or else the one that it prints.
     """
     from ehr_pipeline.api import serving
     from ehr_pipeline.tools.server import serve

@@ -25,18 +25,20 @@ _PARTS = {"all": "all", "seen": "of kinds it has seen", "unseen": "of other kind
 @options.tier
 @click.option("--sample", type=int, metavar="N", help="So many questions in all, of which half are held out.")
 @options.seed
-@click.option("--concurrency", type=int, metavar="N", help="Cells in flight. Default: 8.")
+@options.concurrency
 @options.budget
 @click.option("--dry-run", is_flag=True, help="Estimate the cost, with no call.")
 def command(
-    model: str, approach: str, name: str, teacher: str | None, tier: str | None, dry_run: bool, **flags: Any
+    model: str, approach: str, name: str, teacher: str | None, tier: int | str | None, dry_run: bool, **flags: Any
 ) -> None:
-    """Learn examples and notes on half of the questions, and test them on the other half."""
+    """Improve an approach for one model, and test the gain.
+
+    It learns examples and notes on half of the questions, and tests them on the other half.
+    """
     from ehr_pipeline.api.tuning import Tuning
     from ehr_pipeline.workspace.settings import load_settings
 
-    tiers = load_settings(tiers=tier).tiers if tier else []
-    tuning = Tuning.prepare(load_settings(**flags), model, approach, name, teacher, tiers, LISTENER)
+    tuning = Tuning.prepare(load_settings(**flags), model, approach, name, teacher, [tier] if tier else [], LISTENER)
     if dry_run:
         _show_costs(tuning)
     else:

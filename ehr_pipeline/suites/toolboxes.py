@@ -18,11 +18,11 @@ from ehr_pipeline.workspace.settings import load_settings
 class Served:
     suite: str
     toolbox: Toolbox
-    open: Callable[[str | None], AbstractContextManager[Any]]
+    open: Callable[[int | str | None], AbstractContextManager[Any]]
     """Opens the published stores, given the value of `--tier`."""
 
 
-def _open_knowledge(tier: str | None) -> Knowledge:
+def _open_knowledge(tier: int | str | None) -> Knowledge:
     settings = load_settings()
     built = knowledge_build(settings)
     if built is None:

@@ -164,3 +164,8 @@ def test_too_little_disk_or_memory_is_a_problem_and_then_nothing_is_paid(empty, 
     found = problems()
     assert "EHR_HOME" in found["disk"] and "TMPDIR" in found["temporary files"] and "0.1 GB" in found["memory"]
     assert not empty.endpoint.requests
+
+
+def test_a_database_that_is_named_by_a_flag_is_checked(empty):
+    empty.configure(model=KNOWN, rest='[databases.ward]\nurl = "sqlite:///absent.db"\nquestions = "absent.csv"')
+    assert list(problems("--suite", "ward")) == ["database ward"]
