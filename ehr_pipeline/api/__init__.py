@@ -5,10 +5,13 @@ borrowed, so that a variable which an engine sets on import is put back too.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ehr_pipeline.api.outcome import Answer, Results, Tuned
 from ehr_pipeline.workspace import environment
+
+if TYPE_CHECKING:
+    from ehr_pipeline.workspace.settings import Settings
 
 __all__ = ["Answer", "Results", "Tuned", "ask", "build", "results", "run", "tune"]
 
@@ -36,13 +39,10 @@ def run(*, recompute: Sequence[str] = (), **settings: Any) -> Results:
     """
     with environment.borrowed():
         from ehr_pipeline.api import running
-        from ehr_pipeline.workspace.settings import settings_from_arguments
 
-        tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
-        chosen = settings_from_arguments(settings | {"tiers": None})
+        chosen, tiers = _apart_from_tiers(settings)
         if chosen.approaches and settings.get("agents"):
-            named = {"tiers": None, "approaches": [*chosen.approaches, *settings["agents"]]}
-            chosen = settings_from_arguments(settings | named)
+            chosen, _ = _apart_from_tiers(settings | {"approaches": [*chosen.approaches, *settings["agents"]]})
         return running.run(chosen, tiers, [recompute] if isinstance(recompute, str) else recompute)
 
 
@@ -67,10 +67,8 @@ def tune(*, model: str, approach: str, name: str, teacher: str | None = None, **
     """
     with environment.borrowed():
         from ehr_pipeline.api.tuning import Tuning
-        from ehr_pipeline.workspace.settings import settings_from_arguments
 
-        tiers = settings_from_arguments(settings).tiers if settings.get("tiers") else []
-        chosen = settings_from_arguments(settings | {"tiers": None})
+        chosen, tiers = _apart_from_tiers(settings)
         return Tuning.prepare(chosen, model, approach, name, teacher, tiers).run()
 
 
@@ -96,3 +94,11 @@ def ask(
 
         with Service.open(settings_from_arguments(settings), model, approach, tier) as service:
             return service.ask(question, earlier, {"user": getuser()})
+
+
+def _apart_from_tiers(given: dict[str, Any]) -> tuple["Settings", Sequence[int | str]]:
+    """The settings without the `tiers` that are given, and those. They narrow one run, and replace no setting."""
+    from ehr_pipeline.workspace.settings import settings_from_arguments
+
+    tiers = settings_from_arguments(given).tiers if given.get("tiers") else []
+    return settings_from_arguments(given | {"tiers": None}), tiers

@@ -16,7 +16,7 @@ from ehr_pipeline.approaches.controls import Control, is_control
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.builds.manifest import pick_tier
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
-from ehr_pipeline.models.loop import Episode, lookups_in
+from ehr_pipeline.models.loop import Episode, calls_in, lookups_in
 from ehr_pipeline.models.reply import is_same_model
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.scoring import readable, tables
@@ -123,7 +123,7 @@ class Service:
         elif tables.is_plain_text(answer) and is_refusal(answer):
             answer, said = None, _REFUSAL
         else:
-            said = readable.answer(answer)
+            said = readable.answer(answer, [result for _, _, result in calls_in(episode.messages)])
         parts = [said, *map(readable.query, queries if answer else ()), *(f"Warning: {each}" for each in warnings)]
         spent = episode.input_tokens, episode.output_tokens, episode.cost
         return Answer(answer, tuple(queries), "\n\n".join(parts), self.model, self.approach, tuple(warnings), *spent)

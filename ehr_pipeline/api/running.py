@@ -35,7 +35,7 @@ def run(
         if all(each.approach in runner.stopped_approaches for each in partitions_of(requests)):
             raise EhrError(" ".join(map(str, runner.stopped_approaches.values())))
         again = _to_recompute(pipeline, recompute)
-        plan.store(requests)
+        plan.store(requests, sets_criteria=True)
         for warning in manifest.kinship(plan):
             listener.warn(warning)
         if due := list(dict.fromkeys([*plan.due(requests), *again])):

@@ -70,6 +70,8 @@ class Tuning:
             task, seed = plan.standing(original, [request]).task, plan.manifest.seed
             chosen = {each.id for each in request.questions(task.bank.questions, seed)}
             bank = askable(task, model, [original.approach])
+            criteria = Settings.model_validate(plan.criteria)  # a trial is a run, which would otherwise set its own
+            settings = settings.model_copy(update={"margin": criteria.margin, "require": criteria.require})
             if name in settings.variants:
                 listener.note(
                     f"{name} exists, so it is tested as it is. Delete it, or give another name, to learn anew."

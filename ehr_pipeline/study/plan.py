@@ -115,15 +115,17 @@ class Plan:
         self._asked, self._races = asked, {}
         return asked
 
-    def store(self, requests: Sequence[Request]) -> None:
-        """Keep these requests in the ledger, so that later commands know of them without the same flags."""
+    def store(self, requests: Sequence[Request], sets_criteria: bool = False) -> None:
+        """Keep these requests in the ledger, so that later commands know of them without the same flags.
+
+        A run `sets_criteria` to those of its settings. An exam, or a launch from Dagster, keeps those in force.
+        """
         in_file = self.settings.of_file
         plain, added = self._wanted(in_file), []
         budget = None if self.settings.budget == in_file.budget else self.settings.budget
         of_file = in_file.model_dump(include=_CRITERIA)
-        criteria = {
-            name: own for name, own in self.settings.model_dump(include=_CRITERIA).items() if own != of_file[name]
-        }
+        held_to = self.settings.model_dump(include=_CRITERIA) if sets_criteria else self.criteria
+        criteria = {name: own for name, own in held_to.items() if own != of_file[name]}
         for request in requests:
             is_plain = any(map(request.asks_the_same, plain))
             added.append(

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -15,9 +16,11 @@ from ehr_pipeline.api.asking import Service
 from ehr_pipeline.scoring import readable
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.api.conftest import NOTE, PATIENTS, asked_of, given_to, pupil
+from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 from ehr_pipeline_tests.endpoint import Raw, calls, completion, in_turn
 from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.servers import BEARER, TOKEN, free_port
+from ehr_pipeline_tests.tools.test_outside_servers import SCRIPT
 
 VARIANTS = """
 [variants.with-tools]
@@ -36,15 +39,18 @@ def sent(requests):
     return [{name: value for name, value in each.items() if name != "headers"} for each in requests]
 
 
-def test_a_served_question_and_its_cell_send_the_same_requests(project):
-    project.configure(rest=VARIANTS, sample=1)
-    approaches = ["graph", "graph-cypher", "sql-t2s", "sql-fts", "llm-only", "with-tools", "in-prompt"]
+def test_a_served_question_and_its_cell_send_the_same_requests(project, small_models):  # noqa: F811
+    (project.folder / "plan.json").write_text("{}")
+    server = f"[servers.mine]\ncommand = {json.dumps([sys.executable, '-S', str(SCRIPT), 'plan'])}"
+    project.configure(f'embedding_models = "{small_models}"', rest=VARIANTS + server, sample=1)
+    approaches = ["graph", "graph-cypher", "sql-t2s", "sql-fts", "llm-only", "vector-rag", "hybrid"]
+    approaches += ["mine", "with-tools", "in-prompt"]
     project.run(approaches=approaches)
     [question], measured = set(project.last.cells["question"]), sent(project.endpoint.requests)
     project.endpoint.requests.clear()
     answers = [ehr_pipeline.ask(question, model=MODEL, approach=approach) for approach in approaches]
     assert sorted(sent(project.endpoint.requests), key=json.dumps) == sorted(measured, key=json.dumps)
-    assert len(measured) == 11 and not any(answer.warnings for answer in answers)
+    assert len(measured) == 16 and not any(answer.warnings for answer in answers)
 
 
 def test_an_agent_is_served_as_it_was_asked_and_a_follow_up_asks_it_once(doses):
@@ -89,6 +95,12 @@ def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses)
             service.ask(asked_of(3), [], {})
     again = ehr_pipeline.ask(asked_of(3))
     assert [warning.rpartition(": ")[2] for warning in again.warnings] == ["data changed."]
+
+
+def test_tuning_keeps_the_requirements_that_the_last_run_was_given(doses):
+    doses.run(sample=2, require={"min_score": 0.9}, margin=0.1)
+    choice = ehr_pipeline.tune(model="pupil", approach="sql-t2s", name="tuned", sample=12).results.choice
+    assert (choice["require"], choice["margin"]) == ({"min_score": 0.9}, 0.1)
 
 
 def test_a_lone_contestant_that_misses_a_requirement_is_served_only_by_name(doses):
@@ -157,17 +169,21 @@ def test_openais_client_gets_32_right_replies_at_once_and_each_is_logged(doses):
 
 def test_an_answer_is_readable_and_a_value_stays_text():
     assert readable.answer('[["a"], ["![x](http://b)"]]') == "- a\n- !\\[x](http://b)"
-    assert readable.answer('[["a|b", null]]') == "|  |  |\n| --- | --- |\n| a\\|b | (empty) |"
+    replies = ['{"columns": ["<b>", "dose"], "rows": [["a|b", null]]}', '{"columns": ["n"], "rows": [[1]]}', "Error"]
+    assert readable.answer('[["a|b", null]]', replies) == "| \\<b> | dose |\n| --- | --- |\n| a\\|b | (empty) |"
+    assert readable.answer('[["a", 1], ["b", 2]]', replies) == "- a, 1\n- b, 2"
     assert readable.query("SELECT '```'") == "````\nSELECT '```'\n````"
 
 
 @pytest.mark.slow
-def test_a_variant_of_a_clinic_approach_is_served_with_its_own_prompt(project):
+def test_a_variant_of_a_clinic_approach_is_served_with_its_own_prompt_and_no_invented_note(project):
     project.configure(
         rest='[variants.mine]\napproach = "clinic-sql-t2s"\nprompt = "Be brief."\nnotes = "Mind the dates."'
     )
-    project.build(suites=["clinic"])
     project.endpoint.script = in_turn(calls("run_sql", {"query": "SELECT count(*) FROM notes"}), "ANSWER: 0")
+    project.run(suites=["clinic"], approaches=["mine"], sample=1)
+    measured = next(each for each in project.endpoint.requests[-1]["messages"] if each["role"] == "tool")
+    assert json.loads(measured["content"])["rows"] != [[0]]  # the cell reads the invented notes
     ehr_pipeline.ask("How many notes are there?", model=MODEL, approach="mine")
     system, *_, result = project.endpoint.requests[-1]["messages"]
     assert system["content"].startswith("Be brief.") and "Mind the dates." in system["content"]
