@@ -3,6 +3,8 @@
 Commands import those layers inside their function, so that `ehr --help` loads no engine.
 """
 
+import atexit
+import gc
 import signal
 import sys
 from pkgutil import resolve_name
@@ -68,6 +70,8 @@ def ehr() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, tracing the engines' modules and a plan's cells is a seventh of a run
+    atexit.register(gc.freeze)  # or Python traces every object once more, for up to a second, before it exits
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # being terminated cleans up as Ctrl-C does
     try:
         with environment.borrowed(), full_disk_explained():
