@@ -5,14 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from ehr_pipeline.builds.build import Build
-from ehr_pipeline.builds.patients import records
+from ehr_pipeline.builds.patients import TierStores, records
 from ehr_pipeline.builds.step import Made, Outcome, check, step
 from ehr_pipeline.questions.bank import read_bank, write_bank
 from ehr_pipeline.questions.question import Question, Solution
-from ehr_pipeline.records.snapshots import build_snapshots
 from ehr_pipeline.records.tiers import Tier, cut_tier
-from ehr_pipeline.stores import schema_text
-from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.suites.clinic import layer
 from ehr_pipeline.suites.clinic.templates import TEMPLATES
 from ehr_pipeline.suites.ehr.approaches import solved_as
@@ -55,58 +52,7 @@ def clinic_tier(build: Build) -> Made:
     return Made(tier.folder, tier.rows)
 
 
-def _tier(build: Build) -> Tier:
-    return Tier.open(build.folder(clinic_tier))
-
-
-def _new_stores(build: Build) -> Stores:
-    """The tier's graph and SQL tables, to be built."""
-    return Stores(build.workspace, _tier(build), build.settings.pg_dsn)
-
-
-def _stores(build: Build) -> Stores:
-    """The tier's graph and SQL tables, to be read."""
-    key = build.folder(clinic_graph_store).name.removeprefix("graph-")
-    return Stores(build.workspace, _tier(build), build.settings.pg_dsn, key=key)
-
-
-@_clinic_step(inputs=[clinic_tier], key=lambda build: (keys.STORES, schema_text.NOTES), kinds=("kuzu",))
-def clinic_graph_store(build: Build) -> Made:
-    """The tier as a graph in Kuzu."""
-    with _new_stores(build) as stores:
-        stores.build_graph()
-    return Made(stores.graph_folder)
-
-
-def discard_stores(build: Build) -> None:
-    """Remove the graph, the SQL tables and the snapshots, so that they are made again. Raises if they are in use."""
-    _new_stores(build).discard()
-    build.workspace.discard(build.workspace.stores / f"snapshots-{keys.snapshots(_tier(build).digest)}")
-
-
-def _is_loaded(build: Build) -> bool:
-    """Whether the stores are there and undamaged. If not, their checks are run again before a model is paid."""
-    with _stores(build) as stores:
-        return stores.is_sound()
-
-
-@_clinic_step(
-    inputs=[clinic_tier],
-    key=lambda build: (keys.STORES, schema_text.NOTES, build.settings.pg_dsn),
-    is_loaded=_is_loaded,
-    kinds=("postgres",),
-)
-def clinic_sql_store(build: Build) -> Made:
-    """The tier as PostgreSQL tables."""
-    with _new_stores(build) as stores:
-        stores.build_sql()
-    return Made(stores.sql_folder, {"schema": stores.schema})
-
-
-@_clinic_step(inputs=[clinic_tier], key=lambda build: keys.SNAPSHOTS, kinds=("json",))
-def clinic_snapshots(build: Build) -> Made:
-    """Each patient's whole record as one JSON document."""
-    return Made(build_snapshots(build.workspace, _tier(build)))
+STORES = TierStores(clinic_tier, "clinic_", group="clinic")
 
 
 def _bank_key(build: Build) -> object:
@@ -121,8 +67,8 @@ def clinic_questions(build: Build) -> Made:
     from ehr_pipeline.suites.clinic.writing import write_questions
 
     def write(out: Path) -> None:
-        smallest, stories = _tier(build.at(build.sizes[0])), build.folder(clinic_layer) / layer.STORIES
-        write_bank(write_questions(smallest, _tier(build), stories, build.cohort.seed), out)
+        smallest, stories = STORES.tier(build.at(build.sizes[0])), build.folder(clinic_layer) / layer.STORIES
+        write_bank(write_questions(smallest, STORES.tier(build), stories, build.cohort.seed), out)
 
     folder = build.store(clinic_questions, write)
     bank = read_bank(folder)
@@ -136,37 +82,19 @@ def clinic_questions(build: Build) -> Made:
     return Made(folder, facts)
 
 
-@_clinic_step(inputs=[clinic_graph_store, clinic_sql_store, clinic_snapshots, clinic_questions], kinds=("json",))
+@_clinic_step(inputs=[*STORES.steps, clinic_questions], kinds=("json",))
 def checked_clinic(build: Build) -> Made:
     """Switches the workspace to the suite's new stores and questions, once every check of them has passed."""
     return Made(None)
 
 
-@check(clinic_sql_store, also_reads=[clinic_graph_store])
-def clinic_stores_match_parquet(build: Build) -> Outcome:
-    """Every row of Kuzu and of PostgreSQL agrees with the Parquet."""
-    from ehr_pipeline.stores import verify
-
-    with _stores(build) as stores:
-        return Outcome([*verify.check_graph(stores), *verify.check_sql(stores)])
-
-
-@check(clinic_questions, also_reads=[clinic_graph_store, clinic_sql_store])
+@check(clinic_questions, also_reads=[STORES.graph, STORES.sql])
 def clinic_gold_confirmed(build: Build) -> Outcome:
     """The reference solutions give the gold on both stores, and through the curated tools never another answer."""
     asked = [each for each in read_bank(build.folder(clinic_questions)).questions if not each.twin_of]
-    with _stores(build) as stores:
+    with STORES.open(build) as stores:
         return confirmed(asked, solve, stores)
 
 
-STEPS = (
-    records,
-    clinic_layer,
-    clinic_tier,
-    clinic_graph_store,
-    clinic_sql_store,
-    clinic_snapshots,
-    clinic_questions,
-    checked_clinic,
-)
-CHECKS = (clinic_stores_match_parquet, clinic_gold_confirmed)
+STEPS = (records, clinic_layer, clinic_tier, *STORES.steps, clinic_questions, checked_clinic)
+CHECKS = (*STORES.checks, clinic_gold_confirmed)

@@ -37,7 +37,7 @@ def suite(settings: Settings) -> Suite:
         checks=steps.CHECKS,
         tiers=lambda build: build.cohort.sizes,
         has_inputs=lambda build: bool(build.published),  # so that Dagster builds it only once it has been chosen
-        discard=steps.discard_stores,
+        discard=steps.STORES.discard,
         approaches=approaches,
         open=_open,
         notes=_notes,

@@ -114,7 +114,7 @@ def test_each_question_has_one_plain_twin_and_its_gold_scores(bank, asked):
 
 
 def test_a_question_names_its_patient_so_that_the_chart_is_found(sample_build, asked):
-    snapshots = Snapshots(sample_build.folder(steps.clinic_snapshots))
+    snapshots = Snapshots(sample_build.folder(steps.STORES.snapshots))
     assert [snapshots.find(each.whole) for each in asked] == [each.parameters.get("patient_id") for each in asked]
 
 

@@ -87,6 +87,6 @@ def test_the_reference_gives_the_gold_on_every_format(tmp_path, data, tiers, few
         pytest.skip("the third-party data is absent")
     build = build_of(tmp_path, data=data and SHARED / data, tiers=tiers)
     assert sum(not each.twin_of for each in read_bank(build.folder(steps.clinic_questions)).questions) >= fewest
-    build.folder(steps.clinic_sql_store)
+    build.folder(steps.STORES.sql)
     outcome = steps.clinic_gold_confirmed.run(build)
     assert outcome.problems == outcome.cypher_problems == [] and outcome.facts["ceiling"] >= 0.9
