@@ -55,10 +55,6 @@ class SnapshotSource:
             return found
         return within(tokens, self.stores, chart_lines(snapshot, early_notes=notes))
 
-    def has_notes(self, ask: Ask) -> bool:
-        patient = patient_of(self.snapshots, ask)
-        return bool(patient and self.snapshots.read(patient).get("notes"))
-
     def usual_tokens(self, ask: Ask) -> int:
         if not patient_of(self.snapshots, ask):
             return _TOKENS_WITHOUT_A_PATIENT

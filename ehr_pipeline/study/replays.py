@@ -5,7 +5,6 @@ from functools import cache
 from typing import Protocol, runtime_checkable
 
 from ehr_pipeline.approaches.approach import Approach
-from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.models.reply import Message
 from ehr_pipeline.study.cells import Cell
@@ -15,7 +14,7 @@ from ehr_pipeline.workspace.errors import EhrError
 
 @runtime_checkable
 class Replayable(Protocol):
-    def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
+    def shows_the_same(self, messages: list[Message]) -> bool:
         """Whether all that the approach showed in a finished cell's messages is what it would show now."""
 
 
@@ -33,16 +32,14 @@ class Replays:
         if not (finished and shown and isinstance(approach, Replayable)):
             return []
         alike = (each for each in finished if json.loads(each.parts) | {keys.SHOWN_PART: shown} == cell.parts)
-        return [each for each in alike if self._is_same(approach, cell, each, shown)]
+        return [each for each in alike if self._is_same(approach, each, shown)]
 
-    def _is_same(self, approach: Replayable, cell: Cell, attempt: Attempt, shown: str) -> bool:
+    def _is_same(self, approach: Replayable, attempt: Attempt, shown: str) -> bool:
         known = self._stored(shown)
         if attempt.id not in known:
             [(_, transcript)] = self._ledger.transcripts_or_none([attempt.id])
             try:
-                is_same = transcript is not None and approach.shows_the_same(
-                    Ask.of(cell.question), transcript["messages"]
-                )
+                is_same = transcript is not None and approach.shows_the_same(transcript["messages"])
             except EhrError:  # a damaged store, which a run builds again before it pays for anything
                 return False
             known[attempt.id] = self._unsaved[attempt.id, shown] = is_same

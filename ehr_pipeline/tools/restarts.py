@@ -11,7 +11,6 @@ from ehr_pipeline.models.reply import Tool
 from ehr_pipeline.tools.session import Address, McpSession, ServerGoneError, ServerHungError, connect
 from ehr_pipeline.workspace.errors import ApproachStoppedError, RefusalError
 
-START_SECONDS = 120.0
 MOST_FAILURES = 3
 """A server is given up when it has exited, hung or failed to start this often with no answer in between."""
 
@@ -140,7 +139,7 @@ class RestartingSession:
 
 @asynccontextmanager
 async def keep_running(
-    name: str, address: Address, seconds: float, start_seconds: float = START_SECONDS
+    name: str, address: Address, seconds: float, start_seconds: float
 ) -> AsyncIterator[RestartingSession]:
     """A session that many cells can share. `seconds` limits each call. A failed first start is a NotStartedError."""
     session = RestartingSession(name, address, seconds, start_seconds)

@@ -1,6 +1,7 @@
 """From a term, which is a code or words, to the concepts in the records that it means."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import lru_cache, partial
@@ -14,15 +15,15 @@ from ehr_pipeline.terminology.recorded import RecordedName
 from ehr_pipeline.terminology.words import TAG, key
 from ehr_pipeline.tools.codes import WrittenCode
 from ehr_pipeline.tools.concepts import Concept, Fit
-from ehr_pipeline.tools.near import is_words, nearest
 from ehr_pipeline.tools.replies import Row
-from ehr_pipeline.tools.stores import Store, ToolStores, once_per_graph
+from ehr_pipeline.tools.stores import Similarity, Store, ToolStores, once_per_graph
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
-
-__all__ = ["KINDS", "Concept", "Kind", "Match", "Vocabulary", "look_up", "match", "vocabularies"]
 
 _SUGGESTIONS = 5
 _KEPT_MATCHES = 512
+_OFFERED, _LEAST_COSINE = 3, 0.5
+"""How many names that are near in meaning are offered, and how near they must be."""
+_A_CODE = re.compile(r"(?:\S+ )?[A-Z]?\d[\w.-]*|.*\|.*", re.I)
 
 Ranking = list[tuple[Fit, Concept]]
 
@@ -99,7 +100,7 @@ class Vocabulary:
         for concept in self.by_key.values():
             is_quoted = written.whole == f'"{concept.description.casefold()}"'
             fits[concept] = Fit.CODE if is_quoted or concept.has_code(written) else concept.fit(term)
-        if not is_words(term) and Fit.CODE not in fits.values():
+        if not _is_words(term) and Fit.CODE not in fits.values():
             fits |= {concept: Fit.CODE for concept in fits if concept.is_in_category(written)}
         return _in_order(fits)
 
@@ -224,7 +225,7 @@ def look_up(stores: ToolStores, kind: Kind, term: str) -> Match:
     """What a term means. One that finds nothing, and that the terminology does not know, is offered what is near it."""
     vocabulary = vocabularies(stores.graph)[kind]
     found = vocabulary.match(term, stores.terminology)
-    if found.concepts or found.is_known or not stores.similarity or not is_words(term):
+    if found.concepts or found.is_known or not stores.similarity or not _is_words(term):
         return found
     return replace(found, offer=partial(_near_in_meaning, stores, vocabulary, term))
 
@@ -236,8 +237,8 @@ def _near_in_meaning(stores: ToolStores, vocabulary: Vocabulary, term: str) -> O
     every = dict.fromkeys(groups.by_key(vocabulary.kind).values())
     names = [(name, group.name) for group in every for name in group.names]
     try:
-        alike = nearest(stores.similarity, term, [TAG.sub("", concept.description) for concept in concepts])
-        known = nearest(stores.similarity, term, [name for name, _ in names])
+        alike = _nearest(stores.similarity, term, [TAG.sub("", concept.description) for concept in concepts])
+        known = _nearest(stores.similarity, term, [name for name, _ in names])
     except EhrError as error:
         if not stores.may_skip_embeddings:
             raise
@@ -245,6 +246,18 @@ def _near_in_meaning(stores: ToolStores, vocabulary: Vocabulary, term: str) -> O
     usual_names = dict.fromkeys(names[place][1] for place in known)
     in_records = [name for name in usual_names if vocabulary.match(name, stores.terminology).concepts]
     return Offer([concepts[place] for place in alike], in_records)
+
+
+def _is_words(term: str) -> bool:
+    """Whether a term is words and not a code, which has no meaning to be near to."""
+    return not _A_CODE.fullmatch(term)
+
+
+def _nearest(similarity: Similarity, term: str, names: Sequence[str]) -> list[int]:
+    """Return the indexes of the few names nearest to the term, or raise EhrError if the model cannot be loaded."""
+    cosines = [round(cosine, 4) for cosine in similarity(term, names)] if names else []
+    places = sorted(range(len(names)), key=lambda place: (-cosines[place], names[place]))
+    return [place for place in places[:_OFFERED] if cosines[place] >= _LEAST_COSINE]
 
 
 def match(stores: ToolStores, kind: Kind, term: str) -> Match:

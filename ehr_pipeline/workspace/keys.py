@@ -39,7 +39,7 @@ REPORT = 5
 # Raising this makes stale only the paid cells that would now be shown something else.
 
 SHOWN = 2
-"""How terms are matched and notes are placed. Finished cells are replayed, and stay done if they read the same."""
+"""How terms are matched. Finished cells are replayed, and stay done if they read the same."""
 
 # Raising one of these makes paid cells stale, so it needs an upgrade step in CHANGELOG.md.
 

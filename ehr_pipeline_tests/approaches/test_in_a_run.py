@@ -4,7 +4,7 @@ import itertools
 
 import polars as pl
 
-from ehr_pipeline.approaches.replayed import CuratedApproach
+from ehr_pipeline.approaches.curated import CuratedApproach
 from ehr_pipeline.workspace import keys
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 from ehr_pipeline_tests.endpoint import calls

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.approaches.replayed import ChartApproach
 from ehr_pipeline.approaches.vector_rag import FusedSource
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.snapshots import Snapshots, build_snapshots
@@ -19,7 +18,6 @@ from ehr_pipeline.stores.vectors.fusion import fused, passages
 from ehr_pipeline.stores.vectors.similarity import Similarity
 from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.workspace.errors import RefusalError
-from ehr_pipeline.workspace.settings import Settings
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
 
 WARD = Path(__file__).parents[1] / "ward"
@@ -76,18 +74,6 @@ def test_the_approaches_without_tools_reach_a_note_even_where_the_chart_is_cut(s
     searches = (SearchSource(snapshots, stores), FusedSource(snapshots, stores, "small"))
     for found in (chart, *(source.context(LIVES_WITH, 16_000) for source in searches)):
         assert "with her sister" in found.text and note["id"] in found.ids and "Coumadin" not in found.text
-
-
-def test_only_a_chart_that_was_cut_before_its_notes_is_asked_again(stores, snapshots):
-    approach = ChartApproach("", SnapshotSource(snapshots, stores), Settings(context_tokens=1_000))
-    now = approach.source.context(LIVES_WITH, 1_000).text
-    without_notes = "\n".join(line for line in now.splitlines() if not line.startswith("note"))
-    whole = approach.source.context(LIVES_WITH, 16_000).text
-    verdicts = [
-        approach.shows_the_same(LIVES_WITH, [{"role": "user", "content": f"{text}\n\nQuestion: {LIVES_WITH}"}])
-        for text in (now, whole, without_notes)
-    ]
-    assert verdicts == [True, True, False]
 
 
 def test_vector_rag_puts_the_matching_passage_first_and_keeps_to_its_room(stores, snapshots):

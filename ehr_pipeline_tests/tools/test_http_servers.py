@@ -38,7 +38,7 @@ class Sessions:
 
 def count(times, url, *allowed):
     async def go():
-        async with keep_running("clinic", HttpAddress(url, {}, Guard(allowed or None)), 30) as session:
+        async with keep_running("clinic", HttpAddress(url, {}, Guard(allowed or None)), 30, 60) as session:
             return [await session.call("count", {}) for _ in range(times)]
 
     return asyncio.run(go())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ehr_pipeline.approaches.approach import Approach, PromptApproach, ToolApproach, Tools
 from ehr_pipeline.approaches.context import SearchSource, SnapshotSource
 from ehr_pipeline.approaches.controls import REFERENCE, REFUSE
-from ehr_pipeline.approaches.replayed import ChartApproach, CuratedApproach
+from ehr_pipeline.approaches.curated import CuratedApproach
 from ehr_pipeline.approaches.vector_rag import FusedSource
 from ehr_pipeline.questions.bank import Bank
 from ehr_pipeline.records.snapshots import Snapshots
@@ -72,7 +72,7 @@ def over(settings: Settings, stores: Stores, snapshots: Snapshots) -> dict[str, 
         "graph-cypher": ToolApproach(*with_tools("graph-cypher", "cypher")),
         "sql-t2s": ToolApproach(*with_tools("sql-t2s", "sql")),
         "sql-fts": PromptApproach(role("sql-fts"), SearchSource(snapshots, stores), settings),
-        "llm-only": ChartApproach(role("llm-only"), SnapshotSource(snapshots, stores), settings),
+        "llm-only": PromptApproach(role("llm-only"), SnapshotSource(snapshots, stores), settings),
         "vector-rag": PromptApproach(role("vector-rag"), FusedSource(snapshots, stores, model), settings),
         "hybrid": CuratedApproach(*with_tools("hybrid", "hybrid"), model),
     }

@@ -1,11 +1,10 @@
-"""Approaches whose finished cells can be replayed, so that a change makes stale only the cells that it touches."""
+"""The curated tools as an approach: a model is shown their replies in brief, and its finished cells can be replayed."""
 
 import json
 from dataclasses import dataclass
 from typing import Any
 
-from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach
-from ehr_pipeline.approaches.context import CUT, SnapshotSource
+from ehr_pipeline.approaches.approach import ToolApproach
 from ehr_pipeline.approaches.prompts import Ask
 from ehr_pipeline.models.loop import ERROR, Episode, Session, calls_in
 from ehr_pipeline.models.reply import Message, Tool
@@ -48,7 +47,7 @@ class CuratedApproach(ToolApproach):
     def as_seen(self, session: Session, episode: Episode) -> Session:
         return _BriefSession(session, episode)
 
-    def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
+    def shows_the_same(self, messages: list[Message]) -> bool:
         """Whether each call in a finished cell's transcript would get the same reply now.
 
         A model's own SQL knows no terminology, and need not give the same rows twice, so it is not run again.
@@ -66,23 +65,6 @@ class CuratedApproach(ToolApproach):
             return brief(toolbox.call(self.tools.stores, tool, arguments))[0]
         except RefusalError as refusal:
             return f"{ERROR}{refusal}"
-
-
-@dataclass(frozen=True)
-class ChartApproach(PromptApproach):
-    """An approach with the chart in its prompt. A chart that is cut depends on the room that its notes are given."""
-
-    source: SnapshotSource
-
-    def parts(self, ask: Ask) -> dict[str, str]:
-        return super().parts(ask) | (keys.shown_parts() if self.source.stores.tier.rows.get("notes") else {})
-
-    def shows_the_same(self, ask: Ask, messages: list[Message]) -> bool:
-        """Whether a finished cell's prompt would hold the same part of the chart now."""
-        shown = "".join(message["content"] for message in messages[:2] if message["role"] == "user")
-        if CUT not in shown or not self.source.has_notes(ask):
-            return True
-        return shown.startswith(self.source.context(ask, self.settings.context_tokens).text)
 
 
 def _is_same(shown: str, now: str) -> bool:
