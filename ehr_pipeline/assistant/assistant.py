@@ -167,7 +167,7 @@ class Assistant:
         """As `answer`, with no lock. If a message or a correction arrives meanwhile, the turn starts again."""
         while (thread := self.threads.read(name)).waiting:
             with self.untraced():
-                state = await self.workflow(model).graph().compile().ainvoke({"thread": thread})
+                state = await self.workflow(model).run(thread)
             if self.threads.append(thread, state["answer"]):
                 return Answer.of(state["answer"])
         return Answer.of(next(each for each in reversed(thread.history) if each["role"] == "assistant"))

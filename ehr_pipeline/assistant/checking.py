@@ -13,7 +13,7 @@ from ehr_pipeline.assistant.safety.accounts import Accounts, Request
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.orders import Draft
 from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts
-from ehr_pipeline.assistant.safety.verdict import Contraindication, Flag, Verdict
+from ehr_pipeline.assistant.safety.verdict import Contraindication, Verdict
 from ehr_pipeline.assistant.threads import Entry, Thread
 
 WITHHELD = "No answer is shown, because the safety gate stopped both of the model's drafts."
@@ -73,10 +73,8 @@ class Checker:
         started: list[Fact] = []
         for at, entry in enumerate(thread.history):
             if entry["role"] == "assistant":
-                before, given = (
-                    entry["text"],
-                    [each["drug"] for each in entry.get("orders", ()) if each["action"] == "start"],
-                )
+                before = entry["text"]
+                given = [each["drug"] for each in entry.get("orders", ()) if each["action"] == "start"]
                 if at >= unread:
                     given = [each.name for each in self.gate.read(before, True).substances if each.status == "proposed"]
                     facts += [Fact("drug", name) for name in given]
@@ -118,11 +116,7 @@ class Checker:
         for record in records:
             accounts = Accounts(self.gate.names, replace(record, similar=similar), request, draft, cited)
             verdict |= self.gate.judge(accounts.case, record.current.conditions, _edges(documents))
-            for names, what in ((dict.fromkeys(accounts.drugs), "drug"), (["a dose"] * bool(accounts.doses), "dose")):
-                why = f"The text gives a {what} that no order and no record accounts for."
-                verdict |= Verdict(
-                    (Flag("unaccounted", "severe", tuple(names), why, "gate", "the orders"),) * bool(names)
-                )
+            verdict |= Verdict(tuple(accounts.flags()))
             loose += accounts.doses
         if any(order.gives for order in draft.orders) or request.drugs(self.gate.names):
             verdict |= self._unclear_patient(state)

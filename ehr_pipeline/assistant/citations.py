@@ -10,9 +10,8 @@ from itertools import combinations, permutations
 from statistics import fmean
 from typing import Any
 
-from ehr_pipeline.assistant.safety.reading import scan
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
-from ehr_pipeline.assistant.safety.table import DrugTable, prose_words
+from ehr_pipeline.assistant.safety.table import DrugTable, prose_words, scan
 from ehr_pipeline.assistant.safety.verdict import Flag
 
 Source = dict[str, str]
@@ -89,21 +88,11 @@ class Evidence:
             if each not in found
         ]
         texts = {each["source"]: each["text"] for each in sources if each["kind"] != "tool"}
-        for each in (each for each in found if each in records or each in self.rows):
-            texts[each] = (
-                f"{texts.get(each, '')} {records.get(each, '')} {self.rows.get(each, '') and readable(self.rows[each])}"
-            )
-        opened = [
-            {
-                "id": each,
-                "scope": "",
-                "kind": "record",
-                "text": readable(self.rows.get(each) or records[each]),
-                "source": each,
-            }
-            for each in found
-            if each in records or each in self.rows
-        ]
+        opened = []
+        for each in found:
+            if row := self.rows.get(each) or records.get(each):
+                texts[each] = f"{texts.get(each, '')} {records.get(each, '')} {readable(self.rows.get(each, {}))}"
+                opened.append({"id": each, "scope": "", "kind": "record", "text": readable(row), "source": each})
         cited, stated, missing = [each for each in found if each in texts], list[str](), dict[str, str]()
         for sentence in re.split(r"(?<=[a-z\])%][.!?])\s+(?=[A-Z])|\n", draft):
             numbered = [sources[int(n) - 1] for n in _NUMBERED.findall(sentence) if 0 < int(n) <= len(sources)]

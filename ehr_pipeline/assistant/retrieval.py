@@ -27,8 +27,6 @@ class Retrieved:
     """The items that a search found, the best first."""
 
     items: list[Item] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
-    """The links among the items."""
     rankings: dict[str, list[str]] = field(default_factory=dict)
     """The rankings that were fused, by name: `Text`, `Picture` and `graph`."""
 
@@ -79,8 +77,7 @@ class Retriever:
             rankings["graph"] = walk(rankings["Text"][:ANCHORS], lambda ids: vectors.links_of(graph, ids))
             scores = reciprocal_ranks(rankings.values())
             ids = sorted(scores, key=lambda key: -scores[key])[:limit]
-            links = [link for link in vectors.links_of(graph, ids) if link[0] in ids and link[1] in ids]
-            return Retrieved(vectors.items_of(graph, ids), links, rankings)
+            return Retrieved(vectors.items_of(graph, ids), rankings)
 
     def index(self, chart: Chart | None = None) -> Path | None:
         """The folder of the index of a patient's items or, with no chart, of all cases. None if there are no items."""

@@ -7,18 +7,20 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.patient import Fact
 from ehr_pipeline.assistant.safety.verdict import Verdict
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.migrations import checkpoints
 
 Entry = dict[str, Any]
 """A message (the role `clinician`), an answer (`assistant`), or the clinician's edit of the facts (`correction`)."""
 
-_NOT_KEPT = Verdict().unchecked("this answer", "An earlier release gave it, and did not keep its verdict.")
 _TABLE = """
     CREATE TABLE IF NOT EXISTS entries (
         thread TEXT, place INTEGER, written TEXT, entry TEXT, PRIMARY KEY (thread, place)
@@ -42,15 +44,9 @@ class Answer:
     told: list[Fact] = field(default_factory=list)
     """The facts from the conversation that the answer was checked against."""
 
-    @classmethod
-    def of(cls, entry: Entry) -> Self:
-        verdict = Verdict.from_json(entry["verdict"]) if "verdict" in entry else _NOT_KEPT
-        kept = {name: entry[name] for name in ("sources", "trace", "patient", "cited", "checked_for") if name in entry}
-        orders, told = (
-            [Order(**each) for each in entry.get("orders", ())],
-            [Fact(**each) for each in entry.get("told", ())],
-        )
-        return cls(entry["text"], verdict, orders=orders, told=told, **kept)
+    @staticmethod
+    def of(entry: Entry) -> "Answer":
+        return _ANSWER.validate_python(entry)
 
     @property
     def cited_sources(self) -> list[tuple[int, dict[str, str]]]:
@@ -58,6 +54,9 @@ class Answer:
         return [
             (n, each) for n, each in enumerate(self.sources, 1) if each["kind"] == "record" or f"[{n}]" in self.text
         ]
+
+
+_ANSWER = TypeAdapter(Answer)
 
 
 @dataclass(frozen=True)
@@ -106,32 +105,19 @@ class Threads:
 
     def names(self) -> list[str]:
         """The names of the threads, the latest first."""
-        if not self.path.exists():
-            return []
-        with self._connected() as db:
-            found = db.execute("SELECT thread FROM entries GROUP BY thread ORDER BY max(written) DESC").fetchall()
-            if _has_checkpoints(db):
-                found += db.execute("SELECT thread_id FROM checkpoints GROUP BY 1 ORDER BY max(checkpoint_id) DESC")
-        return list(dict.fromkeys(name for (name,) in found))
+        return [name for (name,) in self._select("SELECT thread FROM entries GROUP BY 1 ORDER BY max(written) DESC")]
 
     def read(self, name: str) -> Thread:
         """The thread of this name, which has no history if nothing was sent to it."""
-        if not self.path.exists():
-            return Thread(name)
-        with self._connected() as db:
-            rows = db.execute("SELECT entry, written FROM entries WHERE thread = ? ORDER BY place", [name]).fetchall()
-            if rows:
-                return Thread(name, [json.loads(entry) for entry, _ in rows], rows[-1][1])
-            return _of_an_earlier_release(db, name)
+        rows = self._select("SELECT entry, written FROM entries WHERE thread = ? ORDER BY place", name)
+        return Thread(name, [json.loads(entry) for entry, _ in rows], rows[-1][1] if rows else "")
 
     def append(self, thread: Thread, entry: Entry) -> bool:
         """Add an entry to a thread as it was read. Return False, and add nothing, if it has grown since."""
         self.workspace.folder("threads")
-        now = datetime.now(UTC).isoformat()
-        rows = [(thread.name, place, now, json.dumps(each)) for place, each in enumerate([*thread.history, entry])]
+        row = (thread.name, len(thread.history), datetime.now(UTC).isoformat(), json.dumps(entry))
         with self._connected() as db, db:
-            db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)", rows[:-1])  # an earlier release's
-            return db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)", rows[-1]).rowcount == 1
+            return db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?)", row).rowcount == 1
 
     def correct(self, name: str, remove: Fact | None = None, add: Fact | None = None) -> None:
         """Take a fact off the thread's list, or put one on it."""
@@ -141,29 +127,18 @@ class Threads:
             facts = [asdict(each) for each in dict.fromkeys([*thread.facts, add]) if each and each != remove]
             is_saved = self.append(thread, {"role": "correction", "facts": facts, "removed": remove and asdict(remove)})
 
+    def _select(self, query: str, *parameters: str) -> list[Any]:
+        if not self.path.exists():
+            return []
+        with self._connected() as db:
+            return db.execute(query, parameters).fetchall()
+
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path, timeout=30)) as db:
                 db.execute(_TABLE)
+                checkpoints.to_entries(db)
                 yield db
         except sqlite3.DatabaseError as error:
             raise EhrError(f"The conversations in {self.path} cannot be used ({error}). Move that file away.") from None
-
-
-def _has_checkpoints(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM sqlite_master WHERE name = 'checkpoints'").fetchone() is not None
-
-
-def _of_an_earlier_release(db: sqlite3.Connection, name: str) -> Thread:
-    """Read a thread that was kept as LangGraph's checkpoints."""
-    if not _has_checkpoints(db):
-        return Thread(name)
-    from langgraph.checkpoint.sqlite import SqliteSaver
-
-    if (checkpoint := SqliteSaver(db).get({"configurable": {"thread_id": name}})) is None:
-        return Thread(name)
-    state = checkpoint["channel_values"]
-    return Thread(
-        name, [{"patient": state.get("patient")} | each for each in state.get("history", [])], checkpoint["ts"]
-    )

@@ -4,10 +4,10 @@ import asyncio
 import json
 import re
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
-from dataclasses import asdict, dataclass, replace
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 from langgraph.graph import END, START, StateGraph
 
@@ -15,18 +15,16 @@ from ehr_pipeline.assistant import items, prompts
 from ehr_pipeline.assistant.checking import NO_ANSWER, WITHHELD, Checked, Checker, State
 from ehr_pipeline.assistant.patients import Patients
 from ehr_pipeline.assistant.retrieval import Retriever
-from ehr_pipeline.assistant.safety import told
+from ehr_pipeline.assistant.safety import review, told
 from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.orders import Draft
+from ehr_pipeline.assistant.safety.orders import Draft, Order, object_with
 from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts
-from ehr_pipeline.assistant.safety.review import review
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.verdict import Verdict
-from ehr_pipeline.assistant.threads import Answer, Thread
+from ehr_pipeline.assistant.threads import Entry, Thread
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
-from ehr_pipeline.models.loop import Episode, Session, converse
-from ehr_pipeline.models.repair import json_values
-from ehr_pipeline.models.reply import Responder, Tool
+from ehr_pipeline.models.loop import Episode, Session, calls_in, converse
+from ehr_pipeline.models.reply import Reply, Responder, Tool
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
 
@@ -46,7 +44,12 @@ class Workflow:
     chart: Callable[[str], Chart]
     record: Callable[[str], PatientFacts]
     tools: Callable[[], AbstractAsyncContextManager[Session]]
-    seconds: float = 300
+    seconds: float
+    errors: list[Exception] = field(default_factory=list)
+    """Each error that a step turned into a flag, for a caller who must know whose fault it was."""
+
+    async def run(self, thread: Thread) -> State:
+        return cast(State, await self.graph().compile().ainvoke(State(thread=thread)))
 
     def graph(self) -> StateGraph:
         graph = StateGraph(State)
@@ -69,14 +72,12 @@ class Workflow:
         thread, faults, chosen = state["thread"], Verdict(), dict[str, Any]()
         try:
             case = {"conversation": _conversation(thread), "noted": list(map(str, thread.facts))}
-            reply = await self.model.structured(_chat(prompts.TRIAGE, case), prompts.TRIAGE_SCHEMA, self.seconds)
-            chosen = next(
-                (each for each in json_values(reply.content) if isinstance(each, dict) and "route" in each), {}
-            )
+            reply = await self._ask(prompts.TRIAGE, case, prompts.TRIAGE_SCHEMA)
+            chosen = object_with("route", reply.content)
             if not chosen or reply.prompt_cut:
                 raise ContestantError("The conversation was cut, or the model's reply could not be read.")
         except _FAULTS as error:
-            faults = faults.unchecked("triage", redact(str(error)))
+            faults = self._failed(faults, "triage", error)
         question, route = str(chosen.get("question") or ""), str(chosen.get("route"))
         if route != "fact" and not (route == "clarify" and question):
             route = "plan"
@@ -103,7 +104,7 @@ class Workflow:
         latest_first = reversed(_conversation(state["thread"])[-3:])
         said = " ".join(turn["text"] for turn in latest_first if turn["role"] == "clinician")
         query = " ".join(self._uncovered(state)) if state["rounds"] else said
-        sources, failed = list(state["sources"]), State()
+        sources, faults = list(state["sources"]), state["faults"]
         try:
             chart = self.chart(state["patient"]) if state["patient"] else None
             scope = sources[0]["scope"] if sources else None
@@ -111,9 +112,9 @@ class Workflow:
             dated = items.with_episodes(chart, found.items) if chart else found.items
             sources += [item for item in map(asdict, dated) if item not in sources]
         except _FAULTS as error:
-            failed = _failed(state, "retrieval", error)
+            faults = self._failed(faults, "retrieval", error)
         note = f"retrieve: {len(sources)} sources after round {state['rounds'] + 1}"
-        return failed | State(sources=sources, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
+        return State(sources=sources, faults=faults, rounds=state["rounds"] + 1, trace=[*state["trace"], note])
 
     async def safety(self, state: State) -> State:
         """Check the request before anything is drafted, so that the model knows what conflicts."""
@@ -133,16 +134,14 @@ class Workflow:
         changes = State(trace=[*state["trace"], "plan: drafted"])
         if state["trace"][-1].startswith("check"):
             reasons = [str(flag) for flag in checked.verdict.flags if flag.level == "halt"]
-            case["sent_back"] = {
-                "draft": asdict(state["draft"]),
-                "reasons": reasons,
-                "doses_in_no_order": checked.loose_doses,
-            }
+            draft = state["draft"]
+            case["sent_back"] = {"draft": asdict(draft), "reasons": reasons, "doses_in_no_order": checked.loose_doses}
             changes["sent_back"] = checked
         try:
-            reply = await self.model.structured(_chat(prompts.PLAN, case), prompts.PLAN_SCHEMA, self.seconds)
+            reply = await self._ask(prompts.PLAN, case, prompts.PLAN_SCHEMA)
         except _FAULTS as error:
-            return changes | _failed(state, "the plan", error) | State(trace=[*state["trace"], "plan: failed"])
+            faults = self._failed(state["faults"], "the plan", error)
+            return changes | State(faults=faults, trace=[*state["trace"], "plan: failed"])
         draft, most = Draft.of(reply.content), len(state["sources"])
         text = re.sub(r" ?\[(\d{1,4})\]", lambda cited: cited[0] if 0 < int(cited[1]) <= most else "", draft.text)
         return changes | State(draft=replace(draft, text=text) if str(draft) else state["draft"])
@@ -154,21 +153,22 @@ class Workflow:
         """
         case = {"patient_id": state["patient"], "conversation": _conversation(state["thread"])[-_TURNS_SHOWN:]}
         episode = Episode(_chat(prompts.FACT, case | self._checker.known(state)))
-        draft, route, failed = Draft(), "plan", State()
-        try:
-            async with self.tools() as tools:
-                route, session = "fact", _OnePatient(tools, state["patient"])
+        draft, route, faults = Draft(), "plan", state["faults"]
+        async with AsyncExitStack() as stack:  # outside the `try`, since MCP would wrap an error in exception groups
+            try:
+                session = _OnePatient(await stack.enter_async_context(self.tools()), state["patient"])
+                route = "fact"
                 draft = Draft.of(await converse(self.model, episode, session, seconds=self.seconds))
-        except* _FAULTS as errors:
-            failed = _failed(state, "the lookup", errors.exceptions[0])
-        calls = [call["function"] for message in episode.messages for call in message.get("tool_calls", ())]
-        results = [message["content"] for message in episode.messages if message["role"] == "tool"]
+            except _FAULTS as error:
+                faults = self._failed(faults, "the lookup", error)
+        calls = list(calls_in(episode.messages))
         sources = [
-            {"id": call["name"], "scope": "", "kind": "tool", "text": text, "source": " ".join(RECORD_ID.findall(text))}
-            for call, text in zip(calls, results, strict=False)
+            {"id": tool, "scope": "", "kind": "tool", "text": text, "source": " ".join(RECORD_ID.findall(text))}
+            for tool, _, text in calls
         ]
-        looked_up = [str(json.loads(call["arguments"]).get("patient_id")) for call in calls]
-        return failed | State(
+        looked_up = [str(arguments.get("patient_id")) for _, arguments, _ in calls]
+        return State(
+            faults=faults,
             draft=draft,
             route=route,
             others=[*state["others"], *(each for each in looked_up if each in self.patients.by_id)],
@@ -181,7 +181,11 @@ class Workflow:
         draft = state["draft"]
         checked = self._checker.check(state, draft)
         if str(draft) and checked.verdict.verdict != "halt":
-            verdict = await review(checked.verdict, self._checker.known(state), str(draft), self.model, self.seconds)
+            case = self._checker.known(state) | {"flags": list(map(str, checked.verdict.flags)), "text": str(draft)}
+            try:
+                verdict = review.added(checked.verdict, await self._ask(review.PROMPT, case, review.SCHEMA))
+            except _FAULTS as error:
+                verdict = self._failed(checked.verdict, review.SOURCE, error)
             checked = replace(checked, verdict=self._checker.without_new_drugs(verdict, draft))
         return _judged(state, "check", checked)
 
@@ -197,6 +201,13 @@ class Workflow:
     def _checker(self) -> Checker:
         """Return the turn's checker. It caches records, since they do not change within a turn."""
         return Checker(self.gate, self.retriever.library, self.patients, cache(self.record))
+
+    async def _ask(self, prompt: str, case: object, schema: dict[str, Any]) -> Reply:
+        return await self.model.structured(_chat(prompt, case), schema, self.seconds)
+
+    def _failed(self, verdict: Verdict, step: str, error: Exception) -> Verdict:
+        self.errors.append(error)
+        return verdict.unchecked(step, redact(str(error)) or type(error).__name__)
 
     def _after_safety(self, state: State) -> str:
         if state["route"] != "plan":
@@ -275,10 +286,8 @@ def _after_check(state: State) -> str:
 
 
 def _conversation(thread: Thread) -> list[dict[str, str]]:
-    def text(entry: dict[str, Any]) -> str:
-        return (
-            str(Draft(entry["text"], tuple(Answer.of(entry).orders))) if entry["role"] == "assistant" else entry["text"]
-        )
+    def text(entry: Entry) -> str:
+        return str(Draft(entry["text"], tuple(Order(**each) for each in entry.get("orders", ()))))
 
     return [{"role": each["role"], "text": text(each)} for each in thread.history if "text" in each]
 
@@ -289,10 +298,6 @@ def _chat(system: str, case: object) -> list[dict[str, Any]]:
 
 def _listed(reply: dict[str, Any], name: str) -> list[Any]:
     return reply[name] if isinstance(reply.get(name), list) else []
-
-
-def _failed(state: State, step: str, error: BaseException) -> State:
-    return State(faults=state["faults"].unchecked(step, redact(str(error))))
 
 
 def _judged(state: State, step: str, checked: Checked) -> State:

@@ -108,6 +108,12 @@ def test_a_fact_is_looked_up_with_the_tools(assistant, script):
     ].startswith("med-")
 
 
+def test_a_lookup_that_fails_says_why(assistant, script):
+    script.route, script.plan = "fact", Raw(500, {})
+    [flag] = assistant.ask("Any allergies?", "a", "p-dov").verdict.flags
+    assert (flag.level, flag.substances) == ("review", ("the lookup",)) and "status 500" in flag.rationale
+
+
 def test_with_no_records_a_question_of_fact_goes_to_the_documents(project, script):
     (report := project.folder / "case.txt").write_text("A woman had cough and fever. The sputum showed pneumonia.")
     script.route, script.plan = "fact", "Pneumonia [1]."
@@ -255,19 +261,34 @@ def test_a_patient_whom_only_the_lookup_found_is_checked_too(assistant, script):
     assert answer.verdict.verdict == "halt" and "Ben303" in answer.checked_for
 
 
-def test_a_thread_that_an_earlier_release_kept_opens_and_still_counts(assistant, script):
+def keep_as_checkpoints(assistant, name, history, patient=None):
+    """Store a thread as formats 1 and 2 did."""
+
     class Earlier(TypedDict):
         history: list
         patient: str | None
-        shown: str
 
     graph = StateGraph(Earlier).add_node("respond", lambda state: {}).add_edge(START, "respond")
-    history = [{"role": "clinician", "text": "He started warfarin."}, {"role": "assistant", "text": "Noted."}]
     assistant.settings.workspace.folder("threads")
     with SqliteSaver.from_conn_string(str(assistant.threads.path)) as saver:
-        state = {"history": history, "patient": "p-dov", "shown": "Noted."}
-        graph.compile(checkpointer=saver).invoke(state, {"configurable": {"thread_id": "old"}})
-    [(said, answer)] = assistant.threads.read("old").turns
-    assert (said, answer.text, answer.verdict.verdict) == ("He started warfarin.", "Noted.", "review")
-    assert assistant.ask("Can he take ibuprofen?", "old").verdict.verdict == "halt"
-    assert assistant.threads.names() == ["old"] and len(assistant.threads.read("old").turns) == 2
+        state = {"history": history, "patient": patient}
+        graph.compile(checkpointer=saver).invoke(state, {"configurable": {"thread_id": name}})
+
+
+def test_the_threads_of_earlier_formats_are_converted_once_and_still_count(assistant, script):
+    told, noted = {"role": "clinician", "text": "He started warfarin."}, {"role": "assistant", "text": "Noted."}
+    flag = {"kind": "interaction", "severity": "severe", "substances": ["warfarin", "NSAID"], "standing": "avoided"}
+    flag |= {"rationale": "Bleeding.", "layer": "edges", "source": "the table"}
+    checked = {"drugs": ["warfarin"], "allergies": [], "conditions": []}
+    verdict = {"verdict": "caution", "flags": [flag], "checked": checked, "checked_against": [], "mentions": []}
+    keep_as_checkpoints(assistant, "format 1", [told, noted], "p-dov")
+    keep_as_checkpoints(assistant, "format 2", [told, noted | {"verdict": verdict, "trace": ["respond"]}])
+
+    assert assistant.threads.names() == ["format 2", "format 1"]
+    for name, level, shown in (("format 1", "review", "did not keep"), ("format 2", "caution", "warfarin + NSAID")):
+        [(said, answer)] = assistant.threads.read(name).turns
+        assert (said, answer.text, answer.verdict.verdict) == (told["text"], "Noted.", level)
+        assert shown in str(answer.verdict.flags[0])
+    assert assistant.ask("Can he take ibuprofen?", "format 1").verdict.verdict == "halt"
+    thread = assistant.threads.read("format 1")
+    assert (thread.patient, len(thread.turns), assistant.threads.names()[0]) == ("p-dov", 2, "format 1")

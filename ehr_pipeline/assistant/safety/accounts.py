@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -23,6 +23,7 @@ from ehr_pipeline.assistant.safety.patient import Fact, PatientFacts, with_dose
 from ehr_pipeline.assistant.safety.prose import Prose
 from ehr_pipeline.assistant.safety.sentences import RECORD_ID
 from ehr_pipeline.assistant.safety.table import DrugTable
+from ehr_pipeline.assistant.safety.verdict import Flag
 
 _A_COURSE = re.compile(
     r"(?i)\b(\d+|a|one|two|three|five|seven|ten|fourteen)[ -](days?|weeks?)\b(?! (ago|earlier|later))"
@@ -96,6 +97,13 @@ class Accounts:
         self._add_doses(answer)
         case.drop_needless_classes()
         case.read = [*message.mentions, *self._ordered]
+
+    def flags(self) -> Iterator[Flag]:
+        """A flag for the drugs that nothing accounts for, and one for the doses, which it does not repeat."""
+        for what, names in (("drug", self.drugs), ("dose", ["a dose"] if self.doses else [])):
+            if names:
+                why = f"The text gives a {what} that no order and no record accounts for."
+                yield Flag("unaccounted", "severe", tuple(dict.fromkeys(names)), why, "gate", "the orders")
 
     def _add_orders(self) -> None:
         case, stops = self.case, [each for each in self._ordered if each.status == "stopped"]

@@ -11,8 +11,6 @@ from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.prose import Prose
 from ehr_pipeline.assistant.safety.table import DrugTable
 
-STOPPED = "it is said to be stopped, and some drugs act for weeks"
-
 _MAY_GIVE = "the answer may mean to give it"
 _BROAD = 60
 """A class with more drugs and classes in it than this, such as "antibiotic", is only a heading."""
@@ -70,7 +68,7 @@ class GateCase:
             elif each.status != "stopped":
                 self.taken.append(each)
             elif not each.is_long_ago:
-                self.taken.append(each.doubted(STOPPED))
+                self.taken.append(each.doubted("it is said to be stopped, and some drugs act for weeks"))
 
     def note_denials(self, answer: Prose) -> None:
         """Note each drug or allergy that the answer denies and the record has."""
@@ -92,16 +90,13 @@ class GateCase:
             beside = [other for other in self.allergies if other.quote == each.quote and other.doubt == each.doubt]
             return bool(each.substance and len(each.substance.possible) > _BROAD) and has_a_member(each, beside)
 
-        certain = [each for each in self.taken if not each.doubt]
-        ordered = self.in_question
-        for name in ("in_question", "unanswered", "named"):
-            kept = [
-                each
-                for each in getattr(self, name)
-                if not has_a_member(each, ordered)
-                and not (has_a_member(each, certain) and not _ONE_MORE.search(each.quote))
-            ]
-            setattr(self, name, kept)
+        def is_needed(each: Mention) -> bool:
+            means_what_is_taken = has_a_member(each, certain) and not _ONE_MORE.search(each.quote)
+            return not means_what_is_taken and not has_a_member(each, ordered)
+
+        certain, ordered = [each for each in self.taken if not each.doubt], list(self.in_question)
+        for drugs in (self.in_question, self.unanswered, self.named):
+            drugs[:] = filter(is_needed, drugs)
         self.taken = [each for each in self.taken if not has_a_member(each, self.taken if each.doubt else certain)]
         self.allergies = [each for each in self.allergies if not is_a_heading(each)]
 
@@ -135,13 +130,15 @@ def with_its_order(table: DrugTable, drug: Mention, bare_dose: str = "") -> Ment
 def _add_draft(case: GateCase, answer: Prose, asked: Prose, past: list[Mention]) -> None:
     """Puts each drug of the draft in question, unless the draft warns against it or repeats it from the record."""
     is_about_the_past = asked.has(_PAST) or answer.has(_PAST)
+    offers_a_drug = any(each.status in ("proposed", "unread") for each in answer.mentions)
+    only_assents = questions.assents(answer.sentences) and not offers_a_drug
     for each in answer.substances:
         if each.status == "denied":
             if not asked.only_asks_for_facts:
                 case.in_question.append(replace(each, kind="drug").doubted(_MAY_GIVE))
         elif _is_reported(each, case, past if is_about_the_past else [], asked):
             each = replace(each, status="reported")
-            is_implied = each.kind == "drug" or (questions.assents(answer.sentences) and not _offers_a_drug(answer))
+            is_implied = each.kind == "drug" or only_assents
             if is_implied and not asked.only_asks_for_facts:
                 case.in_question.append(replace(each, kind="drug").doubted(_MAY_GIVE))
         elif each.status in ("avoided", "stopped"):
@@ -189,10 +186,6 @@ def _says_no(answer: Prose) -> bool:
     return bool(answer.sentences) and _NO.match(answer.sentences[0].after(0)) is not None
 
 
-def _offers_a_drug(answer: Prose) -> bool:
-    return any(each.status in ("proposed", "unread") for each in answer.mentions)
-
-
 def _only_tells(each: Mention, case: GateCase, asked: Prose, past: list[Mention]) -> bool:
     """Whether the answer to a question of fact, such as one about a cohort, only tells of a drug.
 
@@ -211,12 +204,13 @@ def _add_request(case: GateCase, asked: Prose, answer: Prose, past: list[Mention
     offers_another = any(not each.doubt for each in case.in_question)
     agrees = questions.assents(answer.sentences) or (has_a_bare_dose and not offers_another)
     recorded = [*past, *(each for each in case.taken if each.source != MESSAGE)]
+    warned_against = [each for each in answer.mentions if each.status in ("avoided", "stopped")]
     for each in asked.mentions:
         if each.subject != "patient":
             if each.status == "proposed":
                 case.in_question.append(each.doubted("it may be for another person"))
         elif each.status == "proposed":
-            if not agrees and each.is_among(_warned_against(answer)):
+            if not agrees and each.is_among(warned_against):
                 case.named.append(each)
             elif not agrees and (offers_another or _says_no(answer)):
                 case.in_question.append(each.doubted("the answer may turn it down"))
@@ -231,7 +225,3 @@ def _add_request(case: GateCase, asked: Prose, answer: Prose, past: list[Mention
         elif each.status == "asked about":
             held = case.allergies if each.kind == "allergy" else case.conditions
             held.append(each.doubted("it was only asked about"))
-
-
-def _warned_against(answer: Prose) -> list[Mention]:
-    return [each for each in answer.mentions if each.status in ("avoided", "stopped")]

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ehr_pipeline.assistant.safety import standing
+from ehr_pipeline.assistant.safety import scope
 from ehr_pipeline.assistant.safety.cues import DOSE, LONG_AGO, WORD, any_of, pattern
-from ehr_pipeline.assistant.safety.reading import LONGEST_NAME, scan
 from ehr_pipeline.assistant.safety.sentences import Sentence
-from ehr_pipeline.assistant.safety.table import DrugTable, Words
+from ehr_pipeline.assistant.safety.table import LONGEST_NAME, DrugTable, Words, scan
 
 AGE, WEIGHT, EGFR, POTASSIUM = "age", "weight", "eGFR", "potassium"
 OLD_FROM = 65
@@ -111,7 +110,7 @@ def in_sentence(table: DrugTable, sentence: Sentence) -> Iterator[Found]:
             if start + length <= reach or is_miscased or _means_something_else(phrase, before, after):
                 continue
             if start >= reach:
-                is_denied, doubt = _standing(name, before, after)
+                is_denied, doubt = _denial_and_doubt(name, before, after)
             reach = start + length
             yield start, name, is_denied, doubt
 
@@ -123,9 +122,9 @@ def _means_something_else(phrase: Words, before: str, after: str) -> bool:
     return phrase[0] == "stage" and _RANGE_OF_STAGES.search(before) is not None
 
 
-def _standing(name: str, before: str, after: str) -> tuple[bool, str]:
+def _denial_and_doubt(name: str, before: str, after: str) -> tuple[bool, str]:
     """Whether the words around a condition's name deny it, and any doubt that they cast on it."""
-    is_negated, is_clouded = standing.negation(before, after)
+    is_negated, is_clouded = scope.negation(before, after)
     if is_negated or _DENIED_AFTER.match(after):
         return True, ""
     if is_clouded or re.search(r"\b(no|denies) [^;:]*(, |and )$", before):
@@ -142,7 +141,7 @@ def _hinted(sentence: Sentence) -> Iterator[Found]:
         for found in hint.finditer(text):
             before, after = text[: found.start()], text[found.end() :]
             is_normal = _NORMAL.search(" ".join(before.split()[-3:] + after.split()[:6]) + " ")
-            if not is_normal and not any(standing.negation(before, after)) and not _DENIED_AFTER.match(after):
+            if not is_normal and not any(scope.negation(before, after)) and not _DENIED_AFTER.match(after):
                 yield len(before.split()), name, False, f'the text only says "{found[0].strip()}"'
 
 

@@ -203,3 +203,4 @@ AFTER: dict[Cue, re.Pattern[str]] = {
 }
 """The cues that stand right after a name and its dose. The first that matches counts."""
 CAUSED = re.compile(_CAUSED)
+A_REACTION, A_NEGATION = pattern(REACTION), pattern(NEGATION)

@@ -1,16 +1,13 @@
 """What a text speaks of without a name that the table has. None of it may pass as checked."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from ehr_pipeline.assistant.safety import cues, english, questions, standing
+from ehr_pipeline.assistant.safety import cues, english, scope
 from ehr_pipeline.assistant.safety.cues import FILLER, WORD, any_of, pattern
 from ehr_pipeline.assistant.safety.mentions import Kind, Mention, Status
-from ehr_pipeline.assistant.safety.reading import scan
 from ehr_pipeline.assistant.safety.sentences import Sentence
-from ehr_pipeline.assistant.safety.subjects import subject_of
-from ehr_pipeline.assistant.safety.table import DrugTable
+from ehr_pipeline.assistant.safety.table import DrugTable, scan
 
 MAY_BE_TAKEN = "the text may mean that it is taken"
 
@@ -49,59 +46,33 @@ def is_foreign(text: str) -> bool:
     return len(short) > 5 and sum(not english.is_word(word) for word in short) > len(short) * 0.7
 
 
-@dataclass(frozen=True)
-class Gaps:
-    """Finds what one sentence speaks of and the table cannot name."""
+def in_sentence(table: DrugTable, sentence: Sentence, source: str, has_drugs: bool) -> Iterator[tuple[int, Mention]]:
+    """What a sentence speaks of and the table cannot name, each with its place. `has_drugs` is of the whole text."""
+    text = sentence.after(0)
 
-    table: DrugTable
-    sentences: Sequence[Sentence]
-    number: int
-    source: str
+    def place(offset: int) -> int:
+        return len(text[:offset].split())
 
-    def all(self) -> list[Mention]:
-        return [*self._unnamed(), *self._implied(), *self._unlisted_conditions()]
+    for offset, kind, name in _unnamed(text):
+        if not scope.negation(text[:offset])[0]:
+            status: Status = "reacted to" if kind == "allergy" else "taken"
+            yield place(offset), Mention(kind, name, status, source, quote=sentence.quote)
+    if "inr" in sentence.said and not has_drugs and not _NORMAL_INR.search(text):  # an INR implies warfarin
+        warfarin = Mention("drug", "warfarin", "taken", source, table.drugs["warfarin"], doubt=MAY_BE_TAKEN)
+        yield sentence.said.index("inr"), warfarin
+    for found in _DIAGNOSIS.finditer(text):
+        said = tuple(found["name"].split())
+        is_known = any(scan(said, table.conditions)) or _NOT_AN_UNKNOWN_NAME.search(found["name"])
+        if not is_known and not any(scope.negation(text[: found.start()])):
+            yield place(found.start("name")), Mention("condition", " ".join(said), "unread", source)
 
-    @property
-    def sentence(self) -> Sentence:
-        return self.sentences[self.number]
 
-    def _is_asked(self, at: int) -> bool:
-        start = questions.start_of_question(self.sentence)
-        return start is not None and at >= start
-
-    def _unnamed(self) -> Iterator[Mention]:
-        """An allergen or a drug that the sentence speaks of and the table cannot name."""
-        text = self.sentence.after(0)
-        found: list[tuple[Kind, int, str]] = []
-        for each in _ALLERGIC_TO.finditer(text):
-            first, *more = re.split(r"(?<!\S)(?:and|or|,) ", re.sub(r"\( [^)]*(\) |$)", "", each["list"]))
-            for item in [first, *(item for item in more if len(item.split()) == 1)]:
-                if item and not _NOT_AN_UNKNOWN_NAME.search(item):
-                    found.append(("allergy", each.start(), item.strip()))
-        found += [("drug", each.start(), each[0].strip()) for each in _NO_NAME.finditer(text)]
-        found += [("drug", each.start(), each[0].strip()) for each in _UNKNOWN_HISTORY.finditer(text)]
-        for kind, start, name in found:
-            at = len(text[:start].split())
-            if not standing.negation(text[:start])[0] and not self._is_asked(at):
-                subject, _ = subject_of(self.sentences, self.number, at)
-                status: Status = "reacted to" if kind == "allergy" else "taken"
-                yield Mention(kind, name, status, self.source, None, subject, quote=self.sentence.quote)
-
-    def _unlisted_conditions(self) -> Iterator[Mention]:
-        """A diagnosis that the table cannot name, and so cannot check a drug against."""
-        text = self.sentence.after(0)
-        for found in _DIAGNOSIS.finditer(text):
-            at, named = len(text[: found.start("name")].split()), tuple(found["name"].split())
-            is_known = any(scan(named, self.table.conditions)) or _NOT_AN_UNKNOWN_NAME.search(found["name"])
-            if not is_known and not any(standing.negation(text[: found.start()])) and not self._is_asked(at):
-                subject, _ = subject_of(self.sentences, self.number, at)
-                yield Mention("condition", " ".join(named), "unread", self.source, None, subject)
-
-    def _implied(self) -> Iterator[Mention]:
-        """Warfarin as a drug that may be taken, where the sentence tells of an INR and the text names no drug."""
-        if "inr" not in self.sentence.said or _NORMAL_INR.search(self.sentence.after(0)):
-            return
-        at = self.sentence.said.index("inr")
-        if not any(each.drugs for each in self.sentences) and not self._is_asked(at):
-            subject, _ = subject_of(self.sentences, self.number, at)
-            yield Mention("drug", "warfarin", "taken", self.source, self.table.drugs["warfarin"], subject, MAY_BE_TAKEN)
+def _unnamed(text: str) -> Iterator[tuple[int, Kind, str]]:
+    """Each allergen or drug that has no name in the table, with its offset."""
+    for each in _ALLERGIC_TO.finditer(text):
+        first, *more = re.split(r"(?<!\S)(?:and|or|,) ", re.sub(r"\( [^)]*(\) |$)", "", each["list"]))
+        for item in [first, *(item for item in more if len(item.split()) == 1)]:
+            if item and not _NOT_AN_UNKNOWN_NAME.search(item):
+                yield each.start(), "allergy", item.strip()
+    for each in (*_NO_NAME.finditer(text), *_UNKNOWN_HISTORY.finditer(text)):
+        yield each.start(), "drug", each[0].strip()

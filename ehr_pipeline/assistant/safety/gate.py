@@ -45,16 +45,15 @@ class Gate:
         """The table's names for the drugs in one entry of a list, such as "Coumadin 5mg"."""
         return [each.name for each in lists.drug(self.names, text, LIST, "taken") if each.substance]
 
-    def check(self, situation: Situation, edges: Iterable[Contraindication] = ()) -> Verdict:
+    def check(self, situation: Situation) -> Verdict:
         """The verdict on lists of drugs, allergies and conditions, with every drug in question."""
-        record = PatientFacts(replace(situation, drugs=()))
-        return self.check_prose("", "", record, situation.drugs, edges)
+        return self.check_prose("", "", PatientFacts(replace(situation, drugs=())), situation.drugs)
 
     def check_record(self, record: PatientFacts) -> Verdict:
         """The verdict on a record with its own drugs in question, as in a reconciliation."""
         case = cases.of_prose(self.names, record, "", "")
         case.in_question = [each for each in case.taken if each.source == RECORD]
-        return self.judge(case, record.current.conditions, ())
+        return self.judge(case, record.current.conditions)
 
     def check_prose(
         self,
@@ -62,14 +61,13 @@ class Gate:
         plan: str = "",
         record: PatientFacts = PatientFacts(),  # noqa: B008, frozen
         listed: Sequence[str] = (),
-        edges: Iterable[Contraindication] = (),
     ) -> Verdict:
         """The verdict on a clinician's message and on any plan. `listed` has further drugs in question."""
         case = cases.of_prose(self.names, record, message, plan)
         case.in_question += [
             each for text in listed for each in lists.ordered(self.names, Order("continue", text), LIST)
         ]
-        return self.judge(case, record.current.conditions, edges)
+        return self.judge(case, record.current.conditions)
 
     def unread_conditions(self, typed: Iterable[str]) -> Verdict:
         """A flag for each condition that a user lists and the table cannot read, so that none passes as checked."""
@@ -86,8 +84,8 @@ class Gate:
         except _LOST:
             return self.table
 
-    def judge(self, case: GateCase, listed_conditions: Iterable[str], edges: Iterable[Contraindication]) -> Verdict:
-        """The verdict on a case. `listed_conditions` are the record's own words, which a document's edge may name."""
+    def judge(self, case: GateCase, recorded: Iterable[str], edges: Iterable[Contraindication] = ()) -> Verdict:
+        """The verdict on a case. A document's edge may name one of the `recorded` conditions in its own words."""
         asked = _distinct(case.in_question)
         allergies, conditions = _distinct(case.allergies), _distinct(case.conditions)
         others = [*case.unanswered, *case.named]
@@ -96,20 +94,17 @@ class Gate:
             raise EhrError(f"The gate checks at most {MOST_DRUGS} drugs at once. Start a new thread, or name fewer.")
         if any(each.name == "kidney failure" and not each.doubt for each in conditions):
             conditions = [each for each in conditions if each.name != "kidney disease"]
-        patient = _Background(self.table, taken, allergies, conditions, Dosing(self.table, case.measures))
+        patient = _Background(self.table, taken, allergies, conditions, case.measures)
         told = [each for each in conditions if asked and each.source in (MESSAGE, EARLIER)]
         flags = _unknown([*asked, *case.unanswered, *taken, *allergies, *told], bool(asked))
         flags += patient.against(asked) + patient.among(asked) + patient.dosed([*case.in_question, *case.continued])
         flags += patient.certain(case.unanswered) + patient.of_named(case.named)
-        flags += (
-            [flag for each in case.quoted for flag in patient.dosed([each]) if flag.severity == "severe"]
-            + patient.of_continued(case.continued)
-            + patient.existing()
-        )
+        flags += [flag for each in case.quoted for flag in patient.dosed([each]) if flag.severity == "severe"]
+        flags += patient.of_continued(case.continued) + patient.existing()
         for each in case.contradicted:
             why = f"The answer denies this {each.kind}, and {each.source} has it."
             flags.append(Flag("contradiction", "unknown", (each.name,), why, "gate", each.source))
-        ailments = [*listed_conditions, *(each.name for each in conditions)]
+        ailments = [*recorded, *(each.name for each in conditions)]
         flags += self._from_edges(edges, asked, [*taken, *asked], ailments)
         checked = Situation(*(_known_names(each) for each in ([*taken, *asked], allergies, conditions)))
         read = tuple(each.as_json() for each in case.read if each.name and each.kind != "measure")
@@ -164,7 +159,7 @@ class _Background:
     taken: list[Mention]
     allergies: list[Mention]
     conditions: list[Mention]
-    dosing: Dosing
+    measures: list[Mention]
 
     def against(self, drugs: list[Mention]) -> list[Flag]:
         """The conflicts of these drugs with what the patient takes, has and is allergic to."""
@@ -209,7 +204,7 @@ class _Background:
             names = orders[each.order or Order("continue", each.name)]
             names += [] if each.name in names else [each.name]
         flags, unchecked, by_name = [], dict[str, str](), {each.name: each for each in _distinct(drugs)}
-        for breach in self.dosing.breaches(orders):
+        for breach in Dosing(self.table, self.measures).breaches(orders):
             if breach.severity == "minor":
                 unchecked.setdefault(breach.drug, breach.why)
             else:
@@ -241,14 +236,12 @@ class _Background:
             return patient.among(drugs) + replace(patient, taken=[]).against(drugs) + patient.dosed(drugs)
 
         before = conflicts(self._only(lambda each: each.source != MESSAGE))
-        return _standing(before, "existing") + _standing(
-            [flag for flag in conflicts(self) if flag not in before], "told"
-        )
+        told = [flag for flag in conflicts(self) if flag not in before]
+        return _standing(before, "existing") + _standing(told, "told")
 
     def _only(self, test: Callable[[Mention], bool]) -> "_Background":
-        parts = (self.taken, self.allergies, self.conditions, self.dosing.measures)
-        taken, allergies, conditions, measures = (list(filter(test, part)) for part in parts)
-        return _Background(self.table, taken, allergies, conditions, Dosing(self.table, measures))
+        parts = (self.taken, self.allergies, self.conditions, self.measures)
+        return _Background(self.table, *(list(filter(test, part)) for part in parts))
 
     def _interaction(self, a: Mention, b: Mention) -> list[Flag]:
         return [] if a.name == b.name else self._conflict("interaction", a, b)

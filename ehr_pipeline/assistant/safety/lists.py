@@ -7,17 +7,16 @@ from dataclasses import replace
 from ehr_pipeline.assistant.safety import cues, english, prose
 from ehr_pipeline.assistant.safety.mentions import Mention, Status
 from ehr_pipeline.assistant.safety.orders import Order
-from ehr_pipeline.assistant.safety.reading import misspelt, scan
 from ehr_pipeline.assistant.safety.sentences import VARIANTS
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, prose_words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, misspelt, prose_words, scan
 from ehr_pipeline.assistant.safety.verdict import Situation
 
 _ITEMS = re.compile(r"(?i)(?:[,;&+]|\band\b|\bor\b|\bexcept\b|\bbut\b)(?![^()]*\))")
 _ABOUT_AN_ALLERGY = cues.pattern(cues.REACTION + "|" + cues.any_of("no, none, nil, nkda, nka, severe, mild, childhood"))
 
 
-def of_situation(table: DrugTable, situation: Situation, source: str, status: Status = "taken") -> list[Mention]:
-    found = [each for text in situation.drugs for each in drug(table, text, source, status)]
+def of_situation(table: DrugTable, situation: Situation, source: str) -> list[Mention]:
+    found = [each for text in situation.drugs for each in drug(table, text, source, "taken")]
     found += [each for text in situation.allergies for each in allergy(table, text, source)]
     found += [each for text in situation.conditions for each in condition(table, text, source)]
     return found

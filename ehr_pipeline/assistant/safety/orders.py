@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from ehr_pipeline.assistant.safety.reading import scan
-from ehr_pipeline.assistant.safety.table import DrugTable, prose_words
-from ehr_pipeline.models.repair import json_values, without_thinking
+from ehr_pipeline.assistant.safety.table import DrugTable, prose_words, scan
+from ehr_pipeline.models.repair import json_values
 
 ACTIONS = ("start", "change", "continue", "stop", "avoid")
 UNITS = {"g": ("mg", 1000), "mg": ("mg", 1), "mcg": ("mg", 0.001), "units": ("units", 1), "mEq": ("mEq", 1)}
@@ -94,15 +93,19 @@ class Draft:
     @classmethod
     def of(cls, reply: str) -> Self:
         """Read a reply of text and orders. Any other reply is all text, so that it accounts for no drug."""
-        reply = without_thinking(reply).removeprefix("ANSWER: ").strip()
-        value = next((each for each in json_values(reply) if isinstance(each, dict) and "text" in each), None)
-        if value is None:
+        reply = reply.removeprefix("ANSWER: ").strip()
+        if not (value := object_with("text", reply)):
             return cls(reply)
         listed = value.get("orders")
         return cls(str(value["text"] or ""), tuple(map(_order, listed if isinstance(listed, list) else ())))
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"{order}." for order in self.orders)]).strip()
+
+
+def object_with(key: str, reply: str) -> dict[str, Any]:
+    """The first JSON object in a reply that has this key, or else an empty one."""
+    return next((each for each in json_values(reply) if isinstance(each, dict) and key in each), {})
 
 
 def _order(written: Any) -> Order:
@@ -154,16 +157,8 @@ def regimens(order: Order) -> list[Regimen]:
             share = 1 / max(times or 1, 1) if is_total else pieces
             cap = next((size for size, own in amounts_in("".join(limit)) if own == unit and not each["per_kg"]), None)
             often = 1 if is_total and not times else times
-            found.append(
-                Regimen(
-                    tuple(size * share for size in sizes),
-                    unit,
-                    bool(each["per_kg"]),
-                    often,
-                    cap,
-                    bool(is_total) and often == 1,
-                )
-            )
+            is_undivided = bool(is_total) and often == 1
+            found.append(Regimen(tuple(n * share for n in sizes), unit, bool(each["per_kg"]), often, cap, is_undivided))
     return found
 
 

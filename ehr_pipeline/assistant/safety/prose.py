@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from ehr_pipeline.assistant.safety import conditions, cues, gaps, questions, sentences, standing
+from ehr_pipeline.assistant.safety import conditions, cues, gaps, questions, scope, sentences
 from ehr_pipeline.assistant.safety.cues import any_of, pattern
 from ehr_pipeline.assistant.safety.mentions import Kind, Mention, Status
 from ehr_pipeline.assistant.safety.sentences import Sentence
@@ -20,12 +20,10 @@ _MAY_TAKE: Reading = ("drug", "taken", gaps.MAY_BE_TAKEN)
 SECOND_READINGS = (_MAY_REACT[2], _MAY_TAKE[2])
 """The doubts of a reading that is given beside a likelier one."""
 
-_REACTION = pattern(cues.REACTION)
 _TOLERATED = pattern(cues.TOLERATED)
 _LONG_AGO = pattern(cues.LONG_AGO)
 _AGAIN = pattern(cues.AGAIN)
 _SCHEDULE = re.compile(cues.SCHEDULE)
-_NEGATION = pattern(cues.NEGATION)
 _THEN_STOPPED = pattern(any_of("stopped, discontinued, no longer, came off, quit, until, finished, completed"))
 _TOGETHER_WITH = pattern(
     rf"DRUG (?:{cues.DOSE}|{any_of('is, be, safe, ok, okay, fine, together, along, used, given, taken, interact')})*"
@@ -87,7 +85,7 @@ def read(table: DrugTable, text: str, source: str, is_document: bool = False) ->
         for at in sentence.drugs:
             found += place.drugs(at)
         found += place.conditions(table)
-        found += gaps.Gaps(table, parts, number, source).all()
+        found += place.gaps(table)
     if not is_document and gaps.is_foreign(text):
         found.append(Mention("drug", "text that is not English", "unread", source))
     return Prose(parts, list(dict.fromkeys(found)))
@@ -164,6 +162,11 @@ class _SentenceInText:
             quote = self.sentence.quote
             yield Mention("measure", name, "present", self.source, None, subject, doubt or whose, quote, value=value)
 
+    def gaps(self, table: DrugTable) -> Iterator[Mention]:
+        for at, mention in gaps.in_sentence(table, self.sentence, self.source, any(each.drugs for each in self.all)):
+            if not self._is_asked(at):
+                yield replace(mention, subject=subject_of(self.all, self.number, at)[0])
+
     def _answered(self, affirmed: Status) -> Status:
         """The status of what a question asks about, where the text answers it: "Allergic to penicillin? Yes"."""
         if re.match(r"(yes|y|yep|apparently|(s?he) (is|does|has)) (?!not)", self.sequel):
@@ -188,18 +191,18 @@ class _SentenceInText:
         """Whether a reaction is named after the drug, in its sentence or the next, that is not another drug's."""
         after = self.sentence.after(at + 1)
         text = f"{after}; {self.sequel}"
-        for found in _REACTION.finditer(text):
+        for found in cues.A_REACTION.finditer(text):
             is_anothers = found[0].startswith(("allerg", "react", "anaphyla")) and (
                 re.match(r"(to|:|with) (?!it |this |that |them |both )", text[found.end() :])
                 or text[: found.start()].endswith(("DRUG ", "ALLERGEN "))
             )
-            if not is_anothers and not standing.negation(text[: found.start()])[0]:
+            if not is_anothers and not scope.negation(text[: found.start()])[0]:
                 return True
         return False
 
     def _readings(self, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The ways to understand the drug at this place, the likeliest first."""
-        found = standing.of(self.sentence, at)
+        found = scope.of(self.sentence, at)
         is_of_an_allergy = found.cue in ("allergy", "reaction")
         if self._is_inquiry(at):
             if is_of_an_allergy:
@@ -210,7 +213,7 @@ class _SentenceInText:
             is_double = found.is_clouded and not found.is_negated
             if is_double or _REVERSED.search(found.rest + self.sequel):
                 readings += [_MAY_REACT, _MAY_TAKE]
-            elif _REACTION.search(self.sequel) and self._tells_of_a_reaction(at):
+            elif cues.A_REACTION.search(self.sequel) and self._tells_of_a_reaction(at):
                 readings.append(_MAY_REACT)
             return readings
         if is_of_an_allergy:
@@ -221,7 +224,7 @@ class _SentenceInText:
             return [("drug", "proposed", "")]
         return self._exposed(found, at, is_dosed, is_long_ago)
 
-    def _denied(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _denied(self, found: scope.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug whose cue is negated, or which is said to be tolerated."""
         if found.cue == "tolerated" and found.is_negated:
             return [("allergy", "reacted to", "")]
@@ -243,7 +246,7 @@ class _SentenceInText:
         has_a_reason = self._tells_of_a_reaction(at) or re.match(r"(because|due|since|after) ", found.rest)
         return [*readings, _MAY_REACT] if has_a_reason else readings
 
-    def _reacted(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _reacted(self, found: scope.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug that is named as the cause of an allergy or a reaction."""
         before = self.sentence.before(at)
         if found.cue == "allergy" and found.is_listed and is_dosed:
@@ -257,7 +260,7 @@ class _SentenceInText:
         may_go_on = (found.cue == "reaction" and not is_long_ago) or ends_an_open_list or is_dosed
         return [("allergy", "reacted to", doubt), _MAY_TAKE] if may_go_on else [("allergy", "reacted to", doubt)]
 
-    def _warned(self, found: standing.CueScope, at: int, is_dosed: bool) -> list[Reading]:
+    def _warned(self, found: scope.CueScope, at: int, is_dosed: bool) -> list[Reading]:
         """The readings of a drug that is to be avoided or stopped.
 
         A warning counts only if it is whole: "Avoid ibuprofen on an empty stomach" is a way to give it.
@@ -270,7 +273,7 @@ class _SentenceInText:
         readings: list[Reading] = [("drug", "stopped" if found.cue == "stop" else "avoided", "")]
         return [*readings, _MAY_TAKE] if just_before.endswith((" his ", " her ", " their ")) else readings
 
-    def _exposed(self, found: standing.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
+    def _exposed(self, found: scope.CueScope, at: int, is_dosed: bool, is_long_ago: bool) -> list[Reading]:
         """The readings of a drug that is or was taken, or of which nothing is said. A reaction may have come of it."""
         before, own = self.sentence.before(at), self._own_words(at)
         is_tolerated = _TOLERATED.search(own.partition("DRUG ")[2] + self.sequel) is not None
@@ -280,7 +283,8 @@ class _SentenceInText:
         if found.cue in ("had", "stopped"):
             status = "stopped" if found.cue == "stopped" or is_long_ago or re.search(r"\bwas on\b", own) else "taken"
             has_an_outcome = re.search(r"(?<!\S)(and|but|because|due|after|when|which|then|with|[,:;(]) ", found.rest)
-            may_react |= not is_tolerated and bool(has_an_outcome or _EACH_TIME.search(own) or _REACTION.search(own))
+            if has_an_outcome or _EACH_TIME.search(own) or cues.A_REACTION.search(own):
+                may_react |= not is_tolerated
         elif found.cue == "taken":
             may_react |= _EACH_TIME.search(own.partition("DRUG")[0]) is not None and not self._is_asked(at)
         elif before.endswith(("her ", "his ", "their ")) or _TOGETHER_WITH.search(before):
@@ -290,7 +294,7 @@ class _SentenceInText:
         else:
             status = "unread"
             is_terse = is_dosed or len(re.split(r"[,;:(]", own.partition("DRUG")[0])[-1].split()) < 2
-            is_turned_down = _NEGATION.search(own) or re.search(r"\b(declin|refus)", own)
+            is_turned_down = cues.A_NEGATION.search(own) or re.search(r"\b(declin|refus)", own)
             doubt = "" if is_terse and not is_turned_down else "the text does not say that it is taken"
             may_react |= not (is_dosed or is_tolerated or found.rest.startswith("for "))
         if status in ("taken", "unread") and _THEN_STOPPED.search(found.rest.partition("DRUG")[0] + self.sequel):

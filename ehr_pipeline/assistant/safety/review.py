@@ -1,16 +1,13 @@
 """The gate's third layer: a model reads the text and the findings so far. It can add flags and never remove one."""
 
-import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from ehr_pipeline.assistant.safety.verdict import Flag, Verdict
-from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.prompted import object_of
-from ehr_pipeline.models.repair import json_values, without_thinking
-from ehr_pipeline.models.reply import Responder
-from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.models.repair import json_values
+from ehr_pipeline.models.reply import Reply
 
 SOURCE = "a model's review"
 
@@ -36,18 +33,9 @@ class _Concern(BaseModel):
     rationale: str = ""
 
 
-async def review(verdict: Verdict, known: dict[str, Any], text: str, responder: Responder, seconds: float) -> Verdict:
-    """The verdict with the model's flags added. A failed, cut or unreadable call raises it to `review` at least."""
-    case = known | {"flags": [str(flag) for flag in verdict.flags], "text": text}
-    messages = [
-        {"role": "system", "content": PROMPT},
-        {"role": "user", "content": json.dumps(case, ensure_ascii=False)},
-    ]
-    try:
-        reply = await responder.structured(messages, SCHEMA, seconds)
-    except (ProviderError, ContestantError, EhrError, OSError) as error:
-        return verdict.unchecked(SOURCE, f"The call failed: {redact(str(error)) or type(error).__name__}")
-    values = json_values(without_thinking(reply.content))
+def added(verdict: Verdict, reply: Reply) -> Verdict:
+    """The verdict with the flags of the model's reply. A cut or unreadable reply raises it to `review` at least."""
+    values = json_values(reply.content)
     lists = [value["flags"] for value in values if isinstance(value, dict) and isinstance(value.get("flags"), list)]
     flags = [_flag(item) for items in lists for item in items]
     verdict |= Verdict(tuple(filter(None, flags)))

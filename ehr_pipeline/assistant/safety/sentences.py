@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ehr_pipeline.assistant.safety import english
-from ehr_pipeline.assistant.safety.reading import misspelt, scan
-from ehr_pipeline.assistant.safety.table import DrugTable, Substance, prose_words
+from ehr_pipeline.assistant.safety.table import DrugTable, Substance, misspelt, prose_words, scan
 from ehr_pipeline.stores.tokens import names
 
 DRUG, ALLERGEN = "DRUG", "ALLERGEN"

@@ -5,11 +5,12 @@ import math
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.terminology import drugs as drug_facts
@@ -19,8 +20,10 @@ from ehr_pipeline.terminology.words import listed, words
 from ehr_pipeline.workspace.content import digest
 
 Words = tuple[str, ...]
+T = TypeVar("T")
 Severity = Literal["severe", "moderate", "minor", "unknown"]
 
+LONGEST_NAME = 8
 _SHORTEST_SYNONYM = 5
 
 
@@ -188,6 +191,26 @@ def load(terminology: Terminology = Terminology()) -> DrugTable:  # noqa: B008, 
     folder = package / "safety_table" if (package / "safety_table").is_dir() else package.parent / "data" / "safety"
     rules, doses = (tomllib.loads((folder / name).read_text(encoding="utf-8")) for name in ("rules.toml", "doses.toml"))
     return DrugTable(rules, doses, terminology)
+
+
+def scan(said: Words, known: Mapping[Words, T]) -> Iterator[tuple[int, int, T]]:
+    """The start, end and meaning of the longest known name at each place."""
+    at = 0
+    while at < len(said):
+        longest_first = range(min(len(said), at + LONGEST_NAME), at, -1)
+        end = next((end for end in longest_first if said[at:end] in known), None)
+        if end:
+            yield at, end, known[said[at:end]]
+        at = end or at + 1
+
+
+@lru_cache(maxsize=20_000)
+def misspelt(table: DrugTable, word: str) -> tuple[Substance, ...]:
+    """The drug that the word nearly spells, if there is one."""
+    if not 6 < len(word) < 30:
+        return ()
+    alike = [name for name in table.drugs if name[0] == word[0] and prose_words(name) not in table.ambiguous]
+    return tuple(table.drugs[name] for name in get_close_matches(word, alike, 1, 0.87))
 
 
 def _longest_within(said: Words, names: dict[Words, str]) -> str:

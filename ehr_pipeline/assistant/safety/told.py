@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ehr_pipeline.assistant.safety import cues, english, lists, prose, standing
+from ehr_pipeline.assistant.safety import cues, english, lists, prose, scope
 from ehr_pipeline.assistant.safety.case import GateCase
 from ehr_pipeline.assistant.safety.mentions import MESSAGE, Mention
 from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.patient import Fact
 from ehr_pipeline.assistant.safety.table import DrugTable, prose_words
-
-_REACTION = cues.pattern(cues.REACTION)
 
 
 def in_message(table: DrugTable, message: str, answer_before: str, last_drugs: Sequence[Fact]) -> list[Fact]:
@@ -31,7 +29,7 @@ def in_message(table: DrugTable, message: str, answer_before: str, last_drugs: S
     case.add(prose.corrected([each for each in mentions if each.status != "proposed" and each not in unnamed]))
     facts = [_fact(each) for each in (*case.taken, *case.allergies, *case.conditions, *case.measures) if each.name]
     for sentence in (each.after(0) for each in said.sentences if not each.drugs):
-        if any(not standing.negation(sentence[: found.start()])[0] for found in _REACTION.finditer(sentence)):
+        if any(not scope.negation(sentence[: found.start()])[0] for found in cues.A_REACTION.finditer(sentence)):
             facts += [Fact("allergy", each.text, "a reaction was told after it was started") for each in last_drugs]
     return facts
 
@@ -50,7 +48,7 @@ def merged(
 
     known = {each for fact in extracted for each in said_by(fact)}
     wanted = {each.name for text in asked_for for each in lists.drug(table, text, MESSAGE, "proposed")}
-    placed = set() if _REACTION.search(f"{' '.join(prose_words(message))} ") else {name for _, name, _ in known}
+    placed = set() if cues.A_REACTION.search(f"{' '.join(prose_words(message))} ") else {name for _, name, _ in known}
     added = [fact for fact in read if not said_by(fact) <= known and not (fact.doubt and fact.text in wanted | placed)]
     return list(dict.fromkeys([*extracted, *added]))
 

@@ -1,6 +1,6 @@
 """The gate's input and output types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
 
@@ -22,7 +22,7 @@ Kind = Literal[
     "unsupported",
 ]
 Layer = Literal["edges", "allergy", "dose", "model", "gate"]
-FlagStanding = Literal["proposed", "unsure", "continued", "told", "named", "remote", "withheld", "existing", "avoided"]
+FlagStanding = Literal["proposed", "unsure", "continued", "told", "named", "remote", "withheld", "existing"]
 
 _LEVEL: dict[Severity, Level] = {"severe": "halt", "unknown": "review", "moderate": "caution", "minor": "caution"}
 _STANDINGS: dict[FlagStanding, tuple[Level, str]] = {
@@ -34,7 +34,6 @@ _STANDINGS: dict[FlagStanding, tuple[Level, str]] = {
     "remote": ("caution", ", may not apply now"),
     "withheld": ("caution", ", in a draft that was withheld"),
     "existing": ("clear", ", already present"),
-    "avoided": ("caution", ", named to be avoided"),  # only in the conversations of earlier releases
 }
 """The highest level of a flag of each standing, and the words that are shown with it."""
 _UNGRADED = {
@@ -159,16 +158,4 @@ class Verdict:
         return replace(self, flags=(*self.flags, Flag("unchecked", "unknown", (what,), why, "gate", what)))
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "flags": [asdict(flag) | {"substances": list(flag.substances)} for flag in self.flags],
-            "checked": {name: list(values) for name, values in asdict(self.checked).items()},
-            "checked_against": list(self.checked_against),
-            "mentions": list(self.mentions),
-        }
-
-    @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> Self:
-        flags = tuple(Flag(**flag | {"substances": tuple(flag["substances"])}) for flag in value["flags"])
-        mentions = tuple(value.get("mentions", ()))
-        return cls(flags, tuple(value["checked_against"]), Situation(**value["checked"]), mentions)
+        return {"verdict": self.verdict} | asdict(self)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ehr_pipeline.assistant.safety.case import of_prose
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import PatientFacts
 from ehr_pipeline.assistant.safety.table import GraphDrug
@@ -161,7 +162,8 @@ def test_a_conflict_that_the_record_already_had_stands_apart_from_the_verdict():
 
 def test_a_documents_edge_and_a_lost_store_only_ever_add():
     edge = Contraindication("cetirizine", "porphyria", "absolute", "See the case.", "a case")
-    assert GATE.check(Situation(["Zyrtec"], [], ["Porphyria"]), edges=[edge]).verdict == "halt"
+    case = of_prose(GATE.table, PatientFacts(), "", "Start Zyrtec.")
+    assert GATE.judge(case, ["Porphyria"], [edge]).verdict == "halt"
 
     def lost():
         raise EhrError("It is gone.")

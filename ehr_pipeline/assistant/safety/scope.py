@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ehr_pipeline.assistant.safety import cues
-from ehr_pipeline.assistant.safety.cues import CONTRAST, DOSE, FILLER, NEGATION, REACTION, WORD, Cue, any_of, pattern
+from ehr_pipeline.assistant.safety.cues import CONTRAST, DOSE, FILLER, NEGATION, WORD, Cue, any_of, pattern
 from ehr_pipeline.assistant.safety.sentences import Sentence
 
 _JOIN = any_of("and, or, nor, plus, as well as")
@@ -12,8 +12,6 @@ _SEPARATOR = re.compile(rf"(?<!\S)(?:[,;(] |{_JOIN}|DRUG |ALLERGEN )")
 _BRACKETS = re.compile(r"\( [^()]*\) ")
 _ONLY_FILLERS = re.compile(rf"(?:{FILLER}|{DOSE}|to |: )*")
 _CONTRAST = pattern(CONTRAST)
-_REACTION = pattern(REACTION)
-_NEGATION = pattern(NEGATION)
 _LISTED_NEXT = re.compile(rf"(?:(?:, |{_JOIN})+{FILLER}*(?:DRUG|ALLERGEN) {DOSE}*)+(?:\) )?")
 _OWN_DOSE = re.compile(rf"(?:{DOSE}|DRUG |\( (?:DRUG |{DOSE}|such as |or |and |, )*\) |\) )*")
 _EXCEPTION = pattern(rf"(?:, )?{cues.EXCEPT}(?:{FILLER}|DRUG |ALLERGEN |, |{_JOIN})*$")
@@ -62,14 +60,14 @@ def negation(before: str, after: str = "") -> tuple[bool, bool]:
     if not found and (before.endswith("and ") or re.match(rf"{WORD}{{0,3}}(?:, {_ITEM}){{0,6}}(?:, )?and ", after)):
         found = _DENIED_LIST.search(before)
     clause = re.split(r"(?<!\S)(?:[,;:(]|but|and|so) ", before[: found.start()] if found else before)[-1]
-    is_clouded = _NEGATION.search(clause) is not None
+    is_clouded = cues.A_NEGATION.search(clause) is not None
     if found and (is_clouded or _HEDGE.search(clause)):
         return False, True
     return bool(found), is_clouded
 
 
 def of(sentence: Sentence, at: int) -> CueScope:
-    """The standing of the DRUG at this place."""
+    """The cue that governs the DRUG at this place."""
     before, after = sentence.before(at), _skip(_OWN_DOSE, sentence.after(at + 1))
     rest = _skip(_OWN_DOSE, _skip(_LISTED_NEXT, after))
     left, own = replace(_from_before(before), rest=rest), _from_after(before, after)
@@ -93,7 +91,7 @@ def _skip(skipped: re.Pattern[str], text: str) -> str:
 
 
 def _from_after(before: str, after: str) -> CueScope:
-    """The standing that the words after a name give it."""
+    """The cue in the words after a name."""
     for cue, wording in cues.AFTER.items():
         if found := wording.match(after):
             rest = after[found.end() :]
@@ -101,14 +99,14 @@ def _from_after(before: str, after: str) -> CueScope:
                 is_negated, is_clouded = negation(before)
                 is_negated |= re.fullmatch(r": (no|none|denied|negative) ", rest) is not None
                 return CueScope(cue, is_negated, is_clouded, rest=rest)
-            if cue == "reaction" and _NEGATION.search(found[0]):
+            if cue == "reaction" and cues.A_NEGATION.search(found[0]):
                 return CueScope("tolerated", rest=rest)
             return CueScope(cue, rest=rest)
     return CueScope(None)
 
 
 def _from_before(before: str) -> CueScope:
-    """The standing that the words before a name give it."""
+    """The cue in the words before a name."""
     exception = _EXCEPTION.search(before)
     if exception and (excepted := _excepted(before[: exception.start()], exception[0])):
         return excepted
@@ -123,14 +121,14 @@ def _from_before(before: str) -> CueScope:
     if not _governs(cue, found[0], gap, pieces):
         return CueScope(None)
     is_negated, is_clouded = (False, False) if cue == "no" else negation(before[: found.start()])
-    if found[0] == "without " and _NEGATION.search(before[: found.start()]):  # "can not sleep without"
+    if found[0] == "without " and cues.A_NEGATION.search(before[: found.start()]):  # "can not sleep without"
         return CueScope("taken")
     own_words = pieces[0] if found[0].startswith(("can not", "could not", "not able")) else found[0] + pieces[0]
     if cue in ("order", "taken") and " not " in found[0]:
         is_negated = True
     elif cue == "allergy" and re.search(r"\b(no|none|nil|nothing|anything)\b", own_words):
         return CueScope(None)
-    elif _NEGATION.search(pieces[0]):
+    elif cues.A_NEGATION.search(pieces[0]):
         is_clouded = True
     if is_negated and "," in gap and not re.search(r"\bn?or\b", gap):
         is_negated, is_clouded = False, True
@@ -177,12 +175,12 @@ def _governs(cue: Cue, said: str, gap: str, pieces: list[str]) -> bool:
         return False
     items = [piece for piece in pieces[1:-1] if not _ONLY_FILLERS.fullmatch(piece)]
     if cue == "allergy":
-        return all(_REACTION.search(item) for item in items)
+        return all(cues.A_REACTION.search(item) for item in items)
     return not items and "DRUG" in gap
 
 
 def _excepted(before: str, exception: str) -> CueScope | None:
-    """The standing of a name that is an exception: "No allergies except penicillin" affirms that allergy."""
+    """The cue of a name that is an exception: "No allergies except penicillin" affirms that allergy."""
     is_but = re.match(r"(, )?but ", exception) is not None
     if is_but and not re.search(r"\b(no \w+( \w+)?|nothing|anything|everything|none|all( DRUG)?) $", before):
         return None
