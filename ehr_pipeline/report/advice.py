@@ -47,8 +47,8 @@ def _lead(pair: Pair, has_repeats: bool) -> list[str]:
     assert test is not None
     averaged = ", with repeats averaged" if has_repeats else ""
     said = [
-        f"On the {test.n:,} cells that both have{averaged}, {pair.a} scores {pair.mean_a:.3f} and {pair.b} "
-        f"{pair.mean_b:.3f}: a difference of {test.mean:+.3f} (95% interval {test.lo:+.3f} to {test.hi:+.3f}; "
+        f"On the {test.n:,} cells that both have{averaged}, {pair.a} scores {pair.means[0]:.3f} and {pair.b} "
+        f"{pair.means[1]:.3f}: a difference of {test.mean:+.3f} (95% interval {test.lo:+.3f} to {test.hi:+.3f}; "
         f"corrected p = {pair.p_holm:.2g})."
     ]
     if not pair.is_clear_lead:

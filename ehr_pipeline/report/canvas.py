@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from warnings import catch_warnings, filterwarnings
 
@@ -114,29 +115,25 @@ def panels(titles: Sequence[str], legend: Palette, height: float = 2.9, width: f
     return Drawing(figure, axes, legend)
 
 
-def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple[str, str], Bar], label: str) -> None:
+def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple[str, str], Bar]) -> None:
     """Horizontal bars, grouped by place. Each has its value and n beside it, so that 0 differs from no data."""
-    rows, names = 0, {}
+    write = partial(axis.text, transform=axis.get_yaxis_transform(), va="center")
+    row, drawn = 0, []
     for place in places:
         if place:
-            axis.text(0.01, rows, place, transform=axis.get_yaxis_transform(), va="center", fontweight="bold")
-            rows += 1
+            write(0.01, row, place, fontweight="bold")
+            row += 1
         for name, colour in colours.items():
-            bar, names[rows] = values.get((place, name)), _shortened(name)
-            if bar:
-                axis.barh(rows, bar.value, 0.8, color=colour)
-                if bar.lo is not None and bar.hi is not None:
-                    axis.plot([bar.lo, bar.hi], [rows, rows], color="#222222", linewidth=0.9)
-                if bar.chance is not None:
-                    axis.plot(
-                        bar.chance, rows, "D", color="white", markeredgecolor="black", markersize=4, clip_on=False
-                    )
-            text = f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data"
-            axis.text(1.03, rows, text, transform=axis.get_yaxis_transform(), va="center", fontsize=8.5)
-            rows += 1
-    axis.set(xlabel=label, ylim=(rows - 0.4, -0.6))
-    axis.set_yticks(list(names), list(names.values()), fontsize=8.5)
-    axis.tick_params(axis="y", length=0, pad=6)
+            bar = values.get((place, name))
+            write(-0.03, row, _shortened(name), ha="right", fontsize=8.5)  # a tick would cost many times as much
+            write(1.03, row, f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data", fontsize=8.5)
+            drawn += [(colour, (row, bar.value, bar.lo, bar.hi, bar.chance))] if bar else []
+            row += 1
+    axis.set(ylim=(row - 0.4, -0.6), yticks=[])
+    y, value, lo, hi, chance = np.array([numbers for _, numbers in drawn], dtype=float).reshape(-1, 5).T
+    axis.barh(y, value, 0.8, color=[colour for colour, _ in drawn])
+    axis.hlines(y, lo, hi, color="#222222", linewidth=0.9)
+    axis.plot(chance, y, "D", color="white", markeredgecolor="black", markersize=4, clip_on=False)
     axis.locator_params(axis="x", nbins=4)
     axis.grid(axis="x")
 

@@ -61,7 +61,7 @@ def differences(sheet: Scoresheet) -> ReportTable:
                 key
                 | {"a": pair.a, "b": pair.b, "difference": test.mean, "ci_lo": test.lo, "ci_hi": test.hi, "p": test.p}
                 | {"p_holm": pair.p_holm, "different": pair.p_holm < ALPHA, "detectable": test.detectable}
-                | {"pairs": test.n, "clusters": test.clusters, "mean_a": pair.mean_a, "mean_b": pair.mean_b}
+                | {"pairs": test.n, "clusters": test.clusters, "mean_a": pair.means[0], "mean_b": pair.means[1]}
             )
     method = (
         "a minus b on the cells that both have. 95% intervals by a jackknife over templates; Holm's correction within "
@@ -135,7 +135,7 @@ def noise(sheet: Scoresheet) -> ReportTable:
 
 def chance_of(cells: pl.DataFrame, scale: str) -> float | None:
     """The strict score of guessing on these cells' questions, or None unless that is known for each of them."""
-    questions = cells.unique(["tier", "question_id"]).sort("tier", "question_id")
+    questions = cells["tier", "question_id", "chance"].unique(["tier", "question_id"], maintain_order=True)
     if scale != "strict" or questions["chance"].null_count():
         return None
     return mean(questions["chance"])
@@ -152,11 +152,16 @@ def chance_by_category(sheet: Scoresheet) -> ReportTable:
     return ReportTable("chance", "Chance by category", method, rows, [] if rows else [why])
 
 
-def categories(sheet: Scoresheet) -> ReportTable:
+def scores_by(sheet: Scoresheet, column: str) -> list[Row]:
+    """Each contestant's mean score for each value of a column, with its interval and what guessing would score."""
     rows = []
-    for key, cells in groups(sheet.scored, "model", "category", "approach"):
+    for key, cells in groups(sheet.scored, "model", column, "approach"):
         lo, hi = interval(cells)
         scores = {"n": len(cells), "mean": mean(cells["y"]), "clustered_lo": lo, "clustered_hi": hi}
         rows.append(key | scores | {"chance": chance_of(cells, sheet.scale)})
+    return rows
+
+
+def categories(sheet: Scoresheet) -> ReportTable:
     method = "Every scored cell, over all tiers, beside what guessing would score on the same questions."
-    return ReportTable("categories", "Score and chance by category", method, rows)
+    return ReportTable("categories", "Score and chance by category", method, scores_by(sheet, "category"))

@@ -70,8 +70,7 @@ def choose(models: Scoresheet, manifest: dict[str, Any], suite: Suite | None) ->
         return None
     decision = decide(models, "contestant", manifest, suite)
     named = models.planned.with_columns(own_approach="approach", approach="contestant")
-    ranked = [rank.approach for rank in decision.standings if rank.shared]
-    shared = ranking.in_common(named.filter(pl.col("approach").is_in(ranked)))
+    shared = ranking.of_ranked(named, decision.standings)
     entrants = [_entrant(rank, decision, named, shared) for rank in decision.standings]
     return Choice(decision, sorted(entrants, key=lambda each: each.name != decision.favourite))
 

@@ -98,9 +98,6 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
     said += _grounds(kind, favourite, weighing, sheet.scored) + grounds.settling(more)
     without_score = unfinished.counts(sheet.with_twins)
     needs_cells = bool(without_score) or kind == INCOMPLETE
-    shared = ranking.in_common(
-        cells.filter(pl.col("approach").is_in([each.approach for each in ranked if each.shared]))
-    )
     return Decision(
         suite=of_suite,
         decision=kind,
@@ -111,7 +108,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
         command=unfinished.command(given.with_twins, manifest, sheet.scale) if needs_cells else None,
         to_settle=more,
         scale=sheet.scale,
-        chance=certainty.chance_of(shared, sheet.scale),
+        chance=certainty.chance_of(ranking.of_ranked(cells, ranked), sheet.scale),
         criteria=criteria,
         weighing=weighing,
         standings=[_counted(rank, sheet.with_twins.filter(approach=rank.approach)) for rank in ranked],

@@ -6,8 +6,7 @@ from ehr_pipeline.study.inference import bootstrap, interval
 from ehr_pipeline.study.results import attempted, in_means
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean, per_question
 
-TOOL_APPROACHES = ("graph", "graph-cypher", "sql-t2s")
-CONTEXT_APPROACH = "llm-only"
+_WITH_TOOLS = ("graph", "graph-cypher", "sql-t2s")
 _PUBLISHED_NAMES = {"approach": "system", "category": "type"}
 
 
@@ -62,11 +61,15 @@ def best_per_category(sheet: Scoresheet) -> ReportTable:
     return ReportTable("best_per_category", "Highest mean by category", "Over all tiers. A ranking, not a test.", rows)
 
 
+def tools_and_context(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cells of the published approaches with tools, and those with the chart in the prompt."""
+    return cells.filter(pl.col("approach").is_in(_WITH_TOOLS)), cells.filter(approach="llm-only")
+
+
 def tools_minus_context(sheet: Scoresheet) -> ReportTable:
     rows = []
     for key, cells in groups(sheet.scored, "model", "tier"):
-        tools = cells.filter(pl.col("approach").is_in(TOOL_APPROACHES))["y"]
-        context = cells.filter(pl.col("approach") == CONTEXT_APPROACH)["y"]
+        tools, context = (side["y"] for side in tools_and_context(cells))
         if (with_tools := mean(tools)) is not None and (without := mean(context)) is not None:
             means = {"tool_mean": with_tools, "llm_only_mean": without, "gap": with_tools - without}
             rows.append(key | means | {"n_tool": len(tools), "n_llm": len(context)})

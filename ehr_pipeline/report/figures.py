@@ -15,29 +15,17 @@ from ehr_pipeline.report.analysis import Analysis
 from ehr_pipeline.report.canvas import PANEL_INCHES, Bar, Drawing, Palette, bars, height_of_bars, panels
 from ehr_pipeline.report.choice import Choice
 from ehr_pipeline.report.decision import SHIP
-from ehr_pipeline.report.descriptive import CONTEXT_APPROACH, TOOL_APPROACHES
+from ehr_pipeline.report.descriptive import tools_and_context
 from ehr_pipeline.study.inference import interval, unpaired_interval
 from ehr_pipeline.study.scoresheet import ALL_TIERS, Row, Scoresheet, groups, mean
 
 _SCORE = "Mean score"
 _FLAGS = {"gt_suspect": "The gold looks wrong", "over_answered": "It said more than was asked"}
-_CAPTIONS = {
-    "accuracy": "Each approach's mean score on all n of its scored cells, with 95% intervals.",
-    "categories": "Mean score by category, over all tiers, with 95% intervals.",
-    "pairwise": (
-        "The row's score minus the column's, on the n cells that both have, as in the table of paired differences. "
-        "A star marks a corrected p < 0.05. Where cells are missing, this is not the difference of the first figure's "
-        "means, and † marks where those point the other way."
-    ),
-    "scaling": "The means of the first figure as the data grows, with 95% intervals.",
-    "tools_minus_context": "What tools add over a chart in the prompt, on n cells in all, with 95% intervals.",
-    "latency": "Median seconds for a question.",
-    "flags": "How often the judge raised each flag, with 95% intervals.",
-}
 
-Bars = dict[tuple[str, str], Bar]
+Bars = dict[tuple[str, str, str], Bar]
+"""By model, place in its panel, and approach."""
 
-_CHOSEN, _OTHERS = "#009E73", "#565e69"
+_CHOSEN, _OTHERS, _GREY = "#009E73", "#565e69", "#9aa1ab"
 _UNKNOWN = 1.12
 """Where a contestant with no known cost is drawn: beside the axes, as a share of their width."""
 
@@ -49,107 +37,84 @@ def draw(analysis: Analysis, colours: Palette) -> Iterator[tuple[str, str, Drawi
         return
     rows = {name: table.rows for name, table in analysis.tables.items()}
     colours = {name: colour for name, colour in colours.items() if name in sheet.planned["approach"]}
-    for name, is_wanted, make in (
-        ("accuracy", True, _accuracy),
-        ("categories", True, _categories),
-        ("pairwise", rows.get("paired_differences"), partial(_pairwise, rows.get("paired_differences", []))),
-        ("scaling", rows.get("4_scaling_regression"), _scaling),
-        ("tools_minus_context", rows.get("13_tool_vs_llmonly_gap"), _tools_minus_context),
-        ("latency", rows.get("12_latency"), _latency),
-        ("flags", rows.get("8_flag_rates"), _flags),
-    ):
-        if is_wanted:
-            has_chance = name in ("accuracy", "categories") and rows["chance"]
-            yield name, _CAPTIONS[name] + (" A diamond marks chance." if has_chance else ""), make(sheet, colours)
+    tiers = [_patients(tier) for tier in sorted(sheet.planned["tier"].unique())]
+    categories, by_tier = sorted(sheet.planned["category"].unique()), certainty.scores_by(sheet, "tier")
+    chart = partial(_bar_chart, sorted(sheet.scored["model"].unique()))
+    diamond = " A diamond marks chance." if rows["chance"] else ""
+
+    yield (
+        "accuracy",
+        f"Each approach's mean score on all n of its scored cells, with 95% intervals.{diamond}",
+        chart(colours, tiers, _SCORE, _score_bars(by_tier, "tier", _patients)),
+    )
+    by_category = rows.get("categories") or certainty.scores_by(sheet, "category")  # controls have no such table
+    yield (
+        "categories",
+        f"Mean score by category, over all tiers, with 95% intervals.{diamond}",
+        chart(colours, categories, _SCORE, _score_bars(by_category, "category", str)),
+    )
+    if pairs := [row for row in rows.get("paired_differences", []) if row["tier"] != ALL_TIERS]:
+        caption = (
+            "The row's score minus the column's, on the n cells that both have, as in the table of paired "
+            "differences. A star marks a corrected p < 0.05. Where cells are missing, this is not the difference of "
+            "the first figure's means, and † marks where those point the other way."
+        )
+        yield "pairwise", caption, _pairwise(pairs, by_tier, sheet, colours)
+    if rows.get("4_scaling_regression"):
+        caption = "The means of the first figure as the data grows, with 95% intervals."
+        yield "scaling", caption, _scaling(by_tier, sheet, colours)
+    if gaps := rows.get("13_tool_vs_llmonly_gap"):
+        caption = "What tools add over a chart in the prompt, on n cells in all, with 95% intervals."
+        values = {(row["model"], _patients(row["tier"]), "tools"): _gap_bar(row, sheet) for row in gaps}
+        yield "tools_minus_context", caption, chart({"tools": _GREY}, tiers, "Difference in mean score", values)
+    if times := rows.get("12_latency"):
+        values = {(row["model"], "", row["system"]): Bar(row["median"], row["count"]) for row in times}
+        yield "latency", "Median seconds for a question.", chart(colours, [""], "Median seconds", values)
+    if rows.get("8_flag_rates"):
+        caption = "How often the judge raised each flag, with 95% intervals."
+        yield "flags", caption, chart(colours, list(_FLAGS.values()), "Share of cells", _flag_bars(sheet))
 
 
 def _patients(tier: int | str) -> str:
     return "" if int(tier) == NO_TIER else f"{int(tier):,} patients"
 
 
-def _n_of_points(sizes: list[int]) -> str:
-    least, most = min(sizes), max(sizes)
-    return f"n={least:,} a point" if least == most else f"n={least:,} to {most:,} a point"
-
-
-def _tiers(sheet: Scoresheet) -> list[str]:
-    return [_patients(tier) for tier in sorted(sheet.planned["tier"].unique())]
-
-
-def _bar_chart(
-    sheet: Scoresheet, colours: Palette, places: list[str], label: str, values_of: Callable[[pl.DataFrame], Bars]
-) -> Drawing:
-    """A panel for each model, all on one scale. `values_of` gives the bars from one model's scored cells."""
-    values = {key["model"]: values_of(cells) for key, cells in groups(sheet.scored, "model")}
-    drawing = panels(list(values), {}, height_of_bars(places, colours))
-    ends = [end or 0.0 for own in values.values() for bar in own.values() for end in (bar.value, bar.lo, bar.hi)]
+def _bar_chart(models: list[str], colours: Palette, places: list[str], label: str, values: Bars) -> Drawing:
+    """A panel for each model, all on one scale."""
+    drawing = panels(models, {}, height_of_bars(places, colours))
+    ends = [end or 0.0 for bar in values.values() for end in (bar.value, bar.lo, bar.hi)]
     limits = (0.0, 1.0) if label == _SCORE else (1.05 * min([0.0, *ends]), 1.05 * max([0.05, *ends]))
-    for axis, own in zip(drawing.axes, values.values(), strict=True):
-        bars(axis, places, colours, own, label)
-        axis.set_xlim(limits)
+    for axis, model in zip(drawing.axes, models, strict=True):
+        axis.set(xlim=limits, xlabel=label)
+        bars(axis, places, colours, {key[1:]: bar for key, bar in values.items() if key[0] == model})
     return drawing
 
 
-def _score_bars(sheet: Scoresheet, column: str, place_of: Callable, cells: pl.DataFrame) -> Bars:
-    found = {}
-    for key, own in groups(cells, column, "approach"):
-        lo, hi = interval(own)
-        bar = Bar(mean(own["y"]) or 0.0, len(own), lo, hi, certainty.chance_of(own, sheet.scale))
-        found[place_of(key[column]), key["approach"]] = bar
-    return found
+def _score_bars(rows: list[Row], column: str, place_of: Callable[..., str]) -> Bars:
+    return {
+        (row["model"], place_of(row[column]), row["approach"]): Bar(
+            row["mean"], row["n"], row["clustered_lo"], row["clustered_hi"], row["chance"]
+        )
+        for row in rows
+    }
 
 
-def _accuracy(sheet: Scoresheet, colours: Palette) -> Drawing:
-    return _bar_chart(sheet, colours, _tiers(sheet), _SCORE, partial(_score_bars, sheet, "tier", _patients))
+def _gap_bar(row: Row, sheet: Scoresheet) -> Bar:
+    sides = tools_and_context(sheet.scored.filter(model=row["model"], tier=row["tier"]))
+    return Bar(row["gap"], row["n_tool"] + row["n_llm"], *unpaired_interval(*sides))
 
 
-def _categories(sheet: Scoresheet, colours: Palette) -> Drawing:
-    categories = sorted(sheet.planned["category"].unique())
-    return _bar_chart(sheet, colours, categories, _SCORE, partial(_score_bars, sheet, "category", str))
+def _flag_bars(sheet: Scoresheet) -> Bars:
+    return {
+        (key["model"], words, key["approach"]): Bar(mean(own[flag]) or 0.0, len(own), *interval(own, flag))
+        for flag, words in _FLAGS.items()
+        for key, own in groups(sheet.scored.drop_nulls(flag), "model", "approach")
+    }
 
 
-def _tools_minus_context(sheet: Scoresheet, _: Palette) -> Drawing:
-    name = "tools"
-
-    def values_of(cells: pl.DataFrame) -> Bars:
-        found = {}
-        for key, own in groups(cells, "tier"):
-            tools = own.filter(pl.col("approach").is_in(TOOL_APPROACHES))
-            context = own.filter(approach=CONTEXT_APPROACH)
-            if len(tools) and len(context):
-                gap = (mean(tools["y"]) or 0.0) - (mean(context["y"]) or 0.0)
-                found[_patients(key["tier"]), name] = Bar(
-                    gap, len(tools) + len(context), *unpaired_interval(tools, context)
-                )
-        return found
-
-    return _bar_chart(sheet, {name: "#9aa1ab"}, _tiers(sheet), "Difference in mean score", values_of)
-
-
-def _latency(sheet: Scoresheet, colours: Palette) -> Drawing:
-    def values_of(cells: pl.DataFrame) -> Bars:
-        return {
-            ("", key["approach"]): Bar(float(np.median(own["latency_ms"].to_numpy())) / 1000, len(own))
-            for key, own in groups(cells.drop_nulls("latency_ms"), "approach")
-        }
-
-    return _bar_chart(sheet, colours, [""], "Median seconds", values_of)
-
-
-def _flags(sheet: Scoresheet, colours: Palette) -> Drawing:
-    def values_of(cells: pl.DataFrame) -> Bars:
-        return {
-            (words, key["approach"]): Bar(mean(own[flag]) or 0.0, len(own), *interval(own, flag))
-            for flag, words in _FLAGS.items()
-            for key, own in groups(cells.drop_nulls(flag), "approach")
-        }
-
-    return _bar_chart(sheet, colours, list(_FLAGS.values()), "Share of cells", values_of)
-
-
-def _pairwise(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
+def _pairwise(rows: list[Row], by_tier: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
     """A grid for each model and tier, with the row's approach minus the column's in each square."""
-    places = list(dict.fromkeys((row["model"], row["tier"]) for row in rows if row["tier"] != ALL_TIERS))
+    places = list(dict.fromkeys((row["model"], row["tier"]) for row in rows))
     titles = [", ".join(filter(None, (model, _patients(tier)))) for model, tier in places]
     width = max(PANEL_INCHES, 1.1 + 0.52 * len(colours))
     drawing = panels(titles, {}, 1.3 + 0.4 * len(colours), width)
@@ -157,8 +122,7 @@ def _pairwise(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
     for axis, (model, tier) in zip(drawing.axes, places, strict=True):
         names = [name for name in colours if name in sheet.planned.filter(model=model)["approach"]]
         pairs = {(row["a"], row["b"]): row for row in rows if (row["model"], row["tier"]) == (model, tier)}
-        scored = sheet.scored.filter(model=model, tier=int(tier))
-        means = {key["approach"]: mean(own["y"]) or 0.0 for key, own in groups(scored, "approach")}
+        means = {row["approach"]: row["mean"] for row in by_tier if (row["model"], row["tier"]) == (model, int(tier))}
         grid = np.full((len(names), len(names)), np.nan)
         for y, x in np.argwhere(~np.eye(len(names), dtype=bool)):
             text, ink = "no\ndata", "black"
@@ -178,19 +142,17 @@ def _pairwise(rows: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
     return drawing
 
 
-def _scaling(sheet: Scoresheet, colours: Palette) -> Drawing:
-    by_model = list(groups(sheet.scored.filter(pl.col("tier") != NO_TIER), "model"))
+def _scaling(by_tier: list[Row], sheet: Scoresheet, colours: Palette) -> Drawing:
+    by_model = list(groups(pl.DataFrame(by_tier, infer_schema_length=None).filter(pl.col("tier") != NO_TIER), "model"))
     drawing = panels([key["model"] for key, _ in by_model], colours)
     tiers = sorted(set(sheet.planned["tier"]) - {NO_TIER})
-    for axis, (_, cells) in zip(drawing.axes, by_model, strict=True):
-        for key, own in groups(cells, "approach"):
-            points = [(tier["tier"], mean(each["y"]), *interval(each)) for tier, each in groups(own, "tier")]
-            x, y, lo, hi = np.array(points, dtype=float).T
+    for axis, (_, points) in zip(drawing.axes, by_model, strict=True):
+        for key, own in groups(points, "approach"):
+            x, y, lo, hi = np.array(own.select("tier", "mean", "clustered_lo", "clustered_hi").rows(), dtype=float).T
             axis.plot(x, y, marker="o", color=colours[key["approach"]], markersize=4)
             axis.fill_between(x, lo, hi, color=colours[key["approach"]], alpha=0.15, linewidth=0)
-        sizes = cells.group_by("approach", "tier").len()["len"].to_list()
-        axis.set(xscale="log", ylim=(0, 1.02), ylabel=_SCORE)
-        axis.set_xlabel(f"Patients ({_n_of_points(sizes)})")
+        sizes = " to ".join(f"{n:,}" for n in sorted({min(points["n"]), max(points["n"])}))
+        axis.set(xscale="log", ylim=(0, 1.02), xlabel=f"Patients (n={sizes} a point)", ylabel=_SCORE)
         axis.minorticks_off()
         axis.set_xticks(tiers, [f"{tier:,}" for tier in tiers])
         axis.grid(axis="y")
@@ -217,7 +179,7 @@ def against_cost(choice: Choice) -> Drawing | None:
     drawing = panels([""], {}, height=2.7)
     [axis] = drawing.axes
     line = frontier([(cost, measured[number].right.value) for number, cost in known.items()])
-    axis.plot(*zip(*line, strict=True), color="#9aa1ab", linestyle="--", linewidth=1.2)
+    axis.plot(*zip(*line, strict=True), color=_GREY, linestyle="--", linewidth=1.2)
     at_place = defaultdict(list)
     for number, own in measured.items():
         at_place[costs[number], own.right.value].append(number)

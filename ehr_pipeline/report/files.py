@@ -1,17 +1,15 @@
 """Results as files: our exports, which a spreadsheet must not run as formulas, and the published long format."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from ehr_pipeline.files.rows import read_json_rows, read_rows
 from ehr_pipeline.report.glossary import PUBLISHED_APPROACHES
 from ehr_pipeline.report.privacy import are_sensitive
-from ehr_pipeline.study.results import SCHEMA, STATUSES, schema_with, table_of
+from ehr_pipeline.study.results import SCHEMA, STATUSES, schema_with
+from ehr_pipeline.study.scoresheet import MAIN_SUITE
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.output import drafts_for
@@ -19,6 +17,7 @@ from ehr_pipeline.workspace.output import drafts_for
 _FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
 _PUBLISHED = {"system": "approach", "qid": "question_id", "type": "category", "fuzzy": "token_overlap"}
 _CELL = ["suite", "model", "approach", "tier", "question_id", "repeat"]
+_LINE = "line of the file"
 _FRACTIONS = [name for name, kind in SCHEMA.items() if kind == pl.Float64]
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{}]\d{{3}})+"
 """The pattern of a number in groups of thousands. `format` fills in the signs that may part the groups."""
@@ -59,93 +58,111 @@ def read(path: Path, suites: Iterable[Suite] = ()) -> pl.DataFrame:
 
     A file with no `status` lists only finished cells, so the other cells that it implies are added as missing.
     """
-    rows = [(line, {_PUBLISHED.get(name, name): value for name, value in row.items()}) for line, row in _rows(path)]
-    if not rows:
+    known = {suite.name: suite.columns for suite in suites}
+    schema = schema_with(name for columns in known.values() for name in columns)
+    texts = _texts(path, schema)
+    if texts.is_empty():
         raise EhrError(f"{path} has no rows. Export it again.")
-    has_a_score = any(row.get(name) not in (None, "") for _, row in rows for name in ("score", "judge"))
-    if not has_a_score and not {"status", "score"} <= rows[0][1].keys():
+    cells, has_score = _typed(path, texts, schema), pl.any_horizontal(pl.col("score", "judge").is_not_null())
+    if not cells.select(has_score.any()).item() and not {"status", "score"} <= set(texts.columns):
         raise EhrError(f"{path} has no score and no judge value in any row. Give it an export of finished cells.")
-    schema = schema_with(name for suite in suites for name in suite.columns)
-    seen: dict[tuple[Any, ...], int] = {}
-    typed, mark = [], _decimal_mark(row.get(name) for _, row in rows for name in _FRACTIONS)
-    for line, row in rows:
-        cell = _typed(row, schema, f"{path}, line {line}", mark)
-        typed.append(cell)
-        first = seen.setdefault(tuple(cell[name] for name in _CELL), line)
-        if first != line:
-            raise EhrError(f"{path}, line {line}: this cell is also on line {first}. Delete one, or number its repeat.")
-    frame = table_of(typed, schema)
-    return (frame if "status" in rows[0][1] else _with_missing(frame)).sort(_CELL)
+    status = pl.when(has_score).then(pl.lit("answered")).otherwise(pl.lit("missing"))
+    cells = cells.with_columns(
+        _as_known("suite", [MAIN_SUITE, *known]).fill_null(MAIN_SUITE),
+        _as_known("approach", list(PUBLISHED_APPROACHES)),
+        pl.col("category").str.to_lowercase().fill_null("all"),
+        pl.col("status").str.to_lowercase().fill_null(status),
+        pl.col("repeat").fill_null(0),
+    )
+    _check(path, cells)
+    # An unfinished cell has no score, whatever a spreadsheet filled in.
+    scores = pl.when(pl.col("status").is_in(["answered", "failed"])).then(pl.col("score", "lenient", "judge"))
+    cells = cells.with_columns(scores).drop(_LINE)
+    return (cells if "status" in texts else _with_missing(cells)).sort(_CELL)
 
 
-def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
+def _texts(path: Path, schema: pl.Schema) -> pl.DataFrame:
+    """The file's columns that the schema has, as trimmed text or null, and the line that each row starts on."""
+
+    def wanted(headers: Iterable[str]) -> dict[str, str]:
+        return {name: header for header in headers if (name := _PUBLISHED.get(header, header)) in schema}
+
     if path.suffix.lower() == ".parquet" and path.is_file():
         try:
             with path.open("rb") as stream:
-                return list(enumerate(pl.read_parquet(stream).rename(str.lower).iter_rows(named=True), 1))
+                stored = pl.read_parquet(stream).rename(str.lower)
+            texts = stored.select(**wanted(stored.columns)).cast(pl.String).with_row_index(_LINE, 1)
         except pl.exceptions.PolarsError as error:
             raise EhrError(f"{path} is not whole Parquet ({error}). Export it again.") from None
-    if ".json" in path.name.lower():
-        return read_json_rows(path)
-    guarded = re.compile(f"'(?={_FORMULA[1:]})")
-    return [
-        (line, {name: value[1:] if guarded.match(value) else value for name, value in row.items()})
-        for line, row in read_rows(path, {"model", "tier"})
-    ]
-
-
-def _typed(row: dict[str, Any], schema: pl.Schema, place: str, mark: str | None) -> dict[str, Any]:
-    """One row as a cell with typed values. `mark` is the file's decimal mark, where that is known."""
-    cell: dict[str, Any] = {"suite": "ehr", "repeat": 0, "category": "all"}
-    for name in row.keys() & schema.keys():
-        text, kind = str(row[name]).strip(), schema[name]
-        if row[name] is None or not text or (kind != pl.String and text.lower() in _NO_VALUE):
-            continue
-        try:
-            if kind == pl.Float64 and not mark and re.fullmatch(_GROUPED.format(","), text):
-                raise EhrError(f"{place}: in {name} {text!r}, a comma can mark thousands or decimals. Write 1234.5.")
-            if kind.is_numeric():
-                cell[name] = _number(text, kind, mark if isinstance(row[name], str) else ".")
-            else:
-                cell[name] = _TRUTH[text.lower()] if kind == pl.Boolean else text
-        except (KeyError, ValueError, OverflowError):
-            raise EhrError(f"{place}: {name} cannot be {text[:80]!r}. Mend it, or leave it empty.") from None
-    cell |= {name: cell[name].lower() for name in ("suite", "category") if name in cell}
-    if cell.get("approach", "").lower() in PUBLISHED_APPROACHES:
-        cell["approach"] = cell["approach"].lower()
-    if absent := [name for name in _CELL if name not in cell]:
-        raise EhrError(f"{place}: there is no {absent[0]}. Every row needs model, approach, tier and question_id.")
-    for name in ("score", "lenient", "judge", "chance"):
-        if not 0 <= cell.get(name, 0) <= 1:
-            raise EhrError(f"{place}: {name} is {cell[name]:g}. Scores run from 0 to 1.")
-    cell["status"] = cell.get("status", "answered" if cell.keys() & {"score", "judge"} else "missing").lower()
-    if cell["status"] not in STATUSES or cell["tier"] < 0:
-        raise EhrError(f"{place}: the tier must be a number of patients, and the status one of {', '.join(STATUSES)}.")
-    if cell["status"] not in ("answered", "failed"):  # such a cell has no score, whatever a spreadsheet filled in
-        cell |= {"score": None, "lenient": None, "judge": None}
-    return cell
-
-
-def _decimal_mark(values: Iterable[object]) -> str | None:
-    """A file's decimal mark: the commoner one among the values that can be read in one way only, such as 0,5."""
-    texts = (str(value) for value in values if not re.fullmatch(_GROUPED.format(",."), str(value)))
-    marks = Counter(found[1] for text in texts if (found := re.search(r"([,.])\d+$", text)))
-    return max(marks, key=marks.__getitem__, default=None)
-
-
-def _number(text: str, kind: Any, mark: str | None) -> float:
-    if kind == pl.Int64:
-        thousands = ",. '"
-    elif mark == ",":
-        thousands = ". '"
     else:
-        thousands = ", '"
-    if grouped := re.fullmatch(rf"({_GROUPED.format(thousands)})(?P<rest>[,.]\d+)?", text):
-        text = re.sub(r"\D", "", grouped[1]) + (grouped["rest"] or "")
-    value = float(text.replace(",", "."))
-    if not abs(value) < 1e15 or (kind == pl.Int64 and not value.is_integer()):
-        raise ValueError(text)
-    return int(value) if kind == pl.Int64 else value
+        is_json = ".json" in path.name.lower()
+        rows = read_json_rows(path) if is_json else read_rows(path, {"model", "tier"})
+        texts = pl.DataFrame(
+            pl.Series(name, [None if row.get(header) is None else str(row[header]) for _, row in rows], pl.String)
+            for name, header in wanted({header: None for _, row in rows for header in row}).items()
+        ).with_columns(pl.Series(_LINE, [line for line, _ in rows]))
+        if not is_json:
+            texts = texts.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA[1:]}", "$1"))
+    return texts.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+
+
+def _typed(path: Path, texts: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The texts as the schema's columns. A value that does not fit its column is refused."""
+    mark, columns = _decimal_mark(texts), []
+    for name, kind in schema.items():
+        text = pl.col(name)
+        if name not in texts or kind == pl.String:
+            columns.append(text if name in texts else pl.lit(None, kind).alias(name))
+            continue
+        if kind == pl.Float64 and not mark:
+            cause = f"in {name} {{{name}!r}}, a comma can mark thousands or decimals. Write 1234.5."
+            _refuse(path, texts, text.str.contains(f"^{_GROUPED.format(',')}$"), cause)
+        word = text.str.to_lowercase()
+        value = word.replace_strict(_TRUTH, default=None) if kind == pl.Boolean else _number(text, kind, mark)
+        cause = f"{name} cannot be {{{name}!r:.80}}. Mend it, or leave it empty."
+        _refuse(path, texts, value.is_null() & ~word.is_in(_NO_VALUE), cause)
+        columns.append(value.cast(kind).alias(name))
+    return texts.select(_LINE, *columns)
+
+
+def _decimal_mark(texts: pl.DataFrame) -> str | None:
+    """A file's decimal mark: the commoner one among the values that can be read in one way only, such as 0,5."""
+    values = pl.concat([pl.Series(dtype=pl.String), *(texts[name] for name in _FRACTIONS if name in texts)])
+    marks = values.filter(~values.str.contains(f"^{_GROUPED.format(',.')}$")).str.extract(r"([,.])\d+$")
+    return marks.drop_nulls().mode().sort().first()  # type: ignore[return-value]
+
+
+def _number(text: pl.Expr, kind: pl.DataType, mark: str | None) -> pl.Expr:
+    """The number that a text gives, or null. `mark` is the file's decimal mark, where that is known."""
+    thousands = ",. '" if kind == pl.Int64 else ",. '".replace(mark or ".", "")
+    is_grouped = text.str.contains(rf"^{_GROUPED.format(thousands)}([,.]\d+)?$")
+    ungrouped = pl.when(is_grouped).then(text.str.replace_all(rf"[{thousands}](\d{{3}})\b", "$1")).otherwise(text)
+    value = ungrouped.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return pl.when(value.abs() < 1e15, value % 1 == 0 if kind == pl.Int64 else True).then(value)
+
+
+def _as_known(column: str, names: list[str]) -> pl.Expr:
+    """A column with these names in their own case. Any other name is a user's, and stays as it is written."""
+    lower = pl.col(column).str.to_lowercase()
+    return pl.when(lower.is_in(names) & ~pl.col(column).is_in(names)).then(lower).otherwise(column)
+
+
+def _check(path: Path, cells: pl.DataFrame) -> None:
+    for name in _CELL:
+        cause = f"there is no {name}. Every row needs model, approach, tier and question_id."
+        _refuse(path, cells, pl.col(name).is_null(), cause)
+    for name in ("score", "lenient", "judge", "chance"):
+        _refuse(path, cells, ~pl.col(name).is_between(0, 1), f"{name} is {{{name}:g}}. Scores run from 0 to 1.")
+    cause = f"the tier must be a number of patients, and the status one of {', '.join(STATUSES)}."
+    _refuse(path, cells, ~pl.col("status").is_in(STATUSES) | (pl.col("tier") < 0), cause)
+    cause = "this cell is also on line {first}. Delete one, or number its repeat."
+    _refuse(path, cells.with_columns(first=pl.first(_LINE).over(_CELL)), ~pl.struct(_CELL).is_first_distinct(), cause)
+
+
+def _refuse(path: Path, rows: pl.DataFrame, is_bad: pl.Expr, cause: str) -> None:
+    """Raise for the first bad row, if there is one. `cause` may name that row's values in braces."""
+    for row in rows.filter(is_bad).iter_rows(named=True):
+        raise EhrError(f"{path}, line {row[_LINE]}: {cause.format_map(row)}")
 
 
 def _with_missing(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,107 +1,131 @@
 """Approaches two by two, and in order. Only shared cells count, so none gains from having had the easier ones."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from ehr_pipeline.study.inference import ALPHA, Clustered, clustered, holm, interval
+from ehr_pipeline.study.inference import ALPHA, Clustered, clustered_mean, holm, interval
 from ehr_pipeline.study.scoresheet import ReportTable, groups, mean, per_question
 
 _QUESTION = ["tier", "question_id"]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """The difference that one way of filling in the missing cells would give."""
 
     mean: float
     p: float
 
 
-@dataclass(frozen=True)
+class _Side(NamedTuple):
+    """An approach's arrays, with a place for each question at each tier. Where it was not asked, a score is NaN."""
+
+    questions: np.ndarray
+    clusters: np.ndarray
+    scores: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
+    """The scores, with repeats averaged, if the cells that have none are wrong and if they are right."""
+    unscored: np.ndarray
+
+
+@dataclass(eq=False)
 class Pair:
     """Approach a against approach b. Differences are a minus b, with repeats averaged first."""
 
     a: str
     b: str
-    planned: int
-    """How many questions were planned for both, counting each tier's."""
-    without_score: int
-    """How many of the two approaches' cells for those questions have no score."""
-    mean_a: float | None
-    mean_b: float | None
-    """The means on the questions that both have a score for."""
-    test: Clustered | None
-    worst: Outcome
-    """The difference if a's missing cells are all wrong and b's all right."""
-    best: Outcome
-    """The difference if a's missing cells are all right and b's all wrong."""
+    of_a: _Side
+    of_b: _Side
     p_holm: float = 1.0
     """The test's p, corrected for all the pairs of this model."""
 
     @property
+    def planned(self) -> int:
+        """How many questions were planned for both, counting each tier's."""
+        return int(np.isfinite(self.of_a.least + self.of_b.least).sum())
+
+    @property
+    def without_score(self) -> int:
+        """How many of the two approaches' cells for those questions have no score."""
+        return int(np.nansum(self.of_a.unscored + self.of_b.unscored))
+
+    @property
+    def means(self) -> tuple[float, float]:
+        """The means on the questions that both have a score for. There must be one."""
+        both = np.isfinite(self.of_a.scores + self.of_b.scores)
+        return float(self.of_a.scores[both].mean()), float(self.of_b.scores[both].mean())
+
+    @cached_property
     def difference(self) -> float | None:
-        return None if self.mean_a is None or self.mean_b is None else self.mean_a - self.mean_b
+        return _mean(self.of_a.scores - self.of_b.scores)
+
+    @cached_property
+    def test(self) -> Clustered | None:
+        return self._tested(self.of_a.scores - self.of_b.scores)
+
+    @cached_property
+    def worst(self) -> Outcome:
+        """The difference if a's missing cells are all wrong and b's all right."""
+        return self._outcome(self.of_a.least - self.of_b.most)
+
+    @cached_property
+    def best(self) -> Outcome:
+        """The difference if a's missing cells are all right and b's all wrong."""
+        return self._outcome(self.of_a.most - self.of_b.least)
 
     @property
     def is_clear_lead(self) -> bool:
         """Whether a beats b on the cells that both have a score for."""
-        return self.test is not None and self.test.mean > 0 and self.p_holm < ALPHA
+        return self.p_holm < ALPHA and (self.difference or 0) > 0
 
+    @cached_property
     def reversed(self) -> "Pair":
-        """The same pair with a and b swapped. Subtracting from 0.0 keeps a difference of zero from becoming -0.0."""
-        test = self.test
-        if test:
-            test = replace(test, mean=0.0 - test.mean, lo=-test.hi, hi=-test.lo)
-        worst, best = Outcome(0.0 - self.best.mean, self.best.p), Outcome(0.0 - self.worst.mean, self.worst.p)
-        return replace(
-            self, a=self.b, b=self.a, mean_a=self.mean_b, mean_b=self.mean_a, test=test, worst=worst, best=best
-        )
+        return Pair(self.b, self.a, self.of_b, self.of_a, self.p_holm)
+
+    def _tested(self, differences: np.ndarray) -> Clustered | None:
+        known = np.isfinite(differences)
+        return clustered_mean(differences[known], self.of_a.clusters[known], len(np.unique(self.of_a.questions[known])))
+
+    def _outcome(self, differences: np.ndarray) -> Outcome:
+        test = self._tested(differences)
+        return Outcome(_mean(differences) or 0.0, test.p if test else 1.0)
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(np.nanmean(values)) if np.isfinite(values).any() else None
 
 
 def head_to_head(cells: pl.DataFrame) -> list[Pair]:
-    """Every pair of approaches among one model's planned cells, with Holm's correction over the pairs."""
-    questions = cells.group_by("approach", *_QUESTION).agg(
-        pl.col("cluster").first(),
-        y=pl.col("y").mean(),
-        least=pl.col("y").fill_null(0).mean(),
-        most=pl.col("y").fill_null(1).mean(),
-        unscored=pl.col("y").null_count(),
+    """Every pair of approaches among these planned cells, with Holm's correction over the pairs."""
+    places, score = cells.select(_QUESTION).unique().sort(_QUESTION), pl.col("y")
+    averaged = cells.group_by("approach", *_QUESTION).agg(
+        clusters=pl.col("cluster").first(),
+        scores=score.mean(),
+        least=score.fill_null(0).mean(),
+        most=score.fill_null(1).mean(),
+        unscored=score.null_count(),
     )
-    sides = {key["approach"]: own for key, own in groups(questions, "approach")}
-    pairs = [_pair(a, b, sides[a].join(sides[b], on=_QUESTION, suffix="_b")) for a, b in combinations(sides, 2)]
-    corrected = iter(holm([pair.test.p for pair in pairs if pair.test]))
-    return [replace(pair, p_holm=next(corrected)) if pair.test else pair for pair in pairs]
+    numbered = averaged.with_columns(pl.col("clusters").rank("dense"), questions=pl.col("question_id").rank("dense"))
+    sides = {
+        key["approach"]: _Side(*places.join(own, _QUESTION, "left", maintain_order="left")[_Side._fields].to_numpy().T)
+        for key, own in groups(numbered, "approach")
+    }
+    pairs = [Pair(a, b, sides[a], sides[b]) for a, b in combinations(sides, 2)]
+    p_values = {pair: pair.test.p for pair in pairs if pair.test}
+    for pair, corrected in zip(p_values, holm(list(p_values.values())), strict=True):
+        pair.p_holm = corrected
+    return pairs
 
 
 def against_rivals(pairs: list[Pair], approach: str) -> list[Pair]:
     """The pairs that `approach` is part of, each with it as a."""
-    return [pair if pair.a == approach else pair.reversed() for pair in pairs if approach in (pair.a, pair.b)]
-
-
-def _pair(a: str, b: str, both: pl.DataFrame) -> Pair:
-    both = both.sort(_QUESTION)
-    scored = both.drop_nulls(["y", "y_b"])
-    return Pair(
-        a=a,
-        b=b,
-        planned=len(both),
-        without_score=int((both["unscored"] + both["unscored_b"]).sum()),
-        mean_a=mean(scored["y"]),
-        mean_b=mean(scored["y_b"]),
-        test=clustered(scored, pl.col("y") - pl.col("y_b")),
-        worst=_outcome(both, pl.col("least") - pl.col("most_b")),
-        best=_outcome(both, pl.col("most") - pl.col("least_b")),
-    )
-
-
-def _outcome(both: pl.DataFrame, difference: pl.Expr) -> Outcome:
-    test = clustered(both, difference)
-    if test:
-        return Outcome(test.mean, test.p)
-    return Outcome(mean(both.select(difference).to_series()) or 0.0, 1.0)
+    return [pair if pair.a == approach else pair.reversed for pair in pairs if approach in (pair.a, pair.b)]
 
 
 @dataclass(frozen=True)
@@ -119,20 +143,25 @@ class Rank:
     cost_usd: float | None = None
 
 
-def in_common(cells: pl.DataFrame) -> pl.DataFrame:
+def _in_common(cells: pl.DataFrame) -> pl.DataFrame:
     """The scored cells of the questions that every approach with any score has a score for."""
     scored = cells.drop_nulls("y")
     return scored.filter(pl.col("approach").n_unique().over("tier", "question_id") == pl.col("approach").n_unique())
 
 
-def shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Each approach's scores on those questions."""
-    return {key["approach"]: per_question(own) for key, own in groups(in_common(cells), "approach")}
+def of_ranked(cells: pl.DataFrame, ranks: list[Rank]) -> pl.DataFrame:
+    """The cells that the scores of the ranked approaches are from."""
+    return _in_common(cells.filter(pl.col("approach").is_in([each.approach for each in ranks if each.shared])))
+
+
+def _shared_cells(cells: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Each approach's scores on the questions in common."""
+    return {key["approach"]: per_question(own) for key, own in groups(_in_common(cells), "approach")}
 
 
 def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
     """Each approach and its mean on the shared cells, the highest first."""
-    means = [(name, mean(own["y"]) or 0.0) for name, own in shared_cells(cells).items()]
+    means = [(name, mean(own["y"]) or 0.0) for name, own in _shared_cells(cells).items()]
     return sorted(means, key=lambda each: -round(each[1], 12))
 
 
@@ -155,7 +184,7 @@ def standings(cells: pl.DataFrame, pairs: list[Pair], stopped: Collection[str] =
         leader = max(ranked, key=lambda name: (_narrowest_lead(pairs, name), counts[name][0]))
     while ranked:
         own = cells.filter(pl.col("approach").is_in(ranked))
-        shared = shared_cells(own)
+        shared = _shared_cells(own)
         order = sorted(shared, key=lambda name: (-round(mean(shared[name]["y"]) or 0.0, 12), name != leader))
         if order[:1] == [leader] and not _contradicts(order, pairs):
             break
@@ -177,10 +206,11 @@ def _narrowest_lead(pairs: list[Pair], approach: str) -> float:
 
 def _contradicts(order: list[str], pairs: list[Pair]) -> bool:
     """Whether this order puts an approach below a rival that it clearly beats."""
+    places = {name: place for place, name in enumerate(order)}
     return any(
-        pair.is_clear_lead and pair.b in order[:position]
-        for position, name in enumerate(order)
-        for pair in against_rivals(pairs, name)
+        (pair if places[pair.a] > places[pair.b] else pair.reversed).is_clear_lead
+        for pair in pairs
+        if pair.a in places and pair.b in places
     )
 
 

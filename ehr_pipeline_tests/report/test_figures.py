@@ -27,13 +27,18 @@ def test_repeats_with_equal_answers_narrow_no_interval():
     five_times = pl.concat(once.with_columns(repeat=pl.lit(number, pl.Int64)) for number in range(5))
     before, after = drawn(once), drawn(five_times)
     for name in ("accuracy", "categories", "scaling", "tools_minus_context", "flags"):
-        assert lines_and_bands(after[name]) == pytest.approx(lines_and_bands(before[name])), name
+        assert lines_and_bands(after[name]) == pytest.approx(lines_and_bands(before[name]), nan_ok=True), name
 
 
 def test_no_data_is_not_drawn_like_a_score_of_0():
     cells = simulate(np.random.default_rng(0), {"wrong": -1, "right": 2, "down": 0.5}, sizes=[2] * 5)
     found = drawn(unscored(cells, pl.col("approach") == "down"))
-    names = [label.get_text() for label in found["accuracy"].get_yticklabels()]
-    beside = [text.get_text() for text in found["accuracy"].texts][1:]
+    texts = [text.get_text() for text in found["accuracy"].texts]
+    names, beside = texts[1::2], texts[2::2]
     assert dict(zip(names, beside, strict=True)) == {"down": "no data", "right": "1.00  n=10", "wrong": "0.00  n=10"}
     assert [text.get_text() for text in found["pairwise"].texts].count("no\ndata") == 4
+
+
+def test_pairs_that_can_be_tested_only_over_all_tiers_get_no_grid():
+    cells = simulate(np.random.default_rng(0), {"a": 0.5, "b": 0.5}, (200, 2000), sizes=[2, 2])
+    assert "pairwise" not in drawn(unscored(cells, (pl.col("tier") == 200) == (pl.col("template") == "0")))

@@ -120,6 +120,11 @@ def test_an_export_reads_back_whole_and_holds_no_formula(tmp_path, suffix):
         )
 
 
+def test_a_users_suite_keeps_its_capitals_so_that_its_export_pairs_with_the_workspace(tmp_path):
+    (path := tmp_path / "a.csv").write_text("suite,qid,model,system,tier,score\nICU,q,m,a,0,1\nEHR,q,m,a,0,1\n")
+    assert files.read(path)["suite"].to_list() == ["ICU", "ehr"]
+
+
 def test_the_long_format_as_a_spreadsheet_saves_it(tmp_path):
     path = tmp_path / "long.csv"
     path.write_text(
@@ -129,6 +134,8 @@ def test_the_long_format_as_a_spreadsheet_saves_it(tmp_path):
     assert found[:2] == [("graph", "q1", 2000, 0.5, "answered"), ("graph", "q2", 2000, None, "missing")]
     for row, told in (
         ("q3;m;sql;200;5", "line 7: judge is 5"),
+        ("q3;m;sql;2,5;1", "line 7: tier cannot be '2,5'"),
+        (";m;sql;200;1", "line 7: there is no question_id"),
         ("q2;m;sql;2000;0", "line 7: this cell is also on line 6"),
     ):
         (tmp_path / "bad.csv").write_bytes(path.read_bytes() + row.encode())
