@@ -10,7 +10,7 @@ from functools import partial
 from typing import Self
 
 from ehr_pipeline.api import reading
-from ehr_pipeline.api.outcome import Answer
+from ehr_pipeline.api.outcome import LOG, Answer
 from ehr_pipeline.approaches.approach import PromptApproach, ToolApproach, Tools
 from ehr_pipeline.approaches.controls import Control, is_control
 from ehr_pipeline.approaches.prompts import Ask
@@ -18,6 +18,7 @@ from ehr_pipeline.builds.manifest import pick_tier
 from ehr_pipeline.models.faults import ContestantError, ProviderError, redact
 from ehr_pipeline.models.loop import Episode, calls_in, lookups_in
 from ehr_pipeline.models.reply import is_same_model
+from ehr_pipeline.orchestration import building
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.scoring import readable, tables
 from ehr_pipeline.scoring.refusals import is_refusal
@@ -73,9 +74,9 @@ class Service:
                     raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
         with Pipeline(settings) as pipeline:
             if plan.inputs_of(plan.lineup.suite_of[served], min(built)).has_changed:
-                pipeline.build_if_changed(plan.lineup.suite_of[served])
+                building.build(pipeline, None, [plan.lineup.suite_of[served]], LOG.info)
             request = Request(model=model, approaches=(served,), tiers=(pick_tier(built, tier or "all").size,))
-            pipeline.observe([request])
+            pipeline.evaluator.observe([request])
             if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:
                 raise stops[0]
             yield cls(pipeline, request, measured)

@@ -9,7 +9,7 @@ from ehr_pipeline.approaches.agents import agent
 from ehr_pipeline.orchestration.building import Launch
 from ehr_pipeline.orchestration.pipeline import CommandPipeline
 from ehr_pipeline.report import manifest
-from ehr_pipeline.study import outstanding, receivers, unused
+from ehr_pipeline.study import outstanding, preflight
 from ehr_pipeline.study.cells import Cell, Partition
 from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.study.outsiders import Outsiders
@@ -31,7 +31,7 @@ def run(
     with building.launching(settings, tiers) as (pipeline, launch):
         prepare(pipeline, launch, listener)
         plan, requests, runner = pipeline.plan, pipeline.requests, pipeline.runner
-        pipeline.observe(requests)
+        pipeline.evaluator.observe(requests)
         if all(each.approach in runner.stopped_approaches for each in partitions_of(requests)):
             raise EhrError(" ".join(map(str, runner.stopped_approaches.values())))
         again = _to_recompute(pipeline, recompute)
@@ -57,12 +57,12 @@ def prepare(pipeline: CommandPipeline, launch: Launch, listener: Listener) -> No
         raise EhrError(f"{name} sits exams here. Go on with `ehr exam --as {name}`, or give this one another name.")
     if not lineup.pairs():
         raise EhrError("That control cannot take part in these approaches. Choose others, or a model.")
-    receivers.check_lineup(lineup, pipeline.cohort())
+    preflight.check_lineup(lineup, pipeline.cohort())
     building.build_chosen(pipeline, launch, listener)
     given = {name: agent.key_of(name, settings) for name in settings.agents if settings.is_argument(name)}
     Outsiders(agents=given).remember(settings.workspace)
-    receivers.check_requests(pipeline.plan, pipeline.requests)
-    for warning in unused.settings(pipeline.plan, pipeline.requests):
+    preflight.check_requests(pipeline.plan, pipeline.requests)
+    for warning in preflight.unused_settings(pipeline.plan, pipeline.requests):
         listener.warn(warning)
 
 

@@ -1,9 +1,9 @@
 """Reading and adding the ledger's entries."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, bindparam, case, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, Table, bindparam, case, delete, func, insert, or_, select, update
 
 from ehr_pipeline.ledger import tables, transcripts
 from ehr_pipeline.ledger.database import Database
@@ -70,16 +70,21 @@ class Ledger(Database):
             tests["model"] = or_(tests["model"], columns.contestant == contestant)
         fields = {name: columns[name] for name in Attempt._fields} | {"status": _STATUS, "detail": _DETAIL}
         query = select(*fields.values()).where(*tests.values())
-        return sorted(map(Attempt._make, self._rows(query)))
+        return sorted(map(Attempt._make, self.rows(query)))
+
+    def counts(self) -> tuple[int, ...]:
+        """How many attempts, withdrawn attempts and verdicts there are. Each only grows, so any change shows here."""
+        verdicts = select(func.count()).select_from(tables.verdicts).scalar_subquery()
+        return tuple(self.rows(select(func.count(), func.count(tables.attempts.c.withdrawn), verdicts))[0])
 
     def last_finished(self, key: str) -> int:
-        return self.run(lambda connection: connection.execute(_LAST_FINISHED, {"key": key}).scalar()) or 0
+        return self.rows(_LAST_FINISHED, {"key": key})[0][0] or 0
 
     def last_version(self, contestant: str) -> str | None:
         """The version that the provider reported in the latest finished attempt of this contestant."""
         columns = tables.attempts.c
         is_its = (columns.contestant == contestant) & columns.version.is_not(None) & (_STATUS != "error")
-        latest = self._rows(select(columns.version).where(is_its).order_by(columns.id.desc()).limit(1))
+        latest = self.rows(select(columns.version).where(is_its).order_by(columns.id.desc()).limit(1))
         return latest[0].version if latest else None
 
     def transcripts(self, attempts: Iterable[int]) -> Iterator[tuple[int, Transcript]]:
@@ -92,14 +97,13 @@ class Ledger(Database):
         column, wanted = tables.transcripts.c.attempt, list(attempts)
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
-            packed = dict(self._rows(select(column, transcripts.PACKED).where(column.in_(batch))))
+            packed = dict(self.rows(select(column, transcripts.PACKED).where(column.in_(batch))))
             for attempt in batch:
                 yield attempt, transcripts.unpack(packed.get(attempt))
 
     def withdraw(self, attempt: int, reason: str) -> None:
         """Keep a finished attempt, but have it read as an error from now on, so that its cell is asked again."""
-        statement = update(tables.attempts).filter_by(id=attempt).values(withdrawn=reason)
-        self.run(lambda connection: connection.execute(statement))
+        self.execute(update(tables.attempts).filter_by(id=attempt).values(withdrawn=reason))
 
     def grades(self, attempts: Iterable[int]) -> dict[tuple[int, str], dict[str, Any]]:
         return {
@@ -107,31 +111,28 @@ class Ledger(Database):
         }
 
     def add_grades(self, grades: dict[tuple[int, str], dict[str, Any]]) -> None:
-        if rows := [{"attempt": attempt, "basis": basis, "grade": grade} for (attempt, basis), grade in grades.items()]:
-            self.run(lambda connection: connection.execute(self.upsert(tables.scores).on_conflict_do_nothing(), rows))
+        rows = [{"attempt": attempt, "basis": basis, "grade": grade} for (attempt, basis), grade in grades.items()]
+        self._add_new(tables.scores, rows)
 
     def verdicts(self, keys: Iterable[str]) -> dict[str, dict[str, Any]]:
         return {key: verdict for key, _, verdict in self._among(tables.verdicts, "key", list(keys))}
 
     def add_verdict(self, key: str, judge: str, verdict: dict[str, Any]) -> None:
         """The first verdict stands."""
-        statement = self.upsert(tables.verdicts).values(key=key, judge=judge, verdict=verdict).on_conflict_do_nothing()
-        self.run(lambda connection: connection.execute(statement))
+        self._add_new(tables.verdicts, [{"key": key, "judge": judge, "verdict": verdict}])
 
     def replays(self, shown: str) -> dict[int, bool]:
         """By attempt, whether its model would be shown the same under this key."""
         query = select(tables.replays.c.attempt, tables.replays.c.is_same).filter_by(shown=shown)
-        return dict(self._rows(query))
+        return dict(self.rows(query))
 
     def add_replays(self, replays: dict[tuple[int, str], bool]) -> None:
-        if rows := [
-            {"attempt": attempt, "shown": shown, "is_same": same} for (attempt, shown), same in replays.items()
-        ]:
-            self.run(lambda connection: connection.execute(self.upsert(tables.replays).on_conflict_do_nothing(), rows))
+        rows = [{"attempt": attempt, "shown": shown, "is_same": same} for (attempt, shown), same in replays.items()]
+        self._add_new(tables.replays, rows)
 
     def requests(self) -> list[dict[str, Any]]:
         """The requests that runs have stored, the oldest first."""
-        return [row.request for row in self._rows(select(tables.requests).order_by(tables.requests.c.number))]
+        return [row.request for row in self.rows(select(tables.requests).order_by(tables.requests.c.number))]
 
     def change_requests(self, added: dict[str, dict[str, Any]], dropped: Iterable[str] = ()) -> None:
         """Drop some requests and add others, by their ids, all at once. An added one takes the place of its id."""
@@ -146,15 +147,13 @@ class Ledger(Database):
 
     def forgotten(self) -> set[str]:
         """The models whose cells are hidden."""
-        return {row.model for row in self._rows(select(tables.forgotten))}
+        return {row.model for row in self.rows(select(tables.forgotten))}
 
     def forget(self, model: str) -> None:
-        statement = self.upsert(tables.forgotten).values(model=model).on_conflict_do_nothing()
-        self.run(lambda connection: connection.execute(statement))
+        self._add_new(tables.forgotten, [{"model": model}])
 
     def bring_back(self, model: str) -> None:
-        statement = delete(tables.forgotten).filter_by(model=model)
-        self.run(lambda connection: connection.execute(statement))
+        self.execute(delete(tables.forgotten).filter_by(model=model))
 
     def seen(self, name: str) -> dict[str, Any]:
         """What was last seen of a model or a server."""
@@ -162,19 +161,20 @@ class Ledger(Database):
 
     def set_seen(self, name: str, seen: dict[str, Any]) -> None:
         statement = self.upsert(tables.sightings).values(name=name, seen=seen)
-        statement = statement.on_conflict_do_update(index_elements=["name"], set_={"seen": seen})
-        self.run(lambda connection: connection.execute(statement))
+        self.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"seen": seen}))
 
     def spent(self) -> float:
         """US dollars, over every call ever made from this ledger."""
-        return self._rows(select(func.sum(tables.spending.c.usd)))[0][0] or 0.0
+        return self.rows(select(func.sum(tables.spending.c.usd)))[0][0] or 0.0
 
-    def _rows(self, query: Executable) -> Sequence[Any]:
-        return self.run(lambda connection: connection.execute(query).all())
+    def _add_new(self, table: Table, rows: list[dict[str, Any]]) -> None:
+        """Insert the rows whose keys the table lacks."""
+        if rows:
+            self.execute(self.upsert(table).on_conflict_do_nothing(), rows)
 
-    def _among(self, table: Any, column: str, values: list[Any]) -> Iterator[Any]:
+    def _among(self, table: Table, column: str, values: list[Any]) -> Iterator[Any]:
         for start in range(0, len(values), _BATCH):
-            yield from self._rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
+            yield from self.rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
 
 
 def _storable(value: object) -> object:

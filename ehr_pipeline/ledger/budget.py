@@ -17,8 +17,8 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from ehr_pipeline.ledger.attempts import Ledger
 from ehr_pipeline.ledger.database import LedgerError
-from ehr_pipeline.ledger.forecast import Forecast
 from ehr_pipeline.ledger.tables import reservations, spending
+from ehr_pipeline.models import gateway
 from ehr_pipeline.models.faults import StoppedError
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.workspace import processes
@@ -27,6 +27,50 @@ _POLL_SECONDS = 0.1
 """How often the first waiting call of a model looks whether another process has made room."""
 _FIRST_CALL_SECONDS = 10
 """How long a model's first call goes alone, where its price is known."""
+_LONG_REPLY_TOKENS = 4096
+_UNPRICED_CALL_USD = 1.0
+"""The assumed cost of the first call of a model whose price is not listed."""
+
+
+class Forecast:
+    """What a model's next call is likely to cost, from its price and the bills of its calls so far.
+
+    It errs on the high side, which only slows the last calls of a budget. Too low a guess would overshoot it.
+    """
+
+    def __init__(self, identity: Identity) -> None:
+        self._identity = identity
+        price = gateway.price(identity, 1, 1)
+        self.has_price, self.is_free = price is not None, price == 0
+        self.is_unknowable = False
+        """Whether a call has ended with no way to tell its cost."""
+        self.bills = 0
+        self._dearest_call = 0.0
+        self._dearest_token = 0.0
+
+    def learn(self, cost: float | None, tokens: int) -> None:
+        """Take account of the bill of a call that used this many tokens."""
+        if cost is None:
+            self.is_unknowable = True
+            return
+        self.bills += 1
+        self._dearest_call = max(self._dearest_call, cost)
+        if tokens > 0:
+            self._dearest_token = max(self._dearest_token, cost / tokens)
+
+    def likely_cost(self, prompt_tokens: int) -> float:
+        """What to reserve of the budget for a call with a prompt of this size, in US dollars."""
+        if not self.has_price and not self.bills:
+            return _UNPRICED_CALL_USD
+        if max_tokens := self._identity.settings.max_tokens:
+            return max(self._price(prompt_tokens, max_tokens), self._dearest_call)
+        # One call in n + 1 is dearer than all the n before it, so the allowance for a long reply shrinks with n.
+        surprise = self._price(0, _LONG_REPLY_TOKENS) / (self.bills + 1)
+        return max(self._price(prompt_tokens, 0), self._dearest_call) + self._dearest_call + surprise
+
+    def _price(self, input_tokens: int, output_tokens: int) -> float:
+        listed = gateway.price(self._identity, input_tokens, output_tokens)
+        return self._dearest_token * (input_tokens + output_tokens) if listed is None else listed
 
 
 class Budget:
@@ -64,7 +108,7 @@ class Budget:
             renewing.cancel()
             del self._in_flight[identity.name][name]
             with suppress(LedgerError):
-                self._ledger.run(lambda to: to.execute(delete(reservations).where(reservations.c.name == name)))
+                self._ledger.execute(delete(reservations).where(reservations.c.name == name))
             self._wake()
 
     async def _wait_to_take(self, name: str, identity: Identity, tokens: int) -> None:
@@ -134,7 +178,7 @@ class Budget:
         while True:
             await asyncio.sleep(self._lapse_seconds / 4)
             with suppress(LedgerError):
-                self._ledger.run(lambda to: to.execute(mine.values(expires=time.time() + self._lapse_seconds)))
+                self._ledger.execute(mine.values(expires=time.time() + self._lapse_seconds))
 
 
 def _reserved(connection: Connection) -> float:

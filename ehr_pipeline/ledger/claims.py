@@ -50,18 +50,16 @@ class Claims:
         return self._database.run(attempt)
 
     def release(self, key: str) -> None:
-        self._database.run(lambda connection: connection.execute(self._delete, {"claimed": key, "holder": self._owner}))
+        self._database.execute(self._delete, {"claimed": key, "holder": self._owner})
 
     def close(self) -> None:
         self._closed.set()
         self._renewer.join()
         with suppress(LedgerError):
-            self._database.run(
-                lambda connection: connection.execute(delete(claims).where(claims.c.owner == self._owner))
-            )
+            self._database.execute(delete(claims).where(claims.c.owner == self._owner))
 
     def _renew(self) -> None:
         mine = update(claims).where(claims.c.owner == self._owner)
         while not self._closed.wait(self._seconds / 4):
             with suppress(LedgerError):
-                self._database.run(lambda to: to.execute(mine.values(expires=time.time() + self._seconds)))
+                self._database.execute(mine.values(expires=time.time() + self._seconds))

@@ -1,12 +1,12 @@
 """Opening the ledger at its newest format, and transactions that outlast a restart."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url
+from sqlalchemy import URL, Connection, Executable, Table, create_engine, event, exc, inspect, make_url
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from ehr_pipeline.ledger.damage import DamageCheck, damage_shown_by
@@ -35,7 +35,7 @@ class Database:
         self._is_sqlite = self.engine.dialect.name == "sqlite"
         self._settings = settings
         self._retrying = Retrying(
-            retry=retry_if_exception(self._may_be_restarting),
+            retry=retry_if_exception(_may_be_restarting),
             stop=stop_after_delay(_PATIENCE_SECONDS),
             wait=wait_fixed(0.25),
             reraise=True,
@@ -54,7 +54,7 @@ class Database:
     def run(self, work: Callable[[Connection], T]) -> T:
         """One transaction. While a server is restarting, it is tried again."""
         try:
-            return self._retrying(self._transaction, work)
+            return self._transaction(work) if self._is_sqlite else self._retrying(self._transaction, work)
         except json.JSONDecodeError:
             raise self._damage.damaged("an entry is not JSON") from None
         except exc.DatabaseError as error:
@@ -67,12 +67,16 @@ class Database:
                 "free some disk or check ledger_url, and run the same command again."
             ) from None
 
+    def execute(self, statement: Executable, values: Any = None) -> None:
+        """One statement as a transaction of its own."""
+        self.run(lambda connection: connection.execute(statement, values))
+
+    def rows(self, query: Executable, values: Any = None) -> Sequence[Any]:
+        return self.run(lambda connection: connection.execute(query, values).all())
+
     def _transaction(self, work: Callable[[Connection], T]) -> T:
         with self.engine.begin() as connection:
             return work(connection)
-
-    def _may_be_restarting(self, error: BaseException) -> bool:
-        return not self._is_sqlite and _is_unusable(error) and "authentication failed" not in str(error)
 
     def upsert(self, table: Table) -> Any:
         """An INSERT that takes ON CONFLICT, which both databases spell alike."""
@@ -100,6 +104,10 @@ class Database:
 def _is_unusable(error: BaseException) -> bool:
     """Whether the database itself is at fault, and not our statement."""
     return type(error) in (exc.OperationalError, exc.DatabaseError)
+
+
+def _may_be_restarting(error: BaseException) -> bool:
+    return _is_unusable(error) and "authentication failed" not in str(error)
 
 
 def _url(settings: Settings) -> URL:

@@ -26,4 +26,4 @@ def pages(ledger: Ledger) -> Iterator[list[dict[str, Any]]]:
 
 def _attempts_after(ledger: Ledger, last: int) -> list[dict[str, Any]]:
     query = select(tables.attempts).where(tables.attempts.c.id > last).order_by(tables.attempts.c.id).limit(PAGE)
-    return ledger.run(lambda connection: [dict(row) for row in connection.execute(query).mappings()])
+    return [row._asdict() for row in ledger.rows(query)]

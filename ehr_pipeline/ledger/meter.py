@@ -39,7 +39,7 @@ class LedgerMeter:
 
     def _charge(self, identity: Identity, booked_tokens: int, cost: float | None, tokens: int) -> None:
         if cost:
-            self._ledger.run(lambda connection: connection.execute(self._spend, {"model": identity.name, "usd": cost}))
+            self._ledger.execute(self._spend, {"model": identity.name, "usd": cost})
         if self._budget:
             self._budget.forecast(identity).learn(cost, tokens)
         limit = self._settings.provider(identity.provider).tokens_per_minute
@@ -52,7 +52,5 @@ class LedgerMeter:
         now, seconds = time.time(), 60 * amount / per_minute
         later = case((pace.c.free_at > now, pace.c.free_at), else_=now) + seconds
         statement = self._ledger.upsert(pace).values(name=name, free_at=now + seconds)
-        statement = statement.on_conflict_do_update(index_elements=["name"], set_={"free_at": later}).returning(
-            pace.c.free_at
-        )
-        return self._ledger.run(lambda connection: connection.execute(statement).scalar_one()) - seconds - now
+        statement = statement.on_conflict_do_update(index_elements=["name"], set_={"free_at": later})
+        return self._ledger.rows(statement.returning(pace.c.free_at))[0].free_at - seconds - now

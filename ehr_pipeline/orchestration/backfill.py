@@ -9,7 +9,7 @@ from ehr_pipeline.orchestration.instance import ACTIVE, PARENT_TAG, abandon_tagg
 from ehr_pipeline.orchestration.launching import Launcher
 from ehr_pipeline.orchestration.partitions import key_of, offer, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.resource import RETRIES, explained
+from ehr_pipeline.orchestration.resource import RETRIES
 from ehr_pipeline.orchestration.withholding import told, withheld_errors, withholding
 from ehr_pipeline.study import outstanding
 from ehr_pipeline.study.plan import Plan
@@ -23,7 +23,6 @@ def _launcher(context: dg.OpExecutionContext, pipeline: Pipeline) -> Launcher:
 
 @dg.op(out=dg.Out(dg.Nothing))
 @withholding
-@explained()
 def build(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
     """Build each planned suite that is new, or whose data has changed. That is free."""
     with Plan(pipeline.settings, pipeline.suites) as before:
@@ -34,8 +33,8 @@ def build(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) 
 @dg.op(ins={"built": dg.In(dg.Nothing)}, out=dg.DynamicOut(str))
 def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[dg.DynamicOutput[str]]:
     """Find the partitions that are due."""
-    with withheld_errors(pipeline), explained():
-        pipeline.observe(pipeline.requests)
+    with withheld_errors(pipeline):
+        pipeline.evaluator.observe(pipeline.requests)
         offer(context.instance, pipeline.plan.partitions)
         due = pipeline.plan.due()
     for partition in due:
@@ -45,7 +44,6 @@ def find_gaps(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipelin
 
 @dg.op(retry_policy=RETRIES)
 @withholding
-@explained()
 def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pipeline]) -> str:
     """Materialize one partition. Returns why that failed, so that one bad model does not stop the others."""
     tags = {PARENT_TAG: context.run.run_id, "ehr/filling": key}
@@ -59,7 +57,6 @@ def fill(context: dg.OpExecutionContext, key: str, pipeline: dg.ResourceParam[Pi
 
 @dg.op
 @withholding
-@explained()
 def conclude(context: dg.OpExecutionContext, failures: list[str], pipeline: dg.ResourceParam[Pipeline]) -> None:
     """Write the report, and fail if anything is left."""
     plan, launcher = pipeline.plan, _launcher(context, pipeline)

@@ -1,4 +1,4 @@
-"""Building suites, whoever asks: a command, or the backfill job. Dagster is opened only if a build is out of date."""
+"""Building suites, whoever asks: a command, a job or a step. Dagster is opened only if a build is out of date."""
 
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -18,15 +18,20 @@ Launch = Callable[[], "Launcher"]
 
 
 def build(
-    pipeline: Pipeline, launch: Launch, suites: Iterable[Suite], note: Callable[[str], None], force: bool = False
+    pipeline: Pipeline, launch: Launch | None, suites: Iterable[Suite], note: Callable[[str], None], force: bool = False
 ) -> None:
-    """Build whatever of these suites, and of those that they need, is not yet built as the pipeline asks."""
+    """Build whatever of these suites, and of those that they need, is not yet built as the pipeline asks.
+
+    With no `launch`, as inside a step, the work is done here and not in Dagster runs of its own.
+    """
     for suite in with_needs(suites):
         with Lease(pipeline.settings.workspace.folder("stores")):  # keeps `ehr clean` from the unpublished stores
             _build_suite(pipeline, launch, suite, note, force)
 
 
-def _build_suite(pipeline: Pipeline, launch: Launch, suite: Suite, note: Callable[[str], None], force: bool) -> None:
+def _build_suite(
+    pipeline: Pipeline, launch: Launch | None, suite: Suite, note: Callable[[str], None], force: bool
+) -> None:
     if any("postgres" in step.kinds for step in suite.steps):
         pipeline.keep_postgres()
     builds = [pipeline.build(suite.name, size) for size in pipeline.build(suite.name).sizes]
@@ -43,5 +48,9 @@ def _build_suite(pipeline: Pipeline, launch: Launch, suite: Suite, note: Callabl
     if outdated := [each for each in builds if force or not each.is_current()]:
         source = builds[0].cohort.data or "the shipped sample"
         note(f"Building and checking the {suite.name} suite{f', from {source}' * (patients.records in suite.steps)}")
-        launch().build(suite, outdated, note)
+        if launch:
+            launch().build(suite, outdated, note)
+        else:
+            for each in outdated:
+                each.publish()
     builds[0].remember()

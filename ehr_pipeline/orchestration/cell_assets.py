@@ -7,10 +7,10 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from ehr_pipeline.orchestration import recorded
+from ehr_pipeline.orchestration import building, recorded
 from ehr_pipeline.orchestration.partitions import CELLS, key_of, partition_of
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.resource import RETRIES, explained
+from ehr_pipeline.orchestration.resource import RETRIES
 from ehr_pipeline.orchestration.withholding import made, shown, told, withholding
 from ehr_pipeline.report import choice, current, decision
 from ehr_pipeline.study import tabulation
@@ -45,7 +45,6 @@ def assets(last_steps: Sequence[str]) -> list[dg.AssetsDefinition]:
 
 
 @withholding
-@explained()
 def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The cells' keys, and how many are done. Its version changes with anything that can change an answer."""
     partition = _planned(context, pipeline)
@@ -56,12 +55,11 @@ def cell_plan(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipe
 
 
 @withholding
-@explained()
 def cells(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
     """A model's answers through one approach at one tier. Can spend money, on the planned cells that are not done."""
-    partition = _planned(context, pipeline, look=not config.reuse_only)
+    partition = _planned(context, pipeline, observe=not config.reuse_only)
     if partition is None:
         return made(pipeline, "none", note=_NO_CELLS)
     plan = pipeline.plan
@@ -73,7 +71,7 @@ def cells(
     again = [ids[name] for name in config.recompute]
     if not config.reuse_only:
         try:
-            pipeline.answer(partition, again)
+            pipeline.evaluator.answer(partition, pipeline.requests, again)
         finally:
             context.log_event(recorded.plan_event(plan.standing(partition)))
     standing = plan.standing(partition)
@@ -94,7 +92,6 @@ def cells(
 
 
 @withholding
-@explained()
 def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The score of every cell of the partition. A changed scorer or gold answer scores again with no call."""
     partition = _planned(context, pipeline)
@@ -116,12 +113,11 @@ def scores(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipelin
 
 
 @withholding
-@explained()
 def verdicts(
     context: dg.AssetExecutionContext, config: CellsConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> dg.MaterializeResult:
     """Each judge's verdict on each answer. Can spend money, on answers that a judge in the settings has not seen."""
-    partition = _planned(context, pipeline, look=not config.reuse_only)
+    partition = _planned(context, pipeline, observe=not config.reuse_only)
     if partition is None:
         return made(pipeline, "none", note=_NO_CELLS)
     plan, requests = pipeline.plan, None if config.reuse_only else pipeline.requests
@@ -159,7 +155,6 @@ def verdicts(
     ],
 )
 @withholding
-@explained()
 def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The choice, with the page, figures and tables, over every partition of the workspace."""
     plan = pipeline.plan
@@ -191,17 +186,18 @@ def report(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     )
 
 
-def _planned(context: dg.AssetExecutionContext, pipeline: Pipeline, look: bool = False) -> Partition | None:
+def _planned(context: dg.AssetExecutionContext, pipeline: Pipeline, observe: bool = False) -> Partition | None:
     """The run's partition, with its suite built. None if no request names it."""
     partition = partition_of(context.partition_key)
     suite = Lineup(pipeline.settings, pipeline.suites).suite_of.get(partition.approach)
     if suite is None:
         raise EhrError(f"There is no longer an approach {partition.approach}. Put it back in ehr.toml.")
-    pipeline.build_if_changed(suite)
+    if not pipeline.has_plan:
+        building.build(pipeline, None, [suite], context.log.info)
     if partition not in pipeline.plan.partitions:
         return None
-    if look:
-        pipeline.observe([request for request in pipeline.requests if partition in request.partitions])
+    if observe:
+        pipeline.evaluator.observe([request for request in pipeline.requests if partition in request.partitions])
     return partition
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from ehr_pipeline.assistant.assistant import Assistant
 from ehr_pipeline.builds.privacy import Privacy
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.resource import RETRIES, explained
+from ehr_pipeline.orchestration.resource import RETRIES
 from ehr_pipeline.orchestration.withholding import made, withholding
 from ehr_pipeline.workspace.content import digest
 
@@ -24,7 +24,7 @@ class DocumentsConfig(dg.Config):
 @withholding
 def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """Case reports, literature and images, with a model's findings. One bad file does not stop the rest."""
-    with explained(), Assistant(pipeline.settings) as assistant:
+    with Assistant(pipeline.settings) as assistant:
         outcomes = dict(assistant.ingest_all(map(Path, config.paths), config.patient, config.case))
         every = assistant.library.documents()
     shown = {} if Privacy.of_own_files(pipeline.settings).withholds_records else outcomes
@@ -37,7 +37,7 @@ def documents(config: DocumentsConfig, pipeline: dg.ResourceParam[Pipeline]) -> 
 @withholding
 def document_index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
     """The cases' passages, findings and images, linked, with their vectors in Kuzu's index."""
-    with explained(), Assistant(pipeline.settings) as assistant:
+    with Assistant(pipeline.settings) as assistant:
         folder = assistant.retriever.index()
     return made(pipeline, folder.name if folder else "empty")
 

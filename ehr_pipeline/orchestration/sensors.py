@@ -97,7 +97,7 @@ def model_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         with _pipeline() as pipeline:
             plan = pipeline.plan
             cursor["rests_until"] = time.time() + _seconds_to_rest(pipeline)
-            pipeline.observe(plan.requests)
+            pipeline.evaluator.observe(plan.requests)
             offer(context.instance, plan.partitions)
             for model in sorted({each.model for each in plan.partitions if plan.models.is_model(each.model)}):
                 _probe(pipeline, model)

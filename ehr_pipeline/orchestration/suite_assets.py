@@ -8,7 +8,7 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.step import Check, Step
 from ehr_pipeline.orchestration.partitions import TIERS, offer_tiers
 from ehr_pipeline.orchestration.pipeline import Pipeline
-from ehr_pipeline.orchestration.resource import RETRIES, explained
+from ehr_pipeline.orchestration.resource import RETRIES
 from ehr_pipeline.orchestration.withholding import made, shown, told, withholding
 from ehr_pipeline.study import tabulation
 from ehr_pipeline.study.suite import Suite, Summary
@@ -34,14 +34,13 @@ def step_asset(suite: Suite, step: Step) -> dg.AssetsDefinition:
     @dg.multi_asset(name=step.name, specs=[step_spec(step)], retry_policy=RETRIES)
     @withholding
     def asset(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
-        with explained():
-            build = _build(pipeline, suite, step, context)
-            if build is None:
-                return made(pipeline, "none", note=_NO_SUCH_TIER)
-            if step is suite.steps[0]:
-                offer_tiers(context.instance, build.sizes)
-            result = build.made(step)
-            facts = result.facts | (build.publish().facts if publishes else {})
+        build = _build(pipeline, suite, step, context)
+        if build is None:
+            return made(pipeline, "none", note=_NO_SUCH_TIER)
+        if step is suite.steps[0]:
+            offer_tiers(context.instance, build.sizes)
+        result = build.made(step)
+        facts = result.facts | (build.publish().facts if publishes else {})
         return made(pipeline, result.folder.name if result.folder else build.key, **facts)
 
     return asset
@@ -63,14 +62,13 @@ def step_check(suite: Suite, check: Check) -> dg.AssetChecksDefinition:
     def asset_check(
         context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> dg.AssetCheckResult:
-        with explained():
-            build = _build(pipeline, suite, check.step, context)
-            if build is None:
-                return dg.AssetCheckResult(passed=True, description=_NO_SUCH_TIER)
-            outcome = build.check(check)
-            problems = outcome.problems
-            if publishes and not problems:
-                build.publish()
+        build = _build(pipeline, suite, check.step, context)
+        if build is None:
+            return dg.AssetCheckResult(passed=True, description=_NO_SUCH_TIER)
+        outcome = build.check(check)
+        problems = outcome.problems
+        if publishes and not problems:
+            build.publish()
         if not problems and outcome.cypher_problems:  # a warning blocks no asset
             facts = shown(pipeline, {"problems": outcome.cypher_problems[:20]})
             return dg.AssetCheckResult(passed=False, severity=dg.AssetCheckSeverity.WARN, metadata=facts)
@@ -96,8 +94,7 @@ def summary_asset(suite: Suite, summary: Summary) -> dg.AssetsDefinition:
     )
     @withholding
     def asset(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult:
-        with explained():
-            cells = tabulation.results(each for each in pipeline.plan.standings() if each.suite.name == suite.name)
+        cells = tabulation.results(each for each in pipeline.plan.standings() if each.suite.name == suite.name)
         checks = []
         for name, passed in summary.passed(cells).items():
             severity = dg.AssetCheckSeverity.WARN if passed is None else dg.AssetCheckSeverity.ERROR

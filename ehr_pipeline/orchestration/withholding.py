@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import dagster as dg
 
 from ehr_pipeline.orchestration.pipeline import Pipeline
+from ehr_pipeline.orchestration.resource import explained
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -59,8 +60,10 @@ def told(pipeline: Pipeline, error: BaseException) -> str:
 
 @contextmanager
 def withheld_errors(pipeline: Pipeline) -> Iterator[None]:
+    """Raise a step's error as `explained` does and, on sensitive records, without its message."""
     try:
-        yield
+        with explained():
+            yield
     except Exception as error:
         if not pipeline.withholds_records or isinstance(error.__cause__, KeyboardInterrupt):
             raise
@@ -68,7 +71,7 @@ def withheld_errors(pipeline: Pipeline) -> Iterator[None]:
 
 
 def withholding(compute: F) -> F:
-    """For an asset, a check or an op: on sensitive records, take them out of its errors."""
+    """Run an asset, a check or an op under `withheld_errors`."""
 
     @wraps(compute)
     def compute_and_withhold(*arguments: Any, pipeline: Pipeline, **others: Any) -> Any:

@@ -29,7 +29,7 @@ def marked(plan: Plan, cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def version(plan: Plan, cells: pl.DataFrame) -> str:
-    return keys.report(cells.write_csv(), manifest.of_plan(plan, cells))
+    return keys.report(str(cells.with_row_index().hash_rows().sum()), manifest.of_plan(plan, cells))
 
 
 def page(plan: Plan) -> Path:

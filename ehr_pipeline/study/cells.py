@@ -1,7 +1,7 @@
 """Partitions and their cells, and what the ledger says of each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ehr_pipeline.ledger.attempts import Attempt
@@ -35,8 +35,7 @@ class Scope:
         return Scope({**self.repeats, **most}, tuple(dict.fromkeys(self.judges + other.judges)))
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """One answer that is planned or was given: a question, asked once in one partition."""
 
     partition: Partition
@@ -50,12 +49,6 @@ class Cell:
     """Where no attempt counts, the latest finished one at this question."""
     changed: str | None = None
     """What has changed since that attempt."""
-
-    def given(self, attempt: Attempt, outdated: Attempt | None = None) -> "Cell":
-        return replace(self, attempt=attempt, outdated=outdated)
-
-    def stale(self, attempt: Attempt, changed: str) -> "Cell":
-        return replace(self, outdated=attempt, changed=changed)
 
     @property
     def state(self) -> State:

@@ -1,7 +1,10 @@
-"""The grades of finished attempts. An attempt with no grade for the present gold and scorer gets one here."""
+"""The grades of finished attempts, and what a jury's verdicts come to.
 
-from collections import ChainMap, defaultdict
-from dataclasses import asdict
+An attempt with no grade for the present gold and scorer gets one here.
+"""
+
+from collections import defaultdict
+from statistics import median
 from typing import Any
 
 from ehr_pipeline.ledger.attempts import Ledger
@@ -30,14 +33,15 @@ class Grades:
     ) -> dict[tuple[int, str], dict[str, Any]]:
         """The fields of each done cell's `Grade`, by attempt and question id. `bases` is the task's."""
         done = [(cell.attempt, cell.question) for cell in cells if cell.attempt and cell.state == "done"]
-        known = ChainMap(self._unsaved, self._ledger.grades(attempt.id for attempt, _ in done))
+        known = self._ledger.grades(attempt.id for attempt, _ in done) | self._unsaved
         ungraded = defaultdict(list)
         for attempt, question in done:
             if (attempt.id, bases[question.id]) not in known:
                 ungraded[attempt.id].append((attempt.answer, question))
         for graded, transcript in self._ledger.transcripts_or_none(ungraded):
             for answer, question in ungraded[graded]:
-                known[graded, bases[question.id]] = _grade(scorer, is_curated, question, answer, transcript)
+                place = graded, bases[question.id]
+                known[place] = self._unsaved[place] = _grade(scorer, is_curated, question, answer, transcript)
         return {(attempt.id, question.id): known[attempt.id, bases[question.id]] for attempt, question in done}
 
     def save(self) -> None:
@@ -50,6 +54,21 @@ def _grade(
 ) -> dict[str, Any]:
     """A damaged transcript costs no call. The answer is stored apart from it, and only the other measures are lost."""
     if transcript:
-        return asdict(grading.grade(scorer, is_curated, question, answer, transcript))
+        return vars(grading.grade(scorer, is_curated, question, answer, transcript))
     empty: Transcript = {"messages": [], "evidence": [], "reply": None}
-    return asdict(grading.grade(scorer, is_curated, question, answer, empty)) | _WITHOUT_TRANSCRIPT
+    return vars(grading.grade(scorer, is_curated, question, answer, empty)) | _WITHOUT_TRANSCRIPT
+
+
+def jury(verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Result columns from each judge's verdict: the median grade, and the flags that most of them raise."""
+    scored = [verdict for verdict in verdicts.values() if verdict["status"] == "scored"]
+    is_a_jury = len(verdicts) > 1
+    reasons = (f"{name}: {each['reason']}" if is_a_jury else each["reason"] for name, each in verdicts.items())
+    columns: dict[str, Any] = {"judge_status": "scored" if scored else "unscored", "judge_reason": " | ".join(reasons)}
+    for name in ("score", "faithfulness", "relevancy"):
+        if given := [verdict[name] for verdict in scored if verdict.get(name) is not None]:
+            columns["judge" if name == "score" else name] = median(given)
+    for flag in ("over_answered", "gt_suspect"):
+        if scored:
+            columns[flag] = 2 * sum(verdict.get(flag, False) for verdict in scored) > len(scored)
+    return columns

@@ -17,8 +17,9 @@ def sentences(plan: Plan, requests: Sequence[Request] | None = None) -> list[str
         said.append(f"{cells:,} cells and {verdicts:,} verdicts are outstanding. The same command does the rest.")
     if waiting := sum(map(_waiting_for_a_judge, standings)):
         said.append(f"{waiting:,} answers have no score, since their gold is a sentence. Run again with --judge ID.")
-    if not said and plan.due(requests):
-        said.append("A race cannot go on, since a judge left an answer unscored. Add a --judge, or run it --in-full.")
+    if not said:
+        stalled = (" and ".join(race.obstacles) for race in plan.races(requests) if not race.progress.is_over)
+        said = [f"A race cannot go on, since {why}. Mend that, or run it --in-full." for why in stalled]
     return said
 
 

@@ -4,7 +4,7 @@ import operator
 import threading
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, Self
 
 from ehr_pipeline.approaches.controls import is_control
@@ -20,6 +20,7 @@ from ehr_pipeline.study.requests import Request, in_force, requests_of
 from ehr_pipeline.study.standing import Standing, askable
 from ehr_pipeline.study.suite import Suite, Task
 from ehr_pipeline.study.tasks import Tasks
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.settings import ModelSettings, Settings, config_path
 from ehr_pipeline.workspace.settings.tables import Requirements
@@ -33,7 +34,7 @@ class Plan:
     The requests are those that runs have stored, and those that the settings make. A run's flags make its own requests
     and no others, so a run gives as `unflagged` the settings that any later command would have.
 
-    What is worked out is cached until `refresh`.
+    What is worked out is cached until `refresh`, and a standing for as long as the ledger has not changed.
     """
 
     def __init__(self, settings: Settings, suites: Mapping[str, Suite], unflagged: Settings | None = None) -> None:
@@ -47,6 +48,7 @@ class Plan:
         self._inputs: dict[tuple[str, int], inputs.Check] = {}
         self._checking = threading.Lock()
         self._asked: list[Request] = []
+        self._read: tuple[object, dict[object, Standing]] = None, {}
         self.refresh()
 
     def __enter__(self) -> Self:
@@ -66,6 +68,7 @@ class Plan:
         self.models.remember(ChainMap(*(request.tables for request in reversed(stored))))
         self._standings: dict[tuple[Partition, str], Standing] = {}
         self._races: dict[str, Race | None] = {}
+        self._ledger_counts = cache(self.ledger.counts)
         if check_inputs:
             self._inputs = {}
 
@@ -247,19 +250,27 @@ class Plan:
 
     def _standing(self, partition: Partition, scope: Scope) -> Standing:
         suite = self.lineup.suite_of[partition.approach]
-        return Standing(
-            partition,
-            scope,
-            suite,
-            self.lineup.traits[partition.approach],
-            self._task(partition),
-            model_parts={name: self.models.parts(name) for name in (partition.model, *scope.judges)},
-            ledger=self.ledger,
-            grades=self._grades,
-            replays=self._replays,
-            is_outdated=self.inputs_of(suite, partition.tier).has_changed,
-            is_outside=self.models.is_outside(partition.model),
-        )
+        model_parts = {name: self.models.parts(name) for name in (partition.model, *scope.judges)}
+        is_outdated = self.inputs_of(suite, partition.tier).has_changed
+        counts, known = self._read
+        if counts != (now := self._ledger_counts()):
+            self._read = counts, known = now, {}
+        key = (partition, frozenset(scope.repeats.items()), scope.judges, digest(model_parts), is_outdated)
+        if key not in known:
+            known[key] = Standing(
+                partition,
+                scope,
+                suite,
+                self.lineup.traits[partition.approach],
+                self._task(partition),
+                model_parts=model_parts,
+                ledger=self.ledger,
+                grades=self._grades,
+                replays=self._replays,
+                is_outdated=is_outdated,
+                is_outside=self.models.is_outside(partition.model),
+            )
+        return known[key]
 
 
 def partitions_of(requests: Iterable[Request]) -> list[Partition]:

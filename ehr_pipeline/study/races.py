@@ -4,6 +4,7 @@ A race only decides how much of each partition is planned. How far it has come f
 so nothing of it is stored. Its cells are ordinary cells, which any other run reuses.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
     from ehr_pipeline.study.stopping import Progress
     from ehr_pipeline.workspace.settings.tables import Requirements
 
+_CAUSES = {
+    "error": "are in error",
+    "answered": "wait for a judge (add a --judge)",
+    "unscored": "were left unscored by their judge (add another --judge)",
+}
+"""By a cell's status or its verdict's, why it has no score."""
+
 
 @dataclass(frozen=True)
 class Race:
@@ -27,6 +35,8 @@ class Race:
     questions: list[str]
     """The ids of all the questions that could be asked, in the order of the draw."""
     progress: "Progress"
+    obstacles: list[str]
+    """For the cells that are asked by now and have no score, a clause for each contestant and cause."""
 
     @classmethod
     def of(
@@ -58,7 +68,16 @@ class Race:
             each.partition: contestant_name(each.partition.model, each.traits.agent or each.partition.approach)
             for each in standings
         }
-        return cls(requests, names, questions, stopping.progress(contest, questions))
+        progress = stopping.progress(contest, questions)
+        place = {question: number for number, question in enumerate(questions)}
+        unscored = cells.filter(cells["y"].is_null()).select("contestant", "question_id", "status", "judge_status")
+        causes = Counter(
+            (name, _CAUSES.get(judged or status, f"are {status}"))
+            for name, question, status, judged in unscored.rows()
+            if place[question] < progress.asked_of(name)
+        )
+        obstacles = [f"{count:,} cells of {name} {cause}" for (name, cause), count in causes.items()]
+        return cls(requests, names, questions, progress, obstacles)
 
     @property
     def id(self) -> str:

@@ -7,7 +7,6 @@ from typing import Protocol, runtime_checkable
 from ehr_pipeline.approaches.approach import Approach
 from ehr_pipeline.ledger.attempts import Attempt, Ledger
 from ehr_pipeline.models.reply import Message
-from ehr_pipeline.study.cells import Cell
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import EhrError
 
@@ -26,12 +25,12 @@ class Replays:
         self._stored = cache(ledger.replays)
         self._unsaved: dict[tuple[int, str], bool] = {}
 
-    def unchanged(self, approach: Approach, cell: Cell, finished: list[Attempt]) -> list[Attempt]:
+    def unchanged(self, approach: Approach, parts: keys.Parts, finished: list[Attempt]) -> list[Attempt]:
         """The attempts whose key differs only in what the model is shown, and which would be shown the same."""
-        shown = cell.parts.get(keys.SHOWN_PART)
+        shown = parts.get(keys.SHOWN_PART)
         if not (finished and shown and isinstance(approach, Replayable)):
             return []
-        alike = (each for each in finished if json.loads(each.parts) | {keys.SHOWN_PART: shown} == cell.parts)
+        alike = (each for each in finished if json.loads(each.parts) | {keys.SHOWN_PART: shown} == parts)
         return [each for each in alike if self._is_same(approach, each, shown)]
 
     def _is_same(self, approach: Replayable, attempt: Attempt, shown: str) -> bool:

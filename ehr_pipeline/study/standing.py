@@ -1,6 +1,6 @@
 """How one partition stands: its cells with their keys, and which of the ledger's attempts and verdicts count.
 
-`Standing._cell` is the one check of whether a score is current. Every screen and every job reads its outcome.
+`Standing._counting` is the one check of whether a score is current. Every screen and every job reads its outcome.
 """
 
 import json
@@ -19,10 +19,9 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.grading import as_judged
 from ehr_pipeline.scoring.judge import Case, verdict_key
 from ehr_pipeline.study.cells import Cell, Partition, Scope
-from ehr_pipeline.study.grades import Grades
+from ehr_pipeline.study.grades import Grades, jury
 from ehr_pipeline.study.replays import Replays
 from ehr_pipeline.study.suite import Suite, Task, Traits
-from ehr_pipeline.study.verdicts import jury
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 
@@ -79,14 +78,16 @@ class Standing:
                 is_planned = repeat < self.scope.repeats.get(question.id, 0)
                 if is_planned or (question.id, repeat) in by_question:
                     key, parts = self._key(question, repeat)
-                    blank = Cell(self.partition, question, repeat, key, parts)
-                    cell = self._cell(blank, by_key[key], by_question[question.id, repeat])
+                    counting = self._counting(parts, by_key[key], by_question[question.id, repeat])
+                    cell = Cell(self.partition, question, repeat, key, parts, *counting)
                     if is_planned or cell.state == "done" or cell.changed == UNBUILT_CHANGE:
                         cells.append(cell)
         return cells
 
-    def _cell(self, cell: Cell, with_key: list[Attempt], at_question: list[Attempt]) -> Cell:
-        """The cell with the attempt that counts. That is the latest finished one for which all of these hold:
+    def _counting(
+        self, parts: keys.Parts, with_key: list[Attempt], at_question: list[Attempt]
+    ) -> tuple[Attempt | None, Attempt | None, str | None]:
+        """A cell's `attempt`, `outdated` and `changed`. The latest finished attempt counts for which all of these hold:
 
         - it has the cell's key, or a replay shows that its model would be shown the same now;
         - it was answered by the version of the model that the provider reported last;
@@ -94,22 +95,21 @@ class Standing:
         """
         finished = [each for each in reversed(at_question) if each.status != "error"]
         matching = [each for each in reversed(with_key) if each.status != "error"]
-        matching = matching or self.replays.unchanged(self.approach, cell, finished)
+        matching = matching or self.replays.unchanged(self.approach, parts, finished)
         current = [each for each in matching if self._is_of_last_version(each)]
         if current and self.is_outdated:
-            return cell.stale(current[0], UNBUILT_CHANGE)
+            return None, current[0], UNBUILT_CHANGE
         if current:
-            return cell.given(current[0])
-        latest = next(iter(matching or finished), None)
+            return current[0], None, None
         if with_key and with_key[-1].status == "error":
-            return cell.given(with_key[-1], outdated=latest)
+            return with_key[-1], next(iter(matching or finished), None), None
         if matching:
-            return cell.stale(matching[0], "provider's version")
+            return None, matching[0], "provider's version"
         if finished:
             before = json.loads(finished[0].parts)
-            changed = [name for name in cell.parts | before if before.get(name) != cell.parts.get(name)]
-            return cell.stale(finished[0], " and ".join(changed))
-        return cell
+            changed = [name for name in parts | before if before.get(name) != parts.get(name)]
+            return None, finished[0], " and ".join(changed)
+        return None, None, None
 
     def _is_of_last_version(self, attempt: Attempt) -> bool:
         return not (attempt.version and self._version) or is_same_model(attempt.version, self._version)
@@ -132,13 +132,16 @@ class Standing:
     def _key(self, question: Question, repeat: int) -> tuple[str, keys.Parts]:
         """A cell's key, and the parts that it is made of."""
         tier, model, approach = self.partition
-        name = (self.contestant, approach, question.id, repeat)
+        name = (self.contestant, approach, question.id)
         if name not in self.task.known_keys:
             ask = Ask.of(question)
             parts = self.model_parts[model] | self.approach.parts(ask)
             parts |= keys.question_parts(str(ask), model == REFERENCE, question.parameters.get("gold_sql"))
-            self.task.known_keys[name] = keys.cell(parts, approach, tier, repeat), parts
-        return self.task.known_keys[name]
+            self.task.known_keys[name] = parts, {}
+        parts, by_repeat = self.task.known_keys[name]
+        if repeat not in by_repeat:
+            by_repeat[repeat] = keys.cell(parts, approach, tier, repeat)
+        return by_repeat[repeat], parts
 
     @cached_property
     def planned(self) -> list[Cell]:
@@ -152,13 +155,17 @@ class Standing:
     def grades_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
         """Each done cell's grade, by attempt and question id. Where the rules give no score, the jury's counts."""
         graded = self._typed_grades(cells)
-        unscored = {place: dict[str, Any]() for place, grade in graded.items() if grade["score"] is None}
-        if unscored:
-            cases = [case for case in self.cases_of(cells) if (case.attempt, case.question.id) in unscored]
-            known = self.ledger.verdicts({case.key for case in cases})
-            for case in (case for case in cases if case.key in known):
-                unscored[case.attempt, case.question.id][case.judge] = known[case.key]
-        return graded | {place: as_judged(graded[place], jury(each).get("judge")) for place, each in unscored.items()}
+        unscored = [place for place, grade in graded.items() if grade["score"] is None]
+        verdicts = self.verdicts_of(cells) if unscored else {}
+        return graded | {each: as_judged(graded[each], jury(verdicts.get(each, {})).get("judge")) for each in unscored}
+
+    def verdicts_of(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, dict[str, Any]]]:
+        """By attempt and question id, the verdict of each judge that has given one, with its `key`."""
+        cases, found = self.cases_of(cells), defaultdict[tuple[int, str], dict[str, Any]](dict)
+        known = self.ledger.verdicts({case.key for case in cases})
+        for case in (case for case in cases if case.key in known):
+            found[case.attempt, case.question.id][case.judge] = known[case.key] | {"key": case.key}
+        return found
 
     def _typed_grades(self, cells: list[Cell]) -> dict[tuple[int, str], dict[str, Any]]:
         return self.grades.of(self.suite.scorer, self.traits.is_curated, cells, self.task.bases)

@@ -83,8 +83,8 @@ class Task:
     """Where cells read a snapshot of a user's server: the stores to serve instead, which follow its changes."""
     learnt: Mapping[str, set[str]] = field(default_factory=dict)
     """For each variant, the ids of the questions that it has learnt from. It has no cell for any of them."""
-    known_keys: dict[object, tuple[str, Parts]] = field(default_factory=dict, init=False)
-    """The keys of cells that have been worked out. They cannot change while the task is open."""
+    known_keys: dict[object, tuple[Parts, dict[int, str]]] = field(default_factory=dict, init=False)
+    """The parts of cells' keys and the key of each repeat, as worked out so far. They hold while the task is open."""
 
     @cached_property
     def bases(self) -> dict[str, str]:

@@ -1,18 +1,16 @@
 """From the ledger to the table of results."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from ehr_pipeline.ledger.attempts import Attempt
 from ehr_pipeline.models.reply import total_cost
+from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import written
-from ehr_pipeline.study import verdicts
 from ehr_pipeline.study.cells import Cell
+from ehr_pipeline.study.grades import jury
 from ehr_pipeline.study.results import schema_with, table_of
 from ehr_pipeline.study.standing import Standing
 
@@ -21,12 +19,7 @@ Row = dict[str, Any]
 
 def results(standings: Iterable[Standing]) -> pl.DataFrame:
     charged: set[str] = set()
-    found: list[Row] = []
-    own_columns: list[str] = []
-    for standing in standings:
-        found += rows(standing, standing.cells, charged)
-        own_columns += standing.suite.columns
-    return frame(found, own_columns)
+    return _stacked([frame(rows(each, each.cells, charged), each.suite.columns) for each in standings])
 
 
 def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
@@ -36,7 +29,7 @@ def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
         attempts = standing.ledger.attempts(**standing.partition._asdict(), revision=revision)
         latest = {(each.question_id, each.repeat): each for each in attempts if each.status != "error"}
         cells = [
-            replace(cell, attempt=attempt)
+            cell._replace(attempt=attempt)
             for cell in standing.cells
             if (attempt := latest.get((cell.question.id, cell.repeat)))
             and all(json.loads(attempt.parts).get(part) == cell.parts.get(part) for part in ("question", "data"))
@@ -49,66 +42,62 @@ def frame(found: list[Row], own_columns: Iterable[str] = ()) -> pl.DataFrame:
     return table_of(found, schema_with(own_columns))
 
 
+def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    schema = schema_with(name for table in tables for name in table.columns)
+    return pl.concat([pl.DataFrame(schema=schema), *tables], how="diagonal", rechunk=True)
+
+
 def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
     """`charged` collects the verdicts whose cost a row already carries: cells with the same reply share one."""
-    graded, judged = standing.grades_of(cells), _judged(standing, cells, charged)
-    has_judges, found = bool(standing.scope.judges), []
-    unjudged = standing.suite.scorer.unjudged
+    graded, verdicts = standing.grades_of(cells), standing.verdicts_of(cells)
+    questions = {cell.question.id: cell.question for cell in cells}
+    asked = {name: _as_asked(standing, question) for name, question in questions.items()}
+    unjudged, found = standing.suite.scorer.unjudged, []
     for cell in cells:
-        question, attempt = cell.question, cell.attempt
-        row: Row = standing.partition._asdict() | {
-            "approach": standing.traits.agent or standing.partition.approach,
-            "outside_loop": standing.is_outside,
-            "suite": standing.suite.name,
-            "question_id": question.id,
-            "category": question.category,
-            "repeat": cell.repeat,
-            "status": cell.state,
-            "template": question.template,
-            "question": question.whole,
-            "gold": written(question.answer),
-            "answerable": question.answer is not None,
-            "difficulty": question.difficulty,
-            "twin_of": question.twin_of,
-            "patient_id": question.parameters.get("patient_id"),
-            "detail": cell.why,
-            "chance": standing.task.chance[question.id],
-        }
-        row |= {name: value(question) for name, value in standing.suite.columns.items()}
-        if attempt:
+        row = asked[cell.question.id] | {"repeat": cell.repeat, "status": cell.state, "detail": cell.why}
+        if attempt := cell.attempt:
             row |= json.loads(attempt.tallies)
             row |= {"cost_usd": attempt.cost_usd, "revision": attempt.revision, "attempt": attempt.id}
-        if attempt and (grade := graded.get((attempt.id, question.id))):
-            row |= _ending(attempt, grade["answer"]) | grade | judged.get(attempt.id, {})
-            if has_judges and grade["answer"] is None:
-                row["judge"] = 0.0
+        if attempt and (grade := graded.get(place := (attempt.id, cell.question.id))):
+            # The status goes by the answer that is found now, whatever was found when the cell ran.
+            if grade["answer"] is None:
+                row |= {"status": "failed", "detail": attempt.detail or "no ANSWER line"}
+                row["judge"] = 0.0 if standing.scope.judges else None
+            else:
+                row |= {"status": "answered", "detail": None}
+                row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"] if standing.traits.has_tools else None
+            row |= grade
+            if place in verdicts:
+                row |= _judged(verdicts[place], charged)
             if unjudged:
                 row |= dict.fromkeys(unjudged(grade["answer"]))
             if standing.traits.agent and not row["tool_calls"]:  # what it read by its own means is not known
                 row |= {"evidence_recall": None, "failure": None}
-            if standing.traits.has_tools and grade["answer"] is not None:
-                row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"]
         found.append(row)
     return found
 
 
-def _ending(attempt: Attempt, answer: str | None) -> Row:
-    """A finished cell's status goes by the answer that is found now, whatever was found when it ran."""
-    if answer is not None:
-        return {"status": "answered", "detail": None}
-    return {"status": "failed", "detail": attempt.detail or "no ANSWER line"}
-
-
-def _judged(standing: Standing, cells: list[Cell], charged: set[str]) -> dict[int, Row]:
-    cases = standing.cases_of(cells)
-    known = standing.ledger.verdicts({case.key for case in cases})
-    by_attempt: dict[int, dict[str, Row]] = defaultdict(dict)
-    costs: dict[int, list[float | None]] = defaultdict(list)
-    for case in (case for case in cases if case.key in known):
-        by_attempt[case.attempt][case.judge] = known[case.key]
-        costs[case.attempt].append(0.0 if case.key in charged else known[case.key]["cost_usd"])
-        charged.add(case.key)
-    return {
-        attempt: verdicts.jury(each) | {"judge_cost_usd": total_cost(costs[attempt])}
-        for attempt, each in by_attempt.items()
+def _as_asked(standing: Standing, question: Question) -> Row:
+    """The columns that the repeats of a question share."""
+    row = standing.partition._asdict() | {
+        "approach": standing.traits.agent or standing.partition.approach,
+        "outside_loop": standing.is_outside,
+        "suite": standing.suite.name,
+        "question_id": question.id,
+        "category": question.category,
+        "template": question.template,
+        "question": question.whole,
+        "gold": written(question.answer),
+        "answerable": question.answer is not None,
+        "difficulty": question.difficulty,
+        "twin_of": question.twin_of,
+        "patient_id": question.parameters.get("patient_id"),
+        "chance": standing.task.chance[question.id],
     }
+    return row | {name: value(question) for name, value in standing.suite.columns.items()}
+
+
+def _judged(verdicts: dict[str, Row], charged: set[str]) -> Row:
+    cost = total_cost(0.0 if each["key"] in charged else each["cost_usd"] for each in verdicts.values())
+    charged.update(each["key"] for each in verdicts.values())
+    return jury(verdicts) | {"judge_cost_usd": cost}

@@ -177,10 +177,10 @@ def test_a_providers_runs_wait_for_a_slot(project):
     with Pipeline(load_settings()) as pipeline, ThreadPoolExecutor() as pool:
 
         def use_a_slot():
-            with pipeline.provider_slot(MODEL):
+            with pipeline.evaluator.run_slot(MODEL):
                 return True
 
-        with pipeline.provider_slot(MODEL):
+        with pipeline.evaluator.run_slot(MODEL):
             waiting = pool.submit(use_a_slot)
             assert not wait([waiting], timeout=0.3).done
         assert waiting.result(30)
