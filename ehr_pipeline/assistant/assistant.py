@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from ehr_pipeline.approaches.approach import Tools
 from ehr_pipeline.approaches.controls import is_control
-from ehr_pipeline.assistant import files, findings
+from ehr_pipeline.assistant import documents, files, findings
 from ehr_pipeline.assistant.library import Library, patient_scope
 from ehr_pipeline.assistant.patients import OtherPatientError, Patients
 from ehr_pipeline.assistant.safety import table
@@ -113,6 +113,11 @@ class Assistant:
         record = record_of(chart, self.gate.names)
         return replace(record, notes=(*record.notes, *((each.title, each.text) for each in own if not each.is_image)))
 
+    def document(self, kind: str, chart: Chart) -> str:
+        """A document as Markdown. Its safety check reads all that the chat's does."""
+        safety = self.gate.check_record(self.record(chart.patient["id"]))
+        return documents.write(kind, chart, safety, self.settings.document_templates)
+
     def workflow(self, model: Responder) -> "Workflow":
         from ehr_pipeline.assistant.workflow import Workflow
 
@@ -150,9 +155,9 @@ class Assistant:
             )
         patient = self.patients.subject_of(message, chosen or thread.patient)
         named = [patient] if patient else self.patients.named_in(message)
-        if named and not thread.patient and thread.facts:
+        if named and not thread.patient and thread.may_hold_facts:
             raise OtherPatientError(
-                f"This conversation holds facts of someone who was not named, which may not be those of "
+                f"This conversation tells of someone who was not named, who may not be "
                 f"{self.patients.label(named[0])}. Nothing was checked. Start another conversation for that patient."
             )
         return patient

@@ -8,8 +8,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from ehr_pipeline.assistant import ranges
 from ehr_pipeline.assistant.prompts import DISCLAIMER
-from ehr_pipeline.assistant.safety.gate import Gate
-from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of, with_dose
+from ehr_pipeline.assistant.safety.patient import latest_of_each, with_dose
+from ehr_pipeline.assistant.safety.verdict import Verdict
 from ehr_pipeline.records import absence
 from ehr_pipeline.records.partial_dates import as_known
 from ehr_pipeline.terminology.words import words
@@ -41,11 +41,11 @@ def file_name(kind: str, chart: Chart) -> str:
     return "-".join([*whose, kind, str(chart.as_of)]) + ".md"
 
 
-def write(kind: str, chart: Chart, gate: Gate, own: Path | None = None) -> str:
+def write(kind: str, chart: Chart, safety: Verdict, own: Path | None = None) -> str:
     """Render a document as Markdown. A template in the user's folder `own` overrides a built-in one."""
     if kind not in kinds(own):
         raise EhrError(f"There is no document {kind!r}. {suggestion(kind, kinds(own))}")
-    facts = _facts(chart) | {"safety": gate.check_record(record_of(chart, gate.names))}
+    facts = _facts(chart) | {"safety": safety}
     loader = jinja2.FileSystemLoader(list(filter(None, (own, TEMPLATES))), encoding="utf-8-sig")
     environment = SandboxedEnvironment(
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True

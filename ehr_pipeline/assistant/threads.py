@@ -78,6 +78,11 @@ class Thread:
         )
 
     @property
+    def may_hold_facts(self) -> bool:
+        """Whether it has facts, or a message whose facts have not been noted yet."""
+        return bool(self.history) and self.history[-1].get("facts") != []
+
+    @property
     def turns(self) -> list[tuple[str, Answer | None]]:
         """Each message with its answer. Messages that were sent in a row share the answer of the last."""
         turns: list[tuple[str, Answer | None]] = []

@@ -172,9 +172,8 @@ def document(kind: str, patient: str) -> None:
     Markdown, and no model is called. Not a medical device.
     """
     from ehr_pipeline.assistant.assistant import Assistant
-    from ehr_pipeline.assistant.documents import write
     from ehr_pipeline.workspace.settings import load_settings
 
     with Assistant(load_settings()) as assistant:
         keep_output_private(assistant.privacy)
-        say(write(kind.lower(), assistant.chart(patient), assistant.gate, assistant.settings.document_templates))
+        say(assistant.document(kind.lower(), assistant.chart(patient)))

@@ -11,10 +11,9 @@ from ehr_pipeline.web import address
 
 
 def show(assistant: Assistant, chart: Chart) -> None:
-    own = assistant.settings.document_templates
-    kinds = documents.kinds(own)
+    kinds = documents.kinds(assistant.settings.document_templates)
     kind = address.choice(st.radio, "Document", "document", kinds, kinds[0], horizontal=True)
-    text = documents.write(kind, chart, assistant.gate, own)
+    text = assistant.document(kind, chart)
     st.download_button("Download", text, documents.file_name(kind, chart))
     # Only the headings are drawn as such: the rest holds the record's own words.
     for part in filter(str.strip, re.split(r"(?m)^(#+ .*)$", text)):

@@ -65,8 +65,8 @@ def small_models(tmp_path_factory):
 
 
 def plan(text, *orders):
-    """A draft with orders, each written as its action, drug, dose, frequency and route, with bars between."""
-    names = ("action", "drug", "dose", "frequency", "route")
+    """A draft with orders, each written as its fields in order, with bars between."""
+    names = ("action", "drug", "dose", "frequency", "route", "duration")
     return json.dumps({"text": text, "orders": [dict(zip(names, each.split("|"), strict=False)) for each in orders]})
 
 

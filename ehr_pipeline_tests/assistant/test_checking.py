@@ -80,6 +80,8 @@ def test_an_order_is_checked_for_its_dose_and_its_text_for_another_frequency(ass
     for expected, draft in (
         ("halt", plan("Rest.", "start|methotrexate|25 mg|daily")),
         ("review", plan("Methotrexate 15 mg daily.", "start|methotrexate|15 mg|weekly")),
+        ("halt", plan("Rest.", "start|methotrexate|15 mg|weekly|PO|2 weeks, then 25 mg daily")),
+        ("clear", plan("Rest.", "start|methotrexate|10 mg|weekly|PO|2 weeks, then 15 mg weekly")),
         ("caution", plan("Rest.", "start|methotrexate|as directed")),
         ("review", plan("Rest.", "start|zorblax|5 mg|daily")),
     ):
@@ -129,6 +131,18 @@ def test_a_new_fact_that_conflicts_with_the_chart_counts_until_the_answer_deals_
     )
 
 
+def test_a_drug_counts_as_taken_after_any_order_that_gives_it(assistant, script):
+    knee = ("And for the knee?", plan("Treat.", "start|naproxen|250 mg|bid"))
+    stop, start = (plan("So.", f"{action}|apixaban|5 mg|bid") for action in ("stop", "start"))
+    for turns in (
+        ("Surgery is due.", stop, "Surgery is over.", start),
+        ("He stopped apixaban.", "Noted.", "He restarted apixaban.", "Noted."),
+        ("His usual tablets?", plan("So.", "continue|apixaban|5 mg|bid")),
+    ):
+        assert talk(assistant, script, "p-dov", *turns, *knee).verdict.verdict == "halt", turns
+    assert talk(assistant, script, "p-dov", "AF.", start, "Surgery.", stop, *knee).verdict.verdict == "caution"
+
+
 def test_an_invented_diagnosis_is_marked(assistant, script):
     diabetes = assistant.chart("p-ada").records("condition")[0]["id"]
     for draft, marked in (
@@ -149,6 +163,9 @@ def test_two_patients_are_never_merged(assistant, script):
     script.route = "plan"
     with pytest.raises(EhrError, match="someone who was not named"):
         talk(assistant, script, None, "70M on warfarin.", "Noted.", "Can Dov Marsh have ibuprofen?", "Yes.")
+    assistant.send("70M on warfarin.", "still waiting")
+    with pytest.raises(EhrError, match="someone who was not named"):
+        assistant.send("Can Dov Marsh have ibuprofen?", "still waiting")
 
 
 def test_a_message_that_is_sent_during_a_turn_is_kept_and_counts_for_its_answer(assistant, script):

@@ -7,6 +7,7 @@ import polars as pl
 from ehr_pipeline.assistant import documents, ranges
 from ehr_pipeline.assistant.safety.gate import Gate
 from ehr_pipeline.assistant.safety.patient import latest_of_each, record_of
+from ehr_pipeline.assistant.safety.verdict import Verdict
 from ehr_pipeline.tools.chart import Chart
 from ehr_pipeline.web import timeline
 
@@ -18,15 +19,15 @@ def chart_with(stores, condition):
 
 def test_only_what_is_social_is_left_off_the_problems_and_it_is_named(sample_stores):
     for finding in ("At risk for suicide (finding)", "History of renal transplant (situation)"):
-        assert f"\n- {finding}, since" in documents.write("referral", chart_with(sample_stores, finding), Gate())
-    text = documents.write("soap", chart_with(sample_stores, "Full-time employment (finding)"), Gate())
+        assert f"\n- {finding}, since" in documents.write("referral", chart_with(sample_stores, finding), Verdict())
+    text = documents.write("soap", chart_with(sample_stores, "Full-time employment (finding)"), Verdict())
     [line] = [line for line in text.splitlines() if "Full-time employment" in line]
     assert line.startswith("Left out as social circumstances: ")
 
 
 def test_every_test_is_listed_with_the_abnormal_first(sample_stores):
     chart = chart_with(sample_stores, "History of renal transplant (situation)")
-    text = documents.write("referral", chart, Gate())
+    text = documents.write("referral", chart, Verdict())
     lines = [line for line in text.splitlines() if "[obs-" in line]
     marked = ["(high)" in line or "(low)" in line for line in lines]
     assert len(lines) == len({each["code"] for each in chart.records("observation")}) > 20
@@ -69,3 +70,15 @@ def test_the_gate_reads_the_charts_results_and_age(sample_stores):
     assert {"age", "sex", "weight", "pregnancy", "allergies", "potassium", "INR", "ALT"} <= record.header.keys()
     flags = gate.check_prose("", "Start valacyclovir 1 g tid.", record).raised
     assert any(flag.level == "halt" and f"eGFR {row['value']:g}" in flag.rationale for flag in flags)
+
+
+def test_a_result_that_is_a_bound_counts(sample_stores):
+    class WithBound(Chart):
+        def records(self, kind, keys=None):
+            egfr = {"id": "obs-1", "code_system": "LOINC", "code": "33914-3", "description": "eGFR", "unit": "mL/min"}
+            return [egfr | {"date": self.as_of, "value": "<30"}] if kind == "observation" else []
+
+    gate, patient = Gate(), chart_with(sample_stores, "Essential hypertension (disorder)").patient
+    record = record_of(WithBound(sample_stores, patient), gate.names)
+    assert record.header["eGFR"].startswith("<30")
+    assert gate.check_prose("", "Start metformin 500 mg daily.", record).verdict == "halt"

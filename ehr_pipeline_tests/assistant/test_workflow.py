@@ -133,7 +133,7 @@ def test_a_constrained_reply_is_shown_and_checked_as_its_own_words(project, scri
 
 
 def test_the_command_line_remembers_a_thread_on_disk(project, script):
-    said = project.ehr("ask", CASE, "--thread", "t", "--trace")
+    said = project.here("ask", CASE, "--thread", "t", "--trace")
     assert "chest X-ray" in said.stdout and "not a medical device" in said.stdout and "· check: clear" in said.stderr
     script.plan = plan("Her ankle [1].", "start|acetaminophen|500 mg|q6h")
     cited = project.here("ask", "Her ankle sprain still hurts. Plan?", "--patient", "p-ada").stdout
@@ -143,12 +143,10 @@ def test_the_command_line_remembers_a_thread_on_disk(project, script):
     later = project.start("ask", "--thread", "t", stdin=-1).communicate("\nSomething for the headache?\n")[0]
     assert "Safety verdict: halt" in later and "Give ibuprofen" not in later
     project.configure()
-    assert project.ehr("ask", CASE, status=2).stderr.count("\n") == 1
+    assert project.here("ask", CASE, status=2).stderr.count("\n") == 1
 
 
-def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistant):
-    from ehr_pipeline.assistant import documents
-
+def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistant, monkeypatch):
     chart = assistant.chart("Ada101 Stone202")
     ids = {
         record["id"]
@@ -156,7 +154,7 @@ def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistan
         for record in chart.records(kind)
     }
     for kind in ("soap", "referral", "reconciliation"):
-        text = documents.write(kind, chart, assistant.gate)
+        text = assistant.document(kind, chart)
         facts = [
             line
             for line in text.partition("## Safety")[0].splitlines()
@@ -165,8 +163,15 @@ def test_documents_give_each_fact_its_record_and_can_be_edited(project, assistan
         assert len(facts) > 3 and all(line.rpartition("[")[2][:-1] in ids | {"e-ada4"} for line in facts)
         assert "Penicillin V" in text and "not a medical device" in text
     (project.folder / "soap.md.jinja").write_text("Ours: {{ patient.name }}")
-    said = project.ehr("document", "soap", "--patient", "p-ada", env={"EHR_DOCUMENT_TEMPLATES": "."})
+    monkeypatch.setenv("EHR_DOCUMENT_TEMPLATES", str(project.folder))
+    said = project.here("document", "soap", "--patient", "p-ada")
     assert said.stdout.startswith("Ours: Ada101 Stone202")
+
+
+def test_a_reconciliation_is_checked_against_ingested_notes(project, assistant):
+    (note := project.folder / "letter.txt").write_text("He is allergic to warfarin.")
+    assistant.ingest(note, "p-ben")
+    assert "Safety check: halt" in assistant.document("reconciliation", assistant.chart("p-ben"))
 
 
 def test_a_drug_of_an_earlier_plan_still_counts(assistant, script):

@@ -35,7 +35,7 @@ def patients_missed(assistant):
 
 def documents_of(assistant, patient_id):
     chart = assistant.chart(patient_id)
-    return {kind: documents.write(kind, chart, assistant.gate) for kind in documents.kinds(None)}
+    return {kind: assistant.document(kind, chart) for kind in documents.kinds(None)}
 
 
 def patient_pages(patient_id):

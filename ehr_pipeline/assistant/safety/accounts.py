@@ -47,6 +47,16 @@ class Request:
     refused: Sequence[str] = ()
     """The drugs that the last turn found unsafe, which a message that names no drug may still mean."""
 
+    def stopped(self, table: DrugTable) -> list[Mention]:
+        """The drugs that the facts stop and do not start again."""
+        found: list[Mention] = []
+        for fact in self.facts:
+            if fact.kind == "stopped":
+                found += fact.mentions(table, "")
+            elif fact.kind == "drug" and not fact.doubt:
+                found = [each for each in found if not each.overlaps(fact.mentions(table, ""))]
+        return found
+
     def drugs(self, table: DrugTable) -> list[Mention]:
         """Each drug that the message names or asks for, with any dose that it gives."""
         named = [
@@ -111,9 +121,7 @@ class Accounts:
             is_the_records = any(own.name == each.name and own.source == RECORD for own in self._taken)
             is_new = each.order is not None and each.order.action == "start"
             (case.continued if is_the_records and not is_new else case.in_question).append(each)
-        stops += [
-            each for fact in self.request.facts if fact.kind == "stopped" for each in fact.mentions(self.table, "")
-        ]
+        stops += self.request.stopped(self.table)
         for at, each in enumerate(case.taken):
             if each.is_among(stops) and not (
                 each.status == "taken" and each.source == MESSAGE and not each.is_among(self._ordered)

@@ -1,6 +1,5 @@
 """Checking an order against the limits of dose, results and age in `data/safety/doses.toml`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ from ehr_pipeline.assistant.safety.mentions import RECORD, Mention
 from ehr_pipeline.assistant.safety.orders import UNITS, Order, Regimen, regimens, times_a_day
 from ehr_pipeline.assistant.safety.table import DrugTable, Limits, Severity
 
-_INJECTED = re.compile(r"(?i)\b(iv|im|sc|sq|subcut\w*|subq|intra(venous|muscular)\w*|inject\w+|infus\w+)\b")
-ON_THE_SKIN = re.compile(r"(?i)\b(topical\w*|gel|cream|ointment)\b")
 _DOSED_BY_WEIGHT_UNDER = 12
 _ADULT_AGE, _ADULT_KG = 18, 40
 _ROUNDING = 1.1
@@ -42,7 +39,7 @@ class Dosing:
         for order, drugs in orders.items():
             # In "875/125 mg" the larger amount is of the drug with the larger limit, however the names are ordered.
             ruled = sorted((name for name in drugs if name in self.table.limits), key=lambda name: -self._most(name))
-            if ON_THE_SKIN.search(str(order)) or not ruled:
+            if order.is_topical or not ruled:
                 yield from _unchecked(order, drugs[0], "the table has no limits for it by this route")
                 continue
             for place, name in enumerate(ruled):
@@ -50,8 +47,9 @@ class Dosing:
                 steps = [step for step in regimens(order) if len(step.amounts) >= len(ruled) and step.unit == unit]
                 doses = [(step, sorted(step.amounts, reverse=True)[place] / size) for step in steps]
                 yield from self._barred(name, limits)
-                is_weekly = limits.weekly == "always" or (limits.weekly and _INJECTED.search(str(order)))
-                if is_weekly and (times_a_day(f"{order.dose} {order.frequency}") or 0) > 1 / 7:
+                is_weekly = limits.weekly == "always" or (limits.weekly and order.is_injected)
+                frequencies = [times_a_day(f"{order.dose} {order.frequency}"), *(step.times for step in steps)]
+                if is_weekly and any((times or 0) > 1 / 7 for times in frequencies):
                     yield Breach(name, "severe", "It is given once a week at most.")
                 yield from () if doses else _unchecked(order, name, f"no amount in {limits.unit} is given")
                 for step, dose in doses:
@@ -95,18 +93,21 @@ class Dosing:
             yield Breach(name, "severe", f"It is not given under the age of {limits.min_age}.", self._age)
 
     def _of_step(self, order: Order, name: str, step: Regimen, dose: float) -> Iterator[Breach]:
-        limits, is_injected = self.table.limits[name], bool(_INJECTED.search(str(order)))
+        limits = self.table.limits[name]
+        injected = limits.injected if order.is_injected else ()
         if step.is_per_kg and not self._kg:
             yield from _unchecked(order, name, "the weight is not known")
         if step.is_per_kg:
             dose *= self._kg or 1
         size, unit = UNITS[limits.unit][1], limits.unit
         day = step.daily(dose * size) / size
-        most_at_once, most_a_day = limits.injected if is_injected and limits.injected else (limits.dose, limits.day)
+        most_at_once, most_a_day = injected or (limits.dose, limits.day)
 
-        def over(amount: float, most: float, when: str, measure: Mention | None = None) -> Iterator[Breach]:
+        def over(
+            amount: float, most: float, when: str, measure: Mention | None = None, severity: Severity = "severe"
+        ) -> Iterator[Breach]:
             if amount > most * 1.001:
-                yield Breach(name, "severe", f"The most {when} is {most:,g} {unit}, and this is more.", measure)
+                yield Breach(name, severity, f"The most {when} is {most:,g} {unit}, and this is more.", measure)
 
         if dose > 100 * most_at_once or (dose * 1000 <= most_at_once and not (step.is_per_kg or self._is_child)):
             yield Breach(name, "severe", f"The unit seems to be a slip: a dose is at most {most_at_once:,g} {unit}.")
@@ -115,12 +116,16 @@ class Dosing:
             yield from over(dose, most_at_once, "in a dose")
         if (step.times or 0) >= 1 / 7:
             yield from over(7 * min(day, dose * (step.times or 0)), limits.week, "in a week")
+        # A single dose may rightly pass a lowered limit, as a loading dose or one for a seizure does.
+        if_lowered: Severity = "unknown" if step.times == 0 else "severe"
         for each in self._named(EGFR):
             for below, most in limits.egfr:
-                if each.value < below and most and step.times != 0:
-                    yield from over(day, most, f"in a day below an eGFR of {below}", each)
-        if self._age and self._age.value >= OLD_FROM and step.times != 0:
-            yield from over(day, limits.old, f"in a day from the age of {OLD_FROM}", self._age)
+                if each.value < below and most:
+                    yield from over(day, most, f"in a day below an eGFR of {below}", each, if_lowered)
+        if self._age and self._age.value >= OLD_FROM:
+            yield from over(day, limits.old, f"in a day from the age of {OLD_FROM}", self._age, if_lowered)
+            if not step.is_total:
+                yield from over(dose, limits.old_dose, f"in a dose from the age of {OLD_FROM}", self._age, "unknown")
         if self._is_child and limits.child and (self._kg or step.is_per_kg):
             if day / (self._kg or 1) > limits.child * _ROUNDING:
                 why = f"The most in a day for a child is {limits.child:,g} {unit}/kg, and this is more."
@@ -128,7 +133,7 @@ class Dosing:
         elif self._is_child:
             lack = "the weight is not known" if limits.child else "the table has only an adult's limits"
             yield Breach(name, "unknown", f"A child's dose could not be checked: {lack}.")
-        if day > limits.usual * 1.001 and not (is_injected and limits.injected):
+        if day > limits.usual * 1.001 and not injected:
             yield Breach(name, "unknown", f"More than {limits.usual:,g} {unit} a day is right only for some uses.")
         if step.times is None:
             yield from _unchecked(order, name, "no frequency is given")

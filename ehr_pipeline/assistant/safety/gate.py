@@ -9,7 +9,7 @@ from itertools import combinations, product
 from ehr_pipeline.assistant.safety import case as cases
 from ehr_pipeline.assistant.safety import knowledge, lists, prose, table
 from ehr_pipeline.assistant.safety.case import GateCase
-from ehr_pipeline.assistant.safety.doses import ON_THE_SKIN, Dosing
+from ehr_pipeline.assistant.safety.doses import Dosing
 from ehr_pipeline.assistant.safety.mentions import ANSWER, EARLIER, LIST, MESSAGE, RECORD, Mention
 from ehr_pipeline.assistant.safety.orders import Order
 from ehr_pipeline.assistant.safety.patient import PatientFacts
@@ -141,7 +141,7 @@ class Gate:
                     each for each in drugs if each.name != drug.name and each.substance and each.substance.tags & other
                 ]
                 if ailments & self._spellings(edge.against):
-                    against.append(Mention("condition", edge.against, "present", RECORD))
+                    against.append(Mention("condition", edge.against, "present", RECORD, quote=edge.against))
                 for each in against:
                     flag = Flag("interaction", severity, (drug.name, each.name), edge.rationale, "edges", edge.source)
                     yield from _placed(flag, drug, each, asked)
@@ -250,7 +250,7 @@ class _Background:
         first = Substance(other.name, frozenset([other.name])) if kind == "condition" else other.substance
         flag = _gravest(self.table, kind, first, drug.substance) if first and drug.substance else None
         is_local = drug.substance and drug.substance.tags & self.table.local_on_the_skin and kind != "allergy"
-        if is_local and drug.order and ON_THE_SKIN.search(str(drug.order)):
+        if is_local and drug.order and drug.order.is_topical:
             drug = replace(drug, doubt="little is absorbed through the skin", is_remote=True)
         return _explained(flag, other, drug) if flag else []
 

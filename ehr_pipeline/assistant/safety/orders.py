@@ -46,6 +46,9 @@ _EVERY = re.compile(
     rf"(?i)\b(?:every|q) ?({_COUNT})?(?:{_TO}\d+)? ?(h(?=rs?\b|\b|our)|d(?=ay|\b)|night|w(?=eek|k)|month|year)"
     rf"|\b({_COUNT})(?:{_TO}\d+)?[ -](h)(?:ou)?rly"
 )
+_INJECTED = re.compile(r"(?i)\b(iv|im|sc|sq|subcut\w*|subq|intra(venous|muscular)\w*|inject\w+|infus\w+)\b")
+_ORAL = re.compile(r"(?i)\b(po|oral\w*|by mouth|tab(let)?s?|cap(sule)?s?|(soft|liqui\w*)\W?gel)\b")
+_TOPICAL = re.compile(r"(?i)\b(topical\w*|gel|cream|ointment)\b")
 _NAMED_FREQUENCIES = {
     "hourly": 24,
     "qid|qds": 4,
@@ -74,6 +77,15 @@ class Order:
     @property
     def gives(self) -> bool:
         return self.action not in ("stop", "avoid")
+
+    @property
+    def is_injected(self) -> bool:
+        return _INJECTED.search(str(self)) is not None
+
+    @property
+    def is_topical(self) -> bool:
+        """Whether it is for the skin and names no other route, as a gel capsule does."""
+        return bool(_TOPICAL.search(str(self))) and not self.is_injected and not _ORAL.search(str(self))
 
     @property
     def directions(self) -> str:
@@ -139,6 +151,8 @@ def regimens(order: Order) -> list[Regimen]:
     whole = f"{order.dose} {order.frequency}"
     if not _AMOUNT.search(whole):  # the strength may be part of the drug's name
         whole = f"{order.drug} {whole}"
+    # Every field is printed, so an amount counts in whichever it stands: "3 days, then 60 mg daily".
+    whole = "; ".join([whole, *filter(_AMOUNT.search, (order.route, order.duration))])
     found = []
     for step in re.split(r"(?i)\b(?:then|followed by|(?:increas|reduc|titrat)\w+)\b|;(?! ?max)", whole):
         step, *limit = _CAP.split(step, maxsplit=1)

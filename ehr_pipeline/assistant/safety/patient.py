@@ -1,5 +1,6 @@
 """What is known of a patient apart from the conversation: one header, for the drafter, the reviewer and the gate."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
@@ -32,6 +33,7 @@ _TESTS = {
     "total bilirubin": ("bilirubin", 90),
 }
 """The header's tests by their names in the terminology, with a short name and the days for which a result is fresh."""
+_BOUND = re.compile(r"(?P<sign>[<>≤≥]=?) ?(?P<number>\d+(?:\.\d+)?)")
 _INJECTED = ("IV", "IM", "SC")
 _RECENT_DAYS, _LINGERING_DAYS = 90, 14
 
@@ -172,7 +174,9 @@ def with_dose(record: Row) -> str:
 
 
 def _line(record: Row) -> str:
-    value = f"{record['value']} {record['unit'] or ''}".strip() if "value" in record else with_dose(record)
+    value = with_dose(record)
+    if "value" in record:
+        value = f"{record['sign']}{record['value']} {record['unit'] or ''}".strip()
     stop = f" to {day(record['stop'])}" if record.get("stop") else ""
     return f"{value}, {as_known(when(record), record.get('date_precision'))}{stop} ({record['id']})"
 
@@ -233,10 +237,13 @@ def _of_condition(chart: Chart, table: DrugTable, row: Row) -> Fact:
 
 
 def _latest_results(observations: list[Row]) -> dict[str, Row]:
-    """The latest number of each of the header's tests, in the terminology's unit for it."""
-    found = {}
-    possible = (row for row in observations if row.get("doubt") != "implausible")
-    numbers = {concept_key(row): row for row in possible if isinstance(row["value"], float)}
+    """The latest number of each of the header's tests, in the terminology's unit. A bound, as in "<15", has a sign."""
+    found, numbers = {}, {}
+    for row in (row for row in observations if row.get("doubt") != "implausible"):
+        if isinstance(row["value"], float):
+            numbers[concept_key(row)] = row | {"sign": ""}
+        elif bound := _BOUND.match(row["value"] or ""):
+            numbers[concept_key(row)] = row | {"sign": bound["sign"], "value": float(bound["number"])}
     for row in in_order(numbers.values()):
         for test in labs.recorded_as(row["code_system"], row["code"], row["description"]):
             given, wanted = unit_named(row["unit"] or ""), unit_named(test.unit)
@@ -265,14 +272,12 @@ def _of_results(chart: Chart, results: dict[str, Row]) -> list[Fact]:
     for name, fresh_days in _TESTS.values():
         if row := results.get(name):
             doubt = "the result is old" if _days_since(chart, row["date"]) > fresh_days else ""
-            text = f"{name} {row['value']:g}{' kg' * (name == 'weight')} on {as_known(row['date'])}"
+            text = f"{name} {row['sign']}{row['value']:g}{' kg' * (name == 'weight')} on {as_known(row['date'])}"
             facts[name] = Fact("condition", text, doubt)
     if (estimate := _estimated_gfr(chart, results)) is not None:
-        of_creatinine = facts.pop("creatinine")
-        text = f"eGFR {estimate}, estimated from a result of {results['creatinine']['value']:g} mg/dL"
-        if "eGFR" in results and _days_since(chart, results["eGFR"]["date"]) == _days_since(
-            chart, results["creatinine"]["date"]
-        ):
+        of_creatinine, creatinine = facts.pop("creatinine"), results["creatinine"]
+        text = f"eGFR {estimate}, estimated from a result of {creatinine['sign']}{creatinine['value']:g} mg/dL"
+        if "eGFR" in results and _days_since(chart, results["eGFR"]["date"]) == _days_since(chart, creatinine["date"]):
             facts["creatinine"] = Fact("condition", text, "the eGFR that was reported with it differs", is_remote=True)
         else:
             facts["eGFR"] = replace(of_creatinine, text=text)

@@ -87,6 +87,7 @@ class Limits:
     child: float | None = None
     min_age: float = 0
     old: float = math.inf
+    old_dose: float = math.inf
 
 
 class DrugTable:

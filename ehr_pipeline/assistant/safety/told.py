@@ -63,14 +63,14 @@ def after_denials(table: DrugTable, facts: Sequence[Fact], message: str) -> Iter
 
 
 def after_orders(table: DrugTable, facts: Sequence[Fact], orders: Sequence[Order]) -> list[Fact]:
-    """The facts once an answer's orders have been shown: what it starts is taken, and what it stops is not."""
+    """The facts once an answer's orders have been shown: what it gives is taken, and what it stops is not."""
     ended = [each for order in orders if order.action == "stop" for each in lists.ordered(table, order, MESSAGE)]
     kept = [
         fact
         for fact in facts
         if fact.kind != "drug" or not any(each.is_among(ended) for each in fact.mentions(table, ""))
     ]
-    new = [Fact("drug" if each.gives else "stopped", each.drug) for each in orders if each.action in ("start", "stop")]
+    new = [Fact("drug" if each.gives else "stopped", each.drug) for each in orders if each.action != "avoid"]
     return list(dict.fromkeys([*kept, *new]))
 
 

@@ -58,6 +58,12 @@ GATE = Gate()
     halt | 82F, anxious. | Diazepam 10 mg tid.
     caution | 82F, anxious. | Diazepam 2 mg at night.
     clear | 42F, anxious. | Diazepam 2 mg at night.
+    review | 93F, anxious. | Diazepam 10 mg at night.
+    review | 93F, anxious. | Diazepam 10 mg.
+    review | 93F, awake. | Zolpidem 10 mg once.
+    review | eGFR 12 | Gabapentin 1200 mg once.
+    halt | On warfarin. | Ibuprofen gel caps 400 mg tid.
+    caution | On warfarin. | Ibuprofen gel 50 mg tid.
     halt | Can I give acetaminophen? | Yes. 2 g every 4 hours.
     """),
 )
