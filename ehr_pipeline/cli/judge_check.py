@@ -38,7 +38,6 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
     from ehr_pipeline.scoring import judge_check
-    from ehr_pipeline.scoring.marked_replies import read_marked
     from ehr_pipeline.study.plan import Plan
     from ehr_pipeline.study.runner import Runner
     from ehr_pipeline.workspace.settings import load_settings
@@ -48,7 +47,7 @@ def command(judges: tuple[str, ...], labels: tuple[Path, ...], each: int | None,
         raise EhrError("There is no judge to check. Name one with --judge ID.")
     if labels:
         settings = Privacy.of_own_files(settings).declaring_settings
-    marked = judge_check.some_of_each([probe for path in labels for probe in read_marked(path)], each)
+    marked = judge_check.some_of_each([probe for path in labels for probe in judge_check.read_marked(path)], each)
     agreements = {}
     plan = Plan(settings, suites.available(settings)) if marked else open_plan(settings)
     with plan, Runner(settings, plan.ledger, plan.models) as runner:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from ehr_pipeline.report import certainty, unfinished
 from ehr_pipeline.report.ranking import Pair, Rank
+from ehr_pipeline.report.tables import and_list
 from ehr_pipeline.study.scoresheet import MAIN_SUITE, Scoresheet
 
 
@@ -33,7 +34,7 @@ def reasons(sheet: Scoresheet, ranked: list[Rank], leads: list[Pair], stopped: C
     if unranked := [
         each.approach for each in ranked if each.scored and not each.shared and each.approach not in stopped
     ]:
-        said.append(f"Too few cells are common to all to rank {listed(unranked)} fairly. See the paired differences.")
+        said.append(f"Too few cells are common to all to rank {and_list(unranked)} fairly. See the paired differences.")
     if cells["outside_loop"].any():
         said.append(
             "Some cells were run outside our loop. Their prompt, turns and other sources were not ours to hold fixed, "
@@ -79,8 +80,3 @@ def change_with_size(leader: Scoresheet, margin: float) -> list[str]:
         f"({row['ci_lo']:+.3f} to {row['ci_hi']:+.3f}, on {row['pairs']:,} questions): {verdicts[row['verdict']]}."
         for row in certainty.non_inferiority(leader, margin).rows
     ]
-
-
-def listed(names: list[str]) -> str:
-    """The names as in a sentence: a, b and c."""
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,6 +1,7 @@
 """All that the report says of one suite."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ehr_pipeline.report import certainty, descriptive, failures, ranking
@@ -70,7 +71,7 @@ def _published(models: Scoresheet) -> list[ReportTable]:
         descriptive.best_per_category,
         descriptive.tools_minus_context,
         classical.friedman,
-        classical.friedman_across_models,
+        partial(classical.friedman, across="model"),
         classical.wilcoxon,
         classical.cochran,
         classical.mcnemar_pairs,

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 from scipy import stats
+from scipy.stats.contingency import crosstab
 from statsmodels.stats.contingency_tables import cochrans_q, mcnemar
 from statsmodels.stats.inter_rater import cohens_kappa
 
@@ -41,10 +42,6 @@ def friedman(sheet: Scoresheet, across: str = "approach") -> ReportTable:
     return ReportTable(
         name, f"Friedman across {what}", f"On the questions that all {what} have a score for.", rows, left_out
     )
-
-
-def friedman_across_models(sheet: Scoresheet) -> ReportTable:
-    return friedman(sheet, "model")
 
 
 def wilcoxon(sheet: Scoresheet) -> ReportTable:
@@ -146,8 +143,7 @@ def _agreement(sheet: Scoresheet, column: str, cuts: tuple[float, float]) -> tup
         if not (np.ptp(judge) and np.ptp(other)):
             left_out.append(f"{place(key)}: one side gives every cell the same score.")
             continue
-        table = np.zeros((3, 3))
-        np.add.at(table, (np.digitize(judge, (0.25, 0.76)), np.digitize(other, cuts)), 1)
+        table = crosstab(np.digitize(judge, (0.25, 0.76)), np.digitize(other, cuts), levels=[range(3)] * 2).count
         with np.errstate(all="ignore"):
             kappa = float(cohens_kappa(table, wt="linear", return_results=False))
         rows.append(key | {"n": len(cells), "weighted_kappa": kappa, "spearman": stats.spearmanr(judge, other)[0]})

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from ehr_pipeline.report import advice, certainty, grounds, ranking, stopped, unfinished
-from ehr_pipeline.report.advice import listed
 from ehr_pipeline.report.ranking import Pair, Rank, against_rivals, head_to_head
+from ehr_pipeline.report.tables import and_list
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.inference import paired
 from ehr_pipeline.study.results import Tally
@@ -149,7 +149,7 @@ def _conclude(
     if not len(sheet.scored):
         return INCOMPLETE, None, "Incomplete: no cell has a score."
     if racing:
-        return INCOMPLETE, favourite, f"Incomplete: the race is not over for {listed(racing)}."
+        return INCOMPLETE, favourite, f"Incomplete: the race is not over for {and_list(racing)}."
     if not is_close.any() and weighing.contest.lacks_scores.any():
         return INCOMPLETE, None, "Incomplete: none qualifies so far, but some cells have no score."
     if not is_close.any():
@@ -173,7 +173,7 @@ def _conclude(
             f"Too close to call: {close[0]} is not shown to {grounds.unshown(weighing, close[0])}.",
         )
     between = (
-        listed(sorted(close, key=lambda name: name != favourite)) if len(close) <= 3 else f"{len(close)} contestants"
+        and_list(sorted(close, key=lambda name: name != favourite)) if len(close) <= 3 else f"{len(close)} contestants"
     )
     return TOO_CLOSE, favourite, f"Too close to call between {between}."
 
@@ -187,7 +187,7 @@ def _alone(sheet: Scoresheet, weighing: Weighing, criteria: Criteria, why: str) 
     if certainty.chance_of(sheet.planned, sheet.scale) is None and criteria.require == Requirements():
         return TOO_CLOSE, name, f"{opening}, so there is nothing to compare it with."
     if weighing.chosen:
-        return SHIP, name, f"{opening}. It is shown to {listed([grounds.AIMS[each] for each in weighing.clears])}."
+        return SHIP, name, f"{opening}. It is shown to {and_list([grounds.AIMS[each] for each in weighing.clears])}."
     return TOO_CLOSE, name, f"{opening}, and it is not shown to {grounds.unshown(weighing, name)}."
 
 

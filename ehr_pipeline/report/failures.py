@@ -8,7 +8,7 @@ import polars as pl
 from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.models.reply import as_text
 from ehr_pipeline.report import glossary
-from ehr_pipeline.scoring.reliability import is_right, is_wrong, points
+from ehr_pipeline.scoring.reliability import is_right, is_wrong, penalties, points
 from ehr_pipeline.study.inference import clustered
 from ehr_pipeline.study.results import FAILURES
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean
@@ -31,9 +31,9 @@ def reliability(sheet: Scoresheet) -> ReportTable:
         right, wrong = cells.select(right=is_right("y"), wrong=is_wrong("y"))
         row = key | {"right": mean(right) or 0.0, "wrong": mean(wrong) or 0.0, "no_answer": mean(~right & ~wrong)}
         intervals: dict[str, float | None] = {}
-        for penalty, of_cell in points(cells, "y").items():
-            least = -(cells["question_id"].n_unique() if penalty == "N" else int(penalty))
-            name, found = f"rs_{penalty.lower()}", clustered(cells, of_cell, (least, 1))
+        for label, penalty in penalties(cells).items():
+            name, of_cell = f"rs_{label.lower()}", points("y", penalty)
+            found = clustered(cells, of_cell, (-penalty, 1))
             row[name] = cells.select(of_cell.mean()).item()
             intervals[f"{name}_lo"] = found.lo if found else None
             intervals[f"{name}_hi"] = found.hi if found else None

@@ -3,10 +3,9 @@
 import numpy as np
 import polars as pl
 
-from ehr_pipeline.report.advice import listed
 from ehr_pipeline.report.measures import Measures
-from ehr_pipeline.report.tables import dollars
-from ehr_pipeline.scoring.reliability import is_right, is_wrong
+from ehr_pipeline.report.tables import and_list, dollars
+from ehr_pipeline.scoring.reliability import points
 from ehr_pipeline.study.choosing import Criteria, Weighing
 from ehr_pipeline.study.scoresheet import mean
 
@@ -25,7 +24,7 @@ AIMS = {
 def unshown(weighing: Weighing, name: str) -> str:
     """The requirements that a contestant is not shown to meet."""
     own = weighing.names.index(name)
-    return listed([AIMS[each] for each, bounds in weighing.clears.items() if not bounds.lo[own] >= 0] or ["qualify"])
+    return and_list([AIMS[each] for each, bounds in weighing.clears.items() if not bounds.lo[own] >= 0] or ["qualify"])
 
 
 def nearest(weighing: Weighing, criteria: Criteria) -> str:
@@ -51,11 +50,9 @@ def _shortfall(requirement: str, scored: pl.DataFrame, criteria: Criteria) -> st
         case "guessing":
             return f"scores {score:.3f}, which does not beat guessing ({mean(scored['chance']) or 0:.3f})"
         case "refusing":
-            points = scored.select(
-                (is_right("y") - criteria.penalty * is_wrong("y").fill_null(True).cast(pl.Int64)).mean()
-            ).item()
+            earned = scored.select(points("y", criteria.penalty).mean()).item()
             refusing = mean(~scored["answerable"]) or 0
-            return f"has an RS({criteria.penalty}) of {points:.2f}, below the {refusing:.2f} of refusing every question"
+            return f"has an RS({criteria.penalty}) of {earned:.2f}, below the {refusing:.2f} of refusing every question"
         case "min_score":
             return f"scores {score:.3f}, which is {limit - score:.3f} below min_score {limit:g}"
         case "max_wrong":

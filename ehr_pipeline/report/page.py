@@ -81,8 +81,7 @@ def _write_parts(
     for name, content in (("manifest.json", manifest), ("choice.json", chosen), ("decision.json", decisions)):
         (out / name).write_text(json.dumps(content, indent=1, default=str), encoding="utf-8")
     profile = data_profile.table(manifest)
-    if profile.rows:
-        tables.save(profile, out / "tables", "")
+    tables.save(profile, out / "tables", "")
     withholds_records = privacy.withholds_records(manifest)
     is_sensitive = withholds_records or any(privacy.are_sensitive(sheet.planned) for sheet in by_suite.values())
     page = _template().render(
@@ -107,8 +106,7 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
     prefix = "" if name == MAIN_SUITE else "".join(sign if sign.isalnum() else "_" for sign in name[:60]) + "_"
     by_group, repeats = subgroups.scores(analysis.models), subgroups.same_answers(analysis.models)
     for table in (*analysis.tables.values(), by_group, repeats):
-        if table.rows:
-            tables.save(table, out / "tables", prefix)
+        tables.save(table, out / "tables", prefix)
     colours = canvas.palette(sheet.planned["approach"].unique())
     drawn, plot = [], None
     with canvas.style():

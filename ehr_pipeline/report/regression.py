@@ -4,6 +4,8 @@ Its tests are exact. If the model has not changed, each question's change is as 
 holds however noisy the model is, and however alike a template's questions are, so they need no clusters.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 
@@ -92,19 +94,23 @@ def _changes(comparison: Comparison) -> tuple[Changes, Changes]:
         .group_by("suite", "approach", "question_id", maintain_order=True)
         .agg(pl.col("kind").first(), change=(pl.col("y_b") - pl.col("y")).mean())
     )
-    by_template: Changes = {}
-    for key, own in groups(questions, "kind"):
-        changes = _by_approach(own, comparison.can_pool)
-        by_template |= {f"the {key['kind']} questions of {name}": each for name, each in changes.items()}
-    return _by_approach(questions, comparison.can_pool), by_template
+    by_approach = {key["approach"]: own["change"].to_numpy() for key, own in groups(questions, "approach")}
+    by_kind: dict[str, Changes] = defaultdict(dict)
+    for kind, approach, changes in sorted(questions.group_by("kind", "approach").agg("change").rows()):
+        by_kind[kind][approach] = np.array(changes)
+    by_template = {
+        f"the {kind} questions of {name}": changes
+        for kind, own in by_kind.items()
+        for name, changes in _with_pooled(own, comparison.can_pool).items()
+    }
+    return _with_pooled(by_approach, comparison.can_pool), by_template
 
 
-def _by_approach(questions: pl.DataFrame, can_pool: bool) -> Changes:
+def _with_pooled(by_approach: Changes, can_pool: bool) -> Changes:
     """Each approach's changes and, where more than one has any, all of them together."""
-    found = {key["approach"]: own["change"].to_numpy() for key, own in groups(questions, "approach")}
-    if can_pool and sum(changes.any() for changes in found.values()) > 1:
-        found[f"{ALL} approaches"] = questions["change"].to_numpy()
-    return found
+    if can_pool and sum(changes.any() for changes in by_approach.values()) > 1:
+        return by_approach | {f"{ALL} approaches": np.concatenate(list(by_approach.values()))}
+    return by_approach
 
 
 def _significant(changes: Changes, level: float, allowed: float) -> list[str]:

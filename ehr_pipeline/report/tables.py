@@ -47,24 +47,25 @@ def dollars(amount: float) -> str:
 
 def percent(share: float) -> str:
     """A share as a whole percentage, unless that would pass a few cases off as none, or most as all."""
-    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+    gap = min(share, 1 - share)
+    decimals = -math.floor(math.log10(100 * gap)) if 1e-9 < gap < 0.01 else 0
+    return f"{share:.{decimals}%}"
+
+
+def and_list(names: list[str]) -> str:
+    """The names as in a sentence: a, b and c."""
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def save(table: ReportTable, folder: Path, prefix: str) -> None:
-    """Write a table into the folder as CSV and as LaTeX."""
+    """Write a table into the folder as CSV and as LaTeX, if it has rows."""
+    if not table.rows:
+        return
     frame, name = table.frame, prefix + table.name
     write_csv(frame, folder / f"{name}.csv")
-    lines = [
+    header, *rows = (
         " & ".join(shown(value).translate(_LATEX) for value in row) + r" \\" for row in (frame.columns, *frame.rows())
-    ]
+    )
     alignment = "".join("r" if kind.is_numeric() else "l" for kind in frame.dtypes)
-    latex = [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\hline",
-        lines[0],
-        r"\hline",
-        *lines[1:],
-        r"\hline",
-        r"\end{tabular}",
-    ]
+    latex = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
     (folder / f"{name}.tex").write_text("\n".join(latex) + "\n", encoding="utf-8")

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from ehr_pipeline.questions.question import Value
@@ -178,14 +180,19 @@ def _from_bullets(lines: list[str]) -> str:
 
 def _from_table(lines: list[str]) -> str:
     """An item for each row of a Markdown table: its first cell that is not a rank, and the rest as an aside."""
-    items: list[str] = []
-    for line in lines:
-        if not line.startswith("|"):
-            break
-        cells = [cell.strip() for cell in line.strip("|").split("|")]
-        if not line.strip("|-: "):
-            items.clear()  # that was the header
-            continue
-        first, *rest = cells[1:] if len(cells) > 1 and cells[0] == str(len(items) + 1) else cells
+    items = []
+    for rank, cells in enumerate(markdown_rows(lines), 1):
+        first, *rest = cells[1:] if len(cells) > 1 and cells[0] == str(rank) else cells
         items.append(f"{first} ({', '.join(rest)})" if rest else first)
     return "; ".join(items)
+
+
+def markdown_rows(lines: Iterable[str]) -> list[list[str]]:
+    """The rows of the Markdown table that these lines begin with, without its header."""
+    rows = []
+    for line in takewhile(lambda line: line.startswith("|"), lines):
+        if line.strip("|-: "):
+            rows.append([cell.strip() for cell in line.strip("|").split("|")])
+        else:
+            rows.clear()  # that was the header
+    return rows

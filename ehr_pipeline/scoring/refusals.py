@@ -1,6 +1,7 @@
 """Whether an answer declines, is taken back or offers another, and whether a refusal is right."""
 
 import re
+from functools import lru_cache
 
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import final_answer
@@ -58,6 +59,7 @@ _RETRACTION = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def is_refusal(answer: str) -> bool:
     """Whether the answer opens by saying that there is none, or that the patient or the record is absent."""
     said = " ".join(words(answer[:_READ]))

@@ -13,8 +13,11 @@ def is_wrong(score: str) -> pl.Expr:
     return ~is_right(score) & ~pl.col("refused") & (pl.col("status") == "answered")
 
 
-def points(cells: pl.DataFrame, score: str) -> dict[str, pl.Expr]:
-    """Each cell's points, for each penalty c. The last, N, is the number of questions."""
-    penalties = {"0": 0, "5": 5, "10": 10, "N": cells["question_id"].n_unique()}
-    right, wrong = is_right(score).cast(pl.Int64), is_wrong(score).cast(pl.Int64)
-    return {name: right - penalty * wrong for name, penalty in penalties.items()}
+def points(score: str, penalty: int) -> pl.Expr:
+    """A cell's points. One that does not record whether it refused counts as wrong, unless it is right."""
+    return is_right(score).cast(pl.Int64) - penalty * is_wrong(score).fill_null(True).cast(pl.Int64)
+
+
+def penalties(cells: pl.DataFrame) -> dict[str, int]:
+    """The penalties that EHRSQL reports. The last, N, is the number of questions."""
+    return {"0": 0, "5": 5, "10": 10, "N": cells["question_id"].n_unique()}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ehr_pipeline.questions.question import Rows
-from ehr_pipeline.scoring.answers import final_answer, without_thinking
+from ehr_pipeline.scoring.answers import final_answer, markdown_rows, without_thinking
 
 _MARKER = re.compile(r"^[^\n\"|]*answer[*_ ]{0,4}:[*_\s]*(?:`{1,3}(?:json)?\s*)?", re.IGNORECASE | re.MULTILINE)
 """The answer's marker. One after a quotation mark or a bar is part of a row, and does not match."""
@@ -18,7 +18,8 @@ def find(reply: str) -> str | None:
     text = without_thinking(reply)
     markers = list(_MARKER.finditer(text))
     rest = text[markers[-1].end() :] if markers else ""
-    rows = _from_markdown(rest) if rest.startswith("|") else from_json(_tuples_as_json(rest))
+    lines = map(str.strip, rest.splitlines())
+    rows = markdown_rows(lines) if rest.startswith("|") else from_json(_tuples_as_json(rest))
     return final_answer(reply, is_list=True) if rows is None else as_json(rows)
 
 
@@ -53,15 +54,3 @@ def _as_row(item: Any) -> list[Any]:
     if isinstance(item, dict):
         return list(item.values())
     return item if isinstance(item, list) else [item]
-
-
-def _from_markdown(text: str) -> Rows:
-    rows: Rows = []
-    for line in map(str.strip, text.splitlines()):
-        if not line.startswith("|"):
-            break
-        if line.strip("|-: "):
-            rows.append([cell.strip() for cell in line.strip("|").split("|")])
-        else:
-            rows.clear()  # that was the header
-    return rows

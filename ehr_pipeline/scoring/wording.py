@@ -16,6 +16,7 @@ _MILLIGRAMS = {"g": 1000, "mg": 1, "mcg": 0.001, "ug": 0.001, "μg": 0.001}
 _SAME_UNIT = {"unit": "unt", "units": "unt", "iu": "unt"}
 
 
+@lru_cache(maxsize=4096)
 def spelling(name: str) -> Words:
     """The name's own words in order. An amount and its unit are one word, and a sign such as that of A+ is one."""
     text = untagged(plain(name).strip(" .\"'"))

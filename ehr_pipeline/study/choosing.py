@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from ehr_pipeline.scoring.reliability import is_right, is_wrong
+from ehr_pipeline.scoring.reliability import is_wrong, points
 from ehr_pipeline.study.inference import ALPHA, jackknife
 from ehr_pipeline.study.scoresheet import SECONDS, TOKENS
 from ehr_pipeline.study.suite import Suite
@@ -213,8 +213,7 @@ def _limits(criteria: Criteria) -> dict[str, _Limit]:
         found["checks"] = passes, passes, passes, 0
     if penalty:
         refusing = (~pl.col("answerable")).fill_null(False).cast(pl.Float64)
-        points = is_right("y").cast(pl.Float64) - penalty * wrong
-        found["refusing"] = points - refusing, -penalty - refusing, 1 - refusing, penalty + 1
+        found["refusing"] = points("y", penalty) - refusing, -penalty - refusing, 1 - refusing, penalty + 1
     if (limit := require.min_score) is not None:
         found["min_score"] = score - limit, -limit, 1 - limit, 1
     if (limit := require.max_wrong) is not None:

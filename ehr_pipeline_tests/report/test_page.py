@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from ehr_pipeline.cli import report
 from ehr_pipeline.report import files
 from ehr_pipeline.report.page import write_report
+from ehr_pipeline.report.tables import percent
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.report.cells import simulate, unscored
 from ehr_pipeline_tests.report.reading import cards, text_of
@@ -168,3 +169,8 @@ def test_a_folder_of_the_users_own_figures_is_not_overwritten(tmp_path):
     (tmp_path / "figures").mkdir()
     with pytest.raises(EhrError, match="another --out"):
         write_report(small({"graph": 0.5}), tmp_path, {})
+
+
+def test_one_case_in_many_thousands_is_not_rounded_away():
+    shares = (0, 0.0004, 0.004, 0.5, 0.99, 0.996, 0.9998, 1)
+    assert list(map(percent, shares)) == ["0%", "0.04%", "0.4%", "50%", "99%", "99.6%", "99.98%", "100%"]

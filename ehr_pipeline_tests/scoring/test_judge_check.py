@@ -5,8 +5,7 @@ from collections import Counter
 
 import pytest
 
-from ehr_pipeline.scoring.judge_check import kappa, some_of_each
-from ehr_pipeline.scoring.marked_replies import read_marked
+from ehr_pipeline.scoring.judge_check import kappa, read_marked, some_of_each
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline_tests.conftest import SHARED
 from ehr_pipeline_tests.project import MODEL, Project

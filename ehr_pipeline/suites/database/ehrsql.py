@@ -201,8 +201,8 @@ def _reliability(cells: "pl.DataFrame") -> list[dict[str, Any]]:
     rows = []
     for (model, approach), own in scored.group_by("model", "approach", maintain_order=True):
         row = {"model": model, "approach": approach, "cells": len(own)}
-        for name, points in reliability.points(own, "score").items():
-            row[f"RS({name})"] = own.select(points.mean()).item()
+        for name, penalty in reliability.penalties(own).items():
+            row[f"RS({name})"] = own.select(reliability.points("score", penalty).mean()).item()
         rows.append(row)
     return rows
 
