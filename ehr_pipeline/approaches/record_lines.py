@@ -63,14 +63,17 @@ def person_line(patient: Row) -> Line:
 
 def note_line(note: Row, visits: VisitNames) -> Line:
     visit = note["encounter_id"] and visits[note["encounter_id"]]
-    fields = ("note", note["title"], as_known(note["date"]), visit, " ".join(note["text"].split()))
-    return " | ".join(filter(None, fields)), (note["id"],)
+    return _line("note", note["title"], as_known(note["date"]), visit, " ".join(note["text"].split())), (note["id"],)
 
 
 def record_text(kind: str, row: Row, visits: VisitNames) -> str:
     visit = row["encounter_id"] and visits[row["encounter_id"]]
-    fields = (kind, _concept(kind, row), _when(kind, row), row.get("value") or _dosage(row), row.get("doubt"), visit)
-    return " | ".join(filter(None, fields))
+    return _line(kind, _concept(kind, row), _when(kind, row), row.get("value") or _dosage(row), row.get("doubt"), visit)
+
+
+def _line(*fields: str | None) -> str:
+    """Join the fields that have a value. Spaces around the bars would add a twentieth to a prompt's tokens."""
+    return "|".join(filter(None, fields))
 
 
 def _dosage(row: Row) -> str:

@@ -1,7 +1,8 @@
 """A curated reply as a model is shown it: the same facts in far fewer tokens.
 
-A list of rows becomes a table whose keys are given once, and null fields are left out. So are the ids of records, which
-no tool takes: they are kept beside the transcript, as the evidence that the model was shown.
+A list of rows becomes a table whose keys are given once. Fields that are null, or that the rest of their row implies,
+are left out. So are the ids of records, which no tool takes: they are kept beside the transcript, as the evidence that
+the model was shown.
 """
 
 import json
@@ -13,6 +14,7 @@ from ehr_pipeline.tools.replies import Row, compact
 
 _RECORD_ID = re.compile(rf"({'|'.join(PREFIXES.values())})-[0-9a-f]{{16}}")
 _ID_LISTS = ("ids", "record_ids", "patient_ids")
+_ONLY_IF_ANY = ("totals", "truncated", "matched", "findings_left_out", "reasons")
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:T00:00:00|(T\d\d:\d\d):00)")
 _TABLE = {"in_every_row", "columns", "rows"}
 
@@ -28,7 +30,7 @@ def brief(reply: Row) -> tuple[str, list[str]]:
 
 
 def expanded(text: str) -> Row:
-    """Read a tool's text, with each of `brief`'s tables as rows again. A field that was left out reads as None."""
+    """Read a tool's text, with each of `brief`'s tables as rows again. A missing field reads as implied, or None."""
     return json.loads(text, object_hook=_expanded)
 
 
@@ -43,7 +45,7 @@ def _shortened(value: Any, ids: list[str]) -> Any:
                 ids += field
             elif name in ("id", "example_id") and _RECORD_ID.fullmatch(str(field)):
                 ids.append(field)
-            elif field is not None and not _says_nothing_new(name, value):
+            elif not _says_nothing_new(name, value):
                 kept[name] = _shortened(field, ids)
         return kept
     if isinstance(value, str) and (time := _TIME.fullmatch(value)):
@@ -52,13 +54,19 @@ def _shortened(value: Any, ids: list[str]) -> Any:
 
 
 def _says_nothing_new(name: str, row: Row) -> bool:
-    if name == "code":
-        return row.get("code_system") == "text" and row["code"] == _code_of(row.get("description", ""))
-    return name == "active" and "status" in row
+    return not row[name] if name in _ONLY_IF_ANY else row[name] in (None, _implied(name, row))
 
 
-def _code_of(text: str) -> str:
-    return " ".join(text.lower().split())
+def _implied(name: str, row: Row) -> Any:
+    """The value that a row's other fields give one of its fields, if any."""
+    match name, row:
+        case "code", {"code_system": "text", "description": str(description)}:
+            return " ".join(description.lower().split())
+        case "active", {"status": "active" | "ended" as status}:
+            return status == "active"
+        case "last_start", {"records": 1, "first_start": start}:
+            return start
+    return None
 
 
 def _table(rows: list[Row]) -> Row:
@@ -71,9 +79,7 @@ def _table(rows: list[Row]) -> Row:
 
 class _Fields(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
-        if name == "code" and self["code_system"] == "text":
-            return _code_of(self["description"])
-        return {"active": True, "ended": False}.get(self["status"]) if name == "active" else None
+        return _implied(name, self)
 
 
 def _expanded(fields: Row) -> Any:

@@ -43,12 +43,12 @@ SHOWN = 2
 
 # Raising one of these makes paid cells stale, so it needs an upgrade step in CHANGELOG.md.
 
-TOOLBOXES = {"graph": 2, "cypher": 1, "sql": 1, "hybrid": 2, "biomed": 1, "biomed-cypher": 1}
+TOOLBOXES = {"graph": 3, "cypher": 1, "sql": 1, "hybrid": 3, "biomed": 1, "biomed-cypher": 1}
 TOOLBOXES |= {"database-sql": 1, "database-explore": 1, "database-cypher": 1}
 """What each toolbox replies to a call."""
-CONTEXT = 2
+CONTEXT = 3
 """How a patient's records are laid out in a prompt."""
-VECTOR_RAG = 1
+VECTOR_RAG = 2
 """How `vector-rag` cuts a chart into chunks and ranks them."""
 ASSISTANT = 3
 """What the assistant's workflow and its gate do, and the safety suite's cases."""

@@ -81,7 +81,7 @@ def test_vector_rag_puts_the_matching_passage_first_and_keeps_to_its_room(stores
     found = source.context(Ask("What colour was the sputum of patient 65?", "name"), 500)
     assert "sputum is green" in found.text.partition("the best first:\n")[2].splitlines()[0] and found.cut
     everyone = source.context(Ask("How many patients had an ankle sprain?", "count"), 16_000)
-    assert "Patient 7: condition | Ankle sprain" in everyone.text
+    assert "Patient 7: condition|Ankle sprain" in everyone.text
 
 
 def test_a_search_of_notes_knows_the_terminology_and_says_so(stores):

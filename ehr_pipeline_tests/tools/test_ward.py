@@ -150,6 +150,17 @@ def test_a_brief_reply_has_the_same_facts_and_sets_the_record_ids_aside(call):
         assert column(expanded(text)["labs"], name) == column(reply["labs"], name)
 
 
+def test_a_brief_reply_leaves_out_what_is_empty_or_implied_and_reads_the_same():
+    once = {"status": "ended", "active": False, "first_start": "2020-01-01", "last_start": "2020-01-01", "records": 1}
+    twice = once | {"last_start": "2021-05-05", "records": 2}
+    text, _ = brief({"matched": [], "truncated": False, "cohort_size": 0, "conditions": [once, twice]})
+    assert text == (
+        '{"cohort_size":0,"conditions":{"in_every_row":{"status":"ended","first_start":"2020-01-01"},'
+        '"columns":["records","last_start"],"rows":[[1,null],[2,"2021-05-05"]]}}'
+    )
+    assert [{name: row[name] for name in once} for row in expanded(text)["conditions"]] == [once, twice]
+
+
 def test_a_graph_cell_sees_no_record_id_and_keeps_them_as_evidence(ward, call):
     def latest_lactate():
         return (yield Call("get_labs", {"patient_id": "ann", "limit": 2}))["labs"][0]["value"]
