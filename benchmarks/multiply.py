@@ -9,6 +9,7 @@ from pathlib import Path
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.export import LABEL
 from ehr_pipeline.records.readers.formats import find_reader
+from ehr_pipeline.records.readers.table_files import table_of
 from ehr_pipeline.workspace.quoting import sql_string
 
 OBSERVATIONS_EACH = 595
@@ -18,7 +19,7 @@ OBSERVATIONS_EACH = 595
 def multiply(source: Path, out: Path, patients: int) -> None:
     """It copies the fullest charts, as many of them as still average `OBSERVATIONS_EACH`."""
     out.mkdir(parents=True, exist_ok=True)
-    files = find_reader(source).files
+    files = {table_of(file): file for file in find_reader(source).files.values()}
     with engine.connect() as db:
         for table, file in files.items():
             db.execute(f"CREATE TABLE {table} AS FROM read_csv({engine.exact_path(file.path)}, all_varchar = true)")
