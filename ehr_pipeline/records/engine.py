@@ -90,11 +90,11 @@ def filled_columns(db: Connection, query: str) -> list[str]:
 
 
 def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
-    """Add rows in one statement. DuckDB takes JSON much faster than it takes Python's values."""
+    """Add rows in one statement. DuckDB takes JSON much faster than parameters, for which it imports pandas."""
     kinds = [kind for _, kind, *_ in db.execute(f"DESCRIBE {table}").fetchall()]
     values = ", ".join(f"row[{number}]::{kind}" for number, kind in enumerate(kinds, 1))
-    query = f"""INSERT INTO {table} SELECT {values} FROM (SELECT unnest(from_json($1, '[["VARCHAR"]]')) AS row)"""
-    db.execute(query, [json.dumps(rows)])
+    table_json = f"""from_json({sql_string(json.dumps(rows))}, '[["VARCHAR"]]')"""
+    db.execute(f"INSERT INTO {table} SELECT {values} FROM (SELECT unnest({table_json}) AS row)")
 
 
 def save(db: Connection, query: str, path: Path) -> None:

@@ -35,8 +35,9 @@ _MACROS = r"""
     CREATE MACRO last_day_of(text) AS CASE length(text)
         WHEN 4 THEN try_cast(text || '-12-31' AS DATE) WHEN 7 THEN last_day(try_cast(text || '-01' AS DATE)) END;
 
-    CREATE MACRO plain(text) AS CASE
-        WHEN strlen(text) = length(text) AND NOT contains(text, chr(0)) THEN nullif(trim(text), '')
+    CREATE MACRO plain(text) AS CASE WHEN text IS NULL THEN NULL
+        WHEN strlen(text) = length(text) AND NOT (contains(text, chr(0)) OR text ^@ ' ' OR suffix(text, ' '))
+            THEN nullif(text, '')  -- nearly all text, spared the work below
         ELSE nullif(trim(translate(nfc_normalize(text), chr(160) || chr(8203) || chr(0), ' ')), '') END;
 """
 

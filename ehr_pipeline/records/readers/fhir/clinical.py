@@ -51,7 +51,7 @@ def _exposure(part: str) -> str:
 _ALLERGENS = f"""
     SELECT *, unnest(if((words_of(stated) IS NULL OR stated.coding[1].code IN {CATCH_ALLS}) AND len(substances) > 0,
                         substances, [stated])) AS concept
-    FROM (SELECT *, coalesce({_exposure("substance")}, code) AS stated,
+    FROM (SELECT *, coalesce({_exposure("substance")}, concept_in(code)) AS stated,
                  list_distinct([each.substance FOR each IN reaction]) AS substances
           FROM AllergyIntolerance)"""
 _ALLERGIES = f"""

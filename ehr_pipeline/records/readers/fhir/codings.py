@@ -6,6 +6,7 @@ no code is still found by its name, and a record with the code of a part is anot
 """
 
 from ehr_pipeline.records.code_systems import STANDARD
+from ehr_pipeline.records.readers.fhir.fields import CONCEPT
 
 _NULL_FLAVOURS = r"NullFlavor$|data-absent-reason$|2\.16\.840\.1\.113883\.5\.1008$"
 _SNOMED_UNKNOWN = "261665006"
@@ -23,6 +24,7 @@ _RESULTS = {"10828004": "Positive", "260385009": "Negative", "260373001": "Detec
 """SNOMED's commonest results, for a coding that has no display."""
 
 MACROS = rf"""
+    CREATE MACRO concept_in(json) AS from_json(json, '"{CONCEPT}"');
     CREATE MACRO is_null_flavour(coding) AS
         regexp_matches(coalesce(coding.system, ''), '{_NULL_FLAVOURS}', 'i')
         OR coding.code IS NOT DISTINCT FROM '{_SNOMED_UNKNOWN}';
@@ -64,27 +66,30 @@ _BEST = f"""codes[list_min([
       brevity: if(each.system = 'LOINC', 0, -length(each.display)), place: place}}
     FOR each, place IN codes IF NOT is_part(each, systems, words)]).place]"""
 
+_CANDIDATES = """
+    SELECT written, concept, text_of(concept) AS words,
+           [{system: coalesce(system_name(each.system), 'local'), code: trim(each.code), display: each.display}
+            FOR each IN concept.coding IF is_code(each)] AS codes
+    FROM (SELECT written, concept_in(written) AS concept FROM (SELECT DISTINCT written FROM uncoded))"""
+
+# A category names a record only if nothing else does.
+_CHOICES = f"""
+    SELECT written, chosen, coalesce(chosen.display, words, list_min([
+               {{is_class: is_category(each), brevity: -length(each.display),
+                 name: if(is_name(each), each.code, each.display)}}
+               FOR each IN concept.coding IF is_name(each) OR (each.display NOT NULL AND NOT is_null_flavour(each))
+           ]).name) AS chosen_name
+    FROM (SELECT *, {_BEST} AS chosen
+          FROM (SELECT *, [each.system FOR each IN codes] AS systems FROM ({_CANDIDATES})))"""
+
 
 def with_concept(rows: str, concept: str, prefix: str = "") -> str:
     """The rows, with `code`, `code_system` and `description` from their column `concept`, a CodeableConcept.
 
-    A category names a record only if nothing else does.
+    Choosing is slow and records repeat their concepts, so it is done once for each distinct one.
     """
-    codings = f"{concept}.coding"
-    candidates = f"""
-        SELECT *, text_of({concept}) AS words,
-               [{{system: coalesce(system_name(each.system), 'local'), code: trim(each.code), display: each.display}}
-                FOR each IN {codings} IF is_code(each)] AS codes
-        FROM ({rows})"""
-    chosen = f"""
-        SELECT *, {_BEST} AS chosen
-        FROM (SELECT *, [each.system FOR each IN codes] AS systems FROM ({candidates}))"""
     return f"""
-        SELECT * EXCLUDE ({concept}, words, codes, systems, chosen),
-               chosen.code AS {prefix}code, chosen.system AS {prefix}code_system,
-               coalesce(chosen.display, words, list_min([
-                   {{is_class: is_category(each), brevity: -length(each.display),
-                     name: if(is_name(each), each.code, each.display)}}
-                   FOR each IN {codings} IF is_name(each) OR (each.display NOT NULL AND NOT is_null_flavour(each))
-               ]).name) AS {prefix}description
-        FROM ({chosen})"""
+        WITH uncoded AS MATERIALIZED (SELECT * EXCLUDE ({concept}), {concept}::JSON AS written FROM ({rows}))
+        SELECT uncoded.* EXCLUDE (written), chosen.code AS {prefix}code, chosen.system AS {prefix}code_system,
+               chosen_name AS {prefix}description
+        FROM uncoded LEFT JOIN ({_CHOICES}) USING (written)"""

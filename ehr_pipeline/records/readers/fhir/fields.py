@@ -43,7 +43,7 @@ _DOSAGES = f"""STRUCT(timing STRUCT(repeat {_REPEAT}, code {CONCEPT}), route {CO
                       doseAndRate STRUCT(type {CONCEPT}, doseQuantity {_QUANTITY})[])[]"""
 
 VALUES = {
-    "code": CONCEPT,
+    "code": "JSON",  # a CodeableConcept, which `with_concept` takes apart once for all the records that share it
     "valueQuantity": _QUANTITY,
     "valueCodeableConcept": CONCEPT,
     **dict.fromkeys(("valueString", "valueBoolean", "valueInteger", "valueTime", "valueDateTime"), "VARCHAR"),

@@ -16,6 +16,8 @@ MACROS = rf"""
     CREATE MACRO name_in(reference) AS CASE
         WHEN reference.reference NOT NULL THEN url_name(reference.reference)
         ELSE coalesce(reference.identifier.system, '') || '|' || reference.identifier.value END;
+    CREATE TABLE known_names (resourceType VARCHAR, known_as VARCHAR, target VARCHAR);
+    CREATE MACRO names_of(kind) AS TABLE SELECT known_as, target FROM known_names WHERE resourceType = kind;
 
     CREATE MACRO has_code(concepts, wanted) AS coalesce(list_contains(
         [lower(coding.code) FOR coding IN flatten([each.coding FOR each IN concepts])]
@@ -65,7 +67,7 @@ def resolved(rows: str, **kinds: str) -> str:
     """
     for column, kind in kinds.items():
         rows = f"""SELECT * EXCLUDE (known_as, target) REPLACE (coalesce(target, {column}) AS {column})
-                   FROM ({rows}) LEFT JOIN names_of_{kind} ON known_as = {column}"""
+                   FROM ({rows}) LEFT JOIN names_of('{kind}') ON known_as = {column}"""
     return rows
 
 
@@ -73,8 +75,8 @@ NO_PROBLEM = disowned("problem_status(verificationStatus)", "refuted", "differen
 """SQL for the reason why a Condition or an AllergyIntolerance is no fact."""
 
 REASON = """coalesce(reasonCode[1],
-                     [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1])
-                AS stated_reason,
+                     [each.code FOR each IN contained IF '#' || each.id = reasonReference[1].reference][1]
+            )::JSON AS stated_reason,
             name_in(reasonReference[1]) AS reason_id"""
 """The columns of a resource that `with_reason` needs."""
 

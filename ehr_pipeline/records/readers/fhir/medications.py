@@ -8,7 +8,7 @@ _IS_MIMIC = "coalesce(identifier[1].system LIKE '%/mimic/%', false)"
 # MIMIC-IV on FHIR names a drug by an identifier, and gives one package's code to several drugs.
 _NAMED = """
     SELECT id, ingredient, [each.value FOR each IN identifier IF each.system LIKE '%medication-name'][1] AS known_name,
-           if(known_name IS NULL, code, {coding: NULL, text: known_name}) AS named,
+           if(known_name IS NULL, concept_in(code), {coding: NULL, text: known_name}) AS named,
            identifier[1].system LIKE '%/mimic/identifier/medication-mix' AS has_base
     FROM Medication"""
 

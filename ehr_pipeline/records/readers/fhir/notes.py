@@ -3,9 +3,9 @@
 import base64
 import re
 from email.message import Message
+from functools import lru_cache
 from html.parser import HTMLParser
 
-from ehr_pipeline.records.readers.fhir.fields import CONCEPT
 from ehr_pipeline.records.readers.fhir.macros import disowned, resolved
 
 _REPLACED = """
@@ -19,7 +19,7 @@ _STATUS = "if(custodian.reference LIKE '%/synthetichealth/synthea|%', nullif(sta
 
 _DOCUMENTS = f"""
     SELECT patient_id, name_in(context.encounter[1]) AS encounter_id, coalesce(date, context.period.start) AS date,
-           coalesce(words_of(from_json(type, '"{CONCEPT}"')), description) AS title, source_file, source_row,
+           coalesce(words_of(concept_in(type)), description) AS title, source_file, source_row,
            coalesce({disowned(_STATUS, "superseded")}, {disowned("docStatus")},
                     CASE WHEN replaced NOT NULL THEN 'that another note replaces' END) AS left_out,
            [each.attachment FOR each IN content] AS attachments
@@ -61,13 +61,19 @@ def attachment_text(media_type: str, data: str) -> str:
         return ""
     if content.startswith((b"%PDF", b"{\\rtf")):
         return ""
-    header = Message()
-    header["Content-Type"] = media_type
-    is_html = "html" in header.get_content_type()
-    charset = header.get_content_charset() or (is_html and EncodingDetector.find_declared_encoding(content, True))
+    is_html, charset = _parsed(media_type)
+    charset = charset or (EncodingDetector.find_declared_encoding(content, True) if is_html else None)
     stated = [charset] if charset else []
     text = UnicodeDammit(content, stated, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     return _Page.text_of(text) if is_html else text
+
+
+@lru_cache
+def _parsed(media_type: str) -> tuple[bool, str | None]:
+    """Whether a media type is HTML, and its charset."""
+    header = Message()
+    header["Content-Type"] = media_type
+    return "html" in header.get_content_type(), header.get_content_charset()
 
 
 class _Page(HTMLParser):

@@ -1,11 +1,11 @@
 """Observations: one for the value of a resource, and one for each of its components."""
 
-from ehr_pipeline.records.readers.fhir.fields import CONCEPT, VALUES
+from ehr_pipeline.records.readers.fhir.fields import VALUES
 from ehr_pipeline.records.readers.fhir.macros import OWNER, coded, disowned, resolved
 
 _HAS_VALUE = " OR ".join(f"{name} NOT NULL" for name in VALUES if name.startswith("value"))
 
-_SPECIMENS = f"""SELECT id AS specimen_id, words_of(from_json(type, '"{CONCEPT}"')) AS specimen_type FROM Specimen"""
+_SPECIMENS = "SELECT id AS specimen_id, words_of(concept_in(type)) AS specimen_type FROM Specimen"
 
 # An observation with a focus is about something else, such as a fetus or a donor.
 _RESOURCES = f"""
@@ -15,7 +15,7 @@ _RESOURCES = f"""
                     CASE WHEN len([each FOR each IN focus IF name_in(each) IS DISTINCT FROM name_in(subject)]) > 0
                          THEN 'that are not about the patient' END) AS no_fact,
            name_in(specimen) AS specimen_id,
-           coalesce([words_of(from_json(part.type, '"{CONCEPT}"')) FOR part IN contained
+           coalesce([words_of(concept_in(part.type)) FOR part IN contained
                      IF '#' || part.id = specimen.reference][1], specimen.display) AS stated_specimen,
            category, note, hasMember, derivedFrom, component, {", ".join(VALUES)}
     FROM Observation"""

@@ -49,9 +49,9 @@ class FhirReader:
         self._read_patients(resources, files)
         tidy.choose_patients(reading, people.PATIENTS)
         resources.skip_patients_not_needed()
-        patients = reading.count("all_Patient")
+        patients = resources.counts["Patient"]
         resources.read([file for file in files if not file.may_hold_patients])
-        if reading.count("all_Patient") > patients:
+        if resources.counts["Patient"] > patients:
             raise EhrError(
                 f"{self.export} has Patient resources deep in a file that is named for another type of resource. "
                 "Move them to a file of their own, such as Patient.ndjson."
@@ -67,8 +67,7 @@ class FhirReader:
 
     def _read_patients(self, resources: Resources, files: list[ResourceFile]) -> int:
         resources.read([file for file in files if file.may_hold_patients])
-        resources.settle_patients()
-        count = resources.reading.count("Patient ANTI JOIN merged USING (id) WHERE id NOT NULL")
+        count = resources.settle_patients() if resources.counts["Patient"] else 0
         if not count:
             raise EhrError(f"{self.export} has no Patient resource, so its records belong to nobody. Export those too.")
         return count

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from ehr_pipeline.files.encodings import MB
@@ -21,19 +21,23 @@ from ehr_pipeline.workspace.quoting import sql_string
 
 _LONGEST_LINE = 16 * MB
 """The longest line that DuckDB is told to expect. A file with a longer one is rewritten, which measures its lines."""
-_REFERRED_TO = (
+_REFERRED_TO = [
     *("Encounter", "Practitioner", "PractitionerRole", "Organization"),
     *("Medication", "Condition", "Specimen", "DocumentReference", "Binary"),
-)
-_KEYWORDS = ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")
+]
 _NESTED = [name for name, kind in FIELDS.items() if kind.startswith("STRUCT") and name not in ("subject", "patient")]
 """The fields that are staged as JSON and taken apart when they are used. As columns they would be hundreds."""
-_PATIENT = "coalesce(name_in(subject), name_in(patient))"
-_ID = "coalesce(id, regexp_extract(fullUrl, '[^:/]+$'))"
+_TYPED = {name: f"from_json({name}, {sql_string(json.dumps(FIELDS[name]))})" for name in _NESTED}
+_STAGED = {name: name for name in (*FIELDS, "patient_id")} | {
+    "id": f"""coalesce(id, regexp_extract(fullUrl, '[^:/]+$'),
+                       CASE WHEN resourceType = 'Patient' THEN {_TYPED["identifier"]}[1].value END)""",
+    **{name: f"lower(trim({name}))" for name in ("status", "docStatus", "intent", "doNotPerform", "deceasedBoolean")},
+}
+"""SQL for each column that is staged."""
 _NEWEST = "updated(meta) DESC, try_cast(meta.versionId AS BIGINT) DESC"
 _TYPE_IN_URL = f"(?:^|/)({'|'.join(TYPES)})(?:/[^/]*)?$"
 _DELETIONS = f"""
-    SELECT regexp_extract(regexp_replace(fullUrl, '/_history/.*|[?].*', ''), '{_TYPE_IN_URL}', 1) AS kind,
+    SELECT regexp_extract(regexp_replace(fullUrl, '/_history/.*|[?].*', ''), '{_TYPE_IN_URL}', 1) AS resourceType,
            url_name(ltrim(fullUrl, '/')) AS known_as, updated(meta) AS deleted
     FROM resources WHERE resourceType = '{DELETION}'"""
 _LINKS = """
@@ -46,6 +50,8 @@ class Resources:
     def __init__(self, reading: Reading, types: Collection[str] = tuple(TYPES)) -> None:
         self.reading = reading
         self.types = types
+        self.counts: Counter[str] = Counter()
+        """How many resources of each of these types were staged."""
         self.unread: Counter[str] = Counter()
         """How many resources of each other type there were."""
         self._parts: list[str] = []
@@ -63,11 +69,12 @@ class Resources:
             except engine.BadInput:
                 odd = {str(file.path) for file in bulk}
             slow += [file for file in bulk if str(file.path) in odd]
-        lines = self.reading.scratch / "resources.ndjson"
-        others, longest = write_lines(slow, self.reading.export, self.types, lines)
-        self.unread += others
-        self._stage([lines], max(longest, _LONGEST_LINE))
-        lines.unlink()
+        if slow:
+            lines = self.reading.scratch / "resources.ndjson"
+            others, longest = write_lines(slow, self.reading.export, self.types, lines)
+            self.unread += others
+            self._stage([lines], max(longest, _LONGEST_LINE))
+            lines.unlink()
 
     def _stage(self, paths: list[Path], longest_line: int) -> set[str]:
         """Stage the files' resources, and return the files that were skipped because a line is not one resource.
@@ -76,7 +83,7 @@ class Resources:
         """
         db, part = self.reading.db, f"resources_{len(self._parts)}"
         columns = ", ".join(f"{name}: '{'JSON' if name in _NESTED else kind}'" for name, kind in FIELDS.items())
-        blanked = ", ".join(f"CASE WHEN is_needed THEN {name} END AS {name}" for name in FIELDS)
+        blanked = ", ".join(f"CASE WHEN is_needed THEN {value} END AS {name}" for name, value in _STAGED.items())
         export = self.reading.export
         folder = sql_string(f"{export if export.is_dir() else export.parent}/")
         self.reading.stage(
@@ -85,119 +92,115 @@ class Resources:
                        coalesce(source_file, if(filename ^@ {folder}, filename[length({folder}) + 1:], filename))
                            AS source_file,
                        resourceType, is_needed, {blanked} FROM (
-                    SELECT *, resourceType IN {list(self.types)} AND NOT (
-                               resourceType IN {list(RECORD_TYPES)} AND ({_PATIENT} IN (FROM names_not_needed)) IS TRUE
+                    SELECT *, coalesce(name_in(subject), name_in(patient)) AS patient_id,
+                           resourceType IN {list(self.types)} AND NOT (
+                               resourceType IN {list(RECORD_TYPES)} AND (patient_id IN (FROM names_not_needed)) IS TRUE
                            ) AS is_needed
                     FROM read_json([{", ".join(map(engine.exact_path, paths))}], format = 'newline_delimited',
                                    columns = {{resourceType: 'VARCHAR', source_file: 'VARCHAR', {columns}}},
                                    records = true, filename = true, ignore_errors = true, hive_partitioning = false,
                                    maximum_object_size = {longest_line}))""",
         )
-        db.execute(f"""CREATE TABLE {part}_odd AS
-                       SELECT DISTINCT filename FROM {part} WHERE coalesce(resourceType, 'Bundle') = 'Bundle'""")
-        odd = {name for (name,) in db.execute(f"FROM {part}_odd").fetchall()}
-        rows = f"{part} ANTI JOIN {part}_odd USING (filename)" if odd else part
-        for kind, count in db.execute(
-            f"SELECT resourceType, count(*) FROM {rows} WHERE NOT is_needed GROUP BY 1"
-        ).fetchall():
-            if kind in self.types:
+        found = db.execute(f"SELECT filename, resourceType, is_needed, count(*) FROM {part} GROUP BY ALL").fetchall()
+        odd = {name for name, kind, *_ in found if kind in (None, "Bundle")}
+        for _, kind, is_needed, count in (row for row in found if row[0] not in odd):
+            if is_needed:
+                self.counts[kind] += count
+            elif kind in self.types:
                 self.reading.profile.of(TYPES[kind]).leave_out(NOT_NEEDED, count)
             else:
                 self.unread[kind] += count
-        self._parts.append(f"FROM {rows} WHERE is_needed")
-        typed = ", ".join(f"from_json({name}, {sql_string(json.dumps(FIELDS[name]))}) AS {name}" for name in _NESTED)
+        skipped = f"AND filename NOT IN ({', '.join(map(sql_string, odd))})" if odd else ""
+        self._parts.append(f"FROM {part} WHERE is_needed {skipped}")
+        typed = ", ".join(f"{value} AS {name}" for name, value in _TYPED.items())
         db.execute(f"""CREATE OR REPLACE VIEW resources AS
-                       SELECT * REPLACE ({typed}) FROM ({" UNION ALL ".join(self._parts)})""")
+                       SELECT * REPLACE ({typed}), concat_ws('/', resourceType, id) AS source_row
+                       FROM ({" UNION ALL ".join(self._parts)})""")
         return odd
 
-    def settle_patients(self) -> None:
-        """Make the view `Patient`. Versions of one patient may differ, but two people may not share an id."""
-        self._settle("Patient", f"coalesce({_ID}, identifier[1].value)")
-        newest = f"FROM all_Patient QUALIFY rank() OVER (PARTITION BY id ORDER BY {_NEWEST}) = 1"
+    def settle_patients(self) -> int:
+        """Make the view `Patient`, and count them. A patient's versions may differ, but two may not share an id."""
+        versions = self._settle(["Patient"], "FROM resources")
+        newest = f"FROM ({versions}) QUALIFY rank() OVER (PARTITION BY id ORDER BY {_NEWEST}) = 1"
         self._refuse_shared_id("Patient", newest, "(usual_name(name).last, birthDate, gender)")
-        self._index_names(["Patient"])
-        self._merge_patients()
+        self._index(_names(versions))
+        self._merge_patients(versions)
+        return self.reading.count("Patient ANTI JOIN merged USING (id) WHERE id NOT NULL")
 
-    def _merge_patients(self) -> None:
+    def _merge_patients(self, versions: str) -> None:
         """Make `merged`, of the patients who live on as another, and let all their names lead to the survivor."""
         db = self.reading.db
-        links = db.execute(f"SELECT id, kind, other FROM ({resolved(_LINKS, other='Patient')})").fetchall()
-        present = {id_ for (id_,) in db.execute("SELECT id FROM Patient").fetchall()} if links else set()
         db.execute("CREATE TABLE merged (id VARCHAR, survivor VARCHAR)")
+        links = db.execute(f"SELECT id, kind, other FROM ({resolved(_LINKS, other='Patient')})").fetchall()
+        if not links:
+            return
+        present = {id_ for (id_,) in db.execute("SELECT id FROM Patient").fetchall()}
         engine.insert(db, "merged", list(survivors(links, present).items()))
-        names = f"""SELECT known_as, coalesce(survivor, id) AS id
-                    FROM ({_names("all_Patient")}) LEFT JOIN merged USING (id)
-                    UNION ALL SELECT id, survivor FROM merged"""
-        db.execute(f"CREATE OR REPLACE TABLE names_of_Patient AS {_unshared(names)}")
-        self.reading.profile.of("patients").leave_out(
-            "that were merged into another", self.reading.count("Patient SEMI JOIN merged USING (id)")
-        )
+        db.execute("DELETE FROM known_names")
+        self._index(f"""SELECT resourceType, known_as, coalesce(survivor, id) AS id
+                        FROM ({_names(versions)}) LEFT JOIN merged USING (id)
+                        UNION ALL SELECT 'Patient', id, survivor FROM merged""")
+        self._leave_out("that were merged into another", "Patient SEMI JOIN merged USING (id)")
 
     def skip_patients_not_needed(self) -> None:
         """From now on, the records of the patients whom no tier needs are only counted."""
         self.reading.db.execute("""
             INSERT INTO names_not_needed
-            SELECT known_as FROM names_of_Patient WHERE target IN (FROM patients_not_needed)""")
+            SELECT known_as FROM names_of('Patient') WHERE target IN (FROM patients_not_needed)""")
 
     def settle_others(self) -> None:
-        """Make the view of each other type, which for a patient's resources has `patient_id`."""
+        """Make the view of each other type, in which `patient_id` is the id of the resource's patient."""
         self._refuse_misspellings()
-        for kind in TYPES:
-            if kind not in ("Patient", DELETION):
-                self._settle(kind, _ID)
-        self._index_names(_REFERRED_TO)
+        kinds = [kind for kind in TYPES if kind not in ("Patient", DELETION)]
+        versions = self._settle(kinds, resolved("FROM resources", patient_id="Patient"))
+        self._index(_names(f"FROM ({versions}) WHERE resourceType IN {_REFERRED_TO}"))
         self._refuse_shared_id("Encounter", "FROM Encounter", "patient_id")
 
-    def _settle(self, kind: str, id_: str) -> None:
-        """Make the view of one type of resource. Of several copies or versions of a resource, it has the newest."""
-        db = self.reading.db
-        words = ", ".join(f"lower(trim({name})) AS {name}" for name in _KEYWORDS)
-        rows = f"""SELECT * REPLACE ({id_} AS id, {words}), {_PATIENT} AS patient_id,
-                          concat_ws('/', resourceType, {id_}) AS source_row
-                   FROM resources WHERE resourceType = '{kind}'"""
-        if kind in (*RECORD_TYPES, "Encounter"):
-            rows = resolved(rows, patient_id="Patient")
-        rows = self._without_deleted(kind, rows)
-        db.execute(f"""
-            CREATE VIEW all_{kind} AS {rows};
-            CREATE TABLE repeated_{kind} AS
-                SELECT {id_} AS id FROM resources WHERE resourceType = '{kind}' AND {id_} NOT NULL
-                GROUP BY 1 HAVING count(*) > 1""")
-        if not self.reading.count(f"repeated_{kind}"):
-            db.execute(f'CREATE VIEW "{kind}" AS FROM all_{kind}')
-            return
-        copies = f"all_{kind} copy SEMI JOIN repeated_{kind} USING (id)"
-        content = ", ".join(f"copy.{name}" for name in FIELDS)
-        self.reading.stage(
-            f"newest_{kind}",
-            f"""FROM {copies}
-                QUALIFY row_number() OVER (
-                    PARTITION BY id, patient_id ORDER BY {_NEWEST}, hash({content}), source_file) = 1""",
-        )
-        db.execute(f"""CREATE VIEW "{kind}" AS
-                       FROM all_{kind} ANTI JOIN repeated_{kind} USING (id) UNION ALL FROM newest_{kind}""")
-        if TYPES[kind]:
-            older = self.reading.count(copies) - self.reading.count(f"newest_{kind}")
-            self.reading.profile.of(TYPES[kind]).leave_out("that are copies or older versions of another", older)
+    def _settle(self, kinds: list[str], rows: str) -> str:
+        """Make a view of each of these types, which has the newest of several copies or versions of a resource.
 
-    def _without_deleted(self, kind: str, rows: str) -> str:
+        Returns a query for all of their versions.
+        """
+        db, repeated, newest = self.reading.db, f"repeated_{kinds[0]}", f"newest_{kinds[0]}"
+        current = versions = self._without_deleted(f"FROM ({rows}) WHERE resourceType IN {kinds}", f"gone_{kinds[0]}")
+        db.execute(f"""CREATE TABLE {repeated} AS
+                       SELECT resourceType, id FROM resources WHERE resourceType IN {kinds} AND id NOT NULL
+                       GROUP BY ALL HAVING count(*) > 1""")
+        if self.reading.count(repeated):
+            copies = f"({versions}) copy SEMI JOIN {repeated} USING (resourceType, id)"
+            content = ", ".join(f"copy.{name}" for name in FIELDS)
+            place = f"""row_number() OVER (
+                PARTITION BY resourceType, id, patient_id ORDER BY {_NEWEST}, hash({content}), source_file)"""
+            self.reading.stage(newest, f"FROM {copies} QUALIFY {place} = 1")
+            older = f"(SELECT resourceType FROM {copies} EXCEPT ALL SELECT resourceType FROM {newest})"
+            self._leave_out("that are copies or older versions of another", older)
+            current = f"FROM ({versions}) ANTI JOIN {repeated} USING (resourceType, id) UNION ALL FROM {newest}"
+        for kind in kinds:
+            db.execute(f"""CREATE VIEW "{kind}" AS FROM ({current}) WHERE resourceType = '{kind}'""")
+        return versions
+
+    def _without_deleted(self, rows: str, gone: str) -> str:
         """The rows, without those that a bundle deletes. A resource that is known to be newer was made again."""
-        deletions = f"({_DELETIONS}) WHERE kind = '{kind}'"
-        if not self.reading.count(deletions):
+        if not self.counts[DELETION]:
             return rows
         self.reading.db.execute(f"""
-            CREATE TABLE deleted_{kind} AS
-            SELECT id FROM ({_names(f"({rows})")}) JOIN (FROM {deletions}) USING (known_as)
-            GROUP BY id HAVING (max(updated(meta)) > max(deleted)) IS NOT TRUE""")
-        if TYPES[kind]:
-            gone = self.reading.count(f"({rows}) SEMI JOIN deleted_{kind} USING (id)")
-            self.reading.profile.of(TYPES[kind]).leave_out("that were deleted", gone)
-        return f"FROM ({rows}) ANTI JOIN deleted_{kind} USING (id)"
+            CREATE TABLE {gone} AS
+            SELECT resourceType, id FROM ({_names(rows)}) JOIN ({_DELETIONS}) USING (resourceType, known_as)
+            GROUP BY ALL HAVING (max(updated(meta)) > max(deleted)) IS NOT TRUE""")
+        self._leave_out("that were deleted", f"({rows}) SEMI JOIN {gone} USING (resourceType, id)")
+        return f"FROM ({rows}) ANTI JOIN {gone} USING (resourceType, id)"
 
-    def _index_names(self, kinds: Iterable[str]) -> None:
-        """Make `names_of_TYPE`, which leads from each name of a resource to its id."""
-        for kind in kinds:
-            self.reading.db.execute(f"CREATE TABLE names_of_{kind} AS {_unshared(_names(f'all_{kind}'))}")
+    def _leave_out(self, reason: str, rows: str) -> None:
+        """Count the resources of a FROM clause as left out of the tables that they would fill."""
+        for kind, count in self.reading.db.execute(f"SELECT resourceType, count(*) FROM {rows} GROUP BY 1").fetchall():
+            if TYPES[kind]:
+                self.reading.profile.of(TYPES[kind]).leave_out(reason, count)
+
+    def _index(self, names: str) -> None:
+        """Let each name lead to its resource's id. A name that two resources share names neither."""
+        self.reading.db.execute(f"""
+            INSERT INTO known_names SELECT resourceType, known_as, min(id) FROM ({names})
+            WHERE known_as NOT NULL GROUP BY ALL HAVING min(id) = max(id)""")
 
     def _refuse_misspellings(self) -> None:
         """Refuse a type or a date that is not spelled as FHIR demands, which would otherwise be passed over."""
@@ -205,9 +208,9 @@ class Resources:
         for written in self.unread:
             if meant := known.get(unicodedata.normalize("NFKC", written).strip(" .").lower()):
                 raise EhrError(f"{self.reading.export} has the resourceType {written!r}. Write it as {meant!r}.")
-        odd = self.reading.db.execute(rf"""
-            SELECT source_file, concat_ws('/', resourceType, id),
-                   [day FOR day IN [{", ".join(DATES)}] IF NOT regexp_matches(day, '^\s*(\d{{4}}|$)')][1] AS written
+        cases = " ".join(rf"WHEN NOT regexp_matches({day}, '^\s*(\d{{4}}|$)') THEN {day}" for day in DATES)
+        odd = self.reading.db.execute(f"""
+            SELECT source_file, source_row, CASE {cases} END AS written
             FROM resources WHERE written NOT NULL LIMIT 1""").fetchall()
         if odd:
             raise EhrError("{}, {}: {!r} is not a date of FHIR. Write it like 2024-01-31.".format(*odd[0]))
@@ -224,16 +227,10 @@ class Resources:
 
 
 def _names(rows: str) -> str:
-    """A query for each name by which the resources of a FROM clause can be referred to."""
+    """A query for each name by which a query's resources can be referred to."""
     return f"""
-        SELECT id, meta, unnest(
+        SELECT resourceType, id, meta, unnest(
             [resourceType || '/' || id, id, 'urn:uuid:' || id, url_name(fullUrl)]
             || [each.system || '|' || each.value FOR each IN coalesce(identifier, [])]
             || ['|' || each.value FOR each IN coalesce(identifier, [])]) AS known_as
-        FROM {rows}"""
-
-
-def _unshared(names: str) -> str:
-    """A query for the `target` of each name. A name that two resources have, such as an identifier, names neither."""
-    return f"""SELECT known_as, min(id) AS target FROM ({names})
-               WHERE known_as NOT NULL GROUP BY 1 HAVING min(id) = max(id)"""
+        FROM ({rows})"""
