@@ -99,7 +99,7 @@ def time_all(features: list[Feature], bench: Workbench) -> Iterator[tuple[str, T
 
 
 def seconds(timing: Timing) -> str:
-    if timing.wall < 0.1:
+    if timing.wall < 1:
         return f"{1000 * timing.wall:.1f} ({1000 * timing.cpu:.1f}) ms"
     return f"{timing.wall:.2f} ({timing.cpu:.2f}) s"
 
