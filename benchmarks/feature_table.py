@@ -132,7 +132,7 @@ FEATURES = [
     ),
     page("chat", "patient=$patient", _CHAT_BOX),
     Feature("ehr ui: a message in the chat", clients.chat, "ehr ui: chat", "ui"),
-    page("conversations", "page=conversations", "h2:text('Conversations')"),
+    page("conversations", "page=conversations", "h2:has-text('Conversations')"),
     page("patient graph", "page=graph&patient=$patient", _CHART),
     page("timeline", "page=timeline&patient=$patient", _CHART),
     page("documents", "page=documents&patient=$patient", "button:has-text('Download')"),

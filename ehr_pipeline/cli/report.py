@@ -33,16 +33,15 @@ def command(
     """
     from ehr_pipeline.api.reading import open_plan
     from ehr_pipeline.builds.privacy import Privacy
-    from ehr_pipeline.report import current, files, manifest, privacy, subgroups
+    from ehr_pipeline.report import current, files, manifest, privacy
     from ehr_pipeline.report.certainty import MARGIN
     from ehr_pipeline.report.page import write_report
     from ehr_pipeline.suites import available
     from ehr_pipeline.workspace.settings import load_settings
 
     settings = load_settings(include_records=include_records or None, margin=margin)
-    margin = margin or MARGIN
-    suites = available(settings)
     if source:
+        suites = available(settings)
         results = files.read(source, suites.values())
         if metric == "judge" and not results["judge"].count():
             raise EhrError(f"{source} has no judge's scores. Leave out --metric, or export a run that had a --judge.")
@@ -50,17 +49,13 @@ def command(
         is_sensitive = privacy.are_sensitive(results) or Privacy.of(settings).is_sensitive
         results = results.with_columns(sensitive=is_sensitive)
         about = manifest.of_file(source, settings) | {"sensitive": is_sensitive and not settings.include_records}
-        _show(write_report(results, out, about, None, metric, margin, suites))
+        _show(write_report(results, out, about, None, metric, margin or MARGIN, suites))
         return
     with open_plan(settings) as plan, settings.workspace.lock("report"):
         results = current.results(plan)
         if metric == "judge" and not results["judge"].count():
             raise EhrError("No judge has seen these cells. Run `ehr run --judge ID` first.")
-        if out is None:
-            out = settings.workspace.folder("report")
-            current.begin_anew(plan)
-        about, patients = manifest.of_plan(plan, results), subgroups.patients(plan)
-        _show(write_report(results, out, about, plan.ledger.transcripts, metric, margin, suites, patients))
+        _show(current.draw(plan, results, out, metric, margin))
 
 
 def _show(page: Path) -> None:

@@ -51,33 +51,35 @@ def _is_current(plan: Plan, cells: pl.DataFrame) -> bool:
     return is_whole and plan.settings.workspace.read("report/version") == version(plan, cells)
 
 
-def begin_anew(plan: Plan) -> None:
-    """Mark the report as outdated, and remove the drafts that killed processes left in it. Hold the report's lock."""
-    plan.settings.workspace.write("report/version", None)
-    for draft in page(plan).parent.glob(".draft-*"):
-        shutil.rmtree(draft, ignore_errors=True)
+def draw(
+    plan: Plan, cells: pl.DataFrame, out: Path | None = None, metric: str | None = None, margin: float | None = None
+) -> Path:
+    """Write the report of these cells, by default as the workspace's own, and return its page. Hold the report's lock.
+
+    One with another metric or margin than the usual does not count as up to date.
+    """
+    from ehr_pipeline.report import subgroups
+    from ehr_pipeline.report.certainty import MARGIN
+    from ehr_pipeline.report.page import write_report
+
+    workspace, folder = plan.settings.workspace, out or page(plan).parent
+    if is_own := folder.resolve() == page(plan).parent.resolve():
+        workspace.write("report/version", None)
+        for draft in folder.glob(".draft-*"):  # left by a process that was killed
+            shutil.rmtree(draft, ignore_errors=True)
+    about, suites, patients = manifest.of_plan(plan, cells), plan.lineup.every_suite, subgroups.patients(plan)
+    written = write_report(cells, folder, about, plan.ledger.transcripts, metric, margin or MARGIN, suites, patients)
+    if is_own and not (metric or margin):
+        workspace.write("report/version", version(plan, cells))
+    return written
 
 
 @contextmanager
 def up_to_date(plan: Plan) -> Iterator[pl.DataFrame]:
     """Bring the report up to date, and hold it so. Its results are read under the lock, so the last report has all."""
-    workspace = plan.settings.workspace
-    with workspace.lock("report"):
+    with plan.settings.workspace.lock("report"):
         plan.refresh()
         cells = results(plan)
         if not _is_current(plan, cells):
-            from ehr_pipeline.report import subgroups
-            from ehr_pipeline.report.page import write_report
-
-            begin_anew(plan)
-            about, suites = manifest.of_plan(plan, cells), plan.lineup.every_suite
-            write_report(
-                cells,
-                page(plan).parent,
-                about,
-                plan.ledger.transcripts,
-                suites=suites,
-                patients=subgroups.patients(plan),
-            )
-            workspace.write("report/version", version(plan, cells))
+            draw(plan, cells)
         yield cells
