@@ -10,7 +10,7 @@ from ehr_pipeline.models.loop import ERROR, Episode, Session, calls_in
 from ehr_pipeline.models.reply import Message, Tool
 from ehr_pipeline.models.window import CUT_MARK
 from ehr_pipeline.tools.brief import brief
-from ehr_pipeline.tools.queries import run_sql
+from ehr_pipeline.tools.catalog import run_sql
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import RefusalError

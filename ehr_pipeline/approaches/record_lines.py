@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from ehr_pipeline.records import absence, dosage
 from ehr_pipeline.records.partial_dates import as_known
+from ehr_pipeline.stores.replies import Row
 
 _KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "medication", "procedures": "procedure"}
 _LASTING = ("condition", "medication", "allergy")
@@ -13,7 +13,6 @@ _NOTE_RANK = 4
 """The rank of a note, after that of any record."""
 _STANDING = {"active": "active", "ended": "ended", "unknown": "not known whether ended"}
 
-Row = dict[str, Any]
 Line = tuple[str, tuple[str, ...]]
 """A line of a prompt, and the ids of the records that it gives."""
 

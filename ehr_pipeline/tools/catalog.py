@@ -1,9 +1,9 @@
-"""The toolboxes over patient records, by the name that `ehr mcp` takes."""
+"""The toolboxes over patient records, by the name that `ehr mcp` takes, and the two tools that run a model's query."""
 
-from ehr_pipeline.tools import cohort, measurements, notes, patient, queries, search, temporal
+from ehr_pipeline.tools import cohort, measurements, notes, patient, search, temporal
 from ehr_pipeline.tools.codes import short_name
 from ehr_pipeline.tools.stores import ToolStores
-from ehr_pipeline.tools.toolbox import Toolbox
+from ehr_pipeline.tools.toolbox import Toolbox, ToolResult
 
 _CURATED = (
     search.search_patients,
@@ -33,6 +33,16 @@ as ICD9CM 4019. Code systems: {systems}. Dates are YYYY-MM-DD, and bounds are in
 with the active. A hospital stay is an inpatient encounter."""
 
 
+def run_cypher(stores: ToolStores, query: str) -> ToolResult:
+    """Run one read-only Cypher statement on the Kuzu graph of patient records. The reply says if its rows were cut."""
+    return stores.graph.untrusted(query)
+
+
+def run_sql(stores: ToolStores, query: str) -> ToolResult:
+    """Run one read-only SELECT on the PostgreSQL tables of patient records. The reply says if its rows were cut."""
+    return stores.sql.untrusted(query)
+
+
 def _preface(stores: ToolStores) -> str:
     if stores.tier.shifted_dates:
         return (
@@ -55,9 +65,9 @@ def _hybrid_instructions(stores: ToolStores) -> str:
 TOOLBOXES = {
     toolbox.name: toolbox
     for toolbox in (
-        Toolbox("hybrid", (*_CURATED, queries.run_sql, notes.search_notes), _hybrid_instructions),
+        Toolbox("hybrid", (*_CURATED, run_sql, notes.search_notes), _hybrid_instructions),
         Toolbox("graph", _CURATED, _curated_instructions),
-        Toolbox("cypher", (queries.run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
-        Toolbox("sql", (queries.run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),
+        Toolbox("cypher", (run_cypher,), lambda stores: f"{_preface(stores)}\n\n{stores.graph_schema}"),
+        Toolbox("sql", (run_sql,), lambda stores: f"{_preface(stores)}\n\n{stores.sql_schema}"),
     )
 }

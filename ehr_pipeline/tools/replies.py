@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from ehr_pipeline.tools.toolbox import ToolResult
-
-Row = dict[str, Any]
+from ehr_pipeline.stores.replies import Row, ToolResult
 
 BYTES = 32_000
 """The most that a curated reply may take as compact JSON."""

@@ -11,13 +11,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.errors import RefusalError, suggestion
 
 INTERNAL = "internal error: "
 """Starts the text of a tool error that is our fault and not the caller's."""
-
-ToolResult = dict[str, Any]
 
 _RULES = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
 
