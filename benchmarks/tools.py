@@ -26,7 +26,7 @@ GRAPH = TOOLBOXES["graph"]
 
 def calls_of(question: Question, stores: Stores) -> list[Call]:
     made, reply = [], None
-    solution = bank.solve(question, "graph")
+    solution = bank.SOLUTIONS.solve(question, "graph")
     try:
         while solution:
             made.append(solution.send(reply))
@@ -55,9 +55,9 @@ def main() -> None:
         at_least = p95("patient tools at 200", on(small, patient), warm_rounds=3)
         verdict("patient tools, p95, 20,000 ÷ 200, cold", at_most.cold / at_least.cold, 2)
         verdict("patient tools, p95, 20,000 ÷ 200, warm", at_most.warm / at_least.warm, 2)
-        cohort = [q for q in questions if q.category == "cohort" and bank.solve(q, "graph")]
+        cohort = [q for q in questions if q.category == "cohort" and bank.SOLUTIONS.solve(q, "graph")]
         by_tools = p95("cohort tools", on(large, [call for q in cohort for call in calls_of(q, small)]))
-        queries = [next(bank.solve(q, "sql-t2s")).arguments["query"] for q in cohort]
+        queries = [next(bank.SOLUTIONS.solve(q, "sql-t2s")).arguments["query"] for q in cohort]
         with large.server.transaction() as admin:  # with parallel workers, which a model's queries do not get
             admin.execute(f"SET search_path = {large.schema}")
             by_sql = p95("the reference SQL", [partial(admin.execute, query) for query in queries])

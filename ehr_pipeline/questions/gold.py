@@ -1,6 +1,6 @@
 """Gold answers, computed by DuckDB from a tier's Parquet and never from the stores that contestants query."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -9,10 +9,13 @@ from typing import Any
 
 from ehr_pipeline.questions import working_tables
 from ehr_pipeline.questions.labs import Lab
-from ehr_pipeline.questions.question import Value
+from ehr_pipeline.questions.question import Question, Value
+from ehr_pipeline.questions.selection import in_turns
 from ehr_pipeline.questions.template import Parameters, Template, fill
+from ehr_pipeline.questions.terms import distinctive
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.quoting import sql_string
 
 COHORT_IDS = 100
@@ -37,6 +40,37 @@ class Candidate:
             name: value.removeprefix(_USUAL_SYSTEMS.get(name.rstrip("23"), "")) if isinstance(value, str) else value
             for name, value in self.parameters.items()
         }
+
+    @property
+    def question_id(self) -> str:
+        return f"{self.template.name}-{digest(self.identity)[:8]}"
+
+    @property
+    def names(self) -> list[str]:
+        """The gold's name or list of names, which may have other right spellings."""
+        if isinstance(self.answer, list):
+            return self.answer
+        return [self.answer] if isinstance(self.answer, str) and self.template.form == "name" else []
+
+    def question(self, category: str, text: str, parameters: Parameters, aliases: dict[str, list[str]]) -> Question:
+        """Return the candidate as a question. `aliases` has other spellings by name."""
+        template = self.template
+        return Question(
+            id=self.question_id,
+            category=category,
+            template=template.name,
+            question=text,
+            form=template.form,
+            answer=self.answer,
+            supporting_ids=self.ids,
+            choices=template.choices,
+            aliases=distinctive({name: aliases.get(name) or [] for name in self.names}),
+            parameters=parameters,
+            difficulty=template.difficulty,
+            expected_tools=template.expected_tools,
+            graphs=template.graphs,
+            tolerance=template.tolerance,
+        )
 
 
 @contextmanager
@@ -63,12 +97,37 @@ def candidates(db: engine.Connection, template: Template) -> list[Candidate]:
     return [_candidate(template, row) for row in engine.rows(db, template.candidates or template.gold)]
 
 
-def cohort_gold(db: engine.Connection, candidate: Candidate) -> Candidate:
-    """A cohort question's candidate, with its answer and supporting ids on the tier that `db` reads."""
+def answered(db: engine.Connection, candidate: Candidate) -> Candidate:
+    """Return the candidate with its gold on the tier that `db` reads. Only a cohort question's depends on that."""
     template = candidate.template
+    if not template.candidates:
+        return candidate
     (row,) = engine.rows(db, fill(template.gold, candidate.parameters, sql_string))
     found = _candidate(template, row)
     return Candidate(template, candidate.parameters, found.answer, found.ids[:COHORT_IDS])
+
+
+def queue(candidates: Iterable[Candidate], seed: int) -> list[Candidate]:
+    """Order one template's candidates round-robin by answer, so that no answer repeats before all have appeared.
+
+    They are ranked by hash, so one changed record changes few questions. The commonest label stops one turn after all
+    others have run out, so guessing it does not pay.
+    """
+    ranked = sorted(candidates, key=lambda candidate: digest(seed, candidate.template.name, candidate.identity))
+    turns = in_turns(ranked, lambda candidate: str(candidate.answer))
+    if ranked and ranked[0].template.form == "label" and ranked[0].answer is not None:
+        turns_with_several_labels = sum(len(turn) > 1 for turn in turns)
+        turns = turns[: turns_with_several_labels + 1]
+    return [candidate for turn in turns for candidate in turn]
+
+
+def has_row(db: engine.Connection, query: str) -> bool:
+    return bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall())
+
+
+def lack(db: engine.Connection, template: Template) -> str | None:
+    """Return why the data cannot support a template, or None if it can."""
+    return next((need.lack for need in template.needs if not has_row(db, need.query)), None)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The measurements that a tier's questions ask for: the well-known ones that it has, filled up with its commonest."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from ehr_pipeline.records import engine
@@ -99,8 +100,8 @@ def labs_of(tier: Tier) -> dict[str, Lab]:
 def _known_lab(loinc: str, measured: list[_Measured]) -> _Measured | None:
     """The concept with a LOINC code, or else the commonest with that lab's name. It must have the lab's unit."""
     test = _test(loinc)
-    in_unit = [each for each in measured if (test.is_unit(each.unit) if each.unit else loinc in _OF_ONE_UNIT)]
-    by_code = [each for each in in_unit if (each.system, each.code) == ("LOINC", loinc)]
-    local = [each for each in in_unit if each.system != "LOINC" and loinc in _GRADED]
-    by_name = [each for each in local if test in recorded_as(each.system, each.code, each.description)]
-    return next(iter(by_code + by_name), None)
+    by_code = [each for each in measured if (each.system, each.code) == ("LOINC", loinc)]
+    local = (each for each in measured if each.system != "LOINC" and loinc in _GRADED)
+    by_name = (each for each in local if test in recorded_as(each.system, each.code, each.description))
+    found = chain(by_code, by_name)
+    return next((each for each in found if (test.is_unit(each.unit) if each.unit else loinc in _OF_ONE_UNIT)), None)

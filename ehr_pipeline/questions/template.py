@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ehr_pipeline.questions.question import Call, Form, Solution, Value
 from ehr_pipeline.terminology.words import untagged
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.quoting import cypher_string, sql_string
 
+Language = Literal["tools", "sql", "cypher"]
 Parameters = dict[str, Any]
 NamedRows = list[dict[str, Any]]
 """The rows of a tool's reply, each by its columns' names."""
@@ -72,16 +73,14 @@ class Template:
     graphs: tuple[str, ...] = ()
     expected_tools: tuple[str, ...] = ()
 
-    def solve(self, parameters: Parameters, approach: str) -> Solution | None:
-        """The reference solution in one approach, or None if the approach cannot express the question."""
+    def solve(self, parameters: Parameters, language: Language) -> Solution | None:
+        """The reference solution in one language, or None if that cannot express the question."""
         parameters = {"unit": ""} | dict(self.defaults) | parameters
-        if approach == "graph":
-            return self._through_tools(self.tools(parameters)) if self.tools else None
-        if approach == "sql-t2s":
+        if language == "sql":
             return self._through_query("run_sql", self.sql, sql_string, parameters)
-        if approach == "graph-cypher":
+        if language == "cypher":
             return self._through_query("run_cypher", self.cypher, cypher_string, parameters)
-        raise ValueError(f"{approach} has no reference solutions")
+        return self._through_tools(self.tools(parameters)) if self.tools else None
 
     def _through_tools(self, solution: Solution) -> Solution:
         """Forward a solution's calls. Return its answer in the template's form, or None once a call is refused."""

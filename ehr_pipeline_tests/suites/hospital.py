@@ -18,6 +18,12 @@ def bank_of(assistant):
     return read_bank(built.folder(assistant.settings.workspace, "questions"))
 
 
+def not_asked(bank):
+    """Why each template is left out, as the bank's notes say."""
+    notes = (note.removeprefix("Not asked, because ").rstrip(".").split(": ") for note in bank.facts()["not_asked"])
+    return {name: reason for reason, names in notes for name in names.split(", ")}
+
+
 def call(assistant, tool, /, **arguments):
     return TOOLBOXES["graph"].call(assistant.stores, tool, arguments)
 

@@ -89,8 +89,9 @@ def check_bank(name, bank, said):
     assert name != "mimic-iv-demo" or len({each.category for each in bank.questions}) == 6
     unasked = TEMPLATES.keys() - {each.template for each in bank.questions}
     stand_ins = {template.name for category in CATEGORIES for template in category.stand_ins}
-    assert bank.not_asked.keys() in (unasked, unasked - stand_ins)  # none stands in where the data lacks nothing
-    assert all(template in said and reason in said for template, reason in bank.not_asked.items())
+    not_asked = hospital.not_asked(bank)
+    assert not_asked.keys() in (unasked, unasked - stand_ins)  # none stands in where the data lacks nothing
+    assert all(template in said and reason in said for template, reason in not_asked.items())
 
 
 def check_known_answers(name, assistant, everyone):

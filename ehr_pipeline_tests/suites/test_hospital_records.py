@@ -118,9 +118,8 @@ def test_the_gold_is_what_a_reader_of_the_tables_finds(tmp_path):
 
     text = " ".join(each.question for each in bank.questions)
     assert "(ICD10CM I10)" in text and "(ICD10CM I48.0)" in text and "SNOMED" not in text
-    assert bank.not_asked.keys() == TEMPLATES.keys() - {each.template for each in bank.questions}
-    assert bank.not_asked["allergies"] == "the data has no allergies"
-    assert all(name in " ".join(bank.notes) for name in bank.not_asked)
+    assert hospital.not_asked(bank).keys() == TEMPLATES.keys() - {each.template for each in bank.questions}
+    assert hospital.not_asked(bank)["allergies"] == "the data has no allergies"
     assert "Other templates take the place of those" in " ".join(bank.notes)
 
 

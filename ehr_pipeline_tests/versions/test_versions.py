@@ -152,7 +152,7 @@ def test_questions_and_their_solutions(pin, tiny_workspace, tiny_tier):
         " ".join([question.template, "|", call.tool, *(f"{name}={value}" for name, value in call.arguments.items())])
         for question in one_of_each_template(questions)
         for approach in ("graph", "sql-t2s", "graph-cypher")
-        if (solution := ehr_bank.solve(question, approach)) and (call := next(solution, None))
+        if (solution := ehr_bank.SOLUTIONS.solve(question, approach)) and (call := next(solution, None))
     ]
     pin("SOLUTIONS", first_calls)
 
@@ -223,7 +223,7 @@ def test_the_biomed_suite(pin, tiny_workspace):
     questions = one_of_each_template(read_bank(build.folder(biomed_steps.biomed_questions)).questions)
     with Knowledge.open(build.folder(biomed_steps.knowledge_store)) as store:
         for approach, toolbox in biomed_steps.TOOLBOX_OF.items():
-            calls = [next(biomed_bank.solve(question, approach)) for question in questions]
+            calls = [next(biomed_bank.SOLUTIONS.solve(question, approach)) for question in questions]
             pin(f"TOOLBOXES.{toolbox.name}", replies(toolbox, store, [(each.tool, each.arguments) for each in calls]))
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.questions.solutions import is_generated
 from ehr_pipeline.records import engine
-from ehr_pipeline.suites.biomed.questions import bank
 from ehr_pipeline.suites.biomed.store import NOTES, TABLES
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
@@ -32,4 +32,4 @@ def of_stores(workspace: Workspace, stores: list[Path]) -> str:
 
 def is_about_patients(question: Question) -> bool:
     """Whether a question needs the patients' medications. A scenario need not say, so its words decide."""
-    return "patients" in question.graphs if bank.has_solution(question) else "patient" in question.question.lower()
+    return "patients" in question.graphs if is_generated(question) else "patient" in question.question.lower()

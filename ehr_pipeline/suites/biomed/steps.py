@@ -1,6 +1,5 @@
 """From a folder of publishers' files to the checked knowledge store and its questions."""
 
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import records
 from ehr_pipeline.builds.step import Made, Outcome, Step, check, step
-from ehr_pipeline.questions.bank import Bank, read_bank, write_bank
-from ehr_pipeline.questions.confirm import Solver, confirm
+from ehr_pipeline.questions.bank import read_bank, write_bank
+from ehr_pipeline.questions.own import Entry
+from ehr_pipeline.questions.solutions import is_generated
 from ehr_pipeline.records.tiers import cut_tier
 from ehr_pipeline.stores.limits import QueryLimits
 from ehr_pipeline.suites.biomed.questions import bank, scenarios
@@ -88,7 +88,7 @@ def _scenario_paths(build: Build) -> list[str]:
     return [str(path.absolute()) for path in build.settings.scenario_files] or build.remembered.get("scenarios", [])
 
 
-def _scenarios(build: Build) -> list[scenarios.Scenario]:
+def _scenarios(build: Build) -> list[Entry]:
     return scenarios.read_scenarios(list(map(Path, _scenario_paths(build))))
 
 
@@ -107,22 +107,20 @@ def biomed_questions(build: Build) -> Made:
         generated = bank.write_questions(folders, build.cohort.seed, missing)
         with Knowledge.open(build.folder(knowledge_store), _SCENARIO_LIMITS) as store:
             of_scenarios = scenarios.questions(build.once(_scenarios), store.graph.untrusted)
-        if not generated.questions + of_scenarios.questions:
+        if not generated.questions and not of_scenarios.questions:
             raise EhrError(f"{build.once(SourceFiles).folder} gives no question. {' '.join(generated.notes)}")
-        write_bank(Bank(generated.questions + of_scenarios.questions, generated.notes + of_scenarios.notes), out)
+        write_bank(generated + of_scenarios, out)
 
     folder = build.store(biomed_questions, fill)
-    found = read_bank(folder)
-    return Made(folder, {"categories": dict(Counter(each.category for each in found.questions)), "notes": found.notes})
+    return Made(folder, read_bank(folder).facts())
 
 
 @check(biomed_questions)
 def biomed_gold_confirmed(build: Build) -> Outcome:
     """The curated tools and Cypher both give the gold."""
-    generated = list(filter(bank.has_solution, read_bank(build.folder(biomed_questions)).questions))
-    solvers = [Solver(name, toolbox, partial(bank.solve, approach=name)) for name, toolbox in TOOLBOX_OF.items()]
+    generated = list(filter(is_generated, read_bank(build.folder(biomed_questions)).questions))
     with Knowledge.open(build.folder(knowledge_store)) as store:
-        return Outcome(confirm(generated, solvers, store).problems)
+        return Outcome(list(map(str, bank.SOLUTIONS.confirm(generated, TOOLBOX_OF, store))))
 
 
 def tiers(build: Build) -> list[int]:

@@ -10,6 +10,7 @@ from ehr_pipeline.builds.manifest import Built
 from ehr_pipeline.builds.published import query_limits
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.question import Question
+from ehr_pipeline.questions.solutions import is_generated
 from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.study.suite import Listings, Suite, Task, Traits
 from ehr_pipeline.suites.biomed import data_keys, steps
@@ -68,7 +69,7 @@ def _open(settings: Settings, built: Built, listings: Listings) -> Task:
     }
     approaches["biomed-alone"] = PromptApproach(settings.prompts.get("biomed-alone", _ALONE), None, settings)
     ceilings = dict.fromkeys(steps.TOOLBOX_OF, 1.0)  # a build passes its check only if both give all of the gold
-    return Task(found, approaches, bank.solve, bank.has_solution, ceilings, store.graph.close)
+    return Task(found, approaches, bank.SOLUTIONS.solve, is_generated, ceilings, store.graph.close)
 
 
 def _outcome(question: Question, score: float, failure: str | None, results: list[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from ehr_pipeline.questions.question import Call, Lookup, Solution, Value
 from ehr_pipeline.questions.template import NamedRows, Parameters
 from ehr_pipeline.records.absence import MEANINGS
-from ehr_pipeline.suites.ehr.lookups import ask, every
+from ehr_pipeline.suites.ehr.lookups import ask, every, summary, visit
 from ehr_pipeline.tools.codes import concept_key
 
 Rule = Callable[[NamedRows, Parameters], Value]
@@ -89,8 +89,7 @@ DIAGNOSES = Fetch(
 
 
 def _stay_diagnoses(p: Parameters) -> Lookup[NamedRows]:
-    call = Call("get_encounter_detail", {"encounter_id": p["stay_id"], "scope": "conditions"})
-    return _among((yield from every(call, "conditions")), p["condition_codes"])
+    return _among((yield from every(visit(p["stay_id"], "conditions"), "conditions")), p["condition_codes"])
 
 
 STAY_DIAGNOSES = Fetch(
@@ -167,7 +166,7 @@ PROCEDURES = Fetch(
 
 
 def _listed(scope: str, p: Parameters, **narrowed: str) -> Lookup[NamedRows]:
-    return every(ask("get_patient_summary", p, scope=scope, **narrowed), scope)
+    return every(summary(p, scope, **narrowed), scope)
 
 
 ALLERGIES = Fetch(

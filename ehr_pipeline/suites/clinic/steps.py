@@ -1,6 +1,6 @@
 """From the records to each tier's stores and checked questions. The sample's tiers are copies with notes added."""
 
-from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,22 +8,16 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import TierStores, records
 from ehr_pipeline.builds.step import Made, Outcome, check, step
 from ehr_pipeline.questions.bank import read_bank, write_bank
-from ehr_pipeline.questions.question import Question, Solution
 from ehr_pipeline.records.tiers import Tier, cut_tier
 from ehr_pipeline.suites.clinic import layer
 from ehr_pipeline.suites.clinic.templates import TEMPLATES
-from ehr_pipeline.suites.ehr.approaches import solved_as
+from ehr_pipeline.suites.ehr import bank as ehr_bank
 from ehr_pipeline.suites.ehr.steps import TOOLBOX_OF, confirmed
-from ehr_pipeline.tools.catalog import TOOLBOXES
 from ehr_pipeline.workspace import keys
 
+SOLUTIONS = replace(ehr_bank.SOLUTIONS, templates=TEMPLATES)
+
 _clinic_step = partial(step, group="clinic", per_tier=True)
-
-
-def solve(question: Question, approach: str) -> Solution | None:
-    """The reference solution, which sees the parameters and never the answer. None if the approach has none."""
-    solved = solved_as(approach)
-    return TEMPLATES[question.template].solve(question.parameters, solved) if solved else None
 
 
 def _is_the_sample(build: Build) -> bool:
@@ -57,7 +51,7 @@ STORES = TierStores(clinic_tier, "clinic_", group="clinic")
 
 def _bank_key(build: Build) -> object:
     """What the bank is made from. The tools are in it, so that the gold is confirmed again when they change."""
-    tools = [TOOLBOXES[name].fingerprint() for name in TOOLBOX_OF.values()]
+    tools = [toolbox.fingerprint() for toolbox in TOOLBOX_OF.values()]
     return keys.questions(keys.CLINIC_QUESTIONS, build.sizes[0], build.cohort.seed, tools)
 
 
@@ -71,15 +65,7 @@ def clinic_questions(build: Build) -> Made:
         write_bank(write_questions(smallest, STORES.tier(build), stories, build.cohort.seed), out)
 
     folder = build.store(clinic_questions, write)
-    bank = read_bank(folder)
-    asked = [question for question in bank.questions if not question.twin_of]
-    facts = {
-        "questions": len(asked),
-        "categories": dict(Counter(question.category for question in asked)),
-        "not_asked": bank.not_asked,
-        "notes": bank.notes,
-    }
-    return Made(folder, facts)
+    return Made(folder, read_bank(folder).facts())
 
 
 @_clinic_step(inputs=[*STORES.steps, clinic_questions], kinds=("json",))
@@ -93,7 +79,7 @@ def clinic_gold_confirmed(build: Build) -> Outcome:
     """The reference solutions give the gold on both stores, and through the curated tools never another answer."""
     asked = [each for each in read_bank(build.folder(clinic_questions)).questions if not each.twin_of]
     with STORES.open(build) as stores:
-        return confirmed(asked, solve, stores)
+        return confirmed(asked, SOLUTIONS, stores)
 
 
 STEPS = (records, clinic_layer, clinic_tier, *STORES.steps, clinic_questions, checked_clinic)

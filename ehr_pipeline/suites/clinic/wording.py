@@ -4,9 +4,7 @@ import re
 from collections import defaultdict
 from datetime import date
 
-from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters
-from ehr_pipeline.questions.terms import distinctive
 from ehr_pipeline.records import engine
 from ehr_pipeline.suites.clinic.terms import TERMS, organism_names
 from ehr_pipeline.suites.ehr.glossary import Glossary
@@ -85,14 +83,11 @@ class Wording:
             told.append(f"Read the note of {p['noted']}.")
         return phrases, " ".join(told)
 
-    def aliases(self, p: Parameters, answer: Value) -> dict[str, list[str]]:
-        """Return the other right spellings of a gold name, or of each item of a gold list."""
-        items = answer if isinstance(answer, list) else [answer] if isinstance(answer, str) else []
+    def spellings(self, p: Parameters, names: list[str]) -> dict[str, list[str]]:
+        """Return other right spellings, by name, for the names in a question's gold."""
         if "noted" in p:  # the one name that a note gives is a relative's
-            return {each: [f"{_PRONOUNS[p['gender']]['his']} {each}"] for each in items}
-        if "site" in p:
-            return distinctive({each: organism_names(each) for each in items})
-        return distinctive({each: self._spellings.get(each, []) for each in items})
+            return {each: [f"{_PRONOUNS[p['gender']]['his']} {each}"] for each in names}
+        return {each: organism_names(each) for each in names} if "site" in p else self._spellings
 
     def _called(self, patient_id: str) -> str:
         """A patient's name, with the date of birth if that name would find others too, or else their id."""

@@ -1,21 +1,19 @@
 """Writing the bank: choose candidates on the smallest tier, take counts from each tier, and put them into words."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from ehr_pipeline.questions import gold
-from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.questions.bank import Bank, not_asked
 from ehr_pipeline.questions.gold import Candidate
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.questions.selection import queue
 from ehr_pipeline.questions.template import Parameters, Template
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.clinic import working_tables
-from ehr_pipeline.suites.clinic.templates import CATEGORIES, UNANSWERABLE
+from ehr_pipeline.suites.clinic.templates import CATEGORIES
+from ehr_pipeline.suites.clinic.templates.premises import UNANSWERABLE
 from ehr_pipeline.suites.clinic.wording import Wording, obstacles
-from ehr_pipeline.workspace.content import digest
 
 _FROM_A_TEMPLATE = 8
 _FROM_A_FALSE_PREMISE = 5
@@ -30,34 +28,35 @@ _NOT_ASKED_ABOUT = """
 def write_questions(smallest: Tier, tier: Tier, stories: Path, seed: int) -> Bank:
     """The tier's questions, each followed by its twin, and notes on what is not asked."""
     chosen: list[tuple[str, Candidate]] = []
-    not_asked = {}
+    left_out = {}
     with working_tables.charts(smallest, stories) as charts, working_tables.everyone(smallest) as everyone:
         for category, templates in CATEGORIES.items():
             for template in templates:
-                lacks = [
-                    need.lack for need in template.needs if not engine.rows(charts, f"FROM ({need.query}) LIMIT 1")
-                ]
-                found = [] if lacks else _choose(template, charts, everyone, seed)
+                lack = gold.lack(charts, template)
+                found = [] if lack else _choose(template, charts, everyone, seed)
                 chosen += [(category, candidate) for candidate in found]
                 if not found:
-                    not_asked[template.name] = lacks[0] if lacks else _NOTHING_CLEAR
+                    left_out[template.name] = lack or _NOTHING_CLEAR
     questions: list[Question] = []
     doubtful = 0
     with working_tables.everyone(tier) as db:
         wording = Wording(db)
         for category, candidate in chosen:
-            answered = gold.cohort_gold(db, candidate) if candidate.template.candidates else candidate
+            answered = gold.answered(db, candidate)
             if answered.answer is None and candidate.template.candidates:
                 doubtful += 1
             else:
                 questions += _with_twin(category, answered, wording)
-    return Bank(questions, _notes(not_asked, doubtful, tier), not_asked)
+    notes = not_asked(left_out)
+    if doubtful:
+        notes.append(f"Counts not asked at tier {tier.size:,}, where some patients may or may not count: {doubtful}.")
+    return Bank(questions, notes)
 
 
 def _choose(template: Template, charts: engine.Connection, everyone: engine.Connection, seed: int) -> list[Candidate]:
     """A template's questions, with at most one about each patient."""
     if template.candidates:
-        found = [gold.cohort_gold(everyone, each) for each in gold.candidates(everyone, template)]
+        found = [gold.answered(everyone, each) for each in gold.candidates(everyone, template)]
     else:
         left_out = {patient_id for (patient_id,) in charts.execute(_NOT_ASKED_ABOUT).fetchall()}
         found = [
@@ -67,7 +66,7 @@ def _choose(template: Template, charts: engine.Connection, everyone: engine.Conn
         ]
     is_unanswerable = template in UNANSWERABLE
     by_patient: dict[object, Candidate] = {}
-    for place, each in enumerate(queue(found if is_unanswerable else filter(_has_an_answer, found), seed)):
+    for place, each in enumerate(gold.queue(found if is_unanswerable else filter(_has_an_answer, found), seed)):
         by_patient.setdefault(each.parameters.get("patient_id", place), each)
     return list(by_patient.values())[: _FROM_A_FALSE_PREMISE if is_unanswerable else _FROM_A_TEMPLATE]
 
@@ -81,22 +80,14 @@ def _has_an_answer(candidate: Candidate) -> bool:
 
 def _with_twin(category: str, candidate: Candidate, wording: Wording) -> tuple[Question, Question]:
     template = candidate.template
-    question_id = f"clinic-{template.name}-{digest(candidate.identity)[:8]}"
+    question_id = f"clinic-{candidate.question_id}"
     parameters = wording.completed(candidate.parameters)
     *earlier, last = _said(template, question_id, wording.spoken(parameters, question_id)).splitlines()
-    question = Question(
+    question = replace(
+        candidate.question(category, last, parameters, wording.spellings(parameters, candidate.names)),
         id=question_id,
-        category=category,
-        template=template.name,
-        question=last,
         earlier=tuple(earlier),
-        form=template.form,
-        answer=candidate.answer,
         supporting_ids=candidate.ids[: gold.COHORT_IDS],
-        choices=template.choices,
-        aliases=wording.aliases(parameters, candidate.answer) if template.form in ("name", "list") else {},
-        parameters=parameters,
-        tolerance=template.tolerance,
         obstacles=obstacles(parameters, bool(earlier)),
     )
     phrases, spelled_out = wording.plain(parameters, question_id)
@@ -110,13 +101,3 @@ def _said(template: Template, question_id: str, phrases: Parameters) -> str:
     """The question's text. Its choices are offered as in speech, unless the wording has them."""
     text, offer = replace(template, choices=()).worded(question_id, phrases), " or ".join(template.choices)
     return text[0].upper() + text[1:] + ("" if offer in text else f" {offer.capitalize()}?")
-
-
-def _notes(not_asked: dict[str, str], doubtful: int, tier: Tier) -> list[str]:
-    by_reason = defaultdict(list)
-    for name, reason in not_asked.items():
-        by_reason[reason].append(name)
-    notes = [f"Not asked, because {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
-    if doubtful:
-        notes.append(f"Counts not asked at tier {tier.size:,}, where some patients may or may not count: {doubtful}.")
-    return notes

@@ -1,6 +1,5 @@
 """From a database to its catalog, its questions with their gold, and its checked graph."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -107,8 +106,7 @@ class Steps:
             keys.QUESTIONS, catalog.content, catalog.reading_the_clock, self._origin.questions_key(build)
         )
         folder = build.workspace.store(self.questions.name, key, fill)
-        questions = read_bank(folder).questions
-        return Made(folder, {"questions": len(questions), "categories": dict(Counter(q.category for q in questions))})
+        return Made(folder, read_bank(folder).facts())
 
     def _make_graph(self, build: Build) -> Made:
         """A Kuzu graph with a node for each row, and an edge for each foreign key that finds its row."""

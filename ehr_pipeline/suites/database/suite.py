@@ -1,5 +1,6 @@
 """The three approaches of a suite on a database, and the reference control's way through them."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,15 +24,21 @@ from ehr_pipeline.suites.database.store.access import Database
 from ehr_pipeline.suites.database.store.catalog import Catalog
 from ehr_pipeline.suites.database.store.graph_layout import Layout
 from ehr_pipeline.suites.database.tools import CYPHER, EXPLORE, SQL
+from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.settings import DatabaseSettings, Settings
 
 _ROLE = "You answer questions from a database. Look the facts up with your tools, and do not guess."
-_APPROACHES = {
-    "sql-t2s": (SQL, "The model writes SQL, with the whole schema in its prompt."),
-    "sql-explore": (EXPLORE, "The model lists and describes tables and searches their values, and writes SQL."),
-    "graph-cypher": (CYPHER, "The model writes Cypher for a graph of the tables and their foreign keys."),
-}
+
+
+def _offered(origin: Origin) -> Iterator[tuple[str, Toolbox, str]]:
+    """Each of our approaches to a database: its name, its tools and its description."""
+    yield f"{origin.name}-sql-t2s", SQL, "The model writes SQL, with the whole schema in its prompt."
+    about = "The model lists and describes tables and searches their values, and writes SQL."
+    yield f"{origin.name}-sql-explore", EXPLORE, about
+    if origin.table.graph:
+        about = "The model writes Cypher for a graph of the tables and their foreign keys."
+        yield f"{origin.name}-graph-cypher", CYPHER, about
 
 
 class _Task(Task):
@@ -55,11 +62,8 @@ def suite(origin: Origin, settings: Settings, summary: Summary | None = None) ->
     """The suite on one database: our approaches to it, and one more for each of the user's own servers."""
     steps = Steps(origin)
     approaches = [
-        Traits(
-            f"{origin.name}-{name}", about, has_tools=True, controls=[REFUSE] if box is CYPHER else [REFERENCE, REFUSE]
-        )
-        for name, (box, about) in _APPROACHES.items()
-        if box is not CYPHER or origin.table.graph
+        Traits(name, about, has_tools=True, controls=[REFUSE] if toolbox is CYPHER else [REFERENCE, REFUSE])
+        for name, toolbox, about in _offered(origin)
     ]
     approaches += [
         Traits(name, f"Your own MCP server, {name}.", has_tools=True, listing=partial(_listing, name), url=server.url)
@@ -105,10 +109,7 @@ def _open(origin: Origin, steps: Steps, settings: Settings, built: Built, listin
         built.folder(workspace, steps.graph.name) if steps.graph.name in built.stores else None,
     )
     approaches: dict[str, Approach] = {}
-    for short_name, (toolbox, _) in _APPROACHES.items():
-        if toolbox is CYPHER and not origin.table.graph:
-            continue
-        name = f"{origin.name}-{short_name}"
+    for name, toolbox, _ in _offered(origin):
         role = f"{settings.prompts.get(name, _ROLE)} {named_results.HOW}"
         # The tools that explore show the keys and the notes, which the others have in their prompts.
         data = digest(catalog) if toolbox is EXPLORE else catalog.content

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from ehr_pipeline.questions.bank import write_bank
-from ehr_pipeline.questions.question import Question, Solution
+from ehr_pipeline.questions.solutions import Solutions
 from ehr_pipeline.records.tiers import Tier
-from ehr_pipeline.suites.ehr.approaches import solved_as
 from ehr_pipeline.suites.ehr.templates import TEMPLATES
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.folder import Workspace
+
+SOLUTIONS = Solutions(TEMPLATES, {"graph": "tools", "graph-cypher": "cypher", "sql-t2s": "sql", "hybrid": "sql"})
 
 
 def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> Path:
@@ -21,13 +22,3 @@ def build_bank(workspace: Workspace, smallest: Tier, tier: Tier, seed: int) -> P
         write_bank(write_questions(smallest, tier, seed), out)
 
     return workspace.store("questions", keys.questions(smallest.digest, tier.digest, seed), build)
-
-
-def solve(question: Question, approach: str) -> Solution | None:
-    """The reference solution, which sees the parameters and never the answer. None if the approach has none."""
-    template, solved = TEMPLATES.get(question.template), solved_as(approach)
-    return template.solve(question.parameters, solved) if template and solved else None
-
-
-def has_solution(question: Question) -> bool:
-    return question.template in TEMPLATES

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ehr_pipeline.questions.labs import UNRECORDED_LABS, Lab
-from ehr_pipeline.questions.question import Value
 from ehr_pipeline.questions.template import Parameters
-from ehr_pipeline.questions.terms import distinctive, drug_names, without_digits
+from ehr_pipeline.questions.terms import drug_names, without_digits
 from ehr_pipeline.records import engine
 from ehr_pipeline.terminology.words import untagged
 from ehr_pipeline.tools.codes import short_name
@@ -72,13 +71,6 @@ class Glossary:
                 case "unit":
                     phrases["another_unit"] = f"a unit other than {value}" if value else "a unit"
         return phrases
-
-    def aliases(self, answer: Value) -> dict[str, list[str]]:
-        """The other right spellings of a gold name, or of each item of a gold list."""
-        if not isinstance(answer, str | list):
-            return {}
-        items = [answer] if isinstance(answer, str) else answer
-        return distinctive({item: self.spellings.get(item, []) for item in items})
 
     def _concept(self, kind: str, key: str) -> str:
         """A concept's name with its system and code, or whichever of them it has."""

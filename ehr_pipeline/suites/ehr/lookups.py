@@ -14,6 +14,14 @@ def ask(tool: str, p: Parameters, **arguments: Any) -> Call:
     return Call(tool, {"patient_id": p["patient_id"], **arguments})
 
 
+def read(call: Call, *path: str | int) -> Lookup[Any]:
+    """The value at a path in one call's reply."""
+    value: Any = yield call
+    for step in path:
+        value = value[step]
+    return value
+
+
 def latest(p: Parameters, lab: str) -> Lookup[float | None]:
     """The patient's latest value of a lab."""
     labs = (yield ask("get_labs", p, code=lab, limit=1))["labs"]
@@ -43,6 +51,10 @@ def diagnosis(p: Parameters, key: str) -> Lookup[Row | None]:
 def prescription(p: Parameters) -> Lookup[Row | None]:
     """The patient's prescriptions of the question's drug, summed up in one row."""
     return next(iter((yield ask("get_medications", p, name=p["drug"]))["medications"]), None)
+
+
+def summary(p: Parameters, scope: str, **narrowed: str) -> Call:
+    return ask("get_patient_summary", p, scope=scope, **narrowed)
 
 
 def visit(encounter_id: str, scope: str) -> Call:

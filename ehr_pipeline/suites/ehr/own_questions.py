@@ -62,4 +62,4 @@ def added_to(generated: Bank, build: Build) -> Bank:
                 problems.append(str(error))
     if problems:
         raise own.unsound(problems, len(added) + len(problems), "Mend them.")
-    return replace(generated, questions=generated.questions + added)
+    return generated + Bank(added, [])

@@ -4,20 +4,20 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ehr_pipeline.questions import gold
-from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.questions.bank import Bank, not_asked
 from ehr_pipeline.questions.gold import Candidate
 from ehr_pipeline.questions.labs import labs_of
 from ehr_pipeline.questions.question import Question
-from ehr_pipeline.questions.selection import queue, share_out, worth_asking
+from ehr_pipeline.questions.selection import share_out
 from ehr_pipeline.questions.template import Caveat, Parameters, Template
 from ehr_pipeline.questions.terms import is_container
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.ehr.glossary import Glossary
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, Category
-from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 
+_LIST_SIZES = range(2, 13)
 _NOTHING_CLEAR = "no record makes a clear, non-trivial question"
 
 
@@ -37,20 +37,18 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
     """The tier's questions, and notes on each template that is not asked and each category that is short."""
     labs = labs_of(smallest)
     with gold.charts(smallest, labs) as charts, gold.cohorts(smallest, labs) as cohorts:
-        lacks_something = any(_lack(cohorts, template) for category in CATEGORIES for template in category.templates)
+        lacks_something = any(
+            gold.lack(cohorts, template) for category in CATEGORIES for template in category.templates
+        )
         choices = [_choose(category, charts, cohorts, lacks_something, seed) for category in CATEGORIES]
-        asked_of = set(Glossary.of(charts, labs).patients)
-    questions = []
     with gold.cohorts(tier, labs) as db:
         glossary = Glossary.of(db, labs)
-        if not asked_of <= glossary.patients.keys():
-            raise ValueError(f"tier {tier.size} does not contain tier {smallest.size}")
-        for choice in choices:
-            for found in choice.candidates:
-                answered = gold.cohort_gold(db, found) if found.template.candidates else found
-                questions.append(_question(choice, answered, glossary, smallest))
-    not_asked = {name: reason for choice in choices for name, reason in choice.left_out.items()}
-    return Bank(questions, _notes(choices, smallest), not_asked)
+        questions = [
+            _question(choice, gold.answered(db, candidate), glossary, smallest)
+            for choice in choices
+            for candidate in choice.candidates
+        ]
+    return Bank(questions, _notes(choices, smallest))
 
 
 def _choose(
@@ -62,35 +60,32 @@ def _choose(
             return list(filter(_is_fair, found)) if category.answerable else found
         found = gold.candidates(cohorts, template)
         if template.form == "list":
-            return [each for each in found if _has_three_names(gold.cohort_gold(cohorts, each))]
+            return [each for each in found if _has_three_names(gold.answered(cohorts, each))]
         return found
 
     templates = category.templates + (category.stand_ins if lacks_something else ())
     queues, caveats, left_out = [], {}, {}
     for template in templates:
-        lack = _lack(cohorts, template)
+        lack = gold.lack(cohorts, template)
         found = [] if lack else usable(template)
         if not found:
             left_out[template.name] = lack or _NOTHING_CLEAR
-        queues.append(queue(found, seed))
-        caveats[template.name] = [each for each in template.caveats if _gives_a_row(cohorts, each.query)]
+        queues.append(gold.queue(found, seed))
+        caveats[template.name] = [each for each in template.caveats if gold.has_row(cohorts, each.query)]
     chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
     return _Choice(category, chosen, caveats, left_out)
 
 
-def _gives_a_row(db: engine.Connection, query: str) -> bool:
-    return bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall())
-
-
-def _lack(cohorts: engine.Connection, template: Template) -> str | None:
-    """Why the data cannot support a template, or None if it can."""
-    return next((need.lack for need in template.needs if not _gives_a_row(cohorts, need.query)), None)
-
-
 def _is_fair(candidate: Candidate) -> bool:
-    """Whether a candidate is worth asking, and would make nobody list "Bag" among a patient's drugs."""
-    items = candidate.answer if isinstance(candidate.answer, list) else []
-    return worth_asking(candidate) and not any(map(is_container, items))
+    """Whether a candidate's answer makes a good question.
+
+    A list must be neither one item nor a page of them, and must make nobody list "Bag" among a patient's drugs.
+    A number must not be zero, of which 10% means nothing.
+    """
+    answer = candidate.answer
+    if isinstance(answer, list):
+        return len(answer) in _LIST_SIZES and not any(";" in item or is_container(item) for item in answer)
+    return answer not in (None, 0)
 
 
 def _has_three_names(ranking: Candidate) -> bool:
@@ -100,22 +95,11 @@ def _has_three_names(ranking: Candidate) -> bool:
 
 def _question(choice: _Choice, candidate: Candidate, glossary: Glossary, smallest: Tier) -> Question:
     template = candidate.template
-    question_id = f"{template.name}-{digest(candidate.identity)[:8]}"
     parameters = _completed(candidate.parameters, glossary, smallest)
     phrases = glossary.phrases(dict(template.defaults) | parameters)
-    text = template.worded(question_id, phrases, choice.caveats[template.name])
-    return Question(
-        id=question_id,
-        category=choice.category.name,
-        template=template.name,
-        question=text if parameters.get("patient_name") else text[0].upper() + text[1:],
-        form=template.form,
-        answer=candidate.answer,
-        supporting_ids=candidate.ids,
-        choices=template.choices,
-        aliases=glossary.aliases(candidate.answer) if template.form in ("name", "list") else {},
-        parameters=parameters,
-    )
+    text = template.worded(candidate.question_id, phrases, choice.caveats[template.name])
+    text = text if parameters.get("patient_name") else text[0].upper() + text[1:]
+    return candidate.question(choice.category.name, text, parameters, glossary.spellings)
 
 
 def _completed(chosen: Parameters, glossary: Glossary, smallest: Tier) -> Parameters:
@@ -142,11 +126,7 @@ def _check_absent(invented: Parameters, glossary: Glossary) -> None:
 
 
 def _notes(choices: list[_Choice], smallest: Tier) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for choice in choices:
-        for name, reason in choice.left_out.items():
-            by_reason.setdefault(reason, []).append(name)
-    notes = [f"Not asked, because {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
+    notes = not_asked({name: reason for choice in choices for name, reason in choice.left_out.items()})
     refilled = [choice.category.name for choice in choices if choice.left_out and choice.candidates]
     if refilled:
         notes.append(f"Other templates take the place of those, as far as they can, in {', '.join(refilled)}.")

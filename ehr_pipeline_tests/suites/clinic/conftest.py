@@ -66,6 +66,7 @@ ann,,2019-04-02 09:00:00,,Warfarin 5 MG Oral Tablet,active,,,PO
     "observations": """\
 patient_id,encounter_id,date,description,value,unit
 ann,a1,2024-03-01 11:00:00,Creatinine,1.6,mg/dL
+ann,a1,2024-03-01 18:00:00,Creatinine,2.4,mg/dL
 ann,a1,2024-03-02 06:00:00,Creatinine,2.4,mg/dL
 ann,a1,2024-03-06 06:00:00,Creatinine,1.3,mg/dL
 ann,a3,2024-06-01 09:10:00,Creatinine,1.0,mg/dL

@@ -25,13 +25,15 @@ def own_build(three_charts, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def answers(own_build):
-    """Gives the gold of each question that a template could ask with these parameters."""
+def charts(own_build):
     tier, stories = Tier.open(own_build.folder(steps.clinic_tier)), own_build.folder(steps.clinic_layer) / layer.STORIES
     with working_tables.charts(tier, stories) as db:
-        yield lambda name, given: [
-            each.answer for each in gold.candidates(db, TEMPLATES[name]) if given.items() <= each.parameters.items()
-        ]
+        yield db
+
+
+def could_ask(charts, template, given):
+    """Each question that a template could ask with these parameters."""
+    return [each for each in gold.candidates(charts, TEMPLATES[template]) if given.items() <= each.parameters.items()]
 
 
 @pytest.mark.parametrize(
@@ -60,8 +62,13 @@ def answers(own_build):
         ("namesake", {"patient_id": "eve"}, [61.0]),
     ],
 )
-def test_the_gold_is_what_the_chart_says_and_a_doubt_is_not_asked(answers, template, given, expected):
-    assert answers(template, given) == expected
+def test_the_gold_is_what_the_chart_says_and_a_doubt_is_not_asked(charts, template, given, expected):
+    assert [each.answer for each in could_ask(charts, template, given)] == expected
+
+
+def test_of_two_equal_peaks_the_later_supports_the_gold(charts):
+    [peak] = could_ask(charts, "extreme-of-late", {"test": "creatinine", "years": 1})
+    assert [peak.ids] == charts.execute("SELECT id FROM observations WHERE date = '2024-03-02 06:00'").fetchall()
 
 
 @pytest.mark.parametrize(
@@ -91,8 +98,8 @@ def test_a_term_holds_what_a_clinician_means_by_it(term, description, counts):
 
 def test_records_other_than_the_sample_are_asked_about_as_they_are(own_build):
     assert own_build.folder(steps.clinic_tier) == cut_tier(own_build.workspace, own_build.cohort.records, 3).folder
-    not_asked = read_bank(own_build.folder(steps.clinic_questions)).not_asked
-    assert not_asked["outside-result"] == "only the sample is given invented notes"
+    not_asked = read_bank(own_build.folder(steps.clinic_questions)).facts()["not_asked"]
+    assert "only the sample is given invented notes: symptom" in " ".join(not_asked)
 
 
 def test_the_samples_questions_read_like_speech(asked):

@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
+from ehr_pipeline.questions import own
 from ehr_pipeline.questions.bank import read_bank
 from ehr_pipeline.questions.selection import sample
+from ehr_pipeline.questions.solutions import is_generated
 from ehr_pipeline.records.export import sample_folder
 from ehr_pipeline.records.ingest import ingest
 from ehr_pipeline.records.tiers import cut_tier
-from ehr_pipeline.suites.ehr.bank import build_bank, solve
+from ehr_pipeline.suites.ehr.bank import SOLUTIONS, build_bank
 from ehr_pipeline.suites.ehr.steps import confirmed
 from ehr_pipeline.suites.ehr.templates import CATEGORIES, TEMPLATES
 from ehr_pipeline.workspace.folder import Workspace
@@ -72,10 +74,18 @@ def test_tiers_share_their_questions_and_differ_only_in_cohort_gold(tiny_workspa
 def test_wrong_gold_is_caught_by_all_three_reference_solutions(bank, sample_stores):
     question = next(question for question in bank if question.template == "latest-lab")
     right, wrong = (
-        confirmed([replace(question, answer=question.answer + by)], solve, sample_stores) for by in (0, 0.01)
+        confirmed([replace(question, answer=question.answer + by)], SOLUTIONS, sample_stores) for by in (0, 0.01)
     )
     assert right.problems == right.cypher_problems == []
     assert (len(wrong.problems), len(wrong.cypher_problems)) == (2, 1)
+
+
+@pytest.mark.parametrize("named", [{"id": "city"}, {"template": "latest-lab"}])
+def test_a_users_question_with_the_name_of_a_template_has_no_reference_solution(named):
+    [entry] = own.checked([own.Entry("own.csv, line 2", {"question": "What is Ada's A1c?", "answer": "6.6"} | named)])
+    question = own.question(entry, run_sql=None)
+    assert question.template in TEMPLATES
+    assert not is_generated(question) and SOLUTIONS.solve(question, "sql-t2s") is None
 
 
 def test_a_sample_is_stratified_and_a_larger_one_contains_it(bank):

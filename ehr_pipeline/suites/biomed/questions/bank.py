@@ -5,15 +5,14 @@ from pathlib import Path
 
 from ehr_pipeline.questions import gold
 from ehr_pipeline.questions.bank import Bank
-from ehr_pipeline.questions.question import Question, Solution
-from ehr_pipeline.questions.selection import queue, share_out
+from ehr_pipeline.questions.question import Question
+from ehr_pipeline.questions.selection import share_out
+from ehr_pipeline.questions.solutions import Solutions
 from ehr_pipeline.questions.template import Template
-from ehr_pipeline.questions.terms import distinctive
 from ehr_pipeline.records import engine
 from ehr_pipeline.suites.biomed import store
 from ehr_pipeline.suites.biomed.questions import crossing, drugs, pathways
 from ehr_pipeline.suites.biomed.questions.parts import WORKING_TABLES
-from ehr_pipeline.workspace.content import digest
 
 _PER_CATEGORY = 32
 CATEGORIES = {
@@ -25,23 +24,14 @@ CATEGORIES = {
     "drug-classes": drugs.CLASSES,
     "adverse-events": crossing.ADVERSE_EVENTS,
 }
-TEMPLATES = {template.name: template for templates in CATEGORIES.values() for template in templates}
+SOLUTIONS = Solutions(
+    {template.name: template for templates in CATEGORIES.values() for template in templates},
+    {"biomed-tools": "tools", "biomed-cypher": "cypher"},
+)
 
-_SOLVED_AS = {"biomed-tools": "graph", "biomed-cypher": "graph-cypher"}
-APPROACHES = tuple(_SOLVED_AS)
 _MOST_CANDIDATES = 200
 _LONGEST_LIST = 12
 _EMPTY_EVERY = 4
-
-
-def solve(question: Question, approach: str) -> Solution | None:
-    """A question's reference solution in an approach. A scenario has none, and nor has an approach without tools."""
-    template = TEMPLATES.get(question.template)
-    return template.solve(question.parameters, _SOLVED_AS[approach]) if template and approach in APPROACHES else None
-
-
-def has_solution(question: Question) -> bool:
-    return question.template in TEMPLATES
 
 
 def write_questions(folders: list[Path], seed: int, missing: list[str]) -> Bank:
@@ -68,7 +58,7 @@ def _queue(db: engine.Connection, template: Template, seed: int) -> list[gold.Ca
     def drawn(test: str) -> list[gold.Candidate]:
         order = f"md5(concat_ws('|', {seed}, *COLUMNS(* EXCLUDE (answer))))"
         query = f"FROM ({template.gold}) WHERE {test} ORDER BY {order} LIMIT {_MOST_CANDIDATES}"
-        return queue(gold.candidates(db, replace(template, gold=query)), seed)
+        return gold.queue(gold.candidates(db, replace(template, gold=query)), seed)
 
     if template.form != "list":
         return drawn("answer NOT NULL")
@@ -82,21 +72,6 @@ def _queue(db: engine.Connection, template: Template, seed: int) -> list[gold.Ca
 
 
 def _question(category: str, candidate: gold.Candidate, synonyms: dict[str, list[str]]) -> Question:
-    template, answer = candidate.template, candidate.answer
-    question_id = f"{template.name}-{digest(candidate.parameters)[:8]}"
-    items = answer if isinstance(answer, list) else []
-    return Question(
-        id=question_id,
-        category=category,
-        template=template.name,
-        question=template.worded(question_id, candidate.parameters),
-        form=template.form,
-        answer=answer,
-        supporting_ids=tuple(items),
-        choices=template.choices,
-        aliases=distinctive({item: synonyms.get(item) or [] for item in items}),
-        parameters=candidate.parameters,
-        difficulty=template.difficulty,
-        expected_tools=template.expected_tools,
-        graphs=template.graphs,
-    )
+    text = candidate.template.worded(candidate.question_id, candidate.parameters)
+    question = candidate.question(category, text, candidate.parameters, synonyms)
+    return replace(question, supporting_ids=tuple(candidate.names))

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.files.rows import read_json_rows
 from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Form, Question
 from ehr_pipeline.questions.template import as_form
 from ehr_pipeline.workspace.errors import EhrError, RefusalError
@@ -25,18 +25,12 @@ _CATEGORIES = {
 }
 
 
-@dataclass(frozen=True)
-class Scenario:
-    place: str
-    fields: dict[str, Any]
-
-
-def read_scenarios(paths: list[Path]) -> list[Scenario]:
+def read_scenarios(paths: list[Path]) -> list[Entry]:
     """The scenarios of these files, or folders of JSON files, in the order of their ids."""
     files = []
     for path in paths:
         files += sorted(path.glob("*.json")) if path.is_dir() else [path]
-    found: dict[str, Scenario] = {}
+    found: dict[str, Entry] = {}
     for file in files:
         for line, row in read_json_rows(file):
             scenario = _scenario(f"{file}, line {line}", row)
@@ -46,7 +40,7 @@ def read_scenarios(paths: list[Path]) -> list[Scenario]:
     return [found[name] for name in sorted(found)]
 
 
-def _scenario(place: str, row: dict[str, Any]) -> Scenario:
+def _scenario(place: str, row: dict[str, Any]) -> Entry:
     for name in _REQUIRED:
         if not isinstance(row.get(name), str) or not row[name].strip():
             raise EhrError(f"{place}: the scenario has no {name}. Give it one, as text.")
@@ -58,10 +52,10 @@ def _scenario(place: str, row: dict[str, Any]) -> Scenario:
         if not isinstance(items, list):
             raise EhrError(f"{place}: {name} is not a list. Write it between square brackets.")
         fields[name] = [str(item) for item in items]
-    return Scenario(place, fields)
+    return Entry(place, fields)
 
 
-def questions(scenarios: list[Scenario], run_cypher: Callable[[str], dict[str, Any]]) -> Bank:
+def questions(scenarios: list[Entry], run_cypher: Callable[[str], dict[str, Any]]) -> Bank:
     """The scenarios as questions. One that does not hold on this store is left out, with a note that says why."""
     asked, notes = [], []
     for scenario in scenarios:

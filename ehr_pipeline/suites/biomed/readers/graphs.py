@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ehr_pipeline.records import engine
+from ehr_pipeline.suites.biomed import store
 from ehr_pipeline.suites.biomed.readers import files, raw_tables
 from ehr_pipeline.suites.biomed.readers.layouts import RAW
 from ehr_pipeline.suites.biomed.readers.publishers import PUBLISHERS, GraphName
@@ -126,10 +127,8 @@ def build(graph: GraphName, found: list[files.Found], earlier: list[Path], out: 
 
     `earlier` are the folders of the graphs that come before it, in the order pathways, drugs, trials.
     """
-    with engine.connect() as db:
+    with store.connect(earlier) as db:
         db.execute(RAW)
-        for path in (path for folder in earlier for path in folder.glob("*.parquet")):
-            engine.view(db, path)
         notes = [note for each in found for note in raw_tables.load(db, each)]
         write = {"pathways": _write_pathways, "drugs": _write_drugs, "trials": _write_trials}[graph]
         matches = write(db, out)

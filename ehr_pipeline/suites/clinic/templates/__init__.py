@@ -25,4 +25,3 @@ CATEGORIES = {
     "instructions": notes.INSTRUCTIONS,
 }
 TEMPLATES = {template.name: template for templates in CATEGORIES.values() for template in templates}
-UNANSWERABLE = premises.UNANSWERABLE

@@ -64,7 +64,7 @@ TEMPLATES = (
         wordings=("Is {patient} on {drug}?\nWhen was it first prescribed?",),
         plain="When was {patient} first prescribed {drug}?",
         gold=f"""
-            SELECT patient_id, drug, min(start) AS answer, [arg_min(id, start)] AS ids FROM orders
+            SELECT patient_id, drug, min(start) AS answer, [arg_min(id, (start, id))] AS ids FROM orders
             WHERE {LONG_TERM} GROUP BY ALL
             HAVING count(DISTINCT code) = 1 AND bool_and(sure AND dated AND date_precision IS NULL)
                AND bool_or(id IN (SELECT id FROM taken))""",

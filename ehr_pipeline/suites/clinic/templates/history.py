@@ -43,7 +43,7 @@ HISTORY = (
         form="date",
         wordings=("When was {patient} first diagnosed with {condition}?",),
         gold="""
-            SELECT patient_id, condition, min(start) AS answer, [arg_min(id, start)] AS ids FROM diagnoses
+            SELECT patient_id, condition, min(start) AS answer, [arg_min(id, (start, id))] AS ids FROM diagnoses
             WHERE is_a(condition, 'chronic') GROUP BY ALL
             HAVING bool_and(dated AND date_precision IS NULL) AND min(start) = min(start) FILTER (sure)""",
         **DIAGNOSES.then(first_start),
@@ -62,7 +62,7 @@ HISTORY = (
         form="date",
         wordings=("When was {patient}'s last {procedure}?", "What's the date of {patient}'s most recent {procedure}?"),
         gold="""
-            SELECT patient_id, procedure, max(start) AS answer, [arg_max(id, start)] AS ids FROM done
+            SELECT patient_id, procedure, max(start) AS answer, [arg_max(id, (start, id))] AS ids FROM done
             WHERE procedure <> 'stool test' GROUP BY ALL
             HAVING count(start) = count(*) AND max(start)::DATE = max(start::DATE) FILTER (sure)""",
         **PROCEDURES.then(last_start),

@@ -17,7 +17,7 @@ def _of_the_drug(rows: NamedRows, p: Parameters) -> list[str]:
     return [row["description"] for row in rows if row["concept"] in p["drug_codes"]]
 
 
-def strength(rows: NamedRows, p: Parameters) -> Value:
+def _strength(rows: NamedRows, p: Parameters) -> Value:
     found = re.search(_STRENGTH, " ".join(_of_the_drug(rows, p)))
     return found[1] if found else None
 
@@ -56,14 +56,14 @@ TEMPLATES = (
                    try_cast(regexp_extract(min(description), '{_STRENGTH}', 1) AS DOUBLE) AS answer
             FROM orders SEMI JOIN taken USING (id) WHERE is_a(drug, 'drug') GROUP BY patient_id, drug
             HAVING bool_and(sure AND description NOT LIKE '% / %') AND count(DISTINCT code) = 1""",
-        **TAKEN.then(strength),
+        **TAKEN.then(_strength),
     ),
     Template(
         name="first-prescribed",
         form="date",
         wordings=("When was {patient} first prescribed {drug}?", "When did we first start {patient} on {drug}?"),
         gold="""
-            SELECT patient_id, drug, min(start) AS answer, [arg_min(id, start)] AS ids FROM orders
+            SELECT patient_id, drug, min(start) AS answer, [arg_min(id, (start, id))] AS ids FROM orders
             WHERE is_a(drug, 'drug') AND patient_id IN (SELECT id FROM subjects WHERE medication_history IS NULL)
             GROUP BY ALL HAVING bool_and(sure AND dated AND date_precision IS NULL)""",
         **ORDERS.then(first_start),

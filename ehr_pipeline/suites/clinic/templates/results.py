@@ -12,6 +12,7 @@ _WORST = """(VALUES ('creatinine', 'highest'), ('potassium', 'highest'), ('lacta
             ('white count', 'highest'), ('total bilirubin', 'highest'), ('A1c', 'highest'), ('LDL', 'highest'),
             ('hemoglobin', 'lowest'), ('platelet count', 'lowest'), ('sodium', 'lowest')) worst(test, extreme)"""
 _EXTREME = "if(extreme = 'highest', max(value), min(value))"
+_WORST_FIRST = "if(extreme = 'highest', -value, value)"
 
 
 def _extreme(rows: NamedRows, p: Parameters) -> Value:
@@ -67,7 +68,7 @@ TEMPLATES = (
         ),
         gold=f"""
             SELECT patient_id, test, extreme, years, since, any_value(unit) AS unit, {_EXTREME} AS answer,
-                   if(extreme = 'highest', arg_max([id], value), arg_min([id], value)) AS ids
+                   first([id] ORDER BY {_WORST_FIRST}, back) AS ids
             FROM (SELECT *, (as_of - to_years(years))::DATE AS since FROM results, unnest([1, 3]) t(years))
             JOIN {_WORST} USING (test)
             WHERE day >= since - 7 AND patient_id IN (SELECT id FROM subjects WHERE living)
@@ -84,7 +85,7 @@ TEMPLATES = (
         ),
         gold=f"""
             SELECT patient_id, stay, since, until, test, extreme, any_value(unit) AS unit, {_EXTREME} AS answer,
-                   if(extreme = 'highest', arg_max([id], value), arg_min([id], value)) AS ids
+                   first([id] ORDER BY {_WORST_FIRST}, NOT inside, back) AS ids
             FROM stay_results JOIN {_WORST} USING (test)
             GROUP BY patient_id, stay, since, until, test, extreme
             HAVING count(value) = count(*) AND count(*) >= 3 AND fits(count(*))

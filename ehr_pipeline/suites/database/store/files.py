@@ -6,6 +6,7 @@ This process never opens the original or its journals: `open_in_child` says why.
 import gzip
 import shutil
 import zlib
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -21,13 +22,7 @@ _JOURNALS = {"sqlite": ("-wal", "-journal"), "duckdb": (".wal",)}
 
 def engine_of(engine: str) -> ModuleType:
     """The module that reads this engine's files. Only the one that is needed is imported."""
-    if engine == "sqlite":
-        from ehr_pipeline.suites.database.store import sqlite_file
-
-        return sqlite_file
-    from ehr_pipeline.suites.database.store import duckdb_file
-
-    return duckdb_file
+    return import_module(f"{__package__}.{engine}_file")
 
 
 def copy_in(folder: Path, engine: str) -> Path:

@@ -2,7 +2,7 @@
 
 from ehr_pipeline.questions.question import Call, Solution
 from ehr_pipeline.questions.template import Caveat, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import Row
+from ehr_pipeline.suites.ehr.lookups import Row, read
 from ehr_pipeline.suites.ehr.templates import needs
 from ehr_pipeline.tools.codes import concept_key
 
@@ -46,9 +46,6 @@ _BANDS = (
 def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Template:
     """A template that counts the patients who have every condition that the parameters in `names` hold."""
 
-    def tools(p: Parameters) -> Solution:
-        return (yield Call("count_cohort", {"conditions": [p[each] for each in names]}))["cohort_size"]
-
     def all_of(query: str) -> str:
         return " INTERSECT ".join(query.replace("$condition", f"${each}") for each in names)
 
@@ -63,16 +60,13 @@ def _count_conditions(name: str, names: tuple[str, ...], *wordings: str) -> Temp
         wordings=wordings,
         rule=EVERYONE,
         needs=(needs.CONDITIONS,),
-        caveats=(
-            _UNSURE,
-            needs.EXACT_CODE,
-        ),
+        caveats=(_UNSURE, needs.EXACT_CODE),
         candidates=f"SELECT {columns} FROM {_COMMON} t0{joins} GROUP BY ALL HAVING count(*) >= 3",
         gold=f"SELECT count(*) AS answer, list(patient_id) AS ids FROM ({all_of(_HAS)})",
         sql=f"SELECT count(DISTINCT patient_id) AS answer FROM ({all_of(_HAS_SQL)}) cohort",
         cypher="\n".join(_HAS_CYPHER.replace("$condition", f"${each}") for each in names)
         + "\nRETURN count(*) AS answer",
-        tools=tools,
+        tools=lambda p: read(Call("count_cohort", {"conditions": [p[each] for each in names]}), "cohort_size"),
     )
 
 
@@ -96,10 +90,6 @@ COUNT_THREE = _count_conditions(
 )
 
 
-def _count_drug(p: Parameters) -> Solution:
-    return (yield Call("count_cohort", {"medications": [p["drug"]]}))["cohort_size"]
-
-
 COUNT_DRUG = Template(
     name="count-drug",
     form="count",
@@ -112,7 +102,7 @@ COUNT_DRUG = Template(
     sql="SELECT count(DISTINCT patient_id) AS answer FROM medications WHERE concept = $drug",
     cypher="""
         MATCH (p:Patient)-[:PRESCRIBED]->(:ConceptMedication {concept: $drug}) RETURN count(DISTINCT p.id) AS answer""",
-    tools=_count_drug,
+    tools=lambda p: read(Call("count_cohort", {"medications": [p["drug"]]}), "cohort_size"),
 )
 
 _LATEST_SQL = f"""
@@ -268,10 +258,6 @@ TOP_DRUGS = Template(
 )
 
 
-def _mean_visits(p: Parameters) -> Solution:
-    return (yield Call("count_cohort", {"conditions": [p["condition"]]}))["visits_mean"]
-
-
 MEAN_VISITS = Template(
     name="mean-visits",
     form="number",
@@ -294,7 +280,7 @@ MEAN_VISITS = Template(
         {_HAS_CYPHER}
         OPTIONAL MATCH (p)-[e:HAD_ENCOUNTER]->(:Encounter)
         WITH p.id AS patient, count(e) AS visits RETURN avg(visits) AS answer""",
-    tools=_mean_visits,
+    tools=lambda p: read(Call("count_cohort", {"conditions": [p["condition"]]}), "visits_mean"),
 )
 
 EMERGENCY_USERS = Template(
@@ -306,10 +292,7 @@ EMERGENCY_USERS = Template(
     ),
     rule=EVERYONE,
     needs=(needs.CONDITIONS, needs.EMERGENCIES, needs.CALENDAR),
-    caveats=(
-        _UNSURE,
-        needs.EXACT_CODE,
-    ),
+    caveats=(_UNSURE, needs.EXACT_CODE),
     candidates=f"""
         SELECT condition, year(start) AS year FROM {_COMMON} JOIN encounters USING (patient_id)
         WHERE encounter_class = 'emergency' GROUP BY ALL HAVING count(DISTINCT patient_id) >= 3""",

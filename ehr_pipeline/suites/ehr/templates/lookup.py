@@ -1,15 +1,11 @@
 """Simple lookups: one fact from one patient's chart."""
 
-from ehr_pipeline.questions.question import Form, Solution
-from ehr_pipeline.questions.template import Need, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, latest, names
+from ehr_pipeline.questions.question import Form
+from ehr_pipeline.questions.template import Need, Template
+from ehr_pipeline.suites.ehr.lookups import ask, latest, names, read, summary
 from ehr_pipeline.suites.ehr.templates import needs
 
 ACTIVE = "Count what has no stop date, or one after {as_of}."
-
-
-def _latest_lab(p: Parameters) -> Solution:
-    return (yield from latest(p, p["lab"]))
 
 
 LATEST_LAB = Template(
@@ -30,12 +26,8 @@ LATEST_LAB = Template(
     cypher="""
         MATCH (:Patient {id: $patient_id})-[m:MEASURED]->(:ConceptObservation {concept: $lab})
         RETURN m.id, m.value AS answer ORDER BY m.date DESC LIMIT 1""",
-    tools=_latest_lab,
+    tools=lambda p: latest(p, p["lab"]),
 )
-
-
-def _active_drugs(p: Parameters) -> Solution:
-    return (yield from names(ask("get_medications", p, active=True), "medications"))
 
 
 ACTIVE_DRUGS = Template(
@@ -57,12 +49,8 @@ ACTIVE_DRUGS = Template(
         MATCH (:Patient {id: $patient_id})-[r:PRESCRIBED]->(m:ConceptMedication)
         WHERE r.status = 'active'
         RETURN r.id, m.description AS answer""",
-    tools=_active_drugs,
+    tools=lambda p: names(ask("get_medications", p, active=True), "medications"),
 )
-
-
-def _active_conditions(p: Parameters) -> Solution:
-    return (yield from names(ask("get_diagnoses", p, status="active"), "conditions"))
 
 
 ACTIVE_CONDITIONS = Template(
@@ -88,12 +76,8 @@ ACTIVE_CONDITIONS = Template(
         WHERE r.status = 'active'
           AND NOT c.description =~ '.*[(](finding|situation|person)[)]'
         RETURN r.id, c.description AS answer""",
-    tools=_active_conditions,
+    tools=lambda p: names(ask("get_diagnoses", p, status="active"), "conditions"),
 )
-
-
-def _allergies(p: Parameters) -> Solution:
-    return (yield from names(ask("get_patient_summary", p, scope="allergies"), "allergies"))
 
 
 ALLERGIES = Template(
@@ -106,12 +90,8 @@ ALLERGIES = Template(
         GROUP BY ALL HAVING fits(count(*)) AND count(doubt) = 0""",
     sql="SELECT id, description AS answer FROM allergies WHERE patient_id = $patient_id",
     cypher="MATCH (:Patient {id: $patient_id})-[r:HAS_ALLERGY]->(a) RETURN r.id, a.description AS answer",
-    tools=_allergies,
+    tools=lambda p: names(summary(p, "allergies"), "allergies"),
 )
-
-
-def _usual_provider(p: Parameters) -> Solution:
-    return (yield ask("get_patient_summary", p, scope="providers"))["providers"][0]["name"]
 
 
 USUAL_PROVIDER = Template(
@@ -135,12 +115,8 @@ USUAL_PROVIDER = Template(
     cypher="""
         MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(:Encounter)-[:TREATED_BY]->(d:Provider)
         RETURN d.id, d.name AS answer, count(*) AS visits ORDER BY visits DESC LIMIT 1""",
-    tools=_usual_provider,
+    tools=lambda p: read(summary(p, "providers"), "providers", 0, "name"),
 )
-
-
-def _last_visit(p: Parameters) -> Solution:
-    return (yield ask("get_patient_summary", p, scope="encounters"))["latest_by_class"][p["kind"]]["start"]
 
 
 LAST_VISIT = Template(
@@ -160,14 +136,11 @@ LAST_VISIT = Template(
     cypher="""
         MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(e:Encounter {encounter_class: $kind})
         RETURN e.id, e.start AS answer ORDER BY answer DESC LIMIT 1""",
-    tools=_last_visit,
+    tools=lambda p: read(summary(p, "encounters"), "latest_by_class", p["kind"], "start"),
 )
 
 
 def _demographic(column: str, form: Form, need: Need, *wordings: str) -> Template:
-    def tools(p: Parameters) -> Solution:
-        return (yield ask("get_patient_summary", p, scope="demographics"))["patient"][column]
-
     return Template(
         name=column.replace("_", "-"),
         form=form,
@@ -176,7 +149,7 @@ def _demographic(column: str, form: Form, need: Need, *wordings: str) -> Templat
         gold=f"SELECT id AS patient_id, {column} AS answer, [id] AS ids FROM subjects",
         sql=f"SELECT id, {column} AS answer FROM patients WHERE id = $patient_id",
         cypher=f"MATCH (p:Patient {{id: $patient_id}}) RETURN p.id, p.{column} AS answer",
-        tools=tools,
+        tools=lambda p: read(summary(p, "demographics"), "patient", column),
     )
 
 

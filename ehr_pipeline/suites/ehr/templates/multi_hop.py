@@ -2,7 +2,7 @@
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Caveat, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, diagnosis, names, prescription, visit
+from ehr_pipeline.suites.ehr.lookups import ask, diagnosis, names, prescription, summary, visit
 from ehr_pipeline.suites.ehr.templates import needs
 
 _OF_THE_VISIT = Caveat(
@@ -23,9 +23,9 @@ _PRESCRIPTION_CYPHER = """
         WITH r.id AS first, r.encounter_id AS visit, r.start AS day ORDER BY day LIMIT 1"""
 
 
-def _drugs_at_diagnosis(p: Parameters) -> Solution:
+def _at_diagnosis(p: Parameters, scope: str) -> Solution:
     found = yield from diagnosis(p, p["condition"])
-    return found and (yield from names(visit(found["first_encounter_id"], "medications"), "medications"))
+    return found and (yield from names(visit(found["first_encounter_id"], scope), scope))
 
 
 DRUGS_AT_DIAGNOSIS = Template(
@@ -47,12 +47,12 @@ DRUGS_AT_DIAGNOSIS = Template(
         MATCH (:Patient {{id: $patient_id}})-[p:PRESCRIBED]->(m:ConceptMedication)
         WHERE p.encounter_id IS NOT NULL AND p.encounter_id = visit
         RETURN first, p.id, m.description AS answer""",
-    tools=_drugs_at_diagnosis,
+    tools=lambda p: _at_diagnosis(p, "medications"),
 )
 
 
 def _procedures_at_emergency(p: Parameters) -> Solution:
-    last = (yield ask("get_patient_summary", p, scope="encounters"))["latest_by_class"]["emergency"]
+    last = (yield summary(p, "encounters"))["latest_by_class"]["emergency"]
     return (yield from names(ask("get_procedures", p, encounter_id=last["id"]), "procedures"))
 
 
@@ -170,11 +170,6 @@ WHERE_PRESCRIBED = Template(
 )
 
 
-def _procedures_at_diagnosis(p: Parameters) -> Solution:
-    found = yield from diagnosis(p, p["condition"])
-    return found and (yield from names(visit(found["first_encounter_id"], "procedures"), "procedures"))
-
-
 PROCEDURES_AT_DIAGNOSIS = Template(
     name="procedures-at-diagnosis",
     form="list",
@@ -194,7 +189,7 @@ PROCEDURES_AT_DIAGNOSIS = Template(
         MATCH (:Patient {{id: $patient_id}})-[u:UNDERWENT]->(p:ConceptProcedure)
         WHERE u.encounter_id IS NOT NULL AND u.encounter_id = visit
         RETURN first, u.id, p.description AS answer""",
-    tools=_procedures_at_diagnosis,
+    tools=lambda p: _at_diagnosis(p, "procedures"),
 )
 
 TEMPLATES = (

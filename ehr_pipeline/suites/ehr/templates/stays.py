@@ -4,7 +4,7 @@ from typing import Literal
 
 from ehr_pipeline.questions.question import Lookup, Solution
 from ehr_pipeline.questions.template import NamedRows, Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import Row, ask, days, every, names, visit
+from ehr_pipeline.suites.ehr.lookups import Row, ask, days, every, names, read, summary, visit
 from ehr_pipeline.suites.ehr.templates import needs
 
 _STAY = "A hospital stay is an inpatient encounter."
@@ -20,13 +20,9 @@ _STAY_CYPHER = """
 
 def _stay(p: Parameters) -> Lookup[tuple[Row | None, NamedRows]]:
     """The question's stay and all of the patient's encounters."""
-    visits = yield from every(ask("get_patient_summary", p, scope="encounters"), "encounters")
+    visits = yield from every(summary(p, "encounters"), "encounters")
     stays = [each for each in visits if each["encounter_class"] == "inpatient"]
     return next((each for each in stays if each["start"].startswith(p["admitted"])), None), visits
-
-
-def _count_stays(p: Parameters) -> Solution:
-    return (yield ask("get_patient_summary", p, scope="encounters"))["visits_by_class"]["inpatient"]
 
 
 COUNT_STAYS = Template(
@@ -45,7 +41,7 @@ COUNT_STAYS = Template(
     cypher="""
         MATCH (:Patient {id: $patient_id})-[:HAD_ENCOUNTER]->(s:Encounter {encounter_class: 'inpatient'})
         RETURN collect(s.id), count(*) AS answer""",
-    tools=_count_stays,
+    tools=lambda p: read(summary(p, "encounters"), "visits_by_class", "inpatient"),
 )
 
 

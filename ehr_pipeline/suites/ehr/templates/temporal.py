@@ -2,13 +2,8 @@
 
 from ehr_pipeline.questions.question import Solution
 from ehr_pipeline.questions.template import Parameters, Template
-from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, every, prescription
+from ehr_pipeline.suites.ehr.lookups import ask, days, diagnosis, every, prescription, read
 from ehr_pipeline.suites.ehr.templates import needs
-
-
-def _lab_trend(p: Parameters) -> Solution:
-    return (yield ask("compare_observations", p, observation_code=p["lab"]))["direction"]
-
 
 LAB_TREND = Template(
     name="lab-trend",
@@ -34,7 +29,7 @@ LAB_TREND = Template(
         MATCH (:Patient {id: $patient_id})-[b:MEASURED]->(:ConceptObservation {concept: $lab})
         RETURN first, b.id, CASE WHEN b.value > earliest THEN 'increased' ELSE 'decreased' END AS answer
         ORDER BY b.date DESC LIMIT 1""",
-    tools=_lab_trend,
+    tools=lambda p: read(ask("compare_observations", p, observation_code=p["lab"]), "direction"),
 )
 
 
