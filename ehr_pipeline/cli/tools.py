@@ -54,7 +54,7 @@ def mcp(server: str | None, tier: int | str | None, port: int | None) -> None:
     from ehr_pipeline.api import serving
     from ehr_pipeline.tools.server import serve
 
-    with serving.toolbox(serving.to_deploy(server), tier) as (toolbox, stores):
+    with serving.deployed(server, tier, note) as (toolbox, stores):
         if port:
             _serve_http(serve(toolbox, stores), port)
         else:

@@ -12,6 +12,7 @@ import pytest
 
 import ehr_pipeline
 from ehr_pipeline import EhrError
+from ehr_pipeline.api import serving
 from ehr_pipeline.api.asking import Service
 from ehr_pipeline.scoring import readable
 from ehr_pipeline.workspace.settings import load_settings
@@ -83,6 +84,15 @@ def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
     assert "notes or examples changed" in ehr_pipeline.ask(asked_of(3), approach="noted").text
     with pytest.raises(EhrError, match=r"chosen none.*notes or examples changed"):
         ehr_pipeline.ask(asked_of(3))
+
+
+def test_a_variants_tools_are_served_with_its_notes_and_a_warning_of_what_they_lack(doses):
+    doses.configure(rest=f'{NOTED}\nprompt = "Be brief."')
+    doses.build()
+    warnings = []
+    with serving.deployed("noted", None, warnings.append) as (toolbox, stores):
+        told = toolbox.instructions(stores)
+    assert "doses" in told.removesuffix(NOTE) and told.endswith(NOTE) and "`ehr serve`" in warnings[0]
 
 
 def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses):

@@ -116,4 +116,5 @@ def test_models_and_an_agent_race_together_and_the_dear_one_is_stopped_for_its_c
     dear = stops[f"{MODEL} with {BETTER}"]
     assert len(stops) == 4 and stops["mine"]["questions"] == 12 and dear["why"] == "cost" and dear["questions"] < 60
     assert ehr_pipeline.results().choice == found and not sums.problems
-    assert serving.to_deploy(None) == BETTER
+    with serving.deployed(None, None, pytest.fail) as (toolbox, _):
+        assert list(toolbox.tools) == ["run_sql"]  # of the better approach

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
-from ehr_pipeline.api.serving import to_deploy
+from ehr_pipeline.api.serving import on_real_records
 from ehr_pipeline_tests.endpoint import calls
 from ehr_pipeline_tests.project import MODEL, wait_for
 
@@ -70,5 +70,5 @@ def test_the_example_runs_and_its_tools_can_be_served(empty, monkeypatch):
 
 
 def test_a_winner_of_the_clinic_suite_is_served_on_the_records_and_not_on_the_invented_notes(empty):
-    served = [to_deploy(name) for name in ("clinic-sql-t2s", "clinic-graph", "ehrsql-sql-t2s")]
+    served = [on_real_records(name) for name in ("clinic-sql-t2s", "clinic-graph", "ehrsql-sql-t2s")]
     assert served == ["sql-t2s", "graph", "ehrsql-sql-t2s"]
