@@ -5,16 +5,7 @@ from dataclasses import dataclass
 
 from ehr_pipeline.approaches.approach import Context
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.approaches.record_lines import (
-    Line,
-    Row,
-    VisitNames,
-    chart_lines,
-    newest_notes,
-    note_line,
-    person_line,
-    record_text,
-)
+from ehr_pipeline.approaches.record_lines import Line, LineWriter, Row, chart_lines, newest_notes, person_line
 from ehr_pipeline.models.window import count_tokens
 from ehr_pipeline.records.schema import CODED_TABLES
 from ehr_pipeline.records.snapshots import Snapshots
@@ -81,10 +72,10 @@ class SearchSource:
         lines = [person_line(person) for person in people] or [no_patient_line(self.stores.tier)]
         hits = search(sql, ask.whole, patient, most)
         lines.append((f"The {len(hits)} records that best match the question's words, the best first:", ()))
-        visits = VisitNames()
-        lines += hit_lines(hits, visits, with_names=not patient)
+        writer = LineWriter()
+        lines += hit_lines(hits, writer, with_names=not patient)
         if patient and self.stores.tier.rows.get("notes"):
-            lines += [note_line(note, visits) for note in search_notes(sql, ask.whole, patient)]
+            lines += [writer.line("note", note) for note in search_notes(sql, ask.whole, patient)]
         return within(tokens, self.stores, lines)
 
     def usual_tokens(self, ask: Ask) -> int:
@@ -108,18 +99,18 @@ def searched_data(snapshots: Snapshots, stores: Stores, ask: Ask) -> str:
     return digest(stores.tier.size, snapshots.digest(patient)) if patient else stores.tier.digest
 
 
-def hit_lines(hits: list[Row], visits: VisitNames, with_names: bool) -> Iterator[Line]:
+def hit_lines(hits: list[Row], writer: LineWriter, with_names: bool) -> Iterator[Line]:
     for hit in hits:
         name = hit["patient_name"] or f"Patient {hit['patient_id']}"
         whose = f"{name}: " if with_names else ""
-        yield whose + record_text(hit["kind"], hit, visits), (hit["id"], hit["patient_id"])
+        yield whose + writer.line(hit["kind"], hit)[0], (hit["id"], hit["patient_id"])
 
 
 def _notes_that_fit(snapshot: Row, tokens: int) -> set[str]:
     """The ids of the newest notes. One that is too long for the room that is left is passed over."""
     found = set()
     for note in newest_notes(snapshot):
-        size = count_tokens(note_line(note, VisitNames())[0])
+        size = count_tokens(LineWriter().line("note", note)[0])
         if size <= tokens:
             found.add(note["id"])
             tokens -= size

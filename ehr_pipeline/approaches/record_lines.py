@@ -11,18 +11,45 @@ _KINDS = {"conditions": "condition", "allergies": "allergy", "medications": "med
 _LASTING = ("condition", "medication", "allergy")
 _NOTE_RANK = 4
 """The rank of a note, after that of any record."""
+_USUAL_SYSTEMS = {"condition": "SNOMED", "procedure": "SNOMED", "medication": "RxNorm", "observation": "LOINC"}
+"""A line names a code's system only where it is another than this."""
+_DAY = len("2020-01-31")
 _STANDING = {"active": "active", "ended": "ended", "unknown": "not known whether ended"}
 
 Line = tuple[str, tuple[str, ...]]
 """A line of a prompt, and the ids of the records that it gives."""
 
 
-class VisitNames(dict[str, str]):
-    """Short names for encounters, whose ids would take a third of the prompt."""
+class LineWriter:
+    """Writes the records and notes of one prompt, in the order in which they are read.
 
-    def __missing__(self, encounter_id: str) -> str:
-        self[encounter_id] = f"v{len(self) + 1}"
-        return self[encounter_id]
+    Encounters get short names, since their ids would take a third of the prompt. Of consecutive records of one concept,
+    only the first has its code.
+    """
+
+    def __init__(self) -> None:
+        self._visits: dict[str, str] = {}
+        self._last_concept = ""
+
+    def line(self, kind: str, row: Row) -> Line:
+        """Return the line of a note, a visit or a record."""
+        visit = row["encounter_id"] and self._visits.setdefault(row["encounter_id"], f"v{len(self._visits) + 1}")
+        if kind == "note":
+            fields = [row["title"], as_known(row["date"]), visit, " ".join(row["text"].split())]
+        else:
+            value = row.get("value") or _dosage(row)
+            fields = [self._concept(kind, row), _when(kind, row), value, row.get("doubt"), visit]
+        # Spaces around the bars would add a twentieth to the prompt's tokens.
+        return "|".join(filter(None, (kind, *fields))), (row["id"], row.get("provider_id", ""))
+
+    def _concept(self, kind: str, row: Row) -> str:
+        if kind == "visit":
+            self._last_concept = ""
+            return f"{row['description']} [{row['code']}]"
+        system, name = row["code_system"], row["description"]
+        code = row["code"] if system == _USUAL_SYSTEMS.get(kind) else f"{system} {row['code']}"
+        before, self._last_concept = self._last_concept, f"{name} [{code}]"
+        return name if system == "text" or self._last_concept == before else self._last_concept
 
 
 def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Line]:
@@ -39,52 +66,25 @@ def chart_lines(snapshot: Row, early_notes: Collection[str] = ()) -> Iterator[Li
         ranked.append((_rank(kind, is_latest=not seen[concept]), kind, row))
         seen[concept] += 1
     ranked += [(0 if note["id"] in early_notes else _NOTE_RANK, "note", note) for note in newest_notes(snapshot)]
-    visits = VisitNames()
+    writer = LineWriter()
     for _, kind, row in sorted(ranked, key=lambda each: each[0]):
-        yield note_line(row, visits) if kind == "note" else record_line(kind, row, visits)
+        yield writer.line(kind, row)
 
 
 def newest_notes(snapshot: Row) -> list[Row]:
     return sorted(snapshot["notes"], key=lambda note: (note["date"] or "", note["id"]), reverse=True)
 
 
-def record_line(kind: str, row: Row, visits: VisitNames) -> Line:
-    return record_text(kind, row, visits), (row["id"], row.get("provider_id", ""))
-
-
 def person_line(patient: Row) -> Line:
     """A patient's own fields, and what is known to be absent or not known at all."""
-    hidden = ("name", *absence.HISTORIES.values())
+    hidden = ("name", *absence.HISTORIES.values(), *(["birth_year"] if patient["birth_date"] else []))
     facts = ", ".join(f"{name}: {value}" for name, value in patient.items() if value is not None and name not in hidden)
     gaps = (f"\n{table.title()}: {said}." for table in absence.HISTORIES if (said := absence.in_words(patient, table)))
     return f"Patient {facts}{''.join(gaps)}", (patient["id"],)
 
 
-def note_line(note: Row, visits: VisitNames) -> Line:
-    visit = note["encounter_id"] and visits[note["encounter_id"]]
-    return _line("note", note["title"], as_known(note["date"]), visit, " ".join(note["text"].split())), (note["id"],)
-
-
-def record_text(kind: str, row: Row, visits: VisitNames) -> str:
-    visit = row["encounter_id"] and visits[row["encounter_id"]]
-    return _line(kind, _concept(kind, row), _when(kind, row), row.get("value") or _dosage(row), row.get("doubt"), visit)
-
-
-def _line(*fields: str | None) -> str:
-    """Join the fields that have a value. Spaces around the bars would add a twentieth to a prompt's tokens."""
-    return "|".join(filter(None, fields))
-
-
 def _dosage(row: Row) -> str:
     return dosage.in_words(row.get("dose"), row.get("dose_unit"), row.get("route"), row.get("frequency"))
-
-
-def _concept(kind: str, row: Row) -> str:
-    system = None if kind == "visit" else row["code_system"]
-    if system == "text":
-        return row["description"]
-    code = f"{system} {row['code']}" if system else row["code"]
-    return f"{row['description']} [{code}]"
 
 
 def _when(kind: str, row: Row) -> str:
@@ -93,14 +93,15 @@ def _when(kind: str, row: Row) -> str:
     start = as_known(row["start"], row["date_precision"], with_time)
     if kind not in _LASTING and kind != "visit":
         return start
-    span = f"{start} to {as_known(row['stop'], row.get('stop_precision'), with_time)}" if row["stop"] else start
+    stop = row["stop"] and as_known(row["stop"], row.get("stop_precision"), with_time)
+    span = f"{start} to {stop.removeprefix(f'{start[:_DAY]} ')}" if stop else start  # on the same day, only its time
     if kind == "visit" or (row["stop"] and row["status"] == "ended"):
         return span
     return f"{span}, {_STANDING[row['status']]}"
 
 
 def newest_first(snapshot: Row) -> list[tuple[str, Row]]:
-    """Every record and visit with its kind, and with the fields that `record_text` reads."""
+    """Every record and visit with its kind, and with the fields that `LineWriter` reads."""
     rows = [(kind, row) for table, kind in _KINDS.items() for row in snapshot[table]]
     for row in snapshot["observations"]:
         rows.append(("observation", row | {"start": row["date"], "value": _measured_value(row)}))

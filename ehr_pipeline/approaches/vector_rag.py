@@ -8,16 +8,7 @@ from dataclasses import dataclass
 from ehr_pipeline.approaches.approach import Context
 from ehr_pipeline.approaches.context import hit_lines, no_patient_line, patient_of, searched_data, within
 from ehr_pipeline.approaches.prompts import Ask
-from ehr_pipeline.approaches.record_lines import (
-    Line,
-    Row,
-    VisitNames,
-    newest_first,
-    newest_notes,
-    note_line,
-    person_line,
-    record_line,
-)
+from ehr_pipeline.approaches.record_lines import Line, LineWriter, Row, newest_first, newest_notes, person_line
 from ehr_pipeline.records.snapshots import Snapshots
 from ehr_pipeline.stores.access import Stores
 from ehr_pipeline.stores.vectors.fusion import fused, passages, search_words
@@ -48,10 +39,8 @@ class _Chunk:
         row = self.rows[0]
         return row["text"] if self.kind == "note" else _gist(self.kind, row["description"])
 
-    def lines(self, visits: VisitNames) -> list[Line]:
-        if self.kind == "note":
-            return [note_line(row, visits) for row in self.rows]
-        return [record_line(self.kind, row, visits) for row in self.rows]
+    def lines(self, writer: LineWriter) -> list[Line]:
+        return [writer.line(self.kind, row) for row in self.rows]
 
 
 @dataclass(frozen=True)
@@ -80,19 +69,19 @@ class FusedSource:
 
     def _of_patient(self, question: str, snapshot: Row) -> Iterator[Line]:
         chunks = _chunks_of(snapshot)
-        texts = [" ".join(text for text, _ in chunk.lines(VisitNames())) for chunk in chunks]
+        texts = [" ".join(text for text, _ in chunk.lines(LineWriter())) for chunk in chunks]
         query = _without_patient(question, snapshot["patient"])
         hits = fused(query, texts, similarity_of(self.stores), [chunk.gist for chunk in chunks])
         yield person_line(snapshot["patient"])
         yield "The part of the chart that best matches the question, the best first:", ()
-        visits = VisitNames()
+        writer = LineWriter()
         for hit in hits[: self._most_chunks]:
-            yield from chunks[hit.place].lines(visits)
+            yield from chunks[hit.place].lines(writer)
 
     def _of_everyone(self, question: str) -> Iterator[Line]:
         from ehr_pipeline.stores.sql.search import search
 
-        stores, visits = self.stores, VisitNames()
+        stores, writer = self.stores, LineWriter()
         concepts = stores.sql.query("SELECT kind, code, description FROM concepts ORDER BY kind, code, description")
         texts = [f"{each['description']} {each['code']}" for each in concepts]
         gists = [_gist(each["kind"], each["description"]) for each in concepts]
@@ -102,10 +91,10 @@ class FusedSource:
         yield no_patient_line(stores.tier)
         yield "The notes and records that best match the question, the best first:", ()
         for passage in ranked_passages(stores, question, best_notes(stores, search_words(question)))[:_PASSAGES]:
-            text, ids = note_line(passage, visits)
+            text, ids = writer.line("note", passage)
             yield f"Patient {passage['patient_id']}: {text}", (*ids, passage["patient_id"])
         records = search(stores.sql, f"{names} {codes}", None, stores.limits.rows)
-        yield from hit_lines(records, visits, with_names=True)
+        yield from hit_lines(records, writer, with_names=True)
 
 
 def _chunks_of(snapshot: Row) -> list[_Chunk]:
