@@ -93,11 +93,6 @@ class CsvLayout:
             except csv.Error as error:
                 raise self.misshapen(line, f"a quoted field does not end properly ({error})") from None
 
-    def check_rows(self) -> None:
-        """Read every row, so that the first of the wrong shape raises its error."""
-        for _ in self.rows():
-            pass
-
     def misshapen(self, line: int, fault: str) -> EhrError:
         """The error for a row that does not have the shape of the header."""
         return self.problem(

@@ -29,6 +29,11 @@ def exact_path(path: Path) -> str:
     return sql_string("".join(f"[{sign}]" if sign in "[*?" else sign for sign in str(path)))
 
 
+def parquet(path: Path) -> str:
+    """A FROM clause for a Parquet file."""
+    return f"read_parquet({exact_path(path)}, hive_partitioning = false)"
+
+
 @contextmanager
 def connect(folder: Path | None = None) -> Iterator[Connection]:
     """A private connection, with a view for each Parquet file in `folder`."""
@@ -72,8 +77,7 @@ def _set_up(db: Connection) -> None:
 
 def view(db: Connection, path: Path) -> None:
     """Make a Parquet file readable under its stem."""
-    source = f"read_parquet({exact_path(path)}, hive_partitioning = false)"
-    db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM {source}')
+    db.execute(f'CREATE OR REPLACE VIEW "{path.stem}" AS FROM {parquet(path)}')
 
 
 def rows(db: Connection, query: str) -> list[dict[str, Any]]:
@@ -81,6 +85,11 @@ def rows(db: Connection, query: str) -> list[dict[str, Any]]:
     result = db.execute(query)
     names = [column[0] for column in result.description]
     return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def columns(db: Connection, query: str) -> dict[str, str]:
+    """The name and DuckDB type of each column of a query or a table."""
+    return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
 
 
 def filled_columns(db: Connection, query: str) -> list[str]:
@@ -91,8 +100,7 @@ def filled_columns(db: Connection, query: str) -> list[str]:
 
 def insert(db: Connection, table: str, rows: Sequence[Sequence[object]]) -> None:
     """Add rows in one statement. DuckDB takes JSON much faster than parameters, for which it imports pandas."""
-    kinds = [kind for _, kind, *_ in db.execute(f"DESCRIBE {table}").fetchall()]
-    values = ", ".join(f"row[{number}]::{kind}" for number, kind in enumerate(kinds, 1))
+    values = ", ".join(f"row[{number}]::{kind}" for number, kind in enumerate(columns(db, table).values(), 1))
     table_json = f"""from_json({sql_string(json.dumps(rows))}, '[["VARCHAR"]]')"""
     db.execute(f"INSERT INTO {table} SELECT {values} FROM (SELECT unnest({table_json}) AS row)")
 
@@ -134,7 +142,7 @@ def exported(db: Connection, queries: Sequence[str], options: str, ahead: int) -
             writer.shutdown()
 
 
-def fingerprint(db: Connection, table: str, columns: list[str]) -> tuple[int, int]:
+def fingerprint(db: Connection, table: str, names: list[str]) -> tuple[int, int]:
     """The row count, and a hash of these columns that ignores row order."""
-    content = f"to_json(struct_pack({', '.join(columns)}))::VARCHAR"
+    content = f"to_json(struct_pack({', '.join(names)}))::VARCHAR"
     return db.execute(f"SELECT count(*), bit_xor(md5_number({content})) FROM {table}").fetchall()[0]

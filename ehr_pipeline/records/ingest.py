@@ -1,10 +1,12 @@
 """An export of any format as our typed tables, in a store of Parquet files."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import date
 from pathlib import Path
 from typing import Self
+
+from pydantic import TypeAdapter
 
 from ehr_pipeline.records.export import LABEL, export_digest
 from ehr_pipeline.records.profile import Profile
@@ -16,6 +18,7 @@ from ehr_pipeline.records.values import DateOrder
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.migrations.stores import upgraded_records
 
 
 @dataclass(frozen=True)
@@ -26,25 +29,16 @@ class Records:
     as_of: date
     """The data's "now". Where dates are shifted it means nothing, and each patient has an `as_of` of their own."""
     rows: dict[str, int]
-    format: Format = "synthea"
-    shifted_dates: bool = False
-    patients: int = 0
+    format: Format
+    shifted_dates: bool
+    patients: int
     """How many patients the whole export has, though only those of the largest tier may have been read."""
-    profile: Profile = field(default_factory=Profile)
+    profile: Profile
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """Open a store of records. A store of the first release is of Synthea's data, with only `as_of` and `rows`."""
-        facts = json.loads((folder / "records.json").read_bytes())
-        return cls(
-            folder,
-            date.fromisoformat(facts["as_of"]),
-            facts["rows"],
-            facts.get("format", "synthea"),
-            facts.get("shifted_dates", False),
-            facts.get("patients", facts["rows"]["patients"]),
-            Profile.from_json(facts.get("profile", {})),
-        )
+        saved = json.loads((folder / "records.json").read_bytes())
+        return TypeAdapter(cls).validate_python(upgraded_records(saved) | {"folder": folder})
 
 
 def records_key(

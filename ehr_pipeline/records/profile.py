@@ -1,7 +1,6 @@
 """What was read of an export, what was left out and why. It holds counts and reasons, and nothing of a patient."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 _SYSTEMS_SHOWN = 5
 
@@ -40,11 +39,6 @@ class Profile:
     """Our tables of which the export has nothing."""
     unread: list[str] = field(default_factory=list)
     """The export's tables or resource types that we have no use for."""
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        tables = {name: TableCounts(**counts) for name, counts in stored.get("tables", {}).items()}
-        return cls(tables, stored.get("code_systems", {}), stored.get("missing", []), stored.get("unread", []))
 
     def of(self, table: str) -> TableCounts:
         """A table's counts, which start at zero when they are first asked for."""

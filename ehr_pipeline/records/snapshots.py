@@ -5,7 +5,9 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,11 @@ from ehr_pipeline.records.schema import PATIENT_TABLES
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.quoting import sql_string
 
-_BATCH_PATIENTS = 500
+_BATCH_PATIENTS = 250
+_WRITERS = 2
+"""One compresses a batch, on one core, while DuckDB makes the other's."""
 _LONGEST_NAME = 6
 _BORN = re.compile(r"\bborn (?:in |on )?(?:(?P<day>\d\d?) (?P<month>[A-Za-z]{3})[a-z]* )?(?P<year>\d{4})\b(?!-)")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -35,24 +40,29 @@ def build_snapshots(workspace: Workspace, tier: Tier) -> Path:
 
 
 def _write(tier: Tier, out: Path) -> None:
-    index = {}
-    with engine.connect(tier.folder) as db:
-        people = db.execute(
-            """SELECT id, concat_ws(' ', first_name, last_name), birth_date::VARCHAR, as_of, to_json(p)
+    people = """SELECT id, concat_ws(' ', first_name, last_name), birth_date::VARCHAR, as_of, to_json(p)
                 FROM patients p ORDER BY id"""
-        ).fetchall()
-        for start in range(0, len(people), _BATCH_PATIENTS):
-            batch = people[start : start + _BATCH_PATIENTS]
-            tables = {
-                table: _rows_by_patient(db, source, batch[0][0], batch[-1][0]) for table, source in _SOURCES.items()
-            }
-            for patient_id, name, born, as_of, person in batch:
-                parts = "".join(f',"{table}":[{rows.get(patient_id, "")}]' for table, rows in tables.items())
-                text = f'{{"as_of":"{as_of}","patient":{person}{parts}}}'.encode()
-                content = hashlib.sha256(text).hexdigest()[:32]
-                (out / f"{content}.json.gz").write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
-                index[patient_id] = (name, born, content)
+    with engine.connect(tier.folder) as db, ThreadPoolExecutor(_WRITERS) as writers:
+        found = db.execute(people).fetchall()
+        batches = [found[start : start + _BATCH_PATIENTS] for start in range(0, len(found), _BATCH_PATIENTS)]
+        index = dict(chain.from_iterable(writers.map(partial(_write_batch, db, out), batches)))
     (out / "index.json").write_text(json.dumps(index), encoding="utf-8")
+
+
+def _write_batch(db: engine.Connection, out: Path, batch: list[Any]) -> list[tuple[str, object]]:
+    """Write these patients' snapshots, and return their entries of the index."""
+    with db.cursor() as cursor:
+        tables = {
+            table: _rows_by_patient(cursor, source, batch[0][0], batch[-1][0]) for table, source in _SOURCES.items()
+        }
+    entries: list[tuple[str, object]] = []
+    for patient_id, name, born, as_of, person in batch:
+        parts = "".join(f',"{table}":[{rows.get(patient_id, "")}]' for table, rows in tables.items())
+        text = f'{{"as_of":"{as_of}","patient":{person}{parts}}}'.encode()
+        content = hashlib.sha256(text).hexdigest()[:32]
+        (out / f"{content}.json.gz").write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
+        entries.append((patient_id, (name, born, content)))
+    return entries
 
 
 def _rows_by_patient(db: engine.Connection, source: str, first: str, last: str) -> dict[str, str]:
@@ -60,9 +70,9 @@ def _rows_by_patient(db: engine.Connection, source: str, first: str, last: str) 
     query = f"""
         SELECT patient_id, string_agg(row, ',' ORDER BY id)
         FROM (SELECT patient_id, id, to_json(struct_pack(*COLUMNS(* EXCLUDE (patient_id))))::VARCHAR AS row
-              FROM {source} WHERE patient_id BETWEEN $1 AND $2)
+              FROM {source} WHERE patient_id BETWEEN {sql_string(first)} AND {sql_string(last)})
         GROUP BY patient_id"""
-    return dict(db.execute(query, [first, last]).fetchall())
+    return dict(db.execute(query).fetchall())
 
 
 class Snapshots:

@@ -29,6 +29,7 @@ def choose_patients(reading: Reading, query: str) -> None:
             SELECT *, row_number() OVER (ORDER BY md5(id), id) AS place FROM checked_patients WHERE left_out IS NULL;
         CREATE TABLE patients_not_needed AS
             SELECT id FROM everyone WHERE place > {reading.most_patients or "NULL"};
+        CREATE TYPE id_not_needed AS ENUM (FROM patients_not_needed);
         CREATE VIEW patients_needed AS FROM everyone ANTI JOIN patients_not_needed USING (id)""")
     reading.profile.of("patients").leave_out("beyond the largest tier", reading.count("patients_not_needed"))
     _count_remarks(reading, "patients", "patients_needed")

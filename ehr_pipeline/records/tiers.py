@@ -1,7 +1,7 @@
 """Nested tiers: the first N patients in the order of a hash of their id, with all of their records."""
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Self
@@ -21,6 +21,7 @@ from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest
 from ehr_pipeline.workspace.errors import EhrError
 from ehr_pipeline.workspace.folder import Workspace
+from ehr_pipeline.workspace.migrations.stores import check_records, upgraded_tier
 
 DEFAULT_TIERS = (200, 2_000, 20_000)
 
@@ -39,21 +40,19 @@ class Tier:
     as_of: date
     """The data's "now". Where dates are shifted it means nothing, and each patient has an `as_of` of their own."""
     rows: dict[str, int]
-    shifted_dates: bool = False
+    shifted_dates: bool
     """Whether each patient's dates were moved on their own, so that no date means anything across patients."""
-    code_systems: dict[str, list[str]] = field(default_factory=dict)
+    code_systems: dict[str, list[str]]
     """For each kind of concept, the systems that the tier has codes of."""
-    encounter_classes: list[str] = field(default_factory=list)
+    encounter_classes: list[str]
     """The classes that the tier has encounters of."""
-    filled: list[str] = field(default_factory=list)
-    """The columns that have a value in some row, as `table.column`. A tier of an earlier release lists none."""
+    filled: list[str]
+    """The columns that have a value in some row, as `table.column`."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        facts = json.loads((folder / "tier.json").read_bytes())
-        facts["as_of"] = date.fromisoformat(facts["as_of"])
-        known = {each.name: facts[each.name] for each in fields(cls) if each.name in facts}
-        return cls(folder, **known)
+        saved = upgraded_tier(json.loads((folder / "tier.json").read_bytes()))
+        return cls(folder, **saved | {"as_of": date.fromisoformat(saved["as_of"])})
 
     def has(self, name: str) -> bool:
         """Whether the tier has any value in the table, or in any table's column, of this name."""
@@ -89,8 +88,8 @@ def choose_sizes(wanted: list[int | str], patients: int) -> tuple[list[int], lis
 
 def cut_tier(workspace: Workspace, records: Records, size: int) -> Tier:
     """The tier of the first `size` patients, which is cut from the records if it is not stored yet."""
-    folder = workspace.store("tier", keys.tier(records.folder.name, size), lambda out: _cut(records, size, out))
-    return Tier.open(folder)
+    key = keys.tier(records.folder.name, size)
+    return Tier.open(workspace.store("tier", key, lambda out: write_changed_tier(records, size, [], {}, out)))
 
 
 def write_changed_tier(records: Records, size: int, files: list[Path], changes: dict[str, str], out: Path) -> None:
@@ -98,41 +97,24 @@ def write_changed_tier(records: Records, size: int, files: list[Path], changes: 
 
     A query reads the table as it was under `{old}`, and each of the Parquet `files` under its stem.
     """
-    with engine.connect(records.folder) as db:
-        _keep_first(db, size)
+    check_records(records.folder)
+    with engine.connect() as db:
         for path in files:
             engine.view(db, path)
-        for table, query in changes.items():
-            db.execute(f"ALTER VIEW {table} RENAME TO old_{table}")
-            db.execute(f"CREATE VIEW {table} AS {query.format(old=f'old_{table}')}")
-        _write(db, records, size, out)
+        for table in COLUMNS:
+            path, rows = records.folder / f"{table}.parquet", no_rows(table)
+            if path.exists():
+                rows += f" UNION ALL BY NAME FROM {engine.parquet(path)}"
+            if table == "patients":
+                rows = f"FROM ({rows}) ORDER BY md5(id), id LIMIT {size}"
+            if table in changes:
+                rows = changes[table].format(old=f"({rows})")
+            db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table)} FROM ({rows})")
+        _save_tables(db, out)
+        _save_facts(db, records, size, out)
 
 
-def _cut(records: Records, size: int, out: Path) -> None:
-    with engine.connect(records.folder) as db:
-        _keep_first(db, size)
-        _write(db, records, size, out)
-
-
-def _keep_first(db: engine.Connection, size: int) -> None:
-    """Cut the patients to the first `size`, and give every table the columns that an earlier release did not store."""
-    stored = {name for (name,) in db.execute("SHOW TABLES").fetchall()}
-    if "notes" not in stored:
-        raise EhrError("The first release read these records, and their export has moved. Give --data its new place.")
-    for table in COLUMNS:
-        rows = no_rows(table)
-        if table in stored:
-            db.execute(f"ALTER VIEW {table} RENAME TO stored_{table}")
-            rows += f" UNION ALL BY NAME FROM stored_{table}"
-        first = f"ORDER BY md5(id), id LIMIT {size}" if table == "patients" else ""
-        db.execute(f"CREATE VIEW {table} AS FROM ({rows}) {first}")
-
-
-def _write(db: engine.Connection, records: Records, size: int, out: Path) -> None:
-    for table in COLUMNS:
-        db.execute(f"ALTER VIEW {table} RENAME TO exported_{table}")
-        db.execute(f"CREATE VIEW {table} AS SELECT {_columns(table)} FROM exported_{table}")
-    _save_tables(db, out)
+def _save_facts(db: engine.Connection, records: Records, size: int, out: Path) -> None:
     filled = {table: engine.filled_columns(db, f"FROM {table}") for table in sorted(COLUMNS)}
     sums = {table: engine.fingerprint(db, table, columns) for table, columns in filled.items() if columns}
     [(as_of,)] = db.execute("SELECT max(as_of) FROM patients").fetchall()

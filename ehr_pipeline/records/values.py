@@ -1,8 +1,9 @@
 """Dates, numbers and codes as spreadsheets spell them: SQL that reads them from text, or a located error."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
 from dateutil import parser
 
@@ -10,30 +11,16 @@ from ehr_pipeline.records import engine
 from ehr_pipeline.workspace.errors import EhrError
 
 DateOrder = Literal["day-first", "month-first"]
-Rule = tuple[str, str, str]
-"""A column, the condition under which its value is refused, and the cause."""
+Problem = Callable[[str, str, str], EhrError]
+"""Makes the error for a column, a value and a cause, which says where the value stands."""
 
 ABSENT = "('NA', 'N/A', 'n/a', 'NULL', 'null', 'None', 'NaN', 'nan', 'NaT', '-', '\\N', '0000-00-00')"
 """A SQL list of what programs write for a missing value."""
-GROUPED_DIGITS = r"-?[1-9]\d{0,2}([, ]\d{3})+"
-REWRITTEN = (
-    "is a code that a spreadsheet rewrote as a number or a date, so its digits are lost. "
-    "Use the original export, or open the column as text."
+_ISO = (
+    r"CASE WHEN regexp_matches({0}, '^(1[89]|[2-9]\d)\d\d(-\d\d(-\d\d([ T].*)?)?)?$') AND moment({0}) NOT NULL "
+    "THEN {0} END"
 )
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?\d{4}\b")
-
-
-class Located(Protocol):
-    """A file that can say where one of its values stands."""
-
-    def problem(self, name: str, value: str | None, cause: str, occurrence: int = 1) -> EhrError: ...
-
-
-def enforce(db: engine.Connection, source: Located, staged: str, rules: list[Rule]) -> None:
-    """Refuse the first value of the staged table that breaks a rule."""
-    for name, broken, cause in rules:
-        if found := db.execute(f"SELECT {name} FROM {staged} WHERE {broken} LIMIT 1").fetchall():
-            raise source.problem(name, found[0][0], cause)
 
 
 def in_ascii_digits(name: str) -> str:
@@ -63,12 +50,10 @@ def number(db: engine.Connection, staged: str, name: str, numeric: str) -> str:
 
 
 def moments(
-    db: engine.Connection, source: Located, staged: str, usual: dict[str, str], order: DateOrder | None
+    db: engine.Connection, problem: Problem, staged: str, columns: list[str], order: DateOrder | None
 ) -> dict[str, str]:
-    """SQL for each date column's value. `usual` has SQL that reads its usual spelling, and gives NULL for another.
-
-    The other spellings are read here, one by one, into a lookup table.
-    """
+    """SQL for each date column's value in ISO's spelling. Other spellings are read here, into a lookup table."""
+    usual = {name: _ISO.format(name) for name in columns}
     odd = [
         (name, spelling)
         for name, read in usual.items()
@@ -78,13 +63,13 @@ def moments(
     ]
     if not odd:
         return usual
-    day_first = order == "day-first" if order else _shows_day_first(source, odd)
+    day_first = order == "day-first" if order else _shows_day_first(problem, odd)
     found = {}
     for name, spelling in odd:
         try:
             found[spelling] = _moment(spelling, day_first)
         except (ValueError, OverflowError):
-            raise source.problem(
+            raise problem(
                 name,
                 spelling,
                 "is not a whole date with a four-digit year, in the file's order. Write it like 2024-01-31.",
@@ -98,7 +83,7 @@ def moments(
     }
 
 
-def _shows_day_first(source: Located, dates: list[tuple[str, str]]) -> bool:
+def _shows_day_first(problem: Problem, dates: list[tuple[str, str]]) -> bool:
     """Whether the dates put the day before the month. Dates that could be read either way are refused."""
     either_way = None
     for name, spelling in dates:
@@ -109,7 +94,7 @@ def _shows_day_first(source: Located, dates: list[tuple[str, str]]) -> bool:
             if first != second:
                 either_way = either_way or (name, spelling)
     if either_way:
-        raise source.problem(
+        raise problem(
             *either_way,
             "can be read day first or month first, and no date in the file settles it. "
             'Set date_order = "day-first" or "month-first" in ehr.toml.',

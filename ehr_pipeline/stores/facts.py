@@ -40,15 +40,10 @@ def connect(tier: Tier) -> Iterator[engine.Connection]:
         yield db
 
 
-def columns(db: engine.Connection, query: str) -> dict[str, str]:
-    """The name and DuckDB type of each column of a query."""
-    return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE {query}").fetchall()}
-
-
 def batches(db: engine.Connection, table: str, rows: int) -> list[str]:
     """Conditions that split a table into runs of about `rows` rows. In the sorted Parquet, each is a seek."""
     [(total,)] = db.execute(f"SELECT count(*) FROM {table}").fetchall()
-    if total <= rows or "patient_id" not in columns(db, table):
+    if total <= rows or "patient_id" not in engine.columns(db, table):
         return ["true"] if total else []
     ids = [sql_string(id_) for (id_,) in db.execute("SELECT id FROM patients ORDER BY id").fetchall()]
     firsts = ids[:: math.ceil(len(ids) / math.ceil(total / rows))]

@@ -37,7 +37,7 @@ def check_graph(stores: Stores) -> list[str]:
         path = Path(scratch, "stored_rows.parquet")
         try:
             for table in layout.TABLES:
-                columns = facts.columns(db, table.query())
+                columns = engine.columns(db, table.query())
                 stores.graph.query(f"COPY ({_match(table, list(columns))}) TO {cypher_string(path)}")
                 engine.view(db, path)
                 typed = ", ".join(f"c{number}::{kind}" for number, kind in enumerate(columns.values()))
@@ -58,7 +58,7 @@ def check_sql(stores: Stores) -> list[str]:
         try:
             admin.execute(f"SET LOCAL search_path = {stores.schema}; SET LOCAL statement_timeout = 0")
             for table in facts.TABLES:
-                columns = facts.columns(db, table)
+                columns = engine.columns(db, table)
                 chosen = ", ".join(f"to_json({name})" if "[]" in kind else name for name, kind in columns.items())
                 _write_out(admin, f"SELECT {chosen} FROM {table}", path)
                 typed = ", ".join(f"{name}::JSON::{kind}" if "[]" in kind else name for name, kind in columns.items())
@@ -81,10 +81,8 @@ def check_nested(smaller: Tier, larger: Tier) -> list[str]:
     with engine.connect(smaller.folder) as db:
         for table in ("patients", *PATIENT_TABLES):
             owner = "id" if table == "patients" else "patient_id"
-            theirs = f"FROM read_parquet({engine.exact_path(larger.parquet(table))}, hive_partitioning = false)"
-            if _fingerprint(db, f"FROM {table}") != _fingerprint(
-                db, f"{theirs} WHERE {owner} IN (SELECT id FROM patients)"
-            ):
+            theirs = f"FROM {engine.parquet(larger.parquet(table))} WHERE {owner} IN (SELECT id FROM patients)"
+            if _fingerprint(db, f"FROM {table}") != _fingerprint(db, theirs):
                 problems.append(f"Tier {larger.size:,} does not hold the {table} of tier {smaller.size:,}.")
     return problems
 

@@ -91,3 +91,12 @@ def test_patients_beyond_the_largest_tier_are_only_counted(write, tmp_path):
     assert (some.records.patients, some.left_out("conditions")) == (230, {NOT_NEEDED: 20})
     if write is not many_in_fhir:  # the rows that are only counted keep their numbers
         assert some.rows("source_row", "conditions") == first
+
+
+def test_rows_keep_their_numbers_in_a_file_that_is_read_on_several_cores(tmp_path):
+    (tmp_path / "export").mkdir()
+    many_in_tables(tmp_path / "export")
+    rows = "".join(f"{row % 230 + 1},2020-01-31,Pulse,{row},{'x' * 4000}\n" for row in range(1, 10_000))
+    (tmp_path / "export" / "observations.csv").write_text(f"patient_id,date,description,value,unread\n{rows}")
+    some = read(tmp_path / "export", tmp_path, largest=210)
+    assert some.rows("DISTINCT source_row::INTEGER - value", "observations") == [(0,)]

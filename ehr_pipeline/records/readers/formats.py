@@ -3,10 +3,7 @@
 import os
 from pathlib import Path
 
-from ehr_pipeline.files.csv_layout import CsvLayout, bare
 from ehr_pipeline.files.encodings import SavedFile, zip_members
-from ehr_pipeline.records import engine
-from ehr_pipeline.records.csv_table import LARGEST
 from ehr_pipeline.records.readers.fhir.files import resource_files
 from ehr_pipeline.records.readers.fhir.reader import FhirReader
 from ehr_pipeline.records.readers.mimic import MimicReader
@@ -15,9 +12,8 @@ from ehr_pipeline.records.readers.own_tables import OwnTablesReader
 from ehr_pipeline.records.readers.reader import Reader
 from ehr_pipeline.records.readers.synthea import OWN_HEADERS, SyntheaLayoutReader, SyntheaReader
 from ehr_pipeline.records.readers.table_files import folder_of, opened, table_of
-from ehr_pipeline.records.reading import start_reading
 from ehr_pipeline.records.schema import FACTS, PATIENT_TABLES
-from ehr_pipeline.records.source_table import is_parquet, parquet_source
+from ehr_pipeline.records.source_table import headers_of
 from ehr_pipeline.workspace.errors import EhrError
 
 FORMATS = "Synthea's CSVs, FHIR R4 in JSON, OMOP CDM, MIMIC-IV, or the tables that docs/formats.md describes"
@@ -32,14 +28,14 @@ def find_reader(export: Path) -> Reader:
     if patients is None:
         return _fhir_reader(export, files)
     if table_of(patients) == "person":
-        return OmopReader.among(files)
+        return OmopReader(files)
     headers = _headers(patients)
     if "SUBJECTID" in headers and "ID" not in headers:
-        return MimicReader.among(files)
+        return MimicReader(files)
     beside = [file for file in files if folder_of(file) == folder_of(patients)]
     if headers >= OWN_HEADERS:
-        return SyntheaReader.among(beside)
-    return (SyntheaLayoutReader if _has_synthea_layout(headers, beside) else OwnTablesReader).among(beside)
+        return SyntheaReader(beside)
+    return (SyntheaLayoutReader if _has_synthea_layout(headers, beside) else OwnTablesReader)(beside)
 
 
 def export_files(export: Path) -> list[SavedFile]:
@@ -98,13 +94,4 @@ def _has_synthea_layout(patients_headers: set[str], files: list[SavedFile]) -> b
 
 
 def _headers(file: SavedFile) -> set[str]:
-    file = opened(file)
-    with start_reading(file.path) as reading:
-        if not is_parquet(file):
-            copy = reading.scratch / "start.csv"
-            return set(map(bare, CsvLayout.open(file, _TELLING_HEADERS, copy, LARGEST, only_start=True).headers))
-        try:
-            described = reading.db.execute(f"DESCRIBE FROM {parquet_source(file, reading.scratch)}").fetchall()
-        except engine.BadInput:
-            raise EhrError(f"{file} is cut short or damaged. Copy or export it again.") from None
-        return {bare(name) for name, *_ in described}
+    return set(headers_of(opened(file), _TELLING_HEADERS))

@@ -1,15 +1,12 @@
 """MIMIC-IV 2 and 3 as PhysioNet ships them: the `hosp` module, ICU stays and vital signs, and the notes module."""
 
-from dataclasses import dataclass
-from typing import Self
-
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy
 from ehr_pipeline.records.readers.mimic_queries import PATIENTS, QUERIES, VITAL_SIGNS
 from ehr_pipeline.records.readers.reader import Format
-from ehr_pipeline.records.readers.table_files import TableFiles
+from ehr_pipeline.records.readers.table_files import TableReader
 from ehr_pipeline.records.reading import Reading
-from ehr_pipeline.records.source_table import count_ids, read_table, table
+from ehr_pipeline.records.source_table import table
 
 _OWNER = "subject_id:integer hadm_id:integer"
 _PATIENTS = table("patients", "subject_id:integer anchor_age:integer anchor_year:integer", "gender dod:date")
@@ -28,6 +25,11 @@ _DICTIONARIES = (
 )
 _PHARMACY = table("pharmacy", "subject_id:integer pharmacy_id:integer frequency")
 _NOTE = f"{_OWNER} charttime:timestamp text"
+_KNOWN_DRUG_TYPE = (
+    "drug_type",
+    "upper(drug_type) NOT IN ('MAIN', 'BASE', 'ADDITIVE')",
+    "is not MAIN, BASE or ADDITIVE. Correct it.",
+)
 _RECORDS = {
     table("diagnoses_icd", f"{_OWNER} {_ICD}", "seq_num:integer"): "conditions",
     table("procedures_icd", f"{_OWNER} {_ICD}", "chartdate:date"): "procedures",
@@ -35,6 +37,7 @@ _RECORDS = {
         "prescriptions",
         f"{_OWNER} starttime:timestamp stoptime:timestamp drug",
         "pharmacy_id:integer drug_type dose_val_rx dose_unit_rx route",
+        _KNOWN_DRUG_TYPE,
     ): "medications",
     table(
         "labevents", f"{_OWNER} itemid:integer charttime:timestamp value valuenum:number valueuom", "comments"
@@ -50,49 +53,28 @@ _RECORDS = {
     table("radiology", _NOTE, "note_type"): "notes",
 }
 """Each table of a patient's records, with the table of ours that it fills."""
-_RULES = {
-    "prescriptions": [
-        (
-            "drug_type",
-            "upper(drug_type) NOT IN ('MAIN', 'BASE', 'ADDITIVE')",
-            "is not MAIN, BASE or ADDITIVE. Correct it.",
-        )
-    ]
-}
 _UNUSED = """datetimeevents diagnosis drgcodes edstays emar hcpcsevents ingredientevents inputevents
     outputevents poe procedureevents services transfers"""
 
 
-@dataclass(frozen=True)
-class MimicReader:
-    found: TableFiles
+class MimicReader(TableReader):
     format: Format = "mimic"
 
-    @classmethod
-    def among(cls, files: list[SavedFile]) -> Self:
-        used = [source.name for source in (_PATIENTS, _ADMISSIONS, _ICU_STAYS, _PHARMACY, *_DICTIONARIES, *_RECORDS)]
-        return cls(TableFiles.among(files, used, _UNUSED.split()))
-
-    @property
-    def files(self) -> dict[str, SavedFile]:
-        return self.found.by_name()
-
-    def count_patients(self, reading: Reading) -> int:
-        return count_ids(reading, self.found["patients"], _PATIENTS)
+    def __init__(self, files: list[SavedFile]) -> None:
+        sources = [_PATIENTS, _ADMISSIONS, _ICU_STAYS, _PHARMACY, *_DICTIONARIES, *_RECORDS]
+        super().__init__(files, sources, _UNUSED.split())
 
     def write_tables(self, reading: Reading) -> None:
-        self.count_patients(reading)
+        self.start(reading)
         reading.shifted_dates = True
-        reading.profile.unread = self.found.unread
-        for source, key in ((_PATIENTS, "subject_id"), (_ADMISSIONS, "hadm_id"), (_ICU_STAYS, "stay_id")):
-            read_table(reading, self.found[source.name], source, key=key)
+        for name, key in (("patients", "subject_id"), ("admissions", "hadm_id"), ("icustays", "stay_id")):
+            self.read(reading, name, key=key)
         tidy.choose_patients(reading, PATIENTS)
         for source in _DICTIONARIES:
-            read_table(reading, self.found[source.name], source)
+            self.read(reading, source.name)
         for source, ours in _RECORDS.items():
-            rules = _RULES.get(source.name, ())
-            read_table(reading, self.found[source.name], source, patient="subject_id", counts_as=ours, rules=rules)
-        read_table(reading, self.found["pharmacy"], _PHARMACY, patient="subject_id")
+            self.read(reading, source.name, patient="subject_id", counts_as=ours)
+        self.read(reading, "pharmacy", patient="subject_id")
         others = reading.count(f"source_chartevents WHERE itemid NOT IN {VITAL_SIGNS}")
         reading.profile.of("observations").leave_out("charted in the ICU that are no vital sign", others)
         tidy.write_tables(reading, QUERIES)

@@ -1,16 +1,12 @@
 """The OMOP Common Data Model 5.3 and 5.4, with its vocabulary or with source values alone."""
 
-from dataclasses import dataclass
-from typing import Self
-
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import tidy
-from ehr_pipeline.records.csv_table import Table
 from ehr_pipeline.records.readers.omop_queries import ANCESTRY, PATIENTS, QUERIES, VOCABULARY
 from ehr_pipeline.records.readers.reader import Format
-from ehr_pipeline.records.readers.table_files import TableFiles
+from ehr_pipeline.records.readers.table_files import TableReader
 from ehr_pipeline.records.reading import Reading
-from ehr_pipeline.records.source_table import count_ids, read_table, table
+from ehr_pipeline.records.source_table import Table, table
 
 
 def _events(name: str, prefix: str, start: str, more: str) -> Table:
@@ -83,32 +79,20 @@ _RECORDS = {
 _UNUSED = ("condition_era", "device_exposure", "drug_era", "episode", "note_nlp", "specimen", "visit_detail")
 
 
-@dataclass(frozen=True)
-class OmopReader:
-    found: TableFiles
+class OmopReader(TableReader):
     format: Format = "omop"
 
-    @classmethod
-    def among(cls, files: list[SavedFile]) -> Self:
-        used = [source.name for source in (_PERSON, _VISITS, *_SHARED, *_RECORDS)]
-        return cls(TableFiles.among(files, used, _UNUSED))
-
-    @property
-    def files(self) -> dict[str, SavedFile]:
-        return self.found.by_name()
-
-    def count_patients(self, reading: Reading) -> int:
-        return count_ids(reading, self.found["person"], _PERSON)
+    def __init__(self, files: list[SavedFile]) -> None:
+        super().__init__(files, [_PERSON, _VISITS, *_SHARED, *_RECORDS], _UNUSED)
 
     def write_tables(self, reading: Reading) -> None:
-        self.count_patients(reading)
-        reading.profile.unread = self.found.unread
-        read_table(reading, self.found["person"], _PERSON, key="person_id")
-        read_table(reading, self.found["visit_occurrence"], _VISITS, key="visit_occurrence_id")
+        self.start(reading)
+        self.read(reading, "person", key="person_id")
+        self.read(reading, "visit_occurrence", key="visit_occurrence_id")
         for source in _SHARED:
-            read_table(reading, self.found[source.name], source)
+            self.read(reading, source.name)
         reading.stage("vocabulary", VOCABULARY)
         tidy.choose_patients(reading, PATIENTS)
         for source, ours in _RECORDS.items():
-            read_table(reading, self.found[source.name], source, patient="person_id", counts_as=ours)
+            self.read(reading, source.name, patient="person_id", counts_as=ours)
         tidy.write_tables(reading, QUERIES, ANCESTRY)

@@ -1,12 +1,13 @@
 """Synthea's CSV export, and other records in its layout: our own tables under other headers, with implied systems."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records import code_systems, values
-from ehr_pipeline.records.csv_table import Table
 from ehr_pipeline.records.readers.own_tables import OwnTablesReader
 from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.schema import FACTS
+from ehr_pipeline.records.source_table import Table
 from ehr_pipeline.workspace.errors import EhrError
 
 TABLES = (
@@ -57,7 +58,6 @@ _ENCOUNTERS = """
           FROM ({}))"""
 
 
-@dataclass(frozen=True)
 class SyntheaLayoutReader(OwnTablesReader):
     format: Format = "synthea-layout"
 
@@ -79,25 +79,22 @@ class SyntheaLayoutReader(OwnTablesReader):
         return _ENCOUNTERS.format(super().query(table)) if table == "encounters" else super().query(table)
 
 
-@dataclass(frozen=True)
 class SyntheaReader(SyntheaLayoutReader):
     """Synthea writes every table and column, and nothing that leads nowhere. An export that differs is damaged."""
 
     format: Format = "synthea"
 
-    def __post_init__(self) -> None:
-        if missing := [f"{table}.csv" for table in TABLES if not self.found[table]]:
-            folder = self.found["patients"][0].name.parent
+    def __init__(self, files: list[SavedFile]) -> None:
+        super().__init__(files)
+        if missing := [f"{table}.csv" for table in TABLES if table not in self.parts]:
+            folder = self.parts["patients"][0].name.parent
             raise EhrError(f"{folder} has no {', '.join(missing)}. Export again from Synthea with every CSV table.")
 
     def source(self, table: str) -> Table:
         layout = super().source(table)
         required = _ALWAYS_WRITTEN - {"stop"} if table == "procedures" else _ALWAYS_WRITTEN
         columns = (replace(each, is_required=each.is_required or each.name in required) for each in layout.columns)
-        return replace(layout, columns=tuple(columns))
-
-    def rules(self, table: str) -> list[values.Rule]:
-        rules = super().rules(table) + [
+        rules = [
             (
                 f"{target}_id",
                 f"{target}_id NOT IN {values.ABSENT} AND {target}_id NOT IN (SELECT id FROM source_{target}s)",
@@ -110,4 +107,4 @@ class SyntheaReader(SyntheaLayoutReader):
         if table == "observations":
             no_number = r"lower(type) = 'numeric' AND NOT coalesce(regexp_matches(value, '\pN'), false)"
             rules.append(("value", no_number, "is not a number, though TYPE is numeric. Write it like 1234.5."))
-        return rules
+        return Table(table, tuple(columns), (*layout.rules, *rules))

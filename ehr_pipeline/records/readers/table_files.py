@@ -1,11 +1,13 @@
-"""Which of an export's files hold which table."""
+"""Which of an export's files hold which table, and what the readers of tables have in common."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import Any
 
 from ehr_pipeline.files.encodings import SavedFile
+from ehr_pipeline.records.reading import Reading
+from ehr_pipeline.records.source_table import Table, read_table
 from ehr_pipeline.workspace.errors import EhrError
 
 _TABLE_FILE = re.compile(r"(.+?)(\.(csv|tsv|txt)(\.gz|\.zip)?|(\.(snappy|zstd|gz))?\.(parquet|pq))")
@@ -40,33 +42,40 @@ def opened(file: SavedFile) -> SavedFile:
     return file if file.member else SavedFile.at(file.path)
 
 
-@dataclass(frozen=True)
-class TableFiles:
-    """The files of each table that a reader uses, and the names of the format's other tables that are there."""
+class TableReader:
+    """The base of each `Reader` whose format is a set of tables."""
 
-    tables: dict[str, list[SavedFile]]
-    unread: list[str]
-
-    @classmethod
-    def among(cls, files: list[SavedFile], used: Collection[str], unused: Collection[str] = ()) -> "TableFiles":
-        """Sort files into the `used` tables, and note which of the `unused` ones are there."""
+    def __init__(self, files: list[SavedFile], sources: list[Table], unused: Collection[str]) -> None:
+        """`sources` are the tables that are read, the patients first. `unused` names the format's other tables."""
+        self.sources = {source.name: source for source in sources}
         parts: dict[str, dict[str | None, SavedFile]] = defaultdict(dict)
         for file in files:
-            table = table_of(file)
-            if table and table in used:
+            if (table := table_of(file)) and table in self.sources:
                 found, stem = parts[table], _stem(file)
                 # A table is one file under its own name, or numbered parts. Both together would count rows twice.
                 if found and (stem in found or table in found or stem == table):
                     other = found.get(stem) or next(iter(found.values()))
                     raise EhrError(f"{other} and {file} are the same table. Move one of them away.")
                 found[stem] = file
-        tables = {table: [opened(file) for file in found.values()] for table, found in parts.items()}
-        present = {table_of(file) for file in files}
-        return cls(tables, sorted(table for table in unused if table in present))
+        self.parts = {table: [opened(file) for file in found.values()] for table, found in parts.items()}
+        self.files = {f"{table}/{at}": file for table, found in self.parts.items() for at, file in enumerate(found)}
+        self._unread = sorted({table_of(file) or "" for file in files}.intersection(unused))
 
-    def __getitem__(self, table: str) -> list[SavedFile]:
-        return self.tables.get(table, [])
+    def count_patients(self, reading: Reading) -> int:
+        """Count them by their table's first column alone. A table with none is refused."""
+        patients = next(iter(self.sources.values()))
+        files, key = self.parts[patients.name], patients.columns[0]
+        read_table(reading, files, Table("ids", (key,)))
+        count = reading.count(f"(SELECT DISTINCT {key.name} FROM source_ids WHERE {key.name} NOT NULL)")
+        if not count:
+            raise EhrError(f"{files[0]}, line 1: the header has no rows below it. Export the table again.")
+        return count
 
-    def by_name(self) -> dict[str, SavedFile]:
-        """Every file, under its table's name and its place among that table's parts."""
-        return {f"{table}/{place}": file for table, files in self.tables.items() for place, file in enumerate(files)}
+    def start(self, reading: Reading) -> None:
+        """Refuse an export with no patients, and note the tables that are not read."""
+        self.count_patients(reading)
+        reading.profile.unread = self._unread
+
+    def read(self, reading: Reading, table: str, **options: Any) -> None:
+        """Make the view `source_TABLE`, with the options of `read_table`."""
+        read_table(reading, self.parts.get(table, []), self.sources[table], **options)

@@ -34,7 +34,7 @@ def load(tier: Tier, folder: Path) -> None:
 def _empty_parts(db: engine.Connection, table: GraphTable) -> list[str]:
     """Each `Table.property` that has no value, and the table's own name if it has no row."""
     filled = engine.filled_columns(db, table.query())
-    empty = [f"{table.name}.{name}" for name in facts.columns(db, table.query()) if name not in filled]
+    empty = [f"{table.name}.{name}" for name in engine.columns(db, table.query()) if name not in filled]
     return empty if filled else [table.name, *empty]
 
 
@@ -62,7 +62,7 @@ def fill(
 
 
 def definition(db: engine.Connection, table: GraphTable) -> str:
-    columns = facts.columns(db, table.query())
+    columns = engine.columns(db, table.query())
     properties = [f"`{name}` {_KUZU_TYPES.get(kind, kind)}" for name, kind in columns.items()]
     if table.ends is None:
         return f"CREATE NODE TABLE {table.name} ({', '.join(properties)}, PRIMARY KEY ({next(iter(columns))}))"

@@ -72,14 +72,14 @@ def describe(tier: Tier) -> str:
 
 
 def definition(db: engine.Connection, table: str, chosen: str = "*") -> str:
-    kinds = facts.columns(db, f"SELECT {chosen} FROM {table}")
+    kinds = engine.columns(db, f"SELECT {chosen} FROM {table}")
     columns = ", ".join(f"{name} {kind.lower()}" for name, kind in kinds.items())
     return f"{table} ({columns.replace('varchar', 'text').replace(' double', ' double precision')})"
 
 
 def as_text(db: engine.Connection, table: str) -> str:
     """A query for the table's rows as PostgreSQL reads them from CSV, which differs from DuckDB's way only in lists."""
-    lists = [name for name, kind in facts.columns(db, table).items() if kind.endswith("[]")]
+    lists = [name for name, kind in engine.columns(db, table).items() if kind.endswith("[]")]
     arrays = ", ".join(f"'{{' || (to_json({name})::VARCHAR)[2:-2] || '}}' AS {name}" for name in lists)
     return f"SELECT * REPLACE ({arrays}) FROM {table}" if lists else f"SELECT * FROM {table}"
 

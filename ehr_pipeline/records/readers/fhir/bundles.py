@@ -9,8 +9,8 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from ehr_pipeline.files.encodings import MB, SavedFile
-from ehr_pipeline.records.csv_table import LARGEST
 from ehr_pipeline.records.readers.fhir.fields import DELETION, FIELDS
+from ehr_pipeline.records.source_files import LARGEST
 from ehr_pipeline.workspace.errors import EhrError
 
 LARGEST_DOCUMENT = 200 * MB
