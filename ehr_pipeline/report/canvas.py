@@ -125,8 +125,8 @@ def bars(axis: Axes, places: Sequence[str], colours: Palette, values: dict[tuple
             row += 1
         for name, colour in colours.items():
             bar = values.get((place, name))
-            write(-0.03, row, _shortened(name), ha="right", fontsize=8.5)  # a tick would cost many times as much
-            write(1.03, row, f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data", fontsize=8.5)
+            write(-0.06, row, _shortened(name), ha="right", fontsize=8.5)  # a tick would cost many times as much
+            write(1.06, row, f"{bar.value:.2f}  n={bar.n:,}" if bar else "no data", fontsize=8.5)
             drawn += [(colour, (row, bar.value, bar.lo, bar.hi, bar.chance))] if bar else []
             row += 1
     axis.set(ylim=(row - 0.4, -0.6), yticks=[])

@@ -4,6 +4,7 @@ import polars as pl
 
 from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report.ranking import head_to_head, shared_means
+from ehr_pipeline.report.tables import aggregated
 from ehr_pipeline.study.inference import ALPHA, interval, paired
 from ehr_pipeline.study.results import STATUSES
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, by_model_and_tier, groups, mean, place
@@ -13,13 +14,9 @@ MARGIN = 0.05
 
 def accounting(sheet: Scoresheet) -> ReportTable:
     """The table of how many cells were planned, and how many have each status."""
-    rows = [
-        key
-        | {"planned": len(cells)}
-        | {status: int((cells["status"] == status).sum()) for status in STATUSES}
-        | {"scored": cells["y"].count(), "judge_unscored": int((cells["judge_status"] == "unscored").sum())}
-        for key, cells in groups(sheet.with_twins, "model", "tier", "approach")
-    ]
+    counts = {"planned": pl.len()} | {status: pl.col("status").eq(status).sum() for status in STATUSES}
+    counts |= {"scored": pl.count("y"), "judge_unscored": pl.col("judge_status").eq("unscored").sum()}
+    rows = aggregated(sheet.with_twins, ("model", "tier", "approach"), **counts)
     method = "A failed cell is the contestant's doing and scores 0. One in error, stale or missing has no score."
     return ReportTable("accounting", "Every planned cell", method, rows)
 

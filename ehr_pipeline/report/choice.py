@@ -44,10 +44,6 @@ class Choice:
         return next((each for each in self.entrants if each.name == self.decision.favourite), None)
 
     @property
-    def close(self) -> list[Entrant]:
-        return [each for each in self.entrants if each.is_close]
-
-    @property
     def facts(self) -> str:
         """How often the favourite is right and wrong, and what it costs."""
         own, decision = self.favourite, self.decision
@@ -154,24 +150,13 @@ def sentences(choice: dict[str, Any], decisions: dict[str, Any]) -> list[str]:
     return said or [choice["headline"]]
 
 
-@dataclass(frozen=True)
-class Deployment:
-    model: str
-    approach: str
-    is_winner: bool
-    """Whether it is the choice. Otherwise it is only close to being chosen."""
-    command: str
-
-
-def deployments(choice: Choice | None, manifest: dict[str, Any]) -> list[Deployment]:
-    """How to deploy the choice or its favourite or, where there is neither, each of the close ones.
+def serving_commands(choice: Choice, manifest: dict[str, Any]) -> dict[Entrant, str]:
+    """How to serve the choice or its favourite as it was measured or, where there is neither, each of the close ones.
 
     There is nothing for an export, which has no workspace to serve from. The client of an exam needs only the tools.
     """
-    if choice is None:
-        return []
-    found = []
-    for leader in [choice.favourite] if choice.favourite else choice.close:
+    found = {}
+    for leader in [choice.favourite] if choice.favourite else [each for each in choice.entrants if each.is_close]:
         model, approach = leader.model, leader.approach
         about = manifest.get("approaches", {}).get(approach, {})
         if model in manifest.get("examinees", []):
@@ -181,5 +166,5 @@ def deployments(choice: Choice | None, manifest: dict[str, Any]) -> list[Deploym
         else:
             words = ["serve", "--model", model, "--approach", approach] if "role" in about else []
         if words and leader.measures:
-            found.append(Deployment(model, approach, choice.decision.decision == SHIP, shlex.join(["ehr", *words])))
+            found[leader] = shlex.join(["ehr", *words])
     return found

@@ -11,7 +11,6 @@ from ehr_pipeline.report.ranking import Pair, Rank, against_rivals, head_to_head
 from ehr_pipeline.report.tables import and_list
 from ehr_pipeline.study.choosing import Contest, Criteria, Weighing
 from ehr_pipeline.study.inference import paired
-from ehr_pipeline.study.results import Tally
 from ehr_pipeline.study.scoresheet import Scoresheet, groups
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.settings import Settings
@@ -90,7 +89,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
 
     kind, favourite, headline = _conclude(sheet, weighing, criteria, race["going"] if race else [], among)
     pairs, dropped = head_to_head(cells), [stop[among] for stop in stops]
-    ranked = ranking.standings(cells, pairs, dropped)
+    ranked = ranking.standings(sheet, pairs, dropped)
     leads = against_rivals(pairs, favourite or ranked[0].approach)
     more = grounds.to_settle(weighing) if kind == TOO_CLOSE else None
     said = [f"{each['model']} fails the check {each['check']}, which demands: {each['demand']}" for each in failed]
@@ -111,7 +110,7 @@ def decide(given: Scoresheet, among: str, manifest: dict[str, Any], suite: Suite
         chance=certainty.chance_of(ranking.of_ranked(cells, ranked), sheet.scale),
         criteria=criteria,
         weighing=weighing,
-        standings=[_counted(rank, sheet.with_twins.filter(approach=rank.approach)) for rank in ranked],
+        standings=ranked,
         leads=leads,
         without_score=without_score,
         stops=stops,
@@ -134,11 +133,6 @@ def _without_gain(cells: pl.DataFrame, suite: Suite | None, weighing: Weighing) 
             if gain and not (gain.is_gain or is_open or weighing.undercuts[own, other]):
                 found[name] = f"shows no gain over {originals[approach]}, from which it was tuned"
     return found
-
-
-def _counted(rank: Rank, cells: pl.DataFrame) -> Rank:
-    """The rank with the counts and the cost of all its approach's cells, as every other screen has them."""
-    return replace(rank, scored=cells["y"].count(), planned=len(cells), cost_usd=Tally.of(cells).cost)
 
 
 def _conclude(

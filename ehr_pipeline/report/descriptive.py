@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from ehr_pipeline.report.tables import aggregated
 from ehr_pipeline.study.inference import bootstrap, interval
 from ehr_pipeline.study.results import attempted, in_means
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean, per_question
@@ -13,6 +14,10 @@ _PUBLISHED_NAMES = {"approach": "system", "category": "type"}
 def published(key: Row) -> Row:
     """A group's key, with its columns named as in the published tables."""
     return {_PUBLISHED_NAMES.get(name, name): value for name, value in key.items()}
+
+
+def _published_rows(cells: pl.DataFrame, by: tuple[str, ...], **columns: pl.Expr) -> list[Row]:
+    return list(map(published, aggregated(cells, by, **columns)))
 
 
 def means(sheet: Scoresheet) -> ReportTable:
@@ -30,10 +35,7 @@ def means(sheet: Scoresheet) -> ReportTable:
 
 
 def by_category(sheet: Scoresheet) -> ReportTable:
-    rows = [
-        published(key) | {sheet.metric: mean(cells["y"])}
-        for key, cells in groups(sheet.scored, "model", "category", "approach")
-    ]
+    rows = _published_rows(sheet.scored, ("model", "category", "approach"), **{sheet.metric: pl.mean("y")})
     return ReportTable("5_type_system_means", "Mean score by category", "Every scored cell, over all tiers.", rows)
 
 
@@ -79,21 +81,15 @@ def tools_minus_context(sheet: Scoresheet) -> ReportTable:
 
 
 def latency(sheet: Scoresheet) -> ReportTable:
-    rows = []
-    for key, cells in groups(sheet.scored.drop_nulls("latency_ms"), "model", "approach"):
-        seconds = cells["latency_ms"] / 1000
-        rows.append(published(key) | {"median": seconds.median(), "mean": seconds.mean(), "count": len(seconds)})
+    timed, seconds = sheet.scored.drop_nulls("latency_ms"), pl.col("latency_ms") / 1000
+    rows = _published_rows(timed, ("model", "approach"), median=seconds.median(), mean=seconds.mean(), count=pl.len())
     method = "Seconds of the model and its tools for a cell, without waits for rate limits and retries."
     return ReportTable("12_latency", "Latency", method, rows, [] if rows else ["No cell has a latency."])
 
 
 def flag_rates(sheet: Scoresheet) -> ReportTable:
-    rows = [
-        published(key)
-        | {"gt_suspect_rate": mean(cells["gt_suspect"]), "over_answered_rate": mean(cells["over_answered"])}
-        | {"n": len(cells)}
-        for key, cells in groups(sheet.scored.drop_nulls("gt_suspect"), "model", "approach")
-    ]
+    rates = {f"{flag}_rate": pl.mean(flag) for flag in ("gt_suspect", "over_answered")}
+    rows = _published_rows(sheet.scored.drop_nulls("gt_suspect"), ("model", "approach"), **rates, n=pl.len())
     why = [] if rows else ["No judge has seen these cells."]
     return ReportTable("8_flag_rates", "The judge's flags", "The share of judged cells with each flag.", rows, why)
 
@@ -101,17 +97,13 @@ def flag_rates(sheet: Scoresheet) -> ReportTable:
 def cost(sheet: Scoresheet) -> ReportTable:
     rows = []
     for key, planned in groups(sheet.with_twins, "model", "approach"):
-        cells = attempted(planned)
-        if not in_means(planned)["y"].count():
+        cells, score = attempted(planned), mean(in_means(planned)["y"])
+        if score is None:
             continue
         priced = cells["cost_usd"].drop_nulls()
         rows.append(
             key
-            | {
-                "mean_score": mean(in_means(planned)["y"]),
-                "usd_per_cell": mean(priced),
-                "usd": priced.sum() if len(priced) else None,
-            }
+            | {"mean_score": score, "usd_per_cell": mean(priced), "usd": priced.sum() if len(priced) else None}
             | {"judge_usd": cells["judge_cost_usd"].sum() if cells["judge_cost_usd"].count() else None}
             | {"cells": len(cells), "unpriced_cells": len(cells) - len(priced)}
         )

@@ -8,11 +8,13 @@ import polars as pl
 from ehr_pipeline.approaches.controls import REFUSE
 from ehr_pipeline.models.reply import as_text
 from ehr_pipeline.report import glossary
+from ehr_pipeline.report.tables import aggregated
 from ehr_pipeline.scoring.reliability import is_right, is_wrong, penalties, points
 from ehr_pipeline.study.inference import clustered
 from ehr_pipeline.study.results import FAILURES
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean
 
+_CONTESTANT = ("model", "approach")
 _NO_DETAIL = ["The results do not record it."]
 
 TRANSCRIPTS = 1_000
@@ -47,10 +49,8 @@ def reliability(sheet: Scoresheet) -> ReportTable:
 
 
 def causes(sheet: Scoresheet) -> ReportTable:
-    rows = [
-        key | {"cells": len(cells)} | {cause: int((cells["failure"] == cause).sum()) for cause in FAILURES}
-        for key, cells in groups(sheet.scored.drop_nulls("refused"), "model", "approach")
-    ]
+    counts = {cause: pl.col("failure").eq(cause).sum() for cause in FAILURES}
+    rows = aggregated(sheet.scored.drop_nulls("refused"), _CONTESTANT, cells=pl.len(), **counts)
     method = "Cells that the typed scorer marked down, each under the first cause that its transcript shows."
     return ReportTable("failures", "Why cells fail", method, rows, [] if rows else _NO_DETAIL)
 
@@ -72,41 +72,32 @@ def evidence(sheet: Scoresheet, manifest: dict[str, Any]) -> ReportTable:
 
 
 def protocol(sheet: Scoresheet) -> ReportTable:
-    rows = [
-        key
-        | {"tool_modes": ", ".join(sorted(cells["tool_mode"].unique())), "mean_turns": mean(cells["turns"])}
-        | {"valid_tool_call": mean(cells["tool_calls"] > cells["protocol_errors"])}
-        | {"readable_answer": mean(cells["status"] == "answered"), "repaired": mean(cells["repairs"] > 0)}
-        | {name: mean(cells[name]) for name in ("prompt_cut", "no_lookup", "reminded")}
-        for key, cells in groups(sheet.scored.drop_nulls("tool_mode"), "model", "approach")
-    ]
+    rows = aggregated(
+        sheet.scored.drop_nulls("tool_mode"),
+        _CONTESTANT,
+        tool_modes=pl.col("tool_mode").unique().sort().str.join(", "),
+        mean_turns=pl.mean("turns"),
+        valid_tool_call=(pl.col("tool_calls") > pl.col("protocol_errors")).mean(),
+        readable_answer=(pl.col("status") == "answered").mean(),
+        repaired=(pl.col("repairs") > 0).mean(),
+        **{name: pl.mean(name) for name in ("prompt_cut", "no_lookup", "reminded")},
+    )
     method = "Shares of cells. A valid call names a tool that exists, with a JSON object of arguments."
     return ReportTable("protocol", "Keeping to the protocol", method, rows, [] if rows else _NO_DETAIL)
 
 
 def suite_specific(sheet: Scoresheet) -> list[ReportTable]:
     """The tables of what only some suites measure. Those with no rows are left out."""
-    chose = [
-        key | {"tool_choice": mean(cells["tool_choice"]), "cells": len(cells)}
-        for key, cells in groups(sheet.scored.drop_nulls("tool_choice"), "model", "approach", "category")
-    ]
-    kinds = sorted(sheet.scored["outcome"].drop_nulls().unique())
-    ended = [
-        key | {"cells": len(cells)} | {kind: int((cells["outcome"] == kind).sum()) for kind in kinds}
-        for key, cells in groups(sheet.scored if kinds else sheet.scored.clear(), "model", "approach")
-    ]
-    hard = [
-        key | {"mean": mean(cells["y"]), "cells": len(cells)}
-        for key, cells in groups(sheet.scored.drop_nulls("difficulty"), "model", "approach", "difficulty")
-    ]
-    judged = [
-        key | {name: mean(cells[name]) for name in ("faithfulness", "relevancy")} | {"cells": len(cells)}
-        for key, cells in groups(sheet.scored.drop_nulls("faithfulness"), "model", "approach")
-    ]
-    lists = [
-        key | {name: mean(cells[name]) for name in ("precision", "recall")} | {"cells": len(cells)}
-        for key, cells in groups(sheet.scored.drop_nulls("recall"), "model", "approach")
-    ]
+
+    def means(where: str, columns: pl.Expr, *by: str) -> list[Row]:
+        return aggregated(sheet.scored.drop_nulls(where), (*_CONTESTANT, *by), columns.mean(), cells=pl.len())
+
+    lists = means("recall", pl.col("precision", "recall"))
+    chose = means("tool_choice", pl.col("tool_choice"), "category")
+    hard = means("difficulty", pl.col("y").alias("mean"), "difficulty")
+    judged = means("faithfulness", pl.col("faithfulness", "relevancy"))
+    counts = {kind: pl.col("outcome").eq(kind).sum() for kind in sorted(sheet.scored["outcome"].drop_nulls().unique())}
+    ended = aggregated(sheet.scored, _CONTESTANT, cells=pl.len(), **counts) if counts else []
     tables = (
         ReportTable("lists", "How much of a list was right", "Means over the answers that are lists.", lists),
         ReportTable("outcomes", "How cells ended", "Counts, in this suite's own terms.", ended),

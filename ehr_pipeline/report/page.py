@@ -127,7 +127,7 @@ def _suite(name: str, sheet: Scoresheet, suite: Suite | None, out: Path, manifes
         "repeats": repeats,
         "has_older_times": analysis.models.scored.drop_nulls("latency_ms")["model_ms"].has_nulls(),
         "outside": set(sheet.planned.filter("outside_loop")["model"]),
-        "deployments": choice.deployments(analysis.choice, manifest),
+        "serving": choice.serving_commands(analysis.choice, manifest) if analysis.choice else {},
         "controls": {key["model"]: own.select("approach", "y").rows() for key, own in groups(controls, "model")},
         "scale": sheet.scale,
         "is_one_panel_wide": all(len(figure["panels"]) == 1 for figure in drawn),

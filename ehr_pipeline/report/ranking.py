@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from ehr_pipeline.study.inference import ALPHA, Clustered, clustered_mean, holm, interval
-from ehr_pipeline.study.scoresheet import ReportTable, groups, mean, per_question
+from ehr_pipeline.study.results import Tally
+from ehr_pipeline.study.scoresheet import ReportTable, Scoresheet, groups, mean, per_question
 
 _QUESTION = ["tier", "question_id"]
 
@@ -135,12 +136,12 @@ class Rank:
     approach: str
     scored: int
     planned: int
-    shared: int = 0
+    shared: int
     """How many questions, counting each tier's, the score is from. It is 0 for an approach that is not ranked."""
-    score: float | None = None
-    ci_lo: float | None = None
-    ci_hi: float | None = None
-    cost_usd: float | None = None
+    score: float | None
+    ci_lo: float | None
+    ci_hi: float | None
+    cost_usd: float | None
 
 
 def _in_common(cells: pl.DataFrame) -> pl.DataFrame:
@@ -165,23 +166,22 @@ def shared_means(cells: pl.DataFrame) -> list[tuple[str, float]]:
     return sorted(means, key=lambda each: -round(each[1], 12))
 
 
-def standings(cells: pl.DataFrame, pairs: list[Pair], stopped: Collection[str] = ()) -> list[Rank]:
+def standings(sheet: Scoresheet, pairs: list[Pair], stopped: Collection[str]) -> list[Rank]:
     """The approaches, the most accurate first.
 
     One with few cells leaves few for all to share. It is left unranked, with its score on its own cells, if a race
     stopped it before the others, if it has under a quarter of their cells, or if the order on its cells would
     contradict the pairs' own tests.
     """
-    counts = {key["approach"]: (own["y"].count(), len(own)) for key, own in groups(cells, "approach")}
-    most = max(scored for scored, _ in counts.values())
-    ranked = [
-        name for name, (scored, _) in counts.items() if scored and scored >= (most if name in stopped else most / 4)
-    ]
+    cells = sheet.planned
+    counts = dict(cells.group_by("approach").agg(pl.count("y")).sort("approach").rows())
+    most = max(counts.values())
+    ranked = [name for name, scored in counts.items() if scored and scored >= (most if name in stopped else most / 4)]
     pairs = [pair for pair in pairs if pair.a in ranked and pair.b in ranked]
     shared: dict[str, pl.DataFrame] = {}
     order: list[str] = []
     if ranked:
-        leader = max(ranked, key=lambda name: (_narrowest_lead(pairs, name), counts[name][0]))
+        leader = max(ranked, key=lambda name: (_narrowest_lead(pairs, name), counts[name]))
     while ranked:
         own = cells.filter(pl.col("approach").is_in(ranked))
         shared = _shared_cells(own)
@@ -189,13 +189,15 @@ def standings(cells: pl.DataFrame, pairs: list[Pair], stopped: Collection[str] =
         if order[:1] == [leader] and not _contradicts(order, pairs):
             break
         ranked.remove(min((name for name in ranked if name != leader), key=counts.__getitem__))
-    found = [
-        Rank(name, *counts[name], len(shared[name]), mean(shared[name]["y"]), *interval(shared[name])) for name in order
-    ]
-    others = [
-        Rank(name, *counts[name], score=mean(cells.filter(approach=name)["y"])) for name in counts if name not in order
-    ]
-    return found + sorted(others, key=lambda rank: 1 if rank.score is None else -rank.score)
+
+    def rank(name: str) -> Rank:
+        own = sheet.with_twins.filter(approach=name)  # the counts and the cost are those of every other screen
+        measured = shared[name] if name in order else cells.filter(approach=name)
+        size, ends = (len(measured), interval(measured)) if name in order else (0, (None, None))
+        return Rank(name, own["y"].count(), len(own), size, mean(measured["y"]), *ends, Tally.of(own).cost)
+
+    found, others = list(map(rank, order)), [rank(name) for name in counts if name not in order]
+    return found + sorted(others, key=lambda each: 1 if each.score is None else -each.score)
 
 
 def _narrowest_lead(pairs: list[Pair], approach: str) -> float:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from ehr_pipeline.records.tiers import Tier
+from ehr_pipeline.report.tables import aggregated
 from ehr_pipeline.study.inference import interval
 from ehr_pipeline.study.plan import Plan
 from ehr_pipeline.study.scoresheet import ReportTable, Row, Scoresheet, groups, mean, per_question
@@ -82,12 +83,10 @@ def _large_groups(cells: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
 
 def same_answers(models: Scoresheet) -> ReportTable:
     """The table of how often a question's repeats all got one answer."""
-    rows = []
-    for key, cells in groups(
-        models.scored.filter(pl.col("answer_number").is_not_null().any().over("contestant")), "contestant"
-    ):
-        each = cells.group_by("tier", "question_id").agg(repeats=pl.len(), same=pl.col("answer_number").n_unique() == 1)
-        if len(repeated := each.filter(pl.col("repeats") > 1)):
-            rows.append(key | {"questions": len(repeated), "same_answer": mean(repeated["same"])})
+    answered = models.scored.filter(pl.col("answer_number").is_not_null().any().over("contestant"))
+    question = ("contestant", "tier", "question_id")
+    repeated = answered.filter(pl.len().over(question) > 1)
+    each = repeated.group_by(question).agg(same=pl.n_unique("answer_number") == 1)
+    rows = aggregated(each, ["contestant"], questions=pl.len(), same_answer=pl.mean("same"))
     method = "The share of repeated questions whose answers were all right, or all the same apart from case and spaces."
     return ReportTable("same_answers", "The same answer each time", method, rows)

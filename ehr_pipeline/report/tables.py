@@ -1,11 +1,14 @@
-"""A table as CSV at full precision, as LaTeX, and as text for people."""
+"""Tables: their rows, and their values as CSV at full precision, as LaTeX, and as text for people."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
+
+import polars as pl
 
 from ehr_pipeline.builds.step import NO_TIER
 from ehr_pipeline.report.files import write_csv
-from ehr_pipeline.study.scoresheet import ReportTable
+from ehr_pipeline.study.scoresheet import ReportTable, Row
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -13,6 +16,11 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 )
 _MONEY = ("usd", "usd_per_cell", "judge_usd")
+
+
+def aggregated(cells: pl.DataFrame, by: Sequence[str], /, *columns: pl.Expr, **named: pl.Expr) -> list[Row]:
+    """A row for each group of cells, in sorted order."""
+    return cells.group_by(by).agg(*columns, **named).sort(by).to_dicts()
 
 
 def on_page(value: object, column: str) -> str:
