@@ -4,6 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.records.ingest import Records
 from ehr_pipeline.records.profile import Profile
@@ -42,7 +44,7 @@ def describe(built: Manifest, workspace: Workspace) -> dict[str, Any]:
 
 def table(manifest: dict[str, Any]) -> ReportTable:
     """The table of how many rows of the export were read, kept and left out."""
-    profile = Profile.from_json(manifest.get("data", {}).get("profile", {}))
+    profile = TypeAdapter(Profile).validate_python(manifest.get("data", {}).get("profile", {}))
     rows = [
         {"table": name, "read": counts.read, "kept": counts.kept, "left_out": _counted(counts.left_out)}
         | {"kept_but_untidy": _counted(counts.remarks), "code_systems": _counted(profile.code_systems.get(name, {}))}

@@ -193,8 +193,8 @@ def standings(sheet: Scoresheet, pairs: list[Pair], stopped: Collection[str]) ->
     def rank(name: str) -> Rank:
         own = sheet.with_twins.filter(approach=name)  # the counts and the cost are those of every other screen
         measured = shared[name] if name in order else cells.filter(approach=name)
-        size, ends = (len(measured), interval(measured)) if name in order else (0, (None, None))
-        return Rank(name, own["y"].count(), len(own), size, mean(measured["y"]), *ends, Tally.of(own).cost)
+        size, (lo, hi) = (len(measured), interval(measured)) if name in order else (0, (None, None))
+        return Rank(name, own["y"].count(), len(own), size, mean(measured["y"]), lo, hi, Tally.of(own).cost)
 
     found, others = list(map(rank, order)), [rank(name) for name in counts if name not in order]
     return found + sorted(others, key=lambda each: 1 if each.score is None else -each.score)

@@ -31,6 +31,8 @@ def untagged(description: str) -> str:
 
 def unaccented(text: str) -> str:
     """Return the text without accents and invisible characters."""
+    if text.isascii():
+        return text
     return "".join(c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c) not in ("Mn", "Cf"))
 
 

@@ -219,6 +219,6 @@ def index(embedder: str, *items: object) -> str:
     return digest(embedder, INDEX, *items)
 
 
-def report(results_csv: str, manifest: Mapping[str, Any]) -> str:
+def report(results_hash: str, manifest: Mapping[str, Any]) -> str:
     """The key of the workspace's report."""
-    return digest(REPORT, results_csv, manifest)
+    return digest(REPORT, results_hash, manifest)
