@@ -1,10 +1,11 @@
 """Gold answers, computed by DuckDB from a tier's Parquet and never from the stores that contestants query."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from ehr_pipeline.questions import working_tables
@@ -121,13 +122,9 @@ def queue(candidates: Iterable[Candidate], seed: int) -> list[Candidate]:
     return [candidate for turn in turns for candidate in turn]
 
 
-def has_row(db: engine.Connection, query: str) -> bool:
-    return bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall())
-
-
-def lack(db: engine.Connection, template: Template) -> str | None:
-    """Return why the data cannot support a template, or None if it can."""
-    return next((need.lack for need in template.needs if not has_row(db, need.query)), None)
+def probe(db: engine.Connection) -> Callable[[str], bool]:
+    """Return a cached test of whether a query gives a row. Many templates have the same needs and caveats."""
+    return cache(lambda query: bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall()))
 
 
 @contextmanager

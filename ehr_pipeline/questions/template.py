@@ -73,6 +73,10 @@ class Template:
     graphs: tuple[str, ...] = ()
     expected_tools: tuple[str, ...] = ()
 
+    def lack(self, has_row: Callable[[str], bool]) -> str | None:
+        """Why the data cannot support the template, or None if it can."""
+        return next((need.lack for need in self.needs if not has_row(need.query)), None)
+
     def solve(self, parameters: Parameters, language: Language) -> Solution | None:
         """The reference solution in one language, or None if that cannot express the question."""
         parameters = {"unit": ""} | dict(self.defaults) | parameters

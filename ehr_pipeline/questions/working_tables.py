@@ -166,9 +166,11 @@ _ABSENCES = rf"""
         SELECT 'LOINC|' || key, value FROM (SELECT unnest(map_entries(MAP {UNRECORDED_LABS}), recursive := true))
         WHERE 'LOINC' IN (SELECT code_system FROM asked) AND 'LOINC|' || key NOT IN (SELECT code FROM concepts);
     CREATE VIEW unmeasured AS
-        SELECT s.id AS patient_id, lab FROM subjects s, tests_to_miss t
-        WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM observations) r
-                          WHERE r.patient_id = s.id AND alike(r.description, t.description));
+        WITH similar_names AS MATERIALIZED (
+            SELECT lab, r.description FROM tests_to_miss t, (SELECT DISTINCT description FROM observations) r
+            WHERE alike(r.description, t.description))
+        SELECT s.id AS patient_id, lab FROM subjects s, tests_to_miss
+        EXCEPT SELECT patient_id, lab FROM observations JOIN similar_names USING (description);
 """
 
 COHORTS = """

@@ -30,9 +30,10 @@ def write_questions(smallest: Tier, tier: Tier, stories: Path, seed: int) -> Ban
     chosen: list[tuple[str, Candidate]] = []
     left_out = {}
     with working_tables.charts(smallest, stories) as charts, working_tables.everyone(smallest) as everyone:
+        has_row = gold.probe(charts)
         for category, templates in CATEGORIES.items():
             for template in templates:
-                lack = gold.lack(charts, template)
+                lack = template.lack(has_row)
                 found = [] if lack else _choose(template, charts, everyone, seed)
                 chosen += [(category, candidate) for candidate in found]
                 if not found:

@@ -1,6 +1,7 @@
 """Writing the bank: choose candidates on the smallest tier, take their gold from each tier, and put them into words."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ehr_pipeline.questions import gold
@@ -37,10 +38,7 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
     """The tier's questions, and notes on each template that is not asked and each category that is short."""
     labs = labs_of(smallest)
     with gold.charts(smallest, labs) as charts, gold.cohorts(smallest, labs) as cohorts:
-        lacks_something = any(
-            gold.lack(cohorts, template) for category in CATEGORIES for template in category.templates
-        )
-        choices = [_choose(category, charts, cohorts, lacks_something, seed) for category in CATEGORIES]
+        choices = list(_choose(charts, cohorts, seed))
     with gold.cohorts(tier, labs) as db:
         glossary = Glossary.of(db, labs)
         questions = [
@@ -51,29 +49,33 @@ def write_questions(smallest: Tier, tier: Tier, seed: int) -> Bank:
     return Bank(questions, _notes(choices, smallest))
 
 
-def _choose(
-    category: Category, charts: engine.Connection, cohorts: engine.Connection, lacks_something: bool, seed: int
-) -> _Choice:
-    def usable(template: Template) -> list[Candidate]:
-        if not template.candidates:
-            found = gold.candidates(charts, template)
-            return list(filter(_is_fair, found)) if category.answerable else found
-        found = gold.candidates(cohorts, template)
-        if template.form == "list":
-            return [each for each in found if _has_three_names(gold.answered(cohorts, each))]
-        return found
+def _choose(charts: engine.Connection, cohorts: engine.Connection, seed: int) -> Iterator[_Choice]:
+    has_row = gold.probe(cohorts)
+    lacks_something = any(template.lack(has_row) for category in CATEGORIES for template in category.templates)
+    for category in CATEGORIES:
+        templates = category.templates + (category.stand_ins if lacks_something else ())
+        queues, caveats, left_out = [], {}, {}
+        for template in templates:
+            lack = template.lack(has_row)
+            found = [] if lack else _usable(template, category, charts, cohorts)
+            if not found:
+                left_out[template.name] = lack or _NOTHING_CLEAR
+            queues.append(gold.queue(found, seed))
+            caveats[template.name] = [each for each in template.caveats if has_row(each.query)]
+        chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
+        yield _Choice(category, chosen, caveats, left_out)
 
-    templates = category.templates + (category.stand_ins if lacks_something else ())
-    queues, caveats, left_out = [], {}, {}
-    for template in templates:
-        lack = gold.lack(cohorts, template)
-        found = [] if lack else usable(template)
-        if not found:
-            left_out[template.name] = lack or _NOTHING_CLEAR
-        queues.append(gold.queue(found, seed))
-        caveats[template.name] = [each for each in template.caveats if gold.has_row(cohorts, each.query)]
-    chosen = sorted(share_out(queues, category.count), key=lambda candidate: templates.index(candidate.template))
-    return _Choice(category, chosen, caveats, left_out)
+
+def _usable(
+    template: Template, category: Category, charts: engine.Connection, cohorts: engine.Connection
+) -> list[Candidate]:
+    if not template.candidates:
+        found = gold.candidates(charts, template)
+        return list(filter(_is_fair, found)) if category.answerable else found
+    found = gold.candidates(cohorts, template)
+    if template.form == "list":
+        return [each for each in found if _has_three_names(gold.answered(cohorts, each))]
+    return found
 
 
 def _is_fair(candidate: Candidate) -> bool:

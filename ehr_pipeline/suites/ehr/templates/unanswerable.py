@@ -13,14 +13,16 @@ STRANGERS_DRUGS = replace(ACTIVE_DRUGS, name="no-patient-drugs", gold="FROM stra
 # Nothing of a like name is in the chart either, or a reader could fairly take that for what is meant. A tag, a salt or
 # the word "syndrome" makes no likeness, and a name's first long word does even if it is vague.
 _NEVER = r"""
-    SELECT s.id AS patient_id, code AS {parameter}
-    FROM subjects s, (SELECT code, description FROM {table}
-                      WHERE clinical(description) AND is_illness(code) AND is_drug(description) GROUP BY ALL
-                      ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 20) c
-    WHERE NOT EXISTS (FROM (SELECT DISTINCT patient_id, description FROM {table}) r
-                      WHERE r.patient_id = s.id AND (
-        alike(r.description, regexp_replace(c.description, '(?i)\(.*\)$|hydrochloride|sodium|syndrome', '', 'g'))
-        OR contains(lower(r.description), regexp_extract(lower(c.description), '[a-z]{{5,}}'))))"""
+    WITH common AS (
+        SELECT code, description AS name FROM {table}
+        WHERE clinical(description) AND is_illness(code) AND is_drug(description) GROUP BY ALL
+        ORDER BY count(DISTINCT patient_id) DESC, code LIMIT 20),
+    similar_names AS MATERIALIZED (
+        FROM common, (SELECT DISTINCT description FROM {table})
+        WHERE alike(description, regexp_replace(name, '(?i)\(.*\)$|hydrochloride|sodium|syndrome', '', 'g'))
+           OR contains(lower(description), regexp_extract(lower(name), '[a-z]{{5,}}')))
+    SELECT s.id AS patient_id, code AS {parameter} FROM subjects s, common
+    EXCEPT SELECT patient_id, n.code FROM {table} JOIN similar_names n USING (description)"""
 
 NEVER_DIAGNOSED = replace(
     FIRST_DIAGNOSIS, name="never-diagnosed", gold=_NEVER.format(parameter="condition", table="conditions")
