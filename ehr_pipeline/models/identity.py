@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,13 +48,13 @@ class Identity:
         if secret := next((key for key in self.settings.options if key.endswith(("_key", "_token", "headers"))), None):
             raise EhrError(f"{self.name}: {secret} cannot be an option. Name the key's variable in api_key_env.")
 
-    @property
+    @cached_property
     def litellm_id(self) -> str:
         """LiteLLM's `ollama/` route flattens the chat into one prompt and has no tools, so the chat route is used."""
         model = self.settings.model or self.name
         return model.replace("ollama/", "ollama_chat/", 1) if model.startswith("ollama/") else model
 
-    @property
+    @cached_property
     def provider(self) -> str:
         prefix, slash, _ = self.litellm_id.partition("/")
         if not slash:

@@ -1,14 +1,21 @@
-"""The HTTP client for all that may carry records. It checks the host at each request, a redirect's too."""
+"""The HTTP client for all that may carry records. It checks the host at each request, a redirect's too.
+
+Callers and LiteLLM speak httpx. The connections are aiohttp's, since httpx's own take four times the CPU, and more
+with many in flight.
+"""
 
 import asyncio
 import os
 import ssl
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
-from functools import cache, partial
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
+import aiohttp
 import httpx
+import yarl
 
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.workspace.errors import EhrError, causes
@@ -20,8 +27,11 @@ TIMEOUT = httpx.Timeout(None, connect=30)
 
 _TLS_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "SSL_VERIFY", "SSL_CERTIFICATE")
 
-_Idle = dict[tuple[str | None, ssl.SSLContext], list[httpx.AsyncHTTPTransport]]
-_idle_by_loop: dict[asyncio.AbstractEventLoop, tuple[_Idle, asyncio.Task[None]]] = {}
+_IDLE_SECONDS = 4
+"""How long a connection is kept for reuse. Many servers close one after five seconds."""
+_LONGEST_HEADER = 100_000
+
+_sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, asyncio.Task[None]]] = {}
 
 
 class UntrustedCertificateError(httpx.TransportError):
@@ -41,46 +51,72 @@ def client(guard: Guard, receiver: str, headers: Mapping[str, str] | None = None
 
 
 class GuardedTransport(httpx.AsyncBaseTransport):
-    """Chooses the proxy as the guard does, and limits the size of the reply. Connections are shared within a loop."""
+    """Chooses the proxy as the guard does, and limits the size of the reply. Connections are shared within a loop.
+
+    A request's extension `on_sent`, if it has one, is called when its body has been written.
+    """
 
     def __init__(self, guard: Guard, receiver: str) -> None:
         self._guard, self._receiver = guard, receiver
+        self._routes: dict[str, tuple[str | None, ssl.SSLContext]] = {}
+
+    def _route(self, url: str) -> tuple[str | None, ssl.SSLContext]:
+        """Return the proxy and the TLS settings for a URL that the guard allows."""
+        if url not in self._routes:
+            self._guard.check({self._receiver: [url]})
+            self._routes[url] = proxy_for(url), tls_context()
+        return self._routes[url]
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url = str(request.url)
-        self._guard.check({self._receiver: [url]})
-        proxy, context = proxy_for(url), tls_context()
-        # One pool would do, but it looks at every connection for each request, which is slow with many.
-        idle = _idle()[proxy, context]
-        pool = idle.pop() if idle else httpx.AsyncHTTPTransport(verify=context, proxy=proxy)
-        try:
-            reply = await pool.handle_async_request(request)
-        except BaseException as error:
-            idle.append(pool)
-            if refusal := untrusted_certificate(error):
-                raise UntrustedCertificateError(refusal) from None
-            raise
-        headers = [pair for pair in reply.headers.raw if pair[0].lower() != b"content-encoding"]
-        return httpx.Response(reply.status_code, headers=headers, stream=_Limited(reply, partial(idle.append, pool)))
+        # The guard and aiohttp get the same text. httpx has made a header of any password in the URL.
+        url = f"{request.url.scheme}://{request.url.netloc.decode()}{request.url.raw_path.decode()}"
+        (proxy, context), limits = self._route(url), request.extensions["timeout"]
+        with _as_httpx_errors():
+            sent = await _session().request(
+                request.method,
+                yarl.URL(url, encoded=True),
+                headers=request.headers.multi_items(),
+                data=await request.aread() or None,
+                allow_redirects=False,
+                proxy=proxy,
+                ssl=context,
+                timeout=aiohttp.ClientTimeout(connect=limits["connect"], sock_read=limits["read"]),
+                trace_request_ctx=request.extensions,
+            )
+        headers = [pair for pair in sent.raw_headers if pair[0].lower() != b"content-encoding"]
+        return httpx.Response(sent.status, headers=headers, stream=_Limited(sent))
 
 
 class _Limited(httpx.AsyncByteStream):
     """A reply's body, decompressed so that its real size is what counts."""
 
-    def __init__(self, reply: httpx.Response, release: Callable[[], None]) -> None:
-        self._reply, self._release = reply, release
+    def __init__(self, reply: aiohttp.ClientResponse) -> None:
+        self._reply = reply
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
-        async for piece in self._reply.aiter_bytes():
-            size += len(piece)
-            if size > MAX_REPLY_MB * 1_000_000:
-                raise ReplyTooLargeError(f"the reply is larger than {MAX_REPLY_MB} MB")
-            yield piece
+        with _as_httpx_errors():
+            async for piece in self._reply.content.iter_any():
+                size += len(piece)
+                if size > MAX_REPLY_MB * 1_000_000:
+                    raise ReplyTooLargeError(f"the reply is larger than {MAX_REPLY_MB} MB")
+                yield piece
 
     async def aclose(self) -> None:
-        await self._reply.aclose()
-        self._release()
+        self._reply.release()  # which closes the connection if the body was not read to its end
+
+
+@contextmanager
+def _as_httpx_errors() -> Iterator[None]:
+    """A ConnectError says that nothing was sent. aiohttp's own words are left out, since they may quote a key."""
+    try:
+        yield
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError) as error:
+        if refusal := untrusted_certificate(error):
+            raise UntrustedCertificateError(refusal) from None
+        raise httpx.ConnectError(type(error).__name__) from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+        raise httpx.ReadError(type(error).__name__) from None
 
 
 def untrusted_certificate(error: BaseException) -> str | None:
@@ -116,12 +152,25 @@ def _tls_context(variables: tuple[str | None, ...]) -> ssl.SSLContext:
     return context
 
 
-def _idle() -> _Idle:
-    """Return the running loop's connection pools that no request is using, by proxy and TLS settings."""
+def _session() -> aiohttp.ClientSession:
+    """Return the running loop's pool of connections. It keeps no cookies and reads no proxy from the environment."""
     loop = asyncio.get_running_loop()
-    if loop not in _idle_by_loop:
-        _idle_by_loop[loop] = defaultdict(list), loop.create_task(_close_at_the_end(loop))
-    return _idle_by_loop[loop][0]
+    if loop not in _sessions:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_request_chunk_sent.append(_on_sent)
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trace_configs=[tracing],
+            max_field_size=_LONGEST_HEADER,
+        )
+        _sessions[loop] = session, loop.create_task(_close_at_the_end(loop))
+    return _sessions[loop][0]
+
+
+async def _on_sent(_: aiohttp.ClientSession, context: SimpleNamespace, __: object) -> None:
+    if on_sent := context.trace_request_ctx.get("on_sent"):
+        on_sent()
 
 
 async def _close_at_the_end(loop: asyncio.AbstractEventLoop) -> None:
@@ -129,6 +178,4 @@ async def _close_at_the_end(loop: asyncio.AbstractEventLoop) -> None:
     try:
         await asyncio.Event().wait()
     finally:
-        idle, _ = _idle_by_loop.pop(loop)
-        for pool in [pool for pools in idle.values() for pool in pools]:
-            await pool.aclose()
+        await _sessions.pop(loop)[0].close()

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -45,7 +46,7 @@ class Wire(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._withhold_keys(request)
         request.extensions["timeout"] = network.TIMEOUT.as_dict()
-        request.extensions["trace"] = self._trace
+        request.extensions["on_sent"] = self._start_clock
         self.status, self.content, self.error, self._sent = None, bytearray(), None, time.monotonic()
         try:
             reply = await self._onward.handle_async_request(request)
@@ -55,9 +56,8 @@ class Wire(httpx.AsyncBaseTransport):
         self.status, self.headers = reply.status_code, reply.headers
         return httpx.Response(reply.status_code, headers=reply.headers, stream=_Recorded(self, reply))
 
-    async def _trace(self, event: str, _: object) -> None:
-        if event.endswith("send_request_body.complete"):
-            self._sent = time.monotonic()
+    def _start_clock(self) -> None:
+        self._sent = time.monotonic()
 
     def receive(self, piece: bytes) -> None:
         self.content += piece
@@ -93,15 +93,18 @@ class _Recorded(httpx.AsyncByteStream):
 class Transport(ABC):
     def __init__(self, identity: Identity, guard: Guard) -> None:
         self.identity, self.guard = identity, guard
+        self._onward = network.GuardedTransport(guard, identity.name)
+
+    @cached_property
+    def key(self) -> str | None:
+        return destination.api_key(self.identity)
 
     async def prepare(self, request: Request) -> None:  # noqa: B027, since most need nothing
         """Do what must come before a request of this kind, outside the model's time."""
 
     async def send(self, request: Request, seconds: float, as_stream: bool) -> Response:
         """Send one request. Raises TimeoutError after `seconds`, unless it is a stream and words are still arriving."""
-        name, key = self.identity.name, destination.api_key(self.identity)
-        wire = Wire(network.GuardedTransport(self.guard, name), is_keyless=key == destination.NO_KEY)
-        response = Response()
+        wire, response = Wire(self._onward, is_keyless=self.key == destination.NO_KEY), Response()
         async with asyncio.timeout(None if as_stream else seconds):
             try:
                 if as_stream:
@@ -112,13 +115,9 @@ class Transport(ABC):
                 raise
             except Exception as error:  # what it means is read from the wire, if the request got that far
                 response.failure = error
-        _raise_if_undelivered(name, wire)
-        response.seconds = wire.seconds
-        response.status, response.headers, response.text = (
-            wire.status,
-            wire.headers,
-            wire.content.decode(errors="replace"),
-        )
+        _raise_if_undelivered(self.identity.name, wire)
+        response.status, response.headers, response.seconds = wire.status, wire.headers, wire.seconds
+        response.text = wire.content.decode(errors="replace")
         return response
 
     async def _stream(self, wire: Wire, request: Request, seconds: float, response: Response) -> None:
@@ -158,9 +157,8 @@ class Direct(Transport):
         await httpx.AsyncClient(transport=wire, follow_redirects=True).post(**self._arguments(request))
 
     async def chunks(self, wire: Wire, request: Request) -> AsyncGenerator[Chunk, None]:
-        async with httpx.AsyncClient(transport=wire, follow_redirects=True).stream(
-            "POST", **self._arguments(request)
-        ) as reply:
+        client = httpx.AsyncClient(transport=wire, follow_redirects=True)
+        async with client.stream("POST", **self._arguments(request)) as reply:
             async for line in reply.aiter_lines():
                 if line.startswith("data:") and isinstance(chunk := strict_json(line.removeprefix("data:")), dict):
                     yield chunk
@@ -185,13 +183,13 @@ class Direct(Transport):
         body = {name: value for name, value in _given(request).items() if name not in self._OPTIONS_OF_LITELLM}
         body["messages"] = list(map(_given, body["messages"]))
         body |= {"model": self.identity.litellm_id.removeprefix("openai/")} | request.get("extra_body", {})
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        return {"url": self._url, "content": json.dumps(body), "headers": headers}
+
+    @cached_property
+    def _url(self) -> httpx.URL:
         base = httpx.URL(destination.base_url(self.identity) or "")
-        key = destination.api_key(self.identity)
-        return {
-            "url": base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions"),
-            "content": json.dumps(body),
-            "headers": {"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
-        }
+        return base.copy_with(path=f"{base.path.rstrip('/')}/chat/completions")
 
 
 def _raise_if_undelivered(model: str, wire: Wire) -> None:

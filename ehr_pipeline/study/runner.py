@@ -5,7 +5,7 @@ Several threads can each wait for a partition. Their cells share the slots, so n
 
 import asyncio
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -55,6 +55,8 @@ class Runner:
         self._settings, self._ledger, self._models = settings, ledger, models
         self._claims = Claims(ledger, settings.claim_seconds)
         self._slots = asyncio.Semaphore(settings.concurrency)
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """By provider. Its partitions begin their cells one after the other, so that they do not all end at once."""
         self._answerers: dict[tuple[str, int], asyncio.Future[Answerer]] = {}
         self._holders: list[asyncio.Task[None]] = []
         self._tried: set[str] = set()
@@ -121,7 +123,10 @@ class Runner:
     def _run(self, model: str, items: list[Item], work: Callable[[Item], Awaitable[bool]]) -> None:
         """`work` gives False where another process holds the claim, and is then tried again."""
         self.progress.planned.update(item.key for item in items)
-        if items and self._models.is_model(model):
+        if not items:
+            return
+        provider = self._models.provider(model)
+        if self._models.is_model(model):
             self._models.model(model)
 
         async def one(item: Item) -> None:
@@ -133,10 +138,13 @@ class Runner:
             self.progress.finished.add(item.key)
 
         async def every() -> None:
+            # A task for every cell at once would slow each call through LiteLLM, which looks at all tasks.
+            begun = asyncio.Semaphore(2 * self._settings.concurrency)
             try:
-                async with asyncio.TaskGroup() as group:
+                async with asyncio.TaskGroup() as group, self._turns[provider]:
                     for item in items:
-                        group.create_task(one(item))
+                        await begun.acquire()
+                        group.create_task(one(item)).add_done_callback(lambda _: begun.release())
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
 
