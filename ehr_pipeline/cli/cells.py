@@ -114,7 +114,7 @@ def show(
         for partition in partitions:
             standing = plan.standing(partition, requests)
             cells = [cell for cell in standing.cells if cell.question.id == question_id]
-            for row in tabulation.rows(standing, cells, set()):
+            for row in tabulation.table(standing, cells).to_dicts():
                 say(f"== {partition}, repeat {row['repeat']}: {row['status']}")
                 for name in ("question", "gold", "answer", "score", "failure", "detail", "judge", "judge_reason"):
                     if row.get(name) is not None:

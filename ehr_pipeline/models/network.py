@@ -30,6 +30,8 @@ _TLS_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "SSL_VE
 _IDLE_SECONDS = 4
 """How long a connection is kept for reuse. Many servers close one after five seconds."""
 _LONGEST_HEADER = 100_000
+_SET_BY_AIOHTTP = ("accept-encoding", "transfer-encoding")
+"""It encodes the request and decodes the reply, and httpx may offer a compression that it cannot read."""
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, asyncio.Task[None]]] = {}
 
@@ -75,7 +77,7 @@ class GuardedTransport(httpx.AsyncBaseTransport):
             sent = await _session().request(
                 request.method,
                 yarl.URL(url, encoded=True),
-                headers=request.headers.multi_items(),
+                headers=[pair for pair in request.headers.multi_items() if pair[0] not in _SET_BY_AIOHTTP],
                 data=await request.aread() or None,
                 allow_redirects=False,
                 proxy=proxy,
@@ -122,7 +124,7 @@ def _as_httpx_errors() -> Iterator[None]:
 def untrusted_certificate(error: BaseException) -> str | None:
     """Return the cause and the remedy as a clause, if the error comes from a certificate that was refused."""
     for cause in causes(error):
-        if isinstance(cause, ssl.SSLCertVerificationError):
+        if isinstance(cause, ssl.SSLCertVerificationError) and hasattr(cause, "verify_message"):  # not a wrapper of it
             return (
                 f"its certificate is not trusted ({cause.verify_message}): "
                 "set SSL_CERT_FILE or REQUESTS_CA_BUNDLE to a file with the authority that signed it"

@@ -59,10 +59,10 @@ class Race:
         selected = [question for question in first.selection.among(banks[0]) if question.id in in_all]
         questions = draw(selected, seed)[: None if first.selection.ids else first.sample]
         standings = [standing(each, questions) for request in requests for each in request.partitions]
-        rows = [row for each in standings for row in tabulation.rows(each, each.planned, set())]
-        if not rows:
+        results = tabulation.stacked([tabulation.table(each, each.planned) for each in standings])
+        if results.is_empty():
             return None
-        cells = Scoresheet.of(tabulation.frame(rows), "score").planned
+        cells = Scoresheet.of(results, "score").planned
         contest = Contest.of(cells, Criteria.of(cells, standings[0].suite, first.margin, require))
         names = {
             each.partition: contestant_name(each.partition.model, each.traits.agent or each.partition.approach)

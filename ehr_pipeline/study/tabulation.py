@@ -11,15 +11,18 @@ from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring.answers import written
 from ehr_pipeline.study.cells import Cell
 from ehr_pipeline.study.grades import jury
-from ehr_pipeline.study.results import schema_with, table_of
+from ehr_pipeline.study.recording import TALLIES
+from ehr_pipeline.study.results import SCHEMA, schema_with, table_of
 from ehr_pipeline.study.standing import Standing
 
 Row = dict[str, Any]
 
+_TALLIES = pl.Struct({name: SCHEMA[name] for name in (*TALLIES, "latency_ms", "model_ms")})
+
 
 def results(standings: Iterable[Standing]) -> pl.DataFrame:
     charged: set[str] = set()
-    return _stacked([frame(rows(each, each.cells, charged), each.suite.columns) for each in standings])
+    return stacked([table(each, each.cells, charged) for each in standings])
 
 
 def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
@@ -34,29 +37,51 @@ def results_at(standings: Iterable[Standing], revision: str) -> pl.DataFrame:
             if (attempt := latest.get((cell.question.id, cell.repeat)))
             and all(json.loads(attempt.parts).get(part) == cell.parts.get(part) for part in ("question", "data"))
         ]
-        found += rows(standing, cells, set())
-    return frame(found)
+        found.append(table(standing, cells))
+    return stacked(found)
 
 
-def frame(found: list[Row], own_columns: Iterable[str] = ()) -> pl.DataFrame:
-    return table_of(found, schema_with(own_columns))
+def stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """Return these tables as one, with every column of the table of results."""
+    schema = schema_with(name for each in tables for name in each.columns)
+    return pl.concat([pl.DataFrame(schema=schema), *tables], how="diagonal")
 
 
-def _stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    schema = schema_with(name for table in tables for name in table.columns)
-    return pl.concat([pl.DataFrame(schema=schema), *tables], how="diagonal", rechunk=True)
+def table(standing: Standing, cells: list[Cell], charged: set[str] | None = None) -> pl.DataFrame:
+    """The results of some of a partition's cells.
 
-
-def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
-    """`charged` collects the verdicts whose cost a row already carries: cells with the same reply share one."""
-    graded, verdicts = standing.grades_of(cells), standing.verdicts_of(cells)
+    `charged` collects the verdicts whose cost a row already carries: cells with the same reply share one.
+    """
+    schema = schema_with(standing.suite.columns)
+    if not cells:
+        return pl.DataFrame(schema=schema)
     questions = {cell.question.id: cell.question for cell in cells}
-    asked = {name: _as_asked(standing, question) for name, question in questions.items()}
+    asked = _columns([_as_asked(standing, question) for question in questions.values()], schema)
+    ended = _columns(_outcomes(standing, cells, set() if charged is None else charged), schema)
+    tallies = pl.Series([cell.attempt and cell.attempt.tallies for cell in cells], dtype=pl.String)
+    found = ended.hstack(tallies.str.json_decode(_TALLIES).struct.unnest())
+    found = stacked([found.join(asked, on="question_id", maintain_order="left")])
+    calls = pl.col("tool_calls")
+    if standing.traits.agent:  # what it read by its own means is not known
+        found = found.with_columns(pl.when(calls > 0).then(pl.col("evidence_recall", "failure")))
+    if standing.traits.has_tools:
+        found = found.with_columns(no_lookup=pl.when(status="answered").then(calls <= pl.col("protocol_errors")))
+    return found
+
+
+def _columns(rows: list[Row], schema: pl.Schema) -> pl.DataFrame:
+    """Return the rows as a table of just those of the schema's columns that any of them has."""
+    present = set().union(*rows)
+    return table_of(rows, pl.Schema({name: kind for name, kind in schema.items() if name in present}))
+
+
+def _outcomes(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
+    """The columns that tell how each cell ended."""
+    graded, verdicts = standing.grades_of(cells), standing.verdicts_of(cells)
     unjudged, found = standing.suite.scorer.unjudged, []
     for cell in cells:
-        row = asked[cell.question.id] | {"repeat": cell.repeat, "status": cell.state, "detail": cell.why}
+        row: Row = {"question_id": cell.question.id, "repeat": cell.repeat, "status": cell.state, "detail": cell.why}
         if attempt := cell.attempt:
-            row |= json.loads(attempt.tallies)
             row |= {"cost_usd": attempt.cost_usd, "revision": attempt.revision, "attempt": attempt.id}
         if attempt and (grade := graded.get(place := (attempt.id, cell.question.id))):
             # The status goes by the answer that is found now, whatever was found when the cell ran.
@@ -65,14 +90,11 @@ def rows(standing: Standing, cells: list[Cell], charged: set[str]) -> list[Row]:
                 row["judge"] = 0.0 if standing.scope.judges else None
             else:
                 row |= {"status": "answered", "detail": None}
-                row["no_lookup"] = row["tool_calls"] <= row["protocol_errors"] if standing.traits.has_tools else None
             row |= grade
             if place in verdicts:
                 row |= _judged(verdicts[place], charged)
             if unjudged:
                 row |= dict.fromkeys(unjudged(grade["answer"]))
-            if standing.traits.agent and not row["tool_calls"]:  # what it read by its own means is not known
-                row |= {"evidence_recall": None, "failure": None}
         found.append(row)
     return found
 

@@ -135,7 +135,7 @@ def _show_cell(plan: Plan, chosen: Partition, cells: pl.DataFrame) -> None:
     for rival in _rivals(plan, chosen):
         standing = plan.standing(rival)
         same = [each for each in standing.cells if (each.question.id, each.repeat) == (question, cell["repeat"])]
-        for row in tabulation.frame(tabulation.rows(standing, same, set())).to_dicts():
+        for row in tabulation.table(standing, same).to_dicts():
             beside[f"{rival.model} {rival.approach} {rival.tier}"] = row
     left, right = st.columns(2)
     with left:

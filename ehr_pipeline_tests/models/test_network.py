@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import itertools
 
+import httpx
 import pytest
 
 from ehr_pipeline.models import network
@@ -53,3 +54,22 @@ def test_a_reply_is_refused_while_it_is_read_by_its_size_after_decompression():
             post(server.url)
     with Endpoint(lambda _: Raw(200, gzip.compress(b"small"), packed)) as server:
         assert post(server.url).text == "small"
+
+
+def test_no_compression_is_offered_that_cannot_be_read_and_no_cookie_is_kept():
+    async def go(url):
+        for _ in range(2):
+            await network.client(Guard(), "the test", {"Accept-Encoding": "unknown"}).post(url)
+
+    with Endpoint(lambda _: Raw(200, {}, {"Set-Cookie": "session=1"})) as server:
+        asyncio.run(go(f"http://{only(server)}"))
+    headers = server.requests[-1]["headers"]
+    assert "gzip" in headers["accept-encoding"] and "unknown" not in headers["accept-encoding"]
+    assert "cookie" not in headers
+
+
+def test_a_server_that_is_down_is_told_from_one_that_breaks_off():
+    with Endpoint(lambda _: Raw(200, None)) as server, pytest.raises(httpx.ReadError):
+        post(server.url)
+    with pytest.raises(httpx.ConnectError):
+        post(server.url)
