@@ -1,8 +1,13 @@
 """A score counts only while all that it rests on is unchanged, on every screen and in every job."""
 
+from contextlib import closing
+
 import pytest
 
 import ehr_pipeline
+from ehr_pipeline.api.reading import open_plan
+from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.endpoint import Raw, completion
 from ehr_pipeline_tests.project import MODEL
 from ehr_pipeline_tests.sums import BETTER, WORSE, script
@@ -70,3 +75,15 @@ def test_a_prompt_is_found_by_its_approachs_short_name(sums):
 def test_an_agent_that_reports_no_cost_is_stopped_under_a_budget(sums):
     found = ehr_pipeline.run(agents={"mine": lambda question: "ANSWER: 1"}, models=["mine"], sample=6, budget=5)
     assert "reports no cost" in found.problems[0] and found.cells.filter(model="mine")["score"].count() == 1
+
+
+def test_a_plan_reads_its_cells_again_only_when_the_ledger_has_changed(sums):
+    sums.run(approaches="sql-t2s", sample=2)
+    with open_plan(load_settings()) as plan, closing(Ledger(load_settings())) as other:
+        [partition] = plan.partitions
+        before = plan.standing(partition)
+        plan.refresh()
+        assert plan.standing(partition) is before
+        other.withdraw(before.cells[0].attempt.id, "damaged")
+        plan.refresh()
+        assert [cell.state for cell in plan.standing(partition).cells] == ["error", "done"]
