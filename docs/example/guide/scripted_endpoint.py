@@ -15,8 +15,11 @@ from ehr_pipeline_tests.endpoint import Endpoint, calls
 QUESTIONS = [json.loads(line) for line in Path("questions.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
-def question_of(messages):
-    return next(message["content"] for message in messages if message["role"] == "user")
+def examples_and_question(messages):
+    """Split the user's first message, in which any examples come before the question."""
+    text = next(message["content"] for message in messages if message["role"] == "user")
+    examples, _, question = text.rpartition("\n\nQuestion: ")
+    return examples, question
 
 
 def script(request):
@@ -24,9 +27,10 @@ def script(request):
     if has_tools and messages[-1]["role"] != "tool":
         return calls(request["tools"][0]["function"]["name"], {"query": "SELECT count(*) FROM patients"})
     tenths_right = 9 if has_tools and "--worse" not in sys.argv else 5
-    if "\nQ: " in messages[0]["content"]:
+    examples, question = examples_and_question(messages)
+    if "\nQ: " in examples:
         tenths_right = 10
-    asked = next((each for each in QUESTIONS if each["question"] in question_of(messages)), None)
+    asked = next((each for each in QUESTIONS if each["question"] in question), None)
     if asked is None:  # `ehr doctor` wants to hear the tool's result
         return messages[-1]["content"]
     if zlib.crc32(asked["id"].encode()) % 10 < tenths_right:
