@@ -57,10 +57,10 @@ class Profile:
         counts = self.tables[table]
         sentences = [f"{table}: {counts.read:,} read, {counts.kept:,} kept."]
         if counts.left_out:
-            sentences.append(f"Left out: {'; '.join(_counted(counts.left_out))}.")
+            sentences.append(f"Left out: {'; '.join(counted(counts.left_out))}.")
         if counts.remarks:
-            sentences.append(f"Of those kept: {'; '.join(_counted(counts.remarks))}.")
-        systems = _counted(self.code_systems.get(table, {}))
+            sentences.append(f"Of those kept: {'; '.join(counted(counts.remarks))}.")
+        systems = counted(self.code_systems.get(table, {}))
         if len(systems) > _SYSTEMS_SHOWN:
             systems[_SYSTEMS_SHOWN:] = [f"and {len(systems) - _SYSTEMS_SHOWN} more"]
         if systems:
@@ -68,6 +68,6 @@ class Profile:
         return " ".join(sentences)
 
 
-def _counted(counts: dict[str, int]) -> list[str]:
+def counted(counts: dict[str, int]) -> list[str]:
     """Each count with its name, as in "1,200 LOINC", the largest first."""
     return [f"{rows:,} {name}" for name, rows in sorted(counts.items(), key=lambda item: (-item[1], item[0]))]

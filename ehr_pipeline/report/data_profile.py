@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.records.ingest import Records
-from ehr_pipeline.records.profile import Profile
+from ehr_pipeline.records.profile import Profile, counted
 from ehr_pipeline.study.scoresheet import ReportTable
 from ehr_pipeline.workspace.folder import Workspace
 
@@ -46,8 +46,8 @@ def table(manifest: dict[str, Any]) -> ReportTable:
     """The table of how many rows of the export were read, kept and left out."""
     profile = TypeAdapter(Profile).validate_python(manifest.get("data", {}).get("profile", {}))
     rows = [
-        {"table": name, "read": counts.read, "kept": counts.kept, "left_out": _counted(counts.left_out)}
-        | {"kept_but_untidy": _counted(counts.remarks), "code_systems": _counted(profile.code_systems.get(name, {}))}
+        {"table": name, "read": counts.read, "kept": counts.kept, "left_out": _joined(counts.left_out)}
+        | {"kept_but_untidy": _joined(counts.remarks), "code_systems": _joined(profile.code_systems.get(name, {}))}
         for name, counts in profile.tables.items()
         if counts.read
     ]
@@ -60,6 +60,5 @@ def table(manifest: dict[str, Any]) -> ReportTable:
     return ReportTable("data_profile", "What was read of the data", method, rows, left_out)
 
 
-def _counted(counts: dict[str, int]) -> str | None:
-    largest_first = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return "; ".join(f"{rows:,} {name}" for name, rows in largest_first) or None
+def _joined(counts: dict[str, int]) -> str | None:
+    return "; ".join(counted(counts)) or None
