@@ -1,6 +1,6 @@
-"""Both stores from CSV at 20,000 patients, beside the engines' bare bulk load and beside 2,000 patients.
+"""Both stores from CSV at 20,000 patients, beside the engines' bare bulk load and beside a tenth as many.
 
-    uv run python benchmarks/build.py [--source EXPORT]
+    uv run python benchmarks/build.py [--source EXPORT] [--patients 20000]
 
 The data is multiplied. The workspace is left in --work for benchmarks/tools.py.
 """
@@ -28,6 +28,9 @@ from ehr_pipeline.stores.sql import load as sql_load
 from ehr_pipeline.suites.ehr.steps import CHECKS, questions
 from ehr_pipeline.workspace.quoting import cypher_string, sql_string
 from ehr_pipeline.workspace.settings import Settings
+
+KUZU_GIB = 7.25
+"""The peak of Kuzu's own load at 20,000 patients."""
 
 
 def both_stores(work: Path, source: Path, patients: int, tiers: list[int]) -> tuple[Build, Measured]:
@@ -59,8 +62,8 @@ def bare(stores: Stores, scratch: Path) -> float:
         for table, definition in zip(graph_tables, definitions, strict=True):
             graph.query(definition)
             graph.query(f"COPY {table.name} FROM {cypher_string(scratch / f'{table.name}_rows.parquet')}")
-        for node, index, column, stemmer in layout.TEXT_INDEXES:
-            graph.query(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
+        for statement in layout.TEXT_INDEXES.values():
+            graph.query(statement)
     stores.is_loaded()
     with measured("bare PostgreSQL") as postgres, stores.server.transaction() as admin:
         admin.execute("CREATE SCHEMA bare; SET search_path = bare; SET maintenance_work_mem = '256MB'")
@@ -79,25 +82,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=Path, default=sample_folder())
     parser.add_argument("--work", type=Path, default=Path(".ehr/benchmarks/build"))
+    parser.add_argument("--patients", type=int, default=20_000)
     arguments = parser.parse_args()
     work = arguments.work.absolute()
     for made in (*work.glob("home-*"), work / "bare"):
         shutil.rmtree(made, ignore_errors=True)
-    _, small = both_stores(work, arguments.source, 2_000, [2_000])
-    build, large = both_stores(work, arguments.source, 20_000, [200, 2_000, 20_000])
+    most = arguments.patients
+    _, small = both_stores(work, arguments.source, most // 10, [most // 10])
+    build, large = both_stores(work, arguments.source, most, [most // 100, most // 10, most])
     with measured("questions and gold") as bank:
         build.made(questions)
-    with steps.stores_of(build) as stores:
-        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 1.7)
-    verdict("peak GiB", large.gib, 1.1 * 7.25)  # Kuzu's own load takes 7.25
-    verdict("20,000 ÷ 2,000", large.seconds / small.seconds, 12)
-    verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
-    with measured("snapshots"):
-        build.made(steps.snapshots)
-    with measured("the checks that `ehr verify` runs at this tier"):
+    with measured("snapshots and the checks that `ehr verify` runs at this tier") as checked:
+        with measured("  snapshots"):
+            build.made(steps.snapshots)
         for check in CHECKS:
             with measured(f"  {check.name}"):
                 print(*build.check(check).problems, sep="\n", end="")
+    with steps.stores_of(build) as stores:
+        verdict("both stores ÷ bare load", large.seconds / bare(stores, work / "bare"), 1.7)
+    verdict(f"{most:,} ÷ {most // 10:,}", large.seconds / small.seconds, 12)
+    verdict("questions ÷ both stores", bank.seconds / large.seconds, 0.25)
+    verdict("snapshots and checks ÷ both stores", checked.seconds / large.seconds, 0.25)
+    verdict("peak GiB", max(large.gib, bank.gib, checked.gib), 1.1 * KUZU_GIB)
     for size in build.sizes:
         for step in (steps.graph_store, steps.sql_store):
             build.at(size).made(step)

@@ -1,9 +1,9 @@
-"""Reading FHIR: ten times the input beside the input, and beside DuckDB's bare read of the same files.
+"""Reading FHIR: ten times the input beside the input, and beside DuckDB's bare copy of the same files to Parquet.
 
     uv run python benchmarks/reading.py --source FOLDER [--copies 25]
 
 FOLDER holds the FHIR bundles of a Synthea run. Its patients are multiplied under new ids, and written as Bulk NDJSON.
-Only the types of resource that we read are written, so that the bare read has no more to do than we have.
+Only the types of resource that we read are written, so that the bare copy has no more to do than we have.
 """
 
 import argparse
@@ -50,15 +50,8 @@ def our_read(export: Path) -> None:
     print(f"  {records.patients:,} patients, {sum(records.rows.values()):,} rows")
 
 
-def bare_read(export: Path) -> None:
-    """Every field of every file is parsed, and nothing is kept."""
-    with engine.connect() as db:
-        for path in export.iterdir():
-            db.execute(f"SELECT count(COLUMNS(*)) FROM read_json({engine.exact_path(path)})").fetchall()
-
-
 def bare_copy(export: Path) -> None:
-    """The same, with each file written as Parquet, as ours are."""
+    """Every field of every file is parsed and written as Parquet."""
     with engine.connect() as db:
         for path in export.iterdir():
             engine.save(db, f"FROM read_json({engine.exact_path(path)})", export.parent / f"{path.stem}.parquet")
@@ -85,10 +78,9 @@ def main() -> None:
         multiply(arguments.source, tenfold, 10 * arguments.copies)
         small = timed("The input", partial(our_read, once))
         large, large_cpu = timed("Ten times the input", partial(our_read, tenfold))
-        bare = timed("DuckDB's bare read of that", partial(bare_read, tenfold))
         copied = timed("DuckDB's bare copy of that to Parquet", partial(bare_copy, tenfold))
     verdict("Peak memory, GiB", large.gib, 2)
-    for name, (other, cpu), target in (("the input", small, 12), ("bare read", bare, 3), ("bare copy", copied, 3)):
+    for name, (other, cpu), target in (("the input", small, 12), ("bare copy", copied, 2.5)):
         verdict(f"Ten times the input / {name}, by the clock", large.seconds / other.seconds, target)
         verdict(f"Ten times the input / {name}, in CPU time", large_cpu / cpu, target)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from ehr_pipeline.builds.manifest import Manifest
-from ehr_pipeline.stores.access import drop_schemas
+from ehr_pipeline.stores.access import drop_schema
 from ehr_pipeline.workspace.errors import OutstandingError, StoreInUseError
 from ehr_pipeline.workspace.leases import unused
 from ehr_pipeline.workspace.settings import Settings
@@ -59,7 +59,7 @@ def _remove(settings: Settings, folder: Path, dry_run: bool) -> int:
     hold = unused if dry_run else workspace.removing
     with being_built.acquire(timeout=0), hold(folder):
         if _stands_for_tables(folder) and not dry_run:
-            drop_schemas(workspace, settings.pg_dsn, [folder])
+            drop_schema(workspace, settings.pg_dsn, folder)
         return sum(path.stat().st_size for path in folder.rglob("*"))
 
 

@@ -13,7 +13,9 @@ from ehr_pipeline.workspace.settings import INPUTS, Settings, config_path
 
 
 @dataclass(frozen=True)
-class Check:
+class Drift:
+    """How a build's inputs differ from those that it was built from."""
+
     has_changed: bool = False
     lacks_tiers: bool = False
     """Whether the settings name a tier that is not built."""
@@ -21,13 +23,13 @@ class Check:
     """Why the inputs could not be read. Nothing is then known to have changed."""
 
 
-def check(recipe: Recipe, settings: Settings, built: Built) -> Check:
+def check(recipe: Recipe, settings: Settings, built: Built) -> Drift:
     """Compare a build's key with the one that its inputs give now. Nothing is built."""
     try:
         build = Build(recipe, Cohort(as_built(recipe, settings)), built.size)
-        return Check(build.key != built.key, not set(build.sizes) <= set(build.published))
+        return Drift(build.key != built.key, not set(build.sizes) <= set(build.published))
     except (EhrError, OSError) as error:
-        return Check(problem=str(error))
+        return Drift(problem=str(error))
 
 
 def as_built(recipe: Recipe, settings: Settings) -> Settings:

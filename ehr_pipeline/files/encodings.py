@@ -8,8 +8,9 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Self, cast
 
@@ -56,30 +57,28 @@ class SavedFile:
             raise EhrError(f"{path} holds {len(names)} files, not one table. Unpack it and give the table's path.")
         return cls(path, names[0])
 
-    def copy_as_text(self, out: Path, most_bytes: int, *, only_start: bool = False) -> None:
-        """Write the file as UTF-8 with one kind of line end, one spelling of each accent and one kind of space.
-
-        With `only_start`, about the first megabyte is written.
-        """
+    def texts(self, most_bytes: int) -> Iterator[str]:
+        """The file's text, about a megabyte at a time, with one kind of line end and `in_one_spelling`."""
         line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         decoder, lines = None, 1
+        try:
+            for chunk in self._chunks(most_bytes):
+                if decoder is None and not chunk.isascii():
+                    decoder = codecs.getincrementaldecoder(_encoding(chunk))()
+                is_last = not chunk
+                text = line_ends.decode(decoder.decode(chunk, is_last) if decoder else chunk.decode(), is_last)
+                yield in_one_spelling(text)
+                lines += text.count("\n")
+        except UnicodeDecodeError as error:
+            lines += error.object.count(b"\n", 0, error.start)
+            raise EhrError(
+                f"{self}, line {lines}: this is not text in one encoding ({error.reason}). Save it as CSV UTF-8."
+            ) from None
+
+    def copy_as_text(self, out: Path, most_bytes: int, *, only_start: bool = False) -> None:
+        """Write the file's `texts` as UTF-8. With `only_start`, the first of them is written."""
         with out.open("w", encoding="utf-8", newline="\n") as copy:
-            try:
-                for chunk in self._chunks(most_bytes):
-                    if decoder is None and not chunk.isascii():
-                        decoder = codecs.getincrementaldecoder(_encoding(chunk))()
-                    is_last = not chunk
-                    text = decoder.decode(chunk, is_last) if decoder else chunk.decode()
-                    text = in_one_spelling(line_ends.decode(text, is_last))
-                    copy.write(text)
-                    lines += text.count("\n")
-                    if only_start:
-                        break
-            except UnicodeDecodeError as error:
-                lines += error.object.count(b"\n", 0, error.start)
-                raise EhrError(
-                    f"{self}, line {lines}: this is not text in one encoding ({error.reason}). Save it as CSV UTF-8."
-                ) from None
+            copy.writelines(islice(self.texts(most_bytes), 1 if only_start else None))
 
     def start(self) -> str:
         """The file's first 64 kB as text, which is enough to tell what it is."""
@@ -109,26 +108,22 @@ class SavedFile:
     def open(self) -> Iterator[IO[bytes]]:
         """Open the file's unpacked bytes. A damaged archive is an EhrError."""
         try:
-            with self._unpacked() as stream:
-                yield stream
+            with self._stored() as stream:
+                # Gzip is told by content, since a browser may unpack a download and leave its name.
+                is_packed = stream.read(2) == b"\x1f\x8b"
+                stream.seek(0)
+                yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if is_packed else stream
         except _DAMAGE as error:
             raise EhrError(f"{self} is cut short or damaged ({error}). Copy or export it again.") from None
 
-    @contextmanager
-    def _unpacked(self) -> Iterator[IO[bytes]]:
-        with ExitStack() as stack:
-            if self.member:
-                archive = stack.enter_context(zipfile.ZipFile(self.path))
-                try:
-                    stream = stack.enter_context(archive.open(self.member))
-                except RuntimeError:
-                    raise EhrError(f"{self} has a password or an unusual compression. Unpack it first.") from None
-            else:
-                stream = stack.enter_context(self.path.open("rb"))
-            # Gzip is told by content, since a browser may unpack a download and leave its name.
-            packed = stream.read(2) == b"\x1f\x8b"
-            stream.seek(0)
-            yield cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream))) if packed else stream
+    def _stored(self) -> IO[bytes]:
+        if not self.member:
+            return self.path.open("rb")
+        with zipfile.ZipFile(self.path) as archive:  # whose file stays open until the member is closed
+            try:
+                return archive.open(self.member)
+            except RuntimeError:
+                raise EhrError(f"{self} has a password or an unusual compression. Unpack it first.") from None
 
 
 def in_one_spelling(text: str) -> str:

@@ -49,10 +49,7 @@ def read_json_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
 
     The file may have one object on each line, or all of them in a list.
     """
-    with tempfile.TemporaryDirectory(prefix="ehr-rows-") as scratch:
-        copy = Path(scratch) / "rows.json"
-        SavedFile.at(path).copy_as_text(copy, LARGEST)
-        text = copy.read_text(encoding="utf-8")
+    text = "".join(SavedFile.at(path).texts(LARGEST))
     rows, decoder = [], json.JSONDecoder()
     line, row_start, row_end = 1, 0, 0
     while found := _NEXT_VALUE.search(text, row_end):

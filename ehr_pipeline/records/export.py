@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ehr_pipeline.files.encodings import SavedFile
 from ehr_pipeline.records.readers.formats import find_reader
-from ehr_pipeline.records.readers.reader import Format, Reader
+from ehr_pipeline.records.readers.reader import Format
 from ehr_pipeline.records.reading import start_reading
 from ehr_pipeline.workspace import keys
 from ehr_pipeline.workspace.content import digest, file_digest
@@ -28,23 +28,16 @@ def format_of(export: Path) -> Format:
     return find_reader(export).format
 
 
-def count_patients(export: Path, workspace: Workspace | None = None) -> int:
-    """How many patients the export has. Counting them in FHIR bundles takes long, so a workspace remembers it."""
+def count_patients(export: Path, workspace: Workspace) -> int:
+    """How many patients the export has. Counting them in FHIR bundles takes long, so the workspace caches it."""
     reader = find_reader(export)
-    if not workspace:
-        return _count_afresh(export, reader)
     key = keys.records(export_digest(workspace, reader.files), None, None)
     known = workspace.read("patient-count") or {}
-    if key in known:
-        return known[key]
-    count = _count_afresh(export, reader)
-    workspace.write("patient-count", {key: count})
-    return count
-
-
-def _count_afresh(export: Path, reader: Reader) -> int:
-    with start_reading(export) as reading:
-        return reader.count_patients(reading)
+    if key not in known:
+        with start_reading(export) as reading:
+            known = {key: reader.count_patients(reading)}
+        workspace.write("patient-count", known)
+    return known[key]
 
 
 def export_digest(workspace: Workspace, files: dict[str, SavedFile]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -143,7 +143,7 @@ class Stores:
         """Remove both stores, so that they are built again. If another reader has either, both are left."""
         self.close()
         with self.workspace.removing(self.graph_folder), self.workspace.removing(self.sql_folder):
-            drop_schemas(self.workspace, self._dsn, [self.sql_folder])
+            drop_schema(self.workspace, self._dsn, self.sql_folder)
 
     def close(self) -> None:
         """Stop the queries that are running, and give up the lease."""
@@ -191,17 +191,16 @@ def read_schema(folder: Path) -> str:
     return text
 
 
-def drop_schemas(workspace: Workspace, dsn: str | None, folders: Iterable[Path]) -> None:
-    """Remove from PostgreSQL the tables that these `sql-…` folders stand for, or none if any are in use."""
+def drop_schema(workspace: Workspace, dsn: str | None, folder: Path) -> None:
+    """Remove from PostgreSQL the tables that a `sql-…` folder stands for. Raises if they are in use."""
     from ehr_pipeline.stores.sql import load as sql_load
     from ehr_pipeline.stores.sql import schemas
     from ehr_pipeline.stores.sql.postgres import Server
 
     with closing(Server(workspace, dsn)) as server, server.transaction() as admin:
-        for folder in folders:
-            if not schemas.claim(admin, _schema(folder)):
-                raise StoreInUseError(folder.name)
-            sql_load.drop(admin, _schema(folder))
+        if not schemas.claim(admin, _schema(folder)):
+            raise StoreInUseError(folder.name)
+        sql_load.drop(admin, _schema(folder))
 
 
 def _schema(folder: Path) -> str:

@@ -1,12 +1,14 @@
 """Start the stores' subprocesses: their command line, their environment, and their exit with the parent."""
 
 import fcntl
+import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 _INHERITED = (
     "PATH",
@@ -40,6 +42,39 @@ def lifeline() -> Iterator[int]:
     finally:
         os.close(theirs)
         os.close(ours)
+
+
+class Child:
+    """A process that runs a module of this package, with a `lifeline` as its last argument."""
+
+    def __init__(self, module: str, *arguments: object, stderr: int) -> None:
+        with ExitStack() as held:
+            pipe = held.enter_context(lifeline())
+            self.process = subprocess.Popen(
+                command(module, *arguments, pipe),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                pass_fds=[pipe],
+                env=environment(),
+                start_new_session=True,  # Ctrl-C is for the parent; here it would look like a crash
+            )
+            self._lifeline = held.pop_all()
+        assert self.process.stdin and self.process.stdout
+        self._input, self.output = self.process.stdin, self.process.stdout
+
+    def send(self, message: object) -> None:
+        """Write a line of JSON. If the process has died, that shows as the end of its output."""
+        with suppress(BrokenPipeError):
+            self._input.write(json.dumps(message).encode() + b"\n")
+            self._input.flush()
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        for pipe in (self._input, self.output, self._lifeline):
+            with suppress(OSError):
+                pipe.close()
 
 
 def die_with_parent(pipe: int) -> None:

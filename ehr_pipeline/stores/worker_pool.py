@@ -10,14 +10,13 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from ehr_pipeline.stores import child
+from ehr_pipeline.stores.child import Child
 from ehr_pipeline.stores.limits import MIB, QueryLimits, StoreClosedError, StoreDownError, remedy
 from ehr_pipeline.stores.replies import ToolResult
 from ehr_pipeline.workspace.errors import RefusalError
@@ -30,25 +29,10 @@ _PATIENCE_SECONDS = 1.0
 _WATCH_SECONDS = 0.02
 
 
-class _Worker:
+class _Worker(Child):
     def __init__(self, module: str, path: Path, limits: QueryLimits) -> None:
         self._path, self._limits = path, limits
-        theirs, ours = os.pipe()
-        self._lifeline = os.fdopen(ours, "wb")
-        try:
-            self.process = subprocess.Popen(
-                child.command(module, path, json.dumps(asdict(limits)), theirs),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[theirs],
-                env=child.environment(),
-                start_new_session=True,  # Ctrl-C is for the parent; here it would look like a crash
-            )
-        finally:
-            os.close(theirs)
-        assert self.process.stdin and self.process.stdout
-        self._input, self._output = self.process.stdin, self.process.stdout
+        super().__init__(module, path, json.dumps(asdict(limits)), stderr=subprocess.DEVNULL)
         self._usage = psutil.Process(self.process.pid)
         self._ready = False
         self._at_start = 0
@@ -58,11 +42,7 @@ class _Worker:
         """Send a query and return the worker's message, or None if it died first."""
         if not self._ready:
             self._await_start()
-        try:
-            self._input.write(json.dumps(text).encode() + b"\n")
-            self._input.flush()
-        except BrokenPipeError:
-            return None
+        self.send(text)
         try:
             return self._receive(self._limits.seconds + _GRACE_SECONDS)
         except TimeoutError:
@@ -71,13 +51,6 @@ class _Worker:
     def bloated(self) -> bool:
         """Whether it retains so much memory from past queries that the next could exceed its limit."""
         return self._resident() > self._limits.memory_mb * MIB * 0.9
-
-    def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        for pipe in (self._input, self._output, self._lifeline):
-            with suppress(OSError):
-                pipe.close()
 
     def _await_start(self) -> None:
         try:
@@ -92,10 +65,10 @@ class _Worker:
         deadline = time.monotonic() + seconds
         line = b""
         with selectors.DefaultSelector() as selector:
-            selector.register(self._output, selectors.EVENT_READ)
+            selector.register(self.output, selectors.EVENT_READ)
             while not line.endswith(b"\n"):
                 if selector.select(_WATCH_SECONDS):
-                    if not (chunk := os.read(self._output.fileno(), MIB)):
+                    if not (chunk := os.read(self.output.fileno(), MIB)):
                         return None
                     line += chunk
                 elif time.monotonic() > deadline:

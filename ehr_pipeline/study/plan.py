@@ -45,7 +45,7 @@ class Plan:
         self.manifest, self.privacy = self.tasks.manifest, self.models.privacy
         self._unflagged = unflagged or settings
         self._grades, self._replays = Grades(self.ledger), Replays(self.ledger)
-        self._inputs: dict[tuple[str, int], inputs.Check] = {}
+        self._inputs: dict[tuple[str, int], inputs.Drift] = {}
         self._checking = threading.Lock()
         self._asked: list[Request] = []
         self._read: tuple[object, dict[object, Standing]] = None, {}
@@ -202,7 +202,7 @@ class Plan:
         found = filter(None, map(self._race, self.requests if requests is None else requests))
         return list({race.id: race for race in found}.values())
 
-    def inputs_of(self, suite: Suite, tier: int) -> inputs.Check:
+    def inputs_of(self, suite: Suite, tier: int) -> inputs.Drift:
         """Whether a suite was built from what its files or its database hold now."""
         with self._checking:
             if (suite.name, tier) not in self._inputs:

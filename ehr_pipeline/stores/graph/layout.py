@@ -56,12 +56,15 @@ TABLES = (
 )
 """The node tables, and then the edge tables."""
 
-TEXT_INDEXES = (
-    ("Patient", "patient_names", "name", "none"),
-    *((f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in _KINDS),
-    ("Note", "note_texts", "text", "english"),
-)
-"""Table, index, property and stemmer."""
+TEXT_INDEXES = {
+    f"{node}.{column}": f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')"
+    for node, index, column, stemmer in (
+        ("Patient", "patient_names", "name", "none"),
+        *((f"Concept{kind.title()}", f"{kind}_descriptions", "description", "english") for kind in _KINDS),
+        ("Note", "note_texts", "text", "english"),
+    )
+}
+"""The statement that makes the full-text index of each `Table.property`."""
 
 
 def node_key(node: str) -> str:

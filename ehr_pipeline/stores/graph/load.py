@@ -26,7 +26,7 @@ def load(tier: Tier, folder: Path) -> None:
     buffer_mb = max(BUFFER_MB, EDGE_BYTES * max(tier.rows.values()) // MIB)
     with facts.connect(tier) as db:
         empty = {name for table in layout.TABLES for name in _empty_parts(db, table)}
-        indexes = [index for index in layout.TEXT_INDEXES if f"{index[0]}.{index[2]}" not in empty]
+        indexes = [statement for indexed, statement in layout.TEXT_INDEXES.items() if indexed not in empty]
         fill(db, layout.TABLES, indexes, schema_text.graph_notes(tier), folder, buffer_mb, empty, "STRING")
     shutil.copy(tier.folder / "tier.json", folder)  # so that the folder can be served by itself
 
@@ -41,22 +41,24 @@ def _empty_parts(db: engine.Connection, table: GraphTable) -> list[str]:
 def fill(
     db: engine.Connection,
     tables: Sequence[GraphTable],
-    text_indexes: Iterable[tuple[str, str, str, str]],
+    indexes: Iterable[str],
     notes: str,
     folder: Path,
     buffer_mb: int,
     untold: Collection[str] = (),
     usual_type: str | None = None,
 ) -> None:
-    """Fill an empty folder with the database and the text of its schema, as `describe` writes it."""
+    """Fill an empty folder with the database and the text of its schema, as `describe` writes it.
+
+    `indexes` are the statements that make them.
+    """
     queries = [table.query() for table in tables]
     with writing(folder / FILE, buffer_mb) as run, engine.exported(db, queries, engine.PARQUET, ahead=8) as files:
         for table, path in zip(tables, files, strict=True):
             run(definition(db, table))
             run(f"COPY {table.name} FROM {cypher_string(path)}")
-        for node, index, column, stemmer in text_indexes:
-            run(f"CALL CREATE_FTS_INDEX('{node}', '{index}', ['{column}'], stemmer := '{stemmer}')")
-        run("CHECKPOINT")
+        for statement in (*indexes, "CHECKPOINT"):
+            run(statement)
         text = f"{describe(run, untold, usual_type)}\n\n{notes}"
     (folder / schema_text.FILE).write_text(text, encoding="utf-8")
 

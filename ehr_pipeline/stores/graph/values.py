@@ -122,7 +122,8 @@ def _with_doubles(query: str, types: list[str], limits: QueryLimits) -> str:
 def _returns(query: str, limits: QueryLimits) -> Iterator[list[_Item]]:
     """The items of each RETURN. A query has several if it is a UNION."""
     items: list[list[Token]] = []
-    for before, token, after in with_neighbours(_outermost(statement(query, TOKENS, limits)[1])):
+    outermost = [token for token in statement(query, TOKENS, limits)[1] if token.depth == 0]
+    for before, token, after in with_neighbours(outermost):
         keyword = token.text if token.kind == "word" and not before.is_sign(".") else None
         if keyword == "return":
             items = [[]]
@@ -137,11 +138,6 @@ def _returns(query: str, limits: QueryLimits) -> Iterator[list[_Item]]:
             items[-1].append(token)
     if items:
         yield [_item(tokens) for tokens in items]
-
-
-def _outermost(tokens: list[Token]) -> list[Token]:
-    """The tokens that are inside no brackets, with the brackets themselves."""
-    return [token for token in tokens if token.depth == 0]
 
 
 def _item(tokens: list[Token]) -> _Item:

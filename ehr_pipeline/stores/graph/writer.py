@@ -5,10 +5,10 @@ import resource
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ehr_pipeline.stores import child
+from ehr_pipeline.stores.child import Child, die_with_parent
 from ehr_pipeline.stores.replies import Row
 from ehr_pipeline.workspace.disk import has_no_room, says_disk_is_full
 from ehr_pipeline.workspace.errors import DiskFullError, EhrError
@@ -17,34 +17,20 @@ from ehr_pipeline.workspace.errors import DiskFullError, EhrError
 @contextmanager
 def writing(path: Path, buffer_mb: int) -> Iterator[Callable[[str], list[Row]]]:
     """A function that runs one statement on a new database. The database is closed when the block ends."""
-    with child.lifeline() as lifeline:
-        process = subprocess.Popen(
-            child.command("stores.graph.writer", path, buffer_mb, lifeline),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[lifeline],
-            env=child.environment(),
-            start_new_session=True,  # Ctrl-C is for the parent; here it would look like a crash
-        )
-        statements, answers = process.stdin, process.stdout
-        assert statements and answers
+    writer = Child("stores.graph.writer", path, buffer_mb, stderr=subprocess.STDOUT)
 
-        def run(statement: str | None) -> list[Row]:
-            with suppress(BrokenPipeError):
-                statements.write(json.dumps(statement).encode() + b"\n")
-                statements.flush()
-            line = answers.readline()
-            if line.startswith(b"["):
-                return json.loads(line)
-            raise _failure(path, (line + answers.read()).decode(errors="replace"))
+    def run(statement: str | None) -> list[Row]:
+        writer.send(statement)
+        line = writer.output.readline()
+        if line.startswith(b"["):
+            return json.loads(line)
+        raise _failure(path, (line + writer.output.read()).decode(errors="replace"))
 
-        try:
-            yield run
-            run(None)
-        finally:
-            process.kill()
-            process.communicate()
+    try:
+        yield run
+        run(None)
+    finally:
+        writer.stop()
 
 
 def _failure(path: Path, last_words: str) -> Exception:
@@ -60,7 +46,7 @@ def main(path: Path, buffer_mb: int, lifeline: int) -> None:
     """Answer each statement with its rows, and a final null once the database is closed. Any other line is an error."""
     from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
 
-    child.die_with_parent(lifeline)
+    die_with_parent(lifeline)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with closing(KuzuDatabase(path, buffer_mb=buffer_mb, writable=True)) as database:
         for statement in iter(lambda: json.loads(sys.stdin.readline()), None):

@@ -1,15 +1,13 @@
 """A Kuzu store of items with vectors in Kuzu's own index, and the links between them."""
 
-import tempfile
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from ehr_pipeline.records import engine
-from ehr_pipeline.stores.graph.kuzu_engine import KuzuDatabase
-from ehr_pipeline.stores.graph.store import FILE, Graph
-from ehr_pipeline.workspace.quoting import cypher_string
+from ehr_pipeline.stores.graph import load as graph_load
+from ehr_pipeline.stores.graph.layout import GraphTable
+from ehr_pipeline.stores.graph.store import Graph
 
 
 @dataclass(frozen=True)
@@ -26,48 +24,33 @@ class Item:
 
 Link = tuple[str, str, str]
 """The id of one item, the id of another, and the kind of link between them."""
-Hit = tuple[str, str, float]
+Neighbour = tuple[str, str, float]
 """An item's id, its scope, and its cosine similarity."""
 
 
 def build(items: Sequence[Item], links: Sequence[Link], vectors: dict[str, dict[str, list[float]]], out: Path) -> None:
-    """Writes the store into the folder `out`.
+    """Write the store into the folder `out`.
 
     `vectors` has each model's vectors under the name of their table, since one model's cannot be compared with
     another's.
     """
     scopes = {item.id: item.scope for item in items}
-    with (
-        closing(KuzuDatabase(out / FILE, buffer_mb=1024, writable=True)) as graph,
-        engine.connect() as db,
-        tempfile.TemporaryDirectory(prefix="ehr-vectors-") as staging,
-    ):
-
-        def copy(table: str, columns: str, rows: Sequence[Sequence[object]]) -> None:
-            db.execute(f"CREATE OR REPLACE TABLE staged ({columns})")
-            engine.insert(db, "staged", rows)
-            path = Path(staging, f"{table}_rows.parquet")
-            engine.save(db, "FROM staged", path)
-            graph.query(f"COPY {table} FROM {cypher_string(path)}")
-
-        graph.query(
-            "CREATE NODE TABLE Item (id STRING PRIMARY KEY, scope STRING, kind STRING, text STRING, source STRING)"
-        )
-        graph.query("CREATE REL TABLE LINK (FROM Item TO Item, kind STRING)")
-        copy("Item", "id TEXT, scope TEXT, kind TEXT, text TEXT, source TEXT", list(map(astuple, items)))
-        copy("LINK", "a TEXT, b TEXT, kind TEXT", links)
-        for space, own in vectors.items():
-            if not own:
-                continue
-            size = len(next(iter(own.values())))
-            graph.query(f"CREATE NODE TABLE {space} (id STRING PRIMARY KEY, scope STRING, vector FLOAT[{size}])")
-            rows = [(key, scopes[key], str(vector)) for key, vector in own.items()]
-            copy(space, "id TEXT, scope TEXT, vector FLOAT[]", rows)
-            graph.query(f"CALL CREATE_VECTOR_INDEX('{space}', 'nearest', 'vector', metric := 'cosine')")
-        graph.query("CHECKPOINT")
+    spaces = {space: own for space, own in vectors.items() if own}
+    with engine.connect() as db:
+        db.execute("CREATE TABLE items (id TEXT, scope TEXT, kind TEXT, text TEXT, source TEXT)")
+        db.execute("CREATE TABLE links (tail TEXT, head TEXT, kind TEXT)")
+        engine.insert(db, "items", list(map(astuple, items)))
+        engine.insert(db, "links", links)
+        for space, own in spaces.items():
+            db.execute(f"CREATE TABLE {space} (id TEXT, scope TEXT, vector FLOAT[{len(next(iter(own.values())))}])")
+            engine.insert(db, space, [(key, scopes[key], str(vector)) for key, vector in own.items()])
+        tables = [GraphTable("Item", "items", "*"), GraphTable("LINK", "links", "*", ends=("Item", "Item"))]
+        tables += [GraphTable(space, space, "*") for space in spaces]
+        indexes = [f"CALL CREATE_VECTOR_INDEX('{space}', 'nearest', 'vector', metric := 'cosine')" for space in spaces]
+        graph_load.fill(db, tables, indexes, "", out, buffer_mb=1024)
 
 
-def nearest(graph: Graph, space: str, vector: list[float], count: int, scope: str | None = None) -> list[Hit]:
+def nearest(graph: Graph, space: str, vector: list[float], count: int, scope: str | None = None) -> list[Neighbour]:
     """The items nearest to a vector, the best first: by the index over all items, or exactly within one scope."""
     found = f"CALL QUERY_VECTOR_INDEX('{space}', 'nearest', $vector, {count}) WITH node, 1 - distance AS score"
     if scope:

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from ehr_pipeline import EhrError
-from ehr_pipeline.records.export import count_patients
+from ehr_pipeline.records.export import format_of
 from ehr_pipeline.workspace.content import file_digest
 from ehr_pipeline_tests.suites.database.conftest import write_questions
 
@@ -36,7 +36,7 @@ def use_in_every_way(project, engine, path):
     project.here("doctor")
     assert '"answer": ["1"]' in project.here("questions", "--suite", "ward").stdout
     with pytest.raises(EhrError):
-        count_patients(path.parent)
+        format_of(path.parent)
 
 
 def test_no_row_of_a_sqlite_database_is_lost(empty):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Set
 
-Link = tuple[str, str | None, str | None]
+PatientLink = tuple[str, str | None, str | None]
 """A patient's id, the type of a link, and the other patient's id or, if they are not in the export, their name."""
 
 
-def survivors(links: Iterable[Link], present: Set[str]) -> dict[str, str]:
+def survivors(links: Iterable[PatientLink], present: Set[str]) -> dict[str, str]:
     """For each patient who was merged, the last of their successors that is in the export.
 
     Either side may state a merge. Patients who replace each other in a ring live on as the one with the first id.

@@ -7,6 +7,7 @@ import pytest
 
 from ehr_pipeline.records.export import count_patients
 from ehr_pipeline.workspace.errors import EhrError
+from ehr_pipeline.workspace.folder import Workspace
 from ehr_pipeline_tests.records.reading import INVENTED, copy_of, edit, read, zipped
 
 
@@ -197,7 +198,7 @@ def test_another_packing_gives_the_same_records(packed, bulk, tmp_path):
 def test_what_would_make_answers_wrong_is_refused(tmp_path, old, new, told):
     edit(copy_of("fhir", tmp_path) / "Patient.ndjson", old, new)
     with pytest.raises(EhrError, match=told):
-        count_patients(tmp_path / "export")
+        count_patients(tmp_path / "export", Workspace(tmp_path / "home"))
 
 
 @pytest.mark.parametrize(
@@ -217,7 +218,7 @@ def test_a_gzipped_file_that_is_cut_short_is_refused(tmp_path):
     lines = (json.dumps({"resourceType": "Patient", "id": str(number)}) for number in range(20_000))
     (tmp_path / "Patient.ndjson.gz").write_bytes(gzip.compress("\n".join(lines).encode())[:-100])
     with pytest.raises(EhrError, match=r"Patient\.ndjson\.gz is cut short"):
-        count_patients(tmp_path)
+        count_patients(tmp_path, Workspace(tmp_path / ".ehr"))
 
 
 def test_a_record_names_its_file_and_its_resource(bulk):
