@@ -25,7 +25,7 @@ def show(assistant: Assistant, chart: Chart) -> None:
         return
     lit = [each["name"] for each in nodes if each["cited"]]
     st.caption(
-        "The grey point is the patient. A hollow point has ended, and of a diamond that is not known. "
+        "The grey point is the patient. A hollow point has ended, and a diamond's end is not known. "
         "A darker line joins a drug to its reason."
     )
     if lit:

@@ -201,6 +201,7 @@ def test_values_may_be_worked_out_from_those_that_are_cited():
 
     assert unsupported("They fell by 20% from 250,000 (2024-02-27) to 200,000 (2025-12-30), in 22 months.") == []
     assert unsupported("They were 260,000 on 2024-02-27, 40 months before 2025-12-30.") == ["260,000", "40"]
+    assert unsupported("The culture grew nothing (mic-0123456789abcdef).") == ["mic-0123456789abcdef"]
 
 
 def test_a_told_condition_is_checked_or_is_said_not_to_be(assistant, script):

@@ -6,12 +6,13 @@ from itertools import pairwise
 
 from ehr_pipeline.assistant.safety import english
 from ehr_pipeline.assistant.safety.table import DrugTable, Substance, misspelt, prose_words, scan
+from ehr_pipeline.records.record_ids import PREFIXES
 from ehr_pipeline.stores.tokens import names
 
 DRUG, ALLERGEN = "DRUG", "ALLERGEN"
 """The words that stand in a sentence for a drug, and for an allergen that is no drug, such as peanuts."""
 
-RECORD_ID = re.compile(r"\b(?:con|med|obs|pro|alg|not)-[0-9a-f]{4,}\b", re.IGNORECASE)
+RECORD_ID = re.compile(rf"\b(?:{'|'.join(PREFIXES.values())})-[0-9a-f]{{4,}}\b", re.IGNORECASE)
 _LONGEST_SENTENCE = 120
 """A sentence of more words than this is read in parts, so that reading takes time in proportion to the text."""
 
@@ -74,7 +75,7 @@ VARIANTS = names("d dm pm ac hct cold sinus flu forte compound duo complete")
 _BEFORE_A_NAME = names("dr mr mrs ms miss doctor nurse professor st")
 _NEVER_A_DRUG = names("""
     add administer at begin consider continue dose give increase max maximum of over prescribe reduce start take takes
-    taking than to total try up use was is above below under about tolerate tolerating encourage then with give with
+    taking than to total try up use was is above below under about tolerate tolerating encourage then with
     glucose creatinine cholesterol hemoglobin sodium bilirubin albumin crp ldl hdl bun protein from same usual weight
 """)
 """Words that often stand before an amount, as a drug's name does, and are no drug."""
