@@ -94,7 +94,7 @@ def time_all(features: list[Feature], bench: Workbench) -> Iterator[tuple[str, T
         if not feature.is_repeatable:
             done.touch()
         timing = Timing(median(one.wall for one in each), median(one.cpu for one in each), each[0].remark)
-        print(f"{bench.folder.name}, {feature.name}: {seconds(timing)}", file=sys.stderr)
+        print(f"{bench.folder.name}, {feature.name}: {seconds(timing)} {timing.remark}", file=sys.stderr)
         yield feature.name, timing
 
 

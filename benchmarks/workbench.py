@@ -36,7 +36,7 @@ sample = {questions}
 assistant_model = "{model}"
 models = {{ "{model}" = {table}, "{rival}" = {table} }}
 """
-_NOTE = "Case {number}. A {age}-year-old on warfarin has had a productive cough and fever for {days} days. " * 20
+_NOTE = "Case {number}. A {age}-year-old on warfarin has had a productive cough and fever for {days} days. " * 5
 _PLAN = "Get a chest X-ray [1]."
 
 
