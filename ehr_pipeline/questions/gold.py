@@ -75,9 +75,18 @@ class Candidate:
 
 
 @contextmanager
+def connect(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
+    """Connect to the whole tier, with the views and macros that every gold query needs."""
+    with engine.connect(tier.folder) as db:
+        db.execute(working_tables.shared(tier))
+        engine.insert(db, "labs", [(key, lab.unit, lab.high, lab.stands_for) for key, lab in labs.items()])
+        yield db
+
+
+@contextmanager
 def charts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
     """Connect to the tier's tables, cut to the patients who can be asked about."""
-    with _connect(tier, labs) as db:
+    with connect(tier, labs) as db:
         db.execute(working_tables.charts())
         yield db
 
@@ -85,7 +94,7 @@ def charts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
 @contextmanager
 def cohorts(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
     """Connect to the whole tier, with the tables that cohort questions share."""
-    with _connect(tier, labs) as db:
+    with connect(tier, labs) as db:
         db.execute(working_tables.COHORTS)
         yield db
 
@@ -125,14 +134,6 @@ def queue(candidates: Iterable[Candidate], seed: int) -> list[Candidate]:
 def probe(db: engine.Connection) -> Callable[[str], bool]:
     """Return a cached test of whether a query gives a row. Many templates have the same needs and caveats."""
     return cache(lambda query: bool(db.execute(f"FROM ({query}) LIMIT 1").fetchall()))
-
-
-@contextmanager
-def _connect(tier: Tier, labs: dict[str, Lab]) -> Iterator[engine.Connection]:
-    with engine.connect(tier.folder) as db:
-        db.execute(working_tables.shared(tier))
-        engine.insert(db, "labs", [(key, lab.unit, lab.high, lab.stands_for) for key, lab in labs.items()])
-        yield db
 
 
 def _candidate(template: Template, row: dict[str, Any]) -> Candidate:

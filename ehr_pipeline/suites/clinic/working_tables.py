@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ehr_pipeline.questions import gold
+from ehr_pipeline.questions.template import fill
 from ehr_pipeline.records import engine
 from ehr_pipeline.records.tiers import Tier
 from ehr_pipeline.suites.clinic.terms import GROUPS, TERMS
+from ehr_pipeline.workspace.quoting import sql_string
 
 _GROUPS = {group: list(terms) for group, terms in GROUPS.items()}
 
@@ -111,7 +113,7 @@ def charts(tier: Tier, stories: Path) -> Iterator[engine.Connection]:
         for name, term in TERMS.items():
             if tier.rows["notes"] and term.kind != "observation":
                 said = (rf"\b{each.removeprefix('an ').removeprefix('a ')}\b" for each in term.said)
-                db.execute(_MENTIONS, {"term": name, "pattern": "|".join((term.pattern, *said))})
+                db.execute(fill(_MENTIONS, {"term": name, "pattern": "|".join((term.pattern, *said))}, sql_string))
         db.execute(_CHARTS)
         yield db
 
@@ -119,7 +121,7 @@ def charts(tier: Tier, stories: Path) -> Iterator[engine.Connection]:
 @contextmanager
 def everyone(tier: Tier) -> Iterator[engine.Connection]:
     """Connect to the whole tier."""
-    with gold.cohorts(tier, {}) as db:
+    with gold.connect(tier, {}) as db:
         _add_terms(db)
         yield db
 

@@ -12,8 +12,8 @@ from ehr_pipeline.questions.own import Entry
 from ehr_pipeline.questions.question import Question, Rows
 from ehr_pipeline.stores.limits import StoreDownError
 from ehr_pipeline.stores.replies import ToolResult
-from ehr_pipeline.suites.database import gold_shape, scorer
-from ehr_pipeline.suites.database.store import clock
+from ehr_pipeline.suites.database import scorer
+from ehr_pipeline.suites.database.gold_query import GoldQuery
 from ehr_pipeline.suites.database.store.access import MOST_ROWS, Database
 from ehr_pipeline.workspace.errors import DiskFullError, EhrError, RefusalError
 
@@ -80,7 +80,7 @@ def _question(entry: Entry, database: Database, has_tables: bool, day_first: boo
         rows = None if is_unanswerable else _rows(entry, database)
         comparison = _comparison(entry, database)
         if rows and "sql" in fields:
-            shape = gold_shape.of(str(fields["sql"]), rows, comparison == scorer.ORDERED, database)
+            shape = _query(entry, database).parameters(rows, comparison == scorer.ORDERED)
         found = own.asked(entry, "table", None if rows is None else shown(rows))
         found = replace(found, rows=rows, comparison=comparison)
     else:
@@ -109,10 +109,15 @@ def _written_rows(answer: Any) -> Rows | None:
     return answer if is_table else None
 
 
+def _query(entry: Entry, database: Database) -> GoldQuery:
+    sql = str(entry.fields["sql"])
+    return GoldQuery(sql, database.catalog.engine, database.limits, partial(database.sql, whole=True))
+
+
 def _run(entry: Entry, database: Database, sql: str) -> ToolResult:
     """The whole reply to an entry's gold SQL. Raises if that could not serve as gold."""
     try:
-        if not database.conventions and clock.is_read_by(sql, database.catalog.engine, database.limits):
+        if not database.conventions and _query(entry, database).reads_the_clock:
             raise entry.problem(
                 "its SQL reads the clock, so its gold would be wrong tomorrow. "
                 'Write the date into it, or stop the clock with now = "2024-06-30" in the database\'s table.'
@@ -130,15 +135,14 @@ def _run(entry: Entry, database: Database, sql: str) -> ToolResult:
 def _run_without_ties(entry: Entry, database: Database, sql: str) -> ToolResult:
     """As `_run`, for gold that is no table, and so has no way to accept the rows that tie with its own."""
     reply = _run(entry, database, sql)
-    ties = gold_shape.of(sql, reply["rows"], False, database).get(gold_shape.TIES, ())
-    if any(kept < len(rows) for kept, rows in ties):
+    if _query(entry, database).cuts_a_tie(reply["rows"]):
         raise entry.problem("its LIMIT cuts rows that tie. Break the tie, or leave out its form to accept any of them.")
     return reply
 
 
 def _comparison(entry: Entry, database: Database) -> str:
     if str(entry.fields.get("ordered", "")).lower() == "as the query":
-        is_ordered = "sql" in entry.fields and gold_shape.has_order(str(entry.fields["sql"]), database)
+        is_ordered = "sql" in entry.fields and _query(entry, database).has_order
     else:
         is_ordered = _says_yes(entry, "ordered", "no")
     if is_ordered:

@@ -1,6 +1,6 @@
 """Scoring an answer that is a table against the gold's rows. docs/your-database.md states the rules.
 
-A question's `comparison` is one of those below. Its `parameters` may hold what `gold_shape` found in its SQL.
+A question's `comparison` is one of those below. Its `parameters` may hold what `gold_query` found in its SQL.
 """
 
 import re
@@ -16,7 +16,7 @@ from ehr_pipeline.questions.question import Question, Rows
 from ehr_pipeline.scoring import chance, rules, tables
 from ehr_pipeline.scoring.grading import Scorer
 from ehr_pipeline.scoring.rules import Scores
-from ehr_pipeline.suites.database.gold_shape import ROUNDED_TO, TIES
+from ehr_pipeline.suites.database.gold_query import ROUNDED_TO, TIES
 
 ANY_ORDER, ORDERED, AS_IN_BIRD, AS_IN_EHRSQL = "any order", "ordered", "set", "ehrsql"
 

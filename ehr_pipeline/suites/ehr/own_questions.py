@@ -1,6 +1,7 @@
 """The user's own questions in the bank: those of `question_files`, and those of each file that a run was given."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from ehr_pipeline.builds.build import Build
 from ehr_pipeline.builds.patients import sql_store, stores_of
 from ehr_pipeline.questions import own
 from ehr_pipeline.questions.bank import Bank
+from ehr_pipeline.stores.access import Stores
+from ehr_pipeline.stores.replies import ToolResult
+from ehr_pipeline.suites.database.gold_query import GoldQuery
 
 
 def always_asked(build: Build) -> list[own.Entry]:
@@ -57,9 +61,21 @@ def added_to(generated: Bank, build: Build) -> Bank:
     with stores_of(build) as stores:
         for entry, is_requested in entries(build):
             try:
-                added.append(replace(own.question(entry, stores.sql.untrusted, day_first), on_request=is_requested))
+                question = own.question(entry, partial(run_gold, entry, stores), day_first)
+                added.append(replace(question, on_request=is_requested))
             except own.EntryError as error:
                 problems.append(str(error))
     if problems:
         raise own.unsound(problems, len(added) + len(problems), "Mend them.")
     return generated + Bank(added, [])
+
+
+def run_gold(entry: own.Entry, stores: Stores, sql: str) -> ToolResult:
+    """Run an entry's gold SQL, unless its result would depend on the day or on chance."""
+    query = GoldQuery(sql, "postgresql", stores.limits, stores.sql.untrusted)
+    if query.reads_the_clock:
+        raise entry.problem("its SQL reads the clock, which is not the records' today. Use patients.as_of, or a date.")
+    reply = stores.sql.untrusted(sql)
+    if query.cuts_a_tie(reply["rows"]):
+        raise entry.problem("its LIMIT cuts rows that tie. Break the tie, in its ORDER BY and in the question.")
+    return reply

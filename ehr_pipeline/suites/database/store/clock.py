@@ -89,12 +89,8 @@ def stopped_at(now: datetime, engine: str) -> Replacement:
     return replacement
 
 
-def is_read_by(text: str, engine: str, limits: QueryLimits) -> bool:
-    """Whether a query reads the clock."""
-    return is_read_among(statement(text, TOKENS[engine], limits)[1], engine)
-
-
 def is_read_among(tokens: list[Token], engine: str) -> bool:
+    """Whether a query's tokens read the clock."""
     replacement = stopped_at(datetime(2000, 1, 1), engine)
     return any(replacement(tokens, place) for place in range(len(tokens)))
 

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from ehr_pipeline.stores.limits import QueryLimits
+from ehr_pipeline.suites.database.gold_query import GoldQuery
 from ehr_pipeline.suites.database.store import clock
 
 
@@ -27,7 +28,7 @@ def stopped(query, engine):
     ],
 )
 def test_sqlite_reads_the_stopped_clock(expression, value):
-    assert clock.is_read_by(f"SELECT {expression}", "sqlite", QueryLimits())
+    assert GoldQuery(f"SELECT {expression}", "sqlite", QueryLimits(), None).reads_the_clock
     with closing(sqlite3.connect(":memory:")) as db:
         assert db.execute(stopped(f"SELECT {expression}", "sqlite")).fetchall() == [(value,)]
 
@@ -54,4 +55,4 @@ def test_rarer_readings_are_stopped(engine, expression, expected):
     "expression", ["strftime('%Y', day)", '"now"', 'date(t."now")', "coalesce(priority, 'now')", "time(day, 'subsec')"]
 )
 def test_a_column_or_a_value_is_not_the_clock(expression):
-    assert not clock.is_read_by(f"SELECT {expression} FROM t", "sqlite", QueryLimits())
+    assert not GoldQuery(f"SELECT {expression} FROM t", "sqlite", QueryLimits(), None).reads_the_clock
