@@ -108,7 +108,7 @@ class Gate:
         flags += self._from_edges(edges, asked, [*taken, *asked], ailments)
         checked = Situation(*(_known_names(each) for each in ([*taken, *asked], allergies, conditions)))
         read = tuple(each.as_json() for each in case.read if each.name and each.kind != "measure")
-        return Verdict(tuple(flags), (TABLE,), checked, read) | self._from_graph(asked, taken)
+        return Verdict(tuple(flags), checked, (TABLE,), read) | self._from_graph(asked, taken)
 
     def _from_graph(self, asked: list[Mention], taken: list[Mention]) -> Verdict:
         """The flags for the pairs of these drugs that the knowledge graph lists."""
@@ -126,7 +126,7 @@ class Gate:
                 why = f"The knowledge graph lists the pair, with the grade {grade}."
                 flag = Flag("interaction", _GRADES.get(grade, "minor"), (b.name, a.name), why, "edges", GRAPH)
                 flags += _placed(flag, a, b, asked)
-        return Verdict(tuple(flags), (GRAPH,))
+        return Verdict(tuple(flags), checked_against=(GRAPH,))
 
     def _from_edges(
         self, edges: Iterable[Contraindication], asked: list[Mention], drugs: list[Mention], conditions: list[str]

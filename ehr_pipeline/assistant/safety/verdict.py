@@ -113,9 +113,9 @@ class Verdict:
     """The gate's flags, the most severe first. The level is derived from them, so adding a flag never lowers it."""
 
     flags: tuple[Flag, ...] = ()
-    checked_against: tuple[str, ...] = ()
     checked: Situation = Situation()
     """What was understood, in the table's own names."""
+    checked_against: tuple[str, ...] = ()
     mentions: tuple[dict[str, str], ...] = ()
     """How each name in the texts was read."""
 
@@ -151,7 +151,7 @@ class Verdict:
 
     def __or__(self, other: "Verdict") -> "Verdict":
         sources = self.checked_against + other.checked_against
-        return Verdict(self.flags + other.flags, sources, self.checked | other.checked, self.mentions + other.mentions)
+        return Verdict(self.flags + other.flags, self.checked | other.checked, sources, self.mentions + other.mentions)
 
     def unchecked(self, what: str, why: str) -> Self:
         """This verdict, raised to `review` at least, because a store or a model could not be consulted."""
