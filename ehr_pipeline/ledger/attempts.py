@@ -52,7 +52,7 @@ class Attempt(NamedTuple):
 class Ledger(Database):
     def add(self, attempt: Attempt, transcript: Transcript) -> None:
         """The attempt, its transcript and the end of its claim, all at once."""
-        values = {name: _storable(value) for name, value in attempt._asdict().items() if name != "id"}
+        values = {name: storable(value) for name, value in attempt._asdict().items() if name != "id"}
         packed = transcripts.pack(transcript)
 
         def write(connection: Connection) -> None:
@@ -177,6 +177,6 @@ class Ledger(Database):
             yield from self.rows(select(table).where(table.c[column].in_(values[start : start + _BATCH])))
 
 
-def _storable(value: object) -> object:
-    """A model can write NUL and half a surrogate pair, which a database refuses. The transcript keeps them."""
+def storable(value: object) -> object:
+    """A model can write NUL and half a surrogate pair, which databases and Polars refuse. A transcript keeps them."""
     return value.encode(errors="replace").decode().replace("\0", "?") if isinstance(value, str) else value

@@ -7,7 +7,7 @@ from collections import defaultdict
 from statistics import median
 from typing import Any
 
-from ehr_pipeline.ledger.attempts import Ledger
+from ehr_pipeline.ledger.attempts import Ledger, storable
 from ehr_pipeline.ledger.transcripts import Transcript
 from ehr_pipeline.questions.question import Question
 from ehr_pipeline.scoring import grading
@@ -53,10 +53,9 @@ def _grade(
     scorer: grading.Scorer, is_curated: bool, question: Question, answer: str | None, transcript: Transcript | None
 ) -> dict[str, Any]:
     """A damaged transcript costs no call. The answer is stored apart from it, and only the other measures are lost."""
-    if transcript:
-        return vars(grading.grade(scorer, is_curated, question, answer, transcript))
     empty: Transcript = {"messages": [], "evidence": [], "reply": None}
-    return vars(grading.grade(scorer, is_curated, question, answer, empty)) | _WITHOUT_TRANSCRIPT
+    grade = grading.grade(scorer, is_curated, question, answer, transcript or empty)
+    return vars(grade) | {"answer": storable(grade.answer)} | ({} if transcript else _WITHOUT_TRANSCRIPT)
 
 
 def jury(verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -64,7 +63,10 @@ def jury(verdicts: dict[str, dict[str, Any]]) -> dict[str, Any]:
     scored = [verdict for verdict in verdicts.values() if verdict["status"] == "scored"]
     is_a_jury = len(verdicts) > 1
     reasons = (f"{name}: {each['reason']}" if is_a_jury else each["reason"] for name, each in verdicts.items())
-    columns: dict[str, Any] = {"judge_status": "scored" if scored else "unscored", "judge_reason": " | ".join(reasons)}
+    columns: dict[str, Any] = {
+        "judge_status": "scored" if scored else "unscored",
+        "judge_reason": storable(" | ".join(reasons)),
+    }
     for name in ("score", "faithfulness", "relevancy"):
         if given := [verdict[name] for verdict in scored if verdict.get(name) is not None]:
             columns["judge" if name == "score" else name] = median(given)

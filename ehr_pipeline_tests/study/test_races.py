@@ -118,3 +118,14 @@ def test_models_and_an_agent_race_together_and_the_dear_one_is_stopped_for_its_c
     assert ehr_pipeline.results().choice == found and not sums.problems
     with serving.deployed(None, None, pytest.fail) as (toolbox, _):
         assert list(toolbox.tools) == ["run_sql"]  # of the better approach
+
+
+@pytest.mark.slow
+def test_a_race_that_cannot_go_on_says_whose_cells_lack_a_score_and_why(project):
+    rows = "".join(f"Why did Ada101 stop drug {n}?,She had a cough for {n} days.\n" for n in range(14))
+    (project.folder / "own.csv").write_text(f"question,answer\n{rows}")
+    judge = f'[judges."openai/a"]\napi_base = "{project.endpoint.url}"\n'
+    project.configure('approaches = ["llm-only", "sql-fts"]\nquestions = ["own.csv"]', rest=judge, sample=14)
+    project.endpoint.script = lambda request: "No verdict." if "gold" in str(request) else "ANSWER: A rash"
+    project.run(until_decided=True)
+    assert f"12 cells of {MODEL} with llm-only were left unscored by their judge" in project.problems
