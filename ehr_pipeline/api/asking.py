@@ -48,7 +48,7 @@ class Service:
         self._runner, self._workspace = pipeline.runner, pipeline.settings.workspace
         self._standing = _as_served(plan, plan.standing(partition, []), measured)
         self._model = plan.models.model(self.model) if plan.models.is_model(self.model) else None
-        self._version = plan.ledger.last_version(self._standing.contestant)
+        self._version = plan.ledger.last_version(self._standing.model_hash)
         self._forms = {each.question: each.form for each in self._standing.task.bank.questions}
         traits = self._standing.traits
         self._reads_a_copy = not (self._standing.task.live_stores or traits.agent or traits.listing)

@@ -1,7 +1,7 @@
 """Building the chosen suites, as Dagster runs in this process."""
 
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from ehr_pipeline.api.outcome import Listener
 from ehr_pipeline.builds.manifest import Manifest
 from ehr_pipeline.orchestration import building, history
-from ehr_pipeline.orchestration.building import Launch
 from ehr_pipeline.orchestration.pipeline import CommandPipeline, Pipeline
 from ehr_pipeline.study.lineup import Lineup
 from ehr_pipeline.workspace.disk import full_disk_explained
@@ -17,6 +16,9 @@ from ehr_pipeline.workspace.settings import Settings
 
 if TYPE_CHECKING:
     from ehr_pipeline.orchestration.launching import Launcher
+
+Launch = Callable[[], "Launcher"]
+"""Returns the launcher. The first call imports Dagster and opens its instance."""
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ehr_pipeline.api import building, reading
+from ehr_pipeline.api.building import Launch
 from ehr_pipeline.api.outcome import Listener, Results
 from ehr_pipeline.approaches.agents import agent
-from ehr_pipeline.orchestration.building import Launch
 from ehr_pipeline.orchestration.pipeline import CommandPipeline
 from ehr_pipeline.report import manifest
 from ehr_pipeline.study import outstanding, preflight

@@ -30,7 +30,7 @@ class Attempt(NamedTuple):
     id: int
     key: str
     contestant: str
-    """A digest of the model's share of the key."""
+    """The hash of the model's share of the key, whatever the approach: `Standing.model_hash`."""
     model: str
     approach: str
     tier: int
@@ -62,12 +62,12 @@ class Ledger(Database):
 
         self.run(write)
 
-    def attempts(self, contestant: str | None = None, /, **equal: object) -> list[Attempt]:
-        """The oldest first. Those of the same `contestant` under another name count as the `model`'s."""
+    def attempts(self, model_hash: str | None = None, /, **equal: object) -> list[Attempt]:
+        """The oldest first. Those of the same `model_hash` under another name count as the `model`'s."""
         columns = tables.attempts.c
         tests = {name: columns[name] == value for name, value in equal.items()}
-        if contestant:
-            tests["model"] = or_(tests["model"], columns.contestant == contestant)
+        if model_hash:
+            tests["model"] = or_(tests["model"], columns.contestant == model_hash)
         fields = {name: columns[name] for name in Attempt._fields} | {"status": _STATUS, "detail": _DETAIL}
         query = select(*fields.values()).where(*tests.values())
         return sorted(map(Attempt._make, self.rows(query)))
@@ -80,10 +80,10 @@ class Ledger(Database):
     def last_finished(self, key: str) -> int:
         return self.rows(_LAST_FINISHED, {"key": key})[0][0] or 0
 
-    def last_version(self, contestant: str) -> str | None:
-        """The version that the provider reported in the latest finished attempt of this contestant."""
+    def last_version(self, model_hash: str) -> str | None:
+        """The version that the provider reported in the latest finished attempt of this model."""
         columns = tables.attempts.c
-        is_its = (columns.contestant == contestant) & columns.version.is_not(None) & (_STATUS != "error")
+        is_its = (columns.contestant == model_hash) & columns.version.is_not(None) & (_STATUS != "error")
         latest = self.rows(select(columns.version).where(is_its).order_by(columns.id.desc()).limit(1))
         return latest[0].version if latest else None
 

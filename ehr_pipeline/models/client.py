@@ -25,7 +25,7 @@ from ehr_pipeline.models.faults import (
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.reply import total_cost
-from ehr_pipeline.models.request import Request, token_limit, without
+from ehr_pipeline.models.request import Body, token_limit, without
 from ehr_pipeline.models.window import REPLY_TOKENS, request_tokens
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Client:
 
         return (Direct if gateway.is_direct(self.identity) else ThroughLiteLLM)(self.identity, self.guard)
 
-    async def complete(self, request: Request, seconds: float) -> Completion:
+    async def complete(self, request: Body, seconds: float) -> Completion:
         """The provider's reply, for which it has `seconds` at each try. Its cost is that of all the tries."""
         costs: list[float | None] = []
         try:
@@ -98,7 +98,7 @@ class Client:
         self._errors_in_a_row = 0
         return replace(completion, cost=total_cost(costs))
 
-    async def _with_retries(self, request: Request, seconds: float, costs: list[float | None]) -> Completion:
+    async def _with_retries(self, request: Body, seconds: float, costs: list[float | None]) -> Completion:
         """The wait doubles with each try, with jitter, and is never less than the provider asked for."""
         half = min(self.retry_delay, MAX_BACKOFF) / 2
         for _ in range(self.retries):
@@ -111,7 +111,7 @@ class Client:
             half = min(2 * half, MAX_BACKOFF / 2)
         return await self._as_accepted(request, seconds, costs)
 
-    async def _as_accepted(self, request: Request, seconds: float, costs: list[float | None]) -> Completion:
+    async def _as_accepted(self, request: Body, seconds: float, costs: list[float | None]) -> Completion:
         """A field that the endpoint refuses, and that the user did not ask for, is left out from then on."""
         while True:
             left_out = set(self._refused)
@@ -126,7 +126,7 @@ class Client:
                     raise ProviderError(*refusal.args) from None
                 self._refused.add(refusal.field)
 
-    async def _within_time(self, request: Request, seconds: float, costs: list[float | None]) -> Completion:
+    async def _within_time(self, request: Body, seconds: float, costs: list[float | None]) -> Completion:
         """A hung endpoint and a slow model are equally silent until the reply is whole. A stream tells them apart."""
         for as_stream in (False, True):
             try:
@@ -135,7 +135,7 @@ class Client:
                 continue
         raise ProviderError(f"the endpoint was silent at the time_limit of {seconds:g} s: check it, or raise the limit")
 
-    async def _once(self, request: Request, seconds: float, as_stream: bool, costs: list[float | None]) -> Completion:
+    async def _once(self, request: Body, seconds: float, as_stream: bool, costs: list[float | None]) -> Completion:
         await self._stagger()
         self._raise_if_stopped()
         await self._transport.prepare(request)
@@ -162,7 +162,7 @@ class Client:
             raise completion.fault
         return replace(completion, seconds=response.seconds or took)
 
-    def _likely_bill(self, request: Request) -> tuple[float | None, int]:
+    def _likely_bill(self, request: Body) -> tuple[float | None, int]:
         """Return the cost and the tokens of a request that was given up. The provider may have answered it in full."""
         tokens = request_tokens(request), token_limit(request) or REPLY_TOKENS
         cost = gateway.price(self.identity, *tokens)

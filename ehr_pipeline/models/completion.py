@@ -15,7 +15,7 @@ from ehr_pipeline.models.faults import DETAILS, BrokenOffError, ProviderError, T
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.repair import ends_with_answer, json_values, strict_json
 from ehr_pipeline.models.reply import Message, is_same_model
-from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.request import Body
 from ehr_pipeline.models.window import count_tokens, request_tokens
 
 MAX_REPLY_CHARACTERS = 200_000
@@ -25,12 +25,12 @@ _THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_ite
 WRITING = ("content", "tool_calls", *_THOUGHTS)
 """The fields of a message that a model writes."""
 
-Ending = Literal["finished", "cut", "unexplained", "botched", "filtered", "unfinished"]
+Finish = Literal["finished", "cut", "unexplained", "botched", "filtered", "unfinished"]
 """`cut`: it reached its limit of tokens. `unexplained`: the provider gave no known reason why it ended. `botched`: the
 provider could not read the call that the model wrote. `filtered`: a content filter left no reply. `unfinished`: the
 model was still writing when its time ran out."""
 
-_ENDINGS: dict[Ending, str] = {
+_ENDINGS: dict[Finish, str] = {
     "finished": "stop tool_calls function_call tool_use end_turn stop_sequence eos eos_token complete",
     "cut": "length max_tokens model_length model_context_window_exceeded",
     "filtered": "content_filter content_filtered refusal sensitive safety guardrail_intervened recitation "
@@ -74,7 +74,7 @@ class Response:
 @dataclass(frozen=True)
 class Completion:
     message: Message
-    ending: Ending = "finished"
+    ending: Finish = "finished"
     fault: ProviderError | None = None
     """Why this is no reply of the model's, though it must be paid for."""
     input_tokens: int = 0
@@ -89,7 +89,7 @@ class Completion:
     seconds: float = 0.0
 
 
-def read(identity: Identity, request: Request, response: Response) -> Completion:
+def read(identity: Identity, request: Body, response: Response) -> Completion:
     """Return the completion in a response. Raises what `faults.classify` makes of a refusal."""
     said = _object(strict_json(response.text))
     body = _chat_completion(request, said, response.translated)
@@ -117,7 +117,7 @@ def read(identity: Identity, request: Request, response: Response) -> Completion
     return completion
 
 
-def _chat_completion(request: Request, said: dict[str, Any], translated: dict[str, Any] | None) -> Message | None:
+def _chat_completion(request: Body, said: dict[str, Any], translated: dict[str, Any] | None) -> Message | None:
     """The server's own words where they are in OpenAI's layout, since LiteLLM drops and renames some of them.
 
     For a reply schema it is LiteLLM's, which for some providers asks for a tool call and turns that into the content.
@@ -147,7 +147,7 @@ def _from_choice(body: dict[str, Any], said: dict[str, Any], response: Response)
     if response.is_unfinished:
         return Completion(message, "unfinished")
     known = (ending for ending, words in _ENDINGS.items() if reasons[0].lower() in words.split())
-    ending: Ending = next(known, "unexplained")
+    ending: Finish = next(known, "unexplained")
     return Completion(message, "finished" if ending == "filtered" and not _is_empty(message) else ending)
 
 
@@ -171,7 +171,7 @@ def _holds_something(call: object) -> bool:
     return bool(function.get("name")) or function.get("arguments") not in (None, "", "{}", {})
 
 
-def _from_silence(identity: Identity, request: Request, completion: Completion) -> Completion:
+def _from_silence(identity: Identity, request: Body, completion: Completion) -> Completion:
     """Tell a model that said nothing from a server that lost what it said."""
     message = completion.message
     has_thoughts = any(message.get(name) for name in _THOUGHTS)

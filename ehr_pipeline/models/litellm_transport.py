@@ -23,7 +23,7 @@ from ehr_pipeline.models.completion import Response
 from ehr_pipeline.models.faults import StoppedError, classify
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.identity import Identity
-from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.request import Body
 from ehr_pipeline.models.transport import Chunk, Transport, Wire
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ class ThroughLiteLLM(Transport):
         self._ways: dict[tuple[bool, bool], Way] = {}
         self._rehearsing = asyncio.Lock()
 
-    async def prepare(self, request: Request) -> None:
+    async def prepare(self, request: Body) -> None:
         if _kind(request) not in self._ways:
             async with self._rehearsing:
                 if _kind(request) not in self._ways:
@@ -60,7 +60,7 @@ class ThroughLiteLLM(Transport):
                 "connections where allow_hosts cannot be checked: reach it as openai/NAME with an api_base."
             )
 
-    async def _rehearse(self, request: Request) -> Way:
+    async def _rehearse(self, request: Body) -> Way:
         failures = []
         ways: tuple[Way, ...] = ("argument", "session")
         for way in ways:
@@ -78,7 +78,7 @@ class ThroughLiteLLM(Transport):
                 return "own"
         raise classify(self.identity.name, getattr(failures[-1], "status_code", 500), str(failures[-1]), {})
 
-    async def post(self, wire: Wire, request: Request, response: Response) -> None:
+    async def post(self, wire: Wire, request: Body, response: Response) -> None:
         async with aclosing(_Bridge(wire)) as bridge:
             reply = await self._call(self._ways[_kind(request)], bridge, request)
         response.translated = reply.model_dump(exclude_none=True)
@@ -87,7 +87,7 @@ class ThroughLiteLLM(Transport):
                 reply, self.identity.litellm_id, base_model=request.get("base_model")
             )
 
-    async def chunks(self, wire: Wire, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def chunks(self, wire: Wire, request: Body) -> AsyncGenerator[Chunk, None]:
         async with aclosing(_Bridge(wire)) as bridge:
             arriving = await self._call(self._ways[_kind(request)], bridge, request)
             while (chunk := await bridge.in_thread(partial(next, arriving, None))) is not None:
@@ -97,14 +97,14 @@ class ThroughLiteLLM(Transport):
         pieces = [self._litellm.ModelResponseStream(**chunk) for chunk in chunks]
         return dict(self._litellm.stream_chunk_builder(pieces).model_dump(exclude_none=True))
 
-    async def _call(self, way: Way, bridge: "_Bridge", request: Request) -> Any:
+    async def _call(self, way: Way, bridge: "_Bridge", request: Body) -> Any:
         given = arguments(self.identity, request)
         if way == "argument":
             given["client"] = self._litellm.HTTPHandler(client=httpx.Client(transport=bridge, follow_redirects=True))
         return await bridge.in_thread(partial(gateway.load().completion, **given))
 
 
-def arguments(identity: Identity, request: Request) -> dict[str, Any]:
+def arguments(identity: Identity, request: Body) -> dict[str, Any]:
     """Return the request with what LiteLLM needs to know to translate and address it."""
     given = {"api_base": identity.api_base, "api_key": destination.api_key(identity)}
     found = request | {name: value for name, value in given.items() if value}
@@ -116,7 +116,7 @@ def arguments(identity: Identity, request: Request) -> dict[str, Any]:
     return found | {"model": identity.litellm_id, "timeout": _NO_TIME_LIMIT, "max_retries": 0, "num_retries": 0}
 
 
-def _kind(request: Request) -> tuple[bool, bool]:
+def _kind(request: Body) -> tuple[bool, bool]:
     """What differs between one model's requests and can change LiteLLM's route."""
     return "tools" in request, "response_format" in request
 

@@ -12,7 +12,7 @@ from ehr_pipeline.models.client import Client
 from ehr_pipeline.models.completion import Completion
 from ehr_pipeline.models.faults import ContestantError, OutOfTimeError, ProviderError, TooLongError, UnsupportedError
 from ehr_pipeline.models.reply import Message, Reply, Tool
-from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.request import Body
 from ehr_pipeline.models.window import REPLY_TOKENS, count_tokens, fit, prompt_tokens
 from ehr_pipeline.workspace.settings.tables import ToolMode
 
@@ -69,7 +69,7 @@ class Model:
         return _unless_failed(read, completion, seconds)
 
     async def _within_window(
-        self, build: Callable[[], Request], messages: list[Message], overhead: int, seconds: float
+        self, build: Callable[[], Body], messages: list[Message], overhead: int, seconds: float
     ) -> tuple[Completion, bool]:
         """Return the completion, and whether the messages had to be cut for it."""
         try:
@@ -85,7 +85,7 @@ class Model:
                 cut |= fit(messages, prompt_tokens(messages) // 2)
         return await self._with_what_fits(build(), seconds), cut
 
-    async def _with_what_fits(self, asked: Request, seconds: float) -> Completion:
+    async def _with_what_fits(self, asked: Body, seconds: float) -> Completion:
         """Where the prompt and `max_tokens` together pass the server's window, the reply gets what is left of it."""
         try:
             return await self.client.complete(asked, seconds)

@@ -55,7 +55,7 @@ def client(guard: Guard, receiver: str, headers: Mapping[str, str] | None = None
 class GuardedTransport(httpx.AsyncBaseTransport):
     """Chooses the proxy as the guard does, and limits the size of the reply. Connections are shared within a loop.
 
-    A request's extension `on_sent`, if it has one, is called when its body has been written.
+    A request's extension `on_sent`, if it has one, is called as its body is written.
     """
 
     def __init__(self, guard: Guard, receiver: str) -> None:

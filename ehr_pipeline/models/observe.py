@@ -1,4 +1,4 @@
-"""What can be learnt of a model for free: its endpoint and, from Ollama, its digest, window and abilities."""
+"""What can be read of a model with no paid call: its endpoint and, from Ollama, its digest, window and abilities."""
 
 from dataclasses import replace
 

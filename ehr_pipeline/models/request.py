@@ -10,7 +10,8 @@ from ehr_pipeline.models.reply import CALL_IDS, CALLS_IN_TEXT, FOLLOWED_UP, INLI
 from ehr_pipeline.models.window import request_tokens
 from ehr_pipeline.workspace.settings.tables import ToolMode
 
-Request = dict[str, Any]
+Body = dict[str, Any]
+"""The body of a request."""
 
 TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 
@@ -30,11 +31,11 @@ def described(identity: Identity, mode: ToolMode, tools: list[Tool]) -> list[dic
     ]
 
 
-def for_turn(identity: Identity, mode: ToolMode, messages: list[Message], tools: list[Tool]) -> Request:
+def for_turn(identity: Identity, mode: ToolMode, messages: list[Message], tools: list[Tool]) -> Body:
     """Build the request for the next turn of a conversation."""
     told = described(identity, mode, tools)
     if not isinstance(told, str):
-        request: Request = {"messages": list(map(_as_sent, messages))} | ({"tools": told} if told else {})
+        request: Body = {"messages": list(map(_as_sent, messages))} | ({"tools": told} if told else {})
         followed_up = [index - len(messages) for index, message in enumerate(messages) if message.get(FOLLOWED_UP)]
         return _with_sampling(identity, _with_cache_marks(identity, request, [-1] if tools else followed_up[-1:]))
     schema = prompted.reply_schema(tools) if mode == "constrained" else None
@@ -42,15 +43,15 @@ def for_turn(identity: Identity, mode: ToolMode, messages: list[Message], tools:
     return for_chat(identity, messages, told, schema and (schema if takes_any_schema else prompted.wrapped(schema)))
 
 
-def for_chat(identity: Identity, messages: list[Message], addition: str, schema: dict[str, Any] | None) -> Request:
+def for_chat(identity: Identity, messages: list[Message], addition: str, schema: dict[str, Any] | None) -> Body:
     """Build a request with no native tools. `addition` ends the system prompt, and `schema` constrains the reply."""
-    request: Request = {"messages": prompted.as_plain_chat(messages, addition)}
+    request: Body = {"messages": prompted.as_plain_chat(messages, addition)}
     if schema:
         request["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     return _with_sampling(identity, _with_cache_marks(identity, request, []))
 
 
-def without(request: Request, refused: Collection[str]) -> Request:
+def without(request: Body, refused: Collection[str]) -> Body:
     """Return the request without the fields that its endpoint has refused. `max_tokens` goes by its newer name."""
 
     def kept(fields: dict[str, Any]) -> dict[str, Any]:
@@ -67,15 +68,15 @@ def without(request: Request, refused: Collection[str]) -> Request:
     return accepted
 
 
-def without_token_limit(request: Request) -> Request:
+def without_token_limit(request: Body) -> Body:
     return {name: value for name, value in request.items() if name not in TOKEN_LIMITS}
 
 
-def token_limit(request: Request) -> int | None:
+def token_limit(request: Body) -> int | None:
     return next((request[name] for name in TOKEN_LIMITS if name in request), None)
 
 
-def _with_cache_marks(identity: Identity, request: Request, read_again: list[int]) -> Request:
+def _with_cache_marks(identity: Identity, request: Body, read_again: list[int]) -> Body:
     """Mark for Claude's cache the system prompt, which cells share, and the messages that a later turn reads again.
 
     Writing to that cache costs a quarter more than not. Other providers cache a repeated prefix unasked.
@@ -86,7 +87,7 @@ def _with_cache_marks(identity: Identity, request: Request, read_again: list[int
     return request | {"cache_control_injection_points": [{"location": "message", **mark} for mark in marks]}
 
 
-def _with_sampling(identity: Identity, request: Request) -> Request:
+def _with_sampling(identity: Identity, request: Body) -> Body:
     """Servers refuse a prompt and a limit that together pass the window, so the limit is lowered to what is left."""
     request = identity.sampling() | request
     if not identity.insists_on_temperature and not gateway.takes_temperature(identity):

@@ -17,7 +17,7 @@ from ehr_pipeline.models.faults import BrokenOffError, StoppedError, TooLargeErr
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.repair import strict_json
-from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.request import Body
 from ehr_pipeline.workspace.errors import EhrError
 
 _LONGEST_PAUSE = 30.0
@@ -99,10 +99,10 @@ class Transport(ABC):
     def key(self) -> str | None:
         return destination.api_key(self.identity)
 
-    async def prepare(self, request: Request) -> None:  # noqa: B027, since most need nothing
+    async def prepare(self, request: Body) -> None:  # noqa: B027, since most need nothing
         """Do what must come before a request of this kind, outside the model's time."""
 
-    async def send(self, request: Request, seconds: float, as_stream: bool) -> Response:
+    async def send(self, request: Body, seconds: float, as_stream: bool) -> Response:
         """Send one request. Raises TimeoutError after `seconds`, unless it is a stream and words are still arriving."""
         wire, response = Wire(self._onward, is_keyless=self.key == destination.NO_KEY), Response()
         async with asyncio.timeout(None if as_stream else seconds):
@@ -120,7 +120,7 @@ class Transport(ABC):
         response.text = wire.content.decode(errors="replace")
         return response
 
-    async def _stream(self, wire: Wire, request: Request, seconds: float, response: Response) -> None:
+    async def _stream(self, wire: Wire, request: Body, seconds: float, response: Response) -> None:
         chunks, last_wrote = [], None
         try:
             async with asyncio.timeout(seconds), aclosing(self.chunks(wire, request)) as arriving:
@@ -136,11 +136,11 @@ class Transport(ABC):
             response.translated = self.joined(chunks)
 
     @abstractmethod
-    async def post(self, wire: Wire, request: Request, response: Response) -> None:
+    async def post(self, wire: Wire, request: Body, response: Response) -> None:
         """Send the request over the wire, and add to the response what the wire does not show."""
 
     @abstractmethod
-    def chunks(self, wire: Wire, request: Request) -> AsyncGenerator[Chunk, None]:
+    def chunks(self, wire: Wire, request: Body) -> AsyncGenerator[Chunk, None]:
         """Send the request over the wire, and yield the pieces of its reply."""
 
     @abstractmethod
@@ -153,10 +153,10 @@ class Direct(Transport):
 
     _OPTIONS_OF_LITELLM = ("api_base", "base_url", "timeout", "drop_params", "allowed_openai_params", "extra_body")
 
-    async def post(self, wire: Wire, request: Request, response: Response) -> None:
+    async def post(self, wire: Wire, request: Body, response: Response) -> None:
         await httpx.AsyncClient(transport=wire, follow_redirects=True).post(**self._arguments(request))
 
-    async def chunks(self, wire: Wire, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def chunks(self, wire: Wire, request: Body) -> AsyncGenerator[Chunk, None]:
         client = httpx.AsyncClient(transport=wire, follow_redirects=True)
         async with client.stream("POST", **self._arguments(request)) as reply:
             async for line in reply.aiter_lines():
@@ -179,7 +179,7 @@ class Direct(Transport):
             _extend(message, delta | {"role": None})
         return body | {"choices": [choice | {"message": message | {"tool_calls": list(calls.values())}}]}
 
-    def _arguments(self, request: Request) -> dict[str, Any]:
+    def _arguments(self, request: Body) -> dict[str, Any]:
         body = {name: value for name, value in _given(request).items() if name not in self._OPTIONS_OF_LITELLM}
         body["messages"] = list(map(_given, body["messages"]))
         body |= {"model": self.identity.litellm_id.removeprefix("openai/")} | request.get("extra_body", {})

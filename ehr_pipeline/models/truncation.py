@@ -8,13 +8,13 @@ from ehr_pipeline.models.faults import ProviderError
 from ehr_pipeline.models.guard import Guard
 from ehr_pipeline.models.identity import Identity
 from ehr_pipeline.models.observe import is_named
-from ehr_pipeline.models.request import Request
+from ehr_pipeline.models.request import Body
 from ehr_pipeline.models.window import fewest_tokens, prompt_tokens, request_tokens
 
 _SMALLEST_WINDOW = 2048
 
 
-async def check(identity: Identity, guard: Guard, request: Request, completion: Completion) -> None:
+async def check(identity: Identity, guard: Guard, request: Body, completion: Completion) -> None:
     """Raise ProviderError if the server's count of the prompt's tokens shows that it may not have read them all."""
     read, messages = completion.tokens_read, request["messages"]
     if not read or identity.provider == "ollama" or request_tokens(request) <= _SMALLEST_WINDOW:

@@ -1,24 +1,27 @@
 """Building suites, whoever asks: a command, a job or a step. Dagster is opened only if a build is out of date."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
 
 from ehr_pipeline.builds import patients
+from ehr_pipeline.builds.build import Build
 from ehr_pipeline.orchestration.pipeline import Pipeline
 from ehr_pipeline.study.lineup import with_needs
 from ehr_pipeline.study.suite import Suite
 from ehr_pipeline.workspace.errors import StoreInUseError
 from ehr_pipeline.workspace.leases import Lease
 
-if TYPE_CHECKING:
-    from ehr_pipeline.orchestration.launching import Launcher
 
-Launch = Callable[[], "Launcher"]
-"""Returns the launcher. The first call imports Dagster and opens its instance."""
+class Builder(Protocol):
+    def build(self, suite: Suite, builds: Sequence[Build], note: Callable[[str], None]) -> None:
+        """Run a suite's steps and checks for these builds, as Dagster runs."""
+
+
+_Launch = Callable[[], Builder] | None
 
 
 def build(
-    pipeline: Pipeline, launch: Launch | None, suites: Iterable[Suite], note: Callable[[str], None], force: bool = False
+    pipeline: Pipeline, launch: _Launch, suites: Iterable[Suite], note: Callable[[str], None], force: bool = False
 ) -> None:
     """Build whatever of these suites, and of those that they need, is not yet built as the pipeline asks.
 
@@ -29,9 +32,7 @@ def build(
             _build_suite(pipeline, launch, suite, note, force)
 
 
-def _build_suite(
-    pipeline: Pipeline, launch: Launch | None, suite: Suite, note: Callable[[str], None], force: bool
-) -> None:
+def _build_suite(pipeline: Pipeline, launch: _Launch, suite: Suite, note: Callable[[str], None], force: bool) -> None:
     if any("postgres" in step.kinds for step in suite.steps):
         pipeline.keep_postgres()
     builds = [pipeline.build(suite.name, size) for size in pipeline.build(suite.name).sizes]

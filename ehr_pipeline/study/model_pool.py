@@ -44,7 +44,7 @@ class ModelPool:
         self._preparing = threading.Lock()
 
     def remember(self, tables: Mapping[str, ModelSettings]) -> None:
-        """Take these tables, which runs were given, for the models of which the settings say nothing."""
+        """Use these settings of earlier runs for the models that the present settings do not configure."""
         self._tables |= tables
 
     def identity(self, name: str) -> Identity:
@@ -74,7 +74,7 @@ class ModelPool:
 
     @asynccontextmanager
     async def metered(self, name: str, episode: Episode) -> AsyncIterator[None]:
-        """Holds an agent to the budget and to the rate of `[providers.agent]`. A model's client does that by itself."""
+        """Hold an agent to the budget and to the rate of `[providers.agent]`. A model's client does that by itself."""
         if name not in self.agents:
             yield
             return
@@ -97,7 +97,7 @@ class ModelPool:
         self.privacy.guard.check({name: destinations(self.identity(name))})
 
     def observe(self, name: str) -> None:
-        """Record what is free to learn of a model. Call this before any of its keys is computed."""
+        """Store a model's endpoint and, from Ollama, its digest and window. Call this before computing its keys."""
         self.check_host(name)
         identity = self.identity(name)
         try:

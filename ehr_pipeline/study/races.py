@@ -16,7 +16,7 @@ from ehr_pipeline.study.requests import Request
 from ehr_pipeline.study.standing import Standing
 
 if TYPE_CHECKING:
-    from ehr_pipeline.study.stopping import Progress
+    from ehr_pipeline.study.stopping import RaceState
     from ehr_pipeline.workspace.settings.tables import Requirements
 
 _CAUSES = {
@@ -34,7 +34,7 @@ class Race:
     """The name of each partition's contestant."""
     questions: list[str]
     """The ids of all the questions that could be asked, in the order of the draw."""
-    progress: "Progress"
+    progress: "RaceState"
     obstacles: list[str]
     """For the cells that are asked by now and have no score, a clause for each contestant and cause."""
 

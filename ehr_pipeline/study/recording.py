@@ -54,7 +54,7 @@ def record(standing: Standing, cell: Cell, episode: Episode, ending: Ending, rev
     attempt = Attempt(
         id=0,
         key=cell.key,
-        contestant=standing.contestant,
+        contestant=standing.model_hash,
         **cell.partition._asdict(),
         question_id=cell.question.id,
         repeat=cell.repeat,

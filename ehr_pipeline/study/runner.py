@@ -48,6 +48,8 @@ class Progress:
 
 
 class Runner:
+    """Answers cells and gets verdicts for one run, within its `concurrency` and each provider's."""
+
     def __init__(self, settings: Settings, ledger: Ledger, models: ModelPool) -> None:
         self.progress = Progress()
         self.stopped_approaches: dict[str, ApproachStoppedError] = {}

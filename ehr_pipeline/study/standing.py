@@ -37,7 +37,7 @@ def askable(task: Task, model: str, approaches: Iterable[str] = ()) -> list[Ques
 
 @dataclass(frozen=True)
 class Standing:
-    """It reads the ledger once. To see later work, refresh the plan and ask it for another."""
+    """A partition's cells, read once from the ledger. To see later work, refresh the plan and ask it again."""
 
     partition: Partition
     scope: Scope
@@ -59,7 +59,7 @@ class Standing:
         return self.task.approaches[self.partition.approach]
 
     @cached_property
-    def contestant(self) -> str:
+    def model_hash(self) -> str:
         """The hash of the model's share of each key."""
         return digest(self.model_parts[self.partition.model])
 
@@ -68,7 +68,7 @@ class Standing:
         """The planned cells, and any others that are done: a smaller sample hides nothing that was paid for."""
         tier, model, approach = self.partition
         by_key, by_question = defaultdict(list), defaultdict(list)
-        for attempt in self.ledger.attempts(self.contestant, model=model, approach=approach, tier=tier):
+        for attempt in self.ledger.attempts(self.model_hash, model=model, approach=approach, tier=tier):
             by_key[attempt.key].append(attempt)
             by_question[attempt.question_id, attempt.repeat].append(attempt)
         repeats = max([0, *self.scope.repeats.values(), *(repeat + 1 for _, repeat in by_question)])
@@ -116,23 +116,23 @@ class Standing:
 
     @cached_property
     def _version(self) -> str | None:
-        return self.ledger.last_version(self.contestant)
+        return self.ledger.last_version(self.model_hash)
 
     @property
     def model_version(self) -> str:
         """A hash of the model as it is now: its settings, its weights and the version that its provider reports."""
-        return digest(self.contestant, self._version)
+        return digest(self.model_hash, self._version)
 
     @property
     def has_new_model(self) -> bool:
         """Whether any cell is unfinished because the model has changed since it answered."""
         outdated = [cell.outdated for cell in self.unfinished if cell.outdated]
-        return any(each.contestant != self.contestant or not self._is_of_last_version(each) for each in outdated)
+        return any(each.contestant != self.model_hash or not self._is_of_last_version(each) for each in outdated)
 
     def _key(self, question: Question, repeat: int) -> tuple[str, keys.Parts]:
         """A cell's key, and the parts that it is made of."""
         tier, model, approach = self.partition
-        name = (self.contestant, approach, question.id)
+        name = (self.model_hash, approach, question.id)
         if name not in self.task.known_keys:
             ask = Ask.of(question)
             parts = self.model_parts[model] | self.approach.parts(ask)

@@ -29,7 +29,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Progress:
+class RaceState:
     """How far a race has come: which contestants remain, and which were stopped."""
 
     remaining: list[str]
@@ -50,7 +50,7 @@ def rounds(total: int) -> list[int]:
     return sizes
 
 
-def progress(contest: Contest, order: Sequence[str]) -> Progress:
+def progress(contest: Contest, order: Sequence[str]) -> RaceState:
     """How far the race has come. `contest` has every cell that could be asked, and `order` the questions as drawn.
 
     It follows from the scores alone, so a race that was interrupted goes on as it would have. A contestant comes back
@@ -64,7 +64,7 @@ def progress(contest: Contest, order: Sequence[str]) -> Progress:
         asked[np.isin(contest.names, remaining)] = size
         so_far = contest.only(places < asked[:, None])
         if so_far.lacks_scores.any():
-            return Progress(remaining, stops, size, is_over=False)
+            return RaceState(remaining, stops, size, is_over=False)
         if size == len(order):
             break
         weighing = Weighing(so_far, _RISK_OF_A_ROUND, is_final=False)
@@ -73,7 +73,7 @@ def progress(contest: Contest, order: Sequence[str]) -> Progress:
         stops = [stop for stop in stops if stop.contestant not in remaining]
         if weighing.chosen or not remaining:
             break
-    return Progress(remaining, stops, size, is_over=True)
+    return RaceState(remaining, stops, size, is_over=True)
 
 
 def _stop(weighing: Weighing, name: str, questions: int) -> Stop:

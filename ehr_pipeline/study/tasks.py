@@ -9,7 +9,7 @@ from ehr_pipeline.workspace.settings import Settings
 
 
 class Tasks:
-    """It keeps to the stores that were published when it was made, and keeps them in place until it is closed."""
+    """Opens tasks on the stores that were published when it was made, and holds a lease on those until closed."""
 
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self.manifest, self._lease = Manifest.read_and_lease(settings.workspace)
