@@ -52,7 +52,8 @@ class Tier:
     @classmethod
     def open(cls, folder: Path) -> Self:
         saved = upgraded_tier(json.loads((folder / "tier.json").read_bytes()))
-        return cls(folder, **saved | {"as_of": date.fromisoformat(saved["as_of"])})
+        saved["as_of"] = date.fromisoformat(saved["as_of"])
+        return cls(folder, **saved)
 
     def has(self, name: str) -> bool:
         """Whether the tier has any value in the table, or in any table's column, of this name."""

@@ -31,7 +31,8 @@ class SmallDisk:
         self._filler.unlink()
 
     def ehr(self, *words, limits=()):
-        command = [*self._enter, *limits, "env", "-C", self._project.folder, sys.executable, "-m", "ehr_pipeline"]
+        python = [sys.executable, "-B"]  # under a limit on the size of files, it would cache bytecode that is cut short
+        command = [*self._enter, *limits, "env", "-C", self._project.folder, *python, "-m", "ehr_pipeline"]
         return subprocess.run([*command, *words], capture_output=True, text=True, timeout=900, check=False)
 
 
