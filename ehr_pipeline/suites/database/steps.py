@@ -106,7 +106,9 @@ class Steps:
             keys.QUESTIONS, catalog.content, catalog.reading_the_clock, self._origin.questions_key(build)
         )
         folder = build.workspace.store(self.questions.name, key, fill)
-        return Made(folder, read_bank(folder).facts())
+        # Only counts: Dagster can build a database that nothing has chosen, and that makes no workspace sensitive yet.
+        facts = read_bank(folder).facts()
+        return Made(folder, {name: facts[name] for name in ("questions", "categories")})
 
     def _make_graph(self, build: Build) -> Made:
         """A Kuzu graph with a node for each row, and an edge for each foreign key that finds its row."""
