@@ -20,6 +20,8 @@ _BRITISH_LETTER = re.compile(
 """The letter that the American spelling leaves out, as in anaemia, oedema, apnoea and tumour."""
 _STRENGTH = re.compile(r"(\d)(mg|mcg|ml)\b", re.I)
 _PLURAL = re.compile(r"(?:(?<=sh|ss)|(?<=x)|(?<=\w{3}o))es$|(?<![su])s$")
+_APOSTROPHE = re.compile(r"['’]s\b|['’]")
+_WORD = re.compile(r"\d+\.\d+|[^\W_]+")
 _LONGEST_PHRASE = 10
 _PREFIX = re.compile(r"\b(non|pre)[-‐‑ ](?=[a-z])", re.I)
 
@@ -38,8 +40,7 @@ def unaccented(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Whole words, without case, accents, invisible characters, apostrophes or a possessive."""
-    plain = re.sub(r"['’]s\b|['’]", "", unaccented(text).casefold())
-    return re.findall(r"\d+\.\d+|[^\W_]+", plain)
+    return _WORD.findall(_APOSTROPHE.sub("", unaccented(text).casefold()))
 
 
 @lru_cache(maxsize=16_384)
