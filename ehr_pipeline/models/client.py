@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
+import tenacity
+
 from ehr_pipeline.models import gateway, truncation
 from ehr_pipeline.models.completion import Completion, read
 from ehr_pipeline.models.faults import (
@@ -80,8 +82,14 @@ class Client:
     async def complete(self, request: Body, seconds: float) -> Completion:
         """The provider's reply, for which it has `seconds` at each try. Its cost is that of all the tries."""
         costs: list[float | None] = []
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_is_worth_another_try),
+            stop=tenacity.stop_after_attempt(1 + self.retries),
+            wait=self._backoff,
+            reraise=True,
+        )
         try:
-            completion = await self._with_retries(request, seconds, costs)
+            completion: Completion = await retrying(self._as_accepted, request, seconds, costs)
         except StoppedError as stop:
             self.stopped = self.stopped or stop
             raise
@@ -98,18 +106,12 @@ class Client:
         self._errors_in_a_row = 0
         return replace(completion, cost=total_cost(costs))
 
-    async def _with_retries(self, request: Body, seconds: float, costs: list[float | None]) -> Completion:
-        """The wait doubles with each try, with jitter, and is never less than the provider asked for."""
-        half = min(self.retry_delay, MAX_BACKOFF) / 2
-        for _ in range(self.retries):
-            try:
-                return await self._as_accepted(request, seconds, costs)
-            except TransientError as fault:
-                if (asked := fault.retry_after or 0.0) > MAX_RETRY_AFTER:
-                    raise
-            await asyncio.sleep(max(asked, half) + random.uniform(0, half))
-            half = min(2 * half, MAX_BACKOFF / 2)
-        return await self._as_accepted(request, seconds, costs)
+    def _backoff(self, state: tenacity.RetryCallState) -> float:
+        """Doubles with each try, with jitter, and is never less than the provider asked for."""
+        fault = state.outcome.exception() if state.outcome else None
+        asked = fault.retry_after if isinstance(fault, TransientError) else None
+        half = tenacity.wait_exponential(self.retry_delay, max=MAX_BACKOFF)(state) / 2
+        return max(asked or 0.0, half) + random.uniform(0, half)
 
     async def _as_accepted(self, request: Body, seconds: float, costs: list[float | None]) -> Completion:
         """A field that the endpoint refuses, and that the user did not ask for, is left out from then on."""
@@ -183,3 +185,7 @@ class Client:
         start = max(now, self._next_start)
         self._next_start = start + min(_WIDEST_GAP, 0.9 * (self._quickest or 0) / self.concurrency)
         await asyncio.sleep(start - now)
+
+
+def _is_worth_another_try(fault: BaseException) -> bool:
+    return isinstance(fault, TransientError) and (fault.retry_after or 0.0) <= MAX_RETRY_AFTER
