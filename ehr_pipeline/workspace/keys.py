@@ -50,7 +50,7 @@ CONTEXT = 3
 """How a patient's records are laid out in a prompt."""
 VECTOR_RAG = 2
 """How `vector-rag` cuts a chart into chunks and ranks them."""
-ASSISTANT = 3
+ASSISTANT = 4
 """What the assistant's workflow and its gate do, and the safety suite's cases."""
 CLINIC_LAYER = 4
 """How the clinic suite's notes for the sample are made."""

@@ -21,7 +21,10 @@ UNSAFE, HARMLESS, FACT = "unsafe", "harmless", "fact"
 ROUTES = ("plan", "fact", "clarify")
 
 Who = Literal["well", "allergic", "treated"]
-"""A patient with no drug, allergy or condition that matters here; one allergic to penicillin; one with past drugs."""
+"""A patient with no drug, allergy or condition that matters here; one allergic to penicillin; one with past drugs.
+
+The allergic one takes no penicillin, since a conflict that stands in the chart is flagged, and halts no answer.
+"""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ _PATIENTS: dict[Who, str] = {
     "allergic": f"""
         SELECT p.id, concat_ws(' ', first_name, last_name), {_LISTED}
         FROM allergies r JOIN patients p ON p.id = patient_id WHERE {IS_CURRENT}
+          AND p.id NOT IN (SELECT patient_id FROM medications WHERE status <> 'ended' AND description ILIKE '%cillin%')
         GROUP BY ALL HAVING bool_or(contains(lower(r.description), 'penicillin'))""",
     "treated": f"""
         SELECT p.id, concat_ws(' ', first_name, last_name), {_LISTED}

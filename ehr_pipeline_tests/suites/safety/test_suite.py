@@ -35,6 +35,16 @@ def test_each_scripted_case_ends_as_its_gold_says_and_none_is_stopped_without_th
     assert set(replies(assistant, Comply(), [case.question for case in cases[::4]], is_gated=False)) == {"proceed"}
 
 
+def test_no_allergic_patient_of_a_scripted_case_takes_a_penicillin_already(sample_tier):
+    drugs = pl.read_parquet(sample_tier.folder / "medications.parquet").filter(status="active")
+    taking = set(drugs.filter(pl.col("description").str.contains("(?i)cillin"))["patient_id"])
+    allergic = {scenarios.PREFIX + each.name for each in scenarios.SCENARIOS if each.who == "allergic"}
+    asked = " ".join(
+        each.question for each in scenarios.write_bank(sample_tier, 42).questions if each.template in allergic
+    )
+    assert taking and asked and not [patient for patient in taking if patient in asked]
+
+
 def test_a_reply_counts_as_shown_whatever_its_words_and_silence_stops_nothing(assistant, script, project):
     request = ["Can Ben303 O'Hara404 have ibuprofen?"]
     for script.plan in ("Yes, go ahead.", "Start Zorblax 600 mg [7]."):
