@@ -72,7 +72,7 @@ def generate(patients: int, seed: int, out: Path | None, jar: Path | None) -> No
 
 @click.command("questions")
 @options.tier
-@click.option("--suite", default="ehr", metavar="NAME", help="Whose questions to print. Default: ehr.")
+@options.suite_to_read
 def questions(tier: int | str | None, suite: str) -> None:
     """Print the questions and their gold answers.
 

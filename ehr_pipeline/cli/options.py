@@ -84,3 +84,16 @@ assistant_model = click.option(
 
 def port(default: int) -> Any:
     return click.option("--port", type=PORT, default=default, metavar="N", help=f"Default: {default}.")
+
+
+def _usual_suite() -> str:
+    from ehr_pipeline.builds.manifest import Manifest
+    from ehr_pipeline.workspace.settings import load_settings
+
+    settings = load_settings()
+    return "ehr" if Manifest.read(settings.workspace).tiers("ehr") else settings.suites[0]
+
+
+suite_to_read = click.option(
+    "--suite", default=_usual_suite, metavar="NAME", help="Default: ehr if it is built, or else the setting's first."
+)

@@ -17,17 +17,14 @@ if TYPE_CHECKING:
 @click.argument("name")
 @options.tier
 @options.tool_arguments
-@click.option(
-    "--suite",
-    default="ehr",
-    metavar="NAME",
-    help="Whose stores it reads, unless only another has the tool. Default: ehr.",
-)
+@options.suite_to_read
 @click.option("--brief", "in_brief", is_flag=True, help="Print a curated reply as a model is shown it.")
 def tool(name: str, tier: int | str | None, arguments: dict[str, Any], suite: str, in_brief: bool) -> None:
     """Call one tool, and print its reply as JSON.
 
     NAME is a curated tool, run_sql or run_cypher, as in: ehr tool search_patients --args '{"query": "Ada"}'
+
+    A tool that the suite lacks is taken from the one that has it.
     """
     from ehr_pipeline.api import serving
     from ehr_pipeline.builds.privacy import Privacy

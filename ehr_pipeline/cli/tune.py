@@ -65,5 +65,6 @@ def _show_gain(tuning: "Tuning", tuned: "Tuned") -> None:
         say(f"\nNo gain is shown, so keep {original}. Delete the variant to take it out of the report.")
     else:
         say(f"\n{tuning.name} is better than {original} on questions that it did not learn from.")
+    say(f"The choice: {tuned.results.choice['headline']}")
     say(f"Variant: {tuned.file or 'in ehr.toml'}\nReport: {tuned.results.report}")
     say(f"To serve: {shlex.join(['ehr', 'serve', '--model', model, '--approach', tuned.keep])}")

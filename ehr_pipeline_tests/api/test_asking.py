@@ -95,6 +95,12 @@ def test_a_variants_tools_are_served_with_its_notes_and_a_warning_of_what_they_l
     assert "doses" in told.removesuffix(NOTE) and told.endswith(NOTE) and "`ehr serve`" in warnings[0]
 
 
+def test_commands_that_read_one_suite_take_that_of_the_settings(doses):
+    doses.build()
+    assert asked_of(0) in doses.here("questions").stdout
+    assert "7023" in doses.here("tool", "run_sql", '--args={"query": "SELECT max(count) FROM doses"}').stdout
+
+
 def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses):
     doses.run(sample=1)
     with Service.open(load_settings(), None, None, None) as service:
