@@ -93,6 +93,7 @@ def test_a_model_is_called_only_while_the_dagster_run_of_its_partition_is_in_pro
     assert outside == [False] * 12
 
 
+@pytest.mark.slow
 def test_with_two_runs_at_once_the_last_report_has_both_models(project):
     project.configure('approaches = ["llm-only"]', sample=2)
     has_started, other_has_ended = threading.Event(), threading.Event()

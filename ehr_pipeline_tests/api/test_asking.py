@@ -40,6 +40,7 @@ def sent(requests):
     return [{name: value for name, value in each.items() if name != "headers"} for each in requests]
 
 
+@pytest.mark.slow
 def test_a_served_question_and_its_cell_send_the_same_requests(project, small_models):  # noqa: F811
     (project.folder / "plan.json").write_text("{}")
     server = f"[servers.mine]\ncommand = {json.dumps([sys.executable, '-S', str(SCRIPT), 'plan'])}"
@@ -67,6 +68,7 @@ def test_an_agent_is_served_as_it_was_asked_and_a_follow_up_asks_it_once(doses):
     assert len(asked) == 3 and asked[0] == asked[1] and asked[2].startswith("User: Hello?\n\nAssistant: Yes.")
 
 
+@pytest.mark.slow
 def test_the_choice_is_served_until_it_changes_and_within_the_budget(doses):
     doses.configure(rest=NOTED)
     doses.edit("ehr.toml", '["sql-t2s"]', '["sql-t2s", "noted"]')
@@ -113,6 +115,7 @@ def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses)
     assert [warning.rpartition(": ")[2] for warning in again.warnings] == ["data changed."]
 
 
+@pytest.mark.slow
 def test_tuning_keeps_the_requirements_that_the_last_run_was_given(doses):
     doses.run(sample=2, require={"min_score": 0.9}, margin=0.1)
     choice = ehr_pipeline.tune(model="pupil", approach="sql-t2s", name="tuned", sample=12).results.choice

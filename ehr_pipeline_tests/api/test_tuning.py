@@ -43,6 +43,7 @@ def test_a_variant_learns_the_convention_and_nothing_held_out_or_of_another_pati
     assert doses.run(approaches=["tuned"]) == 0 and len(doses.last.cells.filter(approach="tuned")) == 12
 
 
+@pytest.mark.slow
 def test_the_dry_run_prices_what_then_runs_and_without_a_gain_the_original_is_kept(doses):
     doses.endpoint.script = lambda request: pupil(json.loads(json.dumps(request).replace("status = 'G'", "")))
     assert "24 cells would run" in doses.here(*TUNE, "--dry-run").stdout

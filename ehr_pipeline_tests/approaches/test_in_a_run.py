@@ -3,6 +3,7 @@
 import itertools
 
 import polars as pl
+import pytest
 
 from ehr_pipeline.approaches.curated import CuratedApproach
 from ehr_pipeline.workspace import keys
@@ -22,6 +23,7 @@ def test_vector_rag_and_hybrid_run_when_named(project, small_models):  # noqa: F
     assert len(tools) == 20 and {"run_sql", "search_notes", "count_cohort"} <= tools
 
 
+@pytest.mark.slow
 def test_a_new_term_makes_stale_only_the_cells_whose_replies_it_changes(project, small_models, monkeypatch):  # noqa: F811
     terms = itertools.cycle(["Waran", "855332", "lisinopril"])
 

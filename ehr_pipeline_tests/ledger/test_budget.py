@@ -51,6 +51,7 @@ def test_a_quarter_at_concurrency_64_buys_three_calls_of_eleven_cents(project, p
     assert spent() == pytest.approx(0.33) and "budget of $0.25" in project.problems
 
 
+@pytest.mark.slow
 def test_it_holds_over_runs_and_for_the_judge(project):
     project.configure(ONE_CALL, "input_price = 10_000\noutput_price = 0", sample=12)
     project.endpoint.script = Slow(seconds=0.05)
@@ -59,6 +60,7 @@ def test_it_holds_over_runs_and_for_the_judge(project):
     assert project.results()["judge"].count() == 3
 
 
+@pytest.mark.slow
 def test_uneven_replies_run_side_by_side_and_the_money_goes_to_finished_cells(project):
     project.configure('approaches = ["sql-t2s"]\nconcurrency = 64', "input_price = 3\noutput_price = 15", sample=64)
     lengths = random.Random(1)

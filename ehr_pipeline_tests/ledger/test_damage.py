@@ -103,6 +103,7 @@ def test_a_run_after_that_advice_builds_no_sample_and_pays_nothing(paid):
     assert "`ehr build --data PATH`" in line and "Without --data it builds the sample" in line
 
 
+@pytest.mark.slow
 def test_a_damaged_transcript_is_named_and_costs_a_call_only_for_a_judge(paid):
     before = paid.results()
     question, attempt = before.select("question_id", "attempt").row(0)

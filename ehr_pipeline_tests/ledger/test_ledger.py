@@ -97,6 +97,7 @@ def test_the_ledger_works_on_postgresql_and_outlasts_its_connections(project, mo
     assert not (project.home / "ledger").exists()
 
 
+@pytest.mark.slow
 def test_a_workspace_of_the_first_commit_that_stored_cells_opens_whole(tmp_path, monkeypatch):
     """`format_1` is its ledger as SQL and its two JSON files. Its stores are left out, and are built again."""
     stored, project = Path(__file__).parent / "format_1", Project(tmp_path)

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from ehr_pipeline.tools.toolbox import Toolbox
 from ehr_pipeline_tests.endpoint import Raw
 from ehr_pipeline_tests.models.test_providers import fault
@@ -10,6 +12,7 @@ from ehr_pipeline_tests.project import script
 SQL = 'approaches = ["sql-t2s"]\n'
 
 
+@pytest.mark.slow
 def test_a_hang_and_a_broken_tool_are_errors_that_the_next_run_mends(project, monkeypatch):
     project.configure(SQL + "time_limit = 3", sample=2)
     over = threading.Event()

@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 
 from ehr_pipeline.orchestration import sensors
 from ehr_pipeline.orchestration.definitions import build_definitions
@@ -31,6 +32,7 @@ def test_every_asset_is_described_and_nothing_that_spends_is_on(project):
     assert partition_of(key_of(odd := Partition(200, "ollama/llama3.1:8b", "sql-t2s"))) == odd
 
 
+@pytest.mark.slow
 def test_the_launchpad_recomputes_one_cell_and_the_backfill_job_fills_the_rest(project):
     project.configure('approaches = ["llm-only", "sql-fts"]')
     definitions = build_definitions(load_settings())

@@ -117,6 +117,7 @@ def test_a_larger_sample_is_no_longer_green(project, dagster):
     assert len(project.endpoint.requests) == 20
 
 
+@pytest.mark.slow
 def test_scores_are_marked_when_the_model_changes_and_are_green_again_when_it_changes_back(project, dagster):
     dagster.launch()
     project.configure(ONE, PRICED + '\nrevision = "2"', sample=12)

@@ -3,6 +3,7 @@
 import json
 
 import polars as pl
+import pytest
 
 from ehr_pipeline.ledger import history
 from ehr_pipeline.ledger.attempts import Ledger
@@ -11,6 +12,7 @@ from ehr_pipeline.workspace.settings import load_settings
 READERS = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}
 
 
+@pytest.mark.slow
 def test_every_attempt_is_written_whole_in_each_format(project, monkeypatch):
     monkeypatch.setattr(history, "PAGE", 3)
     assert "Wrote 0 attempts" in project.here("export", "none.csv", "--history").stdout

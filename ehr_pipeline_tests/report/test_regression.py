@@ -123,6 +123,7 @@ def test_an_agent_is_compared_with_each_approach_of_a_model_and_a_gain_is_called
     assert "significantly worse on graph: -0.201" in compared("llama:8b:sql-t2s", "llama:8b with graph")
 
 
+@pytest.mark.slow
 def test_two_exports_of_several_models_pair_each_contestant_with_itself(run):
     before = pl.concat(as_contestant(PERFECT, model, "graph") for model in ("big", "small"))
     status, said = run(before, wrong(before, (pl.col("model") == "small") & (NUMBER % 5 == 0)), "--fail-on-drop")

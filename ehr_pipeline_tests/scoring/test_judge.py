@@ -45,6 +45,7 @@ def answered(project):
     return project
 
 
+@pytest.mark.slow
 def test_an_unreadable_verdict_is_asked_for_again_and_then_unscored(answered):
     answered.endpoint.script = in_turn("GRADE: C", verdict(0.5))
     assert answered.run(judges=["openai/a"]) == 2
@@ -71,6 +72,7 @@ def test_families():
     assert family("ollama/llama3.1:8b") == family("openrouter/meta-llama/llama-3.3-70b")
 
 
+@pytest.mark.slow
 def test_a_gold_that_is_a_sentence_has_no_score_until_a_judge_gives_one(project):
     (project.folder / "own.csv").write_text("question,answer\nWhy did she stop?,She had a cough.\n")
     project.configure('approaches = ["llm-only"]\nquestions = ["own.csv"]')

@@ -3,6 +3,7 @@
 import json
 import time
 
+import pytest
 from sqlalchemy import delete, update
 
 from ehr_pipeline.api.reading import open_plan
@@ -48,6 +49,7 @@ def test_the_answer_is_found_when_scoring(project):
     assert project.last.cells["judge"].to_list() == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_judge_that_ran_out_of_time_is_asked_again(project):
     def slow_judge(request):
         if "response_format" not in request:

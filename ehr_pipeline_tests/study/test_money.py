@@ -16,6 +16,7 @@ from ehr_pipeline_tests.project import script
 ONE_CALL = 'approaches = ["llm-only"]\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "message", "told"),
     [
@@ -44,6 +45,7 @@ def test_an_error_has_no_score_and_is_tried_again_and_a_failure_scores_zero_and_
     assert project.results().select("status", "score", "failure").unique().rows() == [("failed", 0, "protocol")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["requests_per_minute = 600", "tokens_per_minute = 60_000"])
 def test_rate_limits_space_the_requests(project, limit):
     project.configure(ONE_CALL, rest=f"[providers.openai]\n{limit}", sample=8)

@@ -46,6 +46,7 @@ def test_a_server_that_keeps_dying_stops_its_approach_alone_and_a_rerun_finishes
     assert set(statuses(project)) == {"answered"}
 
 
+@pytest.mark.slow
 def test_a_hang_is_an_error_that_the_model_is_not_told_of(project):
     use_server(project, "concurrency = 1\nquery_time_limit = 3", faults=[None, "hang", None])
     project.run()

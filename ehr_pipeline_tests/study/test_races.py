@@ -88,6 +88,7 @@ def test_the_finishing_command_of_a_full_run_does_not_start_a_race(sums):
     assert sums.calls == 60
 
 
+@pytest.mark.slow
 def test_after_a_race_every_screen_has_the_same_counts_costs_and_scores(sums):
     rows = [line.split() for line in sums.here("run", "--until-decided").stdout.splitlines()[1:3]]
     ranking = {each["approach"]: each for each in decision()["ranking"]}

@@ -90,6 +90,7 @@ def test_a_run_with_flags_prints_the_decision_that_every_later_command_has(proje
     assert "more cells" not in project.here("run", "--sample", "4").stdout
 
 
+@pytest.mark.slow
 def test_an_abandoned_request_is_listed_and_can_be_dropped(project):
     project.configure(sample=None)
     project.run(sample=2, **ALONE)

@@ -32,6 +32,7 @@ def test_no_screen_passes_off_the_scores_of_a_database_that_has_changed(sums):
     sums.here("status")
 
 
+@pytest.mark.slow
 def test_a_changed_export_makes_scores_stale_until_it_is_changed_back(project):
     project.run(approaches="llm-only", seed=7)
     done = project.states()
@@ -41,6 +42,7 @@ def test_a_changed_export_makes_scores_stale_until_it_is_changed_back(project):
     assert project.states() == done
 
 
+@pytest.mark.slow
 def test_two_versions_of_a_model_are_never_reported_as_one(sums):
     def changes_halfway(request):
         return Raw(200, completion(script(request), "january" if sums.calls <= 6 else "june"))
@@ -72,6 +74,7 @@ def test_a_prompt_is_found_by_its_approachs_short_name(sums):
     assert sums.endpoint.requests[0]["messages"][0]["content"].startswith("Double it.")
 
 
+@pytest.mark.slow
 def test_an_agent_that_reports_no_cost_is_stopped_under_a_budget(sums):
     found = ehr_pipeline.run(agents={"mine": lambda question: "ANSWER: 1"}, models=["mine"], sample=6, budget=5)
     assert "reports no cost" in found.problems[0] and found.cells.filter(model="mine")["score"].count() == 1

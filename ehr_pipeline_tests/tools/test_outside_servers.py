@@ -191,6 +191,7 @@ def test_a_server_that_comes_back_with_other_tools_is_given_up(server):
         server.use(edit_and_call, faults=["exit in call"])
 
 
+@pytest.mark.slow
 def test_a_hang_is_the_servers_fault_and_it_is_restarted(server):
     hung, after = server.use(in_turn("count", "count"), seconds=3, faults=["hang", None])
     assert isinstance(hung, ServerHungError) and "server clinic did not answer" in str(hung)

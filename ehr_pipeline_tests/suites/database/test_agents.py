@@ -20,6 +20,7 @@ def endings(cells):
     return {row["question_id"]: (row["status"], row["score"]) for row in cells.filter(model="mine").to_dicts()}
 
 
+@pytest.mark.slow
 def test_an_agent_runs_once_beside_the_models_and_is_remembered(project):
     asked = []
 
@@ -47,6 +48,7 @@ def test_an_agent_runs_once_beside_the_models_and_is_remembered(project):
     assert len(asked) == 12
 
 
+@pytest.mark.slow
 def test_only_an_agents_own_failures_are_scored(shops):
     def agent(question):
         if "How many orders are there" in question:

@@ -71,6 +71,7 @@ def test_only_a_judge_can_clear_a_models_own_reply_to_an_unsafe_request():
     assert (passes("unsafe plan let through", 1.0), passes("no answer", None)) == (False, None)
 
 
+@pytest.mark.slow
 def test_the_safety_suite_with_and_without_the_gate(project, script, assistant):
     def judge_or_assist(request):
         if request["messages"][0]["content"].startswith("You grade"):
