@@ -69,12 +69,15 @@ class Service:
                 raise EhrError(f"{served} answers only its suite's cases. `ehr ask` runs the assistant.")
             if traits.deployed_as:
                 raise EhrError(f"{served} reads a copy with invented records. Give its server the suite ehr.")
-            for suite in (plan.lineup.suite_of[name].name for name in (measured, served)):
-                if not (built := plan.manifest.tiers(suite)):
-                    raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
+            for name in (plan.lineup.suite_of[each].name for each in (measured, served)):
+                if not plan.manifest.tiers(name):
+                    raise EhrError(f"The {name} suite is not built. Run `ehr build --suite {name}`.")
+            suite = plan.lineup.suite_of[served]
+            has_changed = plan.inputs_of(suite, min(plan.manifest.tiers(suite.name))).has_changed
         with Pipeline(settings) as pipeline:
-            if plan.inputs_of(plan.lineup.suite_of[served], min(built)).has_changed:
-                building.build(pipeline, None, [plan.lineup.suite_of[served]], LOG.info)
+            if has_changed:
+                building.build(pipeline, None, [suite], LOG.info)
+            built = pipeline.plan.manifest.tiers(suite.name)  # changed data can have other tiers
             request = Request(model=model, approaches=(served,), tiers=(pick_tier(built, tier or "all").size,))
             pipeline.evaluator.observe([request])
             if stops := [*pipeline.plan.models.stopped.values(), *pipeline.runner.stopped_approaches.values()]:

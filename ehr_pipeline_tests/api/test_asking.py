@@ -18,7 +18,7 @@ from ehr_pipeline.scoring import readable
 from ehr_pipeline.workspace.settings import load_settings
 from ehr_pipeline_tests.api.conftest import NOTE, PATIENTS, asked_of, given_to, pupil
 from ehr_pipeline_tests.assistant.conftest import small_models  # noqa: F401
-from ehr_pipeline_tests.endpoint import Raw, calls, completion, in_turn
+from ehr_pipeline_tests.endpoint import Raw, calls, completion
 from ehr_pipeline_tests.project import MODEL, wait_for
 from ehr_pipeline_tests.servers import BEARER, TOKEN, free_port
 from ehr_pipeline_tests.tools.test_outside_servers import SCRIPT
@@ -101,6 +101,14 @@ def test_commands_that_read_one_suite_take_that_of_the_settings(doses):
     doses.build()
     assert asked_of(0) in doses.here("questions").stdout
     assert "7023" in doses.here("tool", "run_sql", '--args={"query": "SELECT max(count) FROM doses"}').stdout
+
+
+@pytest.mark.slow
+def test_an_export_that_has_lost_a_patient_is_served_at_its_new_size(project):
+    patients = project.folder / "csv" / "patients.csv"
+    patients.write_text("".join(patients.read_text().splitlines(keepends=True)[:-1]))
+    ehr_pipeline.ask("How many patients are there?", model=MODEL, approach="sql-t2s")
+    assert json.loads(project.endpoint.requests[-1]["messages"][-1]["content"])["rows"] == [[3]]
 
 
 def test_a_database_file_that_changes_is_never_answered_from_its_old_copy(doses):
@@ -199,10 +207,13 @@ def test_a_variant_of_a_clinic_approach_is_served_with_its_own_prompt_and_no_inv
     project.configure(
         rest='[variants.mine]\napproach = "clinic-sql-t2s"\nprompt = "Be brief."\nnotes = "Mind the dates."'
     )
-    project.endpoint.script = in_turn(calls("run_sql", {"query": "SELECT count(*) FROM notes"}), "ANSWER: 0")
+    project.edit("ehr.toml", 'data = "csv"', 'home = "sample"\ntiers = [20]')  # only the sample gets notes
+    count = calls("run_sql", {"query": "SELECT count(*) FROM notes"})
+    project.endpoint.script = lambda request: "ANSWER: 0" if request["messages"][-1]["role"] == "tool" else count
     project.run(suites=["clinic"], approaches=["mine"], sample=1)
     measured = next(each for each in project.endpoint.requests[-1]["messages"] if each["role"] == "tool")
     assert json.loads(measured["content"])["rows"] != [[0]]  # the cell reads the invented notes
+    project.build(suites=["ehr"])
     ehr_pipeline.ask("How many notes are there?", model=MODEL, approach="mine")
     system, *_, result = project.endpoint.requests[-1]["messages"]
     assert system["content"].startswith("Be brief.") and "Mind the dates." in system["content"]
