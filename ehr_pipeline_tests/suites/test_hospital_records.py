@@ -50,7 +50,8 @@ def check_prompts(assistant):
     ask = Ask.of(replace(question, question="What was the creatinine of patient 65, who had palpitations?"))
     for source in (SnapshotSource, SearchSource):
         text = source(snapshots, assistant.stores).context(ask, 6_000).text
-        assert "Creatinine [local CR]|2150-01-10 09:00" in text and "lives with her sister" in text
+        assert "Creatinine [local CR]|" in text and "|2150-01-10 09:00|1.8 mg/dL" in text
+        assert "lives with her sister" in text
         assert "as_of: 2150-12-31" in text and "2120" not in text
 
 
