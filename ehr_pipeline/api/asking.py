@@ -69,11 +69,9 @@ class Service:
                 raise EhrError(f"{served} answers only its suite's cases. `ehr ask` runs the assistant.")
             if traits.deployed_as:
                 raise EhrError(f"{served} reads a copy with invented records. Give its server the suite ehr.")
-            for name in (plan.lineup.suite_of[each].name for each in (measured, served)):
-                if not plan.manifest.tiers(name):
-                    raise EhrError(f"The {name} suite is not built. Run `ehr build --suite {name}`.")
+            plan.manifest.required_tiers(plan.lineup.suite_of[measured].name)
             suite = plan.lineup.suite_of[served]
-            has_changed = plan.inputs_of(suite, min(plan.manifest.tiers(suite.name))).has_changed
+            has_changed = plan.inputs_of(suite, min(plan.manifest.required_tiers(suite.name))).has_changed
         with Pipeline(settings) as pipeline:
             if has_changed:
                 building.build(pipeline, None, [suite], LOG.info)

@@ -66,8 +66,7 @@ def _toolboxes(plan: "Plan", suite: str, tier: int | str | None) -> dict[str, tu
     """The toolbox and the stores of each of a suite's approaches that has tools of ours."""
     from ehr_pipeline.approaches.approach import ToolApproach
 
-    if not (tiers := plan.manifest.tiers(suite)):
-        raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
+    tiers = plan.manifest.required_tiers(suite)
     task = plan.tasks.get(plan.lineup.every_suite[suite], pick_tier(tiers, tier).size)
     return {
         name: (approach.tools.toolbox, task.live_stores or approach.tools.stores)

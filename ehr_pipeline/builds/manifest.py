@@ -98,6 +98,12 @@ class Manifest:
         """The tiers at which a suite may be asked, the smallest first."""
         return {built.size: built for built in self.suites.get(suite, []) if not built.withdrawn}
 
+    def required_tiers(self, suite: str) -> dict[int, Built]:
+        """As `tiers`, but raise if the suite has none."""
+        if not (tiers := self.tiers(suite)):
+            raise EhrError(f"The {suite} suite is not built. Run `ehr build --suite {suite}`.")
+        return tiers
+
     def holding(self, step: str) -> dict[int, Built]:
         """The tiers that have this step's store, whichever suite built it."""
         found = [built for suite in self.suites for built in self.tiers(suite).values() if step in built.stores]
